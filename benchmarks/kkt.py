@@ -1,0 +1,144 @@
+"""The KKT gap of a fitted SVM, from its public attributes and its training data.
+
+This is the judge for the benchmarks and the tests. It is plain float64 NumPy, shares nothing
+with the solver, and takes a model from any library with scikit-learn's interface.
+"""
+
+from itertools import combinations
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.spatial.distance import cdist
+
+BLOCK = 4_000_000  # kernel entries at a time
+
+
+def dense(X):
+    return X.toarray() if sp.issparse(X) else np.asarray(X)
+
+
+def gamma_of(model, X):
+    if model.gamma == "auto":
+        return 1 / X.shape[1]
+    if model.gamma == "scale":
+        size = X.shape[0] * X.shape[1]
+        variance = X.power(2).sum() / size - (X.sum() / size) ** 2 if sp.issparse(X) else X.var()
+        return 1 / (X.shape[1] * variance) if variance else 1.0
+    return model.gamma
+
+
+def kernel_block(model, gamma, A, B):
+    if model.kernel == "rbf" and not sp.issparse(A) and A.shape[1] <= 32:
+        return np.exp(-gamma * cdist(A, B, "sqeuclidean"))  # right however far from the origin
+    dots = dense(A @ B.T)
+    if model.kernel == "rbf":
+        a, b = ((M.multiply(M) if sp.issparse(M) else M * M).sum(axis=1) for M in (A, B))
+        return np.exp(gamma * (2 * dots - a[:, None] - b))
+    if model.kernel == "poly":
+        return (gamma * dots + model.coef0) ** model.degree
+    return np.tanh(gamma * dots + model.coef0)
+
+
+def kernel_product(model, X):
+    """A function from rows and their coefficients to K[rows][:, rows] @ coefficients."""
+    if callable(model.kernel) or model.kernel == "precomputed":
+        K = dense(model.kernel(X, X) if callable(model.kernel) else X).astype(float)
+        return lambda rows, coef: K[np.ix_(rows, rows)] @ coef
+    X = sp.csr_array(X, dtype=float) if sp.issparse(X) else np.asarray(X, float)
+    gamma = gamma_of(model, X)
+
+    def product(rows, coef):
+        A = X[rows]
+        if model.kernel == "linear":
+            # With coefficients that sum to 0, a shift of X adds a constant, which no gap sees.
+            if not sp.issparse(A) and not hasattr(model, "offset_"):
+                A = A - A.mean(axis=0)
+            return A @ (A.T @ coef)
+        used = np.flatnonzero(coef)
+        B, step = A[used], max(1, BLOCK // max(len(used), 1))
+        starts = range(0, len(rows), step)
+        return np.concatenate(
+            [kernel_block(model, gamma, A[i : i + step], B) @ coef[used] for i in starts]
+        )
+
+    return product
+
+
+def violation(score, coef, low, high):
+    """The best score that can rise less the worst that can fall; coef must be in its box."""
+    slack = 1e-12 * np.maximum(np.abs(coef), np.finfo(float).tiny)  # for NuSVC's rescaling
+    if (coef < low - slack).any() or (coef > high + slack).any():
+        return np.inf
+    top = score[coef < high - slack].max(initial=-np.inf)
+    return max(top - score[coef > low + slack].min(initial=np.inf), 0)
+
+
+def has_sum(coef, total, accuracy):
+    return abs(coef.sum() - total) <= accuracy * np.abs(coef).sum()
+
+
+def pair_coefficients(model, labels, i, j, rows):
+    """The pair's coefficients for `rows`, positive for class i."""
+    dual, support = dense(model.dual_coef_), model.support_
+    coef = np.zeros(len(labels))
+    coef[support] = np.where(labels[support] == i, dual[j - 1], dual[min(i, len(dual) - 1)])
+    return coef[rows] * (-1 if len(dual) == 1 else 1)
+
+
+def classifier_gaps(model, product, y, weights):
+    labels = np.searchsorted(model.classes_, y)
+    for i, j in combinations(range(len(model.classes_)), 2):
+        bound = weights if hasattr(model, "nu") else weights * model.class_weight_[labels]
+        rows = np.flatnonzero(((labels == i) | (labels == j)) & (bound > 0))
+        sign, bound = np.where(labels[rows] == i, 1.0, -1.0), bound[rows]
+        coef = pair_coefficients(model, labels, i, j, rows)
+        if not has_sum(coef, 0, 1e-7):
+            yield np.inf
+        elif abs(sign.sum()) == len(rows):
+            yield 0.0
+        elif hasattr(model, "nu"):  # undo the rescaling: the alphas sum to nu times the weight
+            coef = coef * model.nu * bound.sum() / np.abs(coef).sum()
+            score = -product(rows, coef)
+            first, second = sign > 0, sign < 0
+            yield max(
+                violation(score[first], coef[first], 0, bound[first]),
+                violation(score[second], coef[second], -bound[second], 0),
+            )
+        else:
+            box = sign * bound * model.C
+            score = sign - product(rows, coef)
+            yield violation(score, coef, np.minimum(box, 0), np.maximum(box, 0))
+
+
+def single_gap(model, product, y, weights):
+    rows = np.flatnonzero(weights > 0)
+    coef = np.zeros(len(weights))
+    coef[model.support_] = dense(model.dual_coef_).ravel()
+    coef, bound = coef[rows], weights[rows]
+    if hasattr(model, "offset_"):
+        feasible = has_sum(coef, model.nu * bound.sum(), 1e-7)
+        return violation(-product(rows, coef), coef, 0, bound) if feasible else np.inf
+    if not has_sum(coef, 0, 1e-7):
+        return np.inf
+    y = np.asarray(y, float)[rows]
+    score, bound = (y - np.median(y)) - product(rows, coef), bound * model.C
+    above, below = np.maximum(coef, 0), np.minimum(coef, 0)
+    if not hasattr(model, "nu"):
+        score = np.concatenate([score - model.epsilon, score + model.epsilon])
+        low, high = np.concatenate([0 * y, -bound]), np.concatenate([bound, 0 * y])
+        return violation(score, np.concatenate([above, below]), low, high)
+    # NuSVR. Where |coef| falls short of its sum, some row has both alpha and alpha* above 0:
+    # the tube has no width. Which rows is not public, so judge it as SVR with epsilon = 0.
+    if np.abs(coef).sum() < model.nu * bound.sum() * (1 - 1e-9):
+        return violation(score, coef, -bound, bound)
+    return max(violation(score, above, 0, bound), violation(score, below, -bound, 0))
+
+
+def kkt_gaps(model, X, y=None, sample_weight=None):
+    """The gap of each of the model's problems. It is infinite where a constraint is broken."""
+    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    weights = np.ones(n_rows) if sample_weight is None else np.asarray(sample_weight, float)
+    product = kernel_product(model, X)
+    if hasattr(model, "classes_"):
+        return np.array(list(classifier_gaps(model, product, np.asarray(y), weights)))
+    return np.array([single_gap(model, product, y, weights)])

@@ -1,0 +1,95 @@
+"""Builds the compiled modules. Metadata is in pyproject.toml.
+
+Environment switches, each set to 1:
+    SVMFAST_CHECKED     bounds checks, and the address and undefined-behaviour sanitizers
+    SVMFAST_NO_OPENMP   a serial build, as when the compiler has no OpenMP
+    SVMFAST_PLAIN_C     the leaves in standard C, as compilers other than GCC and Clang get them
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, LinkError
+
+PACKAGE = Path("svmfast")
+SIMD = PACKAGE / "_simd"
+
+
+def switch(name: str) -> bool:
+    return os.environ.get(f"SVMFAST_{name}") == "1"
+
+
+class BuildExtensions(build_ext):
+    def build_extensions(self) -> None:
+        if self.compiler.compiler_type == "msvc":
+            compile_flags, link_flags = ["/O2", "/std:c11", "/fp:precise"], []
+            openmp = ["/openmp"], []
+        else:
+            # Without contraction, the same source gives the same bits wherever it is inlined.
+            compile_flags, link_flags = ["-O3", "-g0", "-ffp-contract=off"], []
+            compile_flags += ["-fno-trapping-math", "-fno-math-errno"]
+            openmp = ["-fopenmp"], ["-fopenmp"]
+            if sys.platform == "darwin":
+                openmp = ["-Xpreprocessor", "-fopenmp"], ["-lomp"]
+        if switch("CHECKED"):
+            link_flags += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+            compile_flags += ["-O1", "-g", "-fno-wrapv", *link_flags]
+        if not switch("NO_OPENMP") and self.can_link_openmp(*openmp):
+            compile_flags, link_flags = compile_flags + openmp[0], link_flags + openmp[1]
+        else:
+            self.warn("building without OpenMP: kernel tiles will use one thread")
+        for extension in self.extensions:
+            extension.extra_compile_args += compile_flags
+            extension.extra_link_args += link_flags
+        self.parallel = self.parallel or os.cpu_count()
+        super().build_extensions()
+
+    def can_link_openmp(self, compile_flags: list[str], link_flags: list[str]) -> bool:
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder, "probe.c")
+            source.write_text("#include <omp.h>\nint main(void) { return omp_get_thread_num(); }\n")
+            try:
+                objects = self.compiler.compile(
+                    [str(source)], output_dir=folder, extra_postargs=compile_flags
+                )
+                self.compiler.link_executable(objects, "probe", folder, extra_postargs=link_flags)
+            except (CompileError, LinkError):
+                return False
+        return True
+
+
+def extension(source: Path) -> Extension:
+    leaves = sorted(SIMD.glob("*.c")) if source.stem == "_leaves" else []
+    return Extension(
+        f"svmfast.{source.stem}",
+        [path.as_posix() for path in (source, *leaves)],
+        include_dirs=[SIMD.as_posix()],
+        depends=[path.as_posix() for path in sorted(SIMD.glob("*.h"))],
+        define_macros=[("SVMFAST_PLAIN_C", "1")] if switch("PLAIN_C") else [],
+    )
+
+
+# Each combination of switches has its own folder, so that none reuses another's files.
+BUILD = "-".join(["build/c", *filter(switch, ["CHECKED", "NO_OPENMP", "PLAIN_C"])]).lower()
+
+setup(
+    ext_modules=cythonize(
+        [extension(source) for source in sorted(PACKAGE.glob("*.pyx"))],
+        build_dir=BUILD,
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": switch("CHECKED"),
+            "initializedcheck": switch("CHECKED"),
+            "wraparound": False,
+            "cdivision": True,
+            "auto_pickle": False,
+        },
+    ),
+    cmdclass={"build_ext": BuildExtensions},
+    options={"build": {"build_base": BUILD}},
+)

@@ -1,0 +1,35 @@
+"""Fast, exact support vector machines: a drop-in for `sklearn.svm`.
+
+The layers, from the top. Imports point down only.
+
+    estimators   _classification, _regression, _outliers, on _voting and _base
+    one fit      _validation, _samples, _kernel, _problem; _trainer and _solve; _primal
+    prediction   _expansion, _pairwise
+    solver       _smo, with _block, _active_set and _kernel_cache           (Cython)
+    kernel       _kernel_matrix: rows and products of K, in threads         (Cython)
+    leaves       _simd: arithmetic, built for each instruction set          (C)
+
+LinearSVC, LinearSVR and l1_min_c solve another problem. They are scikit-learn's own, offered
+here so that one import line serves.
+"""
+
+from sklearn.svm import LinearSVC, LinearSVR, l1_min_c
+
+from svmfast._classification import SVC, NuSVC
+from svmfast._convert import from_sklearn
+from svmfast._outliers import OneClassSVM
+from svmfast._regression import SVR, NuSVR
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "SVC",
+    "SVR",
+    "LinearSVC",
+    "LinearSVR",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "from_sklearn",
+    "l1_min_c",
+]

@@ -1,0 +1,34 @@
+# An LRU cache of rows of one length, named by small integer keys. It knows no kernel and
+# no labels. A row's address holds until the row is evicted or the cache is reshaped.
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+
+@cython.final
+cdef class RowCache:
+    cdef readonly Py_ssize_t capacity  # rows of the present length that fit the budget
+    cdef readonly int64_t hits, misses
+
+    cdef Py_ssize_t n_keys, length, stride, rows_per_slab, slab_bytes, max_slabs
+    cdef Py_ssize_t n_slabs, n_slots
+    cdef bint single
+    cdef char** slabs
+    cdef int32_t[::1] slot_of, key_of, older, newer
+    cdef list memory
+
+    # Forget every row. The next ones have `length` numbers of this precision.
+    cpdef void reset(self, Py_ssize_t length, bint single) noexcept nogil
+    # The row, or NULL. `peek` leaves the order alone; `find` makes the row the newest.
+    cdef void* peek(self, int32_t key) noexcept nogil
+    cdef void* find(self, int32_t key) noexcept nogil
+    # Room for an absent row, which becomes the newest. A full cache evicts the oldest.
+    cdef void* claim(self, int32_t key) except NULL nogil
+    # Keep these ascending columns of each row whose `wanted[key]` is not negative.
+    cdef void narrow(self, const int32_t* columns, Py_ssize_t length,
+                     const int32_t* wanted) noexcept nogil
+
+    cdef void lay_out(self, Py_ssize_t length) noexcept nogil
+    cdef void* address(self, Py_ssize_t slot) noexcept nogil
+    cdef void unlink(self, int32_t key) noexcept nogil
+    cdef void link_as_newest(self, int32_t key) noexcept nogil

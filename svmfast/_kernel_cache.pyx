@@ -1,0 +1,142 @@
+"""An LRU cache of kernel rows, within a budget of bytes.
+
+Rows lie in numbered slots, in equal slabs that are allocated when first needed. The keys
+form a ring in order of use, closed by the sentinel `n_keys`. When the solver shrinks its
+active set, `narrow` shortens the rows in place, so more of them fit.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t
+
+from svmfast._leaves cimport allocate, item_size, padded, read, write
+
+import numpy as np
+
+# NumPy asks Linux for huge pages from 4 MB up, which spares most page faults.
+cdef double SLAB_BYTES = 16 << 20
+
+
+cdef inline void gather(
+    const cython.floating* row, const int32_t* columns, Py_ssize_t n, cython.floating* to
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        to[i] = row[columns[i]]
+
+
+@cython.final
+cdef class RowCache:
+    """Holds up to `budget` bytes of rows. Keys and row lengths go up to `n_keys`."""
+
+    def __init__(self, Py_ssize_t n_keys, double budget):
+        cdef double longest = padded(n_keys) * sizeof(double)
+        budget = min(budget, longest * n_keys)
+        # Whatever a slab has left after its last whole row is lost: an eighth at most.
+        self.max_slabs = max(1, <Py_ssize_t>(budget / max(SLAB_BYTES, 8 * longest)))
+        self.slab_bytes = <Py_ssize_t>(budget / self.max_slabs)
+        self.memory = []
+        self.slabs = <char**>allocate(self.memory, self.max_slabs * sizeof(char*))
+        self.n_keys = n_keys
+        self.slot_of = np.full(n_keys, -1, np.int32)
+        self.key_of, self.older, self.newer = np.empty((3, n_keys + 1), np.int32)
+        self.reset(n_keys, False)
+
+    @property
+    def n_bytes(self):
+        """The memory taken for rows so far."""
+        return self.n_slabs * self.slab_bytes
+
+    def get(self, int32_t key):
+        """`find` for Python: a copy of the row, or None."""
+        cdef void* row = self.find(key)
+        if row:
+            return [read(row, i, self.single) for i in range(self.length)]
+
+    def put(self, int32_t key, values):
+        """`claim` for Python."""
+        cdef void* row = self.claim(key)
+        for i in range(self.length):
+            write(row, i, values[i], self.single)
+
+    def keep(self, const int32_t[::1] columns, const int32_t[::1] wanted):
+        """`narrow` for Python."""
+        self.narrow(&columns[0], columns.shape[0], &wanted[0])
+
+    cpdef void reset(self, Py_ssize_t length, bint single) noexcept nogil:
+        cdef Py_ssize_t slot
+        for slot in range(self.n_slots):
+            self.slot_of[self.key_of[slot]] = -1
+        self.older[self.n_keys] = self.newer[self.n_keys] = <int32_t>self.n_keys
+        self.n_slots, self.single = 0, single
+        self.lay_out(length)
+
+    cdef void* peek(self, int32_t key) noexcept nogil:
+        return self.address(self.slot_of[key]) if self.slot_of[key] >= 0 else NULL
+
+    cdef void* find(self, int32_t key) noexcept nogil:
+        if self.slot_of[key] < 0:
+            return NULL
+        self.hits += 1
+        self.unlink(key)
+        self.link_as_newest(key)
+        return self.address(self.slot_of[key])
+
+    cdef void* claim(self, int32_t key) except NULL nogil:
+        cdef int32_t slot = <int32_t>self.n_slots, oldest = self.newer[self.n_keys]
+        if self.capacity == 0:
+            with gil:
+                raise MemoryError("The cache's budget is less than one row.")
+        if slot == self.capacity:
+            slot, self.slot_of[oldest] = self.slot_of[oldest], -1
+            self.unlink(oldest)
+        else:
+            if slot == self.n_slabs * self.rows_per_slab:
+                with gil:
+                    self.slabs[self.n_slabs] = <char*>allocate(self.memory, self.slab_bytes)
+                self.n_slabs += 1
+            self.n_slots += 1
+        self.misses += 1
+        self.slot_of[key], self.key_of[slot] = slot, key
+        self.link_as_newest(key)
+        return self.address(slot)
+
+    cdef void narrow(self, const int32_t* columns, Py_ssize_t length,
+                     const int32_t* wanted) noexcept nogil:
+        cdef Py_ssize_t slot, n_slots = self.n_slots
+        cdef Py_ssize_t stride = self.stride, rows_per_slab = self.rows_per_slab
+        cdef int32_t key
+        cdef void* row
+        self.lay_out(length)
+        self.n_slots = 0
+        # Every number moves to a lower address or stays, so ascending order is safe.
+        for slot in range(n_slots):
+            key = self.key_of[slot]
+            if wanted[key] < 0:
+                self.slot_of[key] = -1
+                self.unlink(key)
+                continue
+            row = self.slabs[slot // rows_per_slab] + slot % rows_per_slab * stride
+            if self.single:
+                gather(<float*>row, columns, length, <float*>self.address(self.n_slots))
+            else:
+                gather(<double*>row, columns, length, <double*>self.address(self.n_slots))
+            self.slot_of[key], self.key_of[self.n_slots] = <int32_t>self.n_slots, key
+            self.n_slots += 1
+
+    cdef void lay_out(self, Py_ssize_t length) noexcept nogil:
+        self.length = length
+        self.stride = padded(max(length, 1)) * item_size(self.single)
+        self.rows_per_slab = self.slab_bytes // self.stride
+        self.capacity = min(self.rows_per_slab * self.max_slabs, self.n_keys)
+
+    cdef void* address(self, Py_ssize_t slot) noexcept nogil:
+        return self.slabs[slot // self.rows_per_slab] + slot % self.rows_per_slab * self.stride
+
+    cdef void unlink(self, int32_t key) noexcept nogil:
+        self.newer[self.older[key]] = self.newer[key]
+        self.older[self.newer[key]] = self.older[key]
+
+    cdef void link_as_newest(self, int32_t key) noexcept nogil:
+        cdef int32_t newest = self.older[self.n_keys]
+        self.older[key], self.newer[key] = newest, <int32_t>self.n_keys
+        self.newer[newest] = self.older[self.n_keys] = key

@@ -1,0 +1,78 @@
+# The C leaves. _simd/simd.h documents them.
+
+from libc.stdint cimport int32_t, int64_t
+
+
+cdef extern from "simd.h" nogil:
+    enum:
+        CHUNK
+        FEATURE_RUN
+        MAX_WIDTH
+        MAX_BLOCK
+        LINEAR
+        POLYNOMIAL
+        RBF
+        SIGMOID
+
+    ctypedef struct Formula:
+        int kind
+        int64_t degree
+        double scale
+        double offset
+
+    ctypedef struct Matrix:
+        const void* values
+        const int32_t* columns
+        const int64_t* starts
+        const void* terms
+        int64_t n_features
+
+    ctypedef struct Leaves:
+        int width
+        void (*pack_dense)(const Matrix*, const int32_t*, void*) noexcept nogil
+        int32_t (*pack_sparse)(
+            const Matrix*, const int32_t*, int, void*, int32_t*, int32_t*) noexcept nogil
+        void (*dense_dots)(const Matrix*, const int32_t*, int, const void*, void*) noexcept nogil
+        void (*dense_distances)(
+            const Matrix*, const int32_t*, int, const void*, void*) noexcept nogil
+        void (*sparse_dots)(
+            const Matrix*, const int32_t*, int, const void*, const int32_t*, void*) noexcept nogil
+        void (*finish)(
+            const Formula*, const void*, int, const void*, const int32_t*, const void*,
+            void**, int64_t) noexcept nogil
+        void (*finish_and_weigh)(
+            const Formula*, const void*, int, const void*, const int32_t*, const void*,
+            const double*, double*) noexcept nogil
+        void (*weigh)(void**, const int32_t*, int, int64_t, const double*, double*) noexcept nogil
+        int (*step_and_peak)(
+            void*, const void*, const void*, double, const void*, int) noexcept nogil
+        int (*best_partner)(
+            const void*, const void*, const void*, const void*, double, double, int,
+            double*) noexcept nogil
+        void (*best_of_strata)(
+            const double*, const double*, double, int64_t, int, double*, int64_t*) noexcept nogil
+
+
+cdef const Leaves* leaves_for(bint single) noexcept nogil
+
+# Append a zeroed NumPy array to `owner`, and return an address in it on a cache line.
+cdef void* allocate(list owner, Py_ssize_t n_bytes) except NULL
+
+
+cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
+    return (n + MAX_WIDTH - 1) // MAX_WIDTH * MAX_WIDTH
+
+
+cdef inline Py_ssize_t item_size(bint single) noexcept nogil:
+    return sizeof(float) if single else sizeof(double)
+
+
+cdef inline double read(const void* array, Py_ssize_t i, bint single) noexcept nogil:
+    return (<const float*>array)[i] if single else (<const double*>array)[i]
+
+
+cdef inline void write(void* array, Py_ssize_t i, double value, bint single) noexcept nogil:
+    if single:
+        (<float*>array)[i] = <float>value
+    else:
+        (<double*>array)[i] = value

@@ -1,0 +1,36 @@
+"""The choice of instruction set for the C leaves, and aligned memory for them."""
+
+import numpy as np
+
+
+cdef extern from "simd.h" nogil:
+    int svmfast_best_level()
+    const Leaves* svmfast_leaves(int level, int single)
+
+
+cdef enum:
+    CACHE_LINE = 64
+
+cdef int level = svmfast_best_level()
+
+
+def instruction_sets():
+    """The instruction sets that this CPU can run. The last is chosen at import."""
+    return ("baseline", "avx2", "avx512")[:svmfast_best_level() + 1]
+
+
+def use_instruction_set(name):
+    """Make later fits and predictions use one of `instruction_sets()`."""
+    global level
+    level = instruction_sets().index(name)
+
+
+cdef const Leaves* leaves_for(bint single) noexcept nogil:
+    return svmfast_leaves(level, single)
+
+
+cdef void* allocate(list owner, Py_ssize_t n_bytes) except NULL:
+    array = np.zeros(n_bytes + CACHE_LINE, np.uint8)
+    owner.append(array)
+    cdef unsigned char[::1] view = array
+    return &view[0] + (-<size_t>&view[0]) % CACHE_LINE

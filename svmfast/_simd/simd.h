@@ -1,0 +1,98 @@
+/* The arithmetic leaves, as a table of functions per instruction set and precision.
+ *
+ * A `void *` holds numbers of the table's precision. A *tile* is up to CHUNK rows of
+ * `width` numbers: a row per source sample, a column per target sample. A *panel* holds
+ * the targets of one tile, transposed: a row of `width` numbers per feature.
+ *
+ * Every sum runs in a fixed order and no lane affects another, so an entry of K has the
+ * same bits wherever in a tile, and on whichever thread, it is computed.
+ */
+#ifndef SVMFAST_SIMD_H
+#define SVMFAST_SIMD_H
+
+#include <stdint.h>
+
+enum {
+    /* Sources in a tile. It fits L1, is a multiple of every register tile's height, and
+     * bounds the length of any float32 sum over sources. */
+    CHUNK = 48,
+    /* Features summed in registers before a spill. A longer run loosens the bound on
+     * rounding, and pushes its part of the panel out of L1. */
+    FEATURE_RUN = 96,
+    /* A multiple of every table's `width`. Scanned arrays are padded to it. */
+    MAX_WIDTH = 64,
+    /* The scans keep an index in the low bits of a number, so this bounds their length. */
+    MAX_BLOCK = 4096
+};
+
+enum { LINEAR, POLYNOMIAL, RBF, SIGMOID };
+
+/* With t = scale * (dot product, or squared distance):
+ *   LINEAR   t                        POLYNOMIAL  (t + offset) ^ degree
+ *   SIGMOID  tanh(t + offset)         RBF         2 ^ (t + source term + target term) */
+typedef struct {
+    int kind;
+    int64_t degree;
+    double scale, offset;
+} Formula;
+
+/* A matrix of samples: row-major, or CSR when `columns` is set. */
+typedef struct {
+    const void *values;
+    const int32_t *columns;
+    const int64_t *starts;
+    const void *terms; /* each row's term of the RBF exponent */
+    int64_t n_features;
+} Matrix;
+
+typedef struct {
+    int width;
+
+    /* Transpose `width` dense rows into a panel. */
+    void (*pack_dense)(const Matrix *, const int32_t *rows, void *panel);
+    /* Give each column that the sparse rows use a slot, from 1 up, and fill that row of
+     * the panel. Slot 0 stays zero. Lists the columns in `used`; returns their number. */
+    int32_t (*pack_sparse)(const Matrix *, const int32_t *rows, int count, void *panel,
+                           int32_t *slot_of, int32_t *used);
+
+    /* Fill a tile from a panel and `count` sources. */
+    void (*dense_dots)(const Matrix *, const int32_t *rows, int count, const void *panel,
+                       void *tile);
+    void (*dense_distances)(const Matrix *, const int32_t *rows, int count,
+                            const void *panel, void *tile);
+    void (*sparse_dots)(const Matrix *, const int32_t *rows, int count, const void *panel,
+                        const int32_t *slot_of, void *tile);
+
+    /* Apply the formula to a tile. Row j of K goes to out[j] + column ... */
+    void (*finish)(const Formula *, const void *tile, int count, const void *source_terms,
+                   const int32_t *rows, const void *target_terms, void *const *out,
+                   int64_t column);
+    /* ... or stays in registers, and sums += weights . K */
+    void (*finish_and_weigh)(const Formula *, const void *tile, int count,
+                             const void *source_terms, const int32_t *rows,
+                             const void *target_terms, const double *weights, double *sums);
+    /* sums += the sum of weights[j] * (stored[picks[j]] + column), with the same bits. */
+    void (*weigh)(void *const *stored, const int32_t *picks, int count, int64_t column,
+                  const double *weights, double *sums);
+
+    /* score -= step * (up - down); then the index of the largest score + rise. */
+    int (*step_and_peak)(void *score, const void *up, const void *down, double step,
+                         const void *rise, int n);
+    /* The index that gains most when paired with a variable of score `top`, kernel row
+     * `row` and diagonal `own`. `gap` gets the largest top - (score + fall). */
+    int (*best_partner)(const void *score, const void *fall, const void *row,
+                        const void *diagonal, double top, double own, int n, double *gap);
+    /* For each residue of i modulo `strata`: the largest sign * (score + shift)[i], and i. */
+    void (*best_of_strata)(const double *score, const double *shift, double sign, int64_t n,
+                           int strata, double *best, int64_t *where);
+} Leaves;
+
+#if (defined(__x86_64__) && defined(__GNUC__)) && !defined(SVMFAST_PLAIN_C)
+#define SVMFAST_X86 1
+#endif
+
+/* Levels: 0 is the baseline, 1 is AVX2 with FMA, 2 is AVX-512. */
+int svmfast_best_level(void);
+const Leaves *svmfast_leaves(int level, int single);
+
+#endif

@@ -1,0 +1,24 @@
+/* One table of leaves. The including file defines LEVEL, BITS and TABLE. */
+#include "simd.h"
+
+#if LEVEL == 0 || defined(SVMFAST_X86)
+#include "vector.h"
+
+#include "scans.h"
+#include "tiles.h"
+
+const Leaves TABLE = {
+    .width = WIDTH,
+    .pack_dense = pack_dense,
+    .pack_sparse = pack_sparse,
+    .dense_dots = dense_dots,
+    .dense_distances = dense_distances,
+    .sparse_dots = sparse_dots,
+    .finish = finish,
+    .finish_and_weigh = finish_and_weigh,
+    .weigh = weigh,
+    .step_and_peak = step_and_peak,
+    .best_partner = best_partner,
+    .best_of_strata = best_of_strata,
+};
+#endif

@@ -1,0 +1,211 @@
+/* Leaves that compute kernel entries. simd.h describes each one. */
+
+#if LANES > 1
+/* Transposition goes by squares of 16-byte vectors, which every target can shuffle. */
+#define SIDE (128 / BITS)
+typedef real side __attribute__((vector_size(16)));
+
+INLINE void transpose_square(const real *const *from, int64_t k, real *to) {
+    side in[SIDE];
+    UNROLL for (int i = 0; i < SIDE; i++) memcpy(&in[i], from[i] + k, sizeof(side));
+#if BITS == 32
+    side a = {in[0][0], in[1][0], in[0][1], in[1][1]};
+    side b = {in[2][0], in[3][0], in[2][1], in[3][1]};
+    side c = {in[0][2], in[1][2], in[0][3], in[1][3]};
+    side d = {in[2][2], in[3][2], in[2][3], in[3][3]};
+    side out[] = {{a[0], a[1], b[0], b[1]}, {a[2], a[3], b[2], b[3]},
+                  {c[0], c[1], d[0], d[1]}, {c[2], c[3], d[2], d[3]}};
+#else
+    side out[] = {{in[0][0], in[1][0]}, {in[0][1], in[1][1]}};
+#endif
+    UNROLL for (int i = 0; i < SIDE; i++) memcpy(to + (k + i) * WIDTH, &out[i], sizeof(side));
+}
+#else
+#define SIDE 1
+INLINE void transpose_square(const real *const *from, int64_t k, real *to) {
+    to[k * WIDTH] = from[0][k];
+}
+#endif
+
+LEAF void pack_dense(const Matrix *matrix, const int32_t *rows, void *panel) {
+    const int64_t d = matrix->n_features;
+    for (int64_t first = 0; first < d; first += FEATURE_RUN) {
+        const int64_t end = first + FEATURE_RUN < d ? first + FEATURE_RUN : d;
+        for (int lane = 0; lane < WIDTH; lane += SIDE) {
+            const real *from[SIDE];
+            real *to = (real *)panel + lane;
+            UNROLL for (int i = 0; i < SIDE; i++)
+                from[i] = (const real *)matrix->values + rows[lane + i] * d;
+            int64_t k = first;
+            for (; k + SIDE <= end; k += SIDE) transpose_square(from, k, to);
+            for (; k < end; k++)
+                UNROLL for (int i = 0; i < SIDE; i++) to[k * WIDTH + i] = from[i][k];
+        }
+    }
+}
+
+LEAF int32_t pack_sparse(const Matrix *matrix, const int32_t *rows, int count, void *panel_,
+                         int32_t *slot_of, int32_t *used) {
+    const real *values = matrix->values;
+    real *panel = panel_;
+    int32_t n_used = 0;
+    for (int lane = 0; lane < count; lane++) {
+        const int64_t end = matrix->starts[rows[lane] + 1];
+        for (int64_t e = matrix->starts[rows[lane]]; e < end; e++) {
+            const int32_t column = matrix->columns[e];
+            int64_t slot = slot_of[column];
+            if (slot == 0) {
+                used[n_used++] = column;
+                slot = slot_of[column] = n_used;
+                EACH_VECTOR(v) store(panel + slot * WIDTH + v * LANES, splat(0));
+            }
+            panel[slot * WIDTH + lane] = values[e];
+        }
+    }
+    return n_used;
+}
+
+INLINE void dense_tile(const int distances, const Matrix *matrix, const int32_t *rows,
+                       int count, const real *panel, real *tile) {
+    const int64_t d = matrix->n_features;
+    for (int64_t first = 0; first < d; first += FEATURE_RUN) {
+        const int64_t end = first + FEATURE_RUN < d ? first + FEATURE_RUN : d;
+        for (int j = 0; j < count; j += HEIGHT) {
+            const real *source[HEIGHT];
+            vec sum[HEIGHT][VECTORS];
+            UNROLL for (int h = 0; h < HEIGHT; h++) {
+                source[h] = (const real *)matrix->values + rows[j + h < count ? j + h : j] * d;
+                EACH_VECTOR(v) sum[h][v] = splat(0);
+            }
+            int64_t k = first;
+            do {
+                UNROLL for (int h = 0; h < HEIGHT; h++) {
+                    const vec x = splat(source[h][k]);
+                    EACH_VECTOR(v) {
+                        const vec z = load(panel + k * WIDTH + v * LANES);
+                        sum[h][v] = distances ? madd(x - z, x - z, sum[h][v])
+                                              : madd(x, z, sum[h][v]);
+                    }
+                }
+            } while (++k < end);
+            real *to = tile + j * WIDTH;
+            if (first > 0)
+                UNROLL for (int h = 0; h < HEIGHT; h++)
+                    EACH_VECTOR(v) sum[h][v] += load(to + h * WIDTH + v * LANES);
+            UNROLL for (int h = 0; h < HEIGHT; h++)
+                EACH_VECTOR(v) store(to + h * WIDTH + v * LANES, sum[h][v]);
+        }
+    }
+}
+
+LEAF void dense_dots(const Matrix *matrix, const int32_t *rows, int count, const void *panel,
+                     void *tile) {
+    dense_tile(0, matrix, rows, count, panel, tile);
+}
+
+LEAF void dense_distances(const Matrix *matrix, const int32_t *rows, int count,
+                          const void *panel, void *tile) {
+    dense_tile(1, matrix, rows, count, panel, tile);
+}
+
+LEAF void sparse_dots(const Matrix *matrix, const int32_t *rows, int count, const void *panel,
+                      const int32_t *slot_of, void *tile) {
+    const real *values = matrix->values;
+    const int32_t *columns = matrix->columns;
+    const int64_t *starts = matrix->starts;
+    for (int j = 0; j < count; j++) {
+        vec sum[VECTORS];
+        EACH_VECTOR(v) sum[v] = splat(0);
+        const int64_t end = starts[rows[j] + 1];
+        for (int64_t e = starts[rows[j]]; e < end; e++) {
+            const real *z = (const real *)panel + (int64_t)slot_of[columns[e]] * WIDTH;
+            const vec x = splat(values[e]);
+            EACH_VECTOR(v) sum[v] = madd(x, load(z + v * LANES), sum[v]);
+        }
+        EACH_VECTOR(v) store((real *)tile + j * WIDTH + v * LANES, sum[v]);
+    }
+}
+
+INLINE void add_to_sums(const vec *sum, double *sums) {
+    real lanes[WIDTH];
+    EACH_VECTOR(v) store(lanes + v * LANES, sum[v]);
+    for (int i = 0; i < WIDTH; i++) sums[i] += lanes[i];
+}
+
+INLINE void raise_to(int64_t degree, vec *x) {
+    vec square[VECTORS];
+    EACH_VECTOR(v) {
+        square[v] = x[v];
+        if (!(degree & 1)) x[v] = splat(1);
+    }
+    while (degree >>= 1) {
+        EACH_VECTOR(v) square[v] *= square[v];
+        if (degree & 1) EACH_VECTOR(v) x[v] *= square[v];
+    }
+}
+
+/* `kind` and `weighing` are constants where this is inlined, so their tests vanish. */
+INLINE void finish_as(const int kind, const int weighing, const Formula *formula,
+                      const real *tile, int count, const real *source_terms,
+                      const int32_t *rows, const real *target_terms, void *const *out,
+                      int64_t column, const double *weights, double *sums) {
+    const vec scale = splat((real)formula->scale), offset = splat((real)formula->offset);
+    const int64_t degree = formula->degree;
+    vec sum[VECTORS], term[VECTORS];
+    EACH_VECTOR(v) {
+        sum[v] = splat(0);
+        term[v] = load(target_terms + v * LANES);
+    }
+    for (int j = 0; j < count; j++) {
+        vec k[VECTORS];
+        EACH_VECTOR(v) {
+            k[v] = load(tile + j * WIDTH + v * LANES);
+            if (kind == RBF) k[v] = exp2_of(madd(k[v], scale, term[v] + source_terms[rows[j]]));
+            if (kind == POLYNOMIAL || kind == SIGMOID) k[v] = madd(k[v], scale, offset);
+            if (kind == SIGMOID) k[v] = tanh_of(k[v]);
+        }
+        if (kind == POLYNOMIAL) raise_to(degree, k);
+        if (weighing) {
+            const vec weight = splat((real)weights[j]);
+            EACH_VECTOR(v) sum[v] = madd(weight, k[v], sum[v]);
+        } else {
+            real *to = (real *)out[j] + column;
+            EACH_VECTOR(v) store(to + v * LANES, k[v]);
+        }
+    }
+    if (weighing) add_to_sums(sum, sums);
+}
+
+#define FINISH_BY_KIND(...)                                         \
+    switch (formula->kind) {                                        \
+    case RBF: finish_as(RBF, __VA_ARGS__); break;                   \
+    case POLYNOMIAL: finish_as(POLYNOMIAL, __VA_ARGS__); break;     \
+    case SIGMOID: finish_as(SIGMOID, __VA_ARGS__); break;           \
+    default: finish_as(LINEAR, __VA_ARGS__);                        \
+    }
+
+LEAF void finish(const Formula *formula, const void *tile, int count, const void *source_terms,
+                 const int32_t *rows, const void *target_terms, void *const *out,
+                 int64_t column) {
+    FINISH_BY_KIND(0, formula, tile, count, source_terms, rows, target_terms, out, column,
+                   NULL, NULL)
+}
+
+LEAF void finish_and_weigh(const Formula *formula, const void *tile, int count,
+                           const void *source_terms, const int32_t *rows,
+                           const void *target_terms, const double *weights, double *sums) {
+    FINISH_BY_KIND(1, formula, tile, count, source_terms, rows, target_terms, NULL, 0,
+                   weights, sums)
+}
+
+LEAF void weigh(void *const *stored, const int32_t *picks, int count, int64_t column,
+                const double *weights, double *sums) {
+    vec sum[VECTORS];
+    EACH_VECTOR(v) sum[v] = splat(0);
+    for (int j = 0; j < count; j++) {
+        const real *row = (const real *)stored[picks[j]] + column;
+        const vec weight = splat((real)weights[j]);
+        EACH_VECTOR(v) sum[v] = madd(weight, load(row + v * LANES), sum[v]);
+    }
+    add_to_sums(sum, sums);
+}

@@ -1,0 +1,160 @@
+/* A vector of `real` for one LEVEL and BITS, and the few operations that the leaves need.
+ *
+ * GCC and Clang get vector extensions. Any other compiler, or SVMFAST_PLAIN_C, gets
+ * vectors of one lane in standard C. The build turns contraction off, so a multiply-add is
+ * fused where `madd` says so and nowhere else.
+ */
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#if BITS == 32
+typedef float real;
+typedef uint32_t word;
+#define BY_PRECISION(single, twice) (single)
+#else
+typedef double real;
+typedef uint64_t word;
+#define BY_PRECISION(single, twice) (twice)
+#endif
+
+/* HEIGHT x VECTORS accumulators, and their operands, fill the register file. */
+#define VECTORS 4
+#if LEVEL == 2
+#define TARGET __attribute__((target("avx512f,avx2,fma")))
+#define BYTES 64
+#define HEIGHT 6
+#define X86(name) BY_PRECISION(_mm512_##name##_ps, _mm512_##name##_pd)
+#elif LEVEL == 1
+#define TARGET __attribute__((target("avx2,fma")))
+#define BYTES 32
+#define HEIGHT 3
+#define X86(name) BY_PRECISION(_mm256_##name##_ps, _mm256_##name##_pd)
+#elif defined(SVMFAST_X86)
+#define TARGET
+#define BYTES 16
+#define HEIGHT 2
+#define X86(name) BY_PRECISION(_mm_##name##_ps, _mm_##name##_pd)
+#else
+#define TARGET
+#define BYTES 16
+#define HEIGHT 4
+#endif
+
+#if defined(__GNUC__) && !defined(SVMFAST_PLAIN_C)
+#define LANES (BYTES * 8 / BITS)
+typedef real vec __attribute__((vector_size(BYTES)));
+typedef word words __attribute__((vector_size(BYTES)));
+#define INLINE static inline __attribute__((always_inline)) TARGET
+#define UNROLL _Pragma("GCC unroll 16")
+#define PREFETCH(address) __builtin_prefetch(address)
+#else
+#define LANES 1
+typedef real vec;
+typedef word words;
+#define INLINE static inline
+#define UNROLL
+#define PREFETCH(address) ((void)0)
+#endif
+
+#define LEAF static TARGET
+#define WIDTH (VECTORS * LANES)
+#define EACH_VECTOR(v) UNROLL for (int v = 0; v < VECTORS; v++)
+
+#ifdef X86
+#include <immintrin.h>
+#elif defined(__aarch64__) && LANES > 1
+#include <arm_neon.h>
+#define NEON_FMA BY_PRECISION(vfmaq_f32, vfmaq_f64)
+#endif
+
+INLINE vec load(const real *from) {
+    vec x;
+    memcpy(&x, from, sizeof x);
+    return x;
+}
+
+INLINE void store(real *to, vec x) { memcpy(to, &x, sizeof x); }
+
+INLINE vec splat(real x) { return x - (vec){0}; }
+
+INLINE words bits_of(vec x) {
+    words bits;
+    memcpy(&bits, &x, sizeof x);
+    return bits;
+}
+
+INLINE vec from_bits(words bits) {
+    vec x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+INLINE vec madd(vec a, vec b, vec c) {
+#if LEVEL > 0
+    return X86(fmadd)(a, b, c);
+#elif defined(NEON_FMA)
+    return NEON_FMA(c, a, b);
+#else
+    return a * b + c;
+#endif
+}
+
+/* a > b ? a : b in each lane, so a NaN in `a` gives `b`. The callers rely on that. */
+INLINE vec larger(vec a, vec b) {
+#ifdef X86
+    return X86(max)(a, b);
+#elif LANES > 1
+    words take = (words)(a > b);
+    return from_bits((bits_of(a) & take) | (bits_of(b) & ~take));
+#else
+    return a > b ? a : b;
+#endif
+}
+
+INLINE real largest_lane(vec x) {
+#if LEVEL == 2
+    return X86(reduce_max)(x);
+#else
+    real lane[LANES];
+    store(lane, x);
+    UNROLL for (int half = LANES / 2; half > 0; half /= 2)
+        UNROLL for (int i = 0; i < half; i++)
+            lane[i] = lane[i + half] > lane[i] ? lane[i + half] : lane[i];
+    return lane[0];
+#endif
+}
+
+/* 2^x for x below the overflow threshold, within 6 units of roundoff.
+ *
+ * x = n + f with |f| <= 1/2. Adding `round` leaves n + bias in the low bits, ready to shift
+ * into an exponent. 2^f = 1 + f p(f), where p interpolates at Chebyshev nodes. float64
+ * underflows to exactly 0; float32 stops at 2^-80, clear of slow subnormal products. */
+INLINE vec exp2_of(vec x) {
+#if BITS == 32
+    static const real p[] = {0.0013381302537320797f, 0.009666368515385448f,
+                             0.05550381013796457f,   0.2402234903802036f,
+                             0.6931471805599453f,    1.0f};
+    const real round = 0x1.8p23f + 127, lowest = -80;
+#else
+    static const real p[] = {4.4549605981865186e-10, 7.072585949269223e-09,
+                             1.0178062445845774e-07, 1.321544258792169e-06,
+                             1.525273382983612e-05,  0.0001540353044173605,
+                             0.0013333558146416936,  0.009618129107606888,
+                             0.0555041086648216,     0.24022650695910097,
+                             0.6931471805599453,     1.0};
+    const real round = 0x1.8p52 + 1023, lowest = -1023;
+#endif
+    x = larger(x, splat(lowest));
+    vec rounded = x + round, f = x - (rounded - round), power = splat(p[0]);
+    UNROLL for (int i = 1; i < (int)(sizeof p / sizeof *p); i++)
+        power = madd(power, f, splat(p[i]));
+    return power * from_bits(bits_of(rounded) << BY_PRECISION(23, 52));
+}
+
+/* tanh(x) = 2 / (1 + e^-2x) - 1, to a few units of roundoff in absolute terms. */
+INLINE vec tanh_of(vec x) {
+    const real twice_log2_e = (real)2.8853900817779268, saturated = -20;
+    vec decay = exp2_of(larger(x, splat(saturated)) * -twice_log2_e);
+    return (real)2 / (decay + (real)1) - (real)1;
+}

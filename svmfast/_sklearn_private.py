@@ -1,0 +1,73 @@
+"""Every use of scikit-learn's private names: parameter checks, and the state of its SVMs."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import sklearn.svm
+from sklearn.base import clone, is_classifier
+from sklearn.utils._param_validation import (
+    Hidden,
+    Interval,
+    StrOptions,
+    validate_parameter_constraints,
+)
+
+__all__ = ["Hidden", "Interval", "StrOptions", "build_twin", "check_parameters", "read_twin"]
+
+# Fitted attributes that both libraries hold under the same public name.
+_SHARED = (
+    "class_weight_",
+    "classes_",
+    "dual_coef_",
+    "feature_names_in_",
+    "fit_status_",
+    "intercept_",
+    "n_features_in_",
+    "n_iter_",
+    "offset_",
+    "shape_fit_",
+    "support_",
+    "support_vectors_",
+)
+
+
+def check_parameters(estimator: Any, constraints: dict[str, Any]) -> None:
+    """Raise scikit-learn's InvalidParameterError for a value outside its constraint."""
+    validate_parameter_constraints(
+        constraints, estimator.get_params(deep=False), type(estimator).__name__
+    )
+
+
+def build_twin(model: Any, name: str, gamma: float, sparse: bool, training_rows: Any) -> Any:
+    """scikit-learn's estimator `name`, with the parameters and fitted state of `model`."""
+    twin = getattr(sklearn.svm, name)()
+    params = clone(model).get_params(deep=False)
+    if not params.get("probability") or params["probability"] == "deprecated":
+        params.pop("probability", None)  # any explicit value warns at the twin's next fit
+    twin.set_params(**{key: params[key] for key in twin.get_params() if key in params})
+    vars(twin).update(_shared_state(model))
+    sign = -1 if is_classifier(model) and len(model.classes_) == 2 else 1
+    twin._dual_coef_, twin._intercept_ = twin.dual_coef_ * sign, twin.intercept_ * sign
+    twin._n_support = np.resize(model.n_support_, max(len(model.n_support_), 2))
+    twin._probA = np.array(getattr(model, "probA_", ()), float)
+    twin._probB = np.array(getattr(model, "probB_", ()), float)
+    twin._effective_probability = bool(len(twin._probA))
+    twin._num_iter = np.atleast_1d(model.n_iter_).astype(np.int32)
+    twin._gamma, twin._sparse = gamma, sparse
+    if training_rows is not None:
+        twin._BaseLibSVM__Xfit = training_rows
+    return twin
+
+
+def read_twin(twin: Any) -> tuple[dict[str, Any], float, Any]:
+    """A fitted scikit-learn SVM's attributes, its gamma and a callable kernel's training rows."""
+    state = _shared_state(twin)
+    state["n_support_"] = np.array(twin.n_support_, np.int32)
+    if is_classifier(twin):
+        state["probA_"], state["probB_"] = twin._probA.copy(), twin._probB.copy()
+    return state, float(twin._gamma), getattr(twin, "_BaseLibSVM__Xfit", None)
+
+
+def _shared_state(model: Any) -> dict[str, Any]:
+    return {name: copy.deepcopy(value) for name, value in vars(model).items() if name in _SHARED}

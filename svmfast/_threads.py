@@ -1,0 +1,115 @@
+"""How many threads a call may use, and running tasks side by side."""
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+from svmfast import _openmp
+
+# Numbers that a pass over memory must have per thread before threads pay.
+_PASS_SIZE = 20_000
+# An explicit n_threads is cut to this or the number of cores, whichever is more. OpenMP ends
+# the process when it cannot start a thread.
+_MAX_THREADS = 64
+
+
+class _Process:
+    """State that a fork must not inherit."""
+
+    def __init__(self, forked: bool) -> None:
+        self.forked = forked
+        self.blas_lock = threading.Lock()
+        self.blas_users = 0
+        self.blas_limit = contextlib.ExitStack()
+
+
+_process = _Process(forked=False)
+
+
+def _after_fork() -> None:
+    global _process
+    _process = _Process(forked=True)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+_cpu_quota = functools.cache(joblib.cpu_count)
+_thread_pools = functools.cache(ThreadpoolController)
+
+
+def thread_count(requested: int | None) -> int:
+    """The threads to use for the parameter `n_threads`."""
+    if _process.forked:  # libgomp would wait for threads that the child does not have
+        return 1
+    if requested is None:
+        return int(min(_openmp.max_threads(), _cpu_quota()))
+    return int(min(requested, max(_cpu_quota(), _MAX_THREADS)))
+
+
+def threads_for_pass(size: int, n_threads: int) -> int:
+    """All the threads or one, for a pass over `size` numbers."""
+    return n_threads if size >= _PASS_SIZE * n_threads else 1
+
+
+def let_signals_in() -> None:
+    """A poll that does nothing: Python runs signal handlers on entering any function."""
+
+
+@contextlib.contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, since its rounding depends on the count.
+
+    The limit is process-wide, so the first user sets it and the last lifts it.
+    """
+    process = _process
+    with process.blas_lock:
+        if process.blas_users == 0:
+            process.blas_limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        process.blas_users += 1
+    try:
+        yield
+    finally:
+        with process.blas_lock:
+            process.blas_users -= 1
+            if process.blas_users == 0:
+                process.blas_limit.close()
+
+
+def run_team(work: Callable[[Callable[[], None]], None], size: int) -> None:
+    """Run `work(poll)` on `size` threads, the caller's among them.
+
+    When one fails or the caller is interrupted, the others' polls raise.
+    """
+    if size == 1:
+        work(let_signals_in)
+        return
+    stop = threading.Event()
+
+    def poll() -> None:
+        if stop.is_set():
+            raise CancelledError
+
+    def member() -> None:
+        try:
+            work(poll)
+        except CancelledError:
+            pass
+        except BaseException:
+            stop.set()
+            raise
+
+    with ThreadPoolExecutor(size - 1) as pool:
+        try:
+            others = [pool.submit(member) for _ in range(size - 1)]
+            member()
+            for other in others:
+                other.result()
+        finally:
+            stop.set()
