@@ -21,10 +21,11 @@ from svmfast._primal import weight_vectors
 from svmfast._problem import Problem
 from svmfast._samples import Samples, as_stored, to_samples
 from svmfast._sklearn_private import Interval, StrOptions, build_twin, check_parameters
-from svmfast._solve import Gram, Outcome, Report, Settings
+from svmfast._solve import Gram, Outcome, Report, Settings, Solution, Worker
 from svmfast._threads import thread_count
 from svmfast._trainer import Trainer
 from svmfast._types import Floats, Indices, Table
+from svmfast._warm import LastFit, solve_warm
 
 # The layout of a pickled estimator. A change to it raises this and migrates in __setstate__.
 FORMAT_VERSION = 1
@@ -38,6 +39,7 @@ KERNEL_CONSTRAINTS: dict[str, Any] = {
     "shrinking": ["boolean"],
     "cache_size": [Interval(Real, 0, None, closed="neither")],
     "verbose": ["verbose"],
+    "warm_start": ["boolean"],
     "max_iter": [Interval(Integral, -1, None, closed="left")],
     "n_threads": [Interval(Integral, 1, None, closed="left"), None],
 }
@@ -58,9 +60,15 @@ class Fit(NamedTuple):
     remarks: tuple[Warning, ...] = ()
 
 
-def fit_alone(trainer: Trainer, problem: Problem) -> Fit:
+def fit_alone(trainer: Trainer, problem: Problem, last: LastFit | None) -> Fit:
     """Train a model that is one problem. A row with two variables gets their sum."""
-    (solution,) = trainer.map(lambda _, worker: worker.solve(problem), [len(problem.rows)])
+
+    def solve(_: int, worker: Worker) -> Solution:
+        if last is None:
+            return worker.solve(problem)
+        return solve_warm(worker, problem, last.of_rows(problem.rows), last.growth)
+
+    (solution,) = trainer.map(solve, [len(problem.rows)])
     coef = np.bincount(problem.rows, solution.coef).astype(np.float64, copy=False)
     support, intercept = np.flatnonzero(coef), np.mean(solution.levels, keepdims=True)
     return Fit(support, np.array([len(support)]), coef[None, support], intercept, [solution.report])
@@ -93,6 +101,7 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
     cache_size: float
     verbose: bool
     max_iter: int
+    warm_start: bool
     n_threads: int | None
 
     @abc.abstractmethod
@@ -100,8 +109,8 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
         """Check and encode y, and settle the weights. No kernel work has been done yet."""
 
     @abc.abstractmethod
-    def _train(self, trainer: Trainer, targets: Any, weights: Floats) -> Fit:
-        """Solve the estimator's problems."""
+    def _train(self, trainer: Trainer, targets: Any, weights: Floats, last: LastFit | None) -> Fit:
+        """Solve the estimator's problems, from the last fit's solution if one is given."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. If this fails or is interrupted, an earlier fit stays whole.
@@ -139,6 +148,8 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
         else:
             X = _validation.check_samples(self, X, reset=True)
         n_rows = _validation.count_rows(X)
+        shape = tuple(X.shape) if hasattr(X, "shape") else (n_rows,)
+        old_classes = getattr(self, "classes_", None)
         targets, weights = self._prepare(y, _validation.check_weights(sample_weight, n_rows))
 
         if name == "precomputed":
@@ -151,15 +162,32 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
         max_iter, cache_bytes = int(min(self.max_iter, 2**62)), float(self.cache_size) * 2**20
         settings = Settings(float(self.tol), max_iter, bool(self.shrinking), cache_bytes)
         trainer = Trainer(Gram(kernel, samples, n_threads), settings, n_threads, bool(self.verbose))
-        fit = self._train(trainer, targets, weights)
+        last = self._last_fit(shape, old_classes, targets) if self.warm_start else None
+        fit = self._train(trainer, targets, weights, last)
         if not (np.isfinite(fit.dual_coef).all() and np.isfinite(fit.intercept).all()):
             raise overflow_error(kernel)
 
-        self.shape_fit_ = tuple(X.shape) if hasattr(X, "shape") else (n_rows,)
+        self.shape_fit_, self._fitted_C = shape, float(getattr(self, "C", 1))
         self._store(fit, np.empty((0, 0)) if name == "precomputed" else X[fit.support])
         self._set_kernel(kernel, X if function else None)
         self._counts = dict(trainer.counts)
         return fit
+
+    def _last_fit(self, shape: tuple[int, ...], old_classes: Any, targets: Any) -> LastFit | None:
+        """The fitted coefficients, if they can belong to data of this shape with these labels."""
+        if getattr(self, "shape_fit_", None) != shape:
+            return None
+        if old_classes is not None:
+            old_labels = np.repeat(np.arange(len(old_classes)), self.n_support_)
+            same_classes = old_classes.tolist() == self.classes_.tolist()
+            if not (same_classes and np.array_equal(targets[self.support_], old_labels)):
+                return None
+        dual_coef = self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
+        if not np.isfinite(dual_coef).all():
+            return None
+        C = float(getattr(self, "C", 1))
+        growth = C / getattr(self, "_fitted_C", C)  # a converted model does not know its C
+        return LastFit(shape[0], self.support_, dual_coef, growth if 0 < growth < np.inf else 1.0)
 
     def _store(self, fit: Fit, vectors: Table) -> None:
         self.support_ = fit.support.astype(np.int32)

@@ -68,6 +68,7 @@ class SVC(VotingSVM):
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         random_state: Any = None,
+        warm_start: bool = False,
         n_threads: int | None = None,
     ) -> None:
         self.C = C
@@ -85,6 +86,7 @@ class SVC(VotingSVM):
         self.decision_function_shape = decision_function_shape
         self.break_ties = break_ties
         self.random_state = random_state
+        self.warm_start = warm_start
         self.n_threads = n_threads
 
     def _bounds(self, labels: Indices, weights: Floats) -> Floats:
@@ -151,6 +153,7 @@ class NuSVC(VotingSVM):
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         random_state: Any = None,
+        warm_start: bool = False,
         n_threads: int | None = None,
     ) -> None:
         self.nu = nu
@@ -168,6 +171,7 @@ class NuSVC(VotingSVM):
         self.decision_function_shape = decision_function_shape
         self.break_ties = break_ties
         self.random_state = random_state
+        self.warm_start = warm_start
         self.n_threads = n_threads
 
     def _bounds(self, labels: Indices, weights: Floats) -> Floats:

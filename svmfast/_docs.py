@@ -27,6 +27,10 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
         Whether long fits show a progress bar.
     max_iter : int, default=-1
         The most pair steps for each problem, or -1 for no limit.
+    warm_start : bool, default=False
+        Whether `fit` starts from the last solution, made feasible for the new parameters. That
+        also resumes a fit that `max_iter` stopped. Data of another shape, or with other class
+        labels, starts cold. The result meets `tol` either way.
     n_threads : int, default=None
         Threads for fitting and predicting. None takes the cores that OpenMP, threadpoolctl
         and the CPU quota allow. The results do not depend on it.""",

@@ -12,6 +12,7 @@ from svmfast._expansion import Expansion
 from svmfast._problem import one_class
 from svmfast._trainer import Trainer
 from svmfast._types import Floats, Indices, Table
+from svmfast._warm import LastFit
 
 
 @public
@@ -58,6 +59,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
         cache_size: float = 200,
         verbose: bool = False,
         max_iter: int = -1,
+        warm_start: bool = False,
         n_threads: int | None = None,
     ) -> None:
         self.kernel = kernel
@@ -70,6 +72,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
         self.cache_size = cache_size
         self.verbose = verbose
         self.max_iter = max_iter
+        self.warm_start = warm_start
         self.n_threads = n_threads
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -94,9 +97,9 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
     def _prepare(self, y: Any, weights: Floats) -> tuple[None, Floats]:
         return None, weights
 
-    def _train(self, trainer: Trainer, targets: None, weights: Floats) -> Fit:
+    def _train(self, trainer: Trainer, targets: None, weights: Floats, last: LastFit | None) -> Fit:
         rows = np.flatnonzero(weights).astype(np.int32)
-        fit = fit_alone(trainer, one_class(rows, weights[rows], float(self.nu)))
+        fit = fit_alone(trainer, one_class(rows, weights[rows], float(self.nu)), last)
         self.offset_ = -fit.intercept
         return fit
 

@@ -16,6 +16,7 @@ from svmfast._sklearn_private import Interval
 from svmfast._trainer import Trainer
 from svmfast._types import Floats, Indices
 from svmfast._validation import box_bounds, check_targets
+from svmfast._warm import LastFit
 
 
 class _Regressor(RegressorMixin, BaseSVM):  # type: ignore[misc]
@@ -27,12 +28,14 @@ class _Regressor(RegressorMixin, BaseSVM):  # type: ignore[misc]
     def _prepare(self, y: Any, weights: Floats) -> tuple[Floats, Floats]:
         return check_targets(self, y, len(weights), np.float64), box_bounds(self.C, weights)
 
-    def _train(self, trainer: Trainer, targets: Floats, weights: Floats) -> Fit:
+    def _train(
+        self, trainer: Trainer, targets: Floats, weights: Floats, last: LastFit | None
+    ) -> Fit:
         rows = np.flatnonzero(weights).astype(np.int32)
         targets = targets[rows]
         # The coefficients sum to 0, so a constant in the targets belongs to the intercept.
         middle = targets.min() / 2 + targets.max() / 2
-        fit = fit_alone(trainer, self._problem(rows, targets - middle, weights[rows]))
+        fit = fit_alone(trainer, self._problem(rows, targets - middle, weights[rows]), last)
         return fit._replace(intercept=fit.intercept + middle)
 
     def predict(self, X: Any) -> Floats:
@@ -92,6 +95,7 @@ class SVR(_Regressor):
         cache_size: float = 200,
         verbose: bool = False,
         max_iter: int = -1,
+        warm_start: bool = False,
         n_threads: int | None = None,
     ) -> None:
         self.kernel = kernel
@@ -105,6 +109,7 @@ class SVR(_Regressor):
         self.cache_size = cache_size
         self.verbose = verbose
         self.max_iter = max_iter
+        self.warm_start = warm_start
         self.n_threads = n_threads
 
     def _problem(self, rows: Indices, targets: Floats, bounds: Floats) -> Problem:
@@ -152,6 +157,7 @@ class NuSVR(_Regressor):
         cache_size: float = 200,
         verbose: bool = False,
         max_iter: int = -1,
+        warm_start: bool = False,
         n_threads: int | None = None,
     ) -> None:
         self.nu = nu
@@ -165,6 +171,7 @@ class NuSVR(_Regressor):
         self.cache_size = cache_size
         self.verbose = verbose
         self.max_iter = max_iter
+        self.warm_start = warm_start
         self.n_threads = n_threads
 
     def _prepare(self, y: Any, weights: Floats) -> tuple[Floats, Floats]:

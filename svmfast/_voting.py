@@ -23,6 +23,7 @@ from svmfast._threads import threads_for_pass
 from svmfast._trainer import Trainer
 from svmfast._types import Floats, Indices, Table
 from svmfast._validation import MAX_CLASSES, check_targets
+from svmfast._warm import LastFit, solve_warm
 
 CLASSIFIER_CONSTRAINTS: dict[str, Any] = {
     **KERNEL_CONSTRAINTS,
@@ -100,7 +101,9 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
         labels = np.searchsorted(self.classes_, y).astype(np.int16)
         return labels, self._bounds(labels, weights)
 
-    def _train(self, trainer: Trainer, targets: Indices, weights: Floats) -> Fit:
+    def _train(
+        self, trainer: Trainer, targets: Indices, weights: Floats, last: LastFit | None
+    ) -> Fit:
         n_classes, pairs = len(self.classes_), class_pairs(len(self.classes_))
         kept = np.flatnonzero(weights).astype(np.int32)
         kept = kept[np.argsort(targets[kept], kind="stable")]
@@ -114,9 +117,16 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
         def fit_pair(index: int, worker: Worker) -> PairFit:
             i, j = pairs[index]
             rows = np.concatenate([members[i], members[j]])
-            return self._fit_pair(
-                worker, rows, len(members[i]), np.concatenate([bounds[i], bounds[j]]), folds
-            )
+            n_positive, pair_bounds = len(members[i]), np.concatenate([bounds[i], bounds[j]])
+            if n_positive in (0, len(rows)):  # a class without weight loses every vote
+                return PairFit(rows[:0], np.empty(0), 1.0 if n_positive else -1.0, 1.0, Report())
+            problem = self._problem(rows, n_positive, pair_bounds)
+            if last is None:
+                solution = worker.solve(problem)
+            else:
+                coef = last.of_pair(i, j, rows, n_positive)
+                solution = solve_warm(worker, problem, coef, last.growth)
+            return self._read_pair(worker, solution, rows, n_positive, pair_bounds, folds)
 
         fits = trainer.map(fit_pair, [len(members[i]) + len(members[j]) for i, j in pairs])
         support, n_support, dual_coef = pack_coefficients(
@@ -130,12 +140,16 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
         reports = [fit.report for fit in fits]
         return Fit(support, n_support, dual_coef, intercept, reports, self._remarks(fits))
 
-    def _fit_pair(
-        self, worker: Worker, rows: Indices, n_positive: int, bounds: Floats, folds: Indices | None
+    def _read_pair(
+        self,
+        worker: Worker,
+        solution: Solution,
+        rows: Indices,
+        n_positive: int,
+        bounds: Floats,
+        folds: Indices | None,
     ) -> PairFit:
-        if n_positive in (0, len(rows)):  # a class without weight loses every vote
-            return PairFit(rows[:0], np.empty(0), 1.0 if n_positive else -1.0, 1.0, Report())
-        solution = worker.solve(self._problem(rows, n_positive, bounds))
+        """A pair's model from its solution, with a sigmoid if there are folds."""
         intercept, scale = self._intercept_and_scale(solution)
         support = np.flatnonzero(solution.coef)
         fit = PairFit(
@@ -238,7 +252,9 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
         """
         check_is_fitted(self)
         if not len(self.probA_):
-            raise NotFittedError("predict_proba is not available when fitted with probability=False")
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
         n_classes = len(self.classes_)
         slopes = self.probA_[:, None] * (-1 if n_classes == 2 else 1)
 
