@@ -3,7 +3,7 @@
 import abc
 import contextlib
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -58,6 +58,17 @@ class Fit(NamedTuple):
     intercept: Floats
     reports: list[Report]
     remarks: tuple[Warning, ...] = ()
+    pairs: Sequence[Any] = ()  # a classifier's PairFits
+
+
+class Setup(NamedTuple):
+    """Checked data with its kernel: all that fits with different C have in common."""
+
+    X: Any
+    shape: tuple[int, ...]
+    targets: Any
+    kernel: Kernel
+    trainer: Trainer
 
 
 def fit_alone(trainer: Trainer, problem: Problem, last: LastFit | None) -> Fit:
@@ -137,6 +148,12 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
         return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> Fit:
+        old_classes = getattr(self, "classes_", None)
+        setup, bounds = self._set_up(X, y, sample_weight)
+        last = self._last_fit(setup.shape, old_classes, setup.targets) if self.warm_start else None
+        return self._solve(setup, bounds, last)
+
+    def _set_up(self, X: Any, y: Any, sample_weight: Any) -> tuple[Setup, Floats]:
         n_threads, function = thread_count(self.n_threads), callable(self.kernel)
         name = self.kernel if isinstance(self.kernel, str) else "precomputed"
         _validation.check_size(X)
@@ -149,7 +166,6 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
             X = _validation.check_samples(self, X, reset=True)
         n_rows = _validation.count_rows(X)
         shape = tuple(X.shape) if hasattr(X, "shape") else (n_rows,)
-        old_classes = getattr(self, "classes_", None)
         targets, weights = self._prepare(y, _validation.check_weights(sample_weight, n_rows))
 
         if name == "precomputed":
@@ -162,14 +178,17 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
         max_iter, cache_bytes = int(min(self.max_iter, 2**62)), float(self.cache_size) * 2**20
         settings = Settings(float(self.tol), max_iter, bool(self.shrinking), cache_bytes)
         trainer = Trainer(Gram(kernel, samples, n_threads), settings, n_threads, bool(self.verbose))
-        last = self._last_fit(shape, old_classes, targets) if self.warm_start else None
-        fit = self._train(trainer, targets, weights, last)
+        return Setup(X, shape, targets, kernel, trainer), weights
+
+    def _solve(self, setup: Setup, bounds: Floats, last: LastFit | None) -> Fit:
+        X, shape, targets, kernel, trainer = setup
+        fit = self._train(trainer, targets, bounds, last)
         if not (np.isfinite(fit.dual_coef).all() and np.isfinite(fit.intercept).all()):
             raise overflow_error(kernel)
 
         self.shape_fit_, self._fitted_C = shape, float(getattr(self, "C", 1))
-        self._store(fit, np.empty((0, 0)) if name == "precomputed" else X[fit.support])
-        self._set_kernel(kernel, X if function else None)
+        self._store(fit, np.empty((0, 0)) if kernel.name == "precomputed" else X[fit.support])
+        self._set_kernel(kernel, X if callable(self.kernel) else None)
         self._counts = dict(trainer.counts)
         return fit
 
@@ -182,7 +201,7 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
             same_classes = old_classes.tolist() == self.classes_.tolist()
             if not (same_classes and np.array_equal(targets[self.support_], old_labels)):
                 return None
-        dual_coef = self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
+        dual_coef = self._dense_dual_coef()
         if not np.isfinite(dual_coef).all():
             return None
         C = float(getattr(self, "C", 1))
@@ -259,9 +278,14 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
         kernel = self._kernel.name if self._callable is None else self._callable[0]
         return twin.set_params(kernel=kernel, degree=self._kernel.degree, coef0=self._kernel.coef0)
 
+    def _dense_dual_coef(self) -> Floats:
+        stored: Any = self.dual_coef_
+        dense: Floats = stored.toarray() if sp.issparse(stored) else stored
+        return dense
+
     def _coefficients(self) -> Table:
         """CSR with a row per problem. The attributes are checked, as compiled code trusts them."""
-        dual_coef = self.dual_coef_.toarray() if sp.issparse(self.dual_coef_) else self.dual_coef_
+        dual_coef = self._dense_dual_coef()
         n_vectors, n_groups = len(self.support_), len(self.n_support_)
         if self._kernel.name == "precomputed":
             located = bool(((self.support_ >= 0) & (self.support_ < self.shape_fit_[0])).all())

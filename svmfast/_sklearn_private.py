@@ -1,6 +1,7 @@
 """Every use of scikit-learn's private names: parameter checks, and the state of its SVMs."""
 
 import copy
+import inspect
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,15 @@ from sklearn.utils._param_validation import (
     validate_parameter_constraints,
 )
 
-__all__ = ["Hidden", "Interval", "StrOptions", "build_twin", "check_parameters", "read_twin"]
+__all__ = [
+    "Hidden",
+    "Interval",
+    "StrOptions",
+    "build_twin",
+    "check_parameters",
+    "read_twin",
+    "takes_weights",
+]
 
 # Fitted attributes that both libraries hold under the same public name.
 _SHARED = (
@@ -37,6 +46,11 @@ def check_parameters(estimator: Any, constraints: dict[str, Any]) -> None:
     validate_parameter_constraints(
         constraints, estimator.get_params(deep=False), type(estimator).__name__
     )
+
+
+def takes_weights(scorer: Any) -> bool:
+    """Whether a scorer, or the metric inside one from `make_scorer`, has `sample_weight`."""
+    return "sample_weight" in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
 
 
 def build_twin(model: Any, name: str, gamma: float, sparse: bool, training_rows: Any) -> Any:

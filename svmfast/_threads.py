@@ -1,6 +1,7 @@
 """How many threads a call may use, and running tasks side by side."""
 
 import contextlib
+import contextvars
 import functools
 import os
 import threading
@@ -58,8 +59,21 @@ def threads_for_pass(size: int, n_threads: int) -> int:
     return n_threads if size >= _PASS_SIZE * n_threads else 1
 
 
+class Abandoned(BaseException):
+    """Nobody waits for this thread's result any more."""
+
+
+# Signals reach only the main thread. Work on another ends when it finds this event set.
+abandon: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar(
+    "abandon", default=None
+)
+
+
 def let_signals_in() -> None:
-    """A poll that does nothing: Python runs signal handlers on entering any function."""
+    """The usual poll. Python runs signal handlers on entering any function."""
+    event = abandon.get()
+    if event is not None and event.is_set():
+        raise Abandoned
 
 
 @contextlib.contextmanager
@@ -93,6 +107,7 @@ def run_team(work: Callable[[Callable[[], None]], None], size: int) -> None:
     stop = threading.Event()
 
     def poll() -> None:
+        let_signals_in()
         if stop.is_set():
             raise CancelledError
 

@@ -175,5 +175,5 @@ def check_gram(matrix: Floats) -> None:
         warnings.warn(
             "The kernel matrix is not symmetric, so the fit has no optimum and kkt_gap_ no "
             "meaning. Use (K + K.T) / 2.",
-            stacklevel=4,
+            stacklevel=5,
         )

@@ -115,6 +115,8 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
             folds[kept] = _platt.assign_folds(targets[kept], check_random_state(self.random_state))
 
         def fit_pair(index: int, worker: Worker) -> PairFit:
+            if last is not None and index in last.settled:
+                return PairFit._make(last.settled[index])
             i, j = pairs[index]
             rows = np.concatenate([members[i], members[j]])
             n_positive, pair_bounds = len(members[i]), np.concatenate([bounds[i], bounds[j]])
@@ -138,7 +140,7 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
         if n_classes == 2:  # here, and only here, a positive value means the second class
             dual_coef, intercept = -dual_coef, -intercept
         reports = [fit.report for fit in fits]
-        return Fit(support, n_support, dual_coef, intercept, reports, self._remarks(fits))
+        return Fit(support, n_support, dual_coef, intercept, reports, self._remarks(fits), fits)
 
     def _read_pair(
         self,

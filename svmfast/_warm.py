@@ -1,6 +1,7 @@
 """Warm starts: the last fit's coefficients as the starting point of a new problem."""
 
 import contextlib
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ class LastFit:
         self._column[support] = np.arange(len(support))
         self._dual_coef = np.pad(dual_coef, ((0, 0), (0, 1)))
         self.growth = growth
+        self.settled: dict[int, Any] = {}  # PairFits, by index, that are known to be optimal still
 
     def of_rows(self, rows: Indices) -> Floats:
         """The coefficients of a model that is one problem."""
