@@ -115,6 +115,10 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
     warm_start: bool
     n_threads: int | None
 
+    # Set in a model from a LIBSVM file, which does not know its number of features. It holds,
+    # as plain data, what the file says beyond the public attributes.
+    _loaded: dict[str, Any] | None = None
+
     @abc.abstractmethod
     def _prepare(self, y: Any, weights: Floats) -> tuple[Any, Floats]:
         """Check and encode y, and settle the weights. No kernel work has been done yet."""
@@ -223,6 +227,7 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
 
     def _set_kernel(self, kernel: Kernel, training_rows: Any = None) -> None:
         """Complete a fitted model, whose public attributes are all set."""
+        self.__dict__.pop("_loaded", None)
         self._kernel = kernel
         self._callable = None if training_rows is None else (self.kernel, training_rows)
         self._made: dict[str, Any] = {}  # derived on first use, and never pickled
@@ -302,23 +307,29 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
             raise ValueError(f"The internal representation of {type(self).__name__} was altered")
         return pair_coefficients(dual_coef, self.n_support_)
 
-    def _vectors(self, n_threads: int = 1) -> Samples:
-        return to_samples(_validation.own_table(self.support_vectors_), n_threads)
+    def _vectors(self, n_threads: int = 1, width: int = 0) -> Samples:
+        vectors = _validation.own_table(self.support_vectors_)
+        if width > vectors.shape[1]:
+            vectors = _validation.widened(vectors, width)
+        return to_samples(vectors, n_threads)
 
-    def _expansion(self, n_threads: int) -> Expansion:
-        expansion: Expansion | None = self._made.get("expansion")
-        if expansion is None:
+    def _expansion(self, n_threads: int, width: int = 0) -> Expansion:
+        """The decision function of samples with `width` columns, or as many as in the fit."""
+        expansion: Expansion | None
+        expansion, made_for = self._made.get("expansion", (None, 0))
+        if expansion is None or made_for != width:
             coef, intercept = self._coefficients(), np.array(self.intercept_, float)
             if self._kernel.name == "precomputed":
                 parts = coef.data, self.support_[coef.indices], coef.indptr
-                shape = coef.shape[0], self.shape_fit_[0]
+                shape = coef.shape[0], max(self.shape_fit_[0], width)
                 expansion = Projection(sp.csr_array(parts, shape), intercept)
             elif self._kernel.name == "linear":
-                expansion = Projection.of_vectors(coef, self._vectors(), intercept, self._balanced)
+                vectors = self._vectors(1, width)
+                expansion = Projection.of_vectors(coef, vectors, intercept, self._balanced)
             else:
-                vectors = self._vectors(n_threads)
+                vectors = self._vectors(n_threads, width)
                 expansion = KernelSum(self._kernel, coef, vectors, intercept, n_threads)
-            self._made["expansion"] = expansion
+            self._made["expansion"] = expansion, width
         return expansion
 
     def _evaluate(self, X: Any, compute: Callable[[Expansion, Table, int], Any]) -> Any:
@@ -327,6 +338,15 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
             check_is_fitted(self)
         if self._callable is not None:
             X = _validation.call_kernel(self._callable[0], X, self._callable[1])
+        elif self._loaded is not None:
+            # A feature that is left out is 0, but a kernel value that is left out is unknown.
+            precomputed = self._kernel.name == "precomputed"
+            X = _validation.check_any_width(X, 0 if precomputed else self.n_features_in_)
+            if X.shape[1] < self.n_features_in_:
+                raise ValueError(
+                    f"X has kernel values for {X.shape[1]} training samples, but sample "
+                    f"{self.n_features_in_} is a support vector."
+                )
         else:
             X = _validation.check_samples(self, X, reset=False)
             if not isinstance(X, np.ndarray) and not sp.issparse(self.support_vectors_):
@@ -334,7 +354,7 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
                     f"cannot use sparse input in {type(self).__name__!r} trained on dense data"
                 )
         n_threads = thread_count(self.n_threads)
-        expansion, result = self._expansion(n_threads), None
+        expansion, result = self._expansion(n_threads, X.shape[1]), None
         for rows, batch in expansion.batches(X):
             part = compute(expansion, batch, n_threads)
             if result is None:

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from svmfast import _pairwise, _rows
 from svmfast._kernel import Kernel, Tiling
 from svmfast._kernel_matrix import Operand, Weights
+from svmfast._multiclass import reordered_pairs
 from svmfast._primal import weight_vectors
 from svmfast._samples import Samples, as_stored, renumbered, to_samples
 from svmfast._threads import let_signals_in, threads_for_pass
@@ -56,16 +57,29 @@ class Expansion(abc.ABC):
             raise ValueError("The kernel overflows float64 on this X. Is it scaled as in fit?")
         return values
 
-    def winners(self, X: Table, n_classes: int, n_threads: int, negate: bool = False) -> Indices:
+    def winners(
+        self,
+        X: Table,
+        n_classes: int,
+        n_threads: int,
+        negate: bool = False,
+        order: Indices | None = None,
+    ) -> Indices:
         """The class that the outputs, taken as class pairs, vote for.
 
         Rows vote in float32, and again in float64 where rounding could change the result.
+        Ties are settled as if the classes were numbered in `order`.
         """
 
         def vote(values: Floats, sample_error: Floats, output_error: Floats) -> Indices:
             team = threads_for_pass(values.size, n_threads)
             values = -values if negate else values
-            return _pairwise.winners(values, n_classes, sample_error, output_error, team)
+            if order is None:
+                return _pairwise.winners(values, n_classes, sample_error, output_error, team)
+            pairs, signs = reordered_pairs(order)
+            values, output_error = values[pairs] * signs[:, None], output_error[pairs]
+            places = _pairwise.winners(values, n_classes, sample_error, output_error, team)
+            return np.where(places < 0, places, order[places])
 
         def vote_exactly(rows: Table) -> Indices:
             values = self.exact(rows, n_threads)

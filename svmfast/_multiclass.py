@@ -16,6 +16,19 @@ def class_pairs(n_classes: int) -> list[tuple[int, int]]:
     return [(i, j) for i in range(n_classes) for j in range(i + 1, n_classes)]
 
 
+def pair_index(i: Indices, j: Indices, n_classes: int) -> Indices:
+    """The place of the pairs of classes i and j, whichever of the two is lower."""
+    i, j = np.minimum(i, j), np.maximum(i, j)
+    index: Indices = i * (2 * n_classes - i - 1) // 2 + j - i - 1
+    return index
+
+
+def reordered_pairs(order: Indices) -> tuple[Indices, Floats]:
+    """With the classes taken in `order`: each pair's old place, and -1 if it is turned round."""
+    first, second = (order[side] for side in np.triu_indices(len(order), 1))
+    return pair_index(first, second, len(order)), np.where(first < second, 1.0, -1.0)
+
+
 def pack_coefficients(
     labels: Indices, n_classes: int, rows: Sequence[Indices], coefs: Sequence[Floats]
 ) -> tuple[Indices, Indices, Floats]:
@@ -40,7 +53,6 @@ def pair_coefficients(dual_coef: Floats, n_support: Indices) -> Table:
     column, row = np.nonzero(dual_coef.T)
     own = np.repeat(np.arange(n_classes), n_support)[column]
     other = row + (row >= own)
-    i, j = np.minimum(own, other), np.maximum(own, other)
-    pair = i * (2 * n_classes - i - 1) // 2 + j - i - 1
+    pair = pair_index(own, other, n_classes)
     shape = n_classes * (n_classes - 1) // 2, dual_coef.shape[1]
     return sp.csr_array((dual_coef[row, column], (pair, column)), shape)

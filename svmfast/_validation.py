@@ -51,6 +51,19 @@ def check_samples(estimator: Any, X: Any, reset: bool) -> Table:
     return own_table(X)
 
 
+def check_any_width(X: Any, least: int) -> Table:
+    """X as a Table, with columns of zeros added if it has fewer than `least`."""
+    X = _own_csr(X) if sp.issparse(X) else X
+    X = own_table(check_array(X, accept_sparse="csr", dtype=np.float64, order="C", input_name="X"))
+    return X if X.shape[1] >= least else widened(X, least)
+
+
+def widened(X: Table, width: int) -> Table:
+    """X as CSR of `width` columns."""
+    X = sp.csr_array(X)
+    return sp.csr_array((X.data, X.indices, X.indptr), (X.shape[0], width))
+
+
 def own_table(X: Any) -> Table:
     """A numeric array or sparse matrix as a Table."""
     if sp.issparse(X):

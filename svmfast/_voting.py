@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from svmfast import _pairwise, _platt
 from svmfast._base import KERNEL_CONSTRAINTS, BaseSVM, Fit
 from svmfast._expansion import Expansion
-from svmfast._multiclass import class_pairs, pack_coefficients
+from svmfast._multiclass import class_pairs, pack_coefficients, reordered_pairs
 from svmfast._problem import Problem
 from svmfast._sklearn_private import Hidden, StrOptions
 from svmfast._solve import Report, Solution, Worker
@@ -228,7 +228,12 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
         if self.break_ties and n_classes > 2:
             scores = _pairwise.one_vs_rest(model.exact(batch, n_threads), n_classes)
             return self.classes_.take(scores.argmax(axis=1))
-        return self.classes_.take(model.winners(batch, n_classes, n_threads, n_classes == 2))
+        winners = model.winners(batch, n_classes, n_threads, n_classes == 2, self._label_order())
+        return self.classes_.take(winners)
+
+    def _label_order(self) -> Indices | None:
+        """The classes in the order of the model's LIBSVM file, if it has one."""
+        return None if self._loaded is None else self._loaded.get("label_order")
 
     def _has_probability(self) -> bool:
         if not self._wants_probability():
@@ -257,16 +262,20 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        n_classes = len(self.classes_)
+        n_classes, order = len(self.classes_), self._label_order()
         slopes = self.probA_[:, None] * (-1 if n_classes == 2 else 1)
 
         def compute(model: Expansion, batch: Table, n_threads: int) -> Floats:
             odds = model.exact(batch, n_threads)
             odds *= slopes
             odds += self.probB_[:, None]
+            if order is not None:  # the coupling stops early, at a point that depends on the order
+                pairs, signs = reordered_pairs(order)
+                odds = odds[pairs] * signs[:, None]
             with np.errstate(over="ignore", under="ignore"):
                 np.exp(odds, out=odds)
-            return _pairwise.couple(odds, n_classes, threads_for_pass(odds.size, n_threads))
+            shares = _pairwise.couple(odds, n_classes, threads_for_pass(odds.size, n_threads))
+            return shares if order is None else shares[:, np.argsort(order)]
 
         result: Floats = self._evaluate(X, compute)
         return result
