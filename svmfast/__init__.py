@@ -2,6 +2,8 @@
 
 The layers, from the top. Imports point down only.
 
+    commands     __main__, _commands, with _arguments and _summary
+    LIBSVM files _libsvm, on _model_file, _data_file and _output_file
     estimators   _classification, _regression, _outliers, on _voting and _base
     one fit      _validation, _samples, _kernel, _problem; _trainer and _solve; _primal
     prediction   _expansion, _pairwise
@@ -17,6 +19,7 @@ from sklearn.svm import LinearSVC, LinearSVR, l1_min_c
 
 from svmfast._classification import SVC, NuSVC
 from svmfast._convert import from_sklearn
+from svmfast._libsvm import load_libsvm_model, save_libsvm_model
 from svmfast._outliers import OneClassSVM
 from svmfast._regression import SVR, NuSVR
 
@@ -32,4 +35,6 @@ __all__ = [
     "OneClassSVM",
     "from_sklearn",
     "l1_min_c",
+    "load_libsvm_model",
+    "save_libsvm_model",
 ]

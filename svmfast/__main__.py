@@ -1,0 +1,78 @@
+"""The `svmfast` command: what it prints, and how it ends."""
+
+import contextlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from svmfast import __version__, _commands
+from svmfast._arguments import HELP, SYNTAX, UsageError, parse
+from svmfast._data_file import excerpt
+
+_COMMANDS = {"train": _commands.train, "predict": _commands.predict}
+# What a shell reports for a command that SIGINT or SIGPIPE ended.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. A failure is one line on standard error."""
+    words = list(sys.argv[1:] if words is None else words)
+    name = f"svmfast {words[0]}" if words and words[0] in _COMMANDS else "svmfast"
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = _show_warning
+            lines = _run(words)
+        sys.stdout.writelines(line + "\n" for line in lines)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        _complain(f"{name}: interrupted")
+        return _INTERRUPTED
+    except BrokenPipeError:
+        with contextlib.suppress(OSError):  # or Python would try to flush it again at exit
+            sys.stdout.close()
+        return _PIPE_CLOSED
+    except UsageError as error:
+        _complain(f"{name}: {error}. See '{name} --help'.")
+    except OSError as error:
+        place = "" if error.filename is None else f"{os.fspath(error.filename)}: "
+        _complain(f"{name}: {place}{error.strerror or error}")
+    except MemoryError as error:
+        _complain(f"{name}: out of memory. {error}")
+    except ValueError as error:
+        _complain(f"{name}: {error}")
+    else:
+        return 0
+    return 1
+
+
+def _run(words: list[str]) -> list[str]:
+    if "--version" in words:
+        return [f"svmfast {__version__}"]
+    if words[:1] in (["--help"], ["-h"]):
+        return [HELP]
+    if not words or words[0] not in _COMMANDS:
+        got = excerpt(words[0]) if words else "nothing"
+        raise UsageError(f"the command must be train or predict; got {got}")
+    command, *rest = words
+    if "--help" in rest or rest == ["-h"]:
+        return [SYNTAX[command].help]
+    arguments = parse(SYNTAX[command], rest)
+    if arguments.ignored:
+        extra = excerpt(" ".join(arguments.ignored))
+        warnings.warn(f"{extra} follows the file names, and is ignored", stacklevel=1)
+    return _COMMANDS[command](arguments)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    _complain(f"WARNING: {message}")
+
+
+def _complain(message: str) -> None:
+    print(" ".join(message.splitlines()).rstrip(), file=sys.stderr)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
