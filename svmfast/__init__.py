@@ -4,8 +4,9 @@ The layers, from the top. Imports point down only.
 
     commands     __main__, _commands, with _arguments and _summary
     LIBSVM files _libsvm, on _model_file, _data_file and _output_file
+    searches     _tuning, on _search; _grid, _trials, _scoring, _dispatch; _path, _pair_path
     estimators   _classification, _regression, _outliers, on _voting and _base
-    one fit      _validation, _samples, _kernel, _problem; _trainer and _solve; _primal
+    one fit      _validation, _samples, _kernel, _problem; _trainer and _solve; _warm, _primal
     prediction   _expansion, _pairwise
     solver       _smo, with _block, _active_set and _kernel_cache           (Cython)
     kernel       _kernel_matrix: rows and products of K, in threads         (Cython)
@@ -22,12 +23,15 @@ from svmfast._convert import from_sklearn
 from svmfast._libsvm import load_libsvm_model, save_libsvm_model
 from svmfast._outliers import OneClassSVM
 from svmfast._regression import SVR, NuSVR
+from svmfast._tuning import SVCCV, SVRCV
 
 __version__ = "0.1.0"
 
 __all__ = [
     "SVC",
+    "SVCCV",
     "SVR",
+    "SVRCV",
     "LinearSVC",
     "LinearSVR",
     "NuSVC",

@@ -42,6 +42,58 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
         Whether `predict` settles tied votes by decision value, not by class order.
     random_state : int, RandomState instance or None, default=None
         Seeds the folds of `probability=True`. Nothing else is random.""",
+    "search_parameters": """gammas : sequence of float, "scale" or "auto", default=None
+        The values of gamma to try. None is 1/16, 1/4, 1, 4 and 16 times "scale" for all of X
+        (for "poly", the degree-th roots of those factors), or one value if the kernel has no
+        gamma.
+    cv : int, splitter or iterable of (train, test), default=None
+        As in GridSearchCV. None is five folds, stratified for a classifier.
+    scoring : str, callable, list or dict, default=None
+        As in GridSearchCV. None is accuracy or R^2.
+    n_jobs : int, default=None
+        Tasks at a time. None follows `joblib.parallel_config`, or else runs one per thread.
+    refit : bool, str or callable, default=True
+        Whether to fit the best candidate on all the data. With several scores, the name of the
+        one that decides. A function gets `cv_results_` and returns a candidate's index.
+    kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
+        The kernel of every fit.
+    degree : int, default=3
+        The degree of the polynomial kernel.
+    coef0 : float, default=0.0
+        The constant of the polynomial and sigmoid kernels.
+    tol : float, default=1e-3
+        The largest KKT gap that counts as converged, in every fit.
+    shrinking : bool, default=True
+        Whether to set aside variables that have settled. It affects only the speed.
+    cache_size : float, default=200
+        Megabytes for each running task, taken only as needed.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+    max_iter : int, default=-1
+        The most pair steps for each problem, or -1 for no limit.
+    n_threads : int, default=None
+        Threads that the local tasks share. None takes the cores that OpenMP, threadpoolctl
+        and the CPU quota allow. The results do not depend on it.""",
+    "search_attributes": """cv_results_ : dict of ndarrays
+        Scores and times by candidate, with GridSearchCV's keys and order.
+    best_params_ : dict
+        The candidate with the best mean score, or the first of those that tie.
+    best_score_ : float
+        Its mean score. Absent if `refit` is a function.
+    best_index_ : int
+        Its place in `cv_results_`.
+    best_estimator_ : estimator
+        Its model, fitted on all the data. Needs `refit`.
+    refit_time_ : float
+        The seconds that fit took.
+    n_iter_ : ndarray of shape (n_problems,) for classifiers, else int
+        The pair steps that fit took.
+    n_splits_ : int
+        The number of folds.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had string column names.""",
     "attributes": """support_ : ndarray of shape (n_vectors,)
         The training rows with a nonzero coefficient, grouped by class if there are classes.
     support_vectors_ : {ndarray, sparse matrix} of shape (n_vectors, n_features)
