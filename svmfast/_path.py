@@ -7,9 +7,14 @@ from typing import Any
 import numpy as np
 
 from svmfast._base import BaseSVM, Fit
+from svmfast._pair_path import PairPath
 from svmfast._types import Floats
 from svmfast._validation import box_bounds
+from svmfast._voting import VotingSVM
 from svmfast._warm import LastFit
+
+# A PairPath takes about 100 bytes a variable, and each row is a variable of k - 1 pairs.
+_MAX_FLAT_VARIABLES = 2_000_000
 
 
 class Path:
@@ -19,32 +24,33 @@ class Path:
         self._model = model
         self._setup, self._weights = model._set_up(X, y, sample_weight)
         self._last: tuple[float, Fit] | None = None
+        self._pairs: PairPath | None = None
+        if (
+            isinstance(model, VotingSVM)
+            and not model._wants_probability()
+            and model.kernel not in ("linear", "sigmoid")
+            and (len(model.classes_) - 1) * len(self._weights) <= _MAX_FLAT_VARIABLES
+        ):
+            self._pairs = PairPath(self._setup.targets, len(model.classes_), self._weights)
 
     def fit(self, C: float) -> Any:
         """A new fitted model. C must be no smaller than in the last call."""
         model: Any = copy.copy(self._model)
         model.C = C
         fit = model._solve(self._setup, box_bounds(C, self._weights), self._start(float(C)))
-        # The sigmoid kernel has many KKT points, and a score should be that of a cold fit's.
+        # The sigmoid kernel has many KKT points, and a score should be that of a cold fit.
         reusable = not model.fit_status_ and model.kernel != "sigmoid"
         self._last = (float(C), fit) if reusable else None
         return model
 
     def _start(self, C: float) -> LastFit | None:
+        n_rows = len(self._weights)
+        if self._pairs is not None:  # this leaves the estimator only to pack the pairs
+            solved = LastFit(n_rows, np.empty(0, int), np.empty((1, 0)), 1.0)
+            solved.settled = self._pairs.solve(self._setup.trainer, C)
+            return solved
         if self._last is None:
             return None
         old_C, fit = self._last
         growth = C / old_C
-        last = LastFit(
-            len(self._weights), fit.support, fit.dual_coef, growth if growth < math.inf else 1.0
-        )
-        # A pair that touches no bound has the same KKT gap in any larger box. Its sigmoid may
-        # change, though, since that comes from other problems.
-        if not getattr(self._model, "probability", False):
-            bounds = box_bounds(old_C, self._weights)
-            last.settled = {
-                index: pair
-                for index, pair in enumerate(fit.pairs)
-                if (np.abs(pair.coef) < bounds.take(pair.rows)).all()
-            }
-        return last
+        return LastFit(n_rows, fit.support, fit.dual_coef, growth if growth < math.inf else 1.0)

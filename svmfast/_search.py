@@ -121,8 +121,8 @@ class BaseSearch(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
         table = self._check_samples(X)
         weights = _validation.check_weights(sample_weight, _validation.count_rows(table))
         targets, _ = model._prepare(y, weights)
-        if np.ndim(y) != 1 or not hasattr(y, "shape"):
-            y = np.ravel(y)
+        if len(getattr(y, "shape", ())) != 1:
+            y = np.asarray(y).ravel()
         if sample_weight is not None:
             scoring.warn_of_ignored_weights()
         grid = self._default_grid(targets) | given
