@@ -29,6 +29,7 @@ class Path:
             isinstance(model, VotingSVM)
             and not model._wants_probability()
             and model.kernel not in ("linear", "sigmoid")
+            and len(model.classes_) > 2
             and (len(model.classes_) - 1) * len(self._weights) <= _MAX_FLAT_VARIABLES
         ):
             self._pairs = PairPath(self._setup.targets, len(model.classes_), self._weights)
