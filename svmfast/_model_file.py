@@ -229,7 +229,8 @@ def _vectors(
                     raise line_error(path, number, f"there are more vectors than total_sv, {total}")
                 words = line.split(None, n_coefs)
                 if not line.endswith("\n"):  # the only sign that its last number may be cut
-                    raise line_error(path, number, "the file is cut short: this line has no end")
+                    cause = "the file looks cut short; if it is whole, end it with a line break"
+                    raise line_error(path, number, cause)
                 if len(words) < n_coefs:
                     raise line_error(path, number, f"a vector needs {n_coefs} coefficients")
                 coef.extend(_finite(words[:n_coefs], path, number, "a coefficient"))
