@@ -1,6 +1,7 @@
 """The `svmfast` command: what it prints, and how it ends."""
 
 import contextlib
+import gc
 import os
 import sys
 import warnings
@@ -18,6 +19,10 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 def main(words: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A failure is one line on standard error."""
+    if words is None:
+        # The process is ours. Collections, those at exit too, would spend a few tenths of a
+        # second on what importing scikit-learn made.
+        gc.freeze()
     words = list(sys.argv[1:] if words is None else words)
     name = f"svmfast {words[0]}" if words and words[0] in _COMMANDS else "svmfast"
     try:
