@@ -1,0 +1,287 @@
+"""Kernel matrices, a test of Mercer's condition, and the polynomial kernel's own features.
+
+The kernels and the defaults of their parameters are those of `svmfast.SVC`.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+from sklearn.utils import check_array
+
+from svmfast import _validation
+from svmfast._base import KERNEL_CONSTRAINTS
+from svmfast._kernel import choose_kernel
+from svmfast._kernel_blocks import TiledBlocks, every_row, stored_alike
+from svmfast._samples import to_samples
+from svmfast._sklearn_private import (  # type: ignore[attr-defined]
+    Interval,
+    StrOptions,
+    validate_parameter_constraints,
+)
+from svmfast._threads import thread_count
+from svmfast._types import Floats, Table
+
+__all__ = ["MercerReport", "check_mercer", "gram", "polynomial_feature_map"]
+
+# An eigenvalue of a matrix this large takes seconds, and cannot be interrupted.
+_MAX_MERCER_ROWS = 5000
+# The relative error that an entry may have. Tiles lose up to a thousand units of roundoff.
+# Unknown code may lose half of float64's digits, or 64 units of a shorter type.
+_TILE_ERROR = 1e-11
+_FOREIGN_ERROR = 2.0**-26
+_FOREIGN_UNITS = 64
+# Explicit features are for looking at. Past these, the kernel is the way to use them.
+_MAX_FEATURE_BYTES = 4e9
+_MAX_FEATURE_DEGREE = 64
+
+
+def gram(
+    X: Any,
+    Y: Any = None,
+    kernel: str | Callable[[Any, Any], Any] = "rbf",
+    gamma: str | float = "scale",
+    degree: int = 3,
+    coef0: float = 0.0,
+) -> Floats:
+    """Compute the kernel matrix in float64. RBF stays accurate far from the origin.
+
+    Parameters
+    ----------
+    X : {array-like, sparse matrix} of shape (n_samples_X, n_features)
+        The samples of the rows.
+    Y : {array-like, sparse matrix} of shape (n_samples_Y, n_features), default=None
+        The samples of the columns. None means X.
+    kernel : {"linear", "poly", "rbf", "sigmoid"} or callable, default="rbf"
+        x.z, (gamma x.z + coef0)^degree, exp(-gamma |x - z|^2) or tanh(gamma x.z + coef0).
+        A callable takes two sets of samples and returns their kernel matrix.
+    gamma : {"scale", "auto"} or float, default="scale"
+        "scale" is 1 / (n_features * Y.var()), so `gram(X_test, X_train)` matches
+        `gram(X_train)`. "auto" is 1 / n_features.
+    degree : int, default=3
+        The degree of the polynomial kernel.
+    coef0 : float, default=0.0
+        The constant of the polynomial and sigmoid kernels.
+
+    Returns
+    -------
+    K : ndarray of shape (n_samples_X, n_samples_Y)
+        K[i, j] = k(X[i], Y[j]).
+    """
+    names = {"kernel": [StrOptions({"linear", "poly", "rbf", "sigmoid"}), callable]}
+    _check("gram", names, kernel=kernel, gamma=gamma, degree=degree, coef0=coef0)
+    if callable(kernel):
+        return _validation.call_kernel(kernel, X, X if Y is None else Y)
+    square = Y is None or Y is X
+    X = _as_table(X, "X")
+    Y = X if square else _as_table(Y, "Y")
+    if X.shape[1] != Y.shape[1]:
+        raise ValueError(f"X has {X.shape[1]} features, but Y has {Y.shape[1]}.")
+    n_threads = thread_count(None)
+    left, right = stored_alike(X, Y, n_threads)
+    settled = choose_kernel(kernel, gamma, degree, coef0, right, n_threads)
+    blocks = TiledBlocks(settled, left, right, n_threads)
+    matrix = blocks.block(every_row(len(left)), every_row(len(right)))
+    if square and kernel == "rbf":
+        np.fill_diagonal(matrix, 1)
+    return matrix
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MercerReport:
+    """What `check_mercer` found on one sample.
+
+    Attributes
+    ----------
+    is_symmetric : bool
+        Whether K equals its transpose, to rounding.
+    is_psd : bool
+        Whether K is symmetric and has no eigenvalue below `-tolerance`.
+    min_eigenvalue : float
+        The smallest eigenvalue of (K + K') / 2.
+    witness : ndarray of shape (n_samples,) or None
+        A unit vector z with z'Kz = `min_eigenvalue`, if that is below `-tolerance`.
+    tolerance : float
+        How far rounding could have moved an eigenvalue.
+    n_samples : int
+        The size of the sample that was judged.
+    """
+
+    is_symmetric: bool
+    is_psd: bool
+    min_eigenvalue: float
+    witness: Floats | None
+    tolerance: float
+    n_samples: int
+
+    def __repr__(self) -> str:
+        found = "symmetric and positive semidefinite"
+        scope = "This judges this sample only: other samples may still fail."
+        if not self.is_psd:
+            found = "not positive semidefinite" if self.is_symmetric else "not symmetric"
+            scope = "This judges this sample only, but one failure shows it is no Mercer kernel."
+        witness = "" if self.witness is None else " The vector z = witness has z'Kz < 0."
+        return (
+            f"On these {self.n_samples:,} samples, K is {found}.\n"
+            f"Its smallest eigenvalue is {self.min_eigenvalue:.3g}; rounding could explain "
+            f"{-self.tolerance:.1g}.{witness}\n{scope}"
+        )
+
+
+def check_mercer(
+    X: Any,
+    kernel: str | Callable[[Any, Any], Any] = "rbf",
+    gamma: str | float = "scale",
+    degree: int = 3,
+    coef0: float = 0.0,
+) -> MercerReport:
+    """Test whether a kernel's matrix on X is symmetric and positive semidefinite.
+
+    This judges the sample only. A failure proves that the kernel is no dot product in any
+    feature space; a pass proves nothing about other samples.
+
+    Parameters
+    ----------
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        At most 5,000 samples. For kernel="precomputed", their square kernel matrix.
+    kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
+        As in `gram`. A callable gets X unconverted.
+    gamma : {"scale", "auto"} or float, default="scale"
+        As in `gram`.
+    degree : int, default=3
+        As in `gram`.
+    coef0 : float, default=0.0
+        As in `gram`.
+
+    Returns
+    -------
+    report : MercerReport
+        It prints as a verdict in words.
+    """
+    _check("check_mercer", {}, kernel=kernel, gamma=gamma, degree=degree, coef0=coef0)
+    n_rows = _validation.count_rows(X)
+    if n_rows > _MAX_MERCER_ROWS:
+        raise ValueError(
+            f"X has {n_rows:,} rows; check_mercer takes at most {_MAX_MERCER_ROWS:,}. "
+            "Pass a sample of them."
+        )
+    if callable(kernel) or kernel == "precomputed":
+        given = kernel(X, X) if callable(kernel) else X
+        if np.shape(given) != (n_rows, n_rows):
+            raise ValueError(
+                f"The kernel matrix has shape {np.shape(given)}; it should be {n_rows, n_rows}. "
+                "A callable takes two sets of samples, not two samples."
+            )
+        given = check_array(given.toarray() if sp.issparse(given) else given, input_name="K")
+        matrix, error = given.astype(np.float64), max(_foreign_error(X), _foreign_error(given))
+    else:
+        matrix, error = gram(X, None, kernel, gamma, degree, coef0), _TILE_ERROR
+
+    # Relative errors in the entries move no eigenvalue by more than their Frobenius norm.
+    tolerance = error * float(scipy.linalg.norm(matrix.ravel()))
+    symmetric = bool(scipy.linalg.norm((matrix - matrix.T).ravel()) <= 2 * tolerance)
+    matrix /= 2
+    (lowest,), vectors = scipy.linalg.eigh(matrix + matrix.T, subset_by_index=(0, 0))
+    witness = vectors[:, 0] if lowest < -tolerance else None
+    valid = symmetric and witness is None
+    return MercerReport(symmetric, valid, float(lowest), witness, tolerance, n_rows)
+
+
+def polynomial_feature_map(
+    X: Any, degree: int = 3, gamma: str | float = "scale", coef0: float = 0.0
+) -> Floats:
+    """Compute features whose dot products are the kernel (gamma x.z + coef0)^degree.
+
+    Parameters
+    ----------
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The samples.
+    degree : int, default=3
+        The kernel's degree, at most 64.
+    gamma : {"scale", "auto"} or float, default="scale"
+        As in `gram`. "scale" depends on X, so give a number to map several sets alike.
+    coef0 : float, default=0.0
+        The kernel's constant. It cannot be negative, as no real features have that kernel.
+
+    Returns
+    -------
+    features : ndarray of shape (n_samples, n_monomials)
+        A column for each monomial of at most `degree`, or of exactly `degree` if `coef0` is 0,
+        in the order of scikit-learn's PolynomialFeatures: 1, a, b, a^2, ab, b^2 ...
+
+    Raises
+    ------
+    ValueError
+        If the result would take more than 4 GB. The message gives its size.
+    """
+    limits = {"degree": [Interval(Integral, 0, _MAX_FEATURE_DEGREE, closed="both")]}
+    _check("polynomial_feature_map", limits, degree=degree, gamma=gamma, coef0=coef0)
+    if coef0 < 0:
+        raise ValueError(
+            f"With coef0={coef0} the polynomial kernel is not positive semidefinite, so no real "
+            "features have it as their dot product. Use coef0 >= 0."
+        )
+    X, degree = _as_table(X, "X"), int(degree)
+    n_rows, n_columns = X.shape[0], math.comb(X.shape[1] + bool(coef0) + degree - 1, degree)
+    if 8 * n_rows * n_columns > _MAX_FEATURE_BYTES:
+        raise ValueError(
+            f"The feature map is too large: {n_rows:,} rows by {n_columns:,} columns would take "
+            f"{8 * n_rows * n_columns // 10**9:,} GB or more, and the limit is "
+            f"{_MAX_FEATURE_BYTES / 1e9:g} GB. gram(X, kernel='poly') gives its dot products."
+        )
+    if degree == 0:
+        return np.ones((n_rows, 1))
+    gamma = choose_kernel("poly", gamma, degree, coef0, to_samples(X, 1), 1).gamma
+    with np.errstate(all="ignore"):
+        factors = math.sqrt(gamma) * (X.toarray() if sp.issparse(X) else X)
+        if coef0:
+            factors = np.column_stack([np.full(n_rows, math.sqrt(coef0)), factors])
+        features = _monomials(factors, degree)
+    if not np.isfinite([features.min(), features.max()]).all():
+        raise ValueError("The features overflow float64. Scale X, or lower gamma or degree.")
+    return features
+
+
+def _monomials(factors: Floats, degree: int) -> Floats:
+    """Each product of `degree` columns, times the root of its multinomial coefficient.
+
+    Products stand in lexical order. Those that begin with column j are column j times the
+    products of one degree less that begin with j or later.
+    """
+    n_rows, n_factors = factors.shape
+    products, first, repeats = factors, np.arange(n_factors), np.ones(n_factors)
+    for length in range(2, degree + 1):
+        starts = np.searchsorted(first, np.arange(n_factors))
+        tails = [np.where(first[at:] == j, repeats[at:] + 1, 1) for j, at in enumerate(starts)]
+        sizes = len(first) - starts
+        longer = np.empty((n_rows, sizes.sum()))
+        for j, part in enumerate(np.split(longer, np.cumsum(sizes)[:-1], axis=1)):
+            np.multiply(factors[:, j, None], products[:, starts[j] :], out=part)
+        first, repeats = np.repeat(np.arange(n_factors), sizes), np.concatenate(tails)
+        longer *= np.sqrt(length / repeats)
+        products = longer
+    return products
+
+
+def _check(function: str, constraints: dict[str, Any], **arguments: Any) -> None:
+    validate_parameter_constraints(KERNEL_CONSTRAINTS | constraints, arguments, function)
+
+
+def _as_table(X: Any, name: str) -> Table:
+    _validation.check_size(X)
+    if sp.issparse(X):  # checked for soundness before anything reads it
+        X = _validation.own_table(X)
+    return _validation.own_table(check_array(X, accept_sparse="csr", input_name=name))
+
+
+def _foreign_error(array: Any) -> float:
+    """The relative error to allow in numbers computed from, or stored as, this array."""
+    dtype = getattr(array, "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind == "f":
+        return max(_FOREIGN_ERROR, _FOREIGN_UNITS * float(np.finfo(dtype).eps))
+    return _FOREIGN_ERROR
