@@ -1,0 +1,264 @@
+"""Pictures of a fitted model. They need matplotlib: `pip install "svmfast[plot]"`.
+
+Each function draws on `ax`, or on a new figure, and returns the axes.
+"""
+
+import copy
+from collections.abc import Iterable
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import is_classifier, is_regressor
+
+from svmfast._diagnose import diagnose
+from svmfast._diagnosis import Diagnosis
+from svmfast._training_set import unwrap
+from svmfast._types import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["boundary", "margins", "search_scores"]
+
+_GRID = 250  # points along each side: about one for every two pixels
+_PADDING = 0.1  # of the data's range, on each side
+_MAX_CLASSES = 10  # the colours in matplotlib's cycle
+_BINS = 40
+_MAX_TICKS = 12
+# The KKT sets, from the one that matters least: each one's label, marker and colour of bar.
+_SETS: dict[str, tuple[str, dict[str, Any], str]] = {
+    "outside": (r"outside the margin, $\alpha = 0$", {"s": 10, "linewidths": 0}, "0.75"),
+    "on": (r"on the margin, $0 < \alpha < C$", {"s": 60, "edgecolors": "black"}, "C2"),
+    "bound": (r"at the bound, $\alpha = C$", {"s": 30, "marker": "x"}, "C3"),
+}
+
+
+def boundary(
+    model: Any, X: Any, y: Any = None, sample_weight: Any = None, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw the decision boundary, its margins, and the training rows by KKT set.
+
+    With more than two classes, a class's boundary and margin enclose where it wins all its
+    pairs, and a row shows the last set that it reaches in any of them.
+
+    Parameters
+    ----------
+    model : estimator
+        A classifier of at most 10 classes or a one-class model, as `svmfast.diagnose` takes it.
+    X : {array-like, sparse matrix} of shape (n_samples, 2)
+        The samples that were given to `fit`.
+    y : array-like of shape (n_samples,), default=None
+        Their labels. Ignored for OneClassSVM.
+    sample_weight : float or array-like of shape (n_samples,), default=None
+        The weights that were given to `fit`. Rows without weight are not drawn.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes drawn on.
+    """
+    if np.shape(X)[1:] != (2,):
+        raise ValueError(
+            f"boundary needs two features; X has shape {np.shape(X)}. margins takes any number."
+        )
+    svm, _ = unwrap(model, X)
+    if is_regressor(svm) or svm.kernel == "precomputed":
+        raise ValueError("boundary cannot draw a regression, or a precomputed kernel.")
+    classes = getattr(svm, "classes_", ())
+    if len(classes) > _MAX_CLASSES:
+        raise ValueError(f"boundary draws at most {_MAX_CLASSES} classes; got {len(classes)}.")
+    points = np.asarray(X.toarray() if sp.issparse(X) else X, float)
+    reports = _reports(model, X, y, sample_weight)
+    ranks = _set_ranks(reports, len(points))
+    labels = np.zeros(len(points), int)
+    if len(classes):
+        labels = np.unique(np.ravel(y), return_inverse=True)[1]
+
+    low, high = points[ranks >= 0].min(axis=0), points[ranks >= 0].max(axis=0)
+    padding = np.where(high > low, _PADDING * (high - low), 1)
+    across, up = np.meshgrid(*np.linspace(low - padding, high + padding, _GRID).T)
+    leads = _leads(model, X, np.column_stack([across.ravel(), up.ravel()]))
+
+    ax = _axes(ax)
+    lines = [(0, "solid"), (1, "dashed")] if len(classes) else [(0, "solid")]
+    for label, lead in enumerate(leads.reshape(-1, _GRID, _GRID)):
+        if lead.max() > 0:
+            ax.contourf(across, up, lead, [0, np.inf], colors=f"C{label}", alpha=0.12)
+        for level, style in lines:
+            if lead.min() < level < lead.max():
+                colour = f"C{label}" if level else "black"
+                ax.contour(across, up, lead, [level], colors=colour, linestyles=style, linewidths=1)
+    keys = {}
+    for rank, (name, marker, _) in enumerate(_SETS.values()):
+        chosen = ranks == rank
+        colours = [f"C{label}" for label in labels[chosen]]
+        ax.scatter(points[chosen, 0], points[chosen, 1], color=colours or None, **marker)
+        keys[name] = ax.scatter([], [], color="0.5", **marker)
+    for label, name in enumerate(classes):
+        keys[_literal(f"class {name}")] = ax.scatter([], [], color=f"C{label}", marker="s")
+    ax.legend(list(keys.values()), list(keys), fontsize="small")
+    names = list(getattr(X, "columns", ["feature 0", "feature 1"]))
+    ax.set(xlabel=_literal(names[0]), ylabel=_literal(names[1]))
+    return ax
+
+
+def margins(
+    model: Any, X: Any, y: Any, sample_weight: Any = None, ax: "Axes | None" = None
+) -> "Axes":
+    """Draw a histogram of the training rows' functional margins, y f(x), stacked by KKT set.
+
+    With more than two classes, a row counts once, in the pair where its margin is smallest.
+
+    Parameters
+    ----------
+    model : estimator
+        A classifier, as `svmfast.diagnose` takes it.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The samples that were given to `fit`.
+    y : array-like of shape (n_samples,)
+        Their labels.
+    sample_weight : float or array-like of shape (n_samples,), default=None
+        The weights that were given to `fit`. Rows without weight are not counted.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes drawn on.
+    """
+    svm, _ = unwrap(model, X)
+    if not is_classifier(svm):
+        raise ValueError(f"margins needs a classifier; got {type(svm).__name__}.")
+    reports, least = _reports(model, X, y, sample_weight), np.full(len(y), np.inf)
+    ranks = _set_ranks(reports, len(y))
+    for report in reports:
+        assert report.functional_margins is not None
+        least[report.rows] = np.minimum(least[report.rows], report.functional_margins)
+    # One bin is centred on 1, so that rounding does not split the rows on the margin.
+    low, high = least[ranks >= 0].min(initial=0), least[ranks >= 0].max(initial=1)
+    width = (high - low) / _BINS
+    edges = 1 + width * (np.arange(_BINS + 3) + np.floor((low - 1) / width) - 0.5)
+
+    ax = _axes(ax)
+    names, _, colours = zip(*_SETS.values(), strict=True)
+    parts = [least[ranks == rank] for rank in range(len(_SETS))]
+    ax.hist(parts, edges.tolist(), stacked=True, label=names, color=colours)
+    ax.axvline(0, color="black", linewidth=1)
+    ax.axvline(1, color="black", linewidth=1, linestyle="dashed")
+    ax.set(xlabel="functional margin, y f(x)", ylabel="training rows")
+    ax.locator_params("y", integer=True)
+    ax.legend(fontsize="small")
+    return ax
+
+
+def search_scores(search: Any, ax: "Axes | None" = None) -> "Axes":
+    """Draw a heat map of a search's mean test score over C and gamma, and mark the best point.
+
+    Each cell shows the best score over any other parameters. A cell with no score is blank.
+
+    Parameters
+    ----------
+    search : estimator
+        A fitted SVCCV, SVRCV, GridSearchCV or other search with `cv_results_`. It may be over a
+        pipeline, as in `svc__C`. With several metrics, the one in `refit` is drawn.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes drawn on.
+    """
+    if not hasattr(search, "cv_results_"):
+        raise ValueError(f"This {type(search).__name__} has no cv_results_. Pass a fitted search.")
+    results, refit = search.cv_results_, getattr(search, "refit", None)
+    metric = refit if f"mean_test_{refit}" in results else "score"
+    if f"mean_test_{metric}" not in results:
+        raise ValueError("The search has several metrics, and refit names none of them.")
+    scores = np.asarray(results[f"mean_test_{metric}"], float)
+    if not np.isfinite(scores).any():
+        raise ValueError("The search has no finite score to draw.")
+    columns, Cs = _parameter_axis(results, "C", len(scores))
+    rows, gammas = _parameter_axis(results, "gamma", len(scores))
+    if Cs == gammas == ["-"]:
+        raise ValueError("The search is over neither C nor gamma.")
+    cells = np.full((len(gammas), len(Cs)), np.nan)
+    np.fmax.at(cells, (rows, columns), scores)
+    best = search.best_index_ if hasattr(search, "best_index_") else np.nanargmax(scores)
+
+    ax = _axes(ax)
+    image = ax.imshow(cells, origin="lower", aspect="auto", interpolation="nearest")
+    ax.figure.colorbar(image, ax=ax, label=_literal(f"mean test {metric}"))
+    ax.scatter(columns[best], rows[best], s=200, marker="*", color="white", edgecolors="black")
+    for axis, names in (ax.xaxis, Cs), (ax.yaxis, gammas):
+        step = -(-len(names) // _MAX_TICKS)
+        axis.set_ticks(range(0, len(names), step), names[::step])
+    ax.tick_params("x", labelrotation=45)
+    title = f"best {scores[best]:.4g} at C = {Cs[columns[best]]}, gamma = {gammas[rows[best]]}"
+    ax.set(xlabel="C", ylabel="gamma", title=title)
+    return ax
+
+
+def _axes(ax: "Axes | None") -> "Axes":
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError('Plots need matplotlib: pip install "svmfast[plot]"') from error
+    return pyplot.figure(layout="constrained").add_subplot()
+
+
+def _literal(text: Any) -> str:
+    """The user's text, which matplotlib would read as a formula between dollar signs."""
+    return str(text).replace("$", r"\$")
+
+
+def _reports(model: Any, X: Any, y: Any, sample_weight: Any) -> Iterable[Diagnosis]:
+    report = diagnose(model, X, y, sample_weight)
+    return report.values() if isinstance(report, dict) else [report]
+
+
+def _set_ranks(reports: Iterable[Diagnosis], n_rows: int) -> Any:
+    """Each row's last place in _SETS over all its problems, or -1 if it was dropped."""
+    ranks = np.full(n_rows, -1)
+    for report in reports:
+        for rank, name in enumerate(_SETS):
+            np.maximum.at(ranks, report.rows[report.kkt_set == name], rank)
+    return ranks
+
+
+def _leads(model: Any, X: Any, grid: Floats) -> Floats:
+    """For each class and point, the least of the pairs' decision values in the class's favour."""
+    points: Any = grid
+    if hasattr(X, "columns"):
+        points = type(X)(dict(zip(X.columns, grid.T, strict=True)))
+    svm, points = unwrap(model, type(X)(grid) if sp.issparse(X) else points)
+    svm = copy.copy(svm)
+    svm.decision_function_shape = "ovo"
+    values = svm.decision_function(points).T
+    if values.ndim == 1:
+        return np.array([-values, values] if is_classifier(svm) else [values])
+    n_classes = len(svm.classes_)
+    first, second = np.triu_indices(n_classes, 1)
+    return np.array(
+        [np.vstack([values[first == c], -values[second == c]]).min(0) for c in range(n_classes)]
+    )
+
+
+def _parameter_axis(results: Any, name: str, n_candidates: int) -> tuple[Any, list[str]]:
+    """Each candidate's place on a parameter's axis, and the labels: numbers first, ascending."""
+    keys = [key for key in results if key == f"param_{name}" or key.endswith(f"__{name}")]
+    if len(keys) > 1:
+        raise ValueError(f"The search has more than one {name}: {keys}.")
+    values: list[Any] = np.ma.asarray(results[keys[0]]).tolist() if keys else [None] * n_candidates
+    values = [v if isinstance(v, Real) else "-" if v is None else str(v) for v in values]
+    distinct = sorted(set(values), key=lambda value: (isinstance(value, str), value))
+    places = {value: place for place, value in enumerate(distinct)}
+    labels = [_literal(v) if isinstance(v, str) else f"{v:.4g}" for v in distinct]
+    return np.array([places[value] for value in values]), labels

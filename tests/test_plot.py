@@ -1,0 +1,150 @@
+"""What the plots draw, read back from matplotlib's artists."""
+
+import subprocess
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+import sklearn.svm
+from matplotlib.collections import PathCollection
+from matplotlib.contour import ContourSet
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_blobs
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from svmfast import SVC, SVR, OneClassSVM, diagnose, plot
+
+X, THREE = make_blobs(90, centers=3, cluster_std=1.2, random_state=0)
+Y = THREE == 1
+SETS = ["outside", "on", "bound"]
+
+
+@pytest.fixture
+def ax():
+    return Figure().add_subplot()
+
+
+def contour_points(ax):
+    lines = [c for c in ax.collections if isinstance(c, ContourSet) and not c.filled]
+    return [(c.levels[0], c.get_paths()[0].vertices) for c in lines]
+
+
+def scattered(ax):
+    points = [c.get_offsets() for c in ax.collections if isinstance(c, PathCollection)]
+    return [part for part in points if len(part)]
+
+
+@pytest.mark.parametrize("model", [SVC(), make_pipeline(StandardScaler(), sklearn.svm.SVC())])
+def test_boundary_draws_the_levels_and_the_sets(model, ax):
+    weights = np.arange(90) > 4
+    model.fit(
+        X, Y, **{"sample_weight" if isinstance(model, SVC) else "svc__sample_weight": weights}
+    )
+    assert plot.boundary(model, X, Y, weights, ax=ax) is ax
+    drawn = set()
+    for level, points in contour_points(ax):
+        values = model.decision_function(points)
+        assert_allclose(np.abs(values), level, atol=0.01)
+        drawn.add(round(values.mean()))
+    assert drawn == {-1, 0, 1}
+    sets = diagnose(model, X, Y, weights).kkt_set
+    for name, points in zip(SETS, scattered(ax), strict=True):
+        assert_array_equal(points, X[sets == name])
+
+
+def test_boundary_of_many_classes(ax):
+    model = SVC().fit(sp.csr_array(X), THREE)
+    plot.boundary(model, sp.csr_array(X), THREE, ax=ax)
+    margins = [points for level, points in contour_points(ax) if level == 1]
+    assert [set(model.predict(points)) for points in margins] == [{0}, {1}, {2}]
+    assert sum(map(len, scattered(ax)[1:])) == len(model.support_)
+    assert model.decision_function_shape == "ovr"
+
+
+def test_boundary_of_one_class(ax):
+    model = OneClassSVM(nu=0.2).fit(X)
+    ((_, points),) = contour_points(plot.boundary(model, X, ax=ax))
+    assert_allclose(model.decision_function(points), 0, atol=0.01)
+
+
+@pytest.mark.filterwarnings("error")
+def test_names_stay_text(ax):
+    frame, labels = pd.DataFrame(X, columns=[r"$\nope$", "_b"]), np.where(Y, "$1 to $^", "_x")
+    plot.boundary(SVC().fit(frame, labels), frame, labels, ax=ax)
+    ax.figure.draw_without_rendering()  # a formula that cannot be parsed would raise here
+    assert ax.get_xlabel() == r"\$\nope\$"
+    assert ax.get_legend().get_texts()[-1].get_text() == "class _x"
+
+
+@pytest.mark.parametrize("y", [Y, THREE])
+def test_margins_counts_every_row_once(y, ax):
+    data = np.hstack([X, X**2 / 9])
+    model = SVC().fit(data, y)
+    outside, on, bound = (
+        bars.datavalues for bars in plot.margins(model, data, y, ax=ax).containers
+    )
+    assert (outside.sum(), on.sum() + bound.sum()) == (
+        90 - len(model.support_),
+        len(model.support_),
+    )
+    assert ax.containers[1][on.argmax()].get_center()[0] == pytest.approx(1)
+
+
+def test_search_scores_shows_the_best_over_other_parameters(ax):
+    grid = {"C": [10, 0.1, 1], "gamma": ["scale", 2.0], "epsilon": [0.01, 1]}
+    search = GridSearchCV(SVR(), grid, cv=2).fit(X, X[:, 0])
+    plot.search_scores(search, ax)
+    Cs, gammas, best = [0.1, 1, 10], [2.0, "scale"], search.best_params_
+    table = pd.DataFrame(search.cv_results_).groupby(["param_gamma", "param_C"], sort=False)
+    scores = table["mean_test_score"].max()
+    assert_array_equal(ax.images[0].get_array(), [[scores[g, C] for C in Cs] for g in gammas])
+    assert_array_equal(scattered(ax), [[[Cs.index(best["C"]), gammas.index(best["gamma"])]]])
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["2", "scale"]
+
+
+def test_search_scores_of_a_pipeline_with_gaps(ax):
+    grid = [{"svc__C": [1, 2], "svc__kernel": ["linear"]}, {"svc__C": [1], "svc__gamma": [0.5]}]
+    search = GridSearchCV(make_pipeline(SVC()), grid, cv=2, scoring=["f1", "recall"], refit="f1")
+    cells = plot.search_scores(search.fit(X, Y), ax).images[0].get_array()
+    assert_array_equal(cells.mask, [[False, True], [False, False]])
+    assert cells.max() == search.best_score_
+
+
+def test_refusals_draw_nothing(ax):
+    wide = np.hstack([X, X])
+    for draw, arguments, message in [
+        (plot.boundary, (SVC().fit(wide, Y), wide, Y), "two features"),
+        (plot.boundary, (SVR().fit(X, THREE), X, THREE), "regression"),
+        (plot.boundary, (SVC().fit(X, Y), X + 1, Y), "training set"),
+        (plot.boundary, (SVC().fit(X, np.arange(90) % 11), X, Y), "at most 10"),
+        (plot.margins, (SVR().fit(X, THREE), X, THREE), "classifier"),
+        (plot.search_scores, (GridSearchCV(SVC(), {}),), "fitted search"),
+        (plot.search_scores, (GridSearchCV(SVC(), {"tol": [1]}).fit(X, Y),), "neither"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            draw(*arguments, ax=ax)
+    assert not ax.has_data()
+
+
+def test_without_axes_a_figure_is_made(monkeypatch):
+    plt.switch_backend("agg")
+    model = SVC().fit(X, Y)
+    figure = plot.margins(model, X, Y).figure
+    assert plt.fignum_exists(figure.number)
+    plt.close(figure)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(ImportError, match=r"svmfast\[plot\]"):
+        plot.margins(model, X, Y)
+
+
+def test_importing_needs_no_matplotlib(tmp_path):
+    code = (
+        "import sys, svmfast; svmfast.plot, svmfast.kernels; sys.exit('matplotlib' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
