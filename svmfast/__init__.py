@@ -5,6 +5,8 @@ The layers, from the top. Imports point down only.
     commands     __main__, _commands, with _arguments and _summary
     LIBSVM files _libsvm, on _model_file, _data_file and _output_file
     searches     _tuning, on _search; _grid, _trials, _scoring, _dispatch; _path, _pair_path
+    diagnostics  plot; _diagnose, on _diagnosis and _training_set; kernels
+    ridge        _ridge, on _ridge_solver. It and the diagnostics read K through _kernel_blocks
     estimators   _classification, _regression, _outliers, on _voting and _base
     one fit      _validation, _samples, _kernel, _problem; _trainer and _solve; _warm, _primal
     prediction   _expansion, _pairwise
@@ -18,11 +20,14 @@ here so that one import line serves.
 
 from sklearn.svm import LinearSVC, LinearSVR, l1_min_c
 
+from svmfast import kernels, plot
 from svmfast._classification import SVC, NuSVC
 from svmfast._convert import from_sklearn
+from svmfast._diagnose import diagnose
 from svmfast._libsvm import load_libsvm_model, save_libsvm_model
 from svmfast._outliers import OneClassSVM
 from svmfast._regression import SVR, NuSVR
+from svmfast._ridge import KernelRidge
 from svmfast._tuning import SVCCV, SVRCV
 
 __version__ = "0.1.0"
@@ -32,13 +37,17 @@ __all__ = [
     "SVCCV",
     "SVR",
     "SVRCV",
+    "KernelRidge",
     "LinearSVC",
     "LinearSVR",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "diagnose",
     "from_sklearn",
+    "kernels",
     "l1_min_c",
     "load_libsvm_model",
+    "plot",
     "save_libsvm_model",
 ]
