@@ -36,6 +36,11 @@ def unwrap(model: Any, X: Any) -> tuple[Any, Any]:
             f"alone or in a pipeline or refitted search; got {type(model).__name__}."
         )
     check_is_fitted(model)
+    if getattr(model, "_loaded", None) is not None:
+        raise ValueError(
+            "A LIBSVM model file records neither C nor which rows are its support vectors, so a "
+            "model loaded from one cannot be checked against its training data."
+        )
     return model, X
 
 

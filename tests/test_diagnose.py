@@ -71,9 +71,11 @@ def test_gaps_close_as_tol_falls(name, y, params, kernel, weights):
         for report in reports:
             assert -1e-9 < report.duality_gap < 200 * tol + 1e-9 * abs(report.dual_objective)
 
-    twin = getattr(sklearn.svm, name)(kernel=kernel, tol=1e-7, **params).fit(data, y, weights)
+    # LIBSVM keeps K in float32, and NuSVC's rescaling magnifies that error in its objective.
+    accuracy = 1e-4 if name == "NuSVC" else 1e-6
+    twin = getattr(sklearn.svm, name)(kernel=kernel, tol=1e-5, **params).fit(data, y, weights)
     for ours, theirs in zip(reports, each(diagnose(twin, data, y, weights)), strict=True):
-        assert theirs.dual_objective == pytest.approx(ours.dual_objective, rel=1e-6)
+        assert theirs.dual_objective == pytest.approx(ours.dual_objective, rel=accuracy)
         assert theirs.primal_objective == pytest.approx(ours.primal_objective, rel=1e-3)
 
 
@@ -164,6 +166,12 @@ def test_far_from_the_origin(kernel):
     )
     assert far.kkt_violation < 2e-5
     assert far.margin_width == pytest.approx(near.margin_width, rel=1e-4)
+
+
+def test_a_model_from_a_libsvm_file_is_refused(tmp_path):
+    svmfast.save_libsvm_model(SVC().fit(X, Y), tmp_path / "model")
+    with pytest.raises(ValueError, match="LIBSVM model file"):
+        diagnose(svmfast.load_libsvm_model(tmp_path / "model"), X, Y)
 
 
 def test_a_wrong_solution_shows():
