@@ -22,6 +22,9 @@ from svmfast._types import Floats, Indices
 
 # K is too large to hold beyond this many rows, which take 3.2 GB.
 _MAX_HELD_ROWS = 20_000
+# Rows of K that are made or factored at once. Strips let Ctrl-C in, and avoid OpenBLAS's threaded
+# symmetric update, which crashes in one Cholesky factorisation of 16,000 rows.
+_STRIP = 1024
 # Iterations pay only if Cholesky costs more than the preconditioner and a usual run of them.
 _USUAL_PRODUCTS = 25
 # Residuals relative to the targets. Iterations aim at the first. Rounding can leave the true
@@ -98,24 +101,43 @@ def solve(
 
 def _directly(system: System, targets: Floats, alpha: float) -> tuple[Floats, bool]:
     """The solution, and whether the matrix is singular. Factors overwrite the one copy of K."""
-
-    def matrix() -> Floats:
-        everything = slice(None)
-        entries = system.block(everything, everything)
-        entries.flat[:: len(entries) + 1] += alpha
-        return entries.T  # in LAPACK's order
-
     try:
-        factor = scipy.linalg.cho_factor(matrix(), True, overwrite_a=True, check_finite=False)
-        return scipy.linalg.cho_solve(factor, targets, check_finite=False), False
+        lower = _cholesky(_whole_matrix(system, alpha)).T
+        return scipy.linalg.cho_solve((lower, True), targets, check_finite=False), False
     except np.linalg.LinAlgError:
         pass  # indefinite, as a sigmoid kernel is, or singular
-    n = len(targets)
-    cutoff = n * np.finfo(float).eps
+    matrix, cutoff = _whole_matrix(system, alpha).T, len(targets) * np.finfo(float).eps
     x, _, rank, _ = scipy.linalg.lstsq(
-        matrix(), targets, cutoff, overwrite_a=True, lapack_driver="gelsy"
+        matrix, targets, cutoff, overwrite_a=True, lapack_driver="gelsy"
     )
-    return x, rank < n
+    return x, rank < len(targets)
+
+
+def _whole_matrix(system: System, alpha: float) -> Floats:
+    """S K S + alpha I, from one triangle of K."""
+    n = len(system.rows)
+    matrix = np.empty((n, n))
+    for first in range(0, n, _STRIP):
+        strip, rest = slice(first, first + _STRIP), slice(first + _STRIP, None)
+        matrix[strip, strip] = system.block(strip, strip)
+        if first + _STRIP < n:
+            matrix[strip, rest] = block = system.block(strip, rest)
+            matrix[rest, strip] = block.T
+    matrix.flat[:: n + 1] += alpha
+    return matrix
+
+
+def _cholesky(matrix: Floats) -> Floats:
+    """Overwrite the upper triangle with U, where U'U is the matrix, a strip of rows at a time."""
+    for first in range(0, len(matrix), _STRIP):
+        rows, above = matrix[first : first + _STRIP, first:], matrix[:first, first:]
+        if first:
+            rows -= above[:, : len(rows)].T @ above
+        corner, rest = np.hsplit(rows, [len(rows)])
+        corner[:] = scipy.linalg.cholesky(corner, check_finite=False)
+        if rest.size:
+            rest[:] = scipy.linalg.solve_triangular(corner, rest, "T", check_finite=False)
+    return matrix
 
 
 def _low_rank_factor(system: System, enough: float) -> tuple[Floats, float]:

@@ -25,6 +25,7 @@ WEIGHTS = RANDOM.uniform(0.1, 3, 300) * (np.arange(300) % 9 > 0)
 
 @pytest.fixture(params=["held", "not held"])
 def either_solver(request, monkeypatch):
+    monkeypatch.setattr(_ridge_solver, "_STRIP", 128)  # several strips, the last one short
     if request.param == "not held":
         monkeypatch.setattr(_ridge_solver, "_MAX_HELD_ROWS", 0)
 
@@ -80,6 +81,14 @@ def test_a_callable_takes_two_samples():
     numbers = np.arange(30)[:, None]
     params = {"kernel": look_up, "kernel_params": {"scale": 2}}
     assert_agrees(params, numbers[:20], Y[:20], new=numbers[20:])
+
+
+def test_cholesky_by_strips(monkeypatch):
+    monkeypatch.setattr(_ridge_solver, "_STRIP", 128)
+    for n in 128, 256, 300:
+        matrix = rbf_kernel(X[:n]) + np.eye(n)
+        factor = np.triu(_ridge_solver._cholesky(matrix.copy()))
+        assert_allclose(factor.T @ factor, matrix)
 
 
 def test_far_from_the_origin():
