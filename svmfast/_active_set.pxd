@@ -48,6 +48,7 @@ cdef class ActiveSet:
     cdef int restore(self, KernelMatrix kernel) except -1 nogil
     cdef double certify(self, KernelMatrix exact, double tol) except? -1 nogil
 
+    cdef bint looks_shrinkable(self) noexcept nogil
     cdef int catch_up(self, KernelMatrix kernel) except -1 nogil
 
 

@@ -22,6 +22,7 @@ cdef enum:
     # Repacking costs a pass over the active set and the cached rows, so it waits until one
     # variable in this many can leave. The sets' sizes then sum to this multiple of n.
     SHRINK_SHARE = 8
+    SHRINK_PROBES = 256  # enough to tell that share to within a sixth of itself
     MAX_PARKINGS = 170  # (7/8)^170 * 2^31 < 1
 
 # A score counts as exact if its bound is within this factor of a recomputed score's, and
@@ -107,6 +108,8 @@ cdef class ActiveSet:
         cdef Py_ssize_t[2] group_end
         cdef double top, bottom
         cdef int32_t v
+        if not self.looks_shrinkable():
+            return False
         for group in range(self.n_groups):
             top, bottom = self.top[group], self.bottom[group]
             for i in range(self.group_start[group], self.group_start[group + 1]):
@@ -135,6 +138,16 @@ cdef class ActiveSet:
         for group in range(self.n_groups):
             self.group_start[group + 1] = group_end[group]
         return True
+
+    cdef bint looks_shrinkable(self) noexcept nogil:
+        """A guess from evenly spaced positions, which spares most rounds a serial pass."""
+        cdef Py_ssize_t k, i, group, n_leavers = 0, count = min(self.size, SHRINK_PROBES)
+        for k in range(count):
+            i = k * self.size // count
+            group = i >= self.group_start[1]
+            n_leavers += ((self.score[i] + self.rise[i] < self.bottom[group])
+                          & (self.score[i] + self.fall[i] > self.top[group]))
+        return n_leavers * SHRINK_SHARE >= count
 
     cdef int restore(self, KernelMatrix kernel) except -1 nogil:
         """Make every variable active, with a current score and error bound."""

@@ -53,7 +53,7 @@ class Expansion(abc.ABC):
     def exact(self, X: Table, n_threads: int) -> Floats:
         values = self._sums(X, n_threads)
         values += self._intercept
-        if not math.isfinite(values.max() - values.min()):
+        if not math.isfinite(float(values.max()) - float(values.min())):
             raise ValueError("The kernel overflows float64 on this X. Is it scaled as in fit?")
         return values
 

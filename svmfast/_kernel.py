@@ -12,9 +12,10 @@ from svmfast._threads import threads_for_pass
 from svmfast._types import Floats, Poll
 
 _LOG2_E = math.log2(math.e)
-# RBF from |x|^2 + |z|^2 - 2 x.z loses about gamma |x|^2 units of roundoff. Past this many,
-# float64 tiles take differences instead, which costs up to twice as much.
-_MAX_CANCELLATION = 1024
+# RBF from |x|^2 + |z|^2 - 2 x.z loses about gamma |x|^2 units of roundoff. Past this many, for
+# the mean row or the worst, float64 tiles take differences instead, at up to twice the cost.
+_MAX_MEAN_CANCELLATION = 256
+_MAX_CANCELLATION = 65536
 # The float32 bound is linearised in the exponent's error, and holds while entries are this good.
 _MAX_ROUGH_ERROR = 0.05
 # Kernel values stay far enough inside float64's range for their sums.
@@ -69,10 +70,14 @@ class Tiling:
             kernel.name, kernel.gamma
         )
         self._by_distances = False
-        if kernel.name != "precomputed":
-            largest = float(sources.squared_norms(n_threads).max(initial=0))
+        if kernel.name != "precomputed" and len(sources):
+            squares = sources.squared_norms(n_threads)
+            largest = float(squares.max())
             self._check_range(largest)
-            self._by_distances = kernel.name == "rbf" and kernel.gamma * largest > _MAX_CANCELLATION
+            self._by_distances = kernel.name == "rbf" and bool(
+                kernel.gamma * largest > _MAX_CANCELLATION
+                or kernel.gamma * squares.mean() > _MAX_MEAN_CANCELLATION
+            )
         self.exact = self.operand(sources, False, n_threads)
 
         self.rough: Operand | None = None
@@ -142,9 +147,10 @@ class Tiling:
         if name == "rbf" and self._by_distances and not single:
             bound = squares + chain + after
         elif name == "rbf":
-            # With the inputs' and terms' own rounding, the exponent is off by
-            # (c + 8) (S[i] + S[j]) / 2 units, and the entry, at most 1, by under 3/4 of that.
-            bound = after * (1 + (chain + 8) * 0.375 / after * squares) ** 2
+            # With a = S / 2, the exponent is off by (c + 8) (a[i] + a[j]) units, and the entry
+            # by under 3/4 of that, times the entry. The entry is at most 2^-(t^2), where
+            # t = sqrt(a[i]) - sqrt(a[j]), so entry * (a[i] + a[j]) <= 3 min(a) + 1.1.
+            bound = after + 0.75 * (chain + 8) * (1.5 * squares + 1.1)
         elif name == "poly":
             # By Cauchy and Schwarz, the entry is at most size[i] size[j].
             size = np.maximum((squares + abs(coef0)) ** (degree / 2), _LEAST_SIZE)

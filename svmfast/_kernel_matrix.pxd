@@ -37,7 +37,7 @@ cdef struct Job:  # one of `weights`, `rows` and `mixture` is set
 cdef class KernelMatrix:
     cdef readonly bint single
     cdef readonly double entry_cost  # in float32 multiply-adds, the unit of all work
-    cdef readonly bint keeps_w  # products go through w, and cost far less than entries
+    cdef public bint keeps_w  # products go through w, and cost far less than entries
     cdef readonly double work
     cdef readonly int64_t n_entries
     # An entry, with its share of a weighted sum, is off by at most roundoff[i] * roundoff[j].

@@ -25,6 +25,9 @@ DOT_LENGTH = FEATURE_RUN
 # Work is counted in float32 multiply-adds, of which one core does 1e10 to 1e11 a second.
 cdef double POLL_WORK = 2e9  # under 0.2 s on the slowest instruction set
 cdef double THREAD_WORK = 3e5  # a few microseconds: what waking a thread costs
+# Short jobs keep each target on the thread whose cache has it from the last round. From about
+# two milliseconds up, it matters more that a slow core holds nobody up.
+cdef double BALANCED_WORK = 2e8
 cdef double SCALAR_COST = 32  # an operation outside the vector units, or bound by memory
 # Each strip reads a slab of sources, so a slab should stay in the last-level cache.
 cdef double SLAB_BYTES = 4e6
@@ -304,11 +307,14 @@ cdef class KernelMatrix:
     cdef void slab(self, const Job* job, Py_ssize_t first_tile, Py_ssize_t end_tile,
                    Py_ssize_t first, Py_ssize_t end) noexcept nogil:
         cdef Py_ssize_t tile, width = self.leaves.width
-        cdef int n_threads = self.threads_for(
-            self.entry_cost * width * (end_tile - first_tile) * (end - first + CHUNK))
+        cdef double work = self.entry_cost * width * (end_tile - first_tile) * (end - first + CHUNK)
+        cdef int n_threads = self.threads_for(work)
         if n_threads == 1 or end_tile - first_tile == 1:
             for tile in range(first_tile, end_tile):
                 self.strip(job, tile * width, first, end, self.scratch)
+        elif work < BALANCED_WORK * n_threads:
+            for tile in prange(first_tile, end_tile, num_threads=n_threads, schedule="static"):
+                self.strip(job, tile * width, first, end, self.scratch + threadid())
         else:
             for tile in prange(first_tile, end_tile, num_threads=n_threads, schedule="guided"):
                 self.strip(job, tile * width, first, end, self.scratch + threadid())

@@ -2,7 +2,8 @@
 
 from cython cimport floating
 from cython.parallel cimport prange
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcmp, memcpy
 
 import numpy as np
 
@@ -105,6 +106,51 @@ def compress(const double[:, ::1] X, const int64_t[::1] starts, int n_threads):
             out_columns[at] = <int32_t>k
             at = at + (row[k] != 0)
     return values, columns
+
+
+cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL  # 2^64 over the golden ratio
+
+
+cdef inline uint64_t stir(uint64_t x) noexcept nogil:
+    x = (x ^ (x >> 32)) * GOLDEN
+    return x ^ (x >> 29)
+
+
+def first_copies(samples, int n_threads):
+    """For each row, the first row with the same bits. Rows are hashed, and then compared."""
+    cdef const double[::1] values = samples.values
+    cdef const int32_t[::1] columns = samples.columns
+    cdef const int64_t[::1] starts = samples.starts
+    cdef bint dense = samples.columns is None
+    cdef Py_ssize_t i, j, e, count, n = starts.shape[0] - 1
+    cdef uint64_t bits = 0, total, slot, mask = (1 << int(2 * n).bit_length()) - 1
+    cdef uint64_t[::1] hashes = np.empty(n, np.uint64)
+    cdef int32_t[::1] table = np.full(mask + 1, -1, np.int32)
+    result = np.empty(n, np.int32)
+    cdef int32_t[::1] out = result
+    with nogil:
+        for i in prange(n, num_threads=n_threads, schedule="static"):
+            total = 0
+            for e in range(starts[i], starts[i + 1]):
+                bits = 0
+                memcpy(&bits, &values[e], sizeof(double))
+                total = total + stir(bits + (e - starts[i] if dense else columns[e]) * GOLDEN)
+            hashes[i] = stir(total)
+        for i in range(n):
+            slot, count = hashes[i] & mask, starts[i + 1] - starts[i]
+            while table[slot] >= 0:
+                j = table[slot]
+                if hashes[j] == hashes[i] and starts[j + 1] - starts[j] == count and (
+                    count == 0
+                    or not memcmp(&values[starts[i]], &values[starts[j]], 8 * count)
+                    and (dense or not memcmp(&columns[starts[i]], &columns[starts[j]], 4 * count))
+                ):
+                    break
+                slot = (slot + 1) & mask
+            if table[slot] < 0:
+                table[slot] = <int32_t>i
+            out[i] = table[slot]
+    return result
 
 
 def project(samples, weights, Py_ssize_t n_outputs, int n_threads):

@@ -26,7 +26,7 @@ from svmfast._active_set cimport ActiveSet
 from svmfast._block cimport Block
 from svmfast._kernel_cache cimport RowCache
 from svmfast._kernel_matrix cimport KernelMatrix
-from svmfast._leaves cimport CHUNK, leaves_for, read, write
+from svmfast._leaves cimport CHUNK, leaves_for, padded, read, write
 
 import numpy as np
 
@@ -38,15 +38,24 @@ cpdef enum Status:
     IMPRECISE  # float64 cannot resolve `tol`
 
 
-cdef Py_ssize_t MIN_Q = 256
-cdef Py_ssize_t MAX_Q = 2048
-cdef double Q_PER_FREE = 2
-cdef double KEPT_SHARE = 0.75
+# The working set has room for this many times its free variables. With less it cannot take in
+# violators; with more, steps scan and blocks hold variables that will not move.
+cdef double Q_PER_FREE = 1.6
+# It is also this many times the root of the active set's size. The block then costs about what
+# packing the active rows does, which a round pays however few variables move.
+cdef double Q_PER_ROOT = 4
+cdef Py_ssize_t MIN_Q = 128  # below this, a step's latency outweighs its scans
+cdef Py_ssize_t MAX_Q = 2048  # a float32 block of 16 MB, which a last-level cache can hold
+cdef double KEPT_SHARE = 0.75  # the most of a working set that the last one may fill
+# A block is solved to this share of the gap, since the variables outside it will move its
+# optimum. The last ones go a little under the target, to leave room for those variables.
 cdef double INNER_FACTOR = 0.1
 cdef double INNER_FLOOR = 0.8
-cdef double STEPS_PER_MEMBER = 100
-cdef double DEAR = 128
-cdef double ACCEPT = 0
+cdef int64_t STEPS_PER_MEMBER = 100  # ends a round that crawls, so that its work is judged
+# Storing an entry and reading it back costs about this many multiply-adds. Cheaper entries
+# are computed again.
+cdef double CACHE_COST = 128
+cdef double PACKING_COST = 32  # packing a row costs about as much as this many of its entries
 # Float32 rounds aim a little under `tol`, so that their rounding seldom fails the certificate.
 cdef double ROUGH_MARGIN = 0.95
 # Certificates that fail in float64 fail by rounding. More tries than this would be luck.
@@ -90,7 +99,7 @@ cdef class Solver:
             (5, q + 1), np.int32)
         self.weights, self.best = np.empty((2, q))
         self.where, self.pointers = np.empty((2, q), np.int64)
-        if (rough or exact).entry_cost >= DEAR and not exact.keeps_w:
+        if (rough or exact).entry_cost >= CACHE_COST and not exact.keeps_w:
             self.cache = RowCache(capacity, cache_bytes)
 
     def start(self, problem, double[::1] coef, double tol, bint roughly):
@@ -222,7 +231,8 @@ cdef class Solver:
             if position >= 0 and self.active.rise[position] == self.active.fall[position]:
                 self.previous[n_free] = self.members[i]
                 n_free += 1
-        cdef Py_ssize_t q = min(max(<Py_ssize_t>(Q_PER_FREE * n_free), MIN_Q), MAX_Q)
+        cdef double wanted = max(Q_PER_FREE * n_free, Q_PER_ROOT * sqrt(self.active.size))
+        cdef Py_ssize_t q = min(max(padded(<Py_ssize_t>wanted), MIN_Q), MAX_Q)
         if self.active.size <= q:
             self.size = self.active.size
             for i in range(self.size):
@@ -247,18 +257,17 @@ cdef class Solver:
     cdef void add_violators(self, Py_ssize_t group, bint falling, Py_ssize_t count) noexcept nogil:
         """Deal a group into `count` strata and take the worst violator of each.
 
-        That needs no sort, and it always finds the worst of all.
+        That needs no sort, and it always finds the worst of all. A stratum without a violator
+        gives its nearest miss, which the block's own steps may turn into one.
         """
         cdef Py_ssize_t i, first = self.active.group_start[group]
-        cdef double least = -self.active.top[group] if falling else self.active.bottom[group]
-        least += ACCEPT * (self.active.top[group] - self.active.bottom[group])
         leaves_for(False).best_of_strata(
             &self.active.score[first],
             &self.active.fall[first] if falling else &self.active.rise[first],
             -1 if falling else 1, self.active.group_start[group + 1] - first, <int>count,
             &self.best[0], &self.where[0])
         for i in range(count):
-            if self.best[i] > least:
+            if self.best[i] > -INFINITY:
                 self.members[self.size] = self.active.variable[first + self.where[i]]
                 self.size += 1
                 self.hide(first + self.where[i])
@@ -297,7 +306,7 @@ cdef class Solver:
         cdef int64_t n_steps = self.block.solve(
             self.active, &self.members[0],
             max(INNER_FACTOR * gap, INNER_FLOOR * self.target()),
-            min(<int64_t>(STEPS_PER_MEMBER * max(self.size, MIN_Q)), max_steps - self.n_steps),
+            min(STEPS_PER_MEMBER * max(self.size, MIN_Q), max_steps - self.n_steps),
             self.block_kernel)
         self.n_steps += n_steps
         self.gain += self.block.gain
@@ -320,7 +329,7 @@ cdef class Solver:
                 self.active.move(v, new, roundoff)
                 self.count_noise(old, new, roundoff)
         self.work += self.kernel.entry_cost * self.active.size * (
-            8 if self.kernel.keeps_w else n_moved + 8)
+            PACKING_COST if self.kernel.keeps_w else PACKING_COST + n_moved)
         if self.cache is None or self.cache.capacity < min(n_moved, CHUNK):
             return self.kernel.accumulate(&self.active.row[0], self.active.size, &self.sources[0],
                                           n_moved, &self.weights[0], &self.active.score[0])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmfast import _interior
+from svmfast._copies import Merger, find_copies
 from svmfast._kernel import Kernel, Tiling
 from svmfast._primal import far_centre, margin_levels
 from svmfast._problem import Problem
@@ -18,7 +19,7 @@ from svmfast._watch import HardMargin, StallWatch
 
 # Up to this many variables, float32 saves less than its certificate costs.
 _SMALL_PROBLEM = 400
-# float32 is used while one coefficient's worst rounding stays under this share of the margin.
+# float32 is used while a usual coefficient's worst rounding stays under this share of the margin.
 _MAX_ROUGH_EFFECT = 0.1
 # Beyond this, bounds and targets come too near float32's range.
 _MAX_ROUGH_SIZE = 1e12
@@ -82,16 +83,18 @@ class Gram:
             self.centre_square = float(np.square(self.centre).sum())
         self.samples = samples
         self.tiling = Tiling(kernel, samples, n_threads, len(samples) > _SMALL_PROBLEM)
+        searched = len(samples) > _SMALL_PROBLEM and kernel.name != "precomputed"
+        self.first_copy = find_copies(samples, n_threads) if searched else None
         rough = self.tiling.rough
         self._rough_error = math.inf if rough is None else float(rough.roundoff.mean()) ** 2
 
     def suits_float32(self, problem: Problem) -> bool:
         if len(problem.rows) <= _SMALL_PROBLEM:
             return False
-        bound = max(problem.high.max(), -problem.low.min())
-        margin = max(problem.linear.max(), -problem.linear.min(), 1)
-        in_range = max(bound, margin) < _MAX_ROUGH_SIZE
-        return bool(in_range and bound * self._rough_error < _MAX_ROUGH_EFFECT * margin)
+        bounds, margin = problem.high - problem.low, max(np.abs(problem.linear).max(), 1)
+        total = bounds.sum()
+        effect = total / len(bounds) * self._rough_error / margin
+        return bool(max(total, margin) < _MAX_ROUGH_SIZE and effect < _MAX_ROUGH_EFFECT)
 
 
 class Worker:
@@ -109,11 +112,24 @@ class Worker:
         self._gram, self._settings, self._poll = gram, settings, poll
         tiling = gram.tiling
         exact = tiling.matrix(tiling.exact, n_threads, poll)
+        # A small linear problem takes the same steps as its precomputed matrix, bit for bit.
+        exact.keeps_w &= len(gram.samples) > _SMALL_PROBLEM
         rough = None if tiling.rough is None else tiling.matrix(tiling.rough, n_threads, poll)
         self.solver = Solver(exact, rough, capacity, cache_bytes, settings.shrinking)
 
     def solve(self, problem: Problem, guess: Floats | None = None) -> Solution:
         """Solve from a feasible point near `guess`, or from the usual start."""
+        if self._gram.first_copy is None or len(problem.rows) <= _SMALL_PROBLEM:
+            return self._solve_centred(problem, guess)
+        merger = Merger(problem, self._gram.first_copy)
+        if guess is not None:
+            guess = merger.gather(guess.clip(problem.low, problem.high))
+        solution = self._solve_centred(merger.merged, guess)
+        return solution._replace(
+            coef=merger.share_out(solution.coef), scores=solution.scores[merger.owner]
+        )
+
+    def _solve_centred(self, problem: Problem, guess: Floats | None) -> Solution:
         gram, solver, total = self._gram, self.solver, sum(problem.totals)
         if gram.centre is not None:
             along = gram.along_centre[problem.rows]
@@ -167,7 +183,7 @@ class Worker:
     def _linear_work(self, n_variables: int) -> float:
         """The cost of an interior-point start on the samples themselves, if K is linear."""
         samples = self._gram.samples
-        if not self.solver.exact.keeps_w or samples.width > _interior.MAX_RANK:
+        if self._gram.tiling.kernel.name != "linear" or samples.width > _interior.MAX_RANK:
             return math.inf
         length = None if samples.columns is None else len(samples.values) / len(samples)
         return _interior.interior_work(n_variables, samples.width, length)

@@ -1,46 +1,51 @@
 /* Leaves that compute kernel entries. simd.h describes each one. */
 
-#if LANES > 1
-/* Transposition goes by squares of 16-byte vectors, which every target can shuffle. */
+#ifdef X86
 #define SIDE (128 / BITS)
-typedef real side __attribute__((vector_size(16)));
 
-INLINE void transpose_square(const real *const *from, int64_t k, real *to) {
-    side in[SIDE];
-    UNROLL for (int i = 0; i < SIDE; i++) memcpy(&in[i], from[i] + k, sizeof(side));
-#if BITS == 32
-    side a = {in[0][0], in[1][0], in[0][1], in[1][1]};
-    side b = {in[2][0], in[3][0], in[2][1], in[3][1]};
-    side c = {in[0][2], in[1][2], in[0][3], in[1][3]};
-    side d = {in[2][2], in[3][2], in[2][3], in[3][3]};
-    side out[] = {{a[0], a[1], b[0], b[1]}, {a[2], a[3], b[2], b[3]},
-                  {c[0], c[1], d[0], d[1]}, {c[2], c[3], d[2], d[3]}};
+/* Features k to k + SIDE of every SIDE-th row, side by side. */
+INLINE vec load_sides(const real *const *from, int64_t k) {
+#define PART(i) _mm_loadu_ps((const float *)(from[(i) * SIDE] + k))
+#if LEVEL == 2
+    __m512 x = _mm512_insertf32x4(_mm512_castps128_ps512(PART(0)), PART(1), 1);
+    return (vec)_mm512_insertf32x4(_mm512_insertf32x4(x, PART(2), 2), PART(3), 3);
+#elif LEVEL == 1
+    return (vec)_mm256_insertf128_ps(_mm256_castps128_ps256(PART(0)), PART(1), 1);
 #else
-    side out[] = {{in[0][0], in[1][0]}, {in[0][1], in[1][1]}};
+    return (vec)PART(0);
 #endif
-    UNROLL for (int i = 0; i < SIDE; i++) memcpy(to + (k + i) * WIDTH, &out[i], sizeof(side));
 }
-#else
-#define SIDE 1
-INLINE void transpose_square(const real *const *from, int64_t k, real *to) {
-    to[k * WIDTH] = from[0][k];
+
+/* Features k to k + SIDE of LANES rows. Each 16 bytes of the vectors transpose a square. */
+INLINE void transpose(const real *const *from, int64_t k, real *to) {
+    vec x[SIDE], y[SIDE];
+    UNROLL for (int i = 0; i < SIDE; i++) x[i] = load_sides(from + i, k);
+    UNROLL for (int pass = 1; pass < SIDE; pass *= 2) {
+        UNROLL for (int i = 0; i < SIDE / 2; i++) {
+            y[2 * i] = X86(unpacklo)(x[i], x[i + SIDE / 2]);
+            y[2 * i + 1] = X86(unpackhi)(x[i], x[i + SIDE / 2]);
+        }
+        UNROLL for (int i = 0; i < SIDE; i++) x[i] = y[i];
+    }
+    UNROLL for (int i = 0; i < SIDE; i++) store(to + (k + i) * WIDTH, x[i]);
 }
 #endif
 
 LEAF void pack_dense(const Matrix *matrix, const int32_t *rows, void *panel) {
     const int64_t d = matrix->n_features;
-    for (int64_t first = 0; first < d; first += FEATURE_RUN) {
-        const int64_t end = first + FEATURE_RUN < d ? first + FEATURE_RUN : d;
-        for (int lane = 0; lane < WIDTH; lane += SIDE) {
-            const real *from[SIDE];
-            real *to = (real *)panel + lane;
-            UNROLL for (int i = 0; i < SIDE; i++)
-                from[i] = (const real *)matrix->values + rows[lane + i] * d;
-            int64_t k = first;
-            for (; k + SIDE <= end; k += SIDE) transpose_square(from, k, to);
-            for (; k < end; k++)
-                UNROLL for (int i = 0; i < SIDE; i++) to[k * WIDTH + i] = from[i][k];
+    for (int lane = 0; lane < WIDTH; lane += LANES) {
+        const real *from[LANES];
+        real *to = (real *)panel + lane;
+        UNROLL for (int i = 0; i < LANES; i++)
+            from[i] = (const real *)matrix->values + rows[lane + i] * d;
+#ifdef X86
+        if (d >= SIDE) { /* the last square may overlap the one before */
+            for (int64_t k = 0; k < d; k += SIDE) transpose(from, k < d - SIDE ? k : d - SIDE, to);
+            continue;
         }
+#endif
+        for (int64_t k = 0; k < d; k++)
+            UNROLL for (int i = 0; i < LANES; i++) to[k * WIDTH + i] = from[i][k];
     }
 }
 

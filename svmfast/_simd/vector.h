@@ -12,10 +12,12 @@
 typedef float real;
 typedef uint32_t word;
 #define BY_PRECISION(single, twice) (single)
+#define SUFFIXED(name) name##_ps
 #else
 typedef double real;
 typedef uint64_t word;
 #define BY_PRECISION(single, twice) (twice)
+#define SUFFIXED(name) name##_pd
 #endif
 
 /* HEIGHT x VECTORS accumulators, and their operands, fill the register file. */
@@ -24,17 +26,17 @@ typedef uint64_t word;
 #define TARGET __attribute__((target("avx512f,avx2,fma")))
 #define BYTES 64
 #define HEIGHT 6
-#define X86(name) BY_PRECISION(_mm512_##name##_ps, _mm512_##name##_pd)
+#define X86(name) SUFFIXED(_mm512_##name)
 #elif LEVEL == 1
 #define TARGET __attribute__((target("avx2,fma")))
 #define BYTES 32
 #define HEIGHT 3
-#define X86(name) BY_PRECISION(_mm256_##name##_ps, _mm256_##name##_pd)
+#define X86(name) SUFFIXED(_mm256_##name)
 #elif defined(SVMFAST_X86)
 #define TARGET
 #define BYTES 16
 #define HEIGHT 2
-#define X86(name) BY_PRECISION(_mm_##name##_ps, _mm_##name##_pd)
+#define X86(name) SUFFIXED(_mm_##name)
 #else
 #define TARGET
 #define BYTES 16
@@ -47,14 +49,12 @@ typedef real vec __attribute__((vector_size(BYTES)));
 typedef word words __attribute__((vector_size(BYTES)));
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define UNROLL _Pragma("GCC unroll 16")
-#define PREFETCH(address) __builtin_prefetch(address)
 #else
 #define LANES 1
 typedef real vec;
 typedef word words;
 #define INLINE static inline
 #define UNROLL
-#define PREFETCH(address) ((void)0)
 #endif
 
 #define LEAF static TARGET
