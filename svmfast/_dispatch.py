@@ -31,7 +31,6 @@ def run_tasks(
     n_tasks: int,
     n_jobs: int | None,
     n_threads: int,
-    prefer: str,
     collect: Callable[[Any], None],
 ) -> None:
     """Pass each task's result to `collect`, as they arrive.
@@ -40,12 +39,12 @@ def run_tasks(
     """
     if n_jobs is None:
         n_jobs = get_active_backend()[1] or min(n_threads, n_tasks)
-    backend = get_active_backend(prefer=prefer)[0]
+    backend = get_active_backend(prefer="threads")[0]
     client = getattr(backend, "client", None)
     share = 1 if client else max(n_threads // min(backend.effective_n_jobs(n_jobs), n_tasks), 1)
     parallel = joblib.Parallel(
         n_jobs,
-        prefer=prefer,
+        prefer="threads",
         batch_size=1,
         pre_dispatch="all",  # Dask drops a worker's copy of the data when no task waits for it
         return_as="generator_unordered" if backend.supports_return_generator else "list",

@@ -31,10 +31,6 @@ from svmfast._types import Indices
 # The layout of a pickled search. A change to it raises this and migrates in __setstate__.
 FORMAT_VERSION = 1
 
-# Each class pair of each fit holds the GIL for some tens of microseconds, during which threads
-# only take turns. From this many, that outweighs the second or so of starting processes.
-_PAIRS_FOR_PROCESSES = 20_000
-
 _CONSTRAINTS: dict[str, Any] = {
     "cv": ["cv_object"],
     "scoring": [str, callable, list, tuple, set, dict, None],
@@ -132,14 +128,11 @@ class BaseSearch(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
 
         data = X, y, None if sample_weight is None else weights
         candidates, splits = list(ParameterGrid(grid)), self._splits(X, y, groups, len(weights))
-        n_classes = len(getattr(model, "classes_", ()))
-        n_pairs = len(candidates) * len(splits) * n_classes * (n_classes - 1) // 2
         model = clone(model).set_params(verbose=False)
         if scoring.needs_only_labels:
             model.set_params(probability=False)
-        trials = self._run(
-            Walks(model, data, splits, candidates, scoring), len(candidates) * len(splits), n_pairs
-        )
+        walks = Walks(model, data, splits, candidates, scoring)
+        trials = self._run(walks, len(candidates) * len(splits))
         remarks = remarks_on(trials, candidates)
         self.cv_results_, self.n_splits_ = tabulate(trials, candidates), len(splits)
         if self._choose(list(next(trial.scores for trial in trials if not trial.error))):
@@ -182,9 +175,8 @@ class BaseSearch(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
             raise ValueError("cv gave no splits. Is it an iterator that was already used?")
         return splits
 
-    def _run(self, walks: Walks, n_fits: int, n_pairs: int) -> list[Trial]:
+    def _run(self, walks: Walks, n_fits: int) -> list[Trial]:
         trials: list[Trial] = []
-        prefer = "processes" if n_pairs >= _PAIRS_FOR_PROCESSES else "threads"
         with tqdm(
             total=n_fits, desc=type(self).__name__, unit="fit", disable=not self.verbose
         ) as bar:
@@ -193,7 +185,7 @@ class BaseSearch(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
                 trials.extend(walk)
                 bar.update(len(walk))
 
-            run_tasks(walks, len(walks), self.n_jobs, thread_count(self.n_threads), prefer, collect)
+            run_tasks(walks, len(walks), self.n_jobs, thread_count(self.n_threads), collect)
         return sorted(trials, key=lambda trial: (trial.candidate, trial.fold))
 
     def _metric(self, names: list[str]) -> str | None:
