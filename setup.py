@@ -8,6 +8,7 @@ Environment switches, each set to 1:
 
 import os
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from setuptools.errors import CompileError, LinkError
 
 PACKAGE = Path("svmfast")
 SIMD = PACKAGE / "_simd"
+# One wheel then serves Python 3.11 and later. Free-threaded Python has no stable ABI.
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
 
 def switch(name: str) -> bool:
@@ -70,7 +73,11 @@ def extension(source: Path) -> Extension:
         [path.as_posix() for path in (source, *leaves)],
         include_dirs=[SIMD.as_posix()],
         depends=[path.as_posix() for path in sorted(SIMD.glob("*.h"))],
-        define_macros=[("SVMFAST_PLAIN_C", "1")] if switch("PLAIN_C") else [],
+        define_macros=[
+            *([("SVMFAST_PLAIN_C", "1")] if switch("PLAIN_C") else []),
+            *([("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else []),
+        ],
+        py_limited_api=STABLE_ABI,
     )
 
 
@@ -91,5 +98,8 @@ setup(
         },
     ),
     cmdclass={"build_ext": BuildExtensions},
-    options={"build": {"build_base": BUILD}},
+    options={
+        "build": {"build_base": BUILD},
+        "bdist_wheel": {"py_limited_api": "cp311"} if STABLE_ABI else {},
+    },
 )

@@ -17,6 +17,10 @@ def dense(X):
     return X.toarray() if sp.issparse(X) else np.asarray(X)
 
 
+def is_nu(model):
+    return "nu" in model.get_params()
+
+
 def gamma_of(model, X):
     if model.gamma == "auto":
         return 1 / X.shape[1]
@@ -87,16 +91,17 @@ def pair_coefficients(model, labels, i, j, rows):
 
 def classifier_gaps(model, product, y, weights):
     labels = np.searchsorted(model.classes_, y)
+    if not is_nu(model):
+        weights = weights * model.class_weight_[labels]
     for i, j in combinations(range(len(model.classes_)), 2):
-        bound = weights if hasattr(model, "nu") else weights * model.class_weight_[labels]
-        rows = np.flatnonzero(((labels == i) | (labels == j)) & (bound > 0))
-        sign, bound = np.where(labels[rows] == i, 1.0, -1.0), bound[rows]
+        rows = np.flatnonzero(((labels == i) | (labels == j)) & (weights > 0))
+        sign, bound = np.where(labels[rows] == i, 1.0, -1.0), weights[rows]
         coef = pair_coefficients(model, labels, i, j, rows)
         if not has_sum(coef, 0, 1e-7):
             yield np.inf
         elif abs(sign.sum()) == len(rows):
             yield 0.0
-        elif hasattr(model, "nu"):  # undo the rescaling: the alphas sum to nu times the weight
+        elif is_nu(model):  # undo the rescaling: the alphas sum to nu times the weight
             coef = coef * model.nu * bound.sum() / np.abs(coef).sum()
             score = -product(rows, coef)
             first, second = sign > 0, sign < 0
@@ -123,7 +128,7 @@ def single_gap(model, product, y, weights):
     y = np.asarray(y, float)[rows]
     score, bound = (y - np.median(y)) - product(rows, coef), bound * model.C
     above, below = np.maximum(coef, 0), np.minimum(coef, 0)
-    if not hasattr(model, "nu"):
+    if not is_nu(model):
         score = np.concatenate([score - model.epsilon, score + model.epsilon])
         low, high = np.concatenate([0 * y, -bound]), np.concatenate([bound, 0 * y])
         return violation(score, np.concatenate([above, below]), low, high)

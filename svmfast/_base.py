@@ -163,7 +163,7 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
         _validation.check_size(X)
         if function:
             for stale in "n_features_in_", "feature_names_in_":
-                vars(self).pop(stale, None)
+                self.__dict__.pop(stale, None)
         elif name == "precomputed" and sp.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported.")
         else:
@@ -389,7 +389,7 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
             )
         if "_kernel" in state:
             state.update(_kernel=Kernel(**state["_kernel"]), _made={})
-        vars(self).update(state)
+        self.__dict__.update(state)
 
 
 def _with_stored_zeros(array: Floats) -> Table:

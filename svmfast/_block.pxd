@@ -29,6 +29,10 @@ cdef class Block:
     cdef list memory, entry_memory
 
     cdef int lay_out(self, Py_ssize_t size, bint single) except -1 nogil
+    # Finish the entries from the `cached` rows, in which member i has column positions[i].
+    # A member whose cached row is NULL holds its entries with the other such members, packed.
+    cdef void complete(self, void** cached, const int32_t* positions,
+                       int n_threads) noexcept nogil
     # Step until the block's gap is at most `target`. Returns the number of steps.
     cdef int64_t solve(self, ActiveSet active, const int32_t* members, double target,
                        int64_t max_steps, KernelMatrix kernel) except -1 nogil

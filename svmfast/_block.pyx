@@ -9,6 +9,7 @@ updates the real scores from them.
 """
 
 cimport cython
+from cython.parallel cimport prange
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport int32_t, int64_t
@@ -25,12 +26,40 @@ cdef enum:
     STEPS_PER_POLL = 1024
     # Rows a power of two apart would share their sets in the CPU's caches.
     ROW_STAGGER = 64
+    BAND = 16  # rows completed together, so that their columns share cache lines
 
 # The work of a step, per variable scanned, and its fixed part in the same terms.
 cdef double SCAN_COST = 16
 cdef double STEP_LATENCY = 400
 # A gap that grows this far means an unbounded problem. Stop before it overflows.
 cdef double RUNAWAY = 1e15
+
+
+cdef void complete_band(
+    cython.floating** rows, cython.floating** cached, const int32_t* positions,
+    Py_ssize_t size, Py_ssize_t first, Py_ssize_t end,
+) noexcept nogil:
+    cdef Py_ssize_t i, j, k, n_new = 0, packed = 0
+    cdef Py_ssize_t[BAND] new
+    for i in range(first, end):
+        if cached[i]:
+            for j in range(size):
+                rows[i][j] = cached[i][positions[j]]
+        else:
+            new[n_new] = i
+            n_new += 1
+    if n_new == 0:
+        return
+    for j in range(size):
+        packed += not cached[j]
+    for j in range(size - 1, -1, -1):  # downwards, so that unpacking overwrites nothing
+        if cached[j]:  # K is symmetric, bit for bit
+            for k in range(n_new):
+                rows[new[k]][j] = cached[j][positions[new[k]]]
+        else:
+            packed -= 1
+            for k in range(n_new):
+                rows[new[k]][j] = rows[new[k]][packed]
 
 
 @cython.final
@@ -59,6 +88,19 @@ cdef class Block:
             self.rows[i] = self.entries + i * stride
             memset(<char*>self.rows[i] + size * item, 0, (padded(size) - size) * item)
         return 0
+
+    cdef void complete(self, void** cached, const int32_t* positions,
+                       int n_threads) noexcept nogil:
+        cdef Py_ssize_t band, end
+        for band in prange((self.size + BAND - 1) // BAND, num_threads=n_threads,
+                           schedule="dynamic"):
+            end = min((band + 1) * BAND, self.size)
+            if self.single:
+                complete_band(<float**>self.rows, <float**>cached, positions, self.size,
+                              band * BAND, end)
+            else:
+                complete_band(<double**>self.rows, <double**>cached, positions, self.size,
+                              band * BAND, end)
 
     cdef int64_t solve(self, ActiveSet active, const int32_t* members, double target,
                        int64_t max_steps, KernelMatrix kernel) except -1 nogil:

@@ -47,7 +47,7 @@ def from_sklearn(model: Any) -> BaseSVM:
     state, gamma, training_rows = read_twin(model)
     if sp.issparse(state["support_vectors_"]) and not len(state["support_"]):
         state["support_vectors_"].resize(0, model.n_features_in_)
-    vars(converted).update(state, kkt_gap_=np.full(len(model.intercept_), np.nan))
+    converted.__dict__.update(state, kkt_gap_=np.full(len(model.intercept_), np.nan))
     function = callable(model.kernel)
     kernel = Kernel("precomputed" if function else model.kernel, gamma, model.degree, model.coef0)
     converted._set_kernel(kernel, training_rows if function else None)

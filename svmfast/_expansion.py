@@ -23,6 +23,8 @@ _BATCH_SIZE = 2**20
 _BATCH_WORK = 1e8
 # Margins are about 1 wide. With a larger bound, so many rows need float64 that float32 is lost.
 _MAX_ROUGH_ERROR = 0.25
+# So few rows would leave most of a tile's lanes empty, so the support vectors go across them.
+_FEW_ROWS = 6
 
 
 class Estimate(NamedTuple):
@@ -124,7 +126,9 @@ class Projection(Expansion):
 
     def _batch_rows(self, X: Table) -> int:
         length, n_outputs = X.size / X.shape[0], len(self._intercept)
-        return int(min(_BATCH_SIZE / (n_outputs + length / 8), _BATCH_WORK / (1 + length * n_outputs)))
+        return int(
+            min(_BATCH_SIZE / (n_outputs + length / 8), _BATCH_WORK / (1 + length * n_outputs))
+        )
 
     def _sums(self, X: Table, n_threads: int) -> Floats:
         if self._like.used is not None:
@@ -148,7 +152,8 @@ class KernelSum(Expansion):
         n_outputs, n_vectors = coef.shape
         self._vectors, self._sources = vectors, np.arange(n_vectors, dtype=np.int32)
         self._tiling = Tiling(kernel, vectors, n_threads, roughly=False)
-        self._coef, self._rough = coef, None
+        self._coef = coef
+        self._rough: tuple[Tiling, Floats | None] | None = None
         self._weights: Floats | Weights
         if n_outputs == 1:
             self._weights = coef.toarray()[0]
@@ -186,8 +191,12 @@ class KernelSum(Expansion):
         return self._multiply(self._tiling, targets, n_threads)
 
     def _multiply(self, tiling: Tiling, targets: Operand, n_threads: int) -> Floats:
-        matrix = tiling.matrix(targets, n_threads, let_signals_in)
         rows = np.arange(len(targets.roundoff), dtype=np.int32)
+        if len(rows) <= _FEW_ROWS and self._vectors.columns is None:
+            matrix = tiling.matrix(targets, n_threads, let_signals_in, transposed=True)
+            sums: Floats = self._coef @ matrix.block(self._sources, rows).T
+            return np.ascontiguousarray(sums)
+        matrix = tiling.matrix(targets, n_threads, let_signals_in)
         if isinstance(self._weights, Weights):
             return matrix.products(rows, self._sources, self._weights)
         return matrix.product(rows, self._sources, self._weights)[None]

@@ -130,7 +130,8 @@ class _Path:
 
         def solve(right: Floats) -> Floats:  # with K + diag(1 / ease), by Woodbury's identity
             w = scipy.linalg.cho_solve(normal, self.to_features(ease * right))
-            return ease * (right - self.from_features(w))
+            move: Floats = ease * (right - self.from_features(w))
+            return move
 
         along_sums = np.array([solve(row) for row in self.sums])
         residual = self.linear - self.times_kernel(slack[0]) - level @ self.sums
@@ -192,10 +193,14 @@ def _level_free_scores(problem: Problem, features: Table, coef: Floats) -> Float
     basis, sizes, _ = scipy.linalg.svd(rows, full_matrices=False, lapack_driver="gesvd")
     kept = sizes > 1e-9 * sizes[0]
     move = basis[:, kept] @ (scores @ basis[:, kept] / sizes[kept] ** 2)
-    bound = np.where(move * values < 0, 0, np.where(move > 0, problem.high[free], problem.low[free]))
+    bound = np.where(
+        move * values < 0, 0, np.where(move > 0, problem.high[free], problem.low[free])
+    )
     share = np.where(move == 0, np.inf, (bound - values) / move)
     result = coef.copy()
-    result[free] = np.where(share <= min(share.min(), 1), bound, values + min(share.min(), 1) * move)
+    result[free] = np.where(
+        share <= min(share.min(), 1), bound, values + min(share.min(), 1) * move
+    )
     return problem.feasible(result)
 
 

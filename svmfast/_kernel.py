@@ -111,7 +111,9 @@ class Tiling:
         """The roundoff of float32 targets, or NaN for rows too far out for it to hold."""
         return np.where(rough.roundoff <= math.sqrt(_MAX_ROUGH_ERROR), rough.roundoff, np.nan)
 
-    def matrix(self, targets: Operand, n_threads: int, poll: Poll) -> KernelMatrix:
+    def matrix(
+        self, targets: Operand, n_threads: int, poll: Poll, transposed: bool = False
+    ) -> KernelMatrix:
         """K between prepared targets and the sources, in the targets' precision."""
         name, _, degree, coef0 = self.kernel
         if targets.single:
@@ -120,6 +122,8 @@ class Tiling:
         else:
             scale = -self._scale / 2 if self._by_distances else self._scale
             formula, sources = (name, scale, coef0, degree, self._by_distances), self.exact
+        if transposed:
+            targets, sources = sources, targets
         return KernelMatrix(formula, targets, sources, n_threads, poll)
 
     def _check_range(self, largest_square: float) -> None:

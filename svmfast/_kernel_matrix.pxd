@@ -65,6 +65,8 @@ cdef class KernelMatrix:
     # `accumulate` from filled rows, bit for bit. Rows and `out` must be padded.
     cdef int combine(self, void** rows, Py_ssize_t n_rows, const double* weights,
                      Py_ssize_t n_targets, double* out) except -1 nogil
+    # The threads that this much work is worth.
+    cdef int threads_for(self, double work) noexcept nogil
     # Count work, and poll when enough has passed.
     cdef int spend(self, double work) except -1 nogil
 
@@ -76,4 +78,3 @@ cdef class KernelMatrix:
     cdef void raw_tile(self, const int32_t* targets, const int32_t* sources, int count,
                        const Scratch* scratch) noexcept nogil
     cdef void through_w(self, const Job* job) noexcept nogil
-    cdef int threads_for(self, double work) noexcept nogil

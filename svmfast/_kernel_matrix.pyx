@@ -83,7 +83,8 @@ cdef class Operand:
 cdef class Weights:
     """A sparse matrix of weights, outputs x sources, in the order that a sweep reads it.
 
-    A *segment* holds the entries that one chunk of sources gives to one output.
+    A *segment* holds the entries that one chunk of sources gives to one output. The entries
+    must come sorted by output, then by source.
     """
 
     cdef Mixture mixture
@@ -91,7 +92,6 @@ cdef class Weights:
     cdef Py_ssize_t n_outputs
 
     def __init__(self, outputs, sources, weights, n_outputs, n_sources):
-        """The entries come sorted by output, then by source."""
         chunks, picks = np.divmod(sources, CHUNK)
         order = np.argsort(chunks, kind="stable")
         chunks, outputs = chunks[order], outputs[order]
@@ -363,7 +363,8 @@ cdef class KernelMatrix:
                 for i in range(count if job.rows else 0):
                     memcpy(<char*>job.rows[at + i] + column * size, tile_rows[i], lanes * size)
             if mixture:
-                for segment in range(mixture.first_segment[chunk], mixture.first_segment[chunk + 1]):
+                for segment in range(mixture.first_segment[chunk],
+                                     mixture.first_segment[chunk + 1]):
                     entry = mixture.first_entry[segment]
                     out = job.out + mixture.output[segment] * job.n_targets + column
                     leaves.weigh(tile_rows, mixture.pick + entry,

@@ -148,7 +148,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
         """
 
         def compute(model: Expansion, batch: Table, n_threads: int) -> Indices:
-            return 1 - 2 * model.winners(batch, 2, n_threads)
+            return np.where(model.winners(batch, 2, n_threads) == 0, 1, -1).astype(np.intp)
 
         labels: Indices = self._evaluate(X, compute)
         return labels

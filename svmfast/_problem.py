@@ -77,10 +77,16 @@ def epsilon_regression(rows: Indices, targets: Floats, bounds: Floats, epsilon: 
 
 
 def nu_regression(rows: Indices, targets: Floats, bounds: Floats, nu: float) -> Problem:
-    """b = (alpha, -alpha*). Both can be nonzero here, so a row needs two variables."""
+    """b = (alpha, -alpha*). Both can be nonzero here, so a row needs two variables.
+
+    Only their sum is public. Where the tube has no width and they cancel, the gap seen from that
+    sum can be twice theirs, so they are solved to half of `tol`.
+    """
     zeros, total = np.zeros(len(rows)), float(nu * bounds.sum() / 2)
     low, high = np.concatenate([zeros, -bounds]), np.concatenate([bounds, zeros])
-    return Problem(np.tile(rows, 2), np.tile(targets, 2), low, high, len(rows), (total, -total))
+    return Problem(
+        np.tile(rows, 2), np.tile(targets, 2), low, high, len(rows), (total, -total), tol_factor=0.5
+    )
 
 
 def one_class(rows: Indices, weights: Floats, nu: float) -> Problem:

@@ -22,6 +22,7 @@ __all__ = [
     "check_parameters",
     "read_twin",
     "takes_weights",
+    "validate_parameter_constraints",
 ]
 
 # Fitted attributes that both libraries hold under the same public name.

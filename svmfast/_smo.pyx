@@ -26,7 +26,7 @@ from svmfast._active_set cimport ActiveSet
 from svmfast._block cimport Block
 from svmfast._kernel_cache cimport RowCache
 from svmfast._kernel_matrix cimport KernelMatrix
-from svmfast._leaves cimport CHUNK, leaves_for, padded, read, write
+from svmfast._leaves cimport CHUNK, leaves_for, padded
 
 import numpy as np
 
@@ -225,7 +225,7 @@ cdef class Solver:
 
     cdef void select(self) noexcept nogil:
         """The working set: violators from both ends, then the last set's free variables."""
-        cdef Py_ssize_t i, position, group, n_free = 0, n_ends = 2 * self.active.n_groups
+        cdef Py_ssize_t i, position, n_free = 0, n_ends = 2 * self.active.n_groups
         for i in range(self.size):
             position = self.active.position[self.members[i]]
             if position >= 0 and self.active.rise[position] == self.active.fall[position]:
@@ -273,33 +273,23 @@ cdef class Solver:
                 self.hide(first + self.where[i])
 
     cdef int fill_block(self) except -1 nogil:
-        """Copy the entries that cached rows hold, and compute the others."""
-        cdef Py_ssize_t i, j, n_new = 0, size = self.size
-        cdef bint single = self.block_kernel.single
-        cdef void** new_rows = <void**>&self.pointers[0]
-        cdef int32_t* new = &self.moved[0]
-        cdef const void* row
-        self.block.lay_out(size, single)
-        self.work += size * size * self.block_kernel.entry_cost
-        for i in range(size):
+        """Compute the entries among members without a cached row, and copy the others."""
+        cdef Py_ssize_t i, n_new = 0
+        cdef void** cached = <void**>&self.pointers[0]
+        cdef void** new_rows = <void**>&self.where[0]
+        self.block.lay_out(self.size, self.block_kernel.single)
+        self.work += self.size * self.size * self.block_kernel.entry_cost
+        for i in range(self.size):
             self.positions[i] = self.active.position[self.members[i]]
-            if self.cache is None or not self.cache.peek(self.members[i]):
-                new[n_new], new_rows[n_new] = <int32_t>i, self.block.rows[i]
+            cached[i] = NULL if self.cache is None else self.cache.peek(self.members[i])
+            if not cached[i]:
                 self.sources[n_new] = self.active.rows[self.members[i]]
+                new_rows[n_new] = self.block.rows[i]
                 n_new += 1
         self.block_kernel.fill(&self.sources[0], n_new, &self.sources[0], n_new, new_rows)
-        if n_new == size:
-            return 0
-        for i in range(n_new):  # spread each new row over its columns, in place
-            for j in range(n_new - 1, -1, -1):
-                write(new_rows[i], new[j], read(new_rows[i], j, single), single)
-        for i in range(size):
-            row = self.cache.peek(self.members[i])
-            if row:
-                for j in range(size):
-                    write(self.block.rows[i], j, read(row, self.positions[j], single), single)
-                for j in range(n_new):
-                    write(new_rows[j], i, read(self.block.rows[i], new[j], single), single)
+        if n_new < self.size:
+            self.block.complete(cached, &self.positions[0],
+                                self.block_kernel.threads_for(CACHE_COST * self.size * self.size))
         return 0
 
     cdef int solve_block(self, double gap, int64_t max_steps) except -1 nogil:

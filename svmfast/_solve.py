@@ -26,7 +26,10 @@ _MAX_ROUGH_SIZE = 1e12
 # A solve is first looked at after this work (about 0.2 s), plus this many passes over K.
 # Few solves get that far. Each further look doubles the work.
 _FIRST_LOOK = 2e10
-_USUAL_PASSES = 4
+_USUAL_PASSES = 16
+# A lone column of K costs about 32 times its entries. The search for a factor, which may be in
+# vain, gets an eighth of the work so far.
+_COLUMN_COST = 32 * 8
 # A factor of K may always take this much memory, whatever `cache_size` says.
 _LEAST_FACTOR_BYTES = 32e6
 
@@ -197,7 +200,8 @@ class Worker:
         if self._linear_work(n) <= allowance:
             return self._gram.samples.table()[problem.rows]
         room = max(self._settings.cache_bytes, _LEAST_FACTOR_BYTES) / (2 * 8 * n)
-        rank = int(min(n, _interior.MAX_RANK, room))
+        column_work = _COLUMN_COST * n * self.solver.exact.entry_cost
+        rank = int(min(n, _interior.MAX_RANK, room, allowance / column_work))
         while rank and _interior.interior_work(n, rank) > allowance:
             rank = rank * 3 // 4
         return _interior.factor(self.solver.exact, problem.rows, rank, self._poll)

@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import functools
+import mmap
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -15,9 +16,9 @@ from svmfast import _openmp
 
 # Numbers that a pass over memory must have per thread before threads pay.
 _PASS_SIZE = 20_000
-# An explicit n_threads is cut to this or the number of cores, whichever is more. OpenMP ends
-# the process when it cannot start a thread.
+# An explicit n_threads is cut to this or the number of cores, whichever is more.
 _MAX_THREADS = 64
+_STACK_BYTES = 10 * 2**20  # a thread's stack on Linux, with some to spare
 
 
 class _Process:
@@ -31,6 +32,7 @@ class _Process:
 
 
 _process = _Process(forked=False)
+_team = threading.local()  # OpenMP keeps a team for each calling thread
 
 
 def _after_fork() -> None:
@@ -50,8 +52,18 @@ def thread_count(requested: int | None) -> int:
     if _process.forked:  # libgomp would wait for threads that the child does not have
         return 1
     if requested is None:
-        return int(min(_openmp.max_threads(), _cpu_quota()))
-    return int(min(requested, max(_cpu_quota(), _MAX_THREADS)))
+        count = int(min(_openmp.max_threads(), _cpu_quota()))
+    else:
+        count = int(min(requested, max(_cpu_quota(), _MAX_THREADS)))
+    if count > getattr(_team, "size", 1):
+        # OpenMP ends the process if it cannot start a thread. So start the team before any large
+        # allocation, and only if its stacks fit.
+        try:
+            mmap.mmap(-1, count * _STACK_BYTES).close()
+        except OSError:
+            return 1
+        _team.size = _openmp.start_threads(count)
+    return count
 
 
 def threads_for_pass(size: int, n_threads: int) -> int:
@@ -97,7 +109,7 @@ def serial_blas() -> Iterator[None]:
 
 
 def run_team(work: Callable[[Callable[[], None]], None], size: int) -> None:
-    """Run `work(poll)` on `size` threads, the caller's among them.
+    """Run `work(poll)` on `size` threads, the caller's among them. They share one queue.
 
     When one fails or the caller is interrupted, the others' polls raise.
     """
@@ -122,7 +134,10 @@ def run_team(work: Callable[[Callable[[], None]], None], size: int) -> None:
 
     with ThreadPoolExecutor(size - 1) as pool:
         try:
-            others = [pool.submit(member) for _ in range(size - 1)]
+            others = []
+            with contextlib.suppress(RuntimeError):  # no room for a thread: go on with fewer
+                for _ in range(size - 1):
+                    others.append(pool.submit(member))
             member()
             for other in others:
                 other.result()

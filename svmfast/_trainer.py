@@ -2,6 +2,7 @@
 
 import collections
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -68,20 +69,17 @@ class Trainer:
         def work(check_stop: Poll) -> None:
             def poll() -> None:
                 check_stop()
-                progress.show(solver.gap)
+                progress.show(watched.solver.gap)
 
             worker = Worker(
                 self._gram, self._settings, capacity, cache_bytes, self._n_threads // team, poll
             )
-            solver = worker.solver
-            try:
-                for index in queue:
-                    check_stop()
-                    results[index] = task(index, worker)
-                    progress.show(solver.gap, n_done=1)
-                with self._lock:
-                    self.counts.update(solver.counts)
-            finally:
-                del solver  # it refers to `poll`, and that cycle would keep its memory
+            watched = weakref.proxy(worker)  # a cycle through `poll` would keep the memory
+            for index in queue:
+                check_stop()
+                results[index] = task(index, worker)
+                progress.show(worker.solver.gap, n_done=1)
+            with self._lock:
+                self.counts.update(worker.solver.counts)
 
         run_team(work, team)

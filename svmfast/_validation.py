@@ -28,7 +28,7 @@ def count_rows(X: Any) -> int:
 
 def check_size(X: Any) -> None:
     """Refuse data past the limits, before anything is copied."""
-    shape = getattr(X, "shape", ())
+    shape: tuple[int, ...] = getattr(X, "shape", ())
     if len(shape) != 2:
         return
     if shape[0] > MAX_ROWS:
@@ -45,9 +45,7 @@ def check_samples(estimator: Any, X: Any, reset: bool) -> Table:
         return X
     if sp.issparse(X):
         X = _own_csr(X)
-    X = validate_data(
-        estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C"
-    )
+    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
     return own_table(X)
 
 
@@ -68,7 +66,7 @@ def own_table(X: Any) -> Table:
     """A numeric array or sparse matrix as a Table."""
     if sp.issparse(X):
         return _own_csr(X).astype(np.float64, copy=False)
-    return np.require(X, np.float64, "CAE")
+    return np.require(X, np.float64, ["C", "A", "E"])
 
 
 def _is_ready(estimator: Any, X: Any) -> bool:

@@ -19,7 +19,7 @@ from svmfast._base import KERNEL_CONSTRAINTS
 from svmfast._kernel import choose_kernel
 from svmfast._kernel_blocks import TiledBlocks, every_row, stored_alike
 from svmfast._samples import to_samples
-from svmfast._sklearn_private import (  # type: ignore[attr-defined]
+from svmfast._sklearn_private import (
     Interval,
     StrOptions,
     validate_parameter_constraints,

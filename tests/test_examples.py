@@ -45,6 +45,11 @@ def kernel_pca(X, y, components, **_):
     assert outer.max() < inner.min() or inner.max() < outer.min()
 
 
+def race_on_digits(accuracies, **_):
+    assert accuracies[0] == pytest.approx(accuracies[1], abs=0.002)
+    assert accuracies[0] > 0.95
+
+
 def kernel_fisher(correlation, **_):
     assert correlation == pytest.approx(1, abs=1e-10)
 

@@ -1,0 +1,83 @@
+"""The project's commands. Each installs what it needs into a virtual environment of its own.
+
+python3 run.py demo                train on bundled data, beside scikit-learn
+python3 run.py test [ARGUMENTS]    run pytest on an installed build
+python3 run.py lint                ruff, cython-lint and mypy
+python3 run.py sanitize [ARGS]     the tests with bounds checks and sanitizers (GCC, Linux)
+python3 run.py race [ARGUMENTS]    benchmarks/race.py
+python3 run.py wheel               an sdist in dist/, and from it a wheel in wheelhouse/ (Linux)
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+# Python puts the working directory on its path. From here, `svmfast` is the installed build.
+TESTS = ROOT / "tests"
+
+
+def call(*command: object, cwd: Path = ROOT, **variables: str) -> None:
+    variables["PATH"] = os.pathsep.join([str(Path(str(command[0])).parent), os.environ["PATH"]])
+    done = subprocess.run([str(part) for part in command], cwd=cwd, env=os.environ | variables)
+    if done.returncode:
+        sys.exit(done.returncode)
+
+
+def install(name: str, *requirements: str, **variables: str) -> Path:
+    """Install into the environment `name`, and return the folder of its programs."""
+    programs = ROOT / name / ("Scripts" if os.name == "nt" else "bin")
+    if not programs.exists():
+        venv.create(ROOT / name, with_pip=True)
+    print(f"Installing {' '.join(requirements)} into {name} ...", flush=True)
+    call(programs / "python", "-m", "pip", "install", "--quiet", *requirements, **variables)
+    return programs
+
+
+def demo() -> None:
+    call(install(".venv", ".") / "python", ROOT / "examples" / "race_on_digits.py")
+
+
+def test(*arguments: str) -> None:
+    call(install(".venv", ".[test]") / "python", "-m", "pytest", "-n=auto", *arguments, cwd=TESTS)
+
+
+def lint() -> None:
+    programs = install(".venv", ".[lint]")
+    call(programs / "ruff", "check")
+    call(programs / "ruff", "format", "--check")
+    call(programs / "cython-lint", *ROOT.glob("svmfast/*.pyx"), *ROOT.glob("svmfast/*.pxd"))
+    call(programs / "mypy")
+
+
+def sanitize(*arguments: str) -> None:
+    python = install(".venv-checked", ".[test]", SVMFAST_CHECKED="1") / "python"
+    # Python itself is not instrumented, so the runtimes must be loaded before it starts.
+    runtimes = [
+        subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    variables = {"LD_PRELOAD": " ".join(runtimes), "ASAN_OPTIONS": "detect_leaks=0"}
+    call(python, "-m", "pytest", "-n=auto", "--capture=sys", *arguments, cwd=TESTS, **variables)
+
+
+def race(*arguments: str) -> None:
+    script = ROOT / "benchmarks" / "race.py"
+    call(install(".venv", ".[plot]") / "python", script, *arguments, cwd=Path.cwd())
+
+
+def wheel() -> None:
+    programs = install(".venv", "build", "auditwheel", "patchelf")
+    shutil.rmtree(ROOT / "dist", ignore_errors=True)
+    call(programs / "python", "-m", "build")
+    call(programs / "auditwheel", "repair", *ROOT.glob("dist/*.whl"))
+
+
+if __name__ == "__main__":
+    commands = {f.__name__: f for f in (demo, test, lint, sanitize, race, wheel)}
+    if len(sys.argv) < 2 or sys.argv[1] not in commands:
+        sys.exit(__doc__)
+    commands[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,20 @@
+import os
+
+import pytest
+
+from svmfast import _leaves
+
+pytest.register_assert_rewrite("support")
+
+
+def pytest_configure(config):
+    # Test processes share the cores, so their idle OpenMP threads must not spin.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+
+@pytest.fixture(params=_leaves.instruction_sets())
+def instruction_set(request):
+    """Run a test once on each instruction set that this CPU has."""
+    _leaves.use_instruction_set(request.param)
+    yield request.param
+    _leaves.use_instruction_set(_leaves.instruction_sets()[-1])

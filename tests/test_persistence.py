@@ -1,0 +1,107 @@
+"""Pickles, and conversion to and from scikit-learn."""
+
+import pickle
+import pickletools
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import sklearn.svm
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+from support import ESTIMATORS, recipe, target_for, values_of
+
+import svmfast
+from svmfast import SVC, from_sklearn
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*prob.*deprecated:FutureWarning")
+X, t = recipe()
+STORED = sorted(Path(__file__).with_name("stored").glob("*.pickle"))
+
+
+def squared_dot(A, B):
+    return (A @ B.T + 1) ** 2
+
+
+CASES = {
+    "rbf": ({}, X),
+    "linear": ({"kernel": "linear"}, X + 1),
+    "sparse": ({"kernel": "poly", "coef0": 1}, sp.csr_matrix(X)),
+    "precomputed": ({"kernel": "precomputed"}, squared_dot(X, X)),
+    "callable": ({"kernel": squared_dot}, X),
+}
+
+
+@pytest.fixture(params=[(cls, case) for cls in ESTIMATORS for case in CASES], ids=str)
+def example(request):
+    cls, case = request.param
+    params, table = CASES[case]
+    return cls, params | ({"nu": 0.75} if cls is svmfast.NuSVC else {}), table
+
+
+def test_read_only_memory_maps(example, tmp_path):
+    cls, params, table = example
+    model = cls(**params).fit(table, target_for(cls(), t, 3))
+    expected = values_of(model, table)
+    joblib.dump(model, tmp_path / "model")
+    assert_array_equal(values_of(joblib.load(tmp_path / "model", mmap_mode="r"), table), expected)
+    names = [argument for _, argument, _ in pickletools.genops(pickle.dumps(model))]
+    assert not [name for name in names if str(name).startswith("svmfast.")]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_conversion_both_ways(example, n_classes):
+    cls, params, table = example
+    y, twin_class = target_for(cls(), t, n_classes), getattr(sklearn.svm, cls.__name__)
+    ours, theirs = cls(**params).fit(table, y), twin_class(**params).fit(table, y)
+    for model, converted, kind in (
+        (ours, ours.to_sklearn(), twin_class),
+        (theirs, from_sklearn(theirs), cls),
+    ):
+        assert type(converted) is kind
+        assert_allclose(values_of(converted, table), values_of(model, table), atol=1e-8)
+        assert not np.shares_memory(converted.intercept_, model.intercept_)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_probabilities_convert(n_classes):
+    ours = SVC(probability=True, random_state=0).fit(X, target_for(SVC(), t, n_classes))
+    theirs = ours.to_sklearn()
+    # For two classes scikit-learn approaches by iteration what svmfast computes directly.
+    accuracy = 6e-3 if n_classes == 2 else 1e-10
+    assert_allclose(theirs.predict_proba(X), ours.predict_proba(X), atol=accuracy)
+    assert_array_equal(from_sklearn(theirs).predict_proba(X), ours.predict_proba(X))
+
+
+def test_conversion_refuses_what_it_cannot_convert():
+    with pytest.raises(TypeError, match="LinearSVC"):
+        from_sklearn(sklearn.svm.LinearSVC())
+    with pytest.raises(NotFittedError):
+        from_sklearn(sklearn.svm.SVC())
+    with pytest.raises(NotFittedError):
+        SVC().to_sklearn()
+
+
+def test_a_newer_format_is_refused():
+    state = SVC().fit(X, t > 0).__getstate__()
+    with pytest.raises(ValueError, match="newer svmfast"):
+        SVC().__setstate__(state | {"_format_version": state["_format_version"] + 1})
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
+def test_stored_models_still_open(path):
+    """Each file holds a model, samples, and its methods' results when it was stored.
+
+    A new format adds files. The old ones are never rewritten.
+    """
+    model, samples, results = pickle.loads(path.read_bytes())
+    for method, expected in results.items():
+        assert_allclose(getattr(model, method)(samples), expected, atol=1e-10)
+
+
+def test_each_kind_of_model_is_stored():
+    ours = [getattr(svmfast, name) for name in svmfast.__all__]
+    kinds = {cls.__name__ for cls in ours if hasattr(cls, "fit") and cls.__module__ == "svmfast"}
+    assert kinds <= {path.stem.split("-")[1] for path in STORED}
