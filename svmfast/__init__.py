@@ -8,7 +8,8 @@ The layers, from the top. Imports point down only.
     diagnostics  plot; _diagnose, on _diagnosis and _training_set; kernels
     ridge        _ridge, on _ridge_solver. It and the diagnostics read K through _kernel_blocks
     estimators   _classification, _regression, _outliers, on _voting and _base
-    one fit      _validation, _samples, _kernel, _problem; _trainer and _solve; _warm, _primal
+    one fit      _validation, _samples, _kernel, _problem; _trainer and _warm, on _solve
+    one problem  _solve, with _copies, _interior, _watch and _primal
     prediction   _expansion, _pairwise
     solver       _smo, with _block, _active_set and _kernel_cache           (Cython)
     kernel       _kernel_matrix: rows and products of K, in threads         (Cython)
@@ -17,6 +18,14 @@ The layers, from the top. Imports point down only.
 LinearSVC, LinearSVR and l1_min_c solve another problem. They are scikit-learn's own, offered
 here so that one import line serves.
 """
+
+from importlib.util import find_spec
+
+if find_spec("svmfast._smo") is None:
+    raise ImportError(
+        f"{__path__[0]} is svmfast's source, without its compiled modules. Start Python in "
+        "another folder to use the installed package, or build here with `pip install -e .`"
+    )
 
 from sklearn.svm import LinearSVC, LinearSVR, l1_min_c
 

@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from svmfast import _validation
-from svmfast._expansion import Expansion, KernelSum, Projection
+from svmfast._expansion import Expansion, KernelSum, Projection, linear_expansion
 from svmfast._kernel import Kernel, choose_kernel, overflow_error
 from svmfast._multiclass import pair_coefficients
 from svmfast._primal import weight_vectors
@@ -325,7 +325,7 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
                 expansion = Projection(sp.csr_array(parts, shape), intercept)
             elif self._kernel.name == "linear":
                 vectors = self._vectors(1, width)
-                expansion = Projection.of_vectors(coef, vectors, intercept, self._balanced)
+                expansion = linear_expansion(coef, vectors, intercept, self._balanced)
             else:
                 vectors = self._vectors(n_threads, width)
                 expansion = KernelSum(self._kernel, coef, vectors, intercept, n_threads)

@@ -12,7 +12,7 @@ from svmfast import _pairwise, _rows
 from svmfast._kernel import Kernel, Tiling
 from svmfast._kernel_matrix import Operand, Weights
 from svmfast._multiclass import reordered_pairs
-from svmfast._primal import weight_vectors
+from svmfast._primal import far_centre, weight_vectors
 from svmfast._samples import Samples, as_stored, renumbered, to_samples
 from svmfast._threads import let_signals_in, threads_for_pass
 from svmfast._types import Floats, Indices, Table
@@ -25,6 +25,9 @@ _BATCH_WORK = 1e8
 _MAX_ROUGH_ERROR = 0.25
 # So few rows would leave most of a tile's lanes empty, so the support vectors go across them.
 _FEW_ROWS = 6
+# Up to this many numbers in its support vectors, a linear model costs nanoseconds a row either
+# way. scikit-learn's tests want such a model's values == those of its precomputed twin.
+_TINY_MODEL = 32
 
 
 class Estimate(NamedTuple):
@@ -115,14 +118,9 @@ class Projection(Expansion):
         by_feature = sp.csr_array(weights.T)
         self._weights = as_stored(by_feature)
         self._weights.columns = by_feature.indices.astype(np.int32)
-        self._like = like or Samples(np.empty(0), np.zeros(1, np.int64), None, weights.shape[1])
-
-    @classmethod
-    def of_vectors(
-        cls, coef: Table, vectors: Samples, intercept: Floats, balanced: bool
-    ) -> "Projection":
-        like = None if vectors.used is None else vectors
-        return cls(weight_vectors(coef, vectors, balanced), intercept, like)
+        if like is None or like.used is None:
+            like = Samples(np.empty(0), np.zeros(1, np.int64), None, weights.shape[1])
+        self._like = like
 
     def _batch_rows(self, X: Table) -> int:
         length, n_outputs = X.size / X.shape[0], len(self._intercept)
@@ -140,6 +138,27 @@ class Projection(Expansion):
         n_outputs = len(self._intercept)
         n_threads = threads_for_pass(X.size * n_outputs, n_threads)
         return _rows.project(samples, self._weights, n_outputs, n_threads)
+
+
+class DotSum(Projection):
+    """coef @ (vectors @ X.T), which rounds as a model of the precomputed kernel does."""
+
+    def __init__(self, coef: Table, vectors: Samples, intercept: Floats) -> None:
+        super().__init__(coef, intercept)
+        self._dots = Projection(vectors.table(), np.zeros(len(vectors)), vectors)
+
+    def _batch_rows(self, X: Table) -> int:
+        return self._dots._batch_rows(X)
+
+    def _sums(self, X: Table, n_threads: int) -> Floats:
+        return super()._sums(self._dots._sums(X, n_threads).T.copy(), n_threads)
+
+
+def linear_expansion(coef: Table, vectors: Samples, intercept: Floats, balanced: bool) -> Expansion:
+    """Predict through w, unless the model is too small for w to save anything."""
+    if 0 < len(vectors) * vectors.width <= _TINY_MODEL and far_centre(vectors, 1) is None:
+        return DotSum(coef, vectors, intercept)
+    return Projection(weight_vectors(coef, vectors, balanced), intercept, vectors)
 
 
 class KernelSum(Expansion):

@@ -62,8 +62,8 @@ def test_parameters(cls):
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix, pd.DataFrame])
 def test_attributes(cls, n_classes, container):
     params, table = {"kernel": "linear", "tol": 1e-9}, container((X + 1).astype("f"))
-    params |= {"nu": 0.613} if cls is NuSVC else {}
-    target = target_for(cls(), t - 0.1 * n_classes, n_classes)
+    params |= {"nu": 0.713} if cls is NuSVC else {}
+    target = target_for(cls(), t - 0.1, n_classes)
     ours = cls(**params).fit(table, target)
     theirs = getattr(sklearn.svm, cls.__name__)(**params).fit(table, target)
     names = {name for name in vars(theirs) if name.endswith("_") and not name.startswith("_")}
@@ -74,6 +74,15 @@ def test_attributes(cls, n_classes, container):
         if name != "n_iter_":
             assert_allclose(dense(a), dense(b), rtol=1e-3, atol=1e-2, err_msg=name)
     assert_allclose(values_of(ours, table), values_of(theirs, table), atol=1e-2)
+
+
+@pytest.mark.parametrize("cls", [SVR, svmfast.NuSVR, svmfast.OneClassSVM])
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix])
+def test_a_tiny_linear_model_equals_its_precomputed_twin(cls, container):
+    counts, new = np.round(2 * X[:12, :2]), np.round(2 * X[:, :2])
+    linear = cls(kernel="linear").fit(container(counts), t[:12])
+    twin = cls(kernel="precomputed").fit(counts @ counts.T, t[:12])
+    assert_array_equal(values_of(linear, container(new)), values_of(twin, new @ counts.T))
 
 
 def test_linear_classes_are_scikit_learns():
@@ -201,7 +210,7 @@ def test_metadata_routing():
 def test_probabilities(cls, n_classes):
     X, t = recipe(3000)
     y = target_for(cls(), t, n_classes)
-    params = {"probability": True, "random_state": 0} | ({"nu": 0.65} if cls is NuSVC else {})
+    params = {"probability": True, "random_state": 0}
     ours = cls(**params).fit(X[:1500], y[:1500])
     assert_same_bits(ours, cls(**params | {"probability": False}).fit(X[:1500], y[:1500]))
     assert cls(**params | {"random_state": 1}).fit(X[:1500], y[:1500]).probA_[0] != ours.probA_[0]

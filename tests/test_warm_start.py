@@ -27,9 +27,7 @@ def steps(model):
 
 
 def assert_optimal(model, X, y, weights=None):
-    # The judge reads a NuSVR whose tube has no width as one group, which adds its two gaps.
-    allowed = model.tol * (2 if isinstance(model, NuSVR) else 1)
-    assert kkt_gaps(model, X, y, weights).max() <= allowed
+    assert kkt_gaps(model, X, y, weights).max() <= model.tol
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
