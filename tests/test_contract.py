@@ -210,7 +210,8 @@ def test_metadata_routing():
 def test_probabilities(cls, n_classes):
     X, t = recipe(3000)
     y = target_for(cls(), t, n_classes)
-    params = {"probability": True, "random_state": 0}
+    # A smaller nu leaves hardly a margin, and a larger one is infeasible in LIBSVM's folds.
+    params = {"probability": True, "random_state": 0} | ({"nu": 0.55} if cls is NuSVC else {})
     ours = cls(**params).fit(X[:1500], y[:1500])
     assert_same_bits(ours, cls(**params | {"probability": False}).fit(X[:1500], y[:1500]))
     assert cls(**params | {"random_state": 1}).fit(X[:1500], y[:1500]).probA_[0] != ours.probA_[0]

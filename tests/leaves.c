@@ -1,0 +1,126 @@
+/* Checks every leaf against plain loops, with no Python, so that it can run under an emulator.
+ * Prints the number of tables that passed. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "simd.h"
+
+enum { ROWS = 2 * MAX_WIDTH, FEATURES = FEATURE_RUN + 7, COUNT = CHUNK - 1 };
+
+static const Leaves *leaves;
+static int single, width;
+static double X[ROWS][FEATURES];
+static int32_t targets[MAX_WIDTH], sources[CHUNK], identity[CHUNK];
+static void *panel, *tile, *out[CHUNK];
+
+static void *numbers(int n) { return calloc(n, sizeof(double)); }
+static double get(const void *a, int i) { return single ? ((float *)a)[i] : ((double *)a)[i]; }
+static double draw(void) { return (float)(rand() / (double)RAND_MAX - 0.5); }
+
+static void put(void *a, int i, double x) {
+    if (single) ((float *)a)[i] = (float)x;
+    else ((double *)a)[i] = x;
+}
+
+static void expect(const char *leaf, double got, double wanted) {
+    if (fabs(got - wanted) <= (single ? 2e-5 : 1e-13) * (1 + fabs(wanted))) return;
+    fprintf(stderr, "%s, float%d: %.17g should be %.17g\n", leaf, single ? 32 : 64, got, wanted);
+    exit(1);
+}
+
+static void expect_tile(const char *leaf, int distances) {
+    for (int j = 0; j < COUNT; j++)
+        for (int i = 0; i < width; i++) {
+            const double *x = X[sources[j]], *z = X[targets[i]];
+            double sum = 0;
+            for (int k = 0; k < FEATURES; k++) sum += distances ? pow(x[k] - z[k], 2) : x[k] * z[k];
+            expect(leaf, get(tile, j * width + i), sum);
+        }
+}
+
+/* Leaves dot products in `tile`. */
+static void check_tiles(void) {
+    static int32_t columns[ROWS * FEATURES], used[FEATURES];
+    int32_t slot_of[FEATURES] = {0};
+    int64_t starts[ROWS + 1] = {0}, n = 0;
+    void *all = numbers(ROWS * FEATURES), *stored = numbers(ROWS * FEATURES);
+    for (int i = 0; i < ROWS; starts[++i] = n)
+        for (int k = 0; k < FEATURES; k++) {
+            put(all, i * FEATURES + k, X[i][k] = rand() % 2 ? draw() : 0);
+            if (X[i][k] != 0) columns[n] = k, put(stored, n++, X[i][k]);
+        }
+    const Matrix dense = {all, NULL, NULL, NULL, FEATURES};
+    const Matrix sparse = {stored, columns, starts, NULL, FEATURES};
+    leaves->pack_dense(&dense, targets, panel);
+    leaves->dense_dots(&dense, sources, COUNT, panel, tile);
+    expect_tile("dense_dots", 0);
+    leaves->dense_distances(&dense, sources, COUNT, panel, tile);
+    expect_tile("dense_distances", 1);
+    for (int i = 0; i < width; i++) put(panel, i, 0); /* slot 0 */
+    leaves->pack_sparse(&sparse, targets, width, panel, slot_of, used);
+    leaves->sparse_dots(&sparse, sources, COUNT, panel, slot_of, tile);
+    expect_tile("sparse_dots", 0);
+}
+
+static void check_formula(int kind) {
+    const Formula formula = {kind, 3, kind == LINEAR ? 1 : 0.75, 0.25};
+    double weights[CHUNK], fused[MAX_WIDTH] = {0}, from_rows[MAX_WIDTH] = {0};
+    void *terms = numbers(ROWS);
+    for (int i = 0; i < ROWS; i++) put(terms, i, draw() - 1);
+    for (int j = 0; j < CHUNK; j++) weights[j] = draw();
+    leaves->finish(&formula, tile, COUNT, terms, sources, terms, out, 0);
+    leaves->finish_and_weigh(&formula, tile, COUNT, terms, sources, terms, weights, fused);
+    leaves->weigh(out, identity, COUNT, 0, weights, from_rows);
+    for (int i = 0; i < width; i++) {
+        double sum = 0;
+        for (int j = 0; j < COUNT; j++) {
+            double k = formula.scale * get(tile, j * width + i);
+            if (kind == RBF) k = exp2(k + get(terms, sources[j]) + get(terms, i));
+            if (kind == POLYNOMIAL) k = pow(k + formula.offset, 3);
+            if (kind == SIGMOID) k = tanh(k + formula.offset);
+            expect("finish", get(out[j], i), k);
+            sum += weights[j] * k;
+        }
+        expect("finish_and_weigh", fused[i], sum);
+        expect("weigh, bit for bit", from_rows[i] == fused[i], 1);
+    }
+}
+
+/* The highest and the lowest score of all are blocked, so the scans must pass over them. */
+static void check_scans(int peak, int pit) {
+    enum { STRATA = 5 };
+    void *score = numbers(ROWS), *up = numbers(ROWS), *down = numbers(ROWS);
+    void *rise = numbers(ROWS), *fall = numbers(ROWS), *diagonal = numbers(ROWS);
+    double wanted[ROWS], shift[ROWS] = {0}, best[STRATA], gap;
+    int64_t where[STRATA];
+    for (int i = 0; i < ROWS; i++) {
+        put(score, i, i == peak ? 8 : i == pit ? -8 : i == 7 ? 20 : i == 9 ? -20 : draw());
+        put(up, i, draw()), put(down, i, draw()), put(diagonal, i, 2);
+        wanted[i] = get(score, i) - 0.5 * (get(up, i) - get(down, i));
+    }
+    put(rise, 7, shift[7] = -INFINITY), put(fall, 9, INFINITY);
+    expect("step_and_peak", leaves->step_and_peak(score, up, down, 0.5, rise, ROWS), peak);
+    for (int i = 0; i < ROWS; i++) expect("the step", get(score, i), wanted[i]);
+    expect("best_partner", leaves->best_partner(score, fall, up, diagonal, 1, 2, ROWS, &gap), pit);
+    expect("the gap", gap, 1 - wanted[pit]);
+    leaves->best_of_strata(wanted, shift, 1, ROWS, STRATA, best, where);
+    expect("best_of_strata", (double)where[peak % STRATA], peak);
+    expect("its value", best[peak % STRATA], wanted[peak]);
+}
+
+int main(void) {
+    int table;
+    panel = numbers((FEATURES + 1) * MAX_WIDTH), tile = numbers(CHUNK * MAX_WIDTH);
+    for (int i = 0; i < MAX_WIDTH; i++) targets[i] = 37 * i % ROWS;
+    for (int j = 0; j < CHUNK; j++)
+        sources[j] = (11 * j + 3) % ROWS, identity[j] = j, out[j] = numbers(MAX_WIDTH);
+    for (table = 0; table < 2 * (svmfast_best_level() + 1); table++) {
+        leaves = svmfast_leaves(table / 2, single = table % 2);
+        width = leaves->width;
+        check_tiles();
+        for (int kind = LINEAR; kind <= SIGMOID; kind++) check_formula(kind);
+        for (int peak = 10; peak < ROWS; peak++) check_scans(peak, ROWS + 9 - peak);
+    }
+    printf("%d\n", table);
+}
