@@ -41,7 +41,8 @@ def test_the_leaves(compiler, emulator, tmp_path):
 @pytest.mark.skipif(
     "libasan" in os.environ.get("LD_PRELOAD", ""), reason="qemu cannot map its memory"
 )
-def test_a_cpu_without_avx(tmp_path):
+def test_a_cpu_without_avx(tmp_path, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_CORETYPE", raising=False)  # it would name the host's CPU
     program = """
 from sklearn.datasets import make_moons
 from svmfast import SVC, _leaves, diagnose
