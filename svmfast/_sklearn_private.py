@@ -44,9 +44,8 @@ _SHARED = (
 
 def check_parameters(estimator: Any, constraints: dict[str, Any]) -> None:
     """Raise scikit-learn's InvalidParameterError for a value outside its constraint."""
-    validate_parameter_constraints(
-        constraints, estimator.get_params(deep=False), type(estimator).__name__
-    )
+    values = {name: getattr(estimator, name) for name in constraints}
+    validate_parameter_constraints(constraints, values, type(estimator).__name__)
 
 
 def takes_weights(scorer: Any) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 import sklearn
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from svmfast._types import Floats, Table
@@ -41,8 +42,11 @@ def check_size(X: Any) -> None:
 
 def check_samples(estimator: Any, X: Any, reset: bool) -> Table:
     """X as a Table, with scikit-learn's record or check of its features."""
-    if not reset and _is_ready(estimator, X):
-        return X
+    if _is_ready(X) and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == getattr(estimator, "n_features_in_", None):
+            return X
     if sp.issparse(X):
         X = _own_csr(X)
     X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
@@ -69,17 +73,15 @@ def own_table(X: Any) -> Table:
     return np.require(X, np.float64, ["C", "A", "E"])
 
 
-def _is_ready(estimator: Any, X: Any) -> bool:
-    """Whether the full check, which takes longer than predicting a row, has nothing to do."""
+def _is_ready(X: Any) -> bool:
+    """Whether X is a small, sound Table. The full check would be much of such a call's time."""
     return (
         type(X) is np.ndarray
         and X.dtype == np.float64
         and X.ndim == 2
-        and X.shape[1] == getattr(estimator, "n_features_in_", None)
         and X.flags.c_contiguous
         and X.flags.aligned
         and 0 < X.size < 2**16
-        and not hasattr(estimator, "feature_names_in_")
         and bool(np.isfinite(X).all())
     )
 
@@ -111,7 +113,8 @@ def check_targets(estimator: Any, y: Any, n_rows: int, dtype: Any = None) -> Any
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
-    y = column_or_1d(y, warn=True)
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf"):
+        y = column_or_1d(y, warn=True)
     if dtype is not None:
         y = np.asarray(y, dtype)
     assert_all_finite(y, input_name="y")
@@ -120,6 +123,16 @@ def check_targets(estimator: Any, y: Any, n_rows: int, dtype: Any = None) -> Any
             f"Found input variables with inconsistent numbers of samples: {[n_rows, len(y)]}"
         )
     return y
+
+
+def check_classes(y: Any) -> Any:
+    """The distinct labels. A few whole numbers skip the full check, which is slow."""
+    if y.dtype.kind in "biuf":
+        classes = np.unique(y)
+        if 2 * len(classes) <= len(y) and not (classes % 1).any():
+            return classes
+    check_classification_targets(y)
+    return np.unique(y)
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Floats:

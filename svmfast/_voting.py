@@ -9,7 +9,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from svmfast import _pairwise, _platt
@@ -22,7 +21,7 @@ from svmfast._solve import Report, Solution, Worker
 from svmfast._threads import threads_for_pass
 from svmfast._trainer import Trainer
 from svmfast._types import Floats, Indices, Table
-from svmfast._validation import MAX_CLASSES, check_targets
+from svmfast._validation import MAX_CLASSES, check_classes, check_targets
 from svmfast._warm import LastFit, solve_warm
 
 CLASSIFIER_CONSTRAINTS: dict[str, Any] = {
@@ -78,9 +77,7 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
 
     def _prepare(self, y: Any, weights: Floats) -> tuple[Indices, Floats]:
         y = check_targets(self, y, len(weights))
-        if y.dtype.kind not in "biu":
-            check_classification_targets(y)
-        self.classes_ = np.unique(y)
+        self.classes_ = check_classes(y)
         n_classes = len(self.classes_)
         if n_classes < 2:
             raise ValueError(
