@@ -1,5 +1,6 @@
 """The parts of the estimators' docstrings that they share."""
 
+import inspect
 from typing import TypeVar
 
 Class = TypeVar("Class", bound=type)
@@ -130,6 +131,8 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
 def public(cls: Class) -> Class:
     """Fill in the shared parts of a docstring, and have pickles name the class by its public
     path, which stays when files move."""
-    cls.__doc__ = cls.__doc__ and cls.__doc__.format(**_PARTS)
+    # Python strips a docstring's indent only from 3.13 on, so both sides lose theirs here.
+    parts = {name: text.replace("\n    ", "\n") for name, text in _PARTS.items()}
+    cls.__doc__ = cls.__doc__ and inspect.cleandoc(cls.__doc__).format(**parts)
     cls.__module__ = "svmfast"
     return cls
