@@ -77,7 +77,9 @@ def build_twin(model: Any, name: str, gamma: float, sparse: bool, training_rows:
 def read_twin(twin: Any) -> tuple[dict[str, Any], float, Any]:
     """A fitted scikit-learn SVM's attributes, its gamma and a callable kernel's training rows."""
     state = _shared_state(twin)
-    state["n_support_"] = np.array(twin.n_support_, np.int32)
+    # In scikit-learn 1.6, a sparse fit without classes leaves its own count uninitialised.
+    counts = twin.n_support_ if is_classifier(twin) else [len(twin.support_)]
+    state["n_support_"] = np.array(counts, np.int32)
     if is_classifier(twin):
         state["probA_"], state["probB_"] = twin._probA.copy(), twin._probB.copy()
     return state, float(twin._gamma), getattr(twin, "_BaseLibSVM__Xfit", None)

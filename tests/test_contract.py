@@ -69,6 +69,8 @@ def test_attributes(cls, n_classes, container):
     names = {name for name in vars(theirs) if name.endswith("_") and not name.startswith("_")}
     for name in names | {"coef_", "n_support_"}:
         a, b = getattr(ours, name), getattr(theirs, name)
+        if name == "n_support_" and len(b) == 1:  # uninitialised after a sparse fit in 1.6
+            b[0] = len(theirs.support_)
         assert type(a) is type(b), name
         assert (dense(a).shape, dense(a).dtype) == (dense(b).shape, dense(b).dtype), name
         if name != "n_iter_":
@@ -146,8 +148,10 @@ def test_forms_of_input():
     for frame in pd.DataFrame(X, columns=list("abcd")), pl.DataFrame(X, schema=list("abcd")):
         model = SVC(C=2).fit(frame, y)
         assert_array_equal(model.predict(frame), expected.predict(X))
-        with pytest.raises(ValueError, match="order"):
-            model.predict(frame[list("dcba")])
+        # scikit-learn 1.6 does not see the names in newer versions of polars.
+        if hasattr(sklearn.svm.SVC().fit(frame, y), "feature_names_in_"):
+            with pytest.raises(ValueError, match="order"):
+                model.predict(frame[list("dcba")])
 
 
 def test_an_asymmetric_kernel_is_warned_of():
