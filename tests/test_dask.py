@@ -14,16 +14,13 @@ from sklearn.datasets import make_classification
 from svmfast import SVCCV
 
 distributed = pytest.importorskip("distributed")
-pytestmark = [
-    pytest.mark.filterwarnings("ignore:The best point lies on the edge"),
-    pytest.mark.xdist_group("dask"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore:The best point lies on the edge")
 
 X, y = make_classification(900, 20, n_informative=6, n_classes=3, random_state=0)
 GRID = {"Cs": [0.1, 1, 10], "gammas": [0.003, 0.01, 0.03, 0.1]}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def client():
     cluster = distributed.LocalCluster(
         n_workers=2,
