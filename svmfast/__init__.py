@@ -7,7 +7,7 @@ The layers, from the top. Imports point down only.
     searches     _tuning, on _search; _grid, _trials, _scoring, _dispatch; _path, _pair_path
     diagnostics  plot; _diagnose, on _diagnosis and _training_set; kernels
     ridge        _ridge, on _ridge_solver. It and the diagnostics read K through _kernel_blocks
-    estimators   _classification, _regression, _outliers, on _voting and _base
+    estimators   _classification, _regression, _outliers, on _voting, _base and _stored
     one fit      _validation, _samples, _kernel, _problem; _trainer and _warm, on _solve
     one problem  _solve, with _copies, _interior, _watch and _primal
     prediction   _expansion, _pairwise

@@ -9,7 +9,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
@@ -22,13 +21,11 @@ from svmfast._problem import Problem
 from svmfast._samples import Samples, as_stored, to_samples
 from svmfast._sklearn_private import Interval, StrOptions, build_twin, check_parameters
 from svmfast._solve import Gram, Outcome, Report, Settings, Solution, Worker
+from svmfast._stored import StoredEstimator
 from svmfast._threads import thread_count
 from svmfast._trainer import Trainer
 from svmfast._types import Floats, Indices, Table
 from svmfast._warm import LastFit, solve_warm
-
-# The layout of a pickled estimator. A change to it raises this and migrates in __setstate__.
-FORMAT_VERSION = 1
 
 KERNEL_CONSTRAINTS: dict[str, Any] = {
     "kernel": [StrOptions({"linear", "poly", "rbf", "sigmoid", "precomputed"}), callable],
@@ -96,7 +93,7 @@ def all_or_nothing(estimator: Any) -> Iterator[None]:
         raise
 
 
-class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
+class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
     """A subclass checks its targets in `_prepare`, and poses its problems in `_train`."""
 
     _constraints: ClassVar[dict[str, Any]]
@@ -374,22 +371,16 @@ class BaseSVM(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {key: value for key, value in vars(self).items() if key not in ("_made", "_counts")}
+        state = {k: v for k, v in super().__getstate__().items() if k not in ("_made", "_counts")}
         if "_kernel" in state:  # no private class may enter the format
             state["_kernel"] = self._kernel._asdict()
-        return {**state, "_format_version": FORMAT_VERSION}
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        version = state.pop("_format_version")
-        if version > FORMAT_VERSION:
-            raise ValueError(
-                f"This model was stored in format {version} by a newer svmfast; this release "
-                f"reads formats up to {FORMAT_VERSION}. Upgrade svmfast to open it."
-            )
-        if "_kernel" in state:
-            state.update(_kernel=Kernel(**state["_kernel"]), _made={})
-        self.__dict__.update(state)
+        super().__setstate__(state)
+        stored = self.__dict__
+        if "_kernel" in stored:
+            stored.update(_kernel=Kernel(**stored["_kernel"]), _made={})
 
 
 def _with_stored_zeros(array: Floats) -> Table:

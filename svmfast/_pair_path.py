@@ -51,7 +51,7 @@ class PairPath:
         def solve_pair(k: int, worker: Worker) -> tuple[Report, float]:
             at, solver = slice(starts[k], starts[k] + sizes[k]), worker.solver
             problem = Problem(self._rows[at], self._signs[at], low[at], high[at], sizes[k])
-            coef[at], status = worker._optimise(problem, coef[at])
+            coef[at], status = worker.optimise(problem, coef[at])
             report = Report(Outcome.CONVERGED, solver.gap, solver.n_steps)
             if status != Status.CONVERGED:  # then the result is that of a cold fit
                 coef[at], _, _, report = worker.solve(problem)

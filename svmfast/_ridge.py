@@ -4,17 +4,17 @@ import math
 import warnings
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmfast import _validation
-from svmfast._base import BaseSVM, all_or_nothing
+from svmfast._base import all_or_nothing
 from svmfast._docs import public
 from svmfast._kernel import Kernel
 from svmfast._kernel_blocks import (
@@ -27,6 +27,7 @@ from svmfast._kernel_blocks import (
 )
 from svmfast._ridge_solver import System, solve
 from svmfast._sklearn_private import Interval, StrOptions, check_parameters
+from svmfast._stored import StoredEstimator
 from svmfast._threads import thread_count
 from svmfast._types import Floats
 
@@ -45,7 +46,7 @@ _UNTILED_COST = 1000
 
 
 @public
-class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: ignore[misc]
     """Ridge regression in a kernel's feature space: dual_coef_ = (K + alpha I)^-1 y.
 
     A drop-in for `sklearn.kernel_ridge.KernelRidge`. Large problems are solved by
@@ -206,11 +207,6 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ign
         return tags
 
     # Every svmfast model is stored under one format version.
-    def __getstate__(self) -> dict[str, Any]:
-        return BaseSVM.__getstate__(cast(BaseSVM, self))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        BaseSVM.__setstate__(cast(BaseSVM, self), state)
 
 
 def _sound(X: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import ParameterGrid, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.metaestimators import available_if
@@ -24,12 +24,10 @@ from svmfast._kernel import choose_kernel
 from svmfast._samples import to_samples
 from svmfast._scoring import Scoring
 from svmfast._sklearn_private import Interval, check_parameters
+from svmfast._stored import StoredEstimator
 from svmfast._threads import thread_count
 from svmfast._trials import Trial, Walks, remarks_on, tabulate
 from svmfast._types import Indices
-
-# The layout of a pickled search. A change to it raises this and migrates in __setstate__.
-FORMAT_VERSION = 1
 
 _CONSTRAINTS: dict[str, Any] = {
     "cv": ["cv_object"],
@@ -55,7 +53,7 @@ def refitted_has(method: str) -> Any:
     return available_if(check)
 
 
-class BaseSearch(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
+class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
     """A subclass names its estimator, and has a parameter `xs` for each searched `x`."""
 
     _estimator: ClassVar[type[BaseSVM]]
@@ -282,16 +280,3 @@ class BaseSearch(BaseEstimator, metaclass=abc.ABCMeta):  # type: ignore[misc]
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_format_version": FORMAT_VERSION}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        version = state.pop("_format_version")
-        if version > FORMAT_VERSION:
-            raise ValueError(
-                f"This search was stored in format {version} by a newer svmfast; this release "
-                f"reads formats up to {FORMAT_VERSION}. Upgrade svmfast to open it."
-            )
-        self.__dict__.update(state)

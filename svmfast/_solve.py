@@ -138,7 +138,7 @@ class Worker:
             along = gram.along_centre[problem.rows]
             problem = problem._replace(linear=problem.linear - total * along)
 
-        coef, status = self._optimise(problem, problem.feasible(guess))
+        coef, status = self.optimise(problem, problem.feasible(guess))
         scores = solver.scores
         levels = margin_levels(problem, coef, scores, solver.extremes)
         if gram.centre is not None:
@@ -146,7 +146,8 @@ class Worker:
             scores, levels = scores - constant, [level - constant for level in levels]
         return Solution(coef, levels, scores, Report(_OUTCOMES[status], solver.gap, solver.n_steps))
 
-    def _optimise(self, problem: Problem, coef: Floats) -> tuple[Floats, Status]:
+    def optimise(self, problem: Problem, coef: Floats) -> tuple[Floats, Status]:
+        """The heart of `solve`: from a feasible `coef`, with no merging or centring."""
         solver, max_iter = self.solver, self._settings.max_iter
         tol = self._settings.tol * problem.tol_factor
         pass_work = len(coef) ** 2 * solver.exact.entry_cost

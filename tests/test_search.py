@@ -127,8 +127,8 @@ def test_every_fit_meets_tol(search, targets, n_copies):
 
 
 def test_pairs_that_touch_no_bound_are_not_solved_again(monkeypatch):
-    solves, solve = [], _solve.Worker._optimise
-    monkeypatch.setattr(_solve.Worker, "_optimise", lambda *args: solves.append(1) or solve(*args))
+    solves, solve = [], _solve.Worker.optimise
+    monkeypatch.setattr(_solve.Worker, "optimise", lambda *args: solves.append(1) or solve(*args))
     SVCCV(Cs=[1e4, 1e5, 1e6], gammas=[1], cv=2, refit=False).fit(X, y)
     assert len(solves) == 2 * 6
 
