@@ -378,9 +378,8 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        stored = self.__dict__
-        if "_kernel" in stored:
-            stored.update(_kernel=Kernel(**stored["_kernel"]), _made={})
+        if "_kernel" in state:
+            self._kernel, self._made = Kernel(**state["_kernel"]), {}
 
 
 def _with_stored_zeros(array: Floats) -> Table:

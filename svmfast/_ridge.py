@@ -206,8 +206,6 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
 
-    # Every svmfast model is stored under one format version.
-
 
 def _sound(X: Any) -> Any:
     """Sparse X checked and made canonical, but still a matrix or an array, as callables expect."""
