@@ -69,8 +69,8 @@ def test_attributes(cls, n_classes, container):
     names = {name for name in vars(theirs) if name.endswith("_") and not name.startswith("_")}
     for name in names | {"coef_", "n_support_"}:
         a, b = getattr(ours, name), getattr(theirs, name)
-        if name == "n_support_" and len(b) == 1:  # uninitialised after a sparse fit in 1.6
-            b[0] = len(theirs.support_)
+        if name == "n_support_" and len(b) == 1 and sp.issparse(table):
+            b[0] = len(theirs.support_)  # scikit-learn 1.6 leaves it uninitialised
         assert type(a) is type(b), name
         assert (dense(a).shape, dense(a).dtype) == (dense(b).shape, dense(b).dtype), name
         if name != "n_iter_":

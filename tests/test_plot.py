@@ -73,7 +73,8 @@ def test_boundary_of_one_class(ax):
     assert_allclose(model.decision_function(points), 0, atol=0.01)
 
 
-@pytest.mark.filterwarnings("error", "ignore::DeprecationWarning")  # matplotlib 3.8's own
+# matplotlib 3.8 calls deprecated names of pyparsing.
+@pytest.mark.filterwarnings("error", "ignore::DeprecationWarning:(matplotlib|pyparsing).*")
 def test_names_stay_text(ax):
     frame, labels = pd.DataFrame(X, columns=[r"$\nope$", "_b"]), np.where(Y, "$1 to $^", "_x")
     plot.boundary(SVC().fit(frame, labels), frame, labels, ax=ax)

@@ -34,10 +34,12 @@ def assert_agrees(params, data=X, y=Y, weights=None, new=NEW):
     ours = KernelRidge(**params).fit(data, y, weights)
     with warnings.catch_warnings(action="ignore"):  # it calls an indefinite matrix singular
         theirs = sklearn.kernel_ridge.KernelRidge(**params).fit(data, y, weights)
-    assert_allclose(ours.predict(new), theirs.predict(new), rtol=0, atol=1e-6)
+    predicted, expected = ours.predict(new), theirs.predict(new)
+    assert_allclose(predicted, expected, rtol=0, atol=1e-6)
     assert_allclose(ours.dual_coef_, theirs.dual_coef_, rtol=1e-5, atol=1e-5)
-    assert ours.predict(new).shape == theirs.predict(new).shape
-    assert (ours.dual_coef_.shape, ours.dual_coef_.dtype) == (theirs.dual_coef_.shape, np.float64)
+    for a, b in (predicted, expected), (ours.dual_coef_, theirs.dual_coef_):
+        assert (a.shape, a.dtype) == (b.shape, b.dtype)
+        assert a.dtype == np.float64
 
 
 @parametrize_with_checks(
