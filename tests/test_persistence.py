@@ -1,7 +1,9 @@
 """Pickles, and conversion to and from scikit-learn."""
 
+import inspect
 import pickle
 import pickletools
+import pkgutil
 from pathlib import Path
 
 import joblib
@@ -18,7 +20,8 @@ from svmfast import SVC, from_sklearn
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*prob.*deprecated:FutureWarning")
 X, t = recipe()
-STORED = sorted(Path(__file__).with_name("stored").glob("*.pickle"))
+FOLDER = Path(__file__).with_name("stored")
+STORED = sorted(FOLDER.glob("*.pickle"))
 
 
 def squared_dot(A, B):
@@ -90,6 +93,7 @@ def test_a_newer_format_is_refused():
         SVC().__setstate__(state | {"_format_version": state["_format_version"] + 1})
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
 def test_stored_models_still_open(path):
     """Each file holds a model, samples, and its methods' results when it was stored.
@@ -105,3 +109,53 @@ def test_each_kind_of_model_is_stored():
     ours = [getattr(svmfast, name) for name in svmfast.__all__]
     kinds = {cls.__name__ for cls in ours if hasattr(cls, "fit") and cls.__module__ == "svmfast"}
     assert kinds <= {path.stem.split("-")[1] for path in STORED}
+
+
+@pytest.mark.parametrize("name", ["Diagnosis", "PairDiagnoses", "MercerReport"])
+def test_stored_reports_still_open(name):
+    report, text = pickle.loads((FOLDER / "objects" / f"v1-{name}.pickle").read_bytes())
+    assert (type(report).__name__, repr(report)) == (name, text)
+
+
+def test_pickled_functions_and_classes_still_open():
+    stored = pickle.loads((FOLDER / "objects" / "v1-names.pickle").read_bytes())
+    assert len(stored) > 10
+    for name, thing in stored.items():
+        assert thing is pkgutil.resolve_name(name)
+
+
+@pytest.mark.parametrize(
+    "line", (FOLDER / "objects" / "v1-signatures.txt").read_text().splitlines()
+)
+def test_released_signatures_still_hold(line):
+    """Later releases may add parameters, but only optional ones after the positional ones."""
+    name, _, rest = line.partition("(")
+    old = inspect.signature(eval(f"lambda {rest[:-1]}: None")).parameters
+    new = inspect.signature(pkgutil.resolve_name(name)).parameters
+    assert [(p.name, p.kind, p.default) for p in new.values() if p.name in old] == [
+        (p.name, p.kind, p.default) for p in old.values()
+    ]
+    for added in (p for p in new.values() if p.name not in old):
+        assert added.kind in (added.KEYWORD_ONLY, added.VAR_KEYWORD)
+        assert added.kind == added.VAR_KEYWORD or added.default is not added.empty
+
+
+PRIVATE_KEYS = {"_format_version", "_fitted_C", "_callable", "_loaded", "_kernel"}
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_a_pickle_holds_only_the_listed_private_keys(path):
+    model, samples, _ = pickle.loads(path.read_bytes())
+    model.predict(samples)
+    state = model.__getstate__()
+    assert {key for key in state if key.startswith("_")} <= PRIVATE_KEYS | {"_sklearn_version"}
+    assert set(state.get("_kernel", {})) in (set(), {"name", "gamma", "degree", "coef0"})
+
+
+def test_a_fresh_pickle_holds_the_listed_private_keys(example):
+    cls, params, table = example
+    model = cls(**params).fit(table, target_for(cls(), t, 3))
+    model.predict(table)
+    keys = {key for key in model.__getstate__() if key.startswith("_")}
+    assert keys == PRIVATE_KEYS - {"_loaded"}
