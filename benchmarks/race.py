@@ -3,6 +3,9 @@
 Each library runs each job in a process of its own, with its default threads. A time is that of
 the whole call: the best of up to five, as many as start within two seconds. Every model's KKT
 gap is recomputed by kkt.py. Prints Markdown tables.
+
+With --against COMMIT the rival is that commit of svmfast, built aside. The two take turns in fresh
+processes, and each keeps its best times.
 """
 
 import argparse
@@ -17,6 +20,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+import commits
 import jobs
 import numpy as np
 import scipy.sparse as sp
@@ -90,8 +94,9 @@ def details(model, job):
     }
 
 
-def run(library, job):
+def run(library, job, path=None, thorough=True):
     """One library's figures for one job, or nothing if it lacks the estimator."""
+    sys.path[:0] = [] if path is None else [str(path)]
     estimator = getattr(importlib.import_module(MODULES[library]), job.estimator, None)
     if estimator is None:
         return {}
@@ -102,6 +107,8 @@ def run(library, job):
     scores = []
     result["predict"] = best_time(lambda: scores.append(score(model, job)))
     result["one_row"] = best_time(lambda: model.predict(one_row), repeats=50)
+    if not thorough:
+        return result | {"score": scores[0]}
     if library == "svmfast":
         result |= details(model, job)
     # Rows that are mostly zeros are judged sooner as CSR.
@@ -109,13 +116,30 @@ def run(library, job):
     return result | {"score": scores[0], "gap": kkt_gaps(model, X, job.y).max()}
 
 
+def run_aside(*arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(run, *arguments).result()
+
+
 def race(name, folder, libraries):
     job, results = jobs.load_job(name, folder), {}
     for library in libraries:
         print(f"{name}: {library}", file=sys.stderr, flush=True)
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            results[library] = process.submit(run, library, job).result()
+        results[library] = run_aside(library, job)
     return results
+
+
+def race_commit(name, folder, built, n_turns):
+    print(name, file=sys.stderr, flush=True)
+    job, paths = jobs.load_job(name, folder), {"svmfast": None, "commit": built}
+    turns = [
+        {side: run_aside("svmfast", job, path, False) for side, path in paths.items()}
+        for _ in range(n_turns)
+    ]
+    return {
+        side: {key: min(turn[side][key] for turn in turns) for key in turns[0][side]}
+        for side in paths
+    }
 
 
 def figure(result, library, key):
@@ -131,8 +155,8 @@ def ours(key, over=None, unit=1):
     return lambda r: r["svmfast"][key] / (r["svmfast"][over] if over else unit)
 
 
-def each(key):
-    return lambda r: [figure(r, library, key) for library in MODULES]
+def each(key, sides=MODULES):
+    return lambda r: [figure(r, side, key) for side in sides]
 
 
 # heading: (column, format). A column of ratios, whose format ends in x, gets a geometric mean.
@@ -161,16 +185,24 @@ TABLES = [
         "decision over predict": (ours("decision", "predict"), "{:.1f}x"),
     },
 ]
+COMMIT_TABLE = {
+    "fit, s": (ours("fit"), "{:.3g}"),
+    "over the commit": (speedup("fit", "commit"), "{:.2f}x"),
+    "predict, s": (ours("predict"), "{:.2g}"),
+    "predict over the commit": (speedup("predict", "commit"), "{:.2f}x"),
+    "one row over the commit": (speedup("one_row", "commit"), "{:.2f}x"),
+    "score (now / the commit)": (each("score", ["svmfast", "commit"]), "{:.4f}"),
+}
 
 
-def print_tables(results):
+def print_tables(results, tables):
     def line(*cells):
         print(f"| {' | '.join(cells)} |")
 
     def cell(values, form):
         return " / ".join("-" if np.isnan(v) else form.format(v) for v in np.atleast_1d(values))
 
-    for table in TABLES:
+    for table in tables:
         print()
         line("job", *table)
         line(*["---"] * (len(table) + 1))
@@ -208,14 +240,20 @@ def main():
     parser.add_argument("jobs", nargs="*", help=f"any of: {', '.join(jobs.JOBS)}")
     parser.add_argument("--data", help="the folder of the suite's files; without it, seeded data")
     parser.add_argument("--peers", nargs="*", choices=installed, default=installed)
+    parser.add_argument("--against", metavar="COMMIT", help="race this commit, and not the peers")
+    parser.add_argument("--turns", type=int, default=2, help="for each side, with --against")
     parser.add_argument("--json", type=Path, help="also write the raw figures here")
     parser.add_argument("--plot", type=Path, help="also draw the speed-ups here")
     options = parser.parse_args()
     if unknown := set(options.jobs) - set(jobs.JOBS):
         parser.error(f"no such job: {', '.join(sorted(unknown))}")
     names = options.jobs or (jobs.SUITE if options.data else jobs.SEEDED)
-    results = {name: race(name, options.data, ["svmfast", *options.peers]) for name in names}
-    print_tables(results)
+    if options.against:
+        built = commits.build(options.against)
+        results = {name: race_commit(name, options.data, built, options.turns) for name in names}
+    else:
+        results = {name: race(name, options.data, ["svmfast", *options.peers]) for name in names}
+    print_tables(results, [COMMIT_TABLE] if options.against else TABLES)
     if options.json:
         options.json.write_text(json.dumps(results, indent=1))
     if options.plot:
