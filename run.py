@@ -49,7 +49,7 @@ def lint() -> None:
     programs = install(".venv", ".[lint]")
     call(programs / "ruff", "check")
     call(programs / "ruff", "format", "--check")
-    call(programs / "cython-lint", *ROOT.glob("svmfast/*.pyx"), *ROOT.glob("svmfast/*.pxd"))
+    call(programs / "cython-lint", *ROOT.glob("svmfast/**/*.p[xy][dx]"))
     call(programs / "mypy")
 
 

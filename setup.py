@@ -69,7 +69,7 @@ class BuildExtensions(build_ext):
 def extension(source: Path) -> Extension:
     leaves = sorted(SIMD.glob("*.c")) if source.stem == "_leaves" else []
     return Extension(
-        f"svmfast.{source.stem}",
+        ".".join(source.with_suffix("").parts),
         [path.as_posix() for path in (source, *leaves)],
         include_dirs=[SIMD.as_posix()],
         depends=[path.as_posix() for path in sorted(SIMD.glob("*.h"))],
@@ -86,7 +86,7 @@ BUILD = "-".join(["build/c", *filter(switch, ["CHECKED", "NO_OPENMP", "PLAIN_C"]
 
 setup(
     ext_modules=cythonize(
-        [extension(source) for source in sorted(PACKAGE.glob("*.pyx"))],
+        [extension(source) for source in sorted(PACKAGE.rglob("*.pyx"))],
         build_dir=BUILD,
         compiler_directives={
             "language_level": 3,

@@ -63,10 +63,10 @@ def score(model, job):
 
 def floor_seconds(model, job):
     """Rows x support vectors kernel entries, at the rate of float32 tiles on this data."""
-    from svmfast._kernel import Tiling
-    from svmfast._samples import to_samples
-    from svmfast._threads import let_signals_in, thread_count
-    from svmfast._validation import own_table
+    from svmfast._common._samples import to_samples
+    from svmfast._common._threads import let_signals_in, thread_count
+    from svmfast._common._validation import own_table
+    from svmfast._gram._kernel import Tiling
 
     n_threads = thread_count(None)
     tiling = Tiling(model._kernel, to_samples(own_table(job.X), n_threads), n_threads, True)

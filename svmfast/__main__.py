@@ -8,9 +8,10 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from svmfast import __version__, _commands
-from svmfast._arguments import HELP, SYNTAX, UsageError, parse
-from svmfast._data_file import excerpt
+from svmfast import __version__
+from svmfast._libsvm import _commands
+from svmfast._libsvm._arguments import HELP, SYNTAX, UsageError, parse
+from svmfast._libsvm._data_file import excerpt
 
 _COMMANDS = {"train": _commands.train, "predict": _commands.predict}
 # What a shell reports for a command that SIGINT or SIGPIPE ended.

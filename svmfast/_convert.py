@@ -8,12 +8,12 @@ import sklearn.svm
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._base import BaseSVM
-from svmfast._classification import SVC, NuSVC
-from svmfast._kernel import Kernel
-from svmfast._outliers import OneClassSVM
-from svmfast._regression import SVR, NuSVR
-from svmfast._sklearn_private import read_twin
+from svmfast._common._sklearn_private import read_twin
+from svmfast._estimators._base import BaseSVM
+from svmfast._estimators._classification import SVC, NuSVC
+from svmfast._estimators._outliers import OneClassSVM
+from svmfast._estimators._regression import SVR, NuSVR
+from svmfast._gram._kernel import Kernel
 
 
 def from_sklearn(model: Any) -> BaseSVM:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from svmfast._types import Floats, Indices
+from svmfast._common._types import Floats, Indices
 
 _SETS = {
     "outside": "outside the margin (alpha = 0)",

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from svmfast._types import Indices
+from svmfast._common._types import Indices
 
 class RowCache:
     capacity: int

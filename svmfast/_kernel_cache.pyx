@@ -8,7 +8,7 @@ active set, `narrow` shortens the rows in place, so more of them fit.
 cimport cython
 from libc.stdint cimport int32_t
 
-from svmfast._leaves cimport allocate, item_size, padded, read, write
+from svmfast._simd._leaves cimport allocate, item_size, padded, read, write
 
 import numpy as np
 

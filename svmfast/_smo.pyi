@@ -1,9 +1,9 @@
 import enum
 from typing import Any
 
+from svmfast._common._types import Floats
+from svmfast._gram._kernel_matrix import KernelMatrix
 from svmfast._kernel_cache import RowCache
-from svmfast._kernel_matrix import KernelMatrix
-from svmfast._types import Floats
 
 class Status(enum.IntEnum):
     CONVERGED = 0

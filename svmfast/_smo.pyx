@@ -22,11 +22,11 @@ cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
-from svmfast._active_set cimport ActiveSet
-from svmfast._block cimport Block
+from svmfast._solvers._active_set cimport ActiveSet
+from svmfast._solvers._block cimport Block
 from svmfast._kernel_cache cimport RowCache
-from svmfast._kernel_matrix cimport KernelMatrix
-from svmfast._leaves cimport CHUNK, leaves_for, padded
+from svmfast._gram._kernel_matrix cimport KernelMatrix
+from svmfast._simd._leaves cimport CHUNK, leaves_for, padded
 
 import numpy as np
 

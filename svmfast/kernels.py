@@ -14,18 +14,18 @@ import scipy.linalg
 import scipy.sparse as sp
 from sklearn.utils import check_array
 
-from svmfast import _validation
-from svmfast._base import KERNEL_CONSTRAINTS
-from svmfast._kernel import choose_kernel
-from svmfast._kernel_blocks import TiledBlocks, every_row, stored_alike
-from svmfast._samples import to_samples
-from svmfast._sklearn_private import (
+from svmfast._common import _validation
+from svmfast._common._samples import to_samples
+from svmfast._common._sklearn_private import (
     Interval,
     StrOptions,
     validate_parameter_constraints,
 )
-from svmfast._threads import thread_count
-from svmfast._types import Floats, Table
+from svmfast._common._threads import thread_count
+from svmfast._common._types import Floats, Table
+from svmfast._estimators._base import KERNEL_CONSTRAINTS
+from svmfast._gram._kernel import choose_kernel
+from svmfast._gram._kernel_blocks import TiledBlocks, every_row, stored_alike
 
 __all__ = ["MercerReport", "check_mercer", "gram", "polynomial_feature_map"]
 

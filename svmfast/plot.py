@@ -12,10 +12,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import is_classifier, is_regressor
 
+from svmfast._common._types import Floats
 from svmfast._diagnose import diagnose
+from svmfast._diagnose._training_set import unwrap
 from svmfast._diagnosis import Diagnosis
-from svmfast._training_set import unwrap
-from svmfast._types import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

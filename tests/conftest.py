@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from svmfast import _leaves
+from svmfast._simd import _leaves
 
 pytest.register_assert_rewrite("support")
 

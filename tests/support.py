@@ -25,6 +25,12 @@ def recipe(n_rows=SMALL, n_features=4, density=1.0):
     return X, X[:, 0] + 0.7 * X[:, 1] * X[:, 2] + 0.4 * noise
 
 
+def draw(n_rows, n_features, density, seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n_rows, n_features)) * (random.random((n_rows, n_features)) < density)
+    return X / np.sqrt(n_features * density)
+
+
 def target_for(model, t, n_classes=2):
     if is_classifier(model):
         return np.digitize(t, np.linspace(-0.5, 0.5, n_classes - 1) if n_classes > 2 else [0])

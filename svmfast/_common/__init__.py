@@ -1,0 +1,4 @@
+"""Checked input, threads and types.
+
+May import no other part of svmfast.
+"""

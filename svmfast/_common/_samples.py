@@ -1,0 +1,118 @@
+"""One canonical form for X, dense or sparse by its content and not by its container."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmfast._common import _rows
+from svmfast._common._threads import threads_for_pass
+from svmfast._common._types import Floats, Indices, Table
+
+# A stored entry costs a tile two to three times what a dense one does.
+_SPARSE_DENSITY = 0.3
+# Sparse tiles keep a table with an entry per column. Wider data has its columns renumbered.
+_MAX_PLAIN_WIDTH = 2**20
+# Rows that a centre is estimated from. It only has to lie within the bulk of the data.
+_CENTRE_ROWS = 63
+
+
+@dataclass
+class Samples:
+    """Row i is values[starts[i]:starts[i + 1]]. `columns` is None when every entry is stored."""
+
+    values: Floats
+    starts: Indices
+    columns: Indices | None
+    n_features: int
+    used: Indices | None = None  # the ascending columns behind a renumbering
+    _moments: Floats | None = field(default=None, init=False)
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def width(self) -> int:
+        """The number of columns after any renumbering."""
+        return self.n_features if self.used is None else 2 * len(self.used) + 1
+
+    def table(self) -> Table:
+        """The same numbers as an array or CSR, `width` columns wide."""
+        if self.columns is None:
+            return self.values.reshape(len(self), self.width)
+        return sp.csr_array((self.values, self.columns, self.starts), (len(self), self.width))
+
+    def moments(self, n_threads: int) -> Floats:
+        """Each row's mean, squared distance from that mean, and squared norm."""
+        if self._moments is None:
+            n_threads = threads_for_pass(len(self.values), n_threads)
+            self._moments = _rows.moments(self.values, self.starts, self.n_features, n_threads)
+        return self._moments
+
+    def squared_norms(self, n_threads: int) -> Floats:
+        norms: Floats = self.moments(n_threads)[2]
+        return norms
+
+    def variance(self, n_threads: int) -> float:
+        """The variance over all entries, also far from the origin."""
+        means, spreads, _ = self.moments(n_threads)
+        return float(spreads.mean() / self.n_features + means.var())
+
+    def centre(self) -> Floats:
+        """About the median of each column, or 0 where moving it would fill in sparse rows."""
+        if self.columns is None:
+            some = self.table()[:: -(-len(self) // _CENTRE_ROWS)]
+            middle: Floats = np.sort(np.ascontiguousarray(some.T))[:, len(some) // 2].copy()
+            return middle
+        full = np.bincount(self.columns, minlength=self.width) == len(self)
+        middle = np.zeros(self.width)
+        if full.any():
+            middle[full] = np.median(self.values[full[self.columns]].reshape(len(self), -1), 0)
+        return middle
+
+    def minus(self, centre: Floats) -> "Samples":
+        """The samples moved by their `centre`."""
+        if self.columns is None:
+            return replace(self, values=(self.table() - centre).ravel())
+        return replace(self, values=self.values - centre[self.columns])
+
+
+def as_stored(X: Table) -> Samples:
+    """X in the storage that it came in, without a copy of its values."""
+    n_rows, n_features = X.shape
+    if isinstance(X, np.ndarray):
+        starts = np.arange(n_rows + 1, dtype=np.int64) * n_features
+        return Samples(X.reshape(-1), starts, None, n_features)
+    return Samples(np.ascontiguousarray(X.data), X.indptr.astype(np.int64), X.indices, n_features)
+
+
+def to_samples(X: Table, n_threads: int, like: Samples | None = None) -> Samples:
+    """X in the storage that suits its content, or in that of `like`."""
+    size = X.shape[0] * X.shape[1]
+    sparse = None if like is None else like.columns is not None
+    if not isinstance(X, np.ndarray):
+        if sparse or (sparse is None and X.nnz < _SPARSE_DENSITY * size):
+            return renumbered(as_stored(X), like)
+        return as_stored(X.toarray())
+    if sparse is not False:
+        n_threads = threads_for_pass(size, n_threads)
+        starts = _rows.nonzero_starts(X, n_threads)
+        if sparse or starts[-1] < _SPARSE_DENSITY * size:
+            values, columns = _rows.compress(X, starts, n_threads)
+            return renumbered(Samples(values, starts, columns, X.shape[1]), like)
+    return as_stored(X)
+
+
+def renumbered(samples: Samples, like: Samples | None) -> Samples:
+    """Sparse samples with int32 columns, renumbered if `like` was or if they are very wide.
+
+    The k-th used column becomes 2k + 1. Any other gets an even number, which keeps the order
+    and matches nothing.
+    """
+    assert samples.columns is not None
+    columns, used = samples.columns, None if like is None else like.used
+    if like is None and samples.n_features > max(_MAX_PLAIN_WIDTH, len(columns)):
+        used = np.unique(columns)
+    if used is not None:
+        columns = np.searchsorted(used, columns, "left") + np.searchsorted(used, columns, "right")
+    return replace(samples, columns=np.ascontiguousarray(columns, np.int32), used=used)

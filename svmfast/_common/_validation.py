@@ -1,0 +1,203 @@
+"""Checking and converting what users pass in. The caller's objects are never changed."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import sklearn
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from svmfast._common._types import Floats, Table
+
+# Row and column numbers are int32 in compiled code, and NuSVR has two variables a row.
+MAX_ROWS = 2**30 - 1
+MAX_DENSE_COLUMNS = 2**30
+# Each pair of classes is a problem to solve and a value to predict.
+MAX_CLASSES = 4096
+# Rows of a kernel matrix whose symmetry is checked. Reading it all would cost more than a fit.
+_SYMMETRY_ROWS = 200
+
+
+def count_rows(X: Any) -> int:
+    """The number of samples in anything that a callable kernel may take."""
+    return int(X.shape[0]) if getattr(X, "shape", ()) else len(X)
+
+
+def check_size(X: Any) -> None:
+    """Refuse data past the limits, before anything is copied."""
+    shape: tuple[int, ...] = getattr(X, "shape", ())
+    if len(shape) != 2:
+        return
+    if shape[0] > MAX_ROWS:
+        raise ValueError(f"X has {shape[0]:,} rows; svmfast fits at most {MAX_ROWS:,}.")
+    if shape[1] > MAX_DENSE_COLUMNS and not sp.issparse(X):
+        raise ValueError(
+            f"X has {shape[1]:,} columns; a dense X may have at most {MAX_DENSE_COLUMNS:,}."
+        )
+
+
+def check_samples(estimator: Any, X: Any, reset: bool) -> Table:
+    """X as a Table, with scikit-learn's record or check of its features."""
+    if _is_ready(X) and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == getattr(estimator, "n_features_in_", None):
+            return X
+    if sp.issparse(X):
+        X = _own_csr(X)
+    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
+    return own_table(X)
+
+
+def check_any_width(X: Any, least: int) -> Table:
+    """X as a Table, with columns of zeros added if it has fewer than `least`."""
+    X = _own_csr(X) if sp.issparse(X) else X
+    X = own_table(check_array(X, accept_sparse="csr", dtype=np.float64, order="C", input_name="X"))
+    return X if X.shape[1] >= least else widened(X, least)
+
+
+def widened(X: Table, width: int) -> Table:
+    """X as CSR of `width` columns."""
+    X = sp.csr_array(X)
+    return sp.csr_array((X.data, X.indices, X.indptr), (X.shape[0], width))
+
+
+def own_table(X: Any) -> Table:
+    """A numeric array or sparse matrix as a Table."""
+    if sp.issparse(X):
+        return _own_csr(X).astype(np.float64, copy=False)
+    return np.require(X, np.float64, ["C", "A", "E"])
+
+
+def _is_ready(X: Any) -> bool:
+    """Whether X is a small, sound Table. The full check would be much of such a call's time."""
+    return (
+        type(X) is np.ndarray
+        and X.dtype == np.float64
+        and X.ndim == 2
+        and X.flags.c_contiguous
+        and X.flags.aligned
+        and 0 < X.size < 2**16
+        and bool(np.isfinite(X).all())
+    )
+
+
+def _own_csr(X: Any) -> Table:
+    """Sound, canonical CSR. It shares X's arrays only if nothing had to change."""
+    if X.ndim != 2:
+        raise ValueError(f"Expected 2D input, got a sparse array of shape {X.shape}.")
+    if X.format in ("csr", "csc"):  # a new object, since checking may rewrite it
+        X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+        X.check_format(full_check=True)
+    X = sp.csr_array(X)
+    if not (X.has_canonical_format and X.data.all()):
+        X = X.copy()
+        X.sum_duplicates()
+        X.eliminate_zeros()
+    return X
+
+
+def as_user_csr(table: Any) -> Any:
+    """CSR of the class that scikit-learn's configuration asks for."""
+    wants_array = sklearn.get_config().get("sparse_interface") == "sparray"
+    return sp.csr_array(table) if wants_array else sp.csr_matrix(table)
+
+
+def check_targets(estimator: Any, y: Any, n_rows: int, dtype: Any = None) -> Any:
+    """y as a finite vector with an entry per row."""
+    if y is None:
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+        )
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf"):
+        y = column_or_1d(y, warn=True)
+    if dtype is not None:
+        y = np.asarray(y, dtype)
+    assert_all_finite(y, input_name="y")
+    if len(y) != n_rows:
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: {[n_rows, len(y)]}"
+        )
+    return y
+
+
+def check_classes(y: Any) -> Any:
+    """The distinct labels. A few whole numbers skip the full check, which is slow."""
+    if y.dtype.kind in "biuf":
+        classes = np.unique(y)
+        if 2 * len(classes) <= len(y) and not (classes % 1).any():
+            return classes
+    check_classification_targets(y)
+    return np.unique(y)
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """A weight per row, with 0 for the rows to drop."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight) or getattr(sample_weight, "ndim", None) == 0:
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(
+        sample_weight,
+        dtype=np.float64,
+        ensure_2d=False,
+        ensure_min_samples=0,
+        input_name="sample_weight",
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight and X have incompatible shapes: {weights.shape} for {n_rows} rows."
+        )
+    if not (weights > 0).any():
+        raise ValueError(
+            "Invalid input - all samples have zero or negative weights. At least one sample "
+            "weight must be above zero."
+        )
+    kept: Floats = np.maximum(weights, 0)
+    return kept
+
+
+def box_bounds(C: float, weights: Floats) -> Floats:
+    """C times the weights, where a weight of 0 beats an infinite C."""
+    if math.isinf(C):
+        return np.where(weights > 0, math.inf, 0)
+    with np.errstate(over="ignore"):
+        return float(C) * weights
+
+
+def call_kernel(kernel: Any, X: Any, training_rows: Any) -> Floats:
+    """A callable kernel's matrix between the user's own objects."""
+    matrix = kernel(X, training_rows)
+    expected = count_rows(X), count_rows(training_rows)
+    checked: Floats = check_array(
+        matrix.toarray() if sp.issparse(matrix) else matrix,
+        dtype=np.float64,
+        order="C",
+        input_name="the kernel's result",
+    )
+    if checked.shape != expected:
+        raise ValueError(
+            f"The kernel returned a matrix of shape {checked.shape}; it should be {expected}."
+        )
+    return checked
+
+
+def check_gram(matrix: Floats) -> None:
+    """A training kernel matrix must be square, and should be symmetric."""
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(
+            "Precomputed matrix must be a square matrix. "
+            f"Input is a {matrix.shape[0]}x{matrix.shape[1]} matrix."
+        )
+    step = -(-len(matrix) // _SYMMETRY_ROWS)
+    some = matrix[::step, ::step]
+    if np.abs(some - some.T).max() > 1e-4 * np.abs(some).max():
+        warnings.warn(
+            "The kernel matrix is not symmetric, so the fit has no optimum and kkt_gap_ no "
+            "meaning. Use (K + K.T) / 2.",
+            stacklevel=5,
+        )

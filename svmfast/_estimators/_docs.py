@@ -1,0 +1,139 @@
+"""The parts of the estimators' docstrings that they share."""
+
+import inspect
+import re
+from typing import TypeVar
+
+Thing = TypeVar("Thing")
+
+_PARTS = {
+    "C": """C : float, default=1.0
+        The cost of an error, which bounds each dual coefficient. `inf` allows no error.""",
+    "kernel_parameters": """\
+kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
+        x.z, (gamma x.z + coef0)^degree, exp(-gamma |x - z|^2) or tanh(gamma x.z + coef0).
+        A callable takes two sets of samples and returns their kernel matrix.
+    degree : int, default=3
+        The degree of the polynomial kernel.
+    gamma : {"scale", "auto"} or float, default="scale"
+        "scale" is 1 / (n_features * X.var()), and "auto" is 1 / n_features.
+    coef0 : float, default=0.0
+        The constant of the polynomial and sigmoid kernels.
+    tol : float, default=1e-3
+        The largest KKT gap that counts as converged.
+    shrinking : bool, default=True
+        Whether to set aside variables that have settled. It affects only the speed.
+    cache_size : float, default=200
+        Megabytes for kernel rows and blocks, taken only as needed.
+    verbose : bool, default=False
+        Whether long fits show a progress bar.
+    max_iter : int, default=-1
+        The most pair steps for each problem, or -1 for no limit.
+    warm_start : bool, default=False
+        Whether `fit` starts from the last solution, made feasible for the new parameters. That
+        also resumes a fit that `max_iter` stopped. Data of another shape, or with other class
+        labels, starts cold. The result meets `tol` either way.
+    n_threads : int, default=None
+        Threads for fitting and predicting. None takes the cores that OpenMP, threadpoolctl
+        and the CPU quota allow. The results do not depend on it.""",
+    "classifier_parameters": """probability : bool, default=False
+        Whether to fit Platt's sigmoid on five-fold scores, which enables `predict_proba`.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        Whether `decision_function` has a column per class or per pair of classes.
+    break_ties : bool, default=False
+        Whether `predict` settles tied votes by decision value, not by class order.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the folds of `probability=True`. Nothing else is random.""",
+    "search_parameters": """gammas : sequence of float, "scale" or "auto", default=None
+        The values of gamma to try. None is 1/16, 1/4, 1, 4 and 16 times "scale" for all of X
+        (for "poly", the degree-th roots of those factors), or one value if the kernel has no
+        gamma.
+    cv : int, splitter or iterable of (train, test), default=None
+        As in GridSearchCV. None is five folds, stratified for a classifier.
+    scoring : str, callable, list or dict, default=None
+        As in GridSearchCV. None is accuracy or R^2.
+    n_jobs : int, default=None
+        Tasks at a time. None follows `joblib.parallel_config`, or else runs one per thread.
+    refit : bool, str or callable, default=True
+        Whether to fit the best candidate on all the data. With several scores, the name of the
+        one that decides. A function gets `cv_results_` and returns a candidate's index.
+    kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
+        The kernel of every fit.
+    degree : int, default=3
+        The degree of the polynomial kernel.
+    coef0 : float, default=0.0
+        The constant of the polynomial and sigmoid kernels.
+    tol : float, default=1e-3
+        The largest KKT gap that counts as converged, in every fit.
+    shrinking : bool, default=True
+        Whether to set aside variables that have settled. It affects only the speed.
+    cache_size : float, default=200
+        Megabytes for each running task, taken only as needed.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+    max_iter : int, default=-1
+        The most pair steps for each problem, or -1 for no limit.
+    n_threads : int, default=None
+        Threads that the local tasks share. None takes the cores that OpenMP, threadpoolctl
+        and the CPU quota allow. The results do not depend on it.""",
+    "search_attributes": """cv_results_ : dict of ndarrays
+        Scores and times by candidate, with GridSearchCV's keys and order.
+    best_params_ : dict
+        The candidate with the best mean score, or the first of those that tie.
+    best_score_ : float
+        Its mean score. Absent if `refit` is a function.
+    best_index_ : int
+        Its place in `cv_results_`.
+    best_estimator_ : estimator
+        Its model, fitted on all the data. Needs `refit`.
+    refit_time_ : float
+        The seconds that fit took.
+    n_iter_ : ndarray of shape (n_problems,) for classifiers, else int
+        The pair steps that fit took.
+    n_splits_ : int
+        The number of folds.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had string column names.""",
+    "attributes": """support_ : ndarray of shape (n_vectors,)
+        The training rows with a nonzero coefficient, grouped by class if there are classes.
+    support_vectors_ : {ndarray, sparse matrix} of shape (n_vectors, n_features)
+        Those rows. Empty for precomputed and callable kernels.
+    n_support_ : ndarray of shape (n_classes,) or (1,)
+        The number of support vectors in each class, or in all.
+    dual_coef_ : {ndarray, sparse matrix} of shape (n_classes - 1, n_vectors) or (1, n_vectors)
+        The signed coefficients, alpha y, in scikit-learn's layout.
+    intercept_ : ndarray of shape (n_problems,)
+        The constant of each decision function. Each pair of classes is one problem.
+    coef_ : {ndarray, sparse matrix} of shape (n_problems, n_features)
+        The weights w, for the linear kernel only.
+    kkt_gap_ : ndarray of shape (n_problems,)
+        The largest violation of the optimality conditions, in float64 over all variables.
+    n_iter_ : ndarray of shape (n_problems,) for classifiers, else int
+        The pair steps taken.
+    fit_status_ : int
+        0 if every problem converged, else 1.
+    shape_fit_ : tuple of int
+        The shape of the training X.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had string column names.""",
+    "classifier_attributes": """classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    class_weight_ : ndarray of shape (n_classes,)
+        Each class's weight.
+    probA_, probB_ : ndarray of shape (n_problems,)
+        The slope and constant of each pair's sigmoid. Empty without `probability=True`.""",
+}
+
+
+def public(thing: Thing) -> Thing:
+    """Fill in the shared parts of a docstring, and have pickles name a class or function by its
+    public path, which stays when files move."""
+    # Python strips a docstring's indent only from 3.13 on, so both sides lose theirs here.
+    text = inspect.cleandoc(thing.__doc__ or "")
+    thing.__doc__ = re.sub(r"{(\w+)}", lambda part: _PARTS[part[1]].replace("\n    ", "\n"), text)
+    thing.__module__ = "svmfast"
+    return thing

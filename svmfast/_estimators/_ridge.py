@@ -1,0 +1,215 @@
+"""KernelRidge."""
+
+import math
+import warnings
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.metrics.pairwise import kernel_metrics
+from sklearn.utils import check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from svmfast._common import _validation
+from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters
+from svmfast._common._threads import thread_count
+from svmfast._common._types import Floats
+from svmfast._estimators._base import all_or_nothing
+from svmfast._estimators._docs import public
+from svmfast._estimators._stored import StoredEstimator
+from svmfast._gram._kernel import Kernel
+from svmfast._gram._kernel_blocks import (
+    HeldBlocks,
+    KernelBlocks,
+    PairwiseBlocks,
+    TiledBlocks,
+    every_row,
+    stored_alike,
+)
+from svmfast._solvers._ridge_solver import System, solve
+
+_CONSTRAINTS: dict[str, Any] = {
+    "alpha": [Interval(Real, 0, None, closed="left"), "array-like"],
+    "kernel": [StrOptions({*kernel_metrics(), "precomputed"}), callable],
+    "gamma": [Interval(Real, 0, None, closed="left"), None],
+    "degree": [Interval(Real, 0, 2**31 - 1, closed="both")],
+    "coef0": [Interval(Real, None, None, closed="neither")],
+    "kernel_params": [dict, None],
+}
+# The time of an entry of K, in Cholesky's floating-point operations: a tile's formula, and a
+# lower bound for NumPy's passes over a block. Each feature and each target adds two.
+_TILE_COST = 40
+_UNTILED_COST = 1000
+
+
+@public
+class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: ignore[misc]
+    """Ridge regression in a kernel's feature space: dual_coef_ = (K + alpha I)^-1 y.
+
+    A drop-in for `sklearn.kernel_ridge.KernelRidge`. Large problems are solved by
+    preconditioned conjugate gradients, without holding K. There is no intercept.
+
+    Parameters
+    ----------
+    alpha : float or array-like of shape (n_targets,), default=1
+        The penalty on |w|^2, often written lambda.
+    kernel : str or callable, default="linear"
+        "precomputed", or a name that `sklearn.metrics.pairwise.pairwise_kernels` takes.
+        Unlike in SVC, a callable takes two samples and returns one number.
+    gamma : float, default=None
+        The scale of the named kernels that have one. None is 1 / n_features.
+    degree : float, default=3
+        The degree of the polynomial kernel.
+    coef0 : float, default=1
+        The constant of the polynomial and sigmoid kernels.
+    kernel_params : dict, default=None
+        Keyword arguments for a callable kernel.
+
+    Attributes
+    ----------
+    dual_coef_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
+        Each training row's coefficient.
+    X_fit_ : {ndarray, sparse matrix} of shape (n_samples, n_features)
+        The training samples, not copied. For kernel="precomputed", their kernel matrix.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had string column names.
+
+    Examples
+    --------
+    >>> from svmfast import KernelRidge
+    >>> KernelRidge(alpha=5).fit([[1], [2]], [2, 4]).predict([[3]]).round(6)
+    array([3.])
+    """
+
+    def __init__(
+        self,
+        alpha: Any = 1,
+        *,
+        kernel: str | Callable[..., Any] = "linear",
+        gamma: float | None = None,
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. If this fails or is interrupted, an earlier fit stays whole.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Training samples. For kernel="precomputed", their square kernel matrix.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Target values.
+        sample_weight : float or array-like of shape (n_samples,), default=None
+            Multiplies each row's squared error. A weight of zero or less drops the row.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        check_parameters(self, _CONSTRAINTS)
+        _validation.check_size(X)
+        with all_or_nothing(self):
+            X, y = validate_data(self, _sound(X), y, accept_sparse="csr", multi_output=True)
+            y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+            coef, remark = self._solve(X, y.reshape(len(y), -1), sample_weight)
+            self.dual_coef_, self.X_fit_ = coef.reshape(y.shape), X
+        if remark is not None:
+            warnings.warn(remark, stacklevel=2)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Predict targets, in float64 and without holding the kernel matrix.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Samples. For kernel="precomputed", their kernel values against the training rows.
+
+        Returns
+        -------
+        targets : ndarray of shape (n_samples,) or (n_samples, n_targets)
+            The predictions.
+        """
+        check_is_fitted(self)
+        X = validate_data(self, _sound(X), accept_sparse="csr", reset=False)
+        coef, n_fit = np.asarray(self.dual_coef_, np.float64), self.X_fit_.shape[0]
+        if len(coef) != n_fit or self.X_fit_.shape[1] != X.shape[1]:  # compiled code trusts them
+            raise ValueError("The internal representation of KernelRidge was altered")
+        if self.kernel == "precomputed":
+            return np.asarray(X @ coef)
+        blocks = self._blocks(X, self.X_fit_)
+        values = blocks.product(every_row(X.shape[0]), every_row(n_fit), coef.reshape(n_fit, -1))
+        return values.reshape(-1, *coef.shape[1:])
+
+    def _solve(self, X: Any, y: Floats, sample_weight: Any) -> tuple[Floats, Warning | None]:
+        alphas = self._alphas(y.shape[1])
+        weights = _validation.check_weights(sample_weight, len(y))
+        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
+            raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
+        rows = np.flatnonzero(weights).astype(np.int32)
+        system = System(self._blocks(X, X), rows, np.sqrt(weights[rows]))
+        cost = _TILE_COST if isinstance(system.kernel, TiledBlocks) else _UNTILED_COST
+        entry_cost = cost + 2 * (X.size / X.shape[0] + len(alphas))
+        scale, coef = system.scale[:, None], np.zeros(y.shape)
+        x, remark = solve(system, scale * y[rows], alphas, entry_cost)
+        coef[rows] = scale * x
+        if not math.isfinite(np.abs(coef).max()):
+            raise ValueError("The dual coefficients overflow float64. Scale y, or raise alpha.")
+        return coef, remark
+
+    def _alphas(self, n_targets: int) -> Floats:
+        alphas = np.atleast_1d(np.asarray(self.alpha, np.float64))
+        if alphas.shape not in ((1,), (n_targets,)):
+            raise ValueError(
+                f"alpha must be one number or one for each of the {n_targets} targets; got shape "
+                f"{alphas.shape}."
+            )
+        if not (np.isfinite(alphas) & (alphas >= 0)).all():
+            raise ValueError(f"alpha must be finite and not negative; got {self.alpha}.")
+        return np.broadcast_to(alphas, n_targets)
+
+    def _blocks(self, X: Any, Y: Any) -> KernelBlocks:
+        if callable(self.kernel):
+            return PairwiseBlocks(self.kernel, self.kernel_params or {}, X, Y)
+        left = _validation.own_table(X)
+        right = left if Y is X else _validation.own_table(Y)
+        name = "poly" if self.kernel == "polynomial" else self.kernel
+        gamma = 1 / X.shape[1] if self.gamma is None else float(self.gamma)
+        if name == "precomputed":
+            return HeldBlocks(left)
+        if name in ("linear", "rbf", "sigmoid") or (name == "poly" and self.degree % 1 == 0):
+            kernel, n_threads = (
+                Kernel(name, gamma, int(self.degree), self.coef0),
+                thread_count(None),
+            )
+            return TiledBlocks(kernel, *stored_alike(left, right, n_threads), n_threads)
+        params = {"gamma": gamma, "degree": self.degree, "coef0": self.coef0}
+        return PairwiseBlocks(name, params, left, right)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
+
+
+def _sound(X: Any) -> Any:
+    """Sparse X checked and made canonical, but still a matrix or an array, as callables expect."""
+    if not sp.issparse(X):
+        return X
+    table = _validation.own_table(X)
+    return sp.csr_matrix(table) if isinstance(X, sp.spmatrix) else table

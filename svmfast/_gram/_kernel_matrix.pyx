@@ -1,0 +1,420 @@
+"""Rows and products of the kernel matrix, tile by tile, in threads.
+
+Every job is a sweep. The targets are cut into strips one tile wide, and the strips are
+shared among the threads. A thread packs its strip into a panel, then walks down the
+sources a chunk at a time: dot products, the kernel's formula, and a store or a weighted
+sum. A target's sum stays on one thread and runs in source order, so the thread count never
+changes a bit.
+"""
+
+cimport cython
+from cython.parallel cimport prange, threadid
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy, memset
+
+from svmfast._simd._leaves cimport (
+    CHUNK, FEATURE_RUN, LINEAR, MAX_WIDTH, POLYNOMIAL, RBF, SIGMOID, Matrix, allocate,
+    item_size, leaves_for, padded, read, write,
+)
+
+import numpy as np
+
+SUM_LENGTH = CHUNK
+DOT_LENGTH = FEATURE_RUN
+
+# Work is counted in float32 multiply-adds, of which one core does 1e10 to 1e11 a second.
+cdef double POLL_WORK = 2e9  # under 0.2 s on the slowest instruction set
+cdef double THREAD_WORK = 3e5  # a few microseconds: what waking a thread costs
+# Short jobs keep each target on the thread whose cache has it from the last round. From about
+# two milliseconds up, it matters more that a slow core holds nobody up.
+cdef double BALANCED_WORK = 2e8
+cdef double SCALAR_COST = 32  # an operation outside the vector units, or bound by memory
+# Each strip reads a slab of sources, so a slab should stay in the last-level cache.
+cdef double SLAB_BYTES = 4e6
+
+cdef dict KINDS = {
+    "linear": LINEAR, "precomputed": LINEAR, "poly": POLYNOMIAL, "rbf": RBF,
+    "sigmoid": SIGMOID,
+}
+
+
+cdef const void* address(array) except? NULL:
+    if array is None or not array.size:
+        return NULL
+    cdef const unsigned char[::1] view = array.view(np.uint8)
+    return &view[0]
+
+
+@cython.final
+cdef class Operand:
+    """Samples made ready for tiles, in the precision of `values`.
+
+    The arrays are flat and contiguous: `starts` int64, `columns` int32 or None, `terms`
+    like `values`, and `roundoff` float64.
+    """
+
+    cdef Matrix matrix
+    cdef tuple arrays
+    cdef readonly bint single
+    cdef Py_ssize_t n_rows, panel_rows
+    cdef double row_length
+    cdef readonly object roundoff
+
+    def __init__(self, values, columns, starts, n_features, terms, roundoff):
+        self.single = values.dtype == np.float32
+        self.n_rows = len(starts) - 1
+        self.row_length = len(values) / <double>max(self.n_rows, 1)
+        self.panel_rows = n_features
+        self.roundoff = roundoff
+        if columns is not None:
+            longest = np.diff(starts).max(initial=0)
+            self.panel_rows = min(n_features, len(values), MAX_WIDTH * longest)
+            if not len(columns):  # the leaves tell sparse from dense by this address
+                columns = np.zeros(1, np.int32)
+        self.arrays = (values, columns, starts, terms)
+        self.matrix.values = address(values)
+        self.matrix.columns = <const int32_t*>address(columns)
+        self.matrix.starts = <const int64_t*>address(starts)
+        self.matrix.terms = address(terms)
+        self.matrix.n_features = n_features
+
+
+@cython.final
+cdef class Weights:
+    """A sparse matrix of weights, outputs x sources, in the order that a sweep reads it.
+
+    A *segment* holds the entries that one chunk of sources gives to one output. The entries
+    must come sorted by output, then by source.
+    """
+
+    cdef Mixture mixture
+    cdef tuple arrays
+    cdef Py_ssize_t n_outputs
+
+    def __init__(self, outputs, sources, weights, n_outputs, n_sources):
+        chunks, picks = np.divmod(sources, CHUNK)
+        order = np.argsort(chunks, kind="stable")
+        chunks, outputs = chunks[order], outputs[order]
+        heads = np.flatnonzero(np.diff(chunks, prepend=-1) | np.diff(outputs, prepend=-1))
+        every_chunk = np.arange(n_sources // CHUNK + 2)
+        self.arrays = (
+            np.searchsorted(chunks[heads], every_chunk).astype(np.int64),
+            np.append(heads, len(order)).astype(np.int64),
+            outputs[heads].astype(np.int32),
+            picks[order].astype(np.int32),
+            weights[order].astype(np.float64),
+        )
+        self.n_outputs = n_outputs
+        self.mixture.first_segment = <const int64_t*>address(self.arrays[0])
+        self.mixture.first_entry = <const int64_t*>address(self.arrays[1])
+        self.mixture.output = <const int32_t*>address(self.arrays[2])
+        self.mixture.pick = <const int32_t*>address(self.arrays[3])
+        self.mixture.weight = <const double*>address(self.arrays[4])
+
+
+cdef double sparse_distance(
+    const Matrix* a, Py_ssize_t i, const Matrix* b, Py_ssize_t j
+) noexcept nogil:
+    cdef int64_t e = a.starts[i], f = b.starts[j]
+    cdef bint in_a, in_b
+    cdef double difference, total = 0
+    while e < a.starts[i + 1] or f < b.starts[j + 1]:
+        in_a, in_b = e < a.starts[i + 1], f < b.starts[j + 1]
+        if in_a and in_b:
+            in_a, in_b = a.columns[e] <= b.columns[f], b.columns[f] <= a.columns[e]
+        difference = ((read(a.values, e, False) if in_a else 0)
+                      - (read(b.values, f, False) if in_b else 0))
+        total += difference * difference
+        e += in_a
+        f += in_b
+    return total
+
+
+cdef inline void add_row(
+    const Matrix* matrix, Py_ssize_t i, double weight, double* w
+) noexcept nogil:
+    cdef const double* row = <const double*>matrix.values + matrix.starts[i]
+    cdef Py_ssize_t k
+    if matrix.columns:
+        for k in range(matrix.starts[i + 1] - matrix.starts[i]):
+            w[matrix.columns[matrix.starts[i] + k]] += weight * row[k]
+    else:
+        for k in range(matrix.n_features):
+            w[k] += weight * row[k]
+
+
+cdef inline double dot_row(const Matrix* matrix, Py_ssize_t i, const double* w) noexcept nogil:
+    cdef const double* row = <const double*>matrix.values + matrix.starts[i]
+    cdef Py_ssize_t k, lane, n = matrix.starts[i + 1] - matrix.starts[i]
+    cdef double[4] strand = [0, 0, 0, 0]
+    if matrix.columns:
+        for k in range(n):
+            strand[0] += row[k] * w[matrix.columns[matrix.starts[i] + k]]
+    else:
+        for k in range(n // 4):
+            for lane in range(4):
+                strand[lane] += row[4 * k + lane] * w[4 * k + lane]
+        for k in range(n - n % 4, n):
+            strand[0] += row[k] * w[k]
+    return (strand[0] + strand[1]) + (strand[2] + strand[3])
+
+
+@cython.final
+cdef class KernelMatrix:
+    """K between `targets` and `sources`, two Operands of one precision and storage.
+
+    `formula` is (kind, scale, offset, degree, by_distances); see _simd/simd.h. For the
+    kind "precomputed", both operands are the matrix itself.
+    """
+
+    def __init__(self, formula, Operand targets, Operand sources, int n_threads, poll):
+        kind, scale, offset, degree, self.by_distances = formula
+        self.formula.kind, self.formula.degree = KINDS[kind], degree
+        self.formula.scale, self.formula.offset = scale, offset
+        self.precomputed, self.keeps_w = kind == "precomputed", kind == "linear"
+        self.target_matrix, self.source_matrix = targets.matrix, sources.matrix
+        self.single, self.roundoff = targets.single, targets.roundoff
+        self.leaves = leaves_for(self.single)
+        self.n_threads = max(1, min(n_threads, padded(targets.n_rows) // self.leaves.width))
+        self.poll, self.next_poll = poll, POLL_WORK
+        self.memory = [targets, sources]
+
+        cdef bint sparse = sources.matrix.columns != NULL
+        cdef double per_feature = 1
+        if sparse:
+            per_feature = SCALAR_COST if self.by_distances else 2
+        self.entry_cost = SCALAR_COST / 2  # the formula, or a precomputed entry's load
+        if not self.precomputed:
+            self.entry_cost += per_feature * sources.row_length
+        self.entry_cost *= 1 if self.single else 2
+
+        cdef Py_ssize_t i, n_features = targets.matrix.n_features
+        cdef Py_ssize_t line = self.leaves.width * item_size(self.single)
+        cdef Py_ssize_t slots = 0 if self.precomputed else targets.panel_rows + 1
+        self.scratch = <Scratch*>allocate(self.memory, self.n_threads * sizeof(Scratch))
+        for i in range(self.n_threads):
+            self.scratch[i].tile = allocate(self.memory, (CHUNK + slots) * line)
+            self.scratch[i].panel = <char*>self.scratch[i].tile + CHUNK * line
+            if sparse:
+                self.scratch[i].used = <int32_t*>allocate(self.memory, 4 * slots)
+                self.scratch[i].slot_of = <int32_t*>allocate(self.memory, 4 * n_features)
+        if self.keeps_w:
+            self.w = <double*>allocate(self.memory, n_features * sizeof(double))
+        self.identity = <int32_t*>allocate(self.memory, CHUNK * sizeof(int32_t))
+        for i in range(CHUNK):
+            self.identity[i] = <int32_t>i
+
+    def block(self, const int32_t[::1] targets, const int32_t[::1] sources):
+        """The entries as an array, sources x targets."""
+        cdef Py_ssize_t i, n_targets = targets.shape[0], n_sources = sources.shape[0]
+        result = np.empty((n_sources, n_targets), np.float32 if self.single else np.float64)
+        if not result.size:
+            return result
+        cdef list owner = []
+        cdef void** rows = <void**>allocate(owner, n_sources * sizeof(void*))
+        cdef char* first = <char*>address(result.reshape(-1))
+        with nogil:
+            for i in range(n_sources):
+                rows[i] = first + i * n_targets * item_size(self.single)
+            self.fill(&targets[0], n_targets, &sources[0], n_sources, rows)
+        return result
+
+    def product(self, const int32_t[::1] targets, const int32_t[::1] sources,
+                const double[::1] weights):
+        """K[targets][:, sources] @ weights."""
+        result = np.zeros(targets.shape[0])
+        cdef double[::1] out = result
+        if targets.shape[0] and sources.shape[0]:
+            with nogil:
+                self.accumulate(&targets[0], targets.shape[0], &sources[0], sources.shape[0],
+                                &weights[0], &out[0])
+        return result
+
+    def products(self, const int32_t[::1] targets, const int32_t[::1] sources,
+                 Weights weights):
+        """weights @ K[targets][:, sources].T. Each entry of K is computed once."""
+        result = np.zeros((weights.n_outputs, targets.shape[0]))
+        cdef double[:, ::1] out = result
+        cdef Job job
+        if targets.shape[0] and sources.shape[0]:
+            job = Job(&targets[0], &sources[0], targets.shape[0], sources.shape[0],
+                      NULL, NULL, &weights.mixture, &out[0, 0])
+            with nogil:
+                self.sweep(&job)
+        return result
+
+    cdef int accumulate(self, const int32_t* targets, Py_ssize_t n_targets,
+                        const int32_t* sources, Py_ssize_t n_sources,
+                        const double* weights, double* out) except -1 nogil:
+        cdef Job job = Job(targets, sources, n_targets, n_sources, weights, NULL, NULL, out)
+        if self.keeps_w and n_sources:
+            self.through_w(&job)
+            return self.spend((n_targets + n_sources) * self.entry_cost * SCALAR_COST / 4)
+        return self.sweep(&job)
+
+    cdef int fill(self, const int32_t* targets, Py_ssize_t n_targets,
+                  const int32_t* sources, Py_ssize_t n_sources, void** rows) except -1 nogil:
+        cdef Job job = Job(targets, sources, n_targets, n_sources, NULL, rows, NULL, NULL)
+        return self.sweep(&job)
+
+    cdef int combine(self, void** rows, Py_ssize_t n_rows, const double* weights,
+                     Py_ssize_t n_targets, double* out) except -1 nogil:
+        cdef Py_ssize_t width = self.leaves.width, chunk, first, part, column
+        cdef Py_ssize_t n_tiles = (n_targets + width - 1) // width
+        cdef double work = SCALAR_COST / 2 * n_rows * n_targets
+        cdef int n_parts = self.threads_for(work)
+        for part in prange(n_parts, num_threads=n_parts, schedule="static"):
+            for chunk in range((n_rows + CHUNK - 1) // CHUNK):
+                first = chunk * CHUNK
+                for column in range(n_tiles * part // n_parts, n_tiles * (part + 1) // n_parts):
+                    self.leaves.weigh(rows + first, self.identity, min(CHUNK, n_rows - first),
+                                      column * width, weights + first, out + column * width)
+        return self.spend(work)
+
+    cdef int spend(self, double work) except -1 nogil:
+        self.work += work
+        if self.work >= self.next_poll:
+            self.next_poll = self.work + POLL_WORK
+            with gil:
+                self.poll()
+        return 0
+
+    cdef int threads_for(self, double work) noexcept nogil:
+        # All or one: libgomp ends and restarts threads when a team's size changes.
+        return self.n_threads if work >= THREAD_WORK * self.n_threads else 1
+
+    cdef int sweep(self, const Job* job) except -1 nogil:
+        """Cut a job into slabs that stay in cache, and that let a poll in between."""
+        cdef Py_ssize_t width = self.leaves.width
+        cdef Py_ssize_t n_tiles = (job.n_targets + width - 1) // width
+        cdef double source_bytes = self.entry_cost * sizeof(float)
+        cdef Py_ssize_t depth = CHUNK * (1 + <Py_ssize_t>(SLAB_BYTES / source_bytes / CHUNK))
+        cdef Py_ssize_t first = 0, end, tile, end_tile
+        cdef double strip_work
+        while first < job.n_sources:
+            end, tile = min(first + depth, job.n_sources), 0
+            strip_work = self.entry_cost * width * (end - first)
+            while tile < n_tiles:
+                end_tile = tile + self.n_threads * (1 + <Py_ssize_t>(POLL_WORK / strip_work))
+                end_tile = min(end_tile, n_tiles)
+                self.slab(job, tile, end_tile, first, end)
+                self.spend(strip_work * (end_tile - tile))
+                tile = end_tile
+            first = end
+        self.n_entries += job.n_targets * job.n_sources
+        return 0
+
+    cdef void slab(self, const Job* job, Py_ssize_t first_tile, Py_ssize_t end_tile,
+                   Py_ssize_t first, Py_ssize_t end) noexcept nogil:
+        cdef Py_ssize_t tile, width = self.leaves.width
+        cdef double work = self.entry_cost * width * (end_tile - first_tile) * (end - first + CHUNK)
+        cdef int n_threads = self.threads_for(work)
+        if n_threads == 1 or end_tile - first_tile == 1:
+            for tile in range(first_tile, end_tile):
+                self.strip(job, tile * width, first, end, self.scratch)
+        elif work < BALANCED_WORK * n_threads:
+            for tile in prange(first_tile, end_tile, num_threads=n_threads, schedule="static"):
+                self.strip(job, tile * width, first, end, self.scratch + threadid())
+        else:
+            for tile in prange(first_tile, end_tile, num_threads=n_threads, schedule="guided"):
+                self.strip(job, tile * width, first, end, self.scratch + threadid())
+
+    cdef void strip(self, const Job* job, Py_ssize_t column, Py_ssize_t first,
+                    Py_ssize_t end, const Scratch* scratch) noexcept nogil:
+        """Do a job for one tile's width of targets, and the sources from first to end."""
+        cdef const Leaves* leaves = self.leaves
+        cdef const Mixture* mixture = job.mixture
+        cdef const void* source_terms = self.source_matrix.terms
+        cdef int lanes = <int>min(leaves.width, job.n_targets - column), count
+        cdef bint whole = lanes == leaves.width
+        cdef Py_ssize_t i, chunk, at, segment, entry, size = item_size(self.single), n_used = 0
+        cdef int32_t[MAX_WIDTH] targets
+        cdef double[MAX_WIDTH] terms
+        cdef double[MAX_WIDTH] sums
+        cdef void* tile_rows[CHUNK]
+        cdef const int32_t* sources
+        cdef double* out
+
+        for i in range(leaves.width):  # spare lanes repeat the last target
+            targets[i] = job.targets[column + min(i, lanes - 1)]
+            write(terms, i, read(self.target_matrix.terms, targets[i], self.single), self.single)
+            sums[i] = job.out[column + i] if job.weights and i < lanes else 0
+        for i in range(CHUNK):
+            tile_rows[i] = <char*>scratch.tile + i * leaves.width * size
+        if self.target_matrix.columns:
+            n_used = leaves.pack_sparse(&self.target_matrix, targets, lanes, scratch.panel,
+                                        scratch.slot_of, scratch.used)
+        elif not self.precomputed:
+            leaves.pack_dense(&self.target_matrix, targets, scratch.panel)
+
+        for chunk in range(first // CHUNK, (end + CHUNK - 1) // CHUNK):
+            at = chunk * CHUNK
+            sources, count = job.sources + at, <int>min(CHUNK, end - at)
+            self.raw_tile(targets, sources, count, scratch)
+            if job.weights:
+                leaves.finish_and_weigh(&self.formula, scratch.tile, count, source_terms,
+                                        sources, terms, job.weights + at, sums)
+            elif job.rows and whole:
+                leaves.finish(&self.formula, scratch.tile, count, source_terms, sources,
+                              terms, job.rows + at, column)
+            else:
+                leaves.finish(&self.formula, scratch.tile, count, source_terms, sources,
+                              terms, tile_rows, 0)
+                for i in range(count if job.rows else 0):
+                    memcpy(<char*>job.rows[at + i] + column * size, tile_rows[i], lanes * size)
+            if mixture:
+                for segment in range(mixture.first_segment[chunk],
+                                     mixture.first_segment[chunk + 1]):
+                    entry = mixture.first_entry[segment]
+                    out = job.out + mixture.output[segment] * job.n_targets + column
+                    leaves.weigh(tile_rows, mixture.pick + entry,
+                                 <int>(mixture.first_entry[segment + 1] - entry), 0,
+                                 mixture.weight + entry, out if whole else sums)
+                    for i in range(0 if whole else lanes):
+                        out[i] += sums[i]
+                        sums[i] = 0
+
+        if job.weights:
+            memcpy(job.out + column, sums, lanes * sizeof(double))
+        for i in range(n_used):
+            scratch.slot_of[scratch.used[i]] = 0
+
+    cdef void raw_tile(self, const int32_t* targets, const int32_t* sources, int count,
+                       const Scratch* scratch) noexcept nogil:
+        """Dot products or squared distances: the one place where storage matters."""
+        cdef const Matrix* matrix = &self.source_matrix
+        cdef double* tile = <double*>scratch.tile
+        cdef const double* row
+        cdef Py_ssize_t i, j, width = self.leaves.width
+        if self.precomputed:
+            for j in range(count):
+                row = <const double*>matrix.values + sources[j] * matrix.n_features
+                for i in range(width):
+                    tile[j * width + i] = row[targets[i]]
+        elif matrix.columns and self.by_distances:
+            for j in range(count):
+                for i in range(width):
+                    tile[j * width + i] = sparse_distance(
+                        matrix, sources[j], &self.target_matrix, targets[i])
+        elif matrix.columns:
+            self.leaves.sparse_dots(matrix, sources, count, scratch.panel, scratch.slot_of, tile)
+        elif self.by_distances:
+            self.leaves.dense_distances(matrix, sources, count, scratch.panel, tile)
+        else:
+            self.leaves.dense_dots(matrix, sources, count, scratch.panel, tile)
+
+    cdef void through_w(self, const Job* job) noexcept nogil:
+        """The linear kernel's product, as X (X' weights)."""
+        cdef const Matrix* matrix = &self.source_matrix
+        cdef Py_ssize_t i, e
+        cdef int n_threads = self.threads_for(job.n_targets * self.entry_cost * SCALAR_COST / 4)
+        for i in range(job.n_sources):
+            add_row(matrix, job.sources[i], job.weights[i], self.w)
+        for i in prange(job.n_targets, num_threads=n_threads, schedule="static"):
+            job.out[i] += dot_row(&self.target_matrix, job.targets[i], self.w)
+        if matrix.columns:
+            for i in range(job.n_sources):
+                for e in range(matrix.starts[job.sources[i]], matrix.starts[job.sources[i] + 1]):
+                    self.w[matrix.columns[e]] = 0
+        else:
+            memset(self.w, 0, matrix.n_features * sizeof(double))

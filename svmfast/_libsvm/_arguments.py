@@ -1,0 +1,209 @@
+"""The commands' arguments, in LIBSVM's style: `-h` takes a value, and `-w-2 5` is one option."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from svmfast._libsvm._data_file import MAX_INT, excerpt
+
+HELP = """\
+Usage: svmfast train [options] training_file [model_file]
+       svmfast predict [options] test_file model_file output_file
+       svmfast --version
+
+Fast, exact support vector machines, with the options and files of LIBSVM's
+svm-train and svm-predict. Add --help after a command for its options."""
+
+_DATA_HELP = """\
+A data file has a row per line, "label index:value ...", with rising indices.
+It may be compressed as .gz or .bz2."""
+
+_SHARED_HELP = """\
+  -q           quiet: no progress bar, and nothing on standard output but -v's result
+  --threads N  number of threads (default: all cores, or OMP_NUM_THREADS)
+  --version    show the version
+  --help       show this text"""
+
+_TRAIN_HELP = f"""\
+Usage: svmfast train [options] training_file [model_file]
+
+Train a model as svm-train does. The default model file is the training file's
+name plus ".model", in the current directory.
+
+{_DATA_HELP}
+
+Options:
+  -s TYPE      0 C-SVC (default), 1 nu-SVC, 2 one-class, 3 epsilon-SVR, 4 nu-SVR
+  -t KERNEL    0 linear       u.v
+               1 polynomial   (gamma u.v + coef0)^degree
+               2 RBF          exp(-gamma |u - v|^2) (default)
+               3 sigmoid      tanh(gamma u.v + coef0)
+               4 precomputed  rows are "label 0:number 1:K(x,x1) 2:K(x,x2) ..."
+  -d DEGREE    the polynomial's degree (default 3)
+  -g GAMMA     the kernel's gamma (default 1 / highest index)
+  -r COEF0     the kernel's coef0 (default 0)
+  -c C         cost of an error in C-SVC and both SVRs (default 1)
+  -n NU        nu in nu-SVC, one-class and nu-SVR (default 0.5)
+  -p EPSILON   errors up to this size cost nothing in epsilon-SVR (default 0.1)
+  -m MB        size of the kernel cache (default 100)
+  -e TOL       stop when no KKT violation is larger (default 0.001)
+  -h 0|1       shrinking (default 1)
+  -b 0|1       also fit probabilities; not for one-class (default 0)
+  -wLABEL X    multiply that class's C by X in C-SVC, as in -w1 5 or -w-1 0.5
+  -v N         print the score of N-fold cross-validation, and save no model
+{_SHARED_HELP}
+
+Example: svmfast train -c 8 -g 0.05 train.txt my.model"""
+
+_PREDICT_HELP = f"""\
+Usage: svmfast predict [options] test_file model_file output_file
+
+Write a prediction per line as svm-predict does, and print the score against
+the test file's labels.
+
+{_DATA_HELP}
+
+Options:
+  -b 0|1       also write probabilities; needs a model trained with -b 1 (default 0)
+{_SHARED_HELP.replace(" but -v's result", "")}
+
+Example: svmfast predict test.txt my.model predictions.txt"""
+
+
+class UsageError(ValueError):
+    """Arguments that make no sense, whatever the files hold."""
+
+
+@dataclass
+class Arguments:
+    """Options that an estimator takes have its names for them."""
+
+    files: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    svm_type: int = 0
+    kernel_type: int = 2
+    degree: int = 3
+    gamma: float = 0.0
+    coef0: float = 0.0
+    C: float = 1.0
+    nu: float = 0.5
+    epsilon: float = 0.1
+    cache_size: float = 100.0
+    tol: float = 1e-3
+    shrinking: int = 1
+    probability: int = 0
+    weights: dict[int, float] = field(default_factory=dict)
+    n_folds: int = 0
+    quiet: bool = False
+    n_threads: int | None = None
+
+
+class _Option(NamedTuple):
+    name: str
+    kind: type
+    wanted: str = "a number"
+    allows: Callable[[float], bool] = lambda value: not math.isnan(value)
+
+
+def _integer(name: str, low: int, high: int = MAX_INT) -> _Option:
+    wanted = f"an integer from {low} to {high}"
+    return _Option(name, int, wanted, lambda value: low <= value <= high and value % 1 == 0)
+
+
+def _positive(name: str) -> _Option:
+    return _Option(name, float, "a number above 0", lambda value: 0 < value < math.inf)
+
+
+class Syntax(NamedTuple):
+    help: str
+    options: dict[str, _Option]
+    files: tuple[str, ...]
+    n_required: int
+
+
+_SHARED = {"-b": _integer("probability", 0, 1), "--threads": _integer("n_threads", 1)}
+_TRAIN_OPTIONS = {
+    **_SHARED,
+    "-s": _integer("svm_type", 0, 4),
+    "-t": _integer("kernel_type", 0, 4),
+    "-d": _integer("degree", 0),
+    "-g": _Option("gamma", float),
+    "-r": _Option("coef0", float),
+    "-c": _Option("C", float),
+    "-n": _Option("nu", float),
+    "-p": _Option("epsilon", float),
+    "-m": _positive("cache_size"),
+    "-e": _positive("tol"),
+    "-h": _integer("shrinking", 0, 1),
+    "-v": _integer("n_folds", 2),
+    "-w": _Option("weights", float, "a number, 0 or more", lambda value: 0 <= value < math.inf),
+}
+SYNTAX = {
+    "train": Syntax(_TRAIN_HELP, _TRAIN_OPTIONS, ("training_file", "model_file"), 1),
+    "predict": Syntax(_PREDICT_HELP, _SHARED, ("test_file", "model_file", "output_file"), 3),
+}
+
+
+# As in LIBSVM, these hold only for the models that use the option.
+_RANGES: dict[str, tuple[str, Callable[[float], bool]]] = {
+    "gamma": ("-g must be 0 or more, and finite", lambda value: 0 <= value < math.inf),
+    "coef0": ("-r must be finite", math.isfinite),
+    "C": ("-c must be above 0", lambda value: value > 0),
+    "nu": ("-n must be above 0 and at most 1", lambda value: 0 < value <= 1),
+    "epsilon": ("-p must be 0 or more, and finite", lambda value: 0 <= value < math.inf),
+}
+
+
+def checked_values(arguments: Arguments, names: Collection[str]) -> dict[str, Any]:
+    """The options that a model uses."""
+    values = {name: getattr(arguments, name) for name in names}
+    for name, (rule, allows) in _RANGES.items():
+        if name in values and not allows(values[name]):
+            raise UsageError(f"{rule}; got {values[name]:g}")
+    return values
+
+
+def parse(syntax: Syntax, words: Sequence[str]) -> Arguments:
+    """LIBSVM reads options up to the first file name, and ignores what follows the last."""
+    arguments, rest = Arguments(), iter(words)
+    for word in rest:
+        if word.startswith("--threads"):
+            flag, equals, text = word.partition("=")
+            _set(arguments, syntax, flag, text if equals else next(rest, None))
+        elif len(arguments.files) == len(syntax.files):
+            arguments.ignored.append(word)
+        elif not word.startswith("-"):
+            arguments.files.append(word)
+        elif arguments.files:
+            raise UsageError(f"options go before the file names, but {excerpt(word)} follows one")
+        elif word == "-q":
+            arguments.quiet = True
+        else:
+            _set(arguments, syntax, word, next(rest, None))
+    if len(arguments.files) < syntax.n_required:
+        raise UsageError(f"the {syntax.files[len(arguments.files)]} is missing")
+    return arguments
+
+
+def _set(arguments: Arguments, syntax: Syntax, flag: str, text: str | None) -> None:
+    weight = flag.startswith("-w")
+    option = syntax.options.get("-w" if weight else flag)
+    if option is None:
+        raise UsageError(f"unknown option {excerpt(flag)}")
+    if weight:
+        label = _value(_integer("", -MAX_INT - 1), "the label in -wLABEL", flag[2:])
+        arguments.weights[label] = arguments.weights.get(label, 1) * _value(option, flag, text)
+    else:
+        setattr(arguments, option.name, _value(option, flag, text))
+
+
+def _value(option: _Option, flag: str, text: str | None) -> Any:
+    try:
+        value = float(text or "")
+    except ValueError:
+        value = math.nan
+    if not option.allows(value):
+        got = excerpt(text) if text else "nothing"
+        raise UsageError(f"{flag} must be {option.wanted}; got {got}")
+    return option.kind(value)

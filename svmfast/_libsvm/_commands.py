@@ -1,0 +1,236 @@
+"""`svmfast train` and `svmfast predict`. Each returns the lines to print, once its file is safe."""
+
+import itertools
+import math
+import os
+import sys
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from tqdm import tqdm
+
+from svmfast._common._types import Floats, Indices, Table
+from svmfast._gram._kernel import Kernel
+from svmfast._libsvm import _summary
+from svmfast._libsvm._arguments import Arguments, checked_values
+from svmfast._libsvm._data_file import MAX_INT, Rows, read_data
+from svmfast._libsvm._libsvm import ESTIMATORS, reordered, to_estimator, to_model_file
+from svmfast._libsvm._model_file import (
+    CLASSIFIERS,
+    KERNEL_FIELDS,
+    KERNELS,
+    REGRESSORS,
+    SVM_TYPES,
+    ModelFile,
+    read_model,
+    write_model,
+)
+from svmfast._libsvm._output_file import check_writable, write_lines
+from svmfast._solvers._problem import largest_nu
+from svmfast._training._platt import N_FOLDS
+
+# Like LIBSVM's, a command gives the same folds and probabilities at every run.
+_SEED = 0
+# As in LIBSVM, errors beyond this many standard deviations are left out of SVR's Laplace fit.
+_OUTLIER_DEVIATIONS = 5
+
+
+def train(arguments: Arguments) -> list[str]:
+    svm_type, (source, *named) = SVM_TYPES[arguments.svm_type], arguments.files
+    if arguments.probability and svm_type == "one_class":
+        raise ValueError("one-class SVM probability output (-b 1) is not supported")
+    target = named[0] if named else os.path.basename(source) + ".model"
+    if not arguments.n_folds:
+        _check_target(target, [source])
+    rows = read_data(source)
+    training = _Training(arguments, rows)
+    if arguments.n_folds:
+        if arguments.n_folds > len(rows.y):
+            warnings.warn("-v exceeds the number of rows, so each row is a fold", stacklevel=1)
+        predicted = training.cross_validate(arguments.n_folds, training.lines)
+        scores = _summary.score_lines(predicted, rows.y, svm_type in REGRESSORS, folds=True)
+        return (training.lines or []) + scores
+    write_model(training.final_model(), target)
+    return training.lines or []
+
+
+def predict(arguments: Arguments) -> list[str]:
+    source, model_path, target = arguments.files
+    _check_target(target, [source, model_path])
+    file, lines = read_model(model_path, zero_based=True), []
+    regression = file.svm_type in REGRESSORS
+    if file.prob_a is None:
+        if arguments.probability:
+            raise ValueError(f"{model_path}: the model does not support probability estimates")
+    elif not arguments.probability:
+        lines.append("Model supports probability estimates, but disabled in prediction.")
+    elif regression:
+        lines.append(f"{_summary.LAPLACE}{file.prob_a[0]:g}")
+    rows = read_data(source)
+    try:
+        predicted, probabilities = _apply(file, rows.X, arguments)
+    except ValueError as error:
+        raise ValueError(f"{source}: {error}") from None
+    text = (f"{value:.17g}" for value in predicted.tolist())
+    if probabilities is None:
+        write_lines(target, text)
+    else:
+        shares = ("".join(f" {share:g}" for share in row.tolist()) for row in probabilities)
+        head = "labels" + "".join(f" {label}" for label in file.labels)
+        write_lines(target, itertools.chain([head], map(str.__add__, text, shares)))
+    lines += _summary.score_lines(predicted, rows.y, regression, folds=False)
+    return [] if arguments.quiet else lines
+
+
+def _check_target(target: str, sources: list[str]) -> None:
+    check_writable(target)
+    if os.path.isfile(target) and any(os.path.samefile(target, source) for source in sources):
+        raise ValueError(f"{target}: this is an input file, and would be overwritten")
+
+
+def _apply(file: ModelFile, X: Table, arguments: Arguments) -> tuple[Floats, Floats | None]:
+    """Predictions, and with -b 1 a classifier's probabilities in the order of its labels."""
+    model = to_estimator(file, zero_based=True).set_params(n_threads=arguments.n_threads)
+    if file.kernel.name == "precomputed":
+        needed = model.n_features_in_
+        if X.shape[1] <= needed:
+            raise ValueError(
+                f"the model needs kernel values up to index {needed}, but the highest index is "
+                f"{X.shape[1] - 1}"
+            )
+        X = X[:, 1 : needed + 1]
+    if not (arguments.probability and file.svm_type in CLASSIFIERS):
+        return model.predict(X), None
+    probabilities = model.predict_proba(X)[:, np.searchsorted(model.classes_, file.labels)]
+    return file.labels[probabilities.argmax(axis=1)], probabilities
+
+
+def _label_order(y: Floats) -> Indices:
+    """Positions among the sorted labels: by first appearance, except that +1 comes before -1."""
+    labels, firsts = np.unique(y, return_index=True)
+    return np.array([1, 0]) if labels.tolist() == [-1, 1] else np.argsort(firsts)
+
+
+class _Training:
+    """Fits models to rows of one file. `lines` gathers what to print, unless it is None."""
+
+    def __init__(self, arguments: Arguments, rows: Rows) -> None:
+        self._X, self._y, self._path = rows.X, rows.y, rows.path
+        self._type, self._kernel = (
+            SVM_TYPES[arguments.svm_type],
+            list(KERNELS)[arguments.kernel_type],
+        )
+        self._shown = not arguments.quiet and sys.stderr.isatty()
+        self.lines: list[str] | None = None if arguments.quiet else []
+        highest = rows.X.shape[1] - 1
+        self._arguments = replace(arguments, gamma=arguments.gamma or (highest and 1 / highest))
+        if self._kernel == "precomputed":
+            self._columns = rows.serial_numbers(highest).astype(np.intp)
+        if self._type != "one_class":
+            rows.require(np.isfinite(rows.y), "the label is NaN or infinite")
+        if self._type in CLASSIFIERS:
+            rows.require(
+                (rows.y % 1 == 0) & (rows.y >= -MAX_INT - 1) & (rows.y <= MAX_INT),
+                "a class label must be a 32-bit integer; for regression use -s 3 or -s 4",
+            )
+            for label in sorted(arguments.weights.keys() - set(rows.y.tolist())):
+                warnings.warn(f"class label {label} specified in weight is not found", stacklevel=1)
+
+    def final_model(self) -> ModelFile:
+        file = self._fit(np.arange(len(self._y)), self._shown, self.lines)
+        if not (self._arguments.probability and self._type in REGRESSORS):
+            return file
+        errors = np.abs(self._y - self.cross_validate(N_FOLDS, None))
+        scale = errors[errors <= _OUTLIER_DEVIATIONS * math.sqrt(2) * errors.mean()].mean()
+        if self.lines is not None:
+            self.lines.insert(0, f"{_summary.LAPLACE} {scale:g}")
+        return file._replace(prob_a=np.array([scale]))
+
+    def cross_validate(self, n_folds: int, lines: list[str] | None) -> Floats:
+        """Each row's prediction from the other folds. Classes are spread evenly over them."""
+        n_rows = len(self._y)
+        if n_rows < 2:
+            raise ValueError(f"{self._path}: cross-validation needs at least 2 rows")
+        n_folds, dealt = min(n_folds, n_rows), np.random.default_rng(_SEED).permutation(n_rows)
+        if self._type in CLASSIFIERS:
+            dealt = dealt[np.argsort(self._y[dealt], kind="stable")]
+        predicted = np.empty(n_rows)
+        for fold in tqdm(range(n_folds), "svmfast", unit="fold", disable=not self._shown):
+            held_out = dealt[fold::n_folds]
+            file = self._fit(np.delete(np.arange(n_rows), held_out), False, lines)
+            predicted[held_out], _ = _apply(file, self._X[held_out], self._arguments)
+        return predicted
+
+    def _fit(self, rows: Indices, shown: bool, lines: list[str] | None) -> ModelFile:
+        X, y = self._X[rows], self._y[rows]
+        if self._kernel == "precomputed":
+            X = _gram(X, self._columns[rows])
+        model = self._estimator(y).set_params(verbose=shown)
+        if self._type not in CLASSIFIERS:
+            file = to_model_file(model.fit(X, y), zero_based=True)
+            report = None if lines is None else _summary.single_lines(model, X, y)
+        elif y.min() == y.max():
+            file = self._constant(y[:1])
+            report = iter(["WARNING: training data in only one class.", "Total nSV = 0"])
+        else:
+            order, sizes = _label_order(y), np.unique(y, return_counts=True)[1]
+            file = reordered(to_model_file(model.fit(X, y.astype(int)), zero_based=True), order)
+            report = _summary.classifier_lines(model, X, sizes, order)
+        if lines is not None and report is not None:
+            lines.extend(report)
+        if self._kernel == "precomputed":  # from places among these rows to the file's numbers
+            serials = self._columns[rows][file.vectors.data.astype(np.intp) - 1]
+            file = file._replace(vectors=sp.csr_array(serials[:, None].astype(np.float64)))
+        return file
+
+    def _estimator(self, y: Floats) -> Any:
+        """Options that this model has no use for stay out, whatever their values."""
+        arguments, model = self._arguments, ESTIMATORS[self._type](kernel=self._kernel)
+        names = {"C", "nu", "epsilon", "cache_size", "tol", "n_threads"} & set(model.get_params())
+        names.update(KERNEL_FIELDS[self._kernel])
+        params = checked_values(arguments, names)
+        if self._type in CLASSIFIERS:
+            params.update(
+                probability=bool(arguments.probability),
+                random_state=_SEED,
+                decision_function_shape="ovo",
+            )
+        if self._type == "c_svc":
+            labels = np.unique(y).astype(int).tolist()
+            params["class_weight"] = {label: arguments.weights.get(label, 1) for label in labels}
+        elif self._type == "nu_svc" and arguments.nu <= _nu_limit(self._y):
+            params["nu"] = min(arguments.nu, _nu_limit(y))  # a fold may be a little less even
+        return model.set_params(shrinking=bool(arguments.shrinking), **params)
+
+    def _constant(self, label: Floats) -> ModelFile:
+        """LIBSVM's model for data of one class, which the estimators refuse."""
+        arguments, no_pairs = self._arguments, np.empty(0)
+        sigmoid = no_pairs if arguments.probability else None
+        return ModelFile(
+            self._type,
+            Kernel(self._kernel, arguments.gamma, arguments.degree, arguments.coef0),
+            rho=no_pairs,
+            coef=np.empty((0, 0)),
+            vectors=sp.csr_array((0, 1)),
+            labels=label.astype(np.int64),
+            n_support=np.zeros(1, np.int64),
+            prob_a=sigmoid,
+            prob_b=sigmoid,
+        )
+
+
+def _nu_limit(y: Floats) -> float:
+    sizes = np.unique(y, return_counts=True)[1]
+    return largest_nu(float(sizes.min()), float(sizes.max()))
+
+
+def _gram(X: Table, columns: Indices) -> Floats:
+    """X[:, columns] as an array. SciPy's own indexing takes memory for every column of X."""
+    wanted, places = np.unique(columns, return_inverse=True)
+    found = np.searchsorted(wanted, X.indices).clip(max=len(wanted) - 1)
+    values = np.where(wanted[found] == X.indices, X.data, 0)
+    gram: Floats = sp.csr_array((values, found, X.indptr), (X.shape[0], len(wanted))).toarray()
+    return gram.take(places, axis=1)

@@ -1,0 +1,126 @@
+"""Rows of `label index:value ...`, read by scikit-learn, with errors that name the line.
+
+Column j always holds index j, so no file's content decides what its indices mean.
+"""
+
+import bz2
+import gzip
+import os
+import re
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmfast._common._types import FileName, Floats, Table
+
+# LIBSVM keeps indices, labels and counts in a C int.
+MAX_INT = 2**31 - 1
+# A byte that is not UTF-8 is harmless in a comment, and fails as a number anywhere else.
+TEXT: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "replace"}
+
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open}
+_EXCERPT_LENGTH = 40
+
+
+class Rows(NamedTuple):
+    path: FileName
+    X: Table
+    y: Floats
+    line_numbers: list[int]
+
+    def require(self, sound: Any, cause: str) -> None:
+        """Raise for the first row that is not `sound`."""
+        if not sound.all():
+            raise line_error(self.path, self.line_numbers[np.argmin(sound)], cause)
+
+    def require_entries(self, sound: Any, cause: str) -> None:
+        """Raise for the first stored entry of X that is not `sound`."""
+        if not sound.all():
+            row = np.searchsorted(self.X.indptr, np.argmin(sound), "right") - 1
+            raise line_error(self.path, self.line_numbers[row], cause)
+
+    def serial_numbers(self, highest: int) -> Floats:
+        """The sample numbers that open the rows of a precomputed kernel."""
+        serials: Floats = self.X[:, :1].toarray().ravel()
+        self.require(
+            (serials >= 1) & (serials <= highest) & (serials % 1 == 0),
+            f"a precomputed kernel's row must open with 0:<sample number from 1 to {highest}>",
+        )
+        return serials
+
+
+def line_error(path: FileName, number: int, cause: str) -> ValueError:
+    return ValueError(f"{os.fspath(path)}, line {number}: {cause}")
+
+
+def excerpt(text: str) -> str:
+    """The start of a user's text, quoted and safe to print."""
+    text = text.strip()
+    return ascii(text[:_EXCERPT_LENGTH] + "..." * (len(text) > _EXCERPT_LENGTH))
+
+
+def read_data(path: FileName) -> Rows:
+    """A data file with at least one row."""
+    opener = _OPENERS.get(os.path.splitext(path)[1], open)
+    with opener(path, "rt", **TEXT) as file:
+        try:
+            rows = read_rows(path, enumerate(file, 1))
+        except (OSError, EOFError, zlib.error) as error:
+            raise ValueError(f"{os.fspath(path)}: cannot be read: {error}") from None
+    if not len(rows.y):
+        raise ValueError(f"{os.fspath(path)}: the file is empty: it has no rows of data")
+    return rows
+
+
+def read_rows(path: FileName, lines: Iterable[tuple[int, str]]) -> Rows:
+    """Numbered lines as rows whose values are finite."""
+    from sklearn.datasets import load_svmlight_file  # here, so that `import svmfast` is spared it
+
+    feed = _Feed(lines)
+    try:
+        X, y = load_svmlight_file(feed, zero_based=True)
+    except (ValueError, OverflowError) as error:
+        raise line_error(path, feed.numbers[-1], _cause(feed.line, error)) from None
+    rows = Rows(path, sp.csr_array(X), y, feed.numbers)
+    rows.require_entries(np.isfinite(X.data), "a value is NaN or infinite")
+    return rows
+
+
+class _Feed:
+    """A binary file for the reader, which notes the line that each row came from."""
+
+    def __init__(self, lines: Iterable[tuple[int, str]]) -> None:
+        self._lines, self.line = lines, ""
+        self.numbers: list[int] = []
+
+    def __iter__(self) -> Iterator[bytes]:
+        for number, line in self._lines:
+            self.line = line.partition("#")[0].strip()
+            if self.line:
+                self.numbers.append(number)
+                yield self.line.encode() + b"\n"
+
+    def read(self) -> bytes:
+        return b"".join(self)
+
+
+def _cause(line: str, error: Exception) -> str:
+    """Why the reader refused a line."""
+    if isinstance(error, OverflowError) or "Invalid index" in str(error):
+        cause = f"an index is outside 0 to {MAX_INT}"
+    elif "sorted" in str(error):
+        cause = "the indices are not sorted: each must be higher than the one before"
+    elif "\0" in line:
+        cause = "this is not UTF-8 or ASCII text"
+    elif ":" not in line and re.search(r"[,;]|\S\s+\S", line):
+        cause = "this looks like CSV or a plain table, but rows must be 'label index:value ...'"
+    elif re.search(r":[-+]?\d*,\d+(?![\d:])", line):
+        cause = "a number has a decimal comma, and needs a point"
+    elif re.match(r"[-+]?\d+,\d+\s", line):
+        cause = "the label has a comma: a row takes one label, with a decimal point if any"
+    else:
+        cause = "expected a number, then index:value pairs with spaces between them"
+    return f"{cause} (in {excerpt(line)})"

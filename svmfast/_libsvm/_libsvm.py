@@ -1,0 +1,215 @@
+"""Estimators to and from LIBSVM's model files, which order classes and sign values differently."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import check_is_fitted
+
+from svmfast._common._types import FileName, Indices, Table
+from svmfast._common._validation import own_table
+from svmfast._estimators._base import BaseSVM, Fit
+from svmfast._estimators._classification import SVC, NuSVC
+from svmfast._estimators._docs import public
+from svmfast._estimators._outliers import OneClassSVM
+from svmfast._estimators._regression import SVR, NuSVR
+from svmfast._libsvm._data_file import MAX_INT
+from svmfast._libsvm._model_file import (
+    CLASSIFIERS,
+    KERNEL_FIELDS,
+    SVM_TYPES,
+    ModelFile,
+    read_model,
+    write_model,
+)
+from svmfast._model._multiclass import reordered_pairs
+from svmfast._solvers._solve import Report
+
+ESTIMATORS: dict[str, Any] = dict(
+    zip(SVM_TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True)
+)
+
+
+@public
+def save_libsvm_model(model: BaseSVM, path: FileName, *, zero_based: bool = False) -> None:
+    """Write a fitted estimator as a LIBSVM model file, in full precision.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted SVC, NuSVC, SVR, NuSVR or OneClassSVM, with a built-in or precomputed kernel.
+        Class labels must be 32-bit integers.
+    path : str or path-like
+        The file to write. If this fails, a file that is already there stays as it was.
+    zero_based : bool, default=False
+        Whether column 0 of X is index 0 in the data files, as `dump_svmlight_file` writes them
+        by default, and not index 1. A precomputed kernel's samples always count from 1.
+
+    Raises
+    ------
+    ValueError
+        If the format cannot hold the model.
+    """
+    _check_base(zero_based)
+    write_model(to_model_file(model, zero_based), path)
+
+
+@public
+def load_libsvm_model(path: FileName, *, zero_based: bool = False) -> BaseSVM:
+    """Read a LIBSVM model file as a fitted estimator.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file from `svm-train`, `svmfast train` or `save_libsvm_model`.
+    zero_based : bool, default=False
+        Whether index 0 in the file is column 0 of X, and not index 1. A precomputed kernel's
+        samples always count from 1.
+
+    Returns
+    -------
+    model : estimator
+        It predicts as LIBSVM does: X may have any number of columns, and tied votes go to the
+        file's earlier label. Parameters that the file lacks, such as C, have their defaults.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated or inconsistent. The message names the line.
+    """
+    _check_base(zero_based)
+    model: BaseSVM = to_estimator(read_model(path, zero_based), zero_based)
+    return model
+
+
+def _check_base(zero_based: Any) -> None:
+    if zero_based not in (False, True):
+        raise ValueError(
+            f"zero_based must be True or False, and is never guessed; got {zero_based!r}."
+        )
+
+
+def to_model_file(model: Any, zero_based: bool) -> ModelFile:
+    """The file for an estimator: with its labels sorted, or in the order it was loaded in."""
+    svm_type = next((name for name, kind in ESTIMATORS.items() if isinstance(model, kind)), None)
+    if svm_type is None:
+        raise TypeError(
+            "save_libsvm_model takes svmfast's SVC, NuSVC, SVR, NuSVR or OneClassSVM; got "
+            f"{type(model).__module__}.{type(model).__name__}. Convert a model of sklearn.svm "
+            "with from_sklearn."
+        )
+    check_is_fitted(model)
+    if model._callable is not None:
+        raise ValueError(
+            "A LIBSVM model file cannot hold a callable kernel. Fit with kernel='precomputed'."
+        )
+    model._coefficients()  # LIBSVM does not check what it is given
+    if model._kernel.name == "precomputed":
+        vectors = sp.csr_array(model.support_[:, None] + 1.0)
+    else:
+        vectors = _shifted(sp.csr_array(own_table(model.support_vectors_)), int(not zero_based))
+    if vectors.indices.max(initial=0) > MAX_INT:
+        raise ValueError(f"A LIBSVM model file cannot hold a feature index above {MAX_INT}.")
+    coef = model._dense_dual_coef()
+    file = ModelFile(
+        svm_type, model._kernel, -model.intercept_, coef, vectors, np.empty(0), model.n_support_
+    )
+    loaded = model._loaded or {}
+    if svm_type not in CLASSIFIERS:
+        return file._replace(prob_a=loaded.get("laplace_scale"))
+
+    n_classes = len(model.classes_)
+    if model.break_ties and n_classes > 2:
+        raise ValueError(
+            "A LIBSVM model file cannot hold break_ties=True: LIBSVM gives tied votes to the "
+            "earlier label. Call set_params(break_ties=False) first; no refit is needed."
+        )
+    file = file._replace(labels=_integer_labels(model.classes_))
+    if len(model.probA_):
+        file = file._replace(prob_a=model.probA_, prob_b=model.probB_)
+    if n_classes == 2:
+        file = file._replace(coef=-file.coef, rho=-file.rho)
+    return reordered(file, loaded.get("label_order", np.arange(n_classes)))
+
+
+def _integer_labels(classes: Any) -> Indices:
+    for label in classes.tolist():
+        if not (isinstance(label, int | float) and -MAX_INT - 1 <= label <= MAX_INT):
+            raise ValueError(
+                f"A LIBSVM model file holds only 32-bit integer labels, not {label!r}. Encode "
+                "the labels as integers, for instance with LabelEncoder, and refit."
+            )
+    return np.asarray(classes, np.int64)
+
+
+def to_estimator(file: ModelFile, zero_based: bool) -> Any:
+    """The estimator that predicts as LIBSVM would from `file`."""
+    kernel, n_classes = file.kernel, len(file.labels)
+    params = {key: getattr(kernel, key) for key in KERNEL_FIELDS[kernel.name]}
+    model = ESTIMATORS[file.svm_type](kernel=kernel.name, **params)
+    loaded: dict[str, Any] = {}
+    if n_classes:
+        ascending = np.argsort(file.labels)
+        file = reordered(file, ascending)
+        if n_classes == 1:  # an estimator always has a decision function; this one is 0
+            sigmoid = None if file.prob_a is None else np.zeros(1)
+            file = file._replace(
+                rho=np.zeros(1), coef=np.empty((1, 0)), prob_a=sigmoid, prob_b=sigmoid
+            )
+        else:
+            loaded["label_order"] = np.argsort(ascending)
+        if n_classes == 2:
+            file = file._replace(coef=-file.coef, rho=-file.rho)
+        model.classes_, model.class_weight_ = file.labels, np.ones(n_classes)
+        model.probability = file.prob_a is not None
+        sigmoids = (file.prob_a, file.prob_b) if model.probability else np.empty((2, 0))
+        model.probA_, model.probB_ = sigmoids
+    elif file.svm_type == "one_class":
+        model.offset_ = file.rho
+    else:
+        loaded["laplace_scale"] = file.prob_a
+
+    if kernel.name == "precomputed":
+        support, vectors = file.vectors.data - 1, np.empty((0, 0))
+        model.shape_fit_ = (int(support.max(initial=0)) + 1,) * 2
+    else:
+        vectors = _shifted(file.vectors, -int(not zero_based))
+        support, model.shape_fit_ = np.arange(vectors.shape[0]), vectors.shape
+    model.n_features_in_ = model.shape_fit_[1]
+    reports = [Report(gap=np.nan)] * len(file.rho)
+    coef = np.ascontiguousarray(file.coef)
+    model._store(Fit(support, file.n_support, coef, -file.rho, reports), vectors)
+    model._set_kernel(kernel)
+    model._loaded = loaded
+    return model
+
+
+def reordered(file: ModelFile, order: Indices) -> ModelFile:
+    """The same classifier, with the labels `file.labels[order]`."""
+    place = np.argsort(order)
+    old_own = np.repeat(np.arange(len(order)), file.n_support)
+    moved = np.argsort(place[old_own], kind="stable")
+    old_own, own = old_own[moved], place[old_own[moved]]
+    coef = np.empty((len(order) - 1, len(moved)))
+    for row in range(len(coef)):
+        other = row + (row >= own)
+        old_other = order[other]
+        values = file.coef[old_other - (old_other > old_own), moved]
+        coef[row] = np.where((own < other) == (old_own < old_other), values, -values)
+    pairs, signs = reordered_pairs(order)
+    return file._replace(
+        rho=file.rho[pairs] * signs,
+        coef=coef,
+        vectors=file.vectors[moved],
+        labels=file.labels[order],
+        n_support=file.n_support[order],
+        prob_a=None if file.prob_a is None else file.prob_a[pairs],
+        prob_b=None if file.prob_b is None else file.prob_b[pairs] * signs,
+    )
+
+
+def _shifted(vectors: Table, offset: int) -> Table:
+    """CSR with `offset` added to its column numbers, which stay 32-bit where they can."""
+    shape = vectors.shape[0], max(vectors.shape[1] + offset, 1)
+    parts = vectors.data, vectors.indices.astype(np.int64) + offset, vectors.indptr
+    return sp.csr_array(sp.csr_matrix(parts, shape))  # only the matrix class narrows indices

@@ -1,0 +1,252 @@
+"""LIBSVM's model file as text. What `read_model` returns is consistent and finite."""
+
+import array
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from svmfast._common._types import FileName, Floats, Indices, Table
+from svmfast._common._validation import MAX_CLASSES
+from svmfast._gram._kernel import Kernel
+from svmfast._libsvm._data_file import MAX_INT, TEXT, excerpt, line_error, read_rows
+from svmfast._libsvm._output_file import write_lines
+
+# Both in the order of LIBSVM's numbers for them. Kernels map our name to the file's.
+SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
+KERNELS = {
+    "linear": "linear",
+    "poly": "polynomial",
+    "rbf": "rbf",
+    "sigmoid": "sigmoid",
+    "precomputed": "precomputed",
+}
+CLASSIFIERS, REGRESSORS = SVM_TYPES[:2], SVM_TYPES[3:]
+KERNEL_FIELDS = {
+    "linear": (),
+    "poly": ("degree", "gamma", "coef0"),
+    "rbf": ("gamma",),
+    "sigmoid": ("gamma", "coef0"),
+    "precomputed": (),
+}
+_KEYWORDS = {
+    *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
+    *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
+}
+
+
+class ModelFile(NamedTuple):
+    """A file's content. A pair's value is its sum less `rho`, positive for its earlier label."""
+
+    svm_type: str
+    kernel: Kernel
+    rho: Floats
+    coef: Floats  # laid out as in _multiclass.py
+    vectors: Table  # CSR. Column j is index j; a precomputed kernel has sample numbers in 0.
+    labels: Indices  # empty unless the model is a classifier
+    n_support: Indices
+    prob_a: Floats | None = None  # in regression, the scale of the errors' Laplace distribution
+    prob_b: Floats | None = None
+
+
+def write_model(model: ModelFile, path: FileName) -> None:
+    write_lines(path, itertools.chain(_header_lines(model), _vector_lines(model)))
+
+
+def _header_lines(model: ModelFile) -> Iterator[str]:
+    classifier = model.svm_type in CLASSIFIERS
+    fields = {
+        **{key: [getattr(model.kernel, key)] for key in KERNEL_FIELDS[model.kernel.name]},
+        "nr_class": [len(model.labels) if classifier else 2],
+        "total_sv": [model.vectors.shape[0]],
+        "rho": model.rho + 0.0,  # no "-0"
+        "label": model.labels if classifier else None,
+        "probA": model.prob_a,
+        "probB": model.prob_b,
+        "nr_sv": model.n_support if classifier else None,
+    }
+    yield f"svm_type {model.svm_type}"
+    yield f"kernel_type {KERNELS[model.kernel.name]}"
+    for key, values in fields.items():
+        if values is not None:
+            yield key + "".join(f" {value:.17g}" for value in np.asarray(values).tolist())
+    yield "SV"
+
+
+def _vector_lines(model: ModelFile) -> Iterator[str]:
+    """Features get the fewest digits that read back exactly, as they had in their data file."""
+    vectors = model.vectors
+    for coef, (start, end) in zip(model.coef.T, itertools.pairwise(vectors.indptr), strict=True):
+        pairs = zip(
+            vectors.indices[start:end].tolist(), vectors.data[start:end].tolist(), strict=True
+        )
+        features = "".join([f"{index}:{value!r} " for index, value in pairs]).replace(".0 ", " ")
+        yield "".join([f"{value:.17g} " for value in (coef + 0.0).tolist()]) + features
+
+
+def read_model(path: FileName, zero_based: bool) -> ModelFile:
+    """Memory follows the file's length, never a count that it states."""
+    with open(path, **TEXT) as file:
+        lines = ((number, line) for number, line in enumerate(file, 1) if not line.isspace())
+        header = _Header(path, lines)
+        svm_type = SVM_TYPES[header.choice("svm_type", SVM_TYPES)]
+        kernel = _kernel(header)
+        total = header.integer("total_sv", 0, MAX_INT)
+        labels, n_support = _classes(header, svm_type, total)
+        n_classes = len(labels) or 2
+        n_pairs = n_classes * (n_classes - 1) // 2
+        rho, sigmoids = header.numbers("rho", n_pairs), _sigmoids(header, svm_type, n_pairs)
+        coef, vectors = _vectors(header, lines, total, n_classes - 1, kernel, zero_based)
+    return ModelFile(svm_type, kernel, rho, coef, vectors, labels, n_support, *sigmoids)
+
+
+class _Header:
+    """The lines up to SV, by keyword."""
+
+    def __init__(self, path: FileName, lines: Iterable[tuple[int, str]]) -> None:
+        self.path, self.end = path, 1
+        self._fields: dict[str, tuple[int, list[str]]] = {}
+        for self.end, line in lines:
+            key, *words = line.split()
+            if key == "SV" and not words:
+                return
+            if key not in _KEYWORDS:
+                cause = f"expected a keyword of a LIBSVM model; got {excerpt(line)}"
+                raise line_error(path, self.end, cause)
+            if key in self:
+                raise line_error(path, self.end, f"{key} is given twice")
+            self._fields[key] = self.end, words
+        raise line_error(path, self.end, "the file is empty or cut short: it has no SV line")
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._fields
+
+    def error(self, key: str, cause: str) -> ValueError:
+        return line_error(self.path, self._fields[key][0], f"{key} {cause}")
+
+    def _words(self, key: str, count: int) -> list[str]:
+        if key not in self:
+            raise line_error(self.path, self.end, f"the header ends without a {key} line")
+        words = self._fields[key][1]
+        if len(words) != count:
+            raise self.error(key, f"has {len(words)} values, where the model needs {count}")
+        return words
+
+    def choice(self, key: str, choices: Sequence[str]) -> int:
+        (word,) = self._words(key, 1)
+        if word not in choices:
+            raise self.error(key, f"must be one of {', '.join(choices)}; got {excerpt(word)}")
+        return choices.index(word)
+
+    def numbers(self, key: str, count: int) -> Floats:
+        return np.array(_finite(self._words(key, count), self.path, self._fields[key][0], key))
+
+    def integers(self, key: str, count: int, low: int, high: int) -> Indices:
+        values = self.numbers(key, count)
+        wrong = values[(values < low) | (values > high) | (values % 1 != 0)]
+        if len(wrong):
+            raise self.error(key, f"must be an integer from {low} to {high}; got {wrong[0]:.15g}")
+        return values.astype(np.int64)
+
+    def integer(self, key: str, low: int, high: int) -> int:
+        return int(self.integers(key, 1, low, high)[0])
+
+
+def _finite(words: list[str], path: FileName, number: int, name: str) -> list[float]:
+    values = []
+    for word in words:
+        try:
+            values.append(float(word))
+        except ValueError:
+            values.append(math.nan)
+        if not math.isfinite(values[-1]):
+            raise line_error(path, number, f"{name} must be a finite number; got {excerpt(word)}")
+    return values
+
+
+def _kernel(header: _Header) -> Kernel:
+    name = list(KERNELS)[header.choice("kernel_type", list(KERNELS.values()))]
+    wanted = {key for key in KERNEL_FIELDS["poly"] if key in header or key in KERNEL_FIELDS[name]}
+    degree = header.integer("degree", 0, MAX_INT) if "degree" in wanted else 3
+    gamma, coef0 = (
+        float(header.numbers(key, 1)[0]) if key in wanted else 0.0 for key in ("gamma", "coef0")
+    )
+    if gamma < 0:
+        raise header.error("gamma", "must not be negative")
+    return Kernel(name, gamma, degree, coef0)
+
+
+def _classes(header: _Header, svm_type: str, total: int) -> tuple[Indices, Indices]:
+    """The labels, and the number of vectors in each group."""
+    if svm_type not in CLASSIFIERS:
+        header.integer("nr_class", 2, 2)
+        for key in "label", "nr_sv", "probB":
+            if key in header:
+                raise header.error(key, f"does not belong in a model of type {svm_type}")
+        return np.empty(0, np.int64), np.array([total])
+    n_classes = header.integer("nr_class", 1, MAX_CLASSES)
+    labels = header.integers("label", n_classes, -MAX_INT - 1, MAX_INT)
+    if len(np.unique(labels)) < n_classes:
+        raise header.error("label", "names a class twice")
+    n_support = header.integers("nr_sv", n_classes, 0, MAX_INT)
+    if n_support.sum() != total:
+        raise header.error("nr_sv", f"adds up to {n_support.sum()}, but total_sv is {total}")
+    if n_classes == 1 and total:
+        raise header.error("total_sv", "must be 0 when there is one class")
+    return labels, n_support
+
+
+def _sigmoids(header: _Header, svm_type: str, n_pairs: int) -> list[Floats]:
+    """probA and probB, as far as the model has them."""
+    if "prob_density_marks" in header:  # one-class probabilities, which svmfast does not offer
+        header.numbers("prob_density_marks", 10)
+    if "probA" not in header and "probB" not in header:
+        return []
+    if svm_type == "one_class":
+        raise header.error("probA", "does not belong in a model of type one_class")
+    keys = ("probA", "probB") if svm_type in CLASSIFIERS else ("probA",)
+    return [header.numbers(key, n_pairs) for key in keys]
+
+
+def _vectors(
+    header: _Header,
+    lines: Iterable[tuple[int, str]],
+    total: int,
+    n_coefs: int,
+    kernel: Kernel,
+    zero_based: bool,
+) -> tuple[Floats, Table]:
+    """The coefficients and the vectors. With one coefficient left, a line is a row of data."""
+    path, coef = header.path, array.array("d")
+    faults: list[ValueError] = []  # kept from the data reader, which would take them for its own
+
+    def data_lines() -> Iterator[tuple[int, str]]:
+        try:
+            for count, (number, line) in enumerate(lines):
+                if count == total:
+                    raise line_error(path, number, f"there are more vectors than total_sv, {total}")
+                words = line.split(None, n_coefs)
+                if not line.endswith("\n"):  # the only sign that its last number may be cut
+                    cause = "the file looks cut short; if it is whole, end it with a line break"
+                    raise line_error(path, number, cause)
+                if len(words) < n_coefs:
+                    raise line_error(path, number, f"a vector needs {n_coefs} coefficients")
+                coef.extend(_finite(words[:n_coefs], path, number, "a coefficient"))
+                yield number, " ".join(words[n_coefs - 1 :])
+        except ValueError as fault:
+            faults.append(fault)
+
+    rows = read_rows(path, data_lines())
+    if faults:
+        raise faults[0]
+    if len(rows.y) < total:
+        cause = f"the file is cut short: it has {len(rows.y)} vectors, but total_sv is {total}"
+        raise line_error(path, max(rows.line_numbers, default=header.end), cause)
+    if kernel.name == "precomputed":
+        rows.serial_numbers(MAX_INT)
+        rows.require_entries(rows.X.indices == 0, "a precomputed kernel's vector has only index 0")
+    elif not zero_based:
+        rows.require_entries(rows.X.indices > 0, "index 0 is used, so load with zero_based=True")
+    return np.array(coef).reshape(total, n_coefs).T, rows.X

@@ -1,0 +1,107 @@
+"""The lines that svm-train and svm-predict print, which scripts parse."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from svmfast._common._types import Floats, Indices, Table
+from svmfast._model._multiclass import class_pairs, reordered_pairs
+
+LAPLACE = (
+    "Prob. model for test data: target value = predicted value + z,\n"
+    "z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma="
+)
+# Decision values held at once while objectives are summed.
+_BATCH_SIZE = 2**22
+# A coefficient this near its bound is on it: nu-SVC's bound is itself found by a sum.
+_AT_BOUND = 1 - 1e-9
+
+
+def classifier_lines(model: Any, X: Table, sizes: Indices, order: Indices) -> Iterator[str]:
+    """A block for each pair, with the classes taken in `order`. `sizes` counts their rows."""
+    coef, n_classes = model._coefficients(), len(order)
+    energies, pairs = _energies(model, coef, X), class_pairs(n_classes)
+    owners = np.repeat(np.arange(n_classes), model.n_support_)
+    rhos = model.intercept_ if n_classes == 2 else -model.intercept_
+    for pair, sign in zip(*reordered_pairs(order), strict=True):
+        classes, span = list(pairs[pair]), slice(*coef.indptr[pair : pair + 2])
+        alpha, n_rows, objective = np.abs(coef.data[span]), sizes[classes].sum(), energies[pair]
+        if hasattr(model, "nu"):
+            bounds = alpha.sum() / (model.nu * n_rows)
+            found = [f"C = {bounds:f}"]
+        else:
+            first, second = model.C * model.class_weight_[classes]
+            bounds = np.where(owners[coef.indices[span]] == classes[0], first, second)
+            objective -= alpha.sum()
+            found = [f"nu = {alpha.sum() / (first * n_rows):f}"] if first == second else []
+        yield from _block(model.n_iter_[pair], found, objective, sign * rhos[pair], alpha, bounds)
+    yield f"Total nSV = {len(model.support_)}"
+
+
+def single_lines(model: Any, X: Table, y: Floats) -> Iterator[str]:
+    """The block of a one-class or regression model."""
+    coef = model._coefficients()
+    objective, alpha, found = _energies(model, coef, X)[0], np.abs(coef.data), []
+    if hasattr(model, "C"):
+        signed = np.zeros(len(y))
+        signed[model.support_] = coef.toarray()[0]
+        objective -= (signed * y).sum()
+        if hasattr(model, "nu"):
+            found = [f"epsilon = {_tube(y - model.predict(X), signed, model.C):f}"]
+        else:
+            objective += model.epsilon * alpha.sum()
+            found = [f"nu = {alpha.sum() / (model.C * len(y)):f}"]
+    bound = getattr(model, "C", 1.0)
+    return _block(model.n_iter_, found, objective, -model.intercept_[0], alpha, bound)
+
+
+def _block(
+    n_steps: int, found: list[str], objective: float, rho: float, alpha: Floats, bounds: Any
+) -> Iterator[str]:
+    yield "*"
+    yield f"optimization finished, #iter = {n_steps}"
+    yield from found
+    yield f"obj = {objective:f}, rho = {rho + 0.0:f}"
+    yield f"nSV = {len(alpha)}, nBSV = {np.count_nonzero(alpha >= bounds * _AT_BOUND)}"
+
+
+def _energies(model: Any, coef: Table, X: Table) -> Floats:
+    """b.K.b / 2 for each problem, from the decision values at the support vectors."""
+    decide = getattr(model, "decision_function", model.predict)
+    n_problems, n_vectors = coef.shape
+    coef, totals, step = coef.tocsc(), np.zeros(n_problems), max(_BATCH_SIZE // n_problems, 1)
+    for first in range(0, n_vectors, step):
+        part = coef[:, first : first + step].tocoo()
+        values = decide(X[model.support_[first : first + step]]).reshape(-1, n_problems)
+        sums = values[part.col, part.row] - model.intercept_[part.row]
+        totals += np.bincount(part.row, part.data * sums, n_problems)
+    return totals / 2
+
+
+def _tube(errors: Floats, signed: Floats, C: float) -> float:
+    """Nu-SVR's epsilon. Rows below C lie inside the tube or on it, and support vectors do not."""
+    edges = []
+    for side in 1, -1:
+        alpha, beyond = side * signed, side * errors
+        edges += [beyond[alpha < C].max(initial=-np.inf), beyond[alpha > 0].min(initial=np.inf)]
+    return float(np.mean([edge for edge in edges if np.isfinite(edge)]))
+
+
+def score_lines(predicted: Floats, y: Floats, regression: bool, folds: bool) -> list[str]:
+    """The score of a test, or of cross-validation over `folds`."""
+    if regression:
+        with np.errstate(all="ignore"):
+            u, v = predicted - predicted.mean(), y - y.mean()
+            correlation = (u * v).sum() ** 2 / ((u * u).sum() * (v * v).sum())
+            error = np.square(predicted - y).mean()
+        scores = [
+            f"Mean squared error = {error:g}",
+            f"Squared correlation coefficient = {correlation:g}",
+        ]
+        detail = "(regression)"
+    else:
+        n_right = np.count_nonzero(predicted == y)
+        scores = [f"Accuracy = {n_right / len(y) * 100:g}%"]
+        detail = f"({n_right}/{len(y)}) (classification)"
+    return [f"Cross Validation {score}" if folds else f"{score} {detail}" for score in scores]

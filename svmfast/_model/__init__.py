@@ -1,0 +1,4 @@
+"""The fitted model, and its predictions.
+
+May import _solvers and below.
+"""

@@ -1,0 +1,4 @@
+"""Cross-validated grids.
+
+May import _estimators and below.
+"""

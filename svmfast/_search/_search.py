@@ -1,0 +1,282 @@
+"""The cross-validated grid search that SVCCV and SVRCV share."""
+
+import abc
+import time
+import warnings
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import ParameterGrid, check_cv
+from sklearn.utils import indexable
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+from tqdm import tqdm
+
+from svmfast._common import _validation
+from svmfast._common._samples import to_samples
+from svmfast._common._sklearn_private import Interval, check_parameters
+from svmfast._common._threads import thread_count
+from svmfast._common._types import Indices
+from svmfast._estimators._base import BaseSVM, all_or_nothing
+from svmfast._estimators._stored import StoredEstimator
+from svmfast._gram._kernel import choose_kernel
+from svmfast._search._dispatch import run_tasks
+from svmfast._search._grid import Grid, check_axis, default_gammas, edge_remarks
+from svmfast._search._scoring import Scoring
+from svmfast._search._trials import Trial, Walks, remarks_on, tabulate
+
+_CONSTRAINTS: dict[str, Any] = {
+    "cv": ["cv_object"],
+    "scoring": [str, callable, list, tuple, set, dict, None],
+    "n_jobs": [
+        Interval(Integral, 1, None, closed="left"),
+        Interval(Integral, None, -1, closed="right"),
+        None,
+    ],
+    "refit": ["boolean", str, callable],
+    "verbose": ["verbose"],
+}
+
+
+def refitted_has(method: str) -> Any:
+    """Decorates a method that needs `refit`, and the same method of the model."""
+
+    def check(search: "BaseSearch") -> bool:
+        if not search.refit:
+            raise AttributeError(f"{method} is not available when refit=False")
+        return hasattr(getattr(search, "best_estimator_", None) or search._model(), method)
+
+    return available_if(check)
+
+
+class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
+    """A subclass names its estimator, and has a parameter `xs` for each searched `x`."""
+
+    _estimator: ClassVar[type[BaseSVM]]
+    _searched: ClassVar[tuple[str, ...]]
+
+    cv: Any
+    scoring: Any
+    n_jobs: int | None
+    refit: bool | str | Callable[[dict[str, Any]], int]
+    kernel: str | Callable[[Any, Any], Any]
+    degree: int
+    verbose: bool
+    n_threads: int | None
+
+    @abc.abstractmethod
+    def _default_grid(self, targets: Any) -> Grid:
+        """The values of each searched parameter but gamma."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Search the grid, then refit. If this fails or is interrupted, an earlier fit stays whole.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Training samples. For kernel="precomputed", their square kernel matrix.
+        y : array-like of shape (n_samples,)
+            Class labels or target values.
+        sample_weight : float or array-like of shape (n_samples,), default=None
+            Weights for the fits, and for each scorer that takes them.
+        groups : array-like of shape (n_samples,), default=None
+            Passed to the splitter.
+
+        Returns
+        -------
+        self : object
+            The fitted search.
+        """
+        check_parameters(self, _CONSTRAINTS)
+        with all_or_nothing(self):
+            remarks = self._fit(X, y, sample_weight, groups)
+        for remark in remarks:
+            warnings.warn(remark, stacklevel=2)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> list[Warning]:
+        model = self._model()
+        check_parameters(model, model._constraints)
+        given = {
+            name: check_axis(model, name, values)
+            for name in self._searched
+            if (values := getattr(self, f"{name}s")) is not None
+        }
+        scoring = Scoring(model, self.scoring)
+        if scoring.names:
+            self._metric(scoring.names)
+
+        for stale in [name for name in self.__dict__ if name.endswith("_")]:
+            delattr(self, stale)
+        table = self._check_samples(X)
+        weights = _validation.check_weights(sample_weight, _validation.count_rows(table))
+        targets, _ = model._prepare(y, weights)
+        if len(getattr(y, "shape", ())) != 1:
+            y = np.asarray(y).ravel()
+        if sample_weight is not None:
+            scoring.warn_of_ignored_weights()
+        grid = self._default_grid(targets) | given
+        grid["gamma"] = given.get("gamma") or self._default_gammas(table)
+        # Frames stay as they are, for the scorers and splitters that read their index or names.
+        X = indexable(X)[0] if hasattr(X, "columns") and self.kernel != "precomputed" else table
+
+        data = X, y, None if sample_weight is None else weights
+        candidates, splits = list(ParameterGrid(grid)), self._splits(X, y, groups, len(weights))
+        model = clone(model).set_params(verbose=False)
+        if scoring.needs_only_labels:
+            model.set_params(probability=False)
+        walks = Walks(model, data, splits, candidates, scoring)
+        trials = self._run(walks, len(candidates) * len(splits))
+        remarks = remarks_on(trials, candidates)
+        self.cv_results_, self.n_splits_ = tabulate(trials, candidates), len(splits)
+        if self._choose(list(next(trial.scores for trial in trials if not trial.error))):
+            remarks += edge_remarks(grid, self.best_params_)
+        if self.refit:
+            start = time.perf_counter()
+            self.best_estimator_ = self._model().set_params(**self.best_params_).fit(*data)
+            self.refit_time_ = time.perf_counter() - start
+        return remarks
+
+    def _model(self) -> Any:
+        """An unfitted estimator with the parameters that are not searched."""
+        model, params = self._estimator(), self.get_params(deep=False)
+        shared = {name: params[name] for name in model.get_params() if name in params}
+        return clone(model.set_params(**shared))
+
+    def _check_samples(self, X: Any) -> Any:
+        _validation.check_size(X)
+        if callable(self.kernel):
+            return indexable(X)[0]
+        if self.kernel == "precomputed" and sp.issparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported.")
+        table = _validation.check_samples(self, X, reset=True)
+        if self.kernel == "precomputed":
+            _validation.check_gram(table)
+        return table
+
+    def _default_gammas(self, table: Any) -> list[Any]:
+        if not isinstance(self.kernel, str) or self.kernel in ("linear", "precomputed"):
+            return ["scale"]
+        scale = choose_kernel(self.kernel, "scale", self.degree, 0, to_samples(table, 1), 1).gamma
+        return default_gammas(self.kernel, self.degree, scale)
+
+    def _splits(self, X: Any, y: Any, groups: Any, n_rows: int) -> list[tuple[Indices, Indices]]:
+        """Row numbers, whether the splitter gives those or masks."""
+        rows, splitter = np.arange(n_rows), check_cv(self.cv, y, classifier=is_classifier(self))
+        parts = splitter.split(X, y, **({} if groups is None else {"groups": groups}))
+        splits = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in parts]
+        if not splits:
+            raise ValueError("cv gave no splits. Is it an iterator that was already used?")
+        return splits
+
+    def _run(self, walks: Walks, n_fits: int) -> list[Trial]:
+        trials: list[Trial] = []
+        with tqdm(
+            total=n_fits, desc=type(self).__name__, unit="fit", disable=not self.verbose
+        ) as bar:
+
+            def collect(walk: list[Trial]) -> None:
+                trials.extend(walk)
+                bar.update(len(walk))
+
+            run_tasks(walks, len(walks), self.n_jobs, thread_count(self.n_threads), collect)
+        return sorted(trials, key=lambda trial: (trial.candidate, trial.fold))
+
+    def _metric(self, names: list[str]) -> str | None:
+        """The score that decides, if there is one."""
+        if names == ["score"]:
+            return "score"
+        if isinstance(self.refit, str) and self.refit in names:
+            return self.refit
+        if self.refit and not callable(self.refit):
+            raise ValueError(
+                f"With several scores, refit must be one of {names}, a function that picks a "
+                f"candidate, or False; got {self.refit!r}."
+            )
+        return None
+
+    def _choose(self, names: list[str]) -> bool:
+        """Set the attributes of the best candidate. Returns whether anything decides it."""
+        results, metric = self.cv_results_, self._metric(names)
+        if callable(self.refit):
+            index = self.refit(results)
+            if not (isinstance(index, int | np.integer) and 0 <= index < len(results["params"])):
+                raise ValueError(f"refit must return the index of a candidate; got {index!r}.")
+        elif metric is None:
+            return False
+        else:
+            index = results[f"rank_test_{metric}"].argmin()
+            self.best_score_ = float(results[f"mean_test_{metric}"][index])
+            if np.isnan(self.best_score_):
+                raise ValueError(
+                    "No candidate has a score on every fold, as the scorer gave NaN. Are the "
+                    "folds too small for it?"
+                )
+        self.best_index_, self.best_params_ = int(index), dict(results["params"][index])
+        return True
+
+    def _best(self) -> Any:
+        check_is_fitted(self, "best_estimator_")
+        return self.best_estimator_
+
+    @property
+    def n_iter_(self) -> Any:
+        """The pair steps of the refit."""
+        return self._best().n_iter_
+
+    @refitted_has("predict")  # type: ignore[untyped-decorator]
+    def predict(self, X: Any) -> Any:
+        """Predict with `best_estimator_`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Samples. For kernel="precomputed", their kernel values against the training rows.
+
+        Returns
+        -------
+        predictions : ndarray of shape (n_samples,)
+            Class labels or target values.
+        """
+        return self._best().predict(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Score `best_estimator_` by the measure that chose it.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Samples. For kernel="precomputed", their kernel values against the training rows.
+        y : array-like of shape (n_samples,)
+            Their true labels or target values.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights, if the scorer takes them.
+
+        Returns
+        -------
+        score : float
+            By `scoring`; without it, accuracy or R^2.
+        """
+        if not self.refit:
+            raise AttributeError("score is not available when refit=False")
+        model = self._best()
+        if self.scoring is None or self.scoring == "accuracy":  # this one checks y
+            return float(model.score(X, y, sample_weight))
+        scoring = Scoring(model, self.scoring)
+        if sample_weight is not None:
+            scoring.warn_of_ignored_weights()
+        scores = scoring(model, X, y, sample_weight)
+        metric = self._metric(list(scores))
+        if metric is None:
+            raise ValueError(f"score needs refit to name one of {list(scores)}.")
+        return scores[metric]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags

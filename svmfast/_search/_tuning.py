@@ -1,0 +1,229 @@
+"""SVCCV and SVRCV."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.base import ClassifierMixin, RegressorMixin
+
+from svmfast._common._types import Floats
+from svmfast._estimators._classification import SVC
+from svmfast._estimators._docs import public
+from svmfast._estimators._regression import SVR
+from svmfast._search._grid import DEFAULT_CS, DEFAULT_EPSILONS, Grid
+from svmfast._search._search import BaseSearch, refitted_has
+
+
+@public
+class SVCCV(ClassifierMixin, BaseSearch):  # type: ignore[misc]
+    """SVC with C and gamma chosen by a cross-validated grid search.
+
+    The scores are those of GridSearchCV, within what `tol` allows. It warns if the best point
+    lies on the edge of the grid.
+
+    Parameters
+    ----------
+    Cs : sequence of float, default=None
+        The values of C to try. None is 0.1, 1, 10, 100 and 1000.
+    {search_parameters}
+    class_weight : dict or "balanced", default=None
+        Multiplies each class's C. "balanced" is n_samples / (n_classes * class count).
+    {classifier_parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels. Needs `refit`.
+    {search_attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from svmfast import SVCCV
+    >>> search = SVCCV(Cs=[10], gammas=[1e-4, 1e-3, 1e-2]).fit(*load_digits(return_X_y=True))
+    >>> search.best_params_["gamma"]
+    0.001
+    """
+
+    _estimator = SVC
+    _searched = ("C", "gamma")
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = None,
+        gammas: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: bool | str | Callable[[dict[str, Any]], int] = True,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        verbose: bool = False,
+        max_iter: int = -1,
+        probability: bool = False,
+        class_weight: dict[Any, float] | str | None = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.Cs = Cs
+        self.gammas = gammas
+        self.cv = cv
+        self.scoring = scoring
+        self.n_jobs = n_jobs
+        self.refit = refit
+        self.kernel = kernel
+        self.degree = degree
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.tol = tol
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.probability = probability
+        self.class_weight = class_weight
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.n_threads = n_threads
+
+    score = BaseSearch.score  # not the mixin's
+
+    def _default_grid(self, targets: Any) -> Grid:
+        return {"C": list(DEFAULT_CS)}
+
+    @property
+    def classes_(self) -> Any:
+        """The sorted labels."""
+        return self._best().classes_
+
+    @refitted_has("decision_function")  # type: ignore[untyped-decorator]
+    def decision_function(self, X: Any) -> Any:
+        """Call `decision_function` of `best_estimator_`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Samples. For kernel="precomputed", their kernel values against the training rows.
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
+            As for SVC.
+        """
+        return self._best().decision_function(X)
+
+    @refitted_has("predict_proba")  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Any:
+        """Call `predict_proba` of `best_estimator_`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Samples. For kernel="precomputed", their kernel values against the training rows.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            Columns follow `classes_`. Needs `probability=True`.
+        """
+        return self._best().predict_proba(X)
+
+    @refitted_has("predict_log_proba")  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Any:
+        """Call `predict_log_proba` of `best_estimator_`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Samples. For kernel="precomputed", their kernel values against the training rows.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+            Columns follow `classes_`. Needs `probability=True`.
+        """
+        return self._best().predict_log_proba(X)
+
+
+@public
+class SVRCV(RegressorMixin, BaseSearch):  # type: ignore[misc]
+    """SVR with C, gamma and epsilon chosen by a cross-validated grid search.
+
+    The scores are those of GridSearchCV, within what `tol` allows. It warns if the best point
+    lies on the edge of the grid.
+
+    Parameters
+    ----------
+    Cs : sequence of float, default=None
+        The values of C to try. None is 0.1, 1, 10, 100 and 1000 times y's standard deviation.
+    epsilons : sequence of float, default=None
+        The values of epsilon to try. None is 0.02, 0.1 and 0.5 times y's standard deviation.
+    {search_parameters}
+
+    Attributes
+    ----------
+    {search_attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from svmfast import SVRCV
+    >>> search = SVRCV(Cs=[1, 100, 10000], gammas=["scale"], epsilons=[10])
+    >>> search.fit(*load_diabetes(return_X_y=True)).best_params_["C"]
+    100
+    """
+
+    _estimator = SVR
+    _searched = ("C", "epsilon", "gamma")
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = None,
+        gammas: Any = None,
+        epsilons: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: bool | str | Callable[[dict[str, Any]], int] = True,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        verbose: bool = False,
+        max_iter: int = -1,
+        n_threads: int | None = None,
+    ) -> None:
+        self.Cs = Cs
+        self.gammas = gammas
+        self.epsilons = epsilons
+        self.cv = cv
+        self.scoring = scoring
+        self.n_jobs = n_jobs
+        self.refit = refit
+        self.kernel = kernel
+        self.degree = degree
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.tol = tol
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.n_threads = n_threads
+
+    score = BaseSearch.score  # not the mixin's
+
+    def _default_grid(self, targets: Floats) -> Grid:
+        unit = float(targets.std()) or 1.0
+        return {
+            "C": [unit * C for C in DEFAULT_CS],
+            "epsilon": [unit * epsilon for epsilon in DEFAULT_EPSILONS],
+        }

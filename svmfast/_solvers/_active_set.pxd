@@ -1,0 +1,62 @@
+# The variables of one problem and their scores. A *variable* is an index into the problem;
+# a *position* is an index into the packed arrays of the variables that are still active.
+# Positions keep the variables' order, so each group is one range of them.
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, int64_t
+
+from svmfast._gram._kernel_matrix cimport KernelMatrix
+
+
+@cython.final
+cdef class ActiveSet:
+    # By variable.
+    cdef const int32_t[::1] rows
+    cdef const double[::1] linear, low, high
+    cdef double[::1] coef
+    cdef double[::1] error  # bounds the score's rounding error, but for the current `drift`
+    cdef int32_t[::1] position  # -1 when parked
+    cdef double epsilon
+    cdef Py_ssize_t n, split
+    cdef int n_groups
+
+    # By position. The score for rising is score + rise, and for falling, score + fall.
+    cdef Py_ssize_t size
+    cdef Py_ssize_t[3] group_start
+    cdef int32_t[::1] variable, row
+    cdef double[::1] score, rise, fall
+    cdef int32_t[::1] survivors  # each position's number before the last `shrink`
+    cdef double[2] top, bottom  # each group's extremes, from `measure`
+    cdef double drift  # the sum of |move| * roundoff since the last `restore`
+
+    # Parked variables, and the first move of each variable after each parking.
+    cdef int32_t[::1] parked, moved, moved_in
+    cdef double[::1] parked_score, moved_from
+    cdef int64_t[::1] parked_start, moved_start
+    cdef Py_ssize_t n_parkings, n_moved
+
+    # Arguments of one product.
+    cdef int32_t[::1] targets, sources, changed
+    cdef double[::1] weights, sums
+
+    cdef void load(self, problem, double[::1] coef) except *
+    cdef double measure(self) noexcept nogil
+    cdef void move(self, int32_t variable, double value, double roundoff) noexcept nogil
+    cdef void mark_directions(self, Py_ssize_t position) noexcept nogil
+    cdef bint shrink(self, KernelMatrix kernel) noexcept nogil
+    cdef int restore(self, KernelMatrix kernel) except -1 nogil
+    cdef double certify(self, KernelMatrix exact, double tol) except? -1 nogil
+
+    cdef bint looks_shrinkable(self) noexcept nogil
+    cdef int catch_up(self, KernelMatrix kernel) except -1 nogil
+
+
+# The term -epsilon |b| puts a kink at 0, which acts as one more bound.
+
+cdef inline double rise_of(double coef, double high, double epsilon) noexcept nogil:
+    return -INFINITY if coef >= high else -epsilon if coef >= 0 else epsilon
+
+
+cdef inline double fall_of(double coef, double low, double epsilon) noexcept nogil:
+    return INFINITY if coef <= low else epsilon if coef <= 0 else -epsilon

@@ -1,0 +1,231 @@
+"""Scores of a problem's variables: shrinking, restoring and the float64 certificate.
+
+Shrinking parks the variables that cannot be part of a violating pair, and their scores go
+stale. A log keeps each coefficient as it was at each parking. To restore a parked score
+then takes only the net change of the coefficients that have moved since.
+
+Each score carries a bound on its rounding error. The certificate recomputes in float64
+every score that, within this bound, could be an extreme. The gap is then exact.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t, int64_t
+
+from svmfast._gram._kernel_matrix cimport KernelMatrix
+from svmfast._simd._leaves cimport MAX_WIDTH, leaves_for
+
+import numpy as np
+
+
+cdef enum:
+    # Repacking costs a pass over the active set and the cached rows, so it waits until one
+    # variable in this many can leave. The sets' sizes then sum to this multiple of n.
+    SHRINK_SHARE = 8
+    SHRINK_PROBES = 256  # enough to tell that share to within a sixth of itself
+    MAX_PARKINGS = 170  # (7/8)^170 * 2^31 < 1
+
+# A score counts as exact if its bound is within this factor of a recomputed score's, and
+# either negligible beside `tol` or about as small as recomputing would make it.
+cdef double EXACT_FACTOR = 1e3
+cdef double NEGLIGIBLE = 1e-3
+
+
+@cython.final
+cdef class ActiveSet:
+    """Room for problems of up to `capacity` variables. Pages are touched only as needed."""
+
+    def __init__(self, Py_ssize_t capacity):
+        cdef Py_ssize_t room = capacity + MAX_WIDTH
+        (self.position, self.variable, self.row, self.survivors, self.parked, self.moved_in,
+         self.targets, self.sources, self.changed) = np.empty((9, room), np.int32)
+        (self.error, self.score, self.rise, self.fall, self.parked_score, self.weights,
+         self.sums) = np.zeros((7, room))
+        self.moved = np.empty(SHRINK_SHARE * room, np.int32)
+        self.moved_from = np.empty(SHRINK_SHARE * room)
+        self.parked_start, self.moved_start = np.zeros((2, MAX_PARKINGS + 1), np.int64)
+
+    cdef void load(self, problem, double[::1] coef) except *:
+        """Take a problem as if all of it was parked at b = 0. `restore` must come next."""
+        self.rows, self.linear = problem.rows, problem.linear
+        self.low, self.high, self.coef = problem.low, problem.high, coef
+        self.epsilon, self.n, self.split = problem.epsilon, coef.shape[0], problem.split
+        self.n_groups = 1 if self.split == self.n else 2
+        self.size = self.n_moved = 0
+        self.drift = 0
+        cdef int32_t v
+        for v in range(self.n):
+            self.parked[v], self.parked_score[v], self.error[v] = v, self.linear[v], 0
+            if coef[v] != 0:
+                self.moved[self.n_moved], self.moved_from[self.n_moved] = v, 0
+                self.n_moved += 1
+        self.n_parkings, self.parked_start[1], self.moved_start[0] = 1, self.n, 0
+
+    cdef double measure(self) noexcept nogil:
+        """Find each group's extreme scores. Returns the gap among the active variables."""
+        cdef double[MAX_WIDTH] highest, lowest
+        cdef int64_t[MAX_WIDTH] where
+        cdef double gap = 0, top, bottom
+        cdef Py_ssize_t group, i, first, count
+        for group in range(self.n_groups):
+            first = self.group_start[group]
+            count = self.group_start[group + 1] - first
+            leaves_for(False).best_of_strata(
+                &self.score[first], &self.rise[first], 1, count, MAX_WIDTH, highest, where)
+            leaves_for(False).best_of_strata(
+                &self.score[first], &self.fall[first], -1, count, MAX_WIDTH, lowest, where)
+            top, bottom = -INFINITY, INFINITY
+            for i in range(MAX_WIDTH):
+                top, bottom = max(top, highest[i]), min(bottom, -lowest[i])
+            self.top[group], self.bottom[group] = top, bottom
+            gap = max(gap, top - bottom)
+        return gap
+
+    cdef void move(self, int32_t variable, double value, double roundoff) noexcept nogil:
+        """Set an active coefficient. The caller updates the active scores."""
+        if self.moved_in[variable] != self.n_parkings:
+            self.moved_in[variable] = <int32_t>self.n_parkings
+            self.moved[self.n_moved] = variable
+            self.moved_from[self.n_moved] = self.coef[variable]
+            self.n_moved += 1
+        self.drift += fabs(value - self.coef[variable]) * roundoff
+        self.coef[variable] = value
+        self.mark_directions(self.position[variable])
+
+    cdef void mark_directions(self, Py_ssize_t position) noexcept nogil:
+        cdef int32_t v = self.variable[position]
+        self.rise[position] = rise_of(self.coef[v], self.high[v], self.epsilon)
+        self.fall[position] = fall_of(self.coef[v], self.low[v], self.epsilon)
+
+    cdef bint shrink(self, KernelMatrix kernel) noexcept nogil:
+        """Park what cannot violate, given the last `measure`. Returns whether it did."""
+        cdef const double* score = &self.score[0]
+        cdef const double* rise = &self.rise[0]
+        cdef const double* fall = &self.fall[0]
+        cdef int32_t* survivors = &self.survivors[0]
+        cdef int32_t* leavers = &self.targets[0]
+        cdef Py_ssize_t group, i, old, size = 0
+        cdef Py_ssize_t[2] group_end
+        cdef double top, bottom
+        cdef int32_t v
+        if not self.looks_shrinkable():
+            return False
+        for group in range(self.n_groups):
+            top, bottom = self.top[group], self.bottom[group]
+            for i in range(self.group_start[group], self.group_start[group + 1]):
+                survivors[size] = leavers[i - size] = <int32_t>i
+                size += (score[i] + rise[i] >= bottom) | (score[i] + fall[i] <= top)
+            group_end[group] = size
+        if (self.size - size) * SHRINK_SHARE < self.size:
+            return False
+
+        cdef int64_t first = self.parked_start[self.n_parkings]
+        for i in range(self.size - size):
+            old = leavers[i]
+            v = self.variable[old]
+            self.parked[first + i], self.parked_score[first + i] = v, score[old]
+            self.error[v] += self.drift * kernel.roundoff[self.row[old]]
+            self.position[v] = -1
+        self.moved_start[self.n_parkings] = self.n_moved
+        self.n_parkings += 1
+        self.parked_start[self.n_parkings] = first + self.size - size
+        for i in range(size):
+            old = survivors[i]
+            self.variable[i], self.row[i] = self.variable[old], self.row[old]
+            self.score[i], self.rise[i], self.fall[i] = score[old], rise[old], fall[old]
+            self.position[self.variable[i]] = <int32_t>i
+        self.size = size
+        for group in range(self.n_groups):
+            self.group_start[group + 1] = group_end[group]
+        return True
+
+    cdef bint looks_shrinkable(self) noexcept nogil:
+        """A guess from evenly spaced positions, which spares most rounds a serial pass."""
+        cdef Py_ssize_t k, i, group, n_leavers = 0, count = min(self.size, SHRINK_PROBES)
+        for k in range(count):
+            i = k * self.size // count
+            group = i >= self.group_start[1]
+            n_leavers += ((self.score[i] + self.rise[i] < self.bottom[group])
+                          & (self.score[i] + self.fall[i] > self.top[group]))
+        return n_leavers * SHRINK_SHARE >= count
+
+    cdef int restore(self, KernelMatrix kernel) except -1 nogil:
+        """Make every variable active, with a current score and error bound."""
+        cdef Py_ssize_t i
+        self.catch_up(kernel)
+        for i in range(self.size - 1, -1, -1):  # downwards, as variable[i] >= i
+            self.error[self.variable[i]] += self.drift * kernel.roundoff[self.row[i]]
+            self.score[self.variable[i]] = self.score[i]
+        for i in range(self.n - self.size):
+            self.score[self.parked[i]] = self.parked_score[i]
+        for i in range(self.n):
+            self.variable[i] = self.position[i] = <int32_t>i
+            self.row[i], self.moved_in[i] = self.rows[i], 0
+            self.rise[i] = rise_of(self.coef[i], self.high[i], self.epsilon)
+            self.fall[i] = fall_of(self.coef[i], self.low[i], self.epsilon)
+        self.size, self.drift = self.n, 0
+        self.n_parkings = self.n_moved = 0
+        self.group_start[0], self.group_start[1], self.group_start[2] = 0, self.split, self.n
+        return 0
+
+    cdef int catch_up(self, KernelMatrix kernel) except -1 nogil:
+        """Update the parked scores, newest first, undoing the log into `sums` on the way."""
+        cdef Py_ssize_t parking, i, first, count, n_sources, n_changed = 0, end = self.n_moved
+        cdef double drift, change
+        cdef int32_t v
+        for i in range(end):
+            self.moved_in[self.moved[i]] = 0
+        for parking in range(self.n_parkings - 1, -1, -1):
+            for i in range(self.moved_start[parking], end):
+                v = self.moved[i]
+                self.sums[v] = self.moved_from[i]
+                if not self.moved_in[v]:
+                    self.moved_in[v], self.changed[n_changed] = 1, v
+                    n_changed += 1
+            end, n_sources, drift = self.moved_start[parking], 0, 0
+            for i in range(n_changed):
+                v = self.changed[i]
+                change = self.coef[v] - self.sums[v]
+                self.sources[n_sources], self.weights[n_sources] = self.rows[v], -change
+                n_sources += change != 0
+                drift += fabs(change) * kernel.roundoff[self.rows[v]]
+            if n_sources == 0:
+                continue
+            first = self.parked_start[parking]
+            count = self.parked_start[parking + 1] - first
+            for i in range(count):
+                v = self.parked[first + i]
+                self.targets[i] = self.rows[v]
+                self.error[v] += drift * kernel.roundoff[self.rows[v]]
+            kernel.accumulate(&self.targets[0], count, &self.sources[0], n_sources,
+                              &self.weights[0], &self.parked_score[first])
+        return 0
+
+    cdef double certify(self, KernelMatrix exact, double tol) except? -1 nogil:
+        """The true gap, after `restore`. The free variables' scores become exact too."""
+        cdef Py_ssize_t v, i, group, count, n_sources = 0
+        cdef double gap, fresh, error, drift = 0
+        for v in range(self.n):
+            if self.coef[v] != 0:
+                self.sources[n_sources], self.weights[n_sources] = self.rows[v], -self.coef[v]
+                n_sources += 1
+                drift += fabs(self.coef[v]) * exact.roundoff[self.rows[v]]
+        while True:  # recomputed extremes can retreat, and bring more scores within reach
+            gap, count = self.measure(), 0
+            for v in range(self.n):
+                group, error = v >= self.split, self.error[v]
+                if not ((self.score[v] + self.rise[v] + error >= self.top[group])
+                        | (self.score[v] + self.fall[v] - error <= self.bottom[group])
+                        | (self.rise[v] == self.fall[v])):
+                    continue
+                fresh = drift * exact.roundoff[self.rows[v]]
+                if error > min(EXACT_FACTOR * fresh, max(2 * fresh, NEGLIGIBLE * tol)):
+                    self.changed[count], self.targets[count] = <int32_t>v, self.rows[v]
+                    self.sums[count], self.error[v] = self.linear[v], fresh
+                    count += 1
+            if count == 0:
+                return gap
+            exact.accumulate(&self.targets[0], count, &self.sources[0], n_sources,
+                             &self.weights[0], &self.sums[0])
+            for i in range(count):
+                self.score[self.changed[i]] = self.sums[i]

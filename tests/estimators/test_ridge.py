@@ -1,0 +1,172 @@
+"""KernelRidge against scikit-learn's, by both of its solvers."""
+
+import math
+import pickle
+import tracemalloc
+import warnings
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import sklearn.kernel_ridge
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.gaussian_process.kernels import Matern
+from sklearn.metrics.pairwise import kernel_metrics, rbf_kernel
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from svmfast import KernelRidge
+from svmfast._solvers import _ridge_solver
+
+RANDOM = np.random.default_rng(0)
+X, NEW = RANDOM.uniform(size=(300, 5)), RANDOM.uniform(size=(40, 5))
+Y = np.sin(4 * X[:, :3]) * [1, 100, 0] + 0.1 * RANDOM.normal(size=(300, 3)) * [1, 1, 0]
+WEIGHTS = RANDOM.uniform(0.1, 3, 300) * (np.arange(300) % 9 > 0)
+
+
+@pytest.fixture(params=["held", "not held"])
+def either_solver(request, monkeypatch):
+    monkeypatch.setattr(_ridge_solver, "_STRIP", 128)  # several strips, the last one short
+    if request.param == "not held":
+        monkeypatch.setattr(_ridge_solver, "_MAX_HELD_ROWS", 0)
+
+
+def assert_agrees(params, data=X, y=Y, weights=None, new=NEW):
+    ours = KernelRidge(**params).fit(data, y, weights)
+    with warnings.catch_warnings(action="ignore"):  # it calls an indefinite matrix singular
+        theirs = sklearn.kernel_ridge.KernelRidge(**params).fit(data, y, weights)
+    predicted, expected = ours.predict(new), theirs.predict(new)
+    assert_allclose(predicted, expected, rtol=0, atol=1e-6)
+    assert_allclose(ours.dual_coef_, theirs.dual_coef_, rtol=1e-5, atol=1e-5)
+    for a, b in (predicted, expected), (ours.dual_coef_, theirs.dual_coef_):
+        assert (a.shape, a.dtype) == (b.shape, b.dtype)
+        assert a.dtype == np.float64
+
+
+@parametrize_with_checks(
+    [KernelRidge(), KernelRidge(kernel="rbf"), KernelRidge(kernel="precomputed")]
+)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_parameters_are_those_of_scikit_learn():
+    assert KernelRidge().get_params() == sklearn.kernel_ridge.KernelRidge().get_params()
+
+
+@pytest.mark.usefixtures("either_solver")
+@pytest.mark.parametrize("kernel", sorted(kernel_metrics()))
+def test_named_kernels(kernel):
+    params = {"kernel": kernel, "alpha": 0.1, "gamma": 0.5}
+    assert_agrees(params, y=Y[:, 0])
+    assert_agrees(params, weights=WEIGHTS)
+
+
+@pytest.mark.usefixtures("either_solver")
+def test_other_kernels_and_inputs():
+    def thin(data):
+        return sp.csr_matrix(data * (data > 0.8))
+
+    assert_agrees({"kernel": "rbf", "alpha": [0.01, 5, 0.01]}, weights=WEIGHTS)
+    assert_agrees({"kernel": "poly", "degree": 2.5}, y=Y[:, :1], weights=2.0)
+    assert_agrees({"kernel": Matern()})
+    assert_agrees({"kernel": "precomputed"}, rbf_kernel(X), Y, WEIGHTS, rbf_kernel(NEW, X))
+    for kernel in "linear", "rbf", "cosine":
+        assert_agrees({"kernel": kernel}, thin(X), new=thin(NEW))
+        assert_agrees({"kernel": kernel}, thin(X).tocsc())
+
+
+@pytest.mark.usefixtures("either_solver")
+def test_a_callable_takes_two_samples():
+    table = rbf_kernel(X[:30])
+
+    def look_up(a, b, scale):  # integer rows stay integers
+        return scale * table[a[0], b[0]]
+
+    numbers = np.arange(30)[:, None]
+    params = {"kernel": look_up, "kernel_params": {"scale": 2}}
+    assert_agrees(params, numbers[:20], Y[:20], new=numbers[20:])
+
+
+def test_cholesky_by_strips(monkeypatch):
+    monkeypatch.setattr(_ridge_solver, "_STRIP", 128)
+    for n in 128, 256, 300:
+        matrix = rbf_kernel(X[:n]) + np.eye(n)
+        factor = np.triu(_ridge_solver._cholesky(matrix.copy()))
+        assert_allclose(factor.T @ factor, matrix)
+
+
+def test_far_from_the_origin():
+    near, far = (
+        KernelRidge(kernel="rbf").fit(X + shift, Y[:, 0]).predict(NEW + shift) for shift in (0, 1e8)
+    )
+    assert_allclose(far, near, atol=1e-6)
+
+
+def test_a_singular_system_gets_least_squares():
+    with pytest.warns(UserWarning, match="singular"):
+        model = KernelRidge(alpha=0).fit(X, Y)
+    assert_allclose(model.predict(NEW), NEW @ np.linalg.lstsq(X, Y, rcond=None)[0], atol=1e-8)
+
+
+def test_iterations_that_fail_give_way_or_warn(monkeypatch):
+    hard = {"kernel": "rbf", "gamma": 3, "alpha": 1e-4}
+    monkeypatch.setattr(_ridge_solver, "_USUAL_PRODUCTS", 0)  # a budget of two products
+    assert_agrees(hard, y=Y[:, 0])
+    monkeypatch.setattr(_ridge_solver, "_MAX_HELD_ROWS", 0)
+    with pytest.warns(ConvergenceWarning, match="relative residual"):
+        KernelRidge(alpha=0).fit(X, Y)
+
+
+def test_a_large_fit_holds_no_matrix_and_needs_few_products(monkeypatch):
+    data = np.random.default_rng(1).normal(size=(6000, 3))
+    y, products, product = np.sin(data).sum(axis=1), [], _ridge_solver.System.product
+    monkeypatch.setattr(
+        _ridge_solver.System, "product", lambda *args: products.append(1) or product(*args)
+    )
+    tracemalloc.start()
+    try:
+        model = KernelRidge(0.01, kernel="rbf").fit(data, y)
+        fitted, peak = model.predict(data), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * len(y) ** 2 / 5
+    assert 0 < len(products) < 15
+    assert_allclose(fitted[:99], rbf_kernel(data[:99], data) @ model.dual_coef_, atol=1e-10)
+    assert_allclose(fitted + 0.01 * model.dual_coef_, y, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("params", "arguments", "message"),
+    [
+        ({"alpha": [1, 2]}, (X, Y), "each of the 3 targets"),
+        ({"alpha": [1, -2, 1]}, (X, Y), "not negative"),
+        ({"alpha": math.nan}, (X, Y), "'alpha' parameter"),
+        ({"kernel": "precomputed"}, (X, Y), "square"),
+        ({"kernel": "poly", "degree": 900, "gamma": 9}, (X, Y), "overflow"),
+        ({"kernel": lambda a, b: math.nan}, (X[:5, :2], Y[:5]), "NaN or infinity"),
+        ({}, (X[:, :2], Y, WEIGHTS * math.nan), "sample_weight"),
+        ({}, (X, ["a"] * 300), "string"),
+    ],
+)
+def test_a_refused_fit_leaves_the_earlier_one(params, arguments, message):
+    model = KernelRidge().fit(X, Y)
+    before, defaults = model.predict(NEW), model.get_params()
+    with pytest.raises(ValueError, match=message):
+        model.set_params(**params).fit(*arguments)
+    assert_array_equal(model.set_params(**defaults).predict(NEW), before)
+
+
+def test_the_callers_kernel_is_not_changed():
+    K = rbf_kernel(X)
+    KernelRidge(kernel="precomputed").fit(K, Y, WEIGHTS + 1)
+    assert_array_equal(K, rbf_kernel(X))
+
+
+def test_pickles_are_public_and_versioned():
+    model = KernelRidge(kernel="rbf").fit(X, Y)
+    stored = pickle.dumps(model)
+    assert b"svmfast._" not in stored
+    assert_array_equal(pickle.loads(stored).predict(NEW), model.predict(NEW))
+    with pytest.raises(ValueError, match="newer svmfast"):
+        KernelRidge().__setstate__(model.__getstate__() | {"_format_version": 10**6})

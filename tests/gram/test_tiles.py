@@ -1,0 +1,82 @@
+"""Tiles of K against a few lines of NumPy."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_array_equal
+from support import draw
+
+from svmfast._common._samples import to_samples
+from svmfast._gram._kernel import Kernel, Tiling
+from svmfast._gram._kernel_matrix import Weights
+
+KERNELS = [
+    Kernel("linear"),
+    Kernel("rbf", 0.5),
+    Kernel("poly", 0.5, 3, 1.0),
+    Kernel("poly", 0.5, 6, -0.5),
+    Kernel("poly", 0.5, 0, 0.0),
+    Kernel("sigmoid", 2.0, 0, -1.0),
+]
+
+
+def reference(kernel, A, B):
+    A, B = A.astype(np.longdouble), B.astype(np.longdouble)
+    if kernel.name == "rbf":
+        return np.exp(-kernel.gamma * np.array([((B - a) ** 2).sum(axis=1) for a in A]))
+    if kernel.name == "linear":
+        return A @ B.T
+    inner = kernel.gamma * (A @ B.T) + kernel.coef0
+    return inner**kernel.degree if kernel.name == "poly" else np.tanh(inner)
+
+
+def check_tiles(kernel, A, B):
+    """Blocks and products in each precision lie within the derived bound of the truth."""
+    sources = to_samples(B, 1)
+    tiling, truth = Tiling(kernel, sources, 1, roughly=True), reference(kernel, A, B)
+    rows, columns = np.arange(len(A), dtype=np.int32), np.arange(len(B), dtype=np.int32)
+    weights = np.random.default_rng(2).normal(size=len(B))
+    coef = sp.random(5, len(B), density=0.3, format="csr", random_state=0)
+    mixture = Weights(coef.tocoo().row, coef.indices, coef.data, *coef.shape)
+    for operand in filter(None, [tiling.exact, tiling.rough]):
+        targets = tiling.operand(to_samples(A, 1, sources), operand.single, 1)
+        bound = np.outer(targets.roundoff, operand.roundoff)
+        matrix, team = (tiling.matrix(targets, n, lambda: None) for n in (1, 3))
+        assert (np.abs(matrix.block(rows, columns).T - truth) <= bound).all()
+        product = matrix.product(rows, columns, weights)
+        assert (np.abs(product - truth @ weights) <= bound @ np.abs(weights)).all()
+        assert_array_equal(team.product(rows, columns, weights), product)
+        products = matrix.products(rows, columns, mixture)
+        assert (np.abs(products - coef.toarray() @ truth.T) <= abs(coef) @ bound.T).all()
+    return tiling
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: f"{kernel.name}{kernel.degree}")
+@pytest.mark.parametrize(("n_features", "density"), [(1, 1), (3, 1), (10, 1), (203, 1), (90, 0.1)])
+def test_tiles_are_within_their_bound(instruction_set, kernel, n_features, density):
+    tiling = check_tiles(
+        kernel, draw(131, n_features, density, 0), draw(101, n_features, density, 1)
+    )
+    assert tiling.exact.roundoff.mean() < 1e-5
+    if kernel.name == "rbf":
+        assert tiling.rough.roundoff.mean() ** 2 < 3e-5
+
+
+@pytest.mark.parametrize("density", [1, 0.1])
+@pytest.mark.parametrize("offset", [30, 1e3, 1e9])
+def test_rbf_far_from_the_origin(instruction_set, density, offset):
+    A, B = draw(70, 40, density, 0), draw(60, 40, density, 1)
+    A[:, 0] += offset
+    B[:, 0] += offset
+    assert check_tiles(Kernel("rbf", 0.5), A, B).exact.roundoff.max() < 1e-6
+
+
+def test_rbf_bound_holds_for_outliers(instruction_set):
+    A = draw(200, 5, 1, 0) * np.geomspace(0.01, 40, 200)[:, None]
+    assert check_tiles(Kernel("rbf", 0.5), A + 0.1, A).rough is not None
+
+
+def test_rbf_underflows_to_zero(instruction_set):
+    tiling = Tiling(Kernel("rbf", 1.0), to_samples(np.array([[1.0], [40.0]]), 1), 1, False)
+    both = np.arange(2, dtype=np.int32)
+    assert tiling.matrix(tiling.exact, 1, lambda: None).block(both, both)[0, 1] == 0

@@ -1,0 +1,348 @@
+"""`svmfast train` and `svmfast predict`, against svm-train and svm-predict."""
+
+import bz2
+import gzip
+import os
+import re
+import subprocess
+import sys
+from importlib.metadata import PackageNotFoundError, distribution
+from pathlib import Path
+
+import numpy as np
+import pytest
+from libsvm_tools import libsvm, needs_libsvm, samples, write_data, write_kernel
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics.pairwise import rbf_kernel
+
+import svmfast
+from svmfast.__main__ import main
+from svmfast._libsvm import _model_file
+from svmfast._training import _progress
+
+NUMBER = r"-?\d+\.?\d*(?:e[-+]?\d+)?"
+CLEAN = "1 1:0.5 3:100\n-1 2:0.25\n1 1:1 2:-1\n-1 1:-0.5 3:2\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    """Each test works in a folder with the files `train` and `test`."""
+    monkeypatch.chdir(tmp_path)
+    use_data((7, -2, 30, 4))
+
+
+def use_data(labels):
+    write_data("train", *samples(labels))
+    write_data("test", *samples(labels, seed=1))
+
+
+@pytest.fixture
+def run(capsys):
+    """Run a command that succeeds with the given warning or none, and return what it prints."""
+
+    def run(command, warning=""):
+        status, (out, err) = main(command.split()), capsys.readouterr()
+        assert (status, err.count("\n")) == (0, bool(warning)), err
+        assert warning in err
+        return out
+
+    return run
+
+
+@pytest.fixture
+def fail(capsys):
+    """Run a command that fails, and return its one line. No file may change or appear."""
+
+    def fail(command, status=1):
+        before = {path: path.read_bytes() for path in Path().iterdir()}
+        assert main(command.split()) == status
+        out, err = capsys.readouterr()
+        assert (out, err.count("\n")) == ("", 1)
+        assert {path: path.read_bytes() for path in Path().iterdir()} == before
+        return err
+
+    return fail
+
+
+def assert_same_text(ours, theirs, **tolerance):
+    """The same words and layout, with numbers that are close. Iteration counts may differ."""
+    ours, theirs = (re.sub(r"(?m)^[.*]+\n|#iter = \d+", "", text) for text in (ours, theirs))
+    assert re.sub(NUMBER, "0", ours) == re.sub(NUMBER, "0", theirs)
+    assert_allclose(*(np.array(re.findall(NUMBER, t), float) for t in (ours, theirs)), **tolerance)
+
+
+def assert_same_training(run, flags):
+    """Both solvers go far below the default tolerance, so that even the files can be compared."""
+    ours = run(f"train -e 1e-8 {flags} train ours")
+    theirs = libsvm("train", "-e", 1e-8, *flags.split(), "train", "theirs")
+    assert_same_text(ours, theirs, rtol=1e-4, atol=1e-4)  # LIBSVM's kernel is float32
+    assert_same_text(Path("ours").read_text(), Path("theirs").read_text(), rtol=1e-3, atol=1e-3)
+
+
+def assert_same_prediction(run, flags, model):
+    ours = run(f"predict {flags} test {model} ours.out")
+    assert ours == libsvm("predict", *flags.split(), "test", model, "theirs.out")
+    assert_same_text(Path("ours.out").read_text(), Path("theirs.out").read_text(), atol=1e-9)
+
+
+@needs_libsvm
+@pytest.mark.parametrize(
+    ("labels", "flags"),
+    [
+        ((7, -2, 30, 4), ""),
+        ((7, -2, 30, 4), "-w-2 5 -w7 0.5 -w7 0.5 -c 2 -h 0 -m 10"),
+        ((7, -2, 30, 4), "-s 1 -n 0.6 -w7 3 -c 0"),
+        ((-1, 1), "-t 0 -g -1 -w+1 2"),
+        ((1, -1), "-t 1 -d 2 -r 1 -g 0"),
+        ((0, 1), "-t 3 -g 0.01 -r -1e-1"),
+        ((5, 2), "-s 1"),
+        ((1, -1), "-s 2 -n 0.2"),
+        ((), "-s 3 -p 0.2 -c 3"),
+        ((), "-s 3 -p 50"),
+        ((), "-s 4 -n 0.3 -g 0.4"),
+    ],
+)
+def test_lines_and_files_are_libsvms(labels, flags, run):
+    use_data(labels)
+    assert_same_training(run, flags)
+    if "-p 50" not in flags:  # a constant's correlation is rounding noise
+        assert_same_prediction(run, "", "ours")
+        assert_same_prediction(run, "", "theirs")
+
+
+@needs_libsvm
+@pytest.mark.parametrize("svm_type", range(5))
+def test_precomputed_rows_may_be_any_subset_in_any_order(svm_type, run):
+    (X, y), (T, t) = samples(), samples(seed=1)
+    rows = np.random.default_rng(0).permutation(len(y))[:80]
+    write_kernel(Path("train"), rbf_kernel(X)[rows], y[rows], rows + 1)
+    write_kernel(Path("test"), rbf_kernel(T, X), t, np.zeros(len(t), int))
+    assert_same_training(run, f"-t 4 -s {svm_type}")
+    assert_same_prediction(run, "", "ours")
+
+
+@needs_libsvm
+@pytest.mark.parametrize(
+    ("labels", "svm_type"), [((7, -2, 30, 4), 0), ((-1, 1), 1), ((3,), 0), ((), 3), ((), 4)]
+)
+def test_probabilities(labels, svm_type, run):
+    use_data(labels)
+    lines = run(f"train -s {svm_type} -b 1 train ours")
+    assert ("sigma= " in lines) == (not labels)
+    libsvm("train", "-s", svm_type, "-b", 1, "train", "theirs")
+    for model in "ours", "theirs":
+        for flags in "-b 1", "-b 0", "-q -b 1":
+            assert_same_prediction(run, flags, model)
+    slopes = [re.search("probA.*", Path(name).read_text())[0] for name in ("ours", "theirs")]
+    assert_same_text(*slopes, rtol=0.35)  # the folds differ
+
+
+@needs_libsvm
+@pytest.mark.parametrize("flags", ["", "-s 1", "-s 2", "-s 3", "-s 4", "-t 4"])
+def test_leaving_one_out_gives_libsvms_score(flags, run):
+    X, y = samples((1, -1, 2), 21)
+    if flags == "-t 4":
+        write_kernel(Path("train"), rbf_kernel(X), y)
+    else:
+        write_data("train", X, y)
+    flags = f"-q -e 1e-8 {flags} -v 99 train"
+    ours = run(f"train {flags}", warning="each row is a fold")
+    assert_same_text(ours, libsvm("train", *flags.split()), rtol=1e-4)
+    assert not Path("train.model").exists()
+
+
+def test_folds_are_stratified_and_repeat(run):
+    Path("train").write_text("1 1:1\n2 1:-1\n2 1:-1\n" * 3)
+    for flags in "-c 9", "-s 1 -n 0.666":
+        assert run(f"train -q {flags} -v 3 train") == "Cross Validation Accuracy = 100%\n"
+    assert run("train -s 1 -n 0.666 -v 2 train").count("Total nSV") == 2
+    assert run("train -b 1 -v 4 test") == run("train -b 1 -v 4 test")
+
+
+def test_one_class_in_the_data_gives_a_constant_model(run):
+    use_data((3,))
+    assert "only one class" in run("train train")
+    assert run("predict test train.model out") == "Accuracy = 100% (120/120) (classification)\n"
+    svmfast.save_libsvm_model(svmfast.load_libsvm_model("train.model"), "again")
+    assert Path("again").read_text() == Path("train.model").read_text()
+
+
+@needs_libsvm
+def test_an_index_names_the_same_feature_in_every_file(run):
+    X, y = samples()
+    write_data("train", X, y, zero_based=True)
+    assert_same_training(run, "")
+    for T in X, X * [0, 1, 1, 1, 1], X[:, :2], np.hstack([X, X]):
+        write_data("test", T, y, zero_based=True)
+        assert_same_prediction(run, "", "ours")
+        model = svmfast.load_libsvm_model("ours", zero_based=True)
+        assert_array_equal(model.predict(T), np.loadtxt("ours.out"))
+
+
+@needs_libsvm
+@pytest.mark.parametrize("data", ["1\n2\n", "1 0:1\n2 0:2\n", "1 1:1 2147483647:1\n2 1:2\n"])
+def test_extreme_indices(data, run):
+    Path("train").write_text(data)
+    assert_same_training(run, "")
+    assert_same_prediction(run, "", "ours")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("data", CLEAN.replace("\n", "\r\n").encode()),
+        ("data", CLEAN.replace("\n", "\r").encode()),
+        ("data", CLEAN.encode("utf-8-sig")),
+        ("data", CLEAN.replace(" ", "\t").encode()),
+        ("data", CLEAN.replace("\n", "  \n\n").encode()),
+        ("data", CLEAN.strip().encode()),
+        ("data", ("# caf\xe9\n" + CLEAN.replace("\n", " # 9:9\n")).encode("latin-1")),
+        ("data", re.sub("(?m)^1", "+1", CLEAN).encode()),
+        ("data", re.sub("(?m)^-?1", r"\g<0>.0", CLEAN).encode()),
+        ("data", CLEAN.replace("100", "1E+2").replace("0.25", "2.5e-1").encode()),
+        ("data.gz", gzip.compress(CLEAN.encode("utf-8-sig"), mtime=0)),
+        ("data.bz2", bz2.compress(CLEAN.encode())),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_untidy_data_gives_the_same_model(name, content, run):
+    Path("clean").write_text(CLEAN)
+    Path(name).write_bytes(content)
+    assert run(f"train {name}") == run("train clean")
+    assert Path(f"{name}.model").read_bytes() == Path("clean.model").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("bad", b"y,a,b\n1,2,3\n", "line 1: this looks like CSV"),
+        ("bad", b"1\t0.5\t3\n", "line 1: this looks like CSV"),
+        ("bad", b"1 1:1\n\n2 1:0,5 2:1\n", "line 3: a number has a decimal comma"),
+        ("bad", b"1,5 1:1\n", "line 1: the label has a comma"),
+        ("bad", b"1 1:1\n2 3:1 2:1\n", "line 2: the indices are not sorted"),
+        ("bad", b"1 -1:1\n", "line 1: an index is outside"),
+        ("bad", b"cat 1:1\n", "line 1: expected a number"),
+        ("bad", b"1\n# note\n2 1:nan\n", "line 3: a value is NaN"),
+        ("bad", CLEAN.encode("utf-16"), "line 1: this is not UTF-8"),
+        ("bad", b"", "empty"),
+        ("bad", b"# nothing\n\n", "empty"),
+        ("bad", None, "No such file"),
+        ("bad.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cannot be read"),
+        ("bad.bz2", CLEAN.encode(), "cannot be read"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_data_gets_one_line_with_the_file_and_the_cause(name, content, cause, run, fail):
+    run("train train model")
+    run("predict test model out")
+    if content is not None:
+        Path(name).write_bytes(content)
+    for command in f"train {name} model", f"predict {name} model out":
+        assert re.search(f": {name}[,:].*{cause}", fail(command))
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("", "must be train or predict"),
+        ("train", "training_file is missing"),
+        ("predict test model", "output_file is missing"),
+        ("train -x 1 train", "unknown option '-x'"),
+        ("train -c", "-c must be a number; got nothing"),
+        ("train -c 0,5 train", "-c must be a number; got '0,5'"),
+        ("train -c 0 train", "-c must be above 0"),
+        ("train -g -1 train", "-g must be 0 or more"),
+        ("train -s 2 -n 2 train", "-n must be above 0 and at most 1"),
+        ("train -s 5 train", "-s must be an integer from 0 to 4"),
+        ("train -v 1 train", "-v must be an integer from 2"),
+        ("train -wa 1 train", "the label in -wLABEL"),
+        ("train --threads 0 train", "--threads must be"),
+        ("train train -v 5", "options go before the file names"),
+        ("train -s 2 -b 1 train", "one-class SVM probability output"),
+        ("train -t 4 train", "train, line 1: a precomputed kernel's row must open with 0:"),
+        ("train -s 1 -n 0.9 uneven", "nu is infeasible"),
+        ("train real", "real, line 2: a class label must be a 32-bit integer"),
+        ("train train nowhere/model", "nowhere/model: No such file"),
+        ("train train .", ".: Is a directory"),
+        ("train train train", "train: this is an input file"),
+        ("predict -b 1 test model out", "model: the model does not support probability"),
+        ("predict model test out", "test, line 1: expected a keyword of a LIBSVM model"),
+    ],
+)
+def test_a_bad_command_gets_one_line(command, cause, run, fail):
+    Path("uneven").write_text("1 1:1\n" + "2 1:2\n" * 5)
+    Path("real").write_text("1 1:1\n2.5 1:2\n")
+    run("train -q train model")
+    assert cause in fail(command)
+
+
+def test_what_libsvm_passes_over_gets_a_warning(run):
+    run("train -q train plain")
+    run("train -q -w5 2 train a", warning="class label 5 specified in weight is not found")
+    run("train -q train b -c 9", warning="'-c 9' follows the file names")
+    assert Path("a").read_text() == Path("b").read_text() == Path("plain").read_text()
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "cause"),
+    [(KeyboardInterrupt(), 130, "interrupted"), (OSError(28, "Disk full"), 1, "model: Disk full")],
+)
+def test_a_write_that_stops_leaves_the_old_file(error, status, cause, run, fail, monkeypatch):
+    def stopping(model):
+        yield "1 1:1" * 10_000
+        raise error
+
+    run("train test model")
+    monkeypatch.setattr(_model_file, "_vector_lines", stopping)
+    assert cause in fail("train train model", status)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links, modes and named pipes")
+def test_links_modes_and_pipes_stay_what_they_are(run):
+    Path("real").touch(mode=0o600)
+    Path("link").symlink_to("real")
+    run("train train link")
+    assert Path("link").is_symlink()
+    assert Path("real").stat().st_mode & 0o777 == 0o600
+    os.mkfifo("pipe")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        run("predict test real pipe")
+        assert len(pipe.readlines()) == 120
+
+
+def test_default_model_name_quiet_and_threads(run):
+    Path("data").mkdir()
+    Path("train").rename("data/a.txt")
+    assert run("train -q --threads 1 data/a.txt") == ""
+    assert run("train -q data/a.txt other --threads=2") == ""
+    assert Path("a.txt.model").read_text() == Path("other").read_text()
+
+
+@pytest.mark.parametrize(("flags", "shown"), [("", True), ("-v 3", True), ("-q", False)])
+def test_a_terminal_gets_a_progress_bar(flags, shown, capsys, monkeypatch):
+    monkeypatch.setattr(_progress, "_DELAY", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert main(f"train {flags} train".split()) == 0
+    assert ("100%|" in capsys.readouterr().err) == shown
+
+
+def test_help_and_version(run):
+    assert run("--version") == run("train --version") == f"svmfast {svmfast.__version__}\n"
+    assert "svmfast predict" in run("--help")
+    assert "-b 0|1" in run("predict --help")
+    assert set(re.findall(r"(?m)^  -(\w)", run("train -h"))) == set("stdgrcnpmehbwvq")
+
+
+def test_python_dash_m():
+    command = [sys.executable, "-m", "svmfast", "train", "missing"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr == "svmfast train: missing: No such file or directory\n"
+
+
+def test_the_installed_script():
+    try:
+        scripts = distribution("svmfast").entry_points.select(group="console_scripts")
+    except PackageNotFoundError:
+        pytest.skip("svmfast is not installed")
+    assert scripts["svmfast"].load() is main

@@ -1,0 +1,56 @@
+"""Other compilers and CPUs. The emulators are in Debian's qemu-user."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from svmfast._simd import _leaves
+
+HERE = Path(__file__).parent
+SIMD = HERE.parents[1] / "svmfast" / "_simd"
+
+
+def output_of(*command, cwd=None):
+    if not shutil.which(command[0]):
+        pytest.skip(f"needs {command[0]}")
+    return subprocess.check_output(command, text=True, cwd=cwd)
+
+
+@pytest.mark.parametrize(
+    ("compiler", "emulator"),
+    [
+        ("cc -DSVMFAST_PLAIN_C -std=c11 -pedantic-errors", []),
+        ("clang", []),
+        ("aarch64-linux-gnu-gcc -static", ["qemu-aarch64"]),
+    ],
+)
+def test_the_leaves(compiler, emulator, tmp_path):
+    program, sources = tmp_path / "leaves", [HERE / "leaves.c", *SIMD.glob("*.c")]
+    flags = "-O3", "-ffp-contract=off", "-fno-trapping-math", f"-I{SIMD}"
+    output_of(*compiler.split(), *flags, *sources, "-lm", "-o", program)
+    n_tables = int(output_of(*emulator, program))
+    assert n_tables >= 2 * (len(_leaves.instruction_sets()) if compiler == "clang" else 1)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates an older x86-64")
+@pytest.mark.skipif(
+    "libasan" in os.environ.get("LD_PRELOAD", ""), reason="qemu cannot map its memory"
+)
+def test_a_cpu_without_avx(tmp_path, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_CORETYPE", raising=False)  # it would name the host's CPU
+    program = """
+from sklearn.datasets import make_moons
+from svmfast import SVC, diagnose
+from svmfast._simd import _leaves
+X, y = make_moons(1000, noise=0.2, random_state=0)
+model = SVC().fit(X, y)
+assert diagnose(model, X, y).kkt_violation <= 1e-3 and model.score(X, y) > 0.9
+print(*_leaves.instruction_sets())
+"""
+    command = "qemu-x86_64", "-cpu", "Nehalem", sys.executable, "-c", program
+    assert output_of(*command, cwd=tmp_path) == "baseline\n"

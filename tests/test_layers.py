@@ -1,0 +1,75 @@
+"""Imports point down only, by the table of layers in docs/architecture.md."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PACKAGE = ROOT / "svmfast"
+SOURCES = [path for end in ("py", "pyi", "pyx", "pxd") for path in PACKAGE.rglob(f"*.{end}")]
+
+
+def read_layers():
+    """Each top-level name's depth, and the part of its layer that it belongs to.
+
+    A row of the table is a part. Rows with the same number are side by side.
+    """
+    text = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    rows = re.findall(r"^\| (\d+) \| (.*?) \|", text, re.MULTILINE)
+    return {
+        name: (int(depth), cell) for depth, cell in rows for name in re.findall(r"`(\w+)", cell)
+    }
+
+
+LAYERS = read_layers()
+
+
+def imported(text):
+    """The top-level names of svmfast that `import` and `cimport` lines reach."""
+    for path, names in re.findall(r"^\s*from (\S+) c?import (\([^)]*\)|.*)", text, re.MULTILINE):
+        assert not path.startswith("."), "relative imports would escape this test"
+        if path == "svmfast":
+            for name in re.findall(r"\w+", re.sub(r" as \w+|#.*", "", names)):
+                yield name if name in LAYERS else "__init__"
+        elif path.startswith("svmfast."):
+            yield path.split(".")[1]
+    for name in re.findall(r"^\s*c?import svmfast\b\.?(\w*)", text, re.MULTILINE):
+        yield name or "__init__"
+
+
+def pointing_up(owner, text):
+    depth, part = LAYERS[owner]
+    return {name for name in imported(text) if LAYERS[name][0] <= depth and LAYERS[name][1] != part}
+
+
+def owner_of(path):
+    return Path(path.relative_to(PACKAGE).parts[0]).stem
+
+
+def test_no_import_points_up():
+    faults = {path: pointing_up(owner_of(path), path.read_text("utf-8")) for path in SOURCES}
+    assert not {path: names for path, names in faults.items() if names}
+
+
+def test_the_table_lists_what_is_there():
+    assert {owner_of(path) for path in SOURCES} == set(LAYERS)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "from svmfast._estimators._base import BaseSVM",
+        "    from svmfast._libsvm._block cimport (\n    Block,\n)",
+        "from svmfast import SVC",
+        "from svmfast import _smo, kernels",
+        "import svmfast._search._grid",
+    ],
+)
+def test_an_import_that_points_up_is_seen(line):
+    assert pointing_up("_gram", line)
+    assert not pointing_up("__main__", line)
+
+
+def test_parts_of_one_layer_do_not_import_each_other():
+    assert pointing_up("_search", "from svmfast._libsvm import _commands")

@@ -1,0 +1,142 @@
+"""Pytest plugin: run scikit-learn's own SVM tests against a replacement.
+
+test_upstream.py runs it.
+
+Before collection, each SVM class that SWAP_MODULE defines is bound in
+``sklearn.svm`` under the same name. Classes it lacks stay scikit-learn's. A
+test that passes without building a single replacement object proves nothing,
+so the summary counts those apart.
+
+Optional environment variables:
+    SWAP_MODULE=name  the replacement (default: svmfast)
+    SWAP_KEEP_ALL=1   deselect nothing (to audit the list below on a new release)
+    SWAP_REPORT=path  write each test's outcome and the classes it built, as JSON
+
+The list below was audited against scikit-learn 1.9.1. The summary needs a
+single process (no xdist).
+"""
+
+import collections
+import functools
+import importlib
+import json
+import os
+
+import pytest
+
+CLASS_NAMES = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR")
+
+# Tests that build only LinearSVC or LinearSVR: skipped while those are scikit-learn's own.
+# Matching on "linear" would be wrong: test_linearsvr compares LinearSVR with SVR.
+LIBLINEAR_ONLY = {
+    "test_svm": {
+        "test_crammer_singer_binary",
+        "test_dense_liblinear_intercept_handling",
+        "test_dual_auto",
+        "test_dual_auto_edge_cases",
+        "test_liblinear_set_coef",
+        "test_linear_svm_convergence_warnings",
+        "test_linearsvc",
+        "test_linearsvc_crammer_singer",
+        "test_linearsvc_fit_sampleweight",
+        "test_linearsvc_iris",
+        "test_linearsvc_parameters",
+        "test_linearsvc_verbose",
+        "test_linearsvm_liblinear_sample_weight",
+        "test_linearsvr_fit_sampleweight",
+        "test_lsvc_intercept_scaling_zero",
+    },
+    "test_sparse": {
+        "test_linearsvc",
+        "test_linearsvc_iris",
+        "test_sparse_liblinear_intercept_handling",
+    },
+}
+# Outside the contract: private attributes, the deprecation of probability=, and
+# (test_svr_errors) a fit that must accept a kernel matrix of the wrong shape.
+NOT_CONTRACT = {
+    "test_svr_errors",
+    "test_tweak_params",
+    "test_gamma_scale",
+    "test_svc_raises_error_internal_representation",
+    "test_probability_raises_futurewarning",
+    "test_svc_nusvc_probA_probB_deprecated",
+}
+# test_libsvm_iris is the only caller of the private _libsvm module. It stays,
+# because its first part checks the public SVC and the rest passes regardless.
+
+
+class Swap:
+    def __init__(self, module_name):
+        import sklearn.svm
+
+        # Import first: a replacement may subclass the original classes.
+        module = importlib.import_module(module_name)
+        self.module_name = module_name
+        originals = {name: getattr(sklearn.svm, name) for name in CLASS_NAMES}
+        self.swapped = [
+            name for name, cls in originals.items() if getattr(module, name, cls) is not cls
+        ]
+        if not self.swapped:
+            raise pytest.UsageError(f"{module_name} defines none of {CLASS_NAMES}")
+        self.built = set()
+        self.results = {}
+        self.patch = pytest.MonkeyPatch()
+        for name in self.swapped:
+            cls = getattr(module, name)
+            self.patch.setattr(cls, "__init__", self._recording(cls.__init__, name))
+            self.patch.setattr(sklearn.svm, name, cls)
+
+    def _recording(self, init, name):
+        @functools.wraps(init)  # keeps the signature that get_params reads
+        def wrapper(*args, **kwargs):
+            self.built.add(name)
+            return init(*args, **kwargs)
+
+        return wrapper
+
+    def pytest_report_header(self):
+        kept = [name for name in CLASS_NAMES if name not in self.swapped]
+        return f"swap: {self.swapped} from {self.module_name}; not swapped: {kept}"
+
+    def pytest_collection_modifyitems(self, config, items):
+        if os.environ.get("SWAP_KEEP_ALL") == "1":
+            return
+        keep, drop = [], []
+        idle = {} if "LinearSVC" in self.swapped else LIBLINEAR_ONLY
+        for item in items:
+            names = idle.get(item.path.stem, set()) | NOT_CONTRACT
+            (drop if getattr(item, "originalname", "") in names else keep).append(item)
+        config.hook.pytest_deselected(items=drop)
+        items[:] = keep
+
+    def pytest_runtest_logstart(self):
+        self.built.clear()
+
+    def pytest_runtest_logreport(self, report):
+        if report.when == "call" or not report.passed:
+            self.results[report.nodeid] = {
+                "outcome": report.outcome,
+                "built": sorted(self.built),
+            }
+
+    def pytest_terminal_summary(self, terminalreporter):
+        results = self.results.values()
+        real = collections.Counter(r["outcome"] for r in results if r["built"])
+        idle = sum(not r["built"] for r in results)
+        terminalreporter.write_line(
+            f"swap: tests that built a {self.module_name} object: "
+            f"{real['passed']} passed, {real['failed']} failed, "
+            f"{real['skipped']} skipped; tests that built none: {idle}"
+        )
+        if path := os.environ.get("SWAP_REPORT"):
+            with open(path, "w") as file:
+                json.dump(self.results, file, indent=1)
+
+    def pytest_unconfigure(self):
+        self.patch.undo()
+
+
+def pytest_configure(config):
+    module_name = os.environ.get("SWAP_MODULE", "svmfast")
+    config.pluginmanager.register(Swap(module_name), "swap-state")
