@@ -12,7 +12,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 import joblib
 from threadpoolctl import ThreadpoolController
 
-from svmfast._common import _openmp
+from svmfast._common import _team
 
 # Numbers that a pass over memory must have per thread before threads pay.
 _PASS_SIZE = 20_000
@@ -32,7 +32,7 @@ class _Process:
 
 
 _process = _Process(forked=False)
-_team = threading.local()  # OpenMP keeps a team for each calling thread
+_started = threading.local()  # OpenMP keeps a team for each calling thread
 
 
 def _after_fork() -> None:
@@ -52,17 +52,17 @@ def thread_count(requested: int | None) -> int:
     if _process.forked:  # libgomp would wait for threads that the child does not have
         return 1
     if requested is None:
-        count = int(min(_openmp.max_threads(), _cpu_quota()))
+        count = int(min(_team.max_threads(), _cpu_quota()))
     else:
         count = int(min(requested, max(_cpu_quota(), _MAX_THREADS)))
-    if count > getattr(_team, "size", 1):
+    if count > getattr(_started, "size", 1):
         # OpenMP ends the process if it cannot start a thread. So start the team before any large
         # allocation, and only if its stacks fit.
         try:
             mmap.mmap(-1, count * _STACK_BYTES).close()
         except OSError:
             return 1
-        _team.size = _openmp.start_threads(count)
+        _started.size = _team.start_threads(count)
     return count
 
 

@@ -1,0 +1,7 @@
+# Sharing a loop among threads. `task(context, first, end, thread)` does the items from `first` to
+# `end`, with the scratch memory of `thread`, which is below `n_threads`. Which thread gets which
+# items, and in what pieces, must not change the result.
+
+ctypedef void (*Task)(void*, Py_ssize_t, Py_ssize_t, int) noexcept nogil
+
+cdef void share(Task task, void* context, Py_ssize_t n_items, int n_threads) noexcept nogil
