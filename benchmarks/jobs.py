@@ -10,11 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.datasets import load_digits, load_svmlight_files, make_classification, make_friedman1
-from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
+from sklearn.datasets import (
+    load_digits,
+    load_svmlight_file,
+    load_svmlight_files,
+    make_classification,
+    make_friedman1,
+)
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler, normalize
 
 DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
+DEBIAN_WORDNET = Path("/usr/share/wordnet")
 
 
 class Job(NamedTuple):
@@ -43,10 +50,40 @@ def split(X, y, n_train):
     return X[:n_train], y[:n_train], X[n_train:], y[n_train:]
 
 
+def shuffled(X, y, n_train, n_test=10_000):
+    order = np.random.default_rng(0).permutation(len(y))[: n_train + n_test]
+    return split(X[order], y[order], n_train)
+
+
+def heart(folder):
+    X, y = load_svmlight_file(Path(folder, "heart_scale"))
+    return shuffled(X.toarray(), y, 200)
+
+
+def banking(folder, per_class=None):
+    """Sentence embeddings of 384 columns, in 77 classes."""
+    with np.load(Path(folder, "banking77.npz")) as file:
+        X, y, X_test, y_test = (file[key] for key in ("X", "y", "X_test", "y_test"))
+    if per_class:
+        rows = np.sort(np.concatenate([np.flatnonzero(y == c)[:per_class] for c in np.unique(y)]))
+        X, y = X[rows], y[rows]
+    return normalize(X.astype(float)), y, normalize(X_test.astype(float)), y_test
+
+
+def wordnet(n_rows):
+    """TF-IDF of WordNet's glosses, labelled by their 45 lexicographer files."""
+    parts = "adj", "adv", "noun", "verb"
+    text = "".join((DEBIAN_WORDNET / f"data.{part}").read_text() for part in parts)
+    lines = [line for line in text.splitlines() if line[:1].isdigit()]
+    glosses = np.array([line.partition("|")[2] for line in lines], object)
+    labels = np.array([int(line.split()[1]) for line in lines])
+    train, y, test, y_test = shuffled(glosses, labels, n_rows, 3000)
+    words = TfidfVectorizer()
+    return words.fit_transform(train).sorted_indices(), y, words.transform(test), y_test
+
+
 def w8a(folder):
-    X, y = load_svmlight_files([Path(folder, "w8a.bz2")], zero_based=False)
-    order = np.random.default_rng(0).permutation(len(y))
-    return split(X[order], y[order], 40_000)
+    return shuffled(*load_svmlight_file(Path(folder, "w8a.bz2"), zero_based=False), 40_000)
 
 
 def fashion(folder, n_rows):
@@ -67,6 +104,12 @@ def clusters(n_rows, n_features=20, scales=1.0):
         n_rows + 4000, n_features, n_informative=10, flip_y=0.05, random_state=0
     )
     return split(StandardScaler().fit_transform(X) * scales, y, n_rows)
+
+
+def few_wide():
+    X, y = make_classification(12_000, 5000, n_informative=10, flip_y=0.05, random_state=0)
+    X, y, X_test, y_test = shuffled(StandardScaler().fit_transform(X), y, 2000)
+    return X[:200].copy(), y[:200], X_test, y_test
 
 
 def text(n_rows, n_words=50_000, length=120):
@@ -122,13 +165,37 @@ SUITE = {
     "a9a-linear": (lambda f: from_files(f, "a9a"), "SVC", {"kernel": "linear"}),
     "diamonds-svr": (lambda f: from_files(f, "diamonds", StandardScaler, target=np.log), "SVR", {}),
 }
+EVERYDAY = {
+    "heart": (heart, "SVC", {}),
+    "digits": (lambda _: shuffled(*load_digits(return_X_y=True), 1400), "SVC", {}),
+    "few-wide": (lambda _: few_wide(), "SVC", {"kernel": "linear"}),
+    "letter-2k": (lambda f: from_files(f, "letter", StandardScaler, 2000), "SVC", {"C": 10}),
+    "letter-proba": (
+        lambda f: from_files(f, "letter", StandardScaler, 5000),
+        "SVC",
+        {"C": 10, "probability": True, "random_state": 0},
+    ),
+    "banking": (banking, "SVC", {"C": 10}),
+    "banking-few": (lambda f: banking(f, 10), "SVC", {"kernel": "linear"}),
+    "wordnet-10k": (lambda _: wordnet(10_000), "SVC", {"C": 3}),
+    "diamonds-2k": (
+        lambda f: from_files(f, "diamonds", StandardScaler, 2000, np.log),
+        "SVR",
+        {"C": 10, "epsilon": 0.02},
+    ),
+    "magic-linear-2k": (
+        lambda f: from_files(f, "magic", StandardScaler, 2000),
+        "SVC",
+        {"kernel": "linear", "C": 10},
+    ),
+}
 # These watch the fixed overhead of a fit, and its scale.
 EXTREMES = {
     "magic-500": (lambda f: from_files(f, "magic", StandardScaler, 500), "SVC", {}),
     "fashion-60k": (lambda f: fashion(f, 60_000), "SVC", {"C": 10}),
 }
 SEEDED = {
-    "digits": (lambda _: split(*load_digits(return_X_y=True), 1200), "SVC", {"C": 10}),
+    "digits": EVERYDAY["digits"],
     "clusters-3k": (lambda _: clusters(3000), "SVC", {}),
     "clusters-15k": (lambda _: clusters(15_000), "SVC", {}),
     "wide-dense": (lambda _: clusters(5000, 500), "SVC", {"C": 10}),
@@ -142,7 +209,7 @@ SEEDED = {
     ),
     "friedman-nusvr": (lambda _: friedman(5000), "NuSVR", {"C": 10}),
 }
-JOBS = SUITE | EXTREMES | SEEDED
+JOBS = SUITE | EVERYDAY | EXTREMES | SEEDED
 
 
 def load_job(name, folder=None):

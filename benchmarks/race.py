@@ -66,11 +66,11 @@ def floor_seconds(model, job):
     from svmfast._common._samples import to_samples
     from svmfast._common._threads import let_signals_in, thread_count
     from svmfast._common._validation import own_table
-    from svmfast._gram._kernel import Tiling
+    from svmfast._gram._tiling import Tiling
 
     n_threads = thread_count(None)
     tiling = Tiling(model._kernel, to_samples(own_table(job.X), n_threads), n_threads, True)
-    matrix = tiling.matrix(tiling.rough or tiling.exact, n_threads, let_signals_in)
+    matrix = tiling.matrix(tiling.single or tiling.exact, n_threads, let_signals_in)
     if matrix.keeps_w:
         return np.nan
     rows, sources = np.arange(min(len(job.y), 8192), dtype=np.int32), model.support_[:2000]
@@ -85,7 +85,7 @@ def details(model, job):
         return best_time(lambda: clone(model).set_params(**change).fit(job.X, job.y))
 
     method = getattr(model, "decision_function", model.predict)
-    return model._counts | {
+    return dict(model._counts) | {
         "one_thread": refit(n_threads=1),
         "no_cache": refit(cache_size=1e-3) if model._counts["cache_hits"] else np.nan,
         "decision": best_time(lambda: method(job.X_test)),

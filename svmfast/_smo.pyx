@@ -10,33 +10,24 @@ can fall, in the worse group. The point is optimal when the gap is at most `tol`
     b: coef    p: linear    s: score    q: the size of the working set
 
 A round selects a working set, solves its block (_block), updates the active scores from the
-variables that moved, and shrinks the active set (_active_set). Rounds use the `rough`
-float32 kernel if there is one. Only a float64 certificate on all variables ends the solve.
-If it fails, the rounds go on with the `exact` kernel.
+variables that moved, and shrinks the active set (_active_set). Rounds use the float32 kernel if
+it suits the problem. Only a float64 certificate on all variables ends the solve.
 
 References: Joachims, "Making large-scale SVM learning practical" (1999), for working sets
 and shrinking; Fan, Chen and Lin, JMLR 6 (2005), for second-order selection.
 """
 
 cimport cython
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
+from svmfast._gram._kernel_matrix cimport KernelMatrix
+from svmfast._kernel_cache cimport RowCache
+from svmfast._simd._leaves cimport CHUNK, MAX_BLOCK, allocate, leaves_for, padded
 from svmfast._solvers._active_set cimport ActiveSet
 from svmfast._solvers._block cimport Block
-from svmfast._kernel_cache cimport RowCache
-from svmfast._gram._kernel_matrix cimport KernelMatrix
-from svmfast._simd._leaves cimport CHUNK, leaves_for, padded
 
 import numpy as np
-
-
-cpdef enum Status:
-    CONVERGED
-    PAUSED  # out of work; `run` can go on
-    OUT_OF_STEPS
-    IMPRECISE  # float64 cannot resolve `tol`
-
 
 # The working set has room for this many times its free variables. With less it cannot take in
 # violators; with more, steps scan and blocks hold variables that will not move.
@@ -46,6 +37,7 @@ cdef double Q_PER_FREE = 1.6
 cdef double Q_PER_ROOT = 4
 cdef Py_ssize_t MIN_Q = 128  # below this, a step's latency outweighs its scans
 cdef Py_ssize_t MAX_Q = 2048  # a float32 block of 16 MB, which a last-level cache can hold
+assert MAX_Q <= MAX_BLOCK, "the scans' indices would wrap"
 cdef double KEPT_SHARE = 0.75  # the most of a working set that the last one may fill
 # A block is solved to this share of the gap, since the variables outside it will move its
 # optimum. The last ones go a little under the target, to leave room for those variables.
@@ -57,9 +49,12 @@ cdef int64_t STEPS_PER_MEMBER = 100  # ends a round that crawls, so that its wor
 cdef double CACHE_COST = 128
 cdef double PACKING_COST = 32  # packing a row costs about as much as this many of its entries
 # Float32 rounds aim a little under `tol`, so that their rounding seldom fails the certificate.
-cdef double ROUGH_MARGIN = 0.95
-# Certificates that fail in float64 fail by rounding. More tries than this would be luck.
-cdef int MAX_CERTIFICATES = 12
+cdef double SINGLE_MARGIN = 0.95
+cdef Py_ssize_t SMALL = 400  # up to this many variables, float32 saves less than its certificate
+SMALL_PROBLEM = SMALL
+# float32 is used while a usual coefficient's worst rounding stays under this share of the margin.
+cdef double MAX_SINGLE_EFFECT = 0.1
+cdef double MAX_SINGLE_SIZE = 1e12  # beyond this, bounds and targets near float32's range
 
 
 def block_bytes(Py_ssize_t n_variables):
@@ -69,159 +64,175 @@ def block_bytes(Py_ssize_t n_variables):
 
 @cython.final
 cdef class Solver:
-    """Solves problems of up to `capacity` variables over one kernel, one at a time."""
+    """Solves problems of up to `capacity` variables over one kernel, one at a time.
 
-    cdef readonly int64_t n_steps
-    cdef readonly double gap  # certified after `run`; until then, among the active variables
-    cdef readonly double work, gain  # since `start`; neither depends on threads or the cache
-    cdef readonly Py_ssize_t capacity
-    cdef readonly RowCache cache
-    cdef readonly KernelMatrix exact, rough
+    `rounded` is the kernel in float32, or None. _smo.pxd describes the methods.
+    """
 
-    cdef KernelMatrix kernel, block_kernel
-    cdef ActiveSet active
-    cdef Block block
-    cdef double tol, coef_noise, worst_roundoff
-    cdef bint shrinking
-    cdef int n_certificates
-    cdef Py_ssize_t size
-    cdef int32_t[::1] members, previous, sources, moved, positions
-    cdef double[::1] weights, best
-    cdef int64_t[::1] where, pointers
-
-    def __init__(self, KernelMatrix exact, KernelMatrix rough, Py_ssize_t capacity,
-                 double cache_bytes, bint shrinking):
+    def __init__(self, KernelMatrix exact, KernelMatrix rounded, Py_ssize_t capacity, settings):
         cdef Py_ssize_t q = min(capacity, MAX_Q)
-        self.exact, self.rough, self.shrinking = exact, rough, shrinking
-        self.capacity = capacity
-        self.active, self.block = ActiveSet(capacity), Block(q)
-        self.members, self.previous, self.sources, self.moved, self.positions = np.empty(
-            (5, q + 1), np.int32)
-        self.weights, self.best = np.empty((2, q))
-        self.where, self.pointers = np.empty((2, q), np.int64)
-        if (rough or exact).entry_cost >= CACHE_COST and not exact.keeps_w:
-            self.cache = RowCache(capacity, cache_bytes)
+        self.exact, self.rounded, self.shrinking = exact, rounded, settings.shrinking
+        self.max_steps = INT64_MAX if settings.max_iter < 0 else settings.max_iter
+        self.single_error = np.mean(rounded.roundoff) ** 2 if rounded else INFINITY
+        self.active, self.block, self.memory = ActiveSet(capacity), Block(q), []
+        self.members, self.previous, self.positions, self.uncached = np.empty((4, q + 1), np.int32)
+        self.moved, self.sources = np.empty((2, capacity), np.int32)
+        self.weights, self.best, self.where = np.empty(capacity), np.empty(q), np.empty(q, np.int64)
+        self.cached_rows = <void**>allocate(self.memory, 2 * q * sizeof(void*))
+        self.new_rows = self.cached_rows + q
+        if (rounded or exact).entry_cost >= CACHE_COST and not exact.keeps_w:
+            self.cache = RowCache(capacity, settings.cache_bytes)
 
-    def start(self, problem, double[::1] coef, double tol, bint roughly):
-        """Begin at the feasible point `coef`, which the solver then changes in place."""
-        self.jump(problem, coef)
-        self.kernel = self.block_kernel = self.rough if roughly else self.exact
-        self.tol, self.gap = tol, INFINITY
-        self.work, self.gain, self.n_steps = 0, 0, 0
+    @property
+    def problem(self):
+        """The fields of a _problem.Problem. These and the next two are views."""
+        cdef ActiveSet a = self.active
+        arrays = [part[:a.n] for part in map(np.asarray, (a.rows, a.linear, a.low, a.high))]
+        return *arrays, a.split, (a.total, -a.total)[:a.n_groups], a.epsilon
 
-    def jump(self, problem, double[::1] coef):
-        """Like `start`, but the settings and the totals carry on."""
-        if coef.shape[0] > self.capacity:
-            raise ValueError("The problem is larger than the solver's capacity.")
-        self.active.load(problem, coef)
-        self.size, self.n_certificates = 0, 0
-
-    def run(self, double max_work, int64_t max_steps):
-        """Go on until convergence or a limit on the totals. max_steps=-1 sets none."""
-        cdef int status
-        with nogil:
-            status = self.optimise(max_work, INT64_MAX if max_steps < 0 else max_steps)
-        return Status(status)
+    @property
+    def coef(self):
+        return np.asarray(self.active.coef[:self.active.n])
 
     @property
     def scores(self):
-        """p - K b after `run`: exact where they bear on the gap. A view, not a copy."""
+        """p - K b after `certify`: exact where they bear on the gap."""
         return np.asarray(self.active.score[:self.active.n])
 
     @property
-    def extremes(self):
-        """Each group's highest rising and lowest falling score, after `run`."""
-        return [(self.active.top[g], self.active.bottom[g]) for g in range(self.active.n_groups)]
+    def levels(self):
+        return [self.active.level(group) for group in range(self.active.n_groups)]
+
+    @property
+    def single(self):
+        """Whether any part of a round is in float32."""
+        return self.single_block
 
     @property
     def counts(self):
         """Kernel entries computed, and rows found and missed in the cache, over all solves."""
         return {
-            "entries": self.exact.n_entries + (self.rough.n_entries if self.rough else 0),
+            "entries": self.exact.n_entries + (self.rounded.n_entries if self.rounded else 0),
             "cache_hits": self.cache.hits if self.cache else 0,
             "cache_misses": self.cache.misses if self.cache else 0,
         }
 
-    cdef int optimise(self, double max_work, int64_t max_steps) except -1 nogil:
-        cdef double gap
-        self.restore()
+    def attempt(self, double max_work, bint or_stop=False):
+        """`advance`, then `certify` unless it paused. `or_stop` certifies a paused solve too."""
+        cdef bint converged
+        with nogil:
+            converged = (self.advance(max_work) or or_stop) and self.certify()
+        return converged
+
+    def use_float64(self):
+        with nogil:
+            self.exact_scores()
+        self.single_block = False
+
+    def restart(self, const double[::1] coef):
+        """Go on from another feasible point, in float64."""
+        self.single_scores = self.single_block = False
+        with nogil:
+            self.jump(&coef[0], True)
+
+    cdef int start(self, const double* coef, double tol, bint afresh) except -1 nogil:
+        self.single_scores = self.single_block = self.suits_float32()
+        self.tol, self.gap, self.work, self.gain, self.n_steps = tol, INFINITY, 0, 0, 0
+        return self.jump(coef, afresh)
+
+    cdef bint advance(self, double max_work) except -1 nogil:
+        cdef Py_ssize_t i
+        cdef bint restored = False
         while True:
-            gap = self.gap = self.active.measure()
-            if gap > self.target() and self.work < max_work and self.n_steps < max_steps:
-                self.shrink()
-                self.select()
-                self.fill_block()
-                self.solve_block(gap, max_steps)
-                self.update_scores()
+            self.gap = self.active.measure()
+            if not self.gap > self.target() or self.n_steps >= self.max_steps:
+                if restored:
+                    self.paused = False
+                    return True
+                self.restore()  # the parked variables may have other news
+                restored = True
                 continue
-
-            self.restore()
-            gap = self.active.measure()
-            if gap > self.target() and self.work < max_work and self.n_steps < max_steps:
-                continue
-
-            self.gap = self.active.certify(self.exact, self.tol)
-            self.use_exact_kernel()
-            if self.gap <= self.target():
-                return CONVERGED if self.noise() <= self.tol else IMPRECISE
-            if self.n_steps >= max_steps:
-                return OUT_OF_STEPS
             if self.work >= max_work:
-                self.drop_rough_block()
-                return PAUSED
-            self.n_certificates += 1
-            if self.n_certificates >= MAX_CERTIFICATES:
-                return IMPRECISE
+                self.paused = True
+                return False
+            if (self.shrinking and self.active.shrink(<KernelMatrix>self.kernel())
+                    and self.cache is not None):
+                self.cache.narrow(&self.active.survivors[0], self.active.size,
+                                  &self.active.position[0])
+            self.select()
+            self.solve_block(<KernelMatrix>(<void*>self.rounded if self.single_block
+                                            else <void*>self.exact))
+            for i in range(self.size):
+                self.move(self.members[i], self.block.coef[i])
+            self.update_scores(<KernelMatrix>self.kernel(), self.cache is not None)
+            restored = False
+
+    cdef bint certify(self) except -1 nogil:
+        if self.paused:
+            self.restore()
+        self.gap, self.paused = self.active.certify(self.exact, self.tol), False
+        self.exact_scores()
+        return self.gap <= self.tol and self.noise() <= self.tol
+
+    cdef int exact_scores(self) except -1 nogil:
+        """The block may stay in float32, since its rounding never reaches the scores."""
+        if self.single_scores:
+            self.active.restore(self.rounded)
+            self.single_scores, self.single_block = False, self.cache is None
+            self.recount(self.exact)
+        return 0
+
+    cpdef double target(self) noexcept nogil:
+        return max(self.tol * (SINGLE_MARGIN if self.single_scores else 1), self.noise())
+
+    cdef void* kernel(self) noexcept nogil:
+        return <void*>self.rounded if self.single_scores else <void*>self.exact
+
+    cdef bint suits_float32(self) noexcept nogil:
+        cdef double bounds = 0, margin = 1
+        cdef Py_ssize_t v, n = self.active.n
+        for v in range(n if n > SMALL else 0):
+            bounds += self.active.high[v] - self.active.low[v]
+            margin = max(margin, fabs(self.active.linear[v]))
+        return (n > SMALL and max(bounds, margin) < MAX_SINGLE_SIZE
+                and bounds / n * self.single_error < MAX_SINGLE_EFFECT * margin)
+
+    cdef int jump(self, const double* coef, bint afresh) except -1 nogil:
+        cdef int32_t v
+        if afresh:
+            self.active.clear()
+        self.restore()
+        for v in range(self.active.n):
+            self.move(v, coef[v])
+        self.size = 0
+        return self.update_scores(<KernelMatrix>self.kernel(), False)
 
     cdef double noise(self) noexcept nogil:
         """The likely rounding error of a score. It is the bound on that error with the terms
         added in quadrature, and a few roundings in place of a chunk's worst case."""
         return self.worst_roundoff * sqrt(max(self.coef_noise, 0)) * 4 / CHUNK
 
-    cdef double target(self) noexcept nogil:
-        return max(self.tol * (ROUGH_MARGIN if self.kernel.single else 1), self.noise())
-
     cdef void count_noise(self, double old, double new, double roundoff) noexcept nogil:
         self.coef_noise += (new * roundoff) ** 2 - (old * roundoff) ** 2
-        if not self.kernel.single or self.worst_roundoff == 0:
+        if not self.single_scores or self.worst_roundoff == 0:
             self.worst_roundoff = max(self.worst_roundoff, roundoff)
         else:  # float32 only has to be good enough for the usual row
             self.worst_roundoff = min(self.worst_roundoff, roundoff)
 
-    cdef void recount(self) noexcept nogil:
+    cdef void recount(self, KernelMatrix kernel) noexcept nogil:
         """Start the noise estimate and the cache afresh, for new positions or a new kernel."""
         cdef Py_ssize_t v
         self.coef_noise = self.worst_roundoff = 0
         for v in range(self.active.n):
             if self.active.coef[v] != 0:
-                self.count_noise(0, self.active.coef[v], self.kernel.roundoff[self.active.rows[v]])
+                self.count_noise(0, self.active.coef[v], kernel.roundoff[self.active.rows[v]])
         if self.cache is not None:
-            self.cache.reset(self.active.n, self.kernel.single)
+            self.cache.reset(self.active.n, kernel.single)
 
     cdef int restore(self) except -1 nogil:
-        self.active.restore(self.kernel)
-        self.recount()
+        self.active.restore(<KernelMatrix>self.kernel())
+        self.recount(<KernelMatrix>self.kernel())
         return 0
-
-    cdef int use_exact_kernel(self) except -1 nogil:
-        """The block may stay rough, since its rounding never reaches the scores."""
-        if self.kernel.single:
-            with gil:
-                self.kernel = self.exact
-                if self.cache is not None:
-                    self.block_kernel = self.exact
-            self.recount()
-        return 0
-
-    cdef int drop_rough_block(self) except -1 nogil:
-        with gil:
-            self.block_kernel = self.exact
-        return 0
-
-    cdef void shrink(self) noexcept nogil:
-        if self.shrinking and self.active.shrink(self.kernel) and self.cache is not None:
-            self.cache.narrow(&self.active.survivors[0], self.active.size,
-                              &self.active.position[0])
 
     cdef void select(self) noexcept nogil:
         """The working set: violators from both ends, then the last set's free variables."""
@@ -272,76 +283,67 @@ cdef class Solver:
                 self.size += 1
                 self.hide(first + self.where[i])
 
-    cdef int fill_block(self) except -1 nogil:
-        """Compute the entries among members without a cached row, and copy the others."""
+    cdef int solve_block(self, KernelMatrix kernel) except -1 nogil:
+        """Compute the entries among members without a cached row, copy the others, and step."""
         cdef Py_ssize_t i, n_new = 0
-        cdef void** cached = <void**>&self.pointers[0]
-        cdef void** new_rows = <void**>&self.where[0]
-        self.block.lay_out(self.size, self.block_kernel.single)
-        self.work += self.size * self.size * self.block_kernel.entry_cost
+        self.block.lay_out(self.size, kernel.single)
         for i in range(self.size):
             self.positions[i] = self.active.position[self.members[i]]
-            cached[i] = NULL if self.cache is None else self.cache.peek(self.members[i])
-            if not cached[i]:
-                self.sources[n_new] = self.active.rows[self.members[i]]
-                new_rows[n_new] = self.block.rows[i]
+            self.cached_rows[i] = NULL if self.cache is None else self.cache.peek(self.members[i])
+            if not self.cached_rows[i]:
+                self.uncached[n_new] = self.active.rows[self.members[i]]
+                self.new_rows[n_new] = self.block.rows[i]
                 n_new += 1
-        self.block_kernel.fill(&self.sources[0], n_new, &self.sources[0], n_new, new_rows)
+        kernel.fill(&self.uncached[0], n_new, &self.uncached[0], n_new, self.new_rows)
         if n_new < self.size:
-            self.block.complete(cached, &self.positions[0],
-                                self.block_kernel.threads_for(CACHE_COST * self.size * self.size))
-        return 0
-
-    cdef int solve_block(self, double gap, int64_t max_steps) except -1 nogil:
+            self.block.complete(self.cached_rows, &self.positions[0],
+                                kernel.threads_for(CACHE_COST * self.size * self.size))
         cdef int64_t n_steps = self.block.solve(
             self.active, &self.members[0],
-            max(INNER_FACTOR * gap, INNER_FLOOR * self.target()),
-            min(STEPS_PER_MEMBER * max(self.size, MIN_Q), max_steps - self.n_steps),
-            self.block_kernel)
+            max(INNER_FACTOR * self.gap, INNER_FLOOR * self.target()),
+            min(STEPS_PER_MEMBER * max(self.size, MIN_Q), self.max_steps - self.n_steps), kernel)
         self.n_steps += n_steps
         self.gain += self.block.gain
-        self.work += (n_steps + CHUNK) * self.block.step_cost
+        self.work += self.size ** 2 * kernel.entry_cost + (n_steps + CHUNK) * self.block.step_cost
         return 0
 
-    cdef int update_scores(self) except -1 nogil:
-        """Take over the block's moves: s -= K (new b - old b), on the active variables."""
-        cdef Py_ssize_t i, n_moved = 0
-        cdef double old, new, roundoff
-        cdef int32_t v
-        for i in range(self.size):
-            v = self.members[i]
-            old, new = self.active.coef[v], self.block.coef[i]
-            if new != old:
-                self.moved[n_moved], self.sources[n_moved] = v, self.active.rows[v]
-                self.weights[n_moved] = old - new
-                n_moved += 1
-                roundoff = self.kernel.roundoff[self.active.rows[v]]
-                self.active.move(v, new, roundoff)
-                self.count_noise(old, new, roundoff)
-        self.work += self.kernel.entry_cost * self.active.size * (
-            PACKING_COST if self.kernel.keeps_w else PACKING_COST + n_moved)
-        if self.cache is None or self.cache.capacity < min(n_moved, CHUNK):
-            return self.kernel.accumulate(&self.active.row[0], self.active.size, &self.sources[0],
-                                          n_moved, &self.weights[0], &self.active.score[0])
-        cdef Py_ssize_t first = 0, count
+    cdef void move(self, int32_t v, double new) noexcept nogil:
+        """Set an active coefficient, and list the change for `update_scores`."""
+        cdef double roundoff, old = self.active.coef[v]
+        if new != old:
+            self.moved[self.n_moved], self.sources[self.n_moved] = v, self.active.rows[v]
+            self.weights[self.n_moved] = old - new
+            self.n_moved += 1
+            roundoff = (<KernelMatrix>self.kernel()).roundoff[self.active.rows[v]]
+            self.active.move(v, new, roundoff)
+            self.count_noise(old, new, roundoff)
+
+    cdef int update_scores(self, KernelMatrix kernel, bint through_cache) except -1 nogil:
+        """s -= K (new b - old b), on the active variables."""
+        cdef Py_ssize_t first = 0, count, n_moved = self.n_moved
+        self.n_moved = 0
+        self.work += kernel.entry_cost * self.active.size * (
+            PACKING_COST if kernel.keeps_w else PACKING_COST + n_moved)
+        if not through_cache or self.cache.capacity < min(n_moved, CHUNK):
+            return kernel.accumulate(&self.active.row[0], self.active.size, &self.sources[0],
+                                     n_moved, &self.weights[0], &self.active.score[0])
         while first < n_moved:  # whole chunks keep the order of the sums
             count = min(n_moved - first, max(self.cache.capacity // CHUNK, 1) * CHUNK)
-            self.update_through_cache(first, count)
+            self.update_through_cache(kernel, first, count)
             first += count
         return 0
 
-    cdef int update_through_cache(self, Py_ssize_t first, Py_ssize_t count) except -1 nogil:
-        cdef void** rows = <void**>&self.pointers[0]
-        cdef void** missing = <void**>&self.where[0]
-        cdef Py_ssize_t i, n_missing = 0
+    cdef int update_through_cache(self, KernelMatrix kernel, Py_ssize_t first,
+                                  Py_ssize_t count) except -1 nogil:
+        cdef void** rows = self.cached_rows
+        cdef Py_ssize_t i, n_new = 0
         for i in range(count):  # finding them all first protects them from eviction
             rows[i] = self.cache.find(self.moved[first + i])
         for i in range(count):
             if not rows[i]:
-                rows[i] = missing[n_missing] = self.cache.claim(self.moved[first + i])
-                self.positions[n_missing] = self.sources[first + i]
-                n_missing += 1
-        self.kernel.fill(&self.active.row[0], self.active.size, &self.positions[0], n_missing,
-                         missing)
-        return self.kernel.combine(rows, count, &self.weights[first], self.active.size,
-                                   &self.active.score[0])
+                rows[i] = self.new_rows[n_new] = self.cache.claim(self.moved[first + i])
+                self.uncached[n_new] = self.sources[first + i]
+                n_new += 1
+        kernel.fill(&self.active.row[0], self.active.size, &self.uncached[0], n_new, self.new_rows)
+        return kernel.combine(rows, count, &self.weights[first], self.active.size,
+                              &self.active.score[0])

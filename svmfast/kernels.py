@@ -16,16 +16,12 @@ from sklearn.utils import check_array
 
 from svmfast._common import _validation
 from svmfast._common._samples import to_samples
-from svmfast._common._sklearn_private import (
-    Interval,
-    StrOptions,
-    validate_parameter_constraints,
-)
+from svmfast._common._sklearn_private import Interval, StrOptions, validate_parameter_constraints
 from svmfast._common._threads import thread_count
 from svmfast._common._types import Floats, Table
 from svmfast._estimators._base import KERNEL_CONSTRAINTS
-from svmfast._gram._kernel import choose_kernel
-from svmfast._gram._kernel_blocks import TiledBlocks, every_row, stored_alike
+from svmfast._gram._kernel_blocks import every_row, stored_alike, tiled_blocks
+from svmfast._gram._kernels import FORMULAS, choose_kernel
 
 __all__ = ["MercerReport", "check_mercer", "gram", "polynomial_feature_map"]
 
@@ -73,7 +69,7 @@ def gram(
     K : ndarray of shape (n_samples_X, n_samples_Y)
         K[i, j] = k(X[i], Y[j]).
     """
-    names = {"kernel": [StrOptions({"linear", "poly", "rbf", "sigmoid"}), callable]}
+    names = {"kernel": [StrOptions(set(FORMULAS)), callable]}
     _check("gram", names, kernel=kernel, gamma=gamma, degree=degree, coef0=coef0)
     if callable(kernel):
         return _validation.call_kernel(kernel, X, X if Y is None else Y)
@@ -85,9 +81,9 @@ def gram(
     n_threads = thread_count(None)
     left, right = stored_alike(X, Y, n_threads)
     settled = choose_kernel(kernel, gamma, degree, coef0, right, n_threads)
-    blocks = TiledBlocks(settled, left, right, n_threads)
+    blocks = tiled_blocks(settled, left, right, n_threads)
     matrix = blocks.block(every_row(len(left)), every_row(len(right)))
-    if square and kernel == "rbf":
+    if square and settled.kind.radial:
         np.fill_diagonal(matrix, 1)
     return matrix
 

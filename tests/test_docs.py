@@ -61,3 +61,11 @@ def test_docstring(name):
         assert re.search(rf"^(\w+, )*{parameter}(, \w+)* : ", text, re.MULTILINE), parameter
     session = doctest.DocTestParser().get_doctest(text, {}, name, None, None)
     assert not doctest.DocTestRunner().run(session).failed
+
+
+@pytest.mark.parametrize("name", [name for name in OURS if hasattr(PUBLIC[name], "fit")])
+def test_methods_have_their_shared_parts(name):
+    cls = PUBLIC[name]
+    for method in "fit", "predict", "predict_proba", "decision_function", "score", "score_samples":
+        text = inspect.getdoc(getattr(cls, method, cls.fit))
+        assert re.search(r"^Parameters\n-+\nX : ", text, re.MULTILINE), method

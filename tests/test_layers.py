@@ -15,7 +15,7 @@ def read_layers():
 
     A row of the table is a part. Rows with the same number are side by side.
     """
-    text = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    text = (ROOT / "docs" / "architecture.md").read_text("utf-8").split("\n## ")[1]
     rows = re.findall(r"^\| (\d+) \| (.*?) \|", text, re.MULTILINE)
     return {
         name: (int(depth), cell) for depth, cell in rows for name in re.findall(r"`(\w+)", cell)

@@ -17,6 +17,7 @@ from support import ESTIMATORS, recipe, target_for, values_of
 
 import svmfast
 from svmfast import SVC, from_sklearn
+from svmfast._estimators._stored import FORMAT_VERSION, STORED_KEYS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*prob.*deprecated:FutureWarning")
 X, t = recipe()
@@ -140,7 +141,12 @@ def test_released_signatures_still_hold(line):
         assert added.kind == added.VAR_KEYWORD or added.default is not added.empty
 
 
-PRIVATE_KEYS = {"_format_version", "_fitted_C", "_callable", "_loaded", "_kernel"}
+PRIVATE_KEYS = {"_format_version", *STORED_KEYS}
+
+
+def test_the_keys_of_format_1():
+    assert FORMAT_VERSION == 1
+    assert sorted(STORED_KEYS) == ["_callable", "_fitted_C", "_kernel", "_loaded"]
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)

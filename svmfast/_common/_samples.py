@@ -15,6 +15,9 @@ _SPARSE_DENSITY = 0.3
 _MAX_PLAIN_WIDTH = 2**20
 # Rows that a centre is estimated from. It only has to lie within the bulk of the data.
 _CENTRE_ROWS = 63
+# The linear kernel loses offset^2 / spread^2 units of roundoff. Below this ratio the samples are
+# left as they are, and take the same steps as their precomputed matrix.
+_MAX_OFFSET_RATIO = 1e4
 
 
 @dataclass
@@ -70,11 +73,21 @@ class Samples:
             middle[full] = np.median(self.values[full[self.columns]].reshape(len(self), -1), 0)
         return middle
 
-    def minus(self, centre: Floats) -> "Samples":
-        """The samples moved by their `centre`."""
-        if self.columns is None:
-            return replace(self, values=(self.table() - centre).ravel())
-        return replace(self, values=self.values - centre[self.columns])
+    def near_origin(self, n_threads: int) -> tuple["Samples", Floats, float]:
+        """For the linear kernel: the samples as c + m, with m = 0 unless they lie so far out that
+        dot products would lose their spread. Returns c, each row's c.m, and m.m."""
+        with np.errstate(all="ignore"):
+            centre = self.centre()
+            offset = float(np.square(centre).sum())
+            # A cheap test that most data fails comes first.
+            if 0 < self.squared_norms(n_threads).mean() < 2 * offset < np.inf:
+                if self.columns is None:
+                    moved = replace(self, values=(self.table() - centre).ravel())
+                else:
+                    moved = replace(self, values=self.values - centre[self.columns])
+                if offset > _MAX_OFFSET_RATIO * moved.squared_norms(n_threads).mean():
+                    return moved, np.asarray((moved.table() * centre).sum(axis=1)), offset
+        return self, np.zeros(len(self)), 0.0
 
 
 def as_stored(X: Table) -> Samples:

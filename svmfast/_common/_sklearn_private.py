@@ -5,6 +5,7 @@ import inspect
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 import sklearn.svm
 from sklearn.base import clone, is_classifier
 from sklearn.utils._param_validation import (
@@ -14,16 +15,7 @@ from sklearn.utils._param_validation import (
     validate_parameter_constraints,
 )
 
-__all__ = [
-    "Hidden",
-    "Interval",
-    "StrOptions",
-    "build_twin",
-    "check_parameters",
-    "read_twin",
-    "takes_weights",
-    "validate_parameter_constraints",
-]
+__all__ = ["Hidden", "Interval", "StrOptions", "validate_parameter_constraints"]  # passed on
 
 # Fitted attributes that both libraries hold under the same public name.
 _SHARED = (
@@ -53,22 +45,24 @@ def takes_weights(scorer: Any) -> bool:
     return "sample_weight" in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
 
 
-def build_twin(model: Any, name: str, gamma: float, sparse: bool, training_rows: Any) -> Any:
-    """scikit-learn's estimator `name`, with the parameters and fitted state of `model`."""
+def build_twin(estimator: Any, name: str, model: Any, training_rows: Any) -> Any:
+    """scikit-learn's estimator `name`, with the parameters of `estimator` and its fitted Model."""
     twin = getattr(sklearn.svm, name)()
-    params = clone(model).get_params(deep=False)
+    params = clone(estimator).get_params(deep=False)
     if not params.get("probability") or params["probability"] == "deprecated":
         params.pop("probability", None)  # any explicit value warns at the twin's next fit
     twin.set_params(**{key: params[key] for key in twin.get_params() if key in params})
-    vars(twin).update(_shared_state(model))
-    sign = -1 if is_classifier(model) and len(model.classes_) == 2 else 1
-    twin._dual_coef_, twin._intercept_ = twin.dual_coef_ * sign, twin.intercept_ * sign
-    twin._n_support = np.resize(model.n_support_, max(len(model.n_support_), 2))
-    twin._probA = np.array(getattr(model, "probA_", ()), float)
-    twin._probB = np.array(getattr(model, "probB_", ()), float)
+    vars(twin).update(_shared_state(estimator))
+    # Its private arrays have the Model's sign.
+    twin._dual_coef_, twin._intercept_ = copy.deepcopy((twin.dual_coef_, model.intercept))
+    (twin._dual_coef_.data if sp.issparse(model.vectors) else twin._dual_coef_).flat = model.coef
+    twin._n_support = np.resize(estimator.n_support_, max(len(estimator.n_support_), 2))
+    twin._probA, twin._probB = (
+        np.empty((2, 0)) if model.sigmoids is None else model.sigmoids.T.copy()
+    )
     twin._effective_probability = bool(len(twin._probA))
-    twin._num_iter = np.atleast_1d(model.n_iter_).astype(np.int32)
-    twin._gamma, twin._sparse = gamma, sparse
+    twin._num_iter = np.atleast_1d(estimator.n_iter_).astype(np.int32)
+    twin._gamma, twin._sparse = model.kernel.gamma, sp.issparse(model.vectors)
     if training_rows is not None:
         twin._BaseLibSVM__Xfit = training_rows
     return twin

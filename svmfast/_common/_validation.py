@@ -40,6 +40,18 @@ def check_size(X: Any) -> None:
         )
 
 
+def check_for_kernel(estimator: Any, X: Any) -> Any:
+    """Training samples as a Table, or as they are for a callable kernel."""
+    check_size(X)
+    if callable(estimator.kernel):
+        for stale in "n_features_in_", "feature_names_in_":
+            vars(estimator).pop(stale, None)
+        return X
+    if estimator.kernel == "precomputed" and sp.issparse(X):
+        raise TypeError("Sparse precomputed kernels are not supported.")
+    return check_samples(estimator, X, reset=True)
+
+
 def check_samples(estimator: Any, X: Any, reset: bool) -> Table:
     """X as a Table, with scikit-learn's record or check of its features."""
     if _is_ready(X) and not hasattr(estimator, "feature_names_in_"):

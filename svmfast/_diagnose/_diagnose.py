@@ -12,7 +12,7 @@ from svmfast._common._types import Floats, Indices
 from svmfast._diagnose._training_set import TrainingSet, mismatch, unwrap
 from svmfast._diagnosis import Diagnosis, PairDiagnoses
 from svmfast._estimators._docs import public
-from svmfast._model._multiclass import class_pairs
+from svmfast._model._model import class_pairs
 
 # NuSVC's bound is recovered from a sum, so an alpha this near its bound counts as on it.
 _BOUND_ROUNDING = 1e-9
@@ -80,7 +80,7 @@ def diagnose(
     """
     model, X = unwrap(model, X)
     data = TrainingSet(model, X, y, sample_weight)
-    kernel = "callable" if callable(model.kernel) else model.kernel
+    kernel = "callable" if data.function else data.model.kernel.name
     title = f"{type(model).__name__} with the {kernel} kernel"
     if is_classifier(model):
         reports = list(_class_pairs(data, title))
@@ -93,11 +93,11 @@ def diagnose(
 
 
 def _class_pairs(data: TrainingSet, title: str) -> Iterator[Diagnosis]:
-    names = data.model.classes_.tolist()
+    names = data.estimator.classes_.tolist()
     members = [np.flatnonzero(data.labels == label) for label in range(len(names))]
     for index, (i, j) in enumerate(class_pairs(len(names))):
         rows = np.union1d(members[i], members[j])
-        signs = np.where(data.labels[rows] == (j if len(names) == 2 else i), 1.0, -1.0)
+        signs = np.where(data.labels[rows] == i, 1.0, -1.0)
         yield replace(
             _classification(data, title, index, rows, signs), classes=(names[i], names[j])
         )
@@ -107,8 +107,8 @@ def _classification(
     data: TrainingSet, title: str, index: int, rows: Indices, signs: Floats
 ) -> Diagnosis:
     """min |w|^2 / 2 + sum(C slack), against max sum(alpha) - |w|^2 / 2."""
-    model, coef, bounds = data.model, data.coefficients(index, rows), data.bounds[rows]
-    values, square = data.expand(rows, coef, model.intercept_[index])
+    model, coef, bounds = data.estimator, data.coefficients(index, rows), data.bounds[rows]
+    values, square = data.expand(rows, coef, data.model.intercept[index])
     alpha, margins, kept = signs * coef, signs * values, bounds > 0
     groups, unit = [kept], 1.0
     if data.nu and alpha.any():  # NuSVC is an SVC whose C follows from sum(alpha)
@@ -144,9 +144,9 @@ def _regression(data: TrainingSet, title: str) -> Diagnosis:
 
     NuSVR adds nu sum(C) epsilon to the first, chooses epsilon, and has none in the second.
     """
-    model, bounds, rows = data.model, data.bounds, np.arange(len(data.bounds))
+    model, bounds, rows = data.estimator, data.bounds, np.arange(len(data.bounds))
     coef, kept = data.coefficients(0, rows), bounds > 0
-    values, square = data.expand(rows, coef, model.intercept_[0])
+    values, square = data.expand(rows, coef, data.model.intercept[0])
     alpha, residuals = np.abs(coef), data.targets - values
     sets = _kkt_sets(alpha, bounds, "inside")
     allowed = 10 * model.tol + _WRONG_SIDE * data.targets[kept].std()
@@ -188,13 +188,13 @@ def _best_epsilon(errors: Floats, bounds: Floats, total: float) -> float:
 
 def _one_class(data: TrainingSet, title: str) -> Diagnosis:
     """min |w|^2 / 2 + sum(weight slack) - nu sum(weight) offset, against max -|w|^2 / 2."""
-    model, bounds, rows = data.model, data.bounds, np.arange(len(data.bounds))
+    model, bounds, rows = data.estimator, data.bounds, np.arange(len(data.bounds))
     alpha, total = data.coefficients(0, rows), model.nu * bounds.sum()
-    values, square = data.expand(rows, alpha, model.intercept_[0])
+    values, square = data.expand(rows, alpha, data.model.intercept[0])
     sets, slack = _kkt_sets(alpha, bounds, "outside"), np.maximum(-values, 0)
     violation = _gap(-values[(bounds > 0) & (sets != "bound")], -values[alpha > 0])
     violation += _off_sum(alpha, total)
-    primal = square / 2 + bounds @ slack + total * model.intercept_[0]
+    primal = square / 2 + bounds @ slack + total * data.model.intercept[0]
     return _report(title, rows, alpha, slack, sets, primal, -square / 2, violation)
 
 
@@ -230,7 +230,7 @@ def _off_sum(coef: Floats, total: float) -> float:
 
 
 def _notes_on_fit(data: TrainingSet, reports: list[Diagnosis]) -> Iterator[str]:
-    violation, tol = max(report.kkt_violation for report in reports), data.model.tol
+    violation, tol = max(report.kkt_violation for report in reports), data.estimator.tol
     if violation > 2 * tol:  # the factor spares a solver that just misses tol by rounding
         yield (
             f"The KKT violation, {violation:.3g}, is above tol={tol:g}. The fit stopped early or "
@@ -250,7 +250,7 @@ def _notes_on_fit(data: TrainingSet, reports: list[Diagnosis]) -> Iterator[str]:
 def _notes_on_scale(data: TrainingSet) -> Iterator[str]:
     if data.samples is None:
         return
-    table, dense = data.samples.table(), data.samples.columns is None
+    table, dense, kernel = data.samples.table(), data.samples.columns is None, data.model.kernel
     low, high = table.min(axis=0), table.max(axis=0)
     if not dense:
         low, high = low.toarray().ravel(), high.toarray().ravel()
@@ -264,8 +264,8 @@ def _notes_on_scale(data: TrainingSet) -> Iterator[str]:
             f"The features are badly scaled: one spans {ranges.max():.3g} and another "
             f"{narrow:.3g}, so the kernel hardly sees the second. {advice}"
         )
-    elif data.model.kernel in ("poly", "sigmoid") and offsets.max() > _BAD_SCALE * ranges.max():
+    elif "coef0" in kernel.kind.parameters and offsets.max() > _BAD_SCALE * ranges.max():
         yield (
             f"The features are badly scaled: they lie {offsets.max():.3g} from the origin and span "
-            f"only {ranges.max():.3g}, which flattens the {data.model.kernel} kernel. {advice}"
+            f"only {ranges.max():.3g}, which flattens the {kernel.name} kernel. {advice}"
         )

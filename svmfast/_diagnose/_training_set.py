@@ -1,9 +1,8 @@
-"""Joining a fitted SVM to its training data again, through its public attributes alone."""
+"""Joining a fitted SVM to its training data again."""
 
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 import sklearn.svm
 from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
@@ -14,12 +13,10 @@ from svmfast._common._samples import Samples, to_samples
 from svmfast._common._threads import thread_count
 from svmfast._common._types import Floats, Indices
 from svmfast._estimators._base import BaseSVM
-from svmfast._gram._kernel import choose_kernel
-from svmfast._gram._kernel_blocks import HeldBlocks, KernelBlocks, TiledBlocks
-from svmfast._model._multiclass import pair_coefficients
-from svmfast._solvers._primal import far_centre
+from svmfast._estimators._twins import ESTIMATORS, from_twin
+from svmfast._gram._kernel_blocks import GivenBlocks, KernelBlocks, tiled_blocks
 
-_THEIRS = tuple(getattr(sklearn.svm, n) for n in ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"))
+_THEIRS = tuple(getattr(sklearn.svm, ours._twin_name) for ours in ESTIMATORS.values())
 # A transformer may round `transform` and `fit_transform` differently. This share covers that.
 _SAME_ROWS = 1e-12
 
@@ -52,29 +49,29 @@ class TrainingSet:
     """The checked data, with each row's weight, bound on alpha, and coefficients."""
 
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
-        n_rows = _validation.count_rows(X)
-        shape = tuple(np.shape(X) if not callable(model.kernel) else (n_rows,))
+        if is_classifier(model) and model.dual_coef_.shape[0] != len(model.classes_) - 1:
+            raise ValueError("The model lost a class that had no weight, and its pairs are amiss.")
+        twin = from_twin(model)
+        self._theirs, model = twin is not None, twin or model
+        self.estimator, self.model = model, model._model()
+        self.function, n_rows = model._callable and model._callable[0], _validation.count_rows(X)
+        shape = (n_rows,) if self.function else tuple(np.shape(X))
         if shape != tuple(model.shape_fit_)[: max(len(shape), 1)]:
             raise mismatch(f"X has shape {shape}, and the fit had {tuple(model.shape_fit_)}")
-        if not callable(model.kernel):
+        if not self.function:
             X = _validation.check_samples(model, X, reset=False)
-        self.model, self.weights = model, _validation.check_weights(sample_weight, n_rows)
-        params = model.get_params()  # scikit-learn also sets C and nu, to 0, where they are unused
-        self.nu: float | None = params.get("nu")
+        self.weights = _validation.check_weights(sample_weight, n_rows)
+        self.nu = self.model.formulation.startswith("nu_")
         self.targets, self.bounds = np.zeros(n_rows), self.weights
         if is_classifier(model):
             self.labels = _encode(model.classes_, _validation.check_targets(model, y, n_rows))
-            if self.nu is None:
+            if not self.nu:
                 self.bounds = self.weights * model.class_weight_[self.labels]
         elif is_regressor(model):
             self.targets = _validation.check_targets(model, y, n_rows, np.float64)
-        self.bounds = _validation.box_bounds(params.get("C", 1.0), self.bounds)
-
-        dual_coef = model.dual_coef_
-        dual_coef = dual_coef.toarray() if sp.issparse(dual_coef) else dual_coef
-        if is_classifier(model) and len(dual_coef) != len(model.classes_) - 1:
-            raise ValueError("The model lost a class that had no weight, and its pairs are amiss.")
-        self._coef = pair_coefficients(dual_coef, model.n_support_)
+        C = getattr(model, "_fitted_C", getattr(model, "C", 1.0))
+        self.bounds = _validation.box_bounds(C, self.bounds)
+        self._coef = self.model.by_output()
         self.support = self._locate_support(X)
         self._prepare_kernel(X)
 
@@ -95,26 +92,26 @@ class TrainingSet:
         return sums + (intercept + self._along_centre[rows] @ coef), float(coef @ sums)
 
     def _locate_support(self, X: Any) -> Indices:
-        support: Indices = self.model.support_
+        support: Indices = self.estimator.support_
         cause = self._disagreement(X, support)
         if cause is None:
             return support
         # scikit-learn numbers only the rows that have weight.
         kept = np.flatnonzero(self.weights)
-        if isinstance(self.model, _THEIRS) and support.max(initial=0) < len(kept):
+        if self._theirs and support.max(initial=0) < len(kept):
             support = kept[support]
             if self._disagreement(X, support) is None:
                 return support
         raise mismatch(cause)
 
     def _disagreement(self, X: Any, support: Indices) -> str | None:
-        model = self.model
-        if len(support) and model.kernel != "precomputed" and not callable(model.kernel):
-            vectors = _validation.own_table(model.support_vectors_)
-            if abs(X[support] - vectors).max() > _SAME_ROWS * abs(vectors).max():
+        vectors, n_support = self.model.vectors, self.model.n_support
+        if len(support) and vectors is not None:
+            error = abs(X[support] - vectors).max()
+            if error > _SAME_ROWS * abs(vectors).max():
                 return "X[support_] differs from support_vectors_"
-        if is_classifier(model):
-            labels = np.repeat(np.arange(len(model.classes_)), model.n_support_)
+        if n_support is not None:
+            labels = np.repeat(np.arange(len(n_support)), n_support)
             if (self.labels[support] != labels).any():
                 return "the labels of the support vectors differ from those of the fit"
         if not self.bounds[support].all():
@@ -122,25 +119,19 @@ class TrainingSet:
         return None
 
     def _prepare_kernel(self, X: Any) -> None:
-        model, n_threads = self.model, thread_count(getattr(self.model, "n_threads", None))
+        kernel, n_threads = self.model.kernel, thread_count(self.estimator.n_threads)
         self.samples: Samples | None = None
         self._kernel: KernelBlocks
         self._along_centre = np.zeros(len(self.weights))
-        if callable(model.kernel):
-            self._kernel = HeldBlocks(_validation.call_kernel(model.kernel, X, X))
-        elif model.kernel == "precomputed":
-            self._kernel = HeldBlocks(X)
-        else:
-            self.samples = samples = to_samples(X, n_threads)
-            numbers = model.gamma, model.degree, model.coef0
-            kernel = choose_kernel(model.kernel, *numbers, samples, n_threads)
-            # Coefficients that sum to 0 give the same w from any origin m: w.x = w.(x - m) + w.m.
-            if kernel.name == "linear" and not hasattr(model, "offset_"):
-                centre = far_centre(samples, n_threads)
-                if centre is not None:
-                    samples = samples.minus(centre)
-                    self._along_centre = samples.table() @ centre
-            self._kernel = TiledBlocks(kernel, samples, samples, n_threads)
+        if kernel.kind.given:
+            matrix = _validation.call_kernel(self.function, X, X) if self.function else X
+            self._kernel = GivenBlocks(matrix)
+            return
+        self.samples = samples = to_samples(X, n_threads)
+        # Coefficients that sum to 0 give the same w from any origin m: w.x = w.(x - m) + w.m.
+        if kernel.kind.linear and self.model.formulation != "one_class":
+            samples, self._along_centre, _ = samples.near_origin(n_threads)
+        self._kernel = tiled_blocks(kernel, samples, samples, n_threads)
 
 
 def _encode(classes: Any, y: Any) -> Indices:

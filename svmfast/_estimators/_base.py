@@ -2,33 +2,36 @@
 
 import abc
 import contextlib
+import copy
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from svmfast._common import _validation
-from svmfast._common._samples import Samples, as_stored, to_samples
+from svmfast._common._samples import as_stored, to_samples
 from svmfast._common._sklearn_private import Interval, StrOptions, build_twin, check_parameters
 from svmfast._common._threads import thread_count
-from svmfast._common._types import Floats, Indices, Table
+from svmfast._common._types import Floats, Table
+from svmfast._estimators._attributes import LARGE, attributes_of, model_of, public_sign, stamp_of
+from svmfast._estimators._docs import documented
 from svmfast._estimators._stored import StoredEstimator
-from svmfast._gram._kernel import Kernel, choose_kernel, overflow_error
-from svmfast._model._expansion import Expansion, KernelSum, Projection, linear_expansion
-from svmfast._model._multiclass import pair_coefficients
-from svmfast._solvers._primal import weight_vectors
-from svmfast._solvers._problem import Problem
-from svmfast._solvers._solve import Gram, Outcome, Report, Settings, Solution, Worker
+from svmfast._gram._kernels import KINDS, Kernel, choose_kernel
+from svmfast._model._expansion import Expansion, expansion_of
+from svmfast._model._model import Model
+from svmfast._solvers._problem import Outcome, Settings
+from svmfast._training._fit import Report, fit_model
+from svmfast._training._formulations import Goal, Targets
 from svmfast._training._trainer import Trainer
-from svmfast._training._warm import LastFit, solve_warm
+from svmfast._training._warm import Start
 
 KERNEL_CONSTRAINTS: dict[str, Any] = {
-    "kernel": [StrOptions({"linear", "poly", "rbf", "sigmoid", "precomputed"}), callable],
+    "kernel": [StrOptions(set(KINDS)), callable],
     "degree": [Interval(Integral, 0, 2**31 - 1, closed="both")],
     "gamma": [StrOptions({"scale", "auto"}), Interval(Real, 0, None, closed="left")],
     "coef0": [Interval(Real, None, None, closed="neither")],
@@ -46,59 +49,32 @@ NU_CONSTRAINT = {"nu": [Interval(Real, 0, 1, closed="right")]}
 _SCALING = "Consider pre-processing your data with StandardScaler or MinMaxScaler"
 
 
-class Fit(NamedTuple):
-    """A trained model in the layout of the public attributes, with a report per problem."""
-
-    support: Indices
-    n_support: Indices
-    dual_coef: Floats
-    intercept: Floats
-    reports: list[Report]
-    remarks: tuple[Warning, ...] = ()
-    pairs: Sequence[Any] = ()  # a classifier's PairFits
-
-
 class Setup(NamedTuple):
     """Checked data with its kernel: all that fits with different C have in common."""
 
     X: Any
-    shape: tuple[int, ...]
-    targets: Any
-    kernel: Kernel
+    targets: Targets
     trainer: Trainer
 
 
-def fit_alone(trainer: Trainer, problem: Problem, last: LastFit | None) -> Fit:
-    """Train a model that is one problem. A row with two variables gets their sum."""
-
-    def solve(_: int, worker: Worker) -> Solution:
-        if last is None:
-            return worker.solve(problem)
-        return solve_warm(worker, problem, last.of_rows(problem.rows), last.growth)
-
-    (solution,) = trainer.map(solve, [len(problem.rows)])
-    coef = np.bincount(problem.rows, solution.coef).astype(np.float64, copy=False)
-    support, intercept = np.flatnonzero(coef), np.mean(solution.levels, keepdims=True)
-    return Fit(support, np.array([len(support)]), coef[None, support], intercept, [solution.report])
-
-
 @contextlib.contextmanager
-def all_or_nothing(estimator: Any) -> Iterator[None]:
-    """Put the estimator back as it was if the block fails or is interrupted."""
+def all_or_nothing(estimator: Any) -> Iterator[dict[str, Any]]:
+    """Yield the estimator's state, and put it back if the block fails or is interrupted."""
     before = dict(vars(estimator))
     try:
-        yield
+        yield before
     except BaseException:
         estimator.__dict__ = before
         raise
 
 
+@documented
 class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
-    """A subclass checks its targets in `_prepare`, and poses its problems in `_train`."""
+    """A subclass names its formulation, and checks its targets."""
 
     _constraints: ClassVar[dict[str, Any]]
+    _formulation: ClassVar[str]
     _twin_name: ClassVar[str]
-    _balanced: ClassVar[bool] = True  # each problem's coefficients sum to 0
 
     kernel: str | Callable[[Any, Any], Any]
     degree: int
@@ -111,66 +87,46 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
     max_iter: int
     warm_start: bool
     n_threads: int | None
+    _kernel: Kernel
+    _made: dict[str, Any]  # derived on first use, and never pickled
 
     # Set in a model from a LIBSVM file, which does not know its number of features. It holds,
     # as plain data, what the file says beyond the public attributes.
     _loaded: dict[str, Any] | None = None
 
     @abc.abstractmethod
-    def _prepare(self, y: Any, weights: Floats) -> tuple[Any, Floats]:
+    def _targets(self, y: Any, weights: Floats) -> Targets:
         """Check and encode y, and settle the weights. No kernel work has been done yet."""
-
-    @abc.abstractmethod
-    def _train(self, trainer: Trainer, targets: Any, weights: Floats, last: LastFit | None) -> Fit:
-        """Solve the estimator's problems, from the last fit's solution if one is given."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. If this fails or is interrupted, an earlier fit stays whole.
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Training samples. For kernel="precomputed", their square kernel matrix.
+        {takes_training_samples}
         y : array-like of shape (n_samples,)
             Class labels or target values.
         sample_weight : float or array-like of shape (n_samples,), default=None
             Multiplies each row's bound C. A weight of zero or less drops the row.
 
-        Returns
-        -------
-        self : object
-            The fitted estimator.
+        {returns_self}
         """
         check_parameters(self, self._constraints)
-        with all_or_nothing(self):
-            fit = self._fit(X, y, sample_weight)
-        for remark in (*self._convergence_remarks(fit.reports), *fit.remarks):
+        with all_or_nothing(self) as before:
+            setup = self._set_up(X, y, sample_weight)
+            _, report = self._train(setup, self._start(before, setup) if self.warm_start else None)
+        for remark in self._remarks(report):
             warnings.warn(remark, stacklevel=2)
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Fit:
-        old_classes = getattr(self, "classes_", None)
-        setup, bounds = self._set_up(X, y, sample_weight)
-        last = self._last_fit(setup.shape, old_classes, setup.targets) if self.warm_start else None
-        return self._solve(setup, bounds, last)
-
-    def _set_up(self, X: Any, y: Any, sample_weight: Any) -> tuple[Setup, Floats]:
-        n_threads, function = thread_count(self.n_threads), callable(self.kernel)
+    def _set_up(self, X: Any, y: Any, sample_weight: Any) -> Setup:
+        n_threads = thread_count(self.n_threads)
         name = self.kernel if isinstance(self.kernel, str) else "precomputed"
-        _validation.check_size(X)
-        if function:
-            for stale in "n_features_in_", "feature_names_in_":
-                self.__dict__.pop(stale, None)
-        elif name == "precomputed" and sp.issparse(X):
-            raise TypeError("Sparse precomputed kernels are not supported.")
-        else:
-            X = _validation.check_samples(self, X, reset=True)
+        X = _validation.check_for_kernel(self, X)
         n_rows = _validation.count_rows(X)
-        shape = tuple(X.shape) if hasattr(X, "shape") else (n_rows,)
-        targets, weights = self._prepare(y, _validation.check_weights(sample_weight, n_rows))
+        self.shape_fit_ = tuple(X.shape) if hasattr(X, "shape") else (n_rows,)
+        targets = self._targets(y, _validation.check_weights(sample_weight, n_rows))
 
         if name == "precomputed":
-            matrix = _validation.call_kernel(self.kernel, X, X) if function else X
+            matrix = _validation.call_kernel(self.kernel, X, X) if callable(self.kernel) else X
             _validation.check_gram(matrix)
             samples = as_stored(matrix)
         else:
@@ -178,59 +134,45 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         kernel = choose_kernel(name, self.gamma, self.degree, self.coef0, samples, n_threads)
         max_iter, cache_bytes = int(min(self.max_iter, 2**62)), float(self.cache_size) * 2**20
         settings = Settings(float(self.tol), max_iter, bool(self.shrinking), cache_bytes)
-        trainer = Trainer(Gram(kernel, samples, n_threads), settings, n_threads, bool(self.verbose))
-        return Setup(X, shape, targets, kernel, trainer), weights
+        return Setup(X, targets, Trainer(kernel, samples, settings, n_threads, bool(self.verbose)))
 
-    def _solve(self, setup: Setup, bounds: Floats, last: LastFit | None) -> Fit:
-        X, shape, targets, kernel, trainer = setup
-        fit = self._train(trainer, targets, bounds, last)
-        if not (np.isfinite(fit.dual_coef).all() and np.isfinite(fit.intercept).all()):
-            raise overflow_error(kernel)
+    def _goal(self) -> Goal:
+        numbers = {
+            key: float(self.__dict__[key]) for key in Goal._fields if key in self._constraints
+        }
+        return Goal(self._formulation, **numbers)  # type: ignore[arg-type]
 
-        self.shape_fit_, self._fitted_C = shape, float(getattr(self, "C", 1))
-        self._store(fit, np.empty((0, 0)) if kernel.name == "precomputed" else X[fit.support])
-        self._set_kernel(kernel, X if callable(self.kernel) else None)
-        self._counts = dict(trainer.counts)
-        return fit
+    def _train(self, setup: Setup, start: Start | None) -> tuple[Model, Report]:
+        goal = self._goal()
+        model, report = fit_model(setup.trainer, setup.X, setup.targets, goal, start)
+        self._adopt(attributes_of(model, report), model.kernel, setup.X)
+        self._fitted_C, self._counts = goal.C, setup.trainer.counts
+        return model, report
 
-    def _last_fit(self, shape: tuple[int, ...], old_classes: Any, targets: Any) -> LastFit | None:
-        """The fitted coefficients, if they can belong to data of this shape with these labels."""
-        if getattr(self, "shape_fit_", None) != shape:
-            return None
-        if old_classes is not None:
-            old_labels = np.repeat(np.arange(len(old_classes)), self.n_support_)
-            same_classes = old_classes.tolist() == self.classes_.tolist()
-            if not (same_classes and np.array_equal(targets[self.support_], old_labels)):
-                return None
-        dual_coef = self._dense_dual_coef()
-        if not np.isfinite(dual_coef).all():
-            return None
-        C = float(getattr(self, "C", 1))
-        growth = C / getattr(self, "_fitted_C", C)  # a converted model does not know its C
-        return LastFit(shape[0], self.support_, dual_coef, growth if 0 < growth < np.inf else 1.0)
-
-    def _store(self, fit: Fit, vectors: Table) -> None:
-        self.support_ = fit.support.astype(np.int32)
-        self.n_support_ = fit.n_support.astype(np.int32)
-        self.support_vectors_, self.dual_coef_ = vectors, fit.dual_coef
-        if sp.issparse(vectors):
-            self.support_vectors_ = _validation.as_user_csr(vectors)
-            self.dual_coef_ = _validation.as_user_csr(_with_stored_zeros(fit.dual_coef))
-        self.intercept_ = fit.intercept
-        self.kkt_gap_ = np.array([report.gap for report in fit.reports])
-        self.fit_status_ = int(any(report.outcome for report in fit.reports))
-        steps = [min(report.n_steps, 2**31 - 1) for report in fit.reports]
-        self.n_iter_ = np.array(steps, np.int32) if hasattr(self, "classes_") else steps[0]
-
-    def _set_kernel(self, kernel: Kernel, training_rows: Any = None) -> None:
-        """Complete a fitted model, whose public attributes are all set."""
+    def _adopt(self, attributes: dict[str, Any], kernel: Kernel, training_rows: Any = None) -> None:
+        """Become a fitted model, from a fit or from another library."""
         self.__dict__.pop("_loaded", None)
-        self._kernel = kernel
-        self._callable = None if training_rows is None else (self.kernel, training_rows)
-        self._made: dict[str, Any] = {}  # derived on first use, and never pickled
+        self.__dict__.update(attributes, _kernel=kernel, _made={})
+        self._callable = (self.kernel, training_rows) if callable(self.kernel) else None
 
-    def _convergence_remarks(self, reports: list[Report]) -> list[Warning]:
-        outcome = max(report.outcome for report in reports)
+    def _start(self, before: dict[str, Any], setup: Setup) -> Start | None:
+        """The last fit's model, if it can belong to data of this shape with these labels."""
+        try:
+            model = model_of(before, self._formulation, before["_kernel"], "")
+        except (KeyError, ValueError):  # not fitted, or altered
+            return None
+        if before["shape_fit_"] != self.shape_fit_ or not np.isfinite(model.coef).all():
+            return None
+        if model.n_support is not None:
+            labels = np.repeat(np.arange(len(model.n_support)), model.n_support)
+            same_classes = np.asarray(before["classes_"]).tolist() == self.classes_.tolist()
+            if not (same_classes and np.array_equal(setup.targets.y[model.support], labels)):
+                return None
+        C = self._goal().C
+        return Start(model, C / before.get("_fitted_C", C))  # a converted model does not know its C
+
+    def _remarks(self, report: Report) -> list[Warning]:
+        outcome = report.outcome
         if outcome == Outcome.CONVERGED:
             return []
         cause = {
@@ -241,7 +183,7 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
             Outcome.IMPRECISE: "tol is below what float64 can resolve on this problem. "
             f"{_SCALING}, a larger tol, or a smaller C, gamma or degree.",
         }[outcome]
-        gap = max(report.gap for report in reports)
+        gap = report.gap.max()
         return [ConvergenceWarning(f"{cause} The KKT gap is {gap:.3g}; tol is {self.tol:g}.")]
 
     @property
@@ -249,13 +191,13 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         """The weights w = sum(alpha y x), a row per problem. Linear kernel only; read-only."""
         if self.kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        check_is_fitted(self)
-        if self._kernel.name != "linear":
+        model = self._model()
+        if not model.kernel.kind.linear:
             raise AttributeError("coef_ is only available after a fit with a linear kernel")
-        coef, vectors = self._coefficients(), self._vectors()
-        weights = weight_vectors(coef, vectors, self._balanced)
+        vectors = to_samples(model.vectors, 1)
+        weights = model.weights(vectors) * public_sign(model)
         columns = weights.indices if vectors.used is None else vectors.used[weights.indices // 2]
-        shape = coef.shape[0], vectors.n_features
+        shape = len(model.intercept), vectors.n_features
         weights = sp.csr_array((weights.data, columns, weights.indptr), shape)
         if sp.issparse(self.support_vectors_):
             weights.data.flags.writeable = False
@@ -272,73 +214,42 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         model : estimator
             A fitted scikit-learn estimator that shares no array with this one.
         """
-        check_is_fitted(self)
-        self._coefficients()  # LIBSVM does not check what it is given
-        rows = None if self._callable is None else self._callable[1]
-        sparse = sp.issparse(self.support_vectors_)
-        twin = build_twin(self, self._twin_name, self._kernel.gamma, sparse, rows)
-        kernel = self._kernel.name if self._callable is None else self._callable[0]
-        return twin.set_params(kernel=kernel, degree=self._kernel.degree, coef0=self._kernel.coef0)
+        model = self._model()
+        function, rows = self._callable or (None, None)
+        kernel = function or model.kernel.kind.sklearn
+        if kernel is None:
+            raise ValueError(f"scikit-learn's SVMs have no {model.kernel.name} kernel.")
+        twin = build_twin(self, self._twin_name, model, rows)
+        return twin.set_params(kernel=kernel, degree=model.kernel.degree, coef0=model.kernel.coef0)
 
-    def _dense_dual_coef(self) -> Floats:
-        stored: Any = self.dual_coef_
-        dense: Floats = stored.toarray() if sp.issparse(stored) else stored
-        return dense
-
-    def _coefficients(self) -> Table:
-        """CSR with a row per problem. The attributes are checked, as compiled code trusts them."""
-        dual_coef = self._dense_dual_coef()
-        n_vectors, n_groups = len(self.support_), len(self.n_support_)
-        if self._kernel.name == "precomputed":
-            located = bool(((self.support_ >= 0) & (self.support_ < self.shape_fit_[0])).all())
-        else:
-            located = self.support_vectors_.shape == (n_vectors, self.n_features_in_)
-        if not (
-            located
-            and dual_coef.shape == (max(n_groups - 1, 1), n_vectors)
-            and n_groups == len(getattr(self, "classes_", [0]))
-            and self.n_support_.min() >= 0
-            and self.n_support_.sum() == n_vectors
-            and self.intercept_.shape == (max(n_groups * (n_groups - 1) // 2, 1),)
-        ):
-            raise ValueError(f"The internal representation of {type(self).__name__} was altered")
-        return pair_coefficients(dual_coef, self.n_support_)
-
-    def _vectors(self, n_threads: int = 1, width: int = 0) -> Samples:
-        vectors = _validation.own_table(self.support_vectors_)
-        if width > vectors.shape[1]:
-            vectors = _validation.widened(vectors, width)
-        return to_samples(vectors, n_threads)
-
-    def _expansion(self, n_threads: int, width: int = 0) -> Expansion:
-        """The decision function of samples with `width` columns, or as many as in the fit."""
-        expansion: Expansion | None
-        expansion, made_for = self._made.get("expansion", (None, 0))
-        if expansion is None or made_for != width:
-            coef, intercept = self._coefficients(), np.array(self.intercept_, float)
-            if self._kernel.name == "precomputed":
-                parts = coef.data, self.support_[coef.indices], coef.indptr
-                shape = coef.shape[0], max(self.shape_fit_[0], width)
-                expansion = Projection(sp.csr_array(parts, shape), intercept)
-            elif self._kernel.name == "linear":
-                vectors = self._vectors(1, width)
-                expansion = linear_expansion(coef, vectors, intercept, self._balanced)
-            else:
-                vectors = self._vectors(n_threads, width)
-                expansion = KernelSum(self._kernel, coef, vectors, intercept, n_threads)
-            self._made["expansion"] = expansion, width
-        return expansion
+    def _model(self) -> Model:
+        """The model that the public attributes describe. It is rebuilt when they change."""
+        state = self.__dict__
+        if "_kernel" not in state:
+            check_is_fitted(self)
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted: its attributes were set by hand, and "
+                "they do not say which kernel they belong to. Restore a model from a pickle."
+            )
+        stamp, arrays = stamp_of(state)
+        model: Model
+        made_for, _, model = self._made.get("model", (None, None, None))
+        if made_for != stamp:
+            model = model_of(state, self._formulation, self._kernel, type(self).__name__)
+            for array in arrays:
+                if isinstance(array, np.ndarray):
+                    array.flags.writeable = False
+            self._made["model"] = stamp, arrays, model  # holding the arrays keeps their ids taken
+        return model
 
     def _evaluate(self, X: Any, compute: Callable[[Expansion, Table, int], Any]) -> Any:
         """Validate X, and join `compute(expansion, batch, n_threads)` over batches of its rows."""
-        if "_made" not in vars(self):
-            check_is_fitted(self)
+        model = self._model()
         if self._callable is not None:
             X = _validation.call_kernel(self._callable[0], X, self._callable[1])
         elif self._loaded is not None:
             # A feature that is left out is 0, but a kernel value that is left out is unknown.
-            precomputed = self._kernel.name == "precomputed"
-            X = _validation.check_any_width(X, 0 if precomputed else self.n_features_in_)
+            X = _validation.check_any_width(X, 0 if model.vectors is None else self.n_features_in_)
             if X.shape[1] < self.n_features_in_:
                 raise ValueError(
                     f"X has kernel values for {X.shape[1]} training samples, but sample "
@@ -351,7 +262,11 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
                     f"cannot use sparse input in {type(self).__name__!r} trained on dense data"
                 )
         n_threads = thread_count(self.n_threads)
-        expansion, result = self._expansion(n_threads, X.shape[1]), None
+        expansion, source, width = self._made.get("expansion", (None, None, None))
+        if source is not model or width != X.shape[1]:
+            expansion = expansion_of(model, X.shape[1], n_threads)
+            self._made["expansion"] = expansion, model, X.shape[1]
+        result = None
         for rows, batch in expansion.batches(X):
             part = compute(expansion, batch, n_threads)
             if result is None:
@@ -364,14 +279,12 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         values: Floats = self._evaluate(X, lambda model, batch, n: model.exact(batch, n)[0])
         return values
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = self.kernel != "precomputed"
-        return tags
+    def __setattr__(self, name: str, value: Any) -> None:
+        # These will become read-only, which must not befall the caller's array.
+        super().__setattr__(name, copy.deepcopy(value) if name in LARGE else value)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {k: v for k, v in super().__getstate__().items() if k not in ("_made", "_counts")}
+        state = super().__getstate__()
         if "_kernel" in state:  # no private class may enter the format
             state["_kernel"] = self._kernel._asdict()
         return state
@@ -382,8 +295,19 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
             self._kernel, self._made = Kernel(**state["_kernel"]), {}
 
 
-def _with_stored_zeros(array: Floats) -> Table:
-    """CSR that stores every entry, as scikit-learn's sparse `dual_coef_` does."""
-    n_rows, n_columns = array.shape
-    columns = np.tile(np.arange(n_columns, dtype=np.int32), n_rows)
-    return sp.csr_matrix((array.ravel(), columns, np.arange(n_rows + 1) * n_columns), array.shape)
+def fits_along_C(estimator: BaseSVM, X: Any, y: Any, sample_weight: Any) -> Callable[[float], Any]:
+    """A function from C to a fitted copy of `estimator`, which it takes over. The fits share their
+    set-up, start from one another, and do not warn."""
+    setup, last = estimator._set_up(X, y, sample_weight), None
+
+    def fit(C: float) -> Any:
+        nonlocal last
+        fitted: Any = copy.copy(estimator)
+        fitted.C, start, last = C, last and Start(last[0], C / last[1]), None
+        model, report = fitted._train(setup, start)
+        # An indefinite kernel has many KKT points, and each fit should end where a cold one does.
+        if not report.outcome and model.kernel.kind.semidefinite(model.kernel):
+            last = model, C
+        return fitted
+
+    return fit

@@ -7,17 +7,16 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from svmfast._common._types import Floats, Indices
-from svmfast._common._validation import box_bounds
 from svmfast._estimators._base import C_CONSTRAINT, NU_CONSTRAINT
 from svmfast._estimators._docs import public
-from svmfast._estimators._voting import CLASSIFIER_CONSTRAINTS, PairFit, VotingSVM
-from svmfast._solvers._problem import Problem, c_classification, largest_nu, nu_classification
-from svmfast._solvers._solve import Solution
+from svmfast._estimators._voting import CLASSIFIER_CONSTRAINTS, VotingSVM
+from svmfast._training._fit import Report
+from svmfast._training._formulations import largest_nu
 
 # NuSVC warns when its gap, in the units of the decision function, ends above this.
 _MAX_RESCALED_GAP = 0.1
-# A margin is never taken as less than this share of tol, so that coefficients stay finite.
-_LEAST_MARGIN = 1e-6
+# No gap counts as less than this share of tol, which is also the solver's least margin.
+_LEAST_GAP = 1e-6
 
 _ONE_CLASS_LEFT = "all samples with positive weights belong to the same class"
 
@@ -48,7 +47,7 @@ class SVC(VotingSVM):
     """
 
     _constraints = CLASSIFIER_CONSTRAINTS | C_CONSTRAINT
-    _twin_name = "SVC"
+    _formulation, _twin_name = "c_svc", "SVC"
 
     def __init__(
         self,
@@ -71,36 +70,14 @@ class SVC(VotingSVM):
         warm_start: bool = False,
         n_threads: int | None = None,
     ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.warm_start = warm_start
-        self.n_threads = n_threads
+        self._keep_parameters(locals())
 
-    def _bounds(self, labels: Indices, weights: Floats) -> Floats:
-        bounds = box_bounds(self.C, weights * self.class_weight_[labels])
+    def _weights(self, labels: Indices, weights: Floats) -> Floats:
+        bounds: Floats = weights * self.class_weight_[labels]
         kept = labels[bounds > 0]
         if not len(kept) or kept.min() == kept.max():
             raise ValueError(f"Invalid input - {_ONE_CLASS_LEFT}.")
         return bounds
-
-    def _problem(self, rows: Indices, n_positive: int, bounds: Floats) -> Problem:
-        return c_classification(rows, n_positive, bounds)
-
-    def _intercept_and_scale(self, solution: Solution) -> tuple[float, float]:
-        return solution.levels[0], 1.0
 
 
 @public
@@ -133,7 +110,7 @@ class NuSVC(VotingSVM):
     """
 
     _constraints = CLASSIFIER_CONSTRAINTS | NU_CONSTRAINT
-    _twin_name = "NuSVC"
+    _formulation, _twin_name = "nu_svc", "NuSVC"
 
     def __init__(
         self,
@@ -156,25 +133,9 @@ class NuSVC(VotingSVM):
         warm_start: bool = False,
         n_threads: int | None = None,
     ) -> None:
-        self.nu = nu
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.warm_start = warm_start
-        self.n_threads = n_threads
+        self._keep_parameters(locals())
 
-    def _bounds(self, labels: Indices, weights: Floats) -> Floats:
+    def _weights(self, labels: Indices, weights: Floats) -> Floats:
         totals = np.bincount(labels, weights)
         totals = totals[totals > 0]
         if len(totals) < 2:
@@ -187,20 +148,11 @@ class NuSVC(VotingSVM):
             )
         return weights
 
-    def _problem(self, rows: Indices, n_positive: int, bounds: Floats) -> Problem:
-        return nu_classification(rows, n_positive, bounds, float(self.nu))
-
-    def _intercept_and_scale(self, solution: Solution) -> tuple[float, float]:
-        positive, negative = solution.levels
-        least = max(solution.report.gap, _LEAST_MARGIN * self.tol)
-        margin = (negative - positive) / 2
-        return (positive + negative) / 2, margin if margin > least / 2 else least / 2
-
-    def _remarks(self, pairs: list[PairFit]) -> tuple[Warning, ...]:
-        remarks: list[Warning] = []
+    def _remarks(self, report: Report) -> list[Warning]:
+        remarks = super()._remarks(report)
         if (self.class_weight_ != 1).any():
             remarks.append(UserWarning("class_weight has no effect on NuSVC. Use sample_weight."))
-        gap = max(max(pair.report.gap, _LEAST_MARGIN * self.tol) / pair.scale for pair in pairs)
+        gap = (np.maximum(report.gap, _LEAST_GAP * self.tol) / report.scale).max()
         if gap > _MAX_RESCALED_GAP:
             remarks.append(
                 ConvergenceWarning(
@@ -208,4 +160,4 @@ class NuSVC(VotingSVM):
                     f"decision_function the KKT gap is {gap:.3g}. Raise nu or lower tol."
                 )
             )
-        return tuple(remarks)
+        return remarks

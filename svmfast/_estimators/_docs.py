@@ -6,7 +6,20 @@ from typing import TypeVar
 
 Thing = TypeVar("Thing")
 
+_X = """Parameters
+    ----------
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        """
 _PARTS = {
+    "features": """n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had string column names.""",
+    "takes_samples": _X
+    + 'Samples. For kernel="precomputed", their kernel values against the training rows.',
+    "takes_training_samples": _X
+    + 'Training samples. For kernel="precomputed", their square kernel matrix.',
+    "returns_self": "Returns\n    -------\n    self : object\n        The fitted estimator.",
     "C": """C : float, default=1.0
         The cost of an error, which bounds each dual coefficient. `inf` allows no error.""",
     "kernel_parameters": """\
@@ -92,10 +105,7 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
         The pair steps that fit took.
     n_splits_ : int
         The number of folds.
-    n_features_in_ : int
-        The number of features seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if X had string column names.""",
+    {features}""",
     "attributes": """support_ : ndarray of shape (n_vectors,)
         The training rows with a nonzero coefficient, grouped by class if there are classes.
     support_vectors_ : {ndarray, sparse matrix} of shape (n_vectors, n_features)
@@ -116,10 +126,7 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
         0 if every problem converged, else 1.
     shape_fit_ : tuple of int
         The shape of the training X.
-    n_features_in_ : int
-        The number of features seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if X had string column names.""",
+    {features}""",
     "classifier_attributes": """classes_ : ndarray of shape (n_classes,)
         The sorted labels.
     class_weight_ : ndarray of shape (n_classes,)
@@ -129,11 +136,21 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
 }
 
 
-def public(thing: Thing) -> Thing:
-    """Fill in the shared parts of a docstring, and have pickles name a class or function by its
-    public path, which stays when files move."""
-    # Python strips a docstring's indent only from 3.13 on, so both sides lose theirs here.
-    text = inspect.cleandoc(thing.__doc__ or "")
-    thing.__doc__ = re.sub(r"{(\w+)}", lambda part: _PARTS[part[1]].replace("\n    ", "\n"), text)
-    thing.__module__ = "svmfast"
+def documented(thing: Thing) -> Thing:
+    """Fill in the shared parts of the docstrings of a function, or of a class and its methods."""
+    for each in thing, *vars(thing).values():
+        each = getattr(each, "fn", each)  # the method behind `available_if`
+        if each is thing or inspect.isfunction(each):
+            # Python strips a docstring's indent only from 3.13 on, so both sides lose theirs here.
+            each.__doc__ = _filled(inspect.cleandoc(each.__doc__ or ""))
     return thing
+
+
+def _filled(text: str) -> str:
+    return re.sub(r"{(\w+)}", lambda part: _filled(_PARTS[part[1]].replace("\n    ", "\n")), text)
+
+
+def public(thing: Thing) -> Thing:
+    """Also have pickles name it by its public path, which stays when files move."""
+    thing.__module__ = "svmfast"
+    return documented(thing)

@@ -7,12 +7,10 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from svmfast._common._types import Floats, Indices, Table
-from svmfast._estimators._base import KERNEL_CONSTRAINTS, NU_CONSTRAINT, BaseSVM, Fit, fit_alone
+from svmfast._estimators._base import KERNEL_CONSTRAINTS, NU_CONSTRAINT, BaseSVM
 from svmfast._estimators._docs import public
 from svmfast._model._expansion import Expansion
-from svmfast._solvers._problem import one_class
-from svmfast._training._trainer import Trainer
-from svmfast._training._warm import LastFit
+from svmfast._training._formulations import Targets
 
 
 @public
@@ -43,8 +41,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
     """
 
     _constraints = KERNEL_CONSTRAINTS | NU_CONSTRAINT
-    _twin_name = "OneClassSVM"
-    _balanced = False
+    _formulation, _twin_name = "one_class", "OneClassSVM"
 
     def __init__(
         self,
@@ -62,54 +59,28 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
         warm_start: bool = False,
         n_threads: int | None = None,
     ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.nu = nu
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.n_threads = n_threads
+        self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model. If this fails or is interrupted, an earlier fit stays whole.
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Training samples. For kernel="precomputed", their square kernel matrix.
+        {takes_training_samples}
         y : Ignored
             Accepted for pipelines.
         sample_weight : float or array-like of shape (n_samples,), default=None
             Each row's bound on its coefficient. A weight of zero or less drops the row.
 
-        Returns
-        -------
-        self : object
-            The fitted estimator.
+        {returns_self}
         """
         return super().fit(X, None, sample_weight)
 
-    def _prepare(self, y: Any, weights: Floats) -> tuple[None, Floats]:
-        return None, weights
-
-    def _train(self, trainer: Trainer, targets: None, weights: Floats, last: LastFit | None) -> Fit:
-        rows = np.flatnonzero(weights).astype(np.int32)
-        fit = fit_alone(trainer, one_class(rows, weights[rows], float(self.nu)), last)
-        self.offset_ = -fit.intercept
-        return fit
+    def _targets(self, y: Any, weights: Floats) -> Targets:
+        return Targets(None, weights)
 
     def decision_function(self, X: Any) -> Floats:
         """Evaluate the decision function, in float64.
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Samples. For kernel="precomputed", their kernel values against the training rows.
+        {takes_samples}
 
         Returns
         -------
@@ -121,25 +92,20 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
     def score_samples(self, X: Any) -> Floats:
         """Evaluate the decision function without its intercept.
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Samples. For kernel="precomputed", their kernel values against the training rows.
+        {takes_samples}
 
         Returns
         -------
         scores : ndarray of shape (n_samples,)
             Higher for more ordinary samples.
         """
-        return self._values(X) + self.offset_
+        scores: Floats = self._values(X) + self.offset_
+        return scores
 
     def predict(self, X: Any) -> Indices:
         """Tell inliers from outliers.
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Samples. For kernel="precomputed", their kernel values against the training rows.
+        {takes_samples}
 
         Returns
         -------
@@ -148,7 +114,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
         """
 
         def compute(model: Expansion, batch: Table, n_threads: int) -> Indices:
-            return np.where(model.winners(batch, 2, n_threads) == 0, 1, -1).astype(np.intp)
+            return np.where(model.winners(batch, n_threads) == 0, 1, -1).astype(np.intp)
 
         labels: Indices = self._evaluate(X, compute)
         return labels

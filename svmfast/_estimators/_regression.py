@@ -1,6 +1,5 @@
 """SVR and NuSVR."""
 
-import abc
 import math
 from collections.abc import Callable
 from numbers import Real
@@ -10,48 +9,22 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from svmfast._common._sklearn_private import Interval
-from svmfast._common._types import Floats, Indices
-from svmfast._common._validation import box_bounds, check_targets
-from svmfast._estimators._base import (
-    C_CONSTRAINT,
-    KERNEL_CONSTRAINTS,
-    NU_CONSTRAINT,
-    BaseSVM,
-    Fit,
-    fit_alone,
-)
-from svmfast._estimators._docs import public
-from svmfast._solvers._problem import Problem, epsilon_regression, nu_regression
-from svmfast._training._trainer import Trainer
-from svmfast._training._warm import LastFit
+from svmfast._common._types import Floats
+from svmfast._common._validation import check_targets
+from svmfast._estimators._base import C_CONSTRAINT, KERNEL_CONSTRAINTS, NU_CONSTRAINT, BaseSVM
+from svmfast._estimators._docs import documented, public
+from svmfast._training._formulations import Targets
 
 
+@documented
 class _Regressor(RegressorMixin, BaseSVM):  # type: ignore[misc]
-    C: float
-
-    @abc.abstractmethod
-    def _problem(self, rows: Indices, targets: Floats, bounds: Floats) -> Problem: ...
-
-    def _prepare(self, y: Any, weights: Floats) -> tuple[Floats, Floats]:
-        return check_targets(self, y, len(weights), np.float64), box_bounds(self.C, weights)
-
-    def _train(
-        self, trainer: Trainer, targets: Floats, weights: Floats, last: LastFit | None
-    ) -> Fit:
-        rows = np.flatnonzero(weights).astype(np.int32)
-        targets = targets[rows]
-        # The coefficients sum to 0, so a constant in the targets belongs to the intercept.
-        middle = targets.min() / 2 + targets.max() / 2
-        fit = fit_alone(trainer, self._problem(rows, targets - middle, weights[rows]), last)
-        return fit._replace(intercept=fit.intercept + middle)
+    def _targets(self, y: Any, weights: Floats) -> Targets:
+        return Targets(check_targets(self, y, len(weights), np.float64), weights)
 
     def predict(self, X: Any) -> Floats:
         """Predict targets, in float64.
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Samples. For kernel="precomputed", their kernel values against the training rows.
+        {takes_samples}
 
         Returns
         -------
@@ -86,7 +59,7 @@ class SVR(_Regressor):
     _constraints = (
         KERNEL_CONSTRAINTS | C_CONSTRAINT | {"epsilon": [Interval(Real, 0, None, closed="left")]}
     )
-    _twin_name = "SVR"
+    _formulation, _twin_name = "epsilon_svr", "SVR"
 
     def __init__(
         self,
@@ -105,22 +78,7 @@ class SVR(_Regressor):
         warm_start: bool = False,
         n_threads: int | None = None,
     ) -> None:
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.C = C
-        self.epsilon = epsilon
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.n_threads = n_threads
-
-    def _problem(self, rows: Indices, targets: Floats, bounds: Floats) -> Problem:
-        return epsilon_regression(rows, targets, bounds, float(self.epsilon))
+        self._keep_parameters(locals())
 
 
 @public
@@ -148,7 +106,7 @@ class NuSVR(_Regressor):
     """
 
     _constraints = KERNEL_CONSTRAINTS | C_CONSTRAINT | NU_CONSTRAINT
-    _twin_name = "NuSVR"
+    _formulation, _twin_name = "nu_svr", "NuSVR"
 
     def __init__(
         self,
@@ -167,27 +125,12 @@ class NuSVR(_Regressor):
         warm_start: bool = False,
         n_threads: int | None = None,
     ) -> None:
-        self.nu = nu
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.tol = tol
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.n_threads = n_threads
+        self._keep_parameters(locals())
 
-    def _prepare(self, y: Any, weights: Floats) -> tuple[Floats, Floats]:
+    def _targets(self, y: Any, weights: Floats) -> Targets:
         if math.isinf(self.C):
             raise ValueError(
                 "NuSVR's coefficients sum to C * nu * n_samples, so it has no solution with "
                 "C=inf. Use a finite C."
             )
-        return super()._prepare(y, weights)
-
-    def _problem(self, rows: Indices, targets: Floats, bounds: Floats) -> Problem:
-        return nu_regression(rows, targets, bounds, float(self.nu))
+        return super()._targets(y, weights)

@@ -20,20 +20,21 @@ from svmfast._common._types import Floats
 from svmfast._estimators._base import all_or_nothing
 from svmfast._estimators._docs import public
 from svmfast._estimators._stored import StoredEstimator
-from svmfast._gram._kernel import Kernel
 from svmfast._gram._kernel_blocks import (
-    HeldBlocks,
+    GivenBlocks,
     KernelBlocks,
     PairwiseBlocks,
     TiledBlocks,
     every_row,
     stored_alike,
+    tiled_blocks,
 )
+from svmfast._gram._kernels import FORMULAS, KINDS, Kernel
 from svmfast._solvers._ridge_solver import System, solve
 
 _CONSTRAINTS: dict[str, Any] = {
     "alpha": [Interval(Real, 0, None, closed="left"), "array-like"],
-    "kernel": [StrOptions({*kernel_metrics(), "precomputed"}), callable],
+    "kernel": [StrOptions({*kernel_metrics(), *KINDS}), callable],
     "gamma": [Interval(Real, 0, None, closed="left"), None],
     "degree": [Interval(Real, 0, 2**31 - 1, closed="both")],
     "coef0": [Interval(Real, None, None, closed="neither")],
@@ -74,10 +75,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         Each training row's coefficient.
     X_fit_ : {ndarray, sparse matrix} of shape (n_samples, n_features)
         The training samples, not copied. For kernel="precomputed", their kernel matrix.
-    n_features_in_ : int
-        The number of features seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Their names, if X had string column names.
+    {features}
 
     Examples
     --------
@@ -96,29 +94,18 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         coef0: float = 1,
         kernel_params: dict[str, Any] | None = None,
     ) -> None:
-        self.alpha = alpha
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.kernel_params = kernel_params
+        self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. If this fails or is interrupted, an earlier fit stays whole.
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Training samples. For kernel="precomputed", their square kernel matrix.
+        {takes_training_samples}
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Target values.
         sample_weight : float or array-like of shape (n_samples,), default=None
             Multiplies each row's squared error. A weight of zero or less drops the row.
 
-        Returns
-        -------
-        self : object
-            The fitted estimator.
+        {returns_self}
         """
         check_parameters(self, _CONSTRAINTS)
         _validation.check_size(X)
@@ -134,10 +121,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
     def predict(self, X: Any) -> Floats:
         """Predict targets, in float64 and without holding the kernel matrix.
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Samples. For kernel="precomputed", their kernel values against the training rows.
+        {takes_samples}
 
         Returns
         -------
@@ -190,20 +174,16 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         name = "poly" if self.kernel == "polynomial" else self.kernel
         gamma = 1 / X.shape[1] if self.gamma is None else float(self.gamma)
         if name == "precomputed":
-            return HeldBlocks(left)
-        if name in ("linear", "rbf", "sigmoid") or (name == "poly" and self.degree % 1 == 0):
-            kernel, n_threads = (
-                Kernel(name, gamma, int(self.degree), self.coef0),
-                thread_count(None),
-            )
-            return TiledBlocks(kernel, *stored_alike(left, right, n_threads), n_threads)
+            return GivenBlocks(left)
+        if name in FORMULAS and (self.degree % 1 == 0 or "degree" not in KINDS[name].parameters):
+            kernel, team = Kernel(name, gamma, int(self.degree), self.coef0), thread_count(None)
+            return tiled_blocks(kernel, *stored_alike(left, right, team), team)
         params = {"gamma": gamma, "degree": self.degree, "coef0": self.coef0}
         return PairwiseBlocks(name, params, left, right)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.pairwise = self.kernel == "precomputed"
         return tags
 
 

@@ -1,4 +1,4 @@
-"""The version that every pickled estimator carries."""
+"""What every estimator stores: its parameters, and in a pickle the version of its format."""
 
 from typing import Any
 
@@ -6,13 +6,29 @@ from sklearn.base import BaseEstimator
 
 # The layout of a pickled estimator. A change to it raises this and migrates in __setstate__.
 FORMAT_VERSION = 1
+# Beside these and the public attributes, it holds whatever users or their subclasses have set.
+STORED_KEYS = {"_fitted_C", "_callable", "_loaded", "_kernel"}
+DERIVED_KEYS = {"_made", "_counts"}  # our other private keys
 
 
 class StoredEstimator(BaseEstimator):  # type: ignore[misc]
     """Its pickle depends on our format, and not on the release of scikit-learn."""
 
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` as they are, as scikit-learn asks."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = getattr(self, "kernel", None) == "precomputed"
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        return tags
+
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_format_version": FORMAT_VERSION}
+        state = {key: value for key, value in vars(self).items() if key not in DERIVED_KEYS}
+        return {**state, "_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)

@@ -1,6 +1,8 @@
-"""A float64 kernel matrix that is never held whole, but read by blocks and products."""
+"""How Python reads a kernel matrix that is never held whole: by blocks and products."""
 
 import abc
+import contextlib
+import functools
 from typing import Any
 
 import numpy as np
@@ -8,8 +10,10 @@ from sklearn.metrics.pairwise import pairwise_kernels
 
 from svmfast._common._samples import Samples, to_samples
 from svmfast._common._threads import let_signals_in, serial_blas
-from svmfast._common._types import Floats, Indices, Table
-from svmfast._gram._kernel import Kernel, Tiling
+from svmfast._common._types import Floats, Indices, Poll, Table
+from svmfast._gram._kernel_matrix import KernelMatrix, Mixture, Operand
+from svmfast._gram._kernels import Kernel
+from svmfast._gram._tiling import Tiling
 
 # The side of the blocks of a product. One block of 2 MB is still in cache when BLAS reads it.
 _SIDE = 512
@@ -46,37 +50,50 @@ class KernelBlocks(abc.ABC):
 
 
 class TiledBlocks(KernelBlocks):
-    """The kernels that the solver has tiles for. X and Y are stored alike."""
+    """The kernels that have tiles. Y is the tiling's sources, and X sets the precision."""
 
-    def __init__(self, kernel: Kernel, X: Samples, Y: Samples, n_threads: int) -> None:
-        try:
-            by_row = Tiling(kernel, X, n_threads, roughly=False)
-            by_column = by_row if Y is X else Tiling(kernel, Y, n_threads, roughly=False)
-        except ValueError:  # its message is about an SVM's coefficients
-            raise ValueError(
-                f"The {kernel.name} kernel would overflow float64 on this data. Scale the data, "
-                "or lower gamma or degree."
-            ) from None
-        # Tiles give blocks as sources x targets, and products as a sum for each target.
-        self._blocks = by_row.matrix(by_row.operand(Y, False, n_threads), n_threads, let_signals_in)
-        self._sums = by_column.matrix(
-            by_column.operand(X, False, n_threads), n_threads, let_signals_in
-        )
-        self._linear = kernel.name == "linear"
+    def __init__(
+        self, tiling: Tiling, X: Operand, n_threads: int, poll: Poll = let_signals_in
+    ) -> None:
+        self._matrix = functools.partial(tiling.matrix, X, n_threads, poll)
+        self._linear = tiling.kernel.kind.linear
+
+    @functools.cached_property
+    def _by_row(self) -> KernelMatrix:  # tiles give a sum for each target, but a row per source
+        return self._matrix(transposed=True)
+
+    @functools.cached_property
+    def _sums(self) -> KernelMatrix:
+        return self._matrix()
 
     def block(self, rows: Indices, columns: Indices) -> Floats:
-        entries: Floats = self._blocks.block(columns, rows)
-        return entries
+        return self._by_row.entries(columns, rows)
 
     def product(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
         if weights.shape[1] == 1 or self._linear:  # summed within the tile, or through w
             vectors = np.array(weights.T, order="C")
-            return np.column_stack([self._sums.product(rows, columns, v) for v in vectors])
+            return np.array([self._sums.product(rows, columns, v) for v in vectors]).T
         with serial_blas():  # its idle threads would spin against those of the tiles
             return super().product(rows, columns, weights)
 
+    def mix(self, rows: Indices, columns: Indices, weights: Mixture) -> Floats:
+        """The transpose of `product`, for many sparse columns of weights."""
+        return self._sums.products(rows, columns, weights)
 
-class HeldBlocks(KernelBlocks):
+
+def tiled_blocks(kernel: Kernel, X: Samples, Y: Samples, n_threads: int) -> TiledBlocks:
+    """The float64 matrix between samples that are stored alike."""
+    with contextlib.suppress(ValueError):  # its message is about an SVM's coefficients
+        tiling = Tiling(kernel, Y, n_threads, single=False)
+        if tiling.in_range(X, n_threads):
+            return TiledBlocks(tiling, tiling.operand(X, False, n_threads), n_threads)
+    raise ValueError(
+        f"The {kernel.name} kernel would overflow float64 on this data. Scale the data, or lower "
+        "gamma or degree."
+    )
+
+
+class GivenBlocks(KernelBlocks):
     """A matrix that the user computed."""
 
     def __init__(self, matrix: Table) -> None:

@@ -15,7 +15,7 @@ cdef struct Scratch:  # one thread's
     int32_t* used
 
 
-cdef struct Mixture:  # see the class Weights
+cdef struct Segments:  # see the class Mixture
     const int64_t* first_segment
     const int64_t* first_entry
     const int32_t* output
@@ -29,7 +29,7 @@ cdef struct Job:  # one of `weights`, `rows` and `mixture` is set
     Py_ssize_t n_targets, n_sources
     const double* weights
     void** rows
-    const Mixture* mixture
+    const Segments* mixture
     double* out
 
 
@@ -46,7 +46,7 @@ cdef class KernelMatrix:
     cdef const Leaves* leaves
     cdef Formula formula
     cdef Matrix target_matrix, source_matrix
-    cdef bint by_distances, precomputed
+    cdef bint by_distances, given
     cdef int n_threads
     cdef Scratch* scratch
     cdef double* w
@@ -54,6 +54,9 @@ cdef class KernelMatrix:
     cdef double next_poll
     cdef object poll
     cdef list memory
+    # What the threads of a shared loop work on.
+    cdef const Job* job
+    cdef Py_ssize_t first_tile, first_source, end_source
 
     # out[t] += the sum of weights[s] * K[targets[t], sources[s]]
     cdef int accumulate(self, const int32_t* targets, Py_ssize_t n_targets,
@@ -71,10 +74,7 @@ cdef class KernelMatrix:
     cdef int spend(self, double work) except -1 nogil
 
     cdef int sweep(self, const Job* job) except -1 nogil
-    cdef void slab(self, const Job* job, Py_ssize_t first_tile, Py_ssize_t end_tile,
-                   Py_ssize_t first, Py_ssize_t end) noexcept nogil
-    cdef void strip(self, const Job* job, Py_ssize_t column, Py_ssize_t first,
-                    Py_ssize_t end, const Scratch* scratch) noexcept nogil
+    cdef void strip(self, Py_ssize_t column, const Scratch* scratch) noexcept nogil
     cdef void raw_tile(self, const int32_t* targets, const int32_t* sources, int count,
                        const Scratch* scratch) noexcept nogil
-    cdef void through_w(self, const Job* job) noexcept nogil
+    cdef void through_w(self) noexcept nogil

@@ -1,5 +1,6 @@
 from typing import Any
 
+from svmfast._common._samples import Samples
 from svmfast._common._types import Floats, Indices, Poll
 
 SUM_LENGTH: int
@@ -8,17 +9,9 @@ DOT_LENGTH: int
 class Operand:
     single: bool
     roundoff: Floats
-    def __init__(
-        self,
-        values: Any,
-        columns: Indices | None,
-        starts: Indices,
-        n_features: int,
-        terms: Any,
-        roundoff: Floats,
-    ) -> None: ...
+    def __init__(self, values: Any, samples: Samples, terms: Any, roundoff: Floats) -> None: ...
 
-class Weights:
+class Mixture:
     def __init__(
         self, outputs: Indices, sources: Indices, weights: Floats, n_outputs: int, n_sources: int
     ) -> None: ...
@@ -31,12 +24,14 @@ class KernelMatrix:
     n_entries: int
     def __init__(
         self,
-        formula: tuple[str, float, float, int, bool],
+        kernel: Any,
+        scale: float,
+        by_distances: bool,
         targets: Operand,
         sources: Operand,
         n_threads: int,
         poll: Poll,
     ) -> None: ...
-    def block(self, targets: Indices, sources: Indices) -> Floats: ...
+    def entries(self, targets: Indices, sources: Indices) -> Floats: ...
     def product(self, targets: Indices, sources: Indices, weights: Floats) -> Floats: ...
-    def products(self, targets: Indices, sources: Indices, weights: Weights) -> Floats: ...
+    def products(self, targets: Indices, sources: Indices, weights: Mixture) -> Floats: ...

@@ -8,13 +8,12 @@ changes a bit.
 """
 
 cimport cython
-from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
+from svmfast._common._team cimport share
 from svmfast._simd._leaves cimport (
-    CHUNK, FEATURE_RUN, LINEAR, MAX_WIDTH, POLYNOMIAL, RBF, SIGMOID, Matrix, allocate,
-    item_size, leaves_for, padded, read, write,
+    CHUNK, FEATURE_RUN, MAX_WIDTH, Matrix, allocate, item_size, leaves_for, padded, read, write,
 )
 
 import numpy as np
@@ -25,17 +24,9 @@ DOT_LENGTH = FEATURE_RUN
 # Work is counted in float32 multiply-adds, of which one core does 1e10 to 1e11 a second.
 cdef double POLL_WORK = 2e9  # under 0.2 s on the slowest instruction set
 cdef double THREAD_WORK = 3e5  # a few microseconds: what waking a thread costs
-# Short jobs keep each target on the thread whose cache has it from the last round. From about
-# two milliseconds up, it matters more that a slow core holds nobody up.
-cdef double BALANCED_WORK = 2e8
 cdef double SCALAR_COST = 32  # an operation outside the vector units, or bound by memory
 # Each strip reads a slab of sources, so a slab should stay in the last-level cache.
 cdef double SLAB_BYTES = 4e6
-
-cdef dict KINDS = {
-    "linear": LINEAR, "precomputed": LINEAR, "poly": POLYNOMIAL, "rbf": RBF,
-    "sigmoid": SIGMOID,
-}
 
 
 cdef const void* address(array) except? NULL:
@@ -49,8 +40,7 @@ cdef const void* address(array) except? NULL:
 cdef class Operand:
     """Samples made ready for tiles, in the precision of `values`.
 
-    The arrays are flat and contiguous: `starts` int64, `columns` int32 or None, `terms`
-    like `values`, and `roundoff` float64.
+    `values` stand for those of `samples`. `terms` have their type, and `roundoff` is float64.
     """
 
     cdef Matrix matrix
@@ -60,7 +50,8 @@ cdef class Operand:
     cdef double row_length
     cdef readonly object roundoff
 
-    def __init__(self, values, columns, starts, n_features, terms, roundoff):
+    def __init__(self, values, samples, terms, roundoff):
+        columns, starts, n_features = samples.columns, samples.starts, samples.width
         self.single = values.dtype == np.float32
         self.n_rows = len(starts) - 1
         self.row_length = len(values) / <double>max(self.n_rows, 1)
@@ -80,14 +71,14 @@ cdef class Operand:
 
 
 @cython.final
-cdef class Weights:
+cdef class Mixture:
     """A sparse matrix of weights, outputs x sources, in the order that a sweep reads it.
 
     A *segment* holds the entries that one chunk of sources gives to one output. The entries
     must come sorted by output, then by source.
     """
 
-    cdef Mixture mixture
+    cdef Segments segments
     cdef tuple arrays
     cdef Py_ssize_t n_outputs
 
@@ -105,11 +96,11 @@ cdef class Weights:
             weights[order].astype(np.float64),
         )
         self.n_outputs = n_outputs
-        self.mixture.first_segment = <const int64_t*>address(self.arrays[0])
-        self.mixture.first_entry = <const int64_t*>address(self.arrays[1])
-        self.mixture.output = <const int32_t*>address(self.arrays[2])
-        self.mixture.pick = <const int32_t*>address(self.arrays[3])
-        self.mixture.weight = <const double*>address(self.arrays[4])
+        self.segments.first_segment = <const int64_t*>address(self.arrays[0])
+        self.segments.first_entry = <const int64_t*>address(self.arrays[1])
+        self.segments.output = <const int32_t*>address(self.arrays[2])
+        self.segments.pick = <const int32_t*>address(self.arrays[3])
+        self.segments.weight = <const double*>address(self.arrays[4])
 
 
 cdef double sparse_distance(
@@ -159,22 +150,59 @@ cdef inline double dot_row(const Matrix* matrix, Py_ssize_t i, const double* w) 
     return (strand[0] + strand[1]) + (strand[2] + strand[3])
 
 
+cdef void do_strips(void* matrix, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
+    cdef Py_ssize_t tile, width = (<KernelMatrix>matrix).leaves.width
+    for tile in range(first, end):
+        (<KernelMatrix>matrix).strip(((<KernelMatrix>matrix).first_tile + tile) * width,
+                                     (<KernelMatrix>matrix).scratch + thread)
+
+
+cdef void weigh_rows(void* matrix, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
+    cdef const Job* job = (<KernelMatrix>matrix).job
+    cdef const Leaves* leaves = (<KernelMatrix>matrix).leaves
+    cdef Py_ssize_t tile, chunk, at
+    for chunk in range((job.n_sources + CHUNK - 1) // CHUNK):
+        at = chunk * CHUNK
+        for tile in range(first, end):
+            leaves.weigh(job.rows + at, (<KernelMatrix>matrix).identity,
+                         min(CHUNK, job.n_sources - at), tile * leaves.width, job.weights + at,
+                         job.out + tile * leaves.width)
+
+
+cdef void dot_rows(void* matrix, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
+    cdef const Job* job = (<KernelMatrix>matrix).job
+    cdef Py_ssize_t i
+    for i in range(first, end):
+        job.out[i] += dot_row(&(<KernelMatrix>matrix).target_matrix, job.targets[i],
+                              (<KernelMatrix>matrix).w)
+
+
+cdef int formula_number(const Leaves* leaves, str name) except -1:
+    cdef int number = 0
+    while leaves.formulas[number]:
+        if leaves.formulas[number].decode("ascii") == name:
+            return number
+        number += 1
+    raise ValueError(f"Unknown kernel {name!r}: the tiles have no such formula.")
+
+
 @cython.final
 cdef class KernelMatrix:
     """K between `targets` and `sources`, two Operands of one precision and storage.
 
-    `formula` is (kind, scale, offset, degree, by_distances); see _simd/simd.h. For the
-    kind "precomputed", both operands are the matrix itself.
+    For a kernel that is given, both operands are the matrix itself. Python code reads K through
+    _kernel_blocks.
     """
 
-    def __init__(self, formula, Operand targets, Operand sources, int n_threads, poll):
-        kind, scale, offset, degree, self.by_distances = formula
-        self.formula.kind, self.formula.degree = KINDS[kind], degree
-        self.formula.scale, self.formula.offset = scale, offset
-        self.precomputed, self.keeps_w = kind == "precomputed", kind == "linear"
+    def __init__(self, kernel, double scale, bint by_distances, Operand targets, Operand sources,
+                 int n_threads, poll):
+        self.given, self.keeps_w = kernel.kind.given, kernel.kind.linear
+        self.by_distances = by_distances
         self.target_matrix, self.source_matrix = targets.matrix, sources.matrix
         self.single, self.roundoff = targets.single, targets.roundoff
         self.leaves = leaves_for(self.single)
+        self.formula = Formula(formula_number(self.leaves, "linear" if self.given else kernel.name),
+                               kernel.degree, scale, kernel.coef0)
         self.n_threads = max(1, min(n_threads, padded(targets.n_rows) // self.leaves.width))
         self.poll, self.next_poll = poll, POLL_WORK
         self.memory = [targets, sources]
@@ -184,13 +212,13 @@ cdef class KernelMatrix:
         if sparse:
             per_feature = SCALAR_COST if self.by_distances else 2
         self.entry_cost = SCALAR_COST / 2  # the formula, or a precomputed entry's load
-        if not self.precomputed:
+        if not self.given:
             self.entry_cost += per_feature * sources.row_length
         self.entry_cost *= 1 if self.single else 2
 
         cdef Py_ssize_t i, n_features = targets.matrix.n_features
         cdef Py_ssize_t line = self.leaves.width * item_size(self.single)
-        cdef Py_ssize_t slots = 0 if self.precomputed else targets.panel_rows + 1
+        cdef Py_ssize_t slots = 0 if self.given else targets.panel_rows + 1
         self.scratch = <Scratch*>allocate(self.memory, self.n_threads * sizeof(Scratch))
         for i in range(self.n_threads):
             self.scratch[i].tile = allocate(self.memory, (CHUNK + slots) * line)
@@ -204,7 +232,7 @@ cdef class KernelMatrix:
         for i in range(CHUNK):
             self.identity[i] = <int32_t>i
 
-    def block(self, const int32_t[::1] targets, const int32_t[::1] sources):
+    def entries(self, const int32_t[::1] targets, const int32_t[::1] sources):
         """The entries as an array, sources x targets."""
         cdef Py_ssize_t i, n_targets = targets.shape[0], n_sources = sources.shape[0]
         result = np.empty((n_sources, n_targets), np.float32 if self.single else np.float64)
@@ -231,14 +259,14 @@ cdef class KernelMatrix:
         return result
 
     def products(self, const int32_t[::1] targets, const int32_t[::1] sources,
-                 Weights weights):
+                 Mixture weights):
         """weights @ K[targets][:, sources].T. Each entry of K is computed once."""
         result = np.zeros((weights.n_outputs, targets.shape[0]))
         cdef double[:, ::1] out = result
         cdef Job job
         if targets.shape[0] and sources.shape[0]:
             job = Job(&targets[0], &sources[0], targets.shape[0], sources.shape[0],
-                      NULL, NULL, &weights.mixture, &out[0, 0])
+                      NULL, NULL, &weights.segments, &out[0, 0])
             with nogil:
                 self.sweep(&job)
         return result
@@ -248,7 +276,8 @@ cdef class KernelMatrix:
                         const double* weights, double* out) except -1 nogil:
         cdef Job job = Job(targets, sources, n_targets, n_sources, weights, NULL, NULL, out)
         if self.keeps_w and n_sources:
-            self.through_w(&job)
+            self.job = &job
+            self.through_w()
             return self.spend((n_targets + n_sources) * self.entry_cost * SCALAR_COST / 4)
         return self.sweep(&job)
 
@@ -259,16 +288,11 @@ cdef class KernelMatrix:
 
     cdef int combine(self, void** rows, Py_ssize_t n_rows, const double* weights,
                      Py_ssize_t n_targets, double* out) except -1 nogil:
-        cdef Py_ssize_t width = self.leaves.width, chunk, first, part, column
-        cdef Py_ssize_t n_tiles = (n_targets + width - 1) // width
+        cdef Job job = Job(NULL, NULL, n_targets, n_rows, weights, rows, NULL, out)
         cdef double work = SCALAR_COST / 2 * n_rows * n_targets
-        cdef int n_parts = self.threads_for(work)
-        for part in prange(n_parts, num_threads=n_parts, schedule="static"):
-            for chunk in range((n_rows + CHUNK - 1) // CHUNK):
-                first = chunk * CHUNK
-                for column in range(n_tiles * part // n_parts, n_tiles * (part + 1) // n_parts):
-                    self.leaves.weigh(rows + first, self.identity, min(CHUNK, n_rows - first),
-                                      column * width, weights + first, out + column * width)
+        self.job = &job
+        share(weigh_rows, <void*>self, (n_targets - 1) // self.leaves.width + 1,
+              self.threads_for(work))
         return self.spend(work)
 
     cdef int spend(self, double work) except -1 nogil:
@@ -280,7 +304,6 @@ cdef class KernelMatrix:
         return 0
 
     cdef int threads_for(self, double work) noexcept nogil:
-        # All or one: libgomp ends and restarts threads when a team's size changes.
         return self.n_threads if work >= THREAD_WORK * self.n_threads else 1
 
     cdef int sweep(self, const Job* job) except -1 nogil:
@@ -289,41 +312,29 @@ cdef class KernelMatrix:
         cdef Py_ssize_t n_tiles = (job.n_targets + width - 1) // width
         cdef double source_bytes = self.entry_cost * sizeof(float)
         cdef Py_ssize_t depth = CHUNK * (1 + <Py_ssize_t>(SLAB_BYTES / source_bytes / CHUNK))
-        cdef Py_ssize_t first = 0, end, tile, end_tile
+        cdef Py_ssize_t count
         cdef double strip_work
-        while first < job.n_sources:
-            end, tile = min(first + depth, job.n_sources), 0
-            strip_work = self.entry_cost * width * (end - first)
-            while tile < n_tiles:
-                end_tile = tile + self.n_threads * (1 + <Py_ssize_t>(POLL_WORK / strip_work))
-                end_tile = min(end_tile, n_tiles)
-                self.slab(job, tile, end_tile, first, end)
-                self.spend(strip_work * (end_tile - tile))
-                tile = end_tile
-            first = end
+        self.job, self.end_source = job, 0
+        while self.end_source < job.n_sources:
+            self.first_source, self.first_tile = self.end_source, 0
+            self.end_source = min(self.first_source + depth, job.n_sources)
+            strip_work = self.entry_cost * width * (self.end_source - self.first_source)
+            while self.first_tile < n_tiles:
+                count = self.n_threads * (1 + <Py_ssize_t>(POLL_WORK / strip_work))
+                count = min(count, n_tiles - self.first_tile)
+                share(do_strips, <void*>self, count,
+                      self.threads_for((strip_work + self.entry_cost * width * CHUNK) * count))
+                self.spend(strip_work * count)
+                self.first_tile += count
         self.n_entries += job.n_targets * job.n_sources
         return 0
 
-    cdef void slab(self, const Job* job, Py_ssize_t first_tile, Py_ssize_t end_tile,
-                   Py_ssize_t first, Py_ssize_t end) noexcept nogil:
-        cdef Py_ssize_t tile, width = self.leaves.width
-        cdef double work = self.entry_cost * width * (end_tile - first_tile) * (end - first + CHUNK)
-        cdef int n_threads = self.threads_for(work)
-        if n_threads == 1 or end_tile - first_tile == 1:
-            for tile in range(first_tile, end_tile):
-                self.strip(job, tile * width, first, end, self.scratch)
-        elif work < BALANCED_WORK * n_threads:
-            for tile in prange(first_tile, end_tile, num_threads=n_threads, schedule="static"):
-                self.strip(job, tile * width, first, end, self.scratch + threadid())
-        else:
-            for tile in prange(first_tile, end_tile, num_threads=n_threads, schedule="guided"):
-                self.strip(job, tile * width, first, end, self.scratch + threadid())
-
-    cdef void strip(self, const Job* job, Py_ssize_t column, Py_ssize_t first,
-                    Py_ssize_t end, const Scratch* scratch) noexcept nogil:
-        """Do a job for one tile's width of targets, and the sources from first to end."""
+    cdef void strip(self, Py_ssize_t column, const Scratch* scratch) noexcept nogil:
+        """Do the job for one tile's width of targets, and the present slab of sources."""
+        cdef const Job* job = self.job
+        cdef Py_ssize_t first = self.first_source, end = self.end_source
         cdef const Leaves* leaves = self.leaves
-        cdef const Mixture* mixture = job.mixture
+        cdef const Segments* mixture = job.mixture
         cdef const void* source_terms = self.source_matrix.terms
         cdef int lanes = <int>min(leaves.width, job.n_targets - column), count
         cdef bint whole = lanes == leaves.width
@@ -344,7 +355,7 @@ cdef class KernelMatrix:
         if self.target_matrix.columns:
             n_used = leaves.pack_sparse(&self.target_matrix, targets, lanes, scratch.panel,
                                         scratch.slot_of, scratch.used)
-        elif not self.precomputed:
+        elif not self.given:
             leaves.pack_dense(&self.target_matrix, targets, scratch.panel)
 
         for chunk in range(first // CHUNK, (end + CHUNK - 1) // CHUNK):
@@ -386,7 +397,7 @@ cdef class KernelMatrix:
         cdef double* tile = <double*>scratch.tile
         cdef const double* row
         cdef Py_ssize_t i, j, width = self.leaves.width
-        if self.precomputed:
+        if self.given:
             for j in range(count):
                 row = <const double*>matrix.values + sources[j] * matrix.n_features
                 for i in range(width):
@@ -403,15 +414,15 @@ cdef class KernelMatrix:
         else:
             self.leaves.dense_dots(matrix, sources, count, scratch.panel, tile)
 
-    cdef void through_w(self, const Job* job) noexcept nogil:
+    cdef void through_w(self) noexcept nogil:
         """The linear kernel's product, as X (X' weights)."""
+        cdef const Job* job = self.job
         cdef const Matrix* matrix = &self.source_matrix
         cdef Py_ssize_t i, e
         cdef int n_threads = self.threads_for(job.n_targets * self.entry_cost * SCALAR_COST / 4)
         for i in range(job.n_sources):
             add_row(matrix, job.sources[i], job.weights[i], self.w)
-        for i in prange(job.n_targets, num_threads=n_threads, schedule="static"):
-            job.out[i] += dot_row(&self.target_matrix, job.targets[i], self.w)
+        share(dot_rows, <void*>self, job.n_targets, n_threads)
         if matrix.columns:
             for i in range(job.n_sources):
                 for e in range(matrix.starts[job.sources[i]], matrix.starts[job.sources[i] + 1]):

@@ -13,14 +13,14 @@ import scipy.sparse as sp
 from tqdm import tqdm
 
 from svmfast._common._types import Floats, Indices, Table
-from svmfast._gram._kernel import Kernel
+from svmfast._estimators._twins import ESTIMATORS
+from svmfast._gram._kernels import KINDS, Kernel
 from svmfast._libsvm import _summary
 from svmfast._libsvm._arguments import Arguments, checked_values
-from svmfast._libsvm._data_file import MAX_INT, Rows, read_data
-from svmfast._libsvm._libsvm import ESTIMATORS, reordered, to_estimator, to_model_file
+from svmfast._libsvm._data_file import MAX_INT, DataRows, read_data
+from svmfast._libsvm._libsvm import reordered, to_estimator, to_model_file
 from svmfast._libsvm._model_file import (
     CLASSIFIERS,
-    KERNEL_FIELDS,
     KERNELS,
     REGRESSORS,
     SVM_TYPES,
@@ -29,8 +29,7 @@ from svmfast._libsvm._model_file import (
     write_model,
 )
 from svmfast._libsvm._output_file import check_writable, write_lines
-from svmfast._solvers._problem import largest_nu
-from svmfast._training._platt import N_FOLDS
+from svmfast._training._formulations import N_FOLDS, largest_nu
 
 # Like LIBSVM's, a command gives the same folds and probabilities at every run.
 _SEED = 0
@@ -94,7 +93,7 @@ def _check_target(target: str, sources: list[str]) -> None:
 def _apply(file: ModelFile, X: Table, arguments: Arguments) -> tuple[Floats, Floats | None]:
     """Predictions, and with -b 1 a classifier's probabilities in the order of its labels."""
     model = to_estimator(file, zero_based=True).set_params(n_threads=arguments.n_threads)
-    if file.kernel.name == "precomputed":
+    if file.kernel.kind.given:
         needed = model.n_features_in_
         if X.shape[1] <= needed:
             raise ValueError(
@@ -117,12 +116,10 @@ def _label_order(y: Floats) -> Indices:
 class _Training:
     """Fits models to rows of one file. `lines` gathers what to print, unless it is None."""
 
-    def __init__(self, arguments: Arguments, rows: Rows) -> None:
+    def __init__(self, arguments: Arguments, rows: DataRows) -> None:
         self._X, self._y, self._path = rows.X, rows.y, rows.path
-        self._type, self._kernel = (
-            SVM_TYPES[arguments.svm_type],
-            list(KERNELS)[arguments.kernel_type],
-        )
+        self._type = SVM_TYPES[arguments.svm_type]
+        self._kernel = list(KERNELS)[arguments.kernel_type]
         self._shown = not arguments.quiet and sys.stderr.isatty()
         self.lines: list[str] | None = None if arguments.quiet else []
         highest = rows.X.shape[1] - 1
@@ -190,7 +187,7 @@ class _Training:
         """Options that this model has no use for stay out, whatever their values."""
         arguments, model = self._arguments, ESTIMATORS[self._type](kernel=self._kernel)
         names = {"C", "nu", "epsilon", "cache_size", "tol", "n_threads"} & set(model.get_params())
-        names.update(KERNEL_FIELDS[self._kernel])
+        names.update(KINDS[self._kernel].parameters)
         params = checked_values(arguments, names)
         if self._type in CLASSIFIERS:
             params.update(
@@ -209,17 +206,10 @@ class _Training:
         """LIBSVM's model for data of one class, which the estimators refuse."""
         arguments, no_pairs = self._arguments, np.empty(0)
         sigmoid = no_pairs if arguments.probability else None
-        return ModelFile(
-            self._type,
-            Kernel(self._kernel, arguments.gamma, arguments.degree, arguments.coef0),
-            rho=no_pairs,
-            coef=np.empty((0, 0)),
-            vectors=sp.csr_array((0, 1)),
-            labels=label.astype(np.int64),
-            n_support=np.zeros(1, np.int64),
-            prob_a=sigmoid,
-            prob_b=sigmoid,
-        )
+        kernel = Kernel(self._kernel, arguments.gamma, arguments.degree, arguments.coef0)
+        empty = no_pairs, np.empty((0, 0)), sp.csr_array((0, 1))
+        classes = label.astype(np.int64), np.zeros(1, np.int64)
+        return ModelFile(self._type, kernel, *empty, *classes, sigmoid, sigmoid)
 
 
 def _nu_limit(y: Floats) -> float:

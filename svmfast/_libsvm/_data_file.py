@@ -25,7 +25,7 @@ _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open}
 _EXCERPT_LENGTH = 40
 
 
-class Rows(NamedTuple):
+class DataRows(NamedTuple):
     path: FileName
     X: Table
     y: Floats
@@ -62,7 +62,7 @@ def excerpt(text: str) -> str:
     return ascii(text[:_EXCERPT_LENGTH] + "..." * (len(text) > _EXCERPT_LENGTH))
 
 
-def read_data(path: FileName) -> Rows:
+def read_data(path: FileName) -> DataRows:
     """A data file with at least one row."""
     opener = _OPENERS.get(os.path.splitext(path)[1], open)
     with opener(path, "rt", **TEXT) as file:
@@ -75,7 +75,7 @@ def read_data(path: FileName) -> Rows:
     return rows
 
 
-def read_rows(path: FileName, lines: Iterable[tuple[int, str]]) -> Rows:
+def read_rows(path: FileName, lines: Iterable[tuple[int, str]]) -> DataRows:
     """Numbered lines as rows whose values are finite."""
     from sklearn.datasets import load_svmlight_file  # here, so that `import svmfast` is spared it
 
@@ -84,7 +84,7 @@ def read_rows(path: FileName, lines: Iterable[tuple[int, str]]) -> Rows:
         X, y = load_svmlight_file(feed, zero_based=True)
     except (ValueError, OverflowError) as error:
         raise line_error(path, feed.numbers[-1], _cause(feed.line, error)) from None
-    rows = Rows(path, sp.csr_array(X), y, feed.numbers)
+    rows = DataRows(path, sp.csr_array(X), y, feed.numbers)
     rows.require_entries(np.isfinite(X.data), "a value is NaN or infinite")
     return rows
 

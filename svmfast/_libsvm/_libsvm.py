@@ -1,33 +1,19 @@
-"""Estimators to and from LIBSVM's model files, which order classes and sign values differently."""
+"""Estimators to and from LIBSVM's model files, which order the classes differently."""
 
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils.validation import check_is_fitted
 
 from svmfast._common._types import FileName, Indices, Table
-from svmfast._common._validation import own_table
-from svmfast._estimators._base import BaseSVM, Fit
-from svmfast._estimators._classification import SVC, NuSVC
+from svmfast._estimators._attributes import attributes_of
+from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._docs import public
-from svmfast._estimators._outliers import OneClassSVM
-from svmfast._estimators._regression import SVR, NuSVR
+from svmfast._estimators._twins import ESTIMATORS
 from svmfast._libsvm._data_file import MAX_INT
-from svmfast._libsvm._model_file import (
-    CLASSIFIERS,
-    KERNEL_FIELDS,
-    SVM_TYPES,
-    ModelFile,
-    read_model,
-    write_model,
-)
-from svmfast._model._multiclass import reordered_pairs
-from svmfast._solvers._solve import Report
-
-ESTIMATORS: dict[str, Any] = dict(
-    zip(SVM_TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True)
-)
+from svmfast._libsvm._model_file import CLASSIFIERS, ModelFile, read_model, write_model
+from svmfast._model._model import Model, reordered_pairs
+from svmfast._training._fit import Report
 
 
 @public
@@ -89,46 +75,40 @@ def _check_base(zero_based: Any) -> None:
         )
 
 
-def to_model_file(model: Any, zero_based: bool) -> ModelFile:
+def to_model_file(estimator: Any, zero_based: bool) -> ModelFile:
     """The file for an estimator: with its labels sorted, or in the order it was loaded in."""
-    svm_type = next((name for name, kind in ESTIMATORS.items() if isinstance(model, kind)), None)
-    if svm_type is None:
+    if not isinstance(estimator, BaseSVM):
         raise TypeError(
             "save_libsvm_model takes svmfast's SVC, NuSVC, SVR, NuSVR or OneClassSVM; got "
-            f"{type(model).__module__}.{type(model).__name__}. Convert a model of sklearn.svm "
-            "with from_sklearn."
+            f"{type(estimator).__module__}.{type(estimator).__name__}. Convert a model of "
+            "sklearn.svm with from_sklearn."
         )
-    check_is_fitted(model)
-    if model._callable is not None:
+    model, loaded = estimator._model(), estimator._loaded or {}
+    if estimator._callable is not None or model.kernel.kind.libsvm is None:
+        name = "a callable" if estimator._callable else f"the {model.kernel.name}"
         raise ValueError(
-            "A LIBSVM model file cannot hold a callable kernel. Fit with kernel='precomputed'."
+            f"A LIBSVM model file cannot hold {name} kernel. Fit with kernel='precomputed'."
         )
-    model._coefficients()  # LIBSVM does not check what it is given
-    if model._kernel.name == "precomputed":
-        vectors = sp.csr_array(model.support_[:, None] + 1.0)
+    if model.vectors is None:
+        vectors = sp.csr_array(estimator.support_[:, None] + 1.0)
     else:
-        vectors = _shifted(sp.csr_array(own_table(model.support_vectors_)), int(not zero_based))
+        vectors = _shifted(sp.csr_array(model.vectors), int(not zero_based))
     if vectors.indices.max(initial=0) > MAX_INT:
         raise ValueError(f"A LIBSVM model file cannot hold a feature index above {MAX_INT}.")
-    coef = model._dense_dual_coef()
-    file = ModelFile(
-        svm_type, model._kernel, -model.intercept_, coef, vectors, np.empty(0), model.n_support_
-    )
-    loaded = model._loaded or {}
-    if svm_type not in CLASSIFIERS:
+    parts = -model.intercept, model.coef, vectors, np.empty(0), estimator.n_support_
+    file = ModelFile(model.formulation, model.kernel, *parts)
+    if model.formulation not in CLASSIFIERS:
         return file._replace(prob_a=loaded.get("laplace_scale"))
 
-    n_classes = len(model.classes_)
-    if model.break_ties and n_classes > 2:
+    n_classes = len(estimator.classes_)
+    if estimator.break_ties and n_classes > 2:
         raise ValueError(
             "A LIBSVM model file cannot hold break_ties=True: LIBSVM gives tied votes to the "
             "earlier label. Call set_params(break_ties=False) first; no refit is needed."
         )
-    file = file._replace(labels=_integer_labels(model.classes_))
-    if len(model.probA_):
-        file = file._replace(prob_a=model.probA_, prob_b=model.probB_)
-    if n_classes == 2:
-        file = file._replace(coef=-file.coef, rho=-file.rho)
+    file = file._replace(labels=_integer_labels(estimator.classes_))
+    if model.sigmoids is not None:
+        file = file._replace(prob_a=model.sigmoids[:, 0], prob_b=model.sigmoids[:, 1])
     return reordered(file, loaded.get("label_order", np.arange(n_classes)))
 
 
@@ -145,8 +125,8 @@ def _integer_labels(classes: Any) -> Indices:
 def to_estimator(file: ModelFile, zero_based: bool) -> Any:
     """The estimator that predicts as LIBSVM would from `file`."""
     kernel, n_classes = file.kernel, len(file.labels)
-    params = {key: getattr(kernel, key) for key in KERNEL_FIELDS[kernel.name]}
-    model = ESTIMATORS[file.svm_type](kernel=kernel.name, **params)
+    params = {key: getattr(kernel, key) for key in kernel.kind.parameters}
+    estimator = ESTIMATORS[file.svm_type](kernel=kernel.name, **params)
     loaded: dict[str, Any] = {}
     if n_classes:
         ascending = np.argsort(file.labels)
@@ -158,30 +138,27 @@ def to_estimator(file: ModelFile, zero_based: bool) -> Any:
             )
         else:
             loaded["label_order"] = np.argsort(ascending)
-        if n_classes == 2:
-            file = file._replace(coef=-file.coef, rho=-file.rho)
-        model.classes_, model.class_weight_ = file.labels, np.ones(n_classes)
-        model.probability = file.prob_a is not None
-        sigmoids = (file.prob_a, file.prob_b) if model.probability else np.empty((2, 0))
-        model.probA_, model.probB_ = sigmoids
-    elif file.svm_type == "one_class":
-        model.offset_ = file.rho
-    else:
+        estimator.classes_, estimator.class_weight_ = file.labels, np.ones(n_classes)
+        estimator.probability = file.prob_a is not None
+    elif file.svm_type != "one_class":
         loaded["laplace_scale"] = file.prob_a
 
-    if kernel.name == "precomputed":
-        support, vectors = file.vectors.data - 1, np.empty((0, 0))
-        model.shape_fit_ = (int(support.max(initial=0)) + 1,) * 2
+    if kernel.kind.given:
+        support, vectors = file.vectors.data - 1, None
+        estimator.shape_fit_ = (int(support.max(initial=0)) + 1,) * 2
     else:
         vectors = _shifted(file.vectors, -int(not zero_based))
-        support, model.shape_fit_ = np.arange(vectors.shape[0]), vectors.shape
-    model.n_features_in_ = model.shape_fit_[1]
-    reports = [Report(gap=np.nan)] * len(file.rho)
-    coef = np.ascontiguousarray(file.coef)
-    model._store(Fit(support, file.n_support, coef, -file.rho, reports), vectors)
-    model._set_kernel(kernel)
-    model._loaded = loaded
-    return model
+        support, estimator.shape_fit_ = np.arange(vectors.shape[0]), vectors.shape
+    estimator.n_features_in_ = estimator.shape_fit_[1]
+    sigmoids = None if file.prob_b is None else np.array([file.prob_a, file.prob_b]).T
+    parts = np.ascontiguousarray(file.coef), -file.rho, support
+    model = Model(
+        file.svm_type, kernel, vectors, *parts, file.n_support if n_classes else None, sigmoids
+    )
+    unknown = np.full(len(file.rho), np.nan)
+    estimator._adopt(attributes_of(model, Report(unknown, np.zeros(len(unknown)), unknown)), kernel)
+    estimator._loaded = loaded
+    return estimator
 
 
 def reordered(file: ModelFile, order: Indices) -> ModelFile:

@@ -10,27 +10,14 @@ import numpy as np
 
 from svmfast._common._types import FileName, Floats, Indices, Table
 from svmfast._common._validation import MAX_CLASSES
-from svmfast._gram._kernel import Kernel
+from svmfast._gram._kernels import KINDS, Kernel
 from svmfast._libsvm._data_file import MAX_INT, TEXT, excerpt, line_error, read_rows
 from svmfast._libsvm._output_file import write_lines
 
 # Both in the order of LIBSVM's numbers for them. Kernels map our name to the file's.
 SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
-KERNELS = {
-    "linear": "linear",
-    "poly": "polynomial",
-    "rbf": "rbf",
-    "sigmoid": "sigmoid",
-    "precomputed": "precomputed",
-}
+KERNELS = {name: kind.libsvm for name, kind in KINDS.items() if kind.libsvm}
 CLASSIFIERS, REGRESSORS = SVM_TYPES[:2], SVM_TYPES[3:]
-KERNEL_FIELDS = {
-    "linear": (),
-    "poly": ("degree", "gamma", "coef0"),
-    "rbf": ("gamma",),
-    "sigmoid": ("gamma", "coef0"),
-    "precomputed": (),
-}
 _KEYWORDS = {
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
     *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
@@ -43,7 +30,7 @@ class ModelFile(NamedTuple):
     svm_type: str
     kernel: Kernel
     rho: Floats
-    coef: Floats  # laid out as in _multiclass.py
+    coef: Floats  # packed as in a Model
     vectors: Table  # CSR. Column j is index j; a precomputed kernel has sample numbers in 0.
     labels: Indices  # empty unless the model is a classifier
     n_support: Indices
@@ -58,7 +45,7 @@ def write_model(model: ModelFile, path: FileName) -> None:
 def _header_lines(model: ModelFile) -> Iterator[str]:
     classifier = model.svm_type in CLASSIFIERS
     fields = {
-        **{key: [getattr(model.kernel, key)] for key in KERNEL_FIELDS[model.kernel.name]},
+        **{key: [getattr(model.kernel, key)] for key in model.kernel.kind.parameters},
         "nr_class": [len(model.labels) if classifier else 2],
         "total_sv": [model.vectors.shape[0]],
         "rho": model.rho + 0.0,  # no "-0"
@@ -168,7 +155,7 @@ def _finite(words: list[str], path: FileName, number: int, name: str) -> list[fl
 
 def _kernel(header: _Header) -> Kernel:
     name = list(KERNELS)[header.choice("kernel_type", list(KERNELS.values()))]
-    wanted = {key for key in KERNEL_FIELDS["poly"] if key in header or key in KERNEL_FIELDS[name]}
+    wanted = {key for key in Kernel._fields if key in header or key in KINDS[name].parameters}
     degree = header.integer("degree", 0, MAX_INT) if "degree" in wanted else 3
     gamma, coef0 = (
         float(header.numbers(key, 1)[0]) if key in wanted else 0.0 for key in ("gamma", "coef0")
@@ -244,7 +231,7 @@ def _vectors(
     if len(rows.y) < total:
         cause = f"the file is cut short: it has {len(rows.y)} vectors, but total_sv is {total}"
         raise line_error(path, max(rows.line_numbers, default=header.end), cause)
-    if kernel.name == "precomputed":
+    if kernel.kind.given:
         rows.serial_numbers(MAX_INT)
         rows.require_entries(rows.X.indices == 0, "a precomputed kernel's vector has only index 0")
     elif not zero_based:

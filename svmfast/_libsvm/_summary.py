@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from svmfast._common._types import Floats, Indices, Table
-from svmfast._model._multiclass import class_pairs, reordered_pairs
+from svmfast._estimators._attributes import public_sign
+from svmfast._model._model import class_pairs, reordered_pairs
 
 LAPLACE = (
     "Prob. model for test data: target value = predicted value + z,\n"
@@ -20,14 +21,14 @@ _AT_BOUND = 1 - 1e-9
 
 def classifier_lines(model: Any, X: Table, sizes: Indices, order: Indices) -> Iterator[str]:
     """A block for each pair, with the classes taken in `order`. `sizes` counts their rows."""
-    coef, n_classes = model._coefficients(), len(order)
+    coef, n_classes = model._model().by_output(), len(order)
     energies, pairs = _energies(model, coef, X), class_pairs(n_classes)
     owners = np.repeat(np.arange(n_classes), model.n_support_)
-    rhos = model.intercept_ if n_classes == 2 else -model.intercept_
+    rhos = -model._model().intercept
     for pair, sign in zip(*reordered_pairs(order), strict=True):
         classes, span = list(pairs[pair]), slice(*coef.indptr[pair : pair + 2])
         alpha, n_rows, objective = np.abs(coef.data[span]), sizes[classes].sum(), energies[pair]
-        if hasattr(model, "nu"):
+        if model._formulation == "nu_svc":
             bounds = alpha.sum() / (model.nu * n_rows)
             found = [f"C = {bounds:f}"]
         else:
@@ -41,13 +42,13 @@ def classifier_lines(model: Any, X: Table, sizes: Indices, order: Indices) -> It
 
 def single_lines(model: Any, X: Table, y: Floats) -> Iterator[str]:
     """The block of a one-class or regression model."""
-    coef = model._coefficients()
+    coef = model._model().by_output()
     objective, alpha, found = _energies(model, coef, X)[0], np.abs(coef.data), []
-    if hasattr(model, "C"):
+    if model._formulation != "one_class":
         signed = np.zeros(len(y))
         signed[model.support_] = coef.toarray()[0]
         objective -= (signed * y).sum()
-        if hasattr(model, "nu"):
+        if model._formulation == "nu_svr":
             found = [f"epsilon = {_tube(y - model.predict(X), signed, model.C):f}"]
         else:
             objective += model.epsilon * alpha.sum()
@@ -76,7 +77,8 @@ def _energies(model: Any, coef: Table, X: Table) -> Floats:
         values = decide(X[model.support_[first : first + step]]).reshape(-1, n_problems)
         sums = values[part.col, part.row] - model.intercept_[part.row]
         totals += np.bincount(part.row, part.data * sums, n_problems)
-    return totals / 2
+    totals *= public_sign(model._model()) / 2
+    return totals
 
 
 def _tube(errors: Floats, signed: Floats, C: float) -> float:

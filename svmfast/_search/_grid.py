@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from svmfast._common._sklearn_private import check_parameters
+from svmfast._gram._kernels import Kernel
 
 Grid = dict[str, list[Any]]
 
@@ -17,10 +18,9 @@ DEFAULT_EPSILONS = (0.02, 0.1, 0.5)
 _GAMMA_FACTORS = (1 / 16, 1 / 4, 1.0, 4.0, 16.0)
 
 
-def default_gammas(kernel: str, degree: int, scale: float) -> list[float]:
+def default_gammas(kernel: Kernel) -> list[float]:
     """A polynomial grows with gamma^degree, so it takes smaller steps."""
-    power = 1 / max(degree, 1) if kernel == "poly" else 1
-    return [scale * factor**power for factor in _GAMMA_FACTORS]
+    return [kernel.gamma * factor ** (1 / kernel.kind.power(kernel)) for factor in _GAMMA_FACTORS]
 
 
 def check_axis(model: Any, name: str, values: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """The cross-validated grid search that SVCCV and SVRCV share."""
 
 import abc
+import functools
 import time
 import warnings
 from collections.abc import Callable
@@ -8,7 +9,6 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import ParameterGrid, check_cv
 from sklearn.utils import indexable
@@ -22,8 +22,9 @@ from svmfast._common._sklearn_private import Interval, check_parameters
 from svmfast._common._threads import thread_count
 from svmfast._common._types import Indices
 from svmfast._estimators._base import BaseSVM, all_or_nothing
+from svmfast._estimators._docs import documented
 from svmfast._estimators._stored import StoredEstimator
-from svmfast._gram._kernel import choose_kernel
+from svmfast._gram._kernels import KINDS, choose_kernel
 from svmfast._search._dispatch import run_tasks
 from svmfast._search._grid import Grid, check_axis, default_gammas, edge_remarks
 from svmfast._search._scoring import Scoring
@@ -42,17 +43,23 @@ _CONSTRAINTS: dict[str, Any] = {
 }
 
 
-def refitted_has(method: str) -> Any:
-    """Decorates a method that needs `refit`, and the same method of the model."""
+def delegated(method: Callable[..., Any]) -> Any:
+    """An estimator's method as that of a search, which calls it on `best_estimator_`."""
+    name = method.__name__
 
     def check(search: "BaseSearch") -> bool:
         if not search.refit:
-            raise AttributeError(f"{method} is not available when refit=False")
-        return hasattr(getattr(search, "best_estimator_", None) or search._model(), method)
+            raise AttributeError(f"{name} is not available when refit=False")
+        return hasattr(getattr(search, "best_estimator_", None) or search._model(), name)
 
-    return available_if(check)
+    @functools.wraps(method)
+    def call(self: "BaseSearch", X: Any) -> Any:
+        return getattr(self._best(), name)(X)
+
+    return available_if(check)(call)
 
 
+@documented
 class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
     """A subclass names its estimator, and has a parameter `xs` for each searched `x`."""
 
@@ -75,10 +82,7 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Search the grid, then refit. If this fails or is interrupted, an earlier fit stays whole.
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Training samples. For kernel="precomputed", their square kernel matrix.
+        {takes_training_samples}
         y : array-like of shape (n_samples,)
             Class labels or target values.
         sample_weight : float or array-like of shape (n_samples,), default=None
@@ -86,10 +90,7 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         groups : array-like of shape (n_samples,), default=None
             Passed to the splitter.
 
-        Returns
-        -------
-        self : object
-            The fitted search.
+        {returns_self}
         """
         check_parameters(self, _CONSTRAINTS)
         with all_or_nothing(self):
@@ -114,7 +115,7 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
             delattr(self, stale)
         table = self._check_samples(X)
         weights = _validation.check_weights(sample_weight, _validation.count_rows(table))
-        targets, _ = model._prepare(y, weights)
+        targets = model._targets(y, weights).y
         if len(getattr(y, "shape", ())) != 1:
             y = np.asarray(y).ravel()
         if sample_weight is not None:
@@ -148,21 +149,16 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         return clone(model.set_params(**shared))
 
     def _check_samples(self, X: Any) -> Any:
-        _validation.check_size(X)
-        if callable(self.kernel):
-            return indexable(X)[0]
-        if self.kernel == "precomputed" and sp.issparse(X):
-            raise TypeError("Sparse precomputed kernels are not supported.")
-        table = _validation.check_samples(self, X, reset=True)
+        table = _validation.check_for_kernel(self, X)
         if self.kernel == "precomputed":
             _validation.check_gram(table)
-        return table
+        return indexable(table)[0] if callable(self.kernel) else table
 
     def _default_gammas(self, table: Any) -> list[Any]:
-        if not isinstance(self.kernel, str) or self.kernel in ("linear", "precomputed"):
+        if not isinstance(self.kernel, str) or "gamma" not in KINDS[self.kernel].parameters:
             return ["scale"]
-        scale = choose_kernel(self.kernel, "scale", self.degree, 0, to_samples(table, 1), 1).gamma
-        return default_gammas(self.kernel, self.degree, scale)
+        kernel = choose_kernel(self.kernel, "scale", self.degree, 0, to_samples(table, 1), 1)
+        return default_gammas(kernel)
 
     def _splits(self, X: Any, y: Any, groups: Any, n_rows: int) -> list[tuple[Indices, Indices]]:
         """Row numbers, whether the splitter gives those or masks."""
@@ -228,29 +224,10 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         """The pair steps of the refit."""
         return self._best().n_iter_
 
-    @refitted_has("predict")  # type: ignore[untyped-decorator]
-    def predict(self, X: Any) -> Any:
-        """Predict with `best_estimator_`.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Samples. For kernel="precomputed", their kernel values against the training rows.
-
-        Returns
-        -------
-        predictions : ndarray of shape (n_samples,)
-            Class labels or target values.
-        """
-        return self._best().predict(X)
-
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Score `best_estimator_` by the measure that chose it.
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Samples. For kernel="precomputed", their kernel values against the training rows.
+        {takes_samples}
         y : array-like of shape (n_samples,)
             Their true labels or target values.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -274,9 +251,3 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         if metric is None:
             raise ValueError(f"score needs refit to name one of {list(scores)}.")
         return scores[metric]
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = self.kernel != "precomputed"
-        return tags

@@ -14,7 +14,7 @@ from sklearn.utils import _safe_indexing  # public, despite its name
 
 from svmfast._common._threads import let_signals_in
 from svmfast._common._types import Floats, Indices
-from svmfast._search._path import Path
+from svmfast._estimators._base import fits_along_C
 from svmfast._search._scoring import Scoring
 
 Candidate = dict[str, Any]
@@ -66,19 +66,17 @@ class Walks:
         fold, indices = self._tasks[task]
         train, test = self._splits[fold]
         training, held_out = self._take(train, train), self._take(test, train)
-        params = self._candidates[indices[0]] | {"C": 1.0, "n_threads": n_threads}
+        params = self._candidates[indices[0]] | {"n_threads": n_threads}
         model, path = clone(self._model).set_params(**params), None
         trials = [Trial(index, fold) for index in indices]
         for trial in trials:
             let_signals_in()
             stage, start = "fit", time.perf_counter()
             try:
-                path = path or Path(model, *training)
-                fitted = path.fit(self._candidates[trial.candidate]["C"])
-                trial.fit_time, trial.converged = (
-                    time.perf_counter() - start,
-                    not fitted.fit_status_,
-                )
+                path = path or fits_along_C(model, *training)
+                fitted = path(self._candidates[trial.candidate]["C"])
+                trial.fit_time = time.perf_counter() - start
+                trial.converged = not fitted.fit_status_
                 stage = "scoring"
                 trial.scores = self._scoring(fitted, *held_out)
                 trial.score_time = time.perf_counter() - start - trial.fit_time

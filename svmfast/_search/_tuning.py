@@ -10,7 +10,7 @@ from svmfast._estimators._classification import SVC
 from svmfast._estimators._docs import public
 from svmfast._estimators._regression import SVR
 from svmfast._search._grid import DEFAULT_CS, DEFAULT_EPSILONS, Grid
-from svmfast._search._search import BaseSearch, refitted_has
+from svmfast._search._search import BaseSearch, delegated
 
 
 @public
@@ -71,26 +71,7 @@ class SVCCV(ClassifierMixin, BaseSearch):  # type: ignore[misc]
         random_state: Any = None,
         n_threads: int | None = None,
     ) -> None:
-        self.Cs = Cs
-        self.gammas = gammas
-        self.cv = cv
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.refit = refit
-        self.kernel = kernel
-        self.degree = degree
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.tol = tol
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.probability = probability
-        self.class_weight = class_weight
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.n_threads = n_threads
+        self._keep_parameters(locals())
 
     score = BaseSearch.score  # not the mixin's
 
@@ -102,53 +83,10 @@ class SVCCV(ClassifierMixin, BaseSearch):  # type: ignore[misc]
         """The sorted labels."""
         return self._best().classes_
 
-    @refitted_has("decision_function")  # type: ignore[untyped-decorator]
-    def decision_function(self, X: Any) -> Any:
-        """Call `decision_function` of `best_estimator_`.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Samples. For kernel="precomputed", their kernel values against the training rows.
-
-        Returns
-        -------
-        values : ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
-            As for SVC.
-        """
-        return self._best().decision_function(X)
-
-    @refitted_has("predict_proba")  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any) -> Any:
-        """Call `predict_proba` of `best_estimator_`.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Samples. For kernel="precomputed", their kernel values against the training rows.
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_samples, n_classes)
-            Columns follow `classes_`. Needs `probability=True`.
-        """
-        return self._best().predict_proba(X)
-
-    @refitted_has("predict_log_proba")  # type: ignore[untyped-decorator]
-    def predict_log_proba(self, X: Any) -> Any:
-        """Call `predict_log_proba` of `best_estimator_`.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Samples. For kernel="precomputed", their kernel values against the training rows.
-
-        Returns
-        -------
-        log_probabilities : ndarray of shape (n_samples, n_classes)
-            Columns follow `classes_`. Needs `probability=True`.
-        """
-        return self._best().predict_log_proba(X)
+    predict = delegated(SVC.predict)
+    decision_function = delegated(SVC.decision_function)
+    predict_proba = delegated(SVC.predict_proba)
+    predict_log_proba = delegated(SVC.predict_log_proba)
 
 
 @public
@@ -202,24 +140,10 @@ class SVRCV(RegressorMixin, BaseSearch):  # type: ignore[misc]
         max_iter: int = -1,
         n_threads: int | None = None,
     ) -> None:
-        self.Cs = Cs
-        self.gammas = gammas
-        self.epsilons = epsilons
-        self.cv = cv
-        self.scoring = scoring
-        self.n_jobs = n_jobs
-        self.refit = refit
-        self.kernel = kernel
-        self.degree = degree
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.tol = tol
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_threads = n_threads
+        self._keep_parameters(locals())
 
     score = BaseSearch.score  # not the mixin's
+    predict = delegated(SVR.predict)
 
     def _default_grid(self, targets: Floats) -> Grid:
         unit = float(targets.std()) or 1.0

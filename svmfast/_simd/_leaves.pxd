@@ -9,10 +9,6 @@ cdef extern from "simd.h" nogil:
         FEATURE_RUN
         MAX_WIDTH
         MAX_BLOCK
-        LINEAR
-        POLYNOMIAL
-        RBF
-        SIGMOID
 
     ctypedef struct Formula:
         int kind
@@ -29,6 +25,7 @@ cdef extern from "simd.h" nogil:
 
     ctypedef struct Leaves:
         int width
+        const char** formulas
         void (*pack_dense)(const Matrix*, const int32_t*, void*) noexcept nogil
         int32_t (*pack_sparse)(
             const Matrix*, const int32_t*, int, void*, int32_t*, int32_t*) noexcept nogil

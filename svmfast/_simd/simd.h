@@ -25,13 +25,8 @@ enum {
     MAX_BLOCK = 4096
 };
 
-enum { LINEAR, POLYNOMIAL, RBF, SIGMOID };
-
-/* With t = scale * (dot product, or squared distance):
- *   LINEAR   t                        POLYNOMIAL  (t + offset) ^ degree
- *   SIGMOID  tanh(t + offset)         RBF         2 ^ (t + source term + target term) */
 typedef struct {
-    int kind;
+    int kind; /* a place in a table's `formulas` */
     int64_t degree;
     double scale, offset;
 } Formula;
@@ -41,12 +36,13 @@ typedef struct {
     const void *values;
     const int32_t *columns;
     const int64_t *starts;
-    const void *terms; /* each row's term of the RBF exponent */
+    const void *terms; /* see formulas.h */
     int64_t n_features;
 } Matrix;
 
 typedef struct {
     int width;
+    const char *const *formulas; /* the names in formulas.h, then NULL */
 
     /* Transpose `width` dense rows into a panel. */
     void (*pack_dense)(const Matrix *, const int32_t *rows, void *panel);

@@ -4,11 +4,13 @@
 #if LEVEL == 0 || defined(SVMFAST_X86)
 #include "vector.h"
 
+#include "formulas.h"
 #include "scans.h"
 #include "tiles.h"
 
 const Leaves TABLE = {
     .width = WIDTH,
+    .formulas = formulas,
     .pack_dense = pack_dense,
     .pack_sparse = pack_sparse,
     .dense_dots = dense_dots,

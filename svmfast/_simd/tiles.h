@@ -1,5 +1,10 @@
 /* Leaves that compute kernel entries. simd.h describes each one. */
 
+#define NUMBER(name) name##_kind,
+#define NAME(name) #name,
+enum { EACH_FORMULA(NUMBER) };
+static const char *const formulas[] = {EACH_FORMULA(NAME) NULL};
+
 #ifdef X86
 #define SIDE (128 / BITS)
 
@@ -137,25 +142,12 @@ INLINE void add_to_sums(const vec *sum, double *sums) {
     for (int i = 0; i < WIDTH; i++) sums[i] += lanes[i];
 }
 
-INLINE void raise_to(int64_t degree, vec *x) {
-    vec square[VECTORS];
-    EACH_VECTOR(v) {
-        square[v] = x[v];
-        if (!(degree & 1)) x[v] = splat(1);
-    }
-    while (degree >>= 1) {
-        EACH_VECTOR(v) square[v] *= square[v];
-        if (degree & 1) EACH_VECTOR(v) x[v] *= square[v];
-    }
-}
-
 /* `kind` and `weighing` are constants where this is inlined, so their tests vanish. */
 INLINE void finish_as(const int kind, const int weighing, const Formula *formula,
                       const real *tile, int count, const real *source_terms,
                       const int32_t *rows, const real *target_terms, void *const *out,
                       int64_t column, const double *weights, double *sums) {
-    const vec scale = splat((real)formula->scale), offset = splat((real)formula->offset);
-    const int64_t degree = formula->degree;
+    const Formula f = *formula;
     vec sum[VECTORS], term[VECTORS];
     EACH_VECTOR(v) {
         sum[v] = splat(0);
@@ -163,13 +155,9 @@ INLINE void finish_as(const int kind, const int weighing, const Formula *formula
     }
     for (int j = 0; j < count; j++) {
         vec k[VECTORS];
-        EACH_VECTOR(v) {
-            k[v] = load(tile + j * WIDTH + v * LANES);
-            if (kind == RBF) k[v] = exp2_of(madd(k[v], scale, term[v] + source_terms[rows[j]]));
-            if (kind == POLYNOMIAL || kind == SIGMOID) k[v] = madd(k[v], scale, offset);
-            if (kind == SIGMOID) k[v] = tanh_of(k[v]);
-        }
-        if (kind == POLYNOMIAL) raise_to(degree, k);
+        EACH_VECTOR(v) k[v] = load(tile + j * WIDTH + v * LANES);
+#define APPLY(name) if (kind == name##_kind) name##_of(k, f, source_terms[rows[j]], term);
+        EACH_FORMULA(APPLY)
         if (weighing) {
             const vec weight = splat((real)weights[j]);
             EACH_VECTOR(v) sum[v] = madd(weight, k[v], sum[v]);
@@ -181,26 +169,20 @@ INLINE void finish_as(const int kind, const int weighing, const Formula *formula
     if (weighing) add_to_sums(sum, sums);
 }
 
-#define FINISH_BY_KIND(...)                                         \
-    switch (formula->kind) {                                        \
-    case RBF: finish_as(RBF, __VA_ARGS__); break;                   \
-    case POLYNOMIAL: finish_as(POLYNOMIAL, __VA_ARGS__); break;     \
-    case SIGMOID: finish_as(SIGMOID, __VA_ARGS__); break;           \
-    default: finish_as(LINEAR, __VA_ARGS__);                        \
-    }
-
 LEAF void finish(const Formula *formula, const void *tile, int count, const void *source_terms,
                  const int32_t *rows, const void *target_terms, void *const *out,
                  int64_t column) {
-    FINISH_BY_KIND(0, formula, tile, count, source_terms, rows, target_terms, out, column,
-                   NULL, NULL)
+#define STORE(name) if (formula->kind == name##_kind) finish_as(name##_kind, 0, formula, tile, \
+    count, source_terms, rows, target_terms, out, column, NULL, NULL);
+    EACH_FORMULA(STORE)
 }
 
 LEAF void finish_and_weigh(const Formula *formula, const void *tile, int count,
                            const void *source_terms, const int32_t *rows,
                            const void *target_terms, const double *weights, double *sums) {
-    FINISH_BY_KIND(1, formula, tile, count, source_terms, rows, target_terms, NULL, 0,
-                   weights, sums)
+#define WEIGH(name) if (formula->kind == name##_kind) finish_as(name##_kind, 1, formula, tile, \
+    count, source_terms, rows, target_terms, NULL, 0, weights, sums);
+    EACH_FORMULA(WEIGH)
 }
 
 LEAF void weigh(void *const *stored, const int32_t *picks, int count, int64_t column,

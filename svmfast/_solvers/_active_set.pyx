@@ -9,7 +9,7 @@ every score that, within this bound, could be an extreme. The gap is then exact.
 """
 
 cimport cython
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport int32_t, int64_t
 
 from svmfast._gram._kernel_matrix cimport KernelMatrix
@@ -37,29 +37,38 @@ cdef class ActiveSet:
 
     def __init__(self, Py_ssize_t capacity):
         cdef Py_ssize_t room = capacity + MAX_WIDTH
-        (self.position, self.variable, self.row, self.survivors, self.parked, self.moved_in,
-         self.targets, self.sources, self.changed) = np.empty((9, room), np.int32)
-        (self.error, self.score, self.rise, self.fall, self.parked_score, self.weights,
-         self.sums) = np.zeros((7, room))
+        (self.rows, self.position, self.variable, self.row, self.survivors, self.leavers,
+         self.parked, self.moved_in, self.changed, self.is_changed, self.doubtful, self.targets,
+         self.sources) = np.zeros((13, room), np.int32)
+        (self.linear, self.low, self.high, self.coef, self.error, self.score, self.rise, self.fall,
+         self.parked_score, self.was, self.weights, self.sums) = np.zeros((12, room))
         self.moved = np.empty(SHRINK_SHARE * room, np.int32)
         self.moved_from = np.empty(SHRINK_SHARE * room)
         self.parked_start, self.moved_start = np.zeros((2, MAX_PARKINGS + 1), np.int64)
 
-    cdef void load(self, problem, double[::1] coef) except *:
-        """Take a problem as if all of it was parked at b = 0. `restore` must come next."""
-        self.rows, self.linear = problem.rows, problem.linear
-        self.low, self.high, self.coef = problem.low, problem.high, coef
-        self.epsilon, self.n, self.split = problem.epsilon, coef.shape[0], problem.split
-        self.n_groups = 1 if self.split == self.n else 2
-        self.size = self.n_moved = 0
-        self.drift = 0
+    cdef void clear(self) noexcept nogil:
+        """Take up a new problem, at b = 0. `restore` must come next."""
         cdef int32_t v
         for v in range(self.n):
-            self.parked[v], self.parked_score[v], self.error[v] = v, self.linear[v], 0
-            if coef[v] != 0:
-                self.moved[self.n_moved], self.moved_from[self.n_moved] = v, 0
-                self.n_moved += 1
-        self.n_parkings, self.parked_start[1], self.moved_start[0] = 1, self.n, 0
+            self.variable[v], self.row[v], self.score[v] = v, self.rows[v], self.linear[v]
+            self.coef[v] = self.error[v] = 0
+        self.size, self.n_moved, self.n_parkings, self.drift = self.n, 0, 0, 0
+
+    cdef double level(self, int group) noexcept nogil:
+        """The score that a group's free variables share. With one group, that is the intercept.
+
+        With none, KKT leaves an interval: take its midpoint, or its one finite end.
+        """
+        cdef double total = 0, top = self.top[group], bottom = self.bottom[group]
+        cdef Py_ssize_t i, count = 0
+        for i in range(self.group_start[group], self.group_start[group + 1]):
+            if self.rise[i] == self.fall[i] and self.coef[self.variable[i]] != 0:
+                total, count = total + (self.score[i] + self.rise[i]), count + 1
+        if count:
+            return total / count
+        if isfinite(top) and isfinite(bottom):
+            return top / 2 + bottom / 2
+        return top if isfinite(top) else bottom if isfinite(bottom) else 0
 
     cdef double measure(self) noexcept nogil:
         """Find each group's extreme scores. Returns the gap among the active variables."""
@@ -103,7 +112,7 @@ cdef class ActiveSet:
         cdef const double* rise = &self.rise[0]
         cdef const double* fall = &self.fall[0]
         cdef int32_t* survivors = &self.survivors[0]
-        cdef int32_t* leavers = &self.targets[0]
+        cdef int32_t* leavers = &self.leavers[0]
         cdef Py_ssize_t group, i, old, size = 0
         cdef Py_ssize_t[2] group_end
         cdef double top, bottom
@@ -160,7 +169,7 @@ cdef class ActiveSet:
             self.score[self.parked[i]] = self.parked_score[i]
         for i in range(self.n):
             self.variable[i] = self.position[i] = <int32_t>i
-            self.row[i], self.moved_in[i] = self.rows[i], 0
+            self.row[i], self.moved_in[i], self.is_changed[i] = self.rows[i], 0, 0
             self.rise[i] = rise_of(self.coef[i], self.high[i], self.epsilon)
             self.fall[i] = fall_of(self.coef[i], self.low[i], self.epsilon)
         self.size, self.drift = self.n, 0
@@ -169,23 +178,21 @@ cdef class ActiveSet:
         return 0
 
     cdef int catch_up(self, KernelMatrix kernel) except -1 nogil:
-        """Update the parked scores, newest first, undoing the log into `sums` on the way."""
+        """Update the parked scores, newest first, undoing the log into `was` on the way."""
         cdef Py_ssize_t parking, i, first, count, n_sources, n_changed = 0, end = self.n_moved
         cdef double drift, change
         cdef int32_t v
-        for i in range(end):
-            self.moved_in[self.moved[i]] = 0
         for parking in range(self.n_parkings - 1, -1, -1):
             for i in range(self.moved_start[parking], end):
                 v = self.moved[i]
-                self.sums[v] = self.moved_from[i]
-                if not self.moved_in[v]:
-                    self.moved_in[v], self.changed[n_changed] = 1, v
+                self.was[v] = self.moved_from[i]
+                if not self.is_changed[v]:
+                    self.is_changed[v], self.changed[n_changed] = 1, v
                     n_changed += 1
             end, n_sources, drift = self.moved_start[parking], 0, 0
             for i in range(n_changed):
                 v = self.changed[i]
-                change = self.coef[v] - self.sums[v]
+                change = self.coef[v] - self.was[v]
                 self.sources[n_sources], self.weights[n_sources] = self.rows[v], -change
                 n_sources += change != 0
                 drift += fabs(change) * kernel.roundoff[self.rows[v]]
@@ -220,7 +227,7 @@ cdef class ActiveSet:
                     continue
                 fresh = drift * exact.roundoff[self.rows[v]]
                 if error > min(EXACT_FACTOR * fresh, max(2 * fresh, NEGLIGIBLE * tol)):
-                    self.changed[count], self.targets[count] = <int32_t>v, self.rows[v]
+                    self.doubtful[count], self.targets[count] = <int32_t>v, self.rows[v]
                     self.sums[count], self.error[v] = self.linear[v], fresh
                     count += 1
             if count == 0:
@@ -228,4 +235,4 @@ cdef class ActiveSet:
             exact.accumulate(&self.targets[0], count, &self.sources[0], n_sources,
                              &self.weights[0], &self.sums[0])
             for i in range(count):
-                self.score[self.changed[i]] = self.sums[i]
+                self.score[self.doubtful[i]] = self.sums[i]

@@ -9,13 +9,13 @@ updates the real scores from them.
 """
 
 cimport cython
-from cython.parallel cimport prange
 from libc.float cimport DBL_EPSILON, FLT_EPSILON
 from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from svmfast._solvers._active_set cimport ActiveSet, fall_of, rise_of
+from svmfast._common._team cimport share
 from svmfast._gram._kernel_matrix cimport KernelMatrix
 from svmfast._simd._leaves cimport allocate, item_size, leaves_for, padded, read, write
 
@@ -37,11 +37,11 @@ cdef double RUNAWAY = 1e15
 
 cdef void complete_band(
     cython.floating** rows, cython.floating** cached, const int32_t* positions,
-    Py_ssize_t size, Py_ssize_t first, Py_ssize_t end,
+    Py_ssize_t size, Py_ssize_t first,
 ) noexcept nogil:
     cdef Py_ssize_t i, j, k, n_new = 0, packed = 0
     cdef Py_ssize_t[BAND] new
-    for i in range(first, end):
+    for i in range(first, min(first + BAND, size)):
         if cached[i]:
             for j in range(size):
                 rows[i][j] = cached[i][positions[j]]
@@ -60,6 +60,25 @@ cdef void complete_band(
             packed -= 1
             for k in range(n_new):
                 rows[new[k]][j] = rows[new[k]][packed]
+
+
+cdef struct Completion:
+    void** rows
+    void** cached
+    const int32_t* positions
+    Py_ssize_t size
+    bint single
+
+
+cdef void complete_bands(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef const Completion* job = <Completion*>context
+    cdef Py_ssize_t band, at
+    for band in range(first, end):
+        at = band * BAND
+        if job.single:
+            complete_band(<float**>job.rows, <float**>job.cached, job.positions, job.size, at)
+        else:
+            complete_band(<double**>job.rows, <double**>job.cached, job.positions, job.size, at)
 
 
 @cython.final
@@ -91,16 +110,8 @@ cdef class Block:
 
     cdef void complete(self, void** cached, const int32_t* positions,
                        int n_threads) noexcept nogil:
-        cdef Py_ssize_t band, end
-        for band in prange((self.size + BAND - 1) // BAND, num_threads=n_threads,
-                           schedule="dynamic"):
-            end = min((band + 1) * BAND, self.size)
-            if self.single:
-                complete_band(<float**>self.rows, <float**>cached, positions, self.size,
-                              band * BAND, end)
-            else:
-                complete_band(<double**>self.rows, <double**>cached, positions, self.size,
-                              band * BAND, end)
+        cdef Completion job = Completion(self.rows, cached, positions, self.size, self.single)
+        share(complete_bands, &job, (self.size + BAND - 1) // BAND, n_threads)
 
     cdef int64_t solve(self, ActiveSet active, const int32_t* members, double target,
                        int64_t max_steps, KernelMatrix kernel) except -1 nogil:

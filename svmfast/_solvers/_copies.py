@@ -1,6 +1,6 @@
 """Merging the variables of repeated rows, which are common in one-hot and count data.
 
-Variables with the same row of K, linear term and direction always have the same score. One
+Variables of one side with the same row of K and linear term always have the same score. One
 variable with the sum of their bounds stands for them all, and any split of its value within
 their bounds has the same objective and gap.
 """
@@ -11,7 +11,7 @@ from svmfast._common import _rows
 from svmfast._common._samples import Samples
 from svmfast._common._threads import threads_for_pass
 from svmfast._common._types import Floats, Indices
-from svmfast._solvers._problem import Problem
+from svmfast._solvers._problem import Folds, Problems
 
 # Work goes with the square of the size, so this share of copies is a fifth of it.
 _LEAST_SHARE = 0.1
@@ -24,40 +24,45 @@ def find_copies(samples: Samples, n_threads: int) -> Indices | None:
 
 
 class Merger:
-    """`merged` is the problem with a variable for each set of equivalent ones."""
+    """`merged` has a variable for each set of equivalent ones."""
 
-    def __init__(self, problem: Problem, first_copy: Indices) -> None:
-        n = len(problem.rows)
-        # A variable joins the first one with its row and kind, if their linear terms agree.
-        kind = 2 * (np.arange(n) >= problem.split) + (problem.high > 0)
-        key = first_copy[problem.rows].astype(np.int64) * 4 + kind
+    def __init__(self, problems: Problems, first_copy: Indices) -> None:
+        # A variable joins the first one with its row and side, if their linear terms agree.
+        sides = np.repeat(np.arange(problems.n_sides), np.diff(problems.starts))
+        key = first_copy[problems.rows].astype(np.int64) * problems.n_sides + sides
         _, first, which = np.unique(key, return_index=True, return_inverse=True)
-        leader = first[which]
-        leader = np.where(problem.linear[leader] == problem.linear, leader, np.arange(n))
-        leads = leader == np.arange(n)
-        self._problem, self.owner = problem, (np.cumsum(leads) - 1)[leader]
-        self.merged = problem._replace(
-            rows=problem.rows[leads],
-            linear=problem.linear[leads],
-            low=self.gather(problem.low),
-            high=self.gather(problem.high),
-            split=int(leads[: problem.split].sum()),
+        leader, every = first[which], np.arange(len(key))
+        leader = np.where(problems.linear[leader] == problems.linear, leader, every)
+        leads = np.flatnonzero(leader == every)
+        self._problems, self._owner = problems, np.searchsorted(leads, leader)
+        low, high = self.gather([problems.low, problems.high])
+        self.merged = problems._replace(
+            rows=problems.rows[leads],
+            linear=problems.linear[leads],
+            low=low,
+            high=high,
+            starts=np.searchsorted(leads, problems.starts).astype(np.int64),
+            folds=problems.folds and Folds(*map(self.gather, problems.folds)),
         )
 
-    def gather(self, values: Floats) -> Floats:
-        return np.bincount(self.owner, values).astype(np.float64, copy=False)
+    def gather(self, table: Floats | list[Floats]) -> Floats:
+        return np.array([np.bincount(self._owner, row) for row in table])
 
     def share_out(self, coef: Floats) -> Floats:
-        """Fill each variable's members to their bounds in turn, so that one at most is free."""
-        problem, merged = self._problem, self.merged
-        value = coef[self.owner]
-        bound = np.where(value > 0, problem.high, problem.low)
-        is_free = (coef != 0) & (coef > merged.low) & (coef < merged.high)
-        result = np.where(value == 0, 0, bound)
-        members, rest = np.flatnonzero(is_free[self.owner]), coef.tolist()
-        for member, owner, limit in zip(
-            members.tolist(), self.owner[members].tolist(), bound[members].tolist(), strict=True
-        ):
-            result[member] = part = limit if abs(limit) < abs(rest[owner]) else rest[owner]
-            rest[owner] -= part
+        """Fill each variable's members to their bounds in turn, so that one at most is free.
+
+        A variable that can take both signs has bounds of equal size.
+        """
+        result, high = np.empty((len(coef), len(self._owner))), self._problems.high
+        for merged, shares in zip(coef, result, strict=True):
+            sizes = np.abs(merged)
+            shares[:] = np.where(sizes[self._owner] == 0, 0, high)
+            members = np.flatnonzero(((sizes > 0) & (sizes < self.merged.high))[self._owner])
+            owners, parts = self._owner[members].tolist(), high[members].tolist()
+            rest = dict(zip(owners, sizes[owners].tolist(), strict=True))
+            for place, owner in enumerate(owners):
+                parts[place] = min(parts[place], rest[owner])
+                rest[owner] -= parts[place]
+            shares[members] = parts
+            shares *= np.sign(merged)[self._owner]
         return result

@@ -6,14 +6,12 @@ K is conditioned. Its result is rounded to the bounds. SMO finishes and certifie
 poor result here costs time and nothing else.
 """
 
-import math
-
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from svmfast._common._types import Floats, Indices, Poll, Table
-from svmfast._gram._kernel_matrix import KernelMatrix
+from svmfast._common._types import Floats, Poll, Table
+from svmfast._solvers._batch import feasible
 from svmfast._solvers._problem import Problem
 
 # One Cholesky factorisation of this size takes about 0.1 s, and cannot be interrupted.
@@ -38,29 +36,6 @@ def interior_work(n_variables: int, rank: int, row_length: float | None = None) 
     return _USUAL_STEPS * (n_variables * per_row + rank**3 + 2e4 * n_variables + 3e7)
 
 
-def factor(kernel: KernelMatrix, rows: Indices, max_rank: int, poll: Poll) -> Floats | None:
-    """Z with Z Z' = K to rounding, by pivoted Cholesky. None if it takes more columns than
-    `max_rank`, or if K is indefinite."""
-    parts = np.array_split(rows, -(-len(rows) // 32))
-    residual = np.concatenate([kernel.block(part, part).diagonal() for part in parts])
-    rounding = 8 * np.finfo(float).eps * residual.max()
-    columns = np.empty((max_rank, len(rows)))
-    for rank in range(max_rank + 1):
-        pivot = residual.argmax()
-        if residual.min() < -1e6 * rounding:
-            break
-        if residual[pivot] <= rounding * math.sqrt(rank):
-            return np.ascontiguousarray(columns[:rank].T) if rank else None
-        if rank < max_rank:
-            column = kernel.block(rows, rows[pivot : pivot + 1])[0]
-            column -= columns[:rank, pivot] @ columns[:rank]
-            columns[rank] = column / math.sqrt(residual[pivot])
-            residual -= columns[rank] ** 2
-            residual[pivot] = 0
-            poll()
-    return None
-
-
 def interior_start(
     problem: Problem, features: Table, rival: Floats, cap: float, tol: float, poll: Poll
 ) -> Floats | None:
@@ -74,7 +49,7 @@ def interior_start(
         return float(problem.linear @ coef - problem.epsilon * np.abs(coef).sum() - w @ w / 2)
 
     with np.errstate(all="ignore"):
-        coef = problem.feasible(_Path(problem, features, cap, poll).follow(tol))
+        coef = feasible(problem, _CentralPath(problem, features, cap, poll).follow(tol))
         if not np.isfinite(coef).all():
             return None
         for _ in range(3):
@@ -83,7 +58,7 @@ def interior_start(
         return coef if objective(coef) > objective(rival) else None
 
 
-class _Path:
+class _CentralPath:
     """The central path, with b split into its positive and negative parts, each in [0, size]."""
 
     def __init__(self, problem: Problem, features: Table, cap: float, poll: Poll) -> None:
@@ -201,7 +176,7 @@ def _level_free_scores(problem: Problem, features: Table, coef: Floats) -> Float
     result[free] = np.where(
         share <= min(share.min(), 1), bound, values + min(share.min(), 1) * move
     )
-    return problem.feasible(result)
+    return feasible(problem, result)
 
 
 def _dense(table: Table) -> Floats:

@@ -1,5 +1,6 @@
-"""Labels, weights, C and nu as the one dual problem that the solver takes (see _smo.pyx)."""
+"""The dual problems that the solver takes (see _smo.pyx), and their solutions, in flat arrays."""
 
+import enum
 from typing import NamedTuple
 
 import numpy as np
@@ -7,89 +8,107 @@ import numpy as np
 from svmfast._common._types import Floats, Indices
 
 
-class Problem(NamedTuple):
-    """Maximise linear.b - epsilon |b|_1 - b.K.b / 2 in a box, with a fixed sum per group."""
+class Folds(NamedTuple):
+    """For each fold and variable: its bound without the fold, and its rows in the fold."""
+
+    high: Floats
+    counts: Floats
+
+
+class Problems(NamedTuple):
+    """Variables in *sides*, such as classes. One side alone is one problem. Otherwise each pair of
+    sides (0, 1), (0, 2) ... (1, 2) ... is one, with its second side mirrored: b stands for -b.
+
+    Coefficients are *packed* as in `dual_coef_`, with a column per variable. One of side s has
+    its coefficient against side o in row o if o < s, and in row o - 1 otherwise.
+    """
 
     rows: Indices  # each variable's row of K, as int32
     linear: Floats
     low: Floats
     high: Floats
-    split: int  # the variables from here on form a second group
-    totals: tuple[float, ...] = (0.0,)
+    starts: Indices  # side s is the variables from starts[s] to starts[s + 1], as int64
     epsilon: float = 0.0
+    # With a share of 0, b sums to 0. Otherwise each side sums to this share of all the problem's
+    # bounds, or to as much as both sides can hold.
+    share: float = 0.0
     tol_factor: float = 1.0
+    rescaled: bool = False  # whether the decision function is divided by the margin
+    folds: Folds | None = None  # asks for Platt's sigmoid
 
     @property
-    def groups(self) -> list[slice]:
-        return [slice(0, self.split), slice(self.split, None)][: len(self.totals)]
+    def n_sides(self) -> int:
+        return len(self.starts) - 1
 
-    def feasible(self, guess: Floats | None = None) -> Floats:
-        """A feasible point near `guess`, or near 0, that differs in few variables."""
-        if guess is None and not any(self.totals):
-            return np.zeros(len(self.rows))
-        coef = np.zeros(len(self.rows)) if guess is None else guess.clip(self.low, self.high)
-        for group, total in zip(self.groups, self.totals, strict=True):
-            _reach_sum(coef[group], self.low[group], self.high[group], total)
-        return coef
+    @property
+    def n_problems(self) -> int:
+        return max(self.n_sides * (self.n_sides - 1) // 2, 1)
 
+    def spread(self, values: Floats | Indices) -> Floats:
+        """A value for each problem, at each of its packed coefficients."""
+        side, other = np.arange(self.n_sides), np.arange(max(self.n_sides - 1, 1))[:, None]
+        problem = pair_index(side, other + (other >= side), self.n_sides)
+        return np.repeat(values[problem], np.diff(self.starts), axis=1)
 
-def _reach_sum(coef: Floats, low: Floats, high: Floats, total: float) -> None:
-    """Move variables to their bounds in turn: free ones first, then other nonzero ones."""
-    lack = total - coef.sum()
-    if abs(lack) <= np.finfo(float).eps * np.abs(coef).sum():
-        return
-    rank = (coef == 0).astype(np.int8) + ((coef == low) | (coef == high))
-    order = np.argsort(rank, kind="stable")
-    bound = (high if lack > 0 else low)[order]
-    reached = np.cumsum(np.abs(bound - coef[order]))
-    n_whole = np.searchsorted(reached, abs(lack), "right")
-    coef[order[:n_whole]] = bound[:n_whole]
-    if n_whole < len(order):
-        last = order[n_whole]
-        coef[last] = min(max(coef[last] + (total - coef.sum()), low[last]), high[last])
+    def sums(self, packed: Floats | Indices) -> Floats:
+        """Each problem's sum of a packed array."""
+        problem = self.spread(np.arange(self.n_problems)).ravel()
+        return np.bincount(problem, packed.ravel(), self.n_problems).astype(np.float64, copy=False)
 
 
-def c_classification(rows: Indices, n_positive: int, bounds: Floats) -> Problem:
-    """b = y alpha, with the positive rows first. `bounds` is C times the weights."""
-    sign = np.ones(len(rows))
-    sign[n_positive:] = -1
-    signed = sign * bounds
-    return Problem(rows, sign, np.minimum(signed, 0), np.maximum(signed, 0), len(rows))
+def pair_index(i: Indices, j: Indices, n_sides: int) -> Indices:
+    """The place of the pairs of sides i and j, whichever of the two is lower."""
+    i, j = np.minimum(i, j), np.maximum(i, j)
+    index: Indices = i * (2 * n_sides - i - 1) // 2 + j - i - 1
+    return index
 
 
-def largest_nu(first_weight: float, second_weight: float) -> float:
-    """The largest nu for two classes with these sums of weights."""
-    return 2 * min(first_weight, second_weight) / (first_weight + second_weight)
+class Problem(NamedTuple):
+    """The one problem that a solver holds."""
+
+    rows: Indices
+    linear: Floats
+    low: Floats
+    high: Floats
+    split: int  # the variables from here on form a second group
+    totals: tuple[float, ...]  # each group's sum
+    epsilon: float
+
+    def objective(self, coef: Floats, scores: Floats) -> float:
+        """Given the scores, linear - K coef."""
+        return float((coef * (self.linear + scores) / 2 - self.epsilon * np.abs(coef)).sum())
 
 
-def nu_classification(rows: Indices, n_positive: int, weights: Floats, nu: float) -> Problem:
-    """Each class's alphas sum to nu / 2 of all the weight, or as much as both can hold."""
-    positive, negative = float(weights[:n_positive].sum()), float(weights[n_positive:].sum())
-    total = min(nu * (positive + negative) / 2, positive, negative)
-    return c_classification(rows, n_positive, weights)._replace(
-        linear=np.zeros(len(rows)), split=n_positive, totals=(total, -total)
-    )
+class Settings(NamedTuple):
+    tol: float
+    max_iter: int
+    shrinking: bool
+    cache_bytes: float
 
 
-def epsilon_regression(rows: Indices, targets: Floats, bounds: Floats, epsilon: float) -> Problem:
-    """b = alpha - alpha*. One of the two is always 0, so a row needs one variable."""
-    return Problem(rows, targets, -bounds, bounds, len(rows), epsilon=epsilon)
+class Outcome(enum.IntEnum):
+    """How a solve ended, from best to worst."""
+
+    CONVERGED = 0
+    IMPRECISE = 1  # float64 cannot resolve `tol`
+    STALLED = 2
+    OUT_OF_STEPS = 3
 
 
-def nu_regression(rows: Indices, targets: Floats, bounds: Floats, nu: float) -> Problem:
-    """b = (alpha, -alpha*). Both can be nonzero here, so a row needs two variables.
+class Solutions(NamedTuple):
+    """A problem's decision function is (K coef + intercept) / scale."""
 
-    Only their sum is public. Where the tube has no width and they cancel, the gap seen from that
-    sum can be twice theirs, so they are solved to half of `tol`.
-    """
-    zeros, total = np.zeros(len(rows)), float(nu * bounds.sum() / 2)
-    low, high = np.concatenate([zeros, -bounds]), np.concatenate([bounds, zeros])
-    return Problem(
-        np.tile(rows, 2), np.tile(targets, 2), low, high, len(rows), (total, -total), tol_factor=0.5
-    )
+    coef: Floats  # packed
+    intercept: Floats
+    scale: Floats
+    gap: Floats
+    n_steps: Indices
+    outcome: Indices
+    sigmoids: Floats  # A and B for each problem, if there are folds
 
 
-def one_class(rows: Indices, weights: Floats, nu: float) -> Problem:
-    """Scores scale with the alphas' sum, so a small sum scales `tol` down with it."""
-    zeros, total = np.zeros(len(rows)), float(nu * weights.sum())
-    return Problem(rows, zeros, zeros, weights, len(rows), (total,), tol_factor=min(1.0, total))
+def unsolved(problems: Problems, coef: Floats) -> Solutions:
+    n = problems.n_problems
+    sigmoids = np.empty((0 if problems.folds is None else n, 2))
+    steps, outcome = np.zeros((2, n), np.int64)
+    return Solutions(coef, np.empty(n), np.ones(n), np.zeros(n), steps, outcome, sigmoids)

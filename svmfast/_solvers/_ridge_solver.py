@@ -3,9 +3,8 @@
 Cholesky needs n^2 numbers and n^3 / 3 operations. Conjugate gradients need only products with
 K, and few of them once a low-rank factor of K has taken out its large eigenvalues.
 
-References: Chen, Epperly, Tropp and Webber, "Randomly pivoted Cholesky" (arXiv 2207.06503),
-for the factor; Diaz and others, "Robust, randomized preconditioning for kernel ridge
-regression" (arXiv 2304.12465), for its use here.
+Reference: Diaz and others, "Robust, randomized preconditioning for kernel ridge regression"
+(arXiv 2304.12465).
 """
 
 import math
@@ -19,6 +18,7 @@ from sklearn.exceptions import ConvergenceWarning
 from svmfast._common._threads import serial_blas
 from svmfast._common._types import Floats, Indices
 from svmfast._gram._kernel_blocks import KernelBlocks
+from svmfast._gram._low_rank import sampled_factor
 
 # K is too large to hold beyond this many rows, which take 3.2 GB.
 _MAX_HELD_ROWS = 20_000
@@ -38,8 +38,6 @@ _RANK_PER_ROOT = 8
 # The factor's memory, unless that leaves it less than the least rank.
 _FACTOR_BYTES = 4e8
 _LEAST_RANK = 256
-# Pivots drawn at once: enough for BLAS to run at speed, few enough to be unlike each other.
-_PIVOTS = 64
 # Parts of K below this share of its size are rounding.
 _NEGLIGIBLE = 1e-13
 
@@ -140,41 +138,12 @@ def _cholesky(matrix: Floats) -> Floats:
     return matrix
 
 
-def _low_rank_factor(system: System, enough: float) -> tuple[Floats, float]:
-    """F with F'F near the matrix, and the trace of what is left, which stops at `enough`.
-
-    Pivots are drawn in proportion to the diagonal of what is left, from a fixed sequence.
-    """
-    n, random = len(system.rows), np.random.default_rng(0)
-    max_rank = int(min(n, _RANK_PER_ROOT * n**0.5, max(_FACTOR_BYTES / 8 / n, _LEAST_RANK)))
-    parts = [slice(first, first + _PIVOTS) for first in range(0, n, _PIVOTS)]
-    left = np.concatenate([system.block(part, part).diagonal().copy() for part in parts])
-    size = np.abs(left).max()
-    factor, rank = np.empty((max_rank, n)), 0
-    while rank < max_rank:
-        chances = np.where(left > _NEGLIGIBLE * size, left, 0)
-        if chances.sum() <= enough:
-            break
-        pivots = np.unique(
-            random.choice(n, min(_PIVOTS, max_rank - rank), p=chances / chances.sum())
-        )
-        block = system.block(pivots, slice(None))
-        block -= factor[:rank, pivots].T @ factor[:rank]
-        values, vectors = np.linalg.eigh(block[:, pivots])
-        kept = values > _NEGLIGIBLE * size * len(pivots)
-        new = (vectors[:, kept] / np.sqrt(values[kept])).T @ block
-        after = left - np.einsum("ij,ij->j", new, new)
-        if not len(new) or after.min() < -math.sqrt(_NEGLIGIBLE) * size:  # exhausted or indefinite
-            break
-        factor[rank : rank + len(new)], left = new, after
-        rank += len(new)
-    return factor[:rank], float(np.abs(left).sum())
-
-
 def _preconditioner(system: System, alphas: Floats) -> Callable[[Floats], Floats]:
     """Multiplication by (F'F + shift I)^-1, up to a constant, by Woodbury's identity."""
+    n = len(system.rows)
+    max_rank = int(min(n, _RANK_PER_ROOT * n**0.5, max(_FACTOR_BYTES / 8 / n, _LEAST_RANK)))
     # Once the rest's trace is under alpha, the condition number is under 2.
-    factor, rest = _low_rank_factor(system, alphas.min())
+    factor, rest = sampled_factor(system.block, n, max_rank, alphas.min())
     values, vectors = np.linalg.eigh(factor @ factor.T)
     shifts = alphas + rest / factor.shape[1] + _NEGLIGIBLE * values.max(initial=0)
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from svmfast._common._types import Floats
-from svmfast._gram._kernel_matrix import KernelMatrix
+from svmfast._gram._kernel_blocks import KernelBlocks
 from svmfast._solvers._problem import Problem
 
 # Work, in float32 multiply-adds, that any solve may take before it can count as stalled: a few
@@ -26,7 +26,8 @@ class StallWatch:
         self._problem = problem
         self._patience = _PATIENCE + _PATIENT_PASSES * pass_work
         self._work = self._gain = 0.0
-        self._last_gained = math.inf
+        self._last_gained, self._objective = math.inf, -math.inf
+        self.misled = False  # whether rounding made up most of the gain that the steps reported
 
     def stalled(
         self, work: float, gain: float, coef: Floats, scores: Floats, levels: list[float]
@@ -34,6 +35,8 @@ class StallWatch:
         """Whether the rest of the objective is out of reach at the recent rate."""
         gained, spent, before = gain - self._gain, work - self._work, self._last_gained
         self._work, self._gain, self._last_gained = work, gain, gained
+        objective = self._problem.objective(coef, scores)
+        self.misled, self._objective = objective - self._objective < gained / 2, objective
         if work < self._patience:
             return False
         rest = self._duality_gap(coef, scores, levels)
@@ -58,7 +61,7 @@ class HardMargin:
     sum(alpha) is the linear part of the objective over the half-range of the targets.
     """
 
-    def __init__(self, problem: Problem, kernel: KernelMatrix) -> None:
+    def __init__(self, problem: Problem, kernel: KernelBlocks) -> None:
         self._problem = problem
         some = problem.rows[:: -(-len(problem.rows) // _RADIUS_ROWS)].copy()
         block = kernel.block(some, some)

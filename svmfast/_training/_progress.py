@@ -2,7 +2,6 @@
 
 import math
 import threading
-from types import TracebackType
 
 from tqdm import tqdm
 
@@ -49,11 +48,6 @@ class Progress:
     def __enter__(self) -> "Progress":
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         if self._bar is not None:
             self._bar.close()

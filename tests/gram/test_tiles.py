@@ -7,8 +7,9 @@ from numpy.testing import assert_array_equal
 from support import draw
 
 from svmfast._common._samples import to_samples
-from svmfast._gram._kernel import Kernel, Tiling
-from svmfast._gram._kernel_matrix import Weights
+from svmfast._gram._kernel_matrix import Mixture
+from svmfast._gram._kernels import KINDS, Kernel
+from svmfast._gram._tiling import Tiling
 
 KERNELS = [
     Kernel("linear"),
@@ -33,16 +34,16 @@ def reference(kernel, A, B):
 def check_tiles(kernel, A, B):
     """Blocks and products in each precision lie within the derived bound of the truth."""
     sources = to_samples(B, 1)
-    tiling, truth = Tiling(kernel, sources, 1, roughly=True), reference(kernel, A, B)
+    tiling, truth = Tiling(kernel, sources, 1, single=True), reference(kernel, A, B)
     rows, columns = np.arange(len(A), dtype=np.int32), np.arange(len(B), dtype=np.int32)
     weights = np.random.default_rng(2).normal(size=len(B))
     coef = sp.random(5, len(B), density=0.3, format="csr", random_state=0)
-    mixture = Weights(coef.tocoo().row, coef.indices, coef.data, *coef.shape)
-    for operand in filter(None, [tiling.exact, tiling.rough]):
+    mixture = Mixture(coef.tocoo().row, coef.indices, coef.data, *coef.shape)
+    for operand in filter(None, [tiling.exact, tiling.single]):
         targets = tiling.operand(to_samples(A, 1, sources), operand.single, 1)
         bound = np.outer(targets.roundoff, operand.roundoff)
         matrix, team = (tiling.matrix(targets, n, lambda: None) for n in (1, 3))
-        assert (np.abs(matrix.block(rows, columns).T - truth) <= bound).all()
+        assert (np.abs(matrix.entries(rows, columns).T - truth) <= bound).all()
         product = matrix.product(rows, columns, weights)
         assert (np.abs(product - truth @ weights) <= bound @ np.abs(weights)).all()
         assert_array_equal(team.product(rows, columns, weights), product)
@@ -59,7 +60,7 @@ def test_tiles_are_within_their_bound(instruction_set, kernel, n_features, densi
     )
     assert tiling.exact.roundoff.mean() < 1e-5
     if kernel.name == "rbf":
-        assert tiling.rough.roundoff.mean() ** 2 < 3e-5
+        assert tiling.single.roundoff.mean() ** 2 < 3e-5
 
 
 @pytest.mark.parametrize("density", [1, 0.1])
@@ -73,10 +74,24 @@ def test_rbf_far_from_the_origin(instruction_set, density, offset):
 
 def test_rbf_bound_holds_for_outliers(instruction_set):
     A = draw(200, 5, 1, 0) * np.geomspace(0.01, 40, 200)[:, None]
-    assert check_tiles(Kernel("rbf", 0.5), A + 0.1, A).rough is not None
+    assert check_tiles(Kernel("rbf", 0.5), A + 0.1, A).single is not None
 
 
 def test_rbf_underflows_to_zero(instruction_set):
     tiling = Tiling(Kernel("rbf", 1.0), to_samples(np.array([[1.0], [40.0]]), 1), 1, False)
     both = np.arange(2, dtype=np.int32)
-    assert tiling.matrix(tiling.exact, 1, lambda: None).block(both, both)[0, 1] == 0
+    assert tiling.matrix(tiling.exact, 1, lambda: None).entries(both, both)[0, 1] == 0
+
+
+def test_every_kernel_of_the_table_is_checked_here():
+    assert {kernel.name for kernel in KERNELS} == set(KINDS) - {"precomputed"}
+
+
+def test_an_unknown_kernel_gets_no_other_formula_or_bound(monkeypatch):
+    samples = to_samples(np.ones((2, 2)), 1)
+    with pytest.raises(ValueError, match="Unknown kernel 'wave'"):
+        Tiling(Kernel("wave"), samples, 1, False)
+    monkeypatch.setitem(KINDS, "wave", KINDS["sigmoid"])
+    tiling = Tiling(Kernel("wave"), samples, 1, False)
+    with pytest.raises(ValueError, match="no such formula"):
+        tiling.matrix(tiling.exact, 1, lambda: None)

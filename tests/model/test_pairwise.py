@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from svmfast._model import _pairwise
-from svmfast._model._multiclass import class_pairs
+from svmfast._model._model import class_pairs
 
 
 def test_doubtful_votes_never_name_a_wrong_winner():

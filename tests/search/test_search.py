@@ -22,8 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svmfast import SVC, SVCCV, SVR, SVRCV
-from svmfast._search import _path
-from svmfast._solvers import _solve
+from svmfast._search import _trials
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best point lies on the edge")
 
@@ -128,11 +127,31 @@ def test_every_fit_meets_tol(search, targets, n_copies):
     assert 0 < fitted.best_score_ <= 1e-3
 
 
-def test_pairs_that_touch_no_bound_are_not_solved_again(monkeypatch):
-    solves, solve = [], _solve.Worker.optimise
-    monkeypatch.setattr(_solve.Worker, "optimise", lambda *args: solves.append(1) or solve(*args))
-    SVCCV(Cs=[1e4, 1e5, 1e6], gammas=[1], cv=2, refit=False).fit(X, y)
-    assert len(solves) == 2 * 6
+def test_pairs_that_touch_no_bound_take_no_more_steps():
+    def steps(model, *_):
+        return model.n_iter_.sum()
+
+    search = SVCCV(Cs=[1e4, 1e5, 1e6], gammas=[1], cv=2, scoring=steps, refit=False).fit(X, y)
+    first, *later = search.cv_results_["mean_test_score"]
+    assert first > 0 == max(later)
+
+
+@pytest.mark.parametrize("probability", [False, True])
+def test_large_folds_with_repeated_rows_give_the_plain_fits(probability):
+    random = np.random.default_rng(0)
+    table, labels = random.integers(0, 3, (1500, 4)), random.integers(0, 3, 1500)
+    train, models = np.arange(1200), []
+    params = {"cv": [(train, np.arange(1200, 1500))], "refit": False, "gammas": [0.5]}
+    shared = {"probability": probability, "random_state": 0}
+    SVCCV(
+        Cs=[0.1, 10], scoring=lambda model, *_: models.append(model) or 0, **params, **shared
+    ).fit(table, labels)
+    plain = SVC(C=0.1, gamma=0.5, **shared).fit(table[train], labels[train])
+    np.testing.assert_array_equal(models[0].dual_coef_, plain.dual_coef_)
+    np.testing.assert_array_equal(models[0].probA_, plain.probA_)
+    assert kkt_gaps(models[1], table[train], labels[train]).max() <= 1e-3
+    with pytest.warns(ConvergenceWarning, match="short of tol"):
+        assert 0.2 < SVCCV(Cs=[1], max_iter=5, **params).fit(table, labels).best_score_ < 0.5
 
 
 def test_a_frame_reaches_the_scorer_as_it_is():
@@ -200,7 +219,7 @@ def test_only_a_best_point_on_the_edge_warns():
     ],
 )
 def test_bad_parameters_are_refused_before_any_fit(params, monkeypatch):
-    monkeypatch.setattr(_path.Path, "__init__", lambda *_: pytest.fail("a fit began"))
+    monkeypatch.setattr(_trials, "fits_along_C", lambda *_: pytest.fail("a fit began"))
     with pytest.raises(ValueError, match=next(iter(params))):
         SVRCV(**params).fit(X_REG, y_reg)
 

@@ -63,6 +63,8 @@ static void check_tiles(void) {
     expect_tile("sparse_dots", 0);
 }
 
+enum { LINEAR, POLYNOMIAL, RBF, SIGMOID }; /* as in formulas.h */
+
 static void check_formula(int kind) {
     const Formula formula = {kind, 3, kind == LINEAR ? 1 : 0.75, 0.25};
     double weights[CHUNK], fused[MAX_WIDTH] = {0}, from_rows[MAX_WIDTH] = {0};

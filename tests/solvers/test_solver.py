@@ -22,6 +22,7 @@ from support import (
 )
 
 from svmfast import SVC, SVR, NuSVC
+from svmfast._solvers import _driver
 
 
 @pytest.mark.parametrize("cls", ESTIMATORS)
@@ -77,7 +78,7 @@ def test_same_bits_on_any_threads_cache_and_container(cls, kernel, shape):
 def test_dear_rows_go_through_the_cache():
     X, t = recipe(LARGE, 150)
     roomy, tight, none = (SVC(C=10, cache_size=size).fit(X, t > 0) for size in (200, 36, 0.001))
-    assert roomy._counts["cache_hits"] > tight._counts["cache_hits"] >= 0
+    assert roomy._counts["cache_hits"] > tight._counts["cache_hits"] > 0
     assert tight._counts["cache_misses"] > roomy._counts["cache_misses"]
     assert roomy._counts["entries"] < 0.7 * none._counts["entries"]
     assert none._counts["cache_misses"] == 0
@@ -186,3 +187,18 @@ def test_any_problem_ends_at_a_kkt_point(
     model.set_params(**{k: v for k, v in {"C": cost, "nu": 0.4}.items() if hasattr(model, k)})
     y = target_for(model, t - np.median(t))
     assert_optimal(model.fit(X, y, weights), X, y, weights, rounding=1e-6)
+
+
+@pytest.mark.parametrize("cls", ESTIMATORS)
+@pytest.mark.parametrize("n_features", [4, 150])
+def test_a_pause_changes_nothing(cls, n_features, monkeypatch):
+    """With room for no interior-point start, the driver's looks are only pauses."""
+    X, t = recipe(LARGE, n_features)
+    y, looks, scores = target_for(cls(), t), [], _driver.Driver._scores
+    plain = cls(tol=1e-4).fit(X, y)
+    monkeypatch.setattr(_driver, "_FIRST_LOOK", 0)
+    monkeypatch.setattr(_driver, "_USUAL_PASSES", 0)
+    monkeypatch.setattr(_driver.Driver, "_features", lambda *_: None)
+    monkeypatch.setattr(_driver.Driver, "_scores", lambda *args: looks.append(1) or scores(*args))
+    assert_same_bits(cls(tol=1e-4).fit(X, y), plain)
+    assert looks or n_features == 4

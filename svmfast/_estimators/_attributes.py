@@ -1,0 +1,107 @@
+"""Between a Model and scikit-learn's fitted attributes, which are also its stored form.
+
+With two classes the attributes are positive for the second class, and a Model for the first.
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmfast._common import _validation
+from svmfast._common._types import Floats, Table
+from svmfast._gram._kernels import Kernel
+from svmfast._model._model import Model
+from svmfast._training._fit import Report
+
+# Predictions rest on tables made from these, so from the first one on they are read-only.
+LARGE = "support_vectors_", "dual_coef_"
+# These are compared at each prediction.
+SMALL = "intercept_", "support_", "n_support_", "probA_", "probB_"
+
+
+def public_sign(model: Model) -> int:
+    return -1 if model.n_support is not None and len(model.n_support) == 2 else 1
+
+
+def attributes_of(model: Model, report: Report) -> dict[str, Any]:
+    assert model.support is not None
+    vectors = np.empty((0, 0)) if model.vectors is None else model.vectors
+    coef = model.coef if public_sign(model) > 0 else -model.coef
+    if sp.issparse(vectors):
+        vectors, coef = map(_validation.as_user_csr, (vectors, _with_stored_zeros(coef)))
+    steps = np.minimum(report.n_steps, 2**31 - 1).astype(np.int32)
+    counts = [len(model.support)] if model.n_support is None else model.n_support
+    attributes = {
+        "support_": model.support.astype(np.int32),
+        "n_support_": np.array(counts, np.int32),
+        "support_vectors_": vectors,
+        "dual_coef_": coef,
+        "intercept_": model.intercept * public_sign(model),
+        "kkt_gap_": report.gap,
+        "fit_status_": int(bool(report.outcome)),
+        "n_iter_": int(steps[0]) if model.n_support is None else steps,
+    }
+    if model.n_support is not None:
+        sigmoids = np.empty((0, 2)) if model.sigmoids is None else model.sigmoids
+        attributes["probA_"], attributes["probB_"] = sigmoids.T.copy()
+    if model.formulation == "one_class":
+        attributes["offset_"] = -model.intercept
+    return attributes
+
+
+def model_of(attributes: dict[str, Any], formulation: str, kernel: Kernel, name: str) -> Model:
+    """The border: users can reach the attributes, and compiled code trusts a Model."""
+    altered = f"The internal representation of {name} was altered"
+    try:
+        vectors, coef = (_validation.own_table(attributes[key]) for key in LARGE)
+        intercept = np.array(attributes["intercept_"], np.float64)
+        support, counts = (np.array(attributes[key], np.intp) for key in ("support_", "n_support_"))
+        sigmoids = np.array([attributes.get(key, ()) for key in ("probA_", "probB_")], np.float64).T
+    except ValueError as error:
+        raise ValueError(f"{altered}: {error}") from None
+    if kernel.kind.given:
+        located = ((support >= 0) & (support < attributes["shape_fit_"][0])).all()
+    else:
+        located = vectors.shape == (support.size, attributes["n_features_in_"])
+    n_groups = len(attributes.get("classes_", [0]))
+    if not (
+        located
+        and (support.ndim, counts.shape) == (1, (n_groups,))
+        and coef.shape == (max(n_groups - 1, 1), len(support))
+        and counts.min() >= 0
+        and counts.sum() == len(support)
+        and intercept.shape == (max(n_groups * (n_groups - 1) // 2, 1),)
+        and sigmoids.shape in ((0, 2), (len(intercept), 2))
+    ):
+        raise ValueError(altered)
+    coef = coef.toarray() if sp.issparse(coef) else coef
+    if n_groups == 2:
+        coef, intercept = -coef, -intercept
+    return Model(
+        formulation,
+        kernel,
+        None if kernel.kind.given else vectors.copy() if sp.issparse(vectors) else vectors,
+        coef,
+        intercept,
+        support,
+        counts if "classes_" in attributes else None,
+        sigmoids if len(sigmoids) else None,
+    )
+
+
+def stamp_of(attributes: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+    """What tells whether the attributes have changed, and the large arrays that it names."""
+    arrays = []
+    for key in LARGE:
+        table = attributes[key]
+        arrays += [table.data, table.indices, table.indptr] if hasattr(table, "indptr") else [table]
+    small = [np.asarray(attributes.get(key, ())).tobytes() for key in SMALL]
+    return [*map(id, arrays), len(attributes.get("classes_", ())), *small], arrays
+
+
+def _with_stored_zeros(array: Floats) -> Table:
+    """CSR that stores every entry, as scikit-learn's sparse `dual_coef_` does."""
+    n_rows, n_columns = array.shape
+    columns = np.tile(np.arange(n_columns, dtype=np.int32), n_rows)
+    return sp.csr_array((array.ravel(), columns, np.arange(n_rows + 1) * n_columns), array.shape)

@@ -1,0 +1,97 @@
+"""Samples made ready for a kernel's tiles, with a bound on their rounding."""
+
+import math
+
+import numpy as np
+
+from svmfast._common import _rows
+from svmfast._common._samples import Samples
+from svmfast._common._threads import threads_for_pass
+from svmfast._common._types import Floats, Poll
+from svmfast._gram._kernel_matrix import DOT_LENGTH, KernelMatrix, Operand
+from svmfast._gram._kernels import AFTER, Kernel, overflow_error
+
+# A distance from |x|^2 + |z|^2 - 2 x.z loses about gamma |x|^2 units of roundoff. Past this many,
+# for the mean row or the worst, float64 tiles take differences instead, at up to twice the cost.
+_MAX_MEAN_CANCELLATION = 256
+_MAX_CANCELLATION = 65536
+# The float32 bound is linearised in the exponent's error, and holds up to this roundoff.
+MAX_SINGLE_ROUNDOFF = math.sqrt(0.05)
+# Kernel values stay far enough inside float64's range for their sums.
+_MAX_ENTRY = 1e280
+
+
+class Tiling:
+    """How a kernel is computed against one set of source samples.
+
+    float64 tiles read the samples as they are. float32 tiles read a copy with the kernel's
+    scale folded in, and for a radial kernel the sources' centre taken out, both before rounding.
+    `exact` and `single` are the sources in each precision; `single` is None where float32 is
+    not wanted or not good enough.
+    """
+
+    def __init__(self, kernel: Kernel, sources: Samples, n_threads: int, single: bool) -> None:
+        self.kernel, self._kind = kernel, kernel.kind
+        self._scale, self._by_distances = self._kind.scale(kernel), False
+        if not self._kind.given and len(sources):
+            squares = sources.squared_norms(n_threads)
+            self._by_distances = self._kind.radial and bool(
+                kernel.gamma * float(squares.max()) > _MAX_CANCELLATION
+                or kernel.gamma * squares.mean() > _MAX_MEAN_CANCELLATION
+            )
+            if not self.in_range(sources, n_threads):
+                raise overflow_error(kernel)
+        self.exact = self.operand(sources, False, n_threads)
+
+        self.single: Operand | None = None
+        if single and len(sources) and not (self._kind.linear or self._kind.given):
+            movable = self._kind.radial and sources.columns is None
+            self._centre = sources.centre() if movable else None
+            operand = self.operand(sources, True, n_threads)
+            if operand.roundoff.max() <= MAX_SINGLE_ROUNDOFF:
+                self.single = operand
+
+    def in_range(self, samples: Samples, n_threads: int) -> bool:
+        """Whether no entry can overflow. A NaN or infinite norm or gamma fails this too."""
+        size = self._scale * float(samples.squared_norms(n_threads).max()) + abs(self.kernel.coef0)
+        return bool(size <= _MAX_ENTRY ** (1 / self._kind.power(self.kernel)))
+
+    def operand(self, samples: Samples, single: bool, n_threads: int) -> Operand:
+        """Prepare samples that are stored like the sources."""
+        values, by_distances = samples.values, self._by_distances and not single
+        chain: float | Floats = min(samples.width, DOT_LENGTH) + samples.width / DOT_LENGTH
+        if samples.columns is not None:
+            chain = np.diff(samples.starts).astype(np.float64)
+        with np.errstate(all="ignore"):
+            if self._kind.given:
+                squares = np.abs(samples.table().diagonal())
+            elif single:
+                n_threads = threads_for_pass(len(values), n_threads)
+                values, squares = _rows.rounded(
+                    values, samples.starts, self._centre, math.sqrt(self._scale), n_threads
+                )
+            elif by_distances:
+                squares = np.zeros(len(samples))
+            else:
+                squares = samples.squared_norms(n_threads) * self._scale
+            terms = (squares * -0.5).astype(values.dtype, copy=False)
+            if by_distances:  # nothing cancels
+                units = squares + chain + AFTER
+            else:
+                units = self._kind.roundoff(self.kernel, squares, chain)
+            roundoff = np.sqrt(units * (2.0**-24 if single else 2.0**-53))
+        return Operand(values, samples, terms, roundoff)
+
+    def matrix(
+        self, targets: Operand, n_threads: int, poll: Poll, transposed: bool = False
+    ) -> KernelMatrix:
+        """K between prepared targets and the sources, in the targets' precision."""
+        if targets.single:
+            assert self.single is not None
+            scale, by_distances, sources = 1.0, False, self.single
+        else:
+            by_distances, sources = self._by_distances, self.exact
+            scale = -self._scale / 2 if by_distances else self._scale
+        if transposed:
+            targets, sources = sources, targets
+        return KernelMatrix(self.kernel, scale, by_distances, targets, sources, n_threads, poll)

@@ -1,0 +1,64 @@
+"""A fitted model. Training returns it; prediction, files, conversion and diagnostics read it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmfast._common._samples import Samples
+from svmfast._common._types import Floats, Indices, Table
+from svmfast._gram._kernels import Kernel
+from svmfast._solvers._problem import pair_index
+
+
+class Model(NamedTuple):
+    """Its outputs are coef @ K(vectors, x) + intercept. Nothing changes its arrays.
+
+    The vectors may be support vectors or landmarks. Without any, K(vectors, x) is x itself for the
+    linear kernel, so that `coef` is a plain w, and x[support] for a precomputed one.
+
+    With `n_support`, the vectors are grouped by class and the outputs are the class pairs (0, 1),
+    (0, 2) ... (1, 2) ... Each is positive for its *first* class, also with two classes. `coef` is
+    then packed as _solvers/_problem.py says. Otherwise it has a row for each output.
+    """
+
+    formulation: str
+    kernel: Kernel
+    vectors: Table | None
+    coef: Floats
+    intercept: Floats
+    support: Indices | None = None  # the vectors' rows in the training data
+    n_support: Indices | None = None  # their number in each class
+    sigmoids: Floats | None = None  # A and B of P(first class) = 1 / (1 + exp(A output + B))
+
+    def by_output(self) -> Table:
+        """`coef` as CSR with a row for each output."""
+        if self.n_support is None or len(self.coef) == 1:
+            return sp.csr_array(self.coef)
+        column, row = np.nonzero(self.coef.T)
+        own = np.repeat(np.arange(len(self.n_support)), self.n_support)[column]
+        pair = pair_index(own, row + (row >= own), len(self.n_support))
+        shape = len(self.intercept), self.coef.shape[1]
+        return sp.csr_array((self.coef[row, column], (pair, column)), shape)
+
+    def weights(self, vectors: Samples) -> Table:
+        """The linear kernel's w = sum(alpha y x) for each output, as CSR of `vectors.width`.
+
+        Coefficients that sum to 0 give the same w from any origin. Taking it within the data keeps
+        the rounding of that sum from being multiplied by a large offset.
+        """
+        if self.formulation != "one_class" and len(vectors):
+            vectors = vectors.near_origin(1)[0]
+        weights = sp.csr_array(self.by_output() @ vectors.table())
+        weights.sort_indices()
+        return weights
+
+
+def class_pairs(n_classes: int) -> list[tuple[int, int]]:
+    return [(i, j) for i in range(n_classes) for j in range(i + 1, n_classes)]
+
+
+def reordered_pairs(order: Indices) -> tuple[Indices, Floats]:
+    """With the classes taken in `order`: each pair's old place, and -1 if it is turned round."""
+    first, second = (order[side] for side in np.triu_indices(len(order), 1))
+    return pair_index(first, second, len(order)), np.where(first < second, 1.0, -1.0)

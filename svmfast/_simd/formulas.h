@@ -1,0 +1,30 @@
+/* The kernels' formulas, under their names in _gram/_kernels.py.
+ *
+ * Each turns one row of a tile from dot products into entries. `own` and `others` are the terms
+ * of the source and the targets: -1/2 of the squared norm, times the kernel's scale.
+ */
+#define EACH_FORMULA(DO) DO(linear) DO(poly) DO(rbf) DO(sigmoid)
+
+#define FORMULA(name) INLINE void name##_of(vec *k, const Formula f, real own, const vec *others)
+
+FORMULA(linear) {}
+
+FORMULA(poly) {
+    int64_t degree = f.degree;
+    vec square[VECTORS];
+    EACH_VECTOR(v) {
+        square[v] = madd(k[v], splat((real)f.scale), splat((real)f.offset));
+        k[v] = degree & 1 ? square[v] : splat(1);
+    }
+    while (degree >>= 1) {
+        EACH_VECTOR(v) square[v] *= square[v];
+        if (degree & 1) EACH_VECTOR(v) k[v] *= square[v];
+    }
+}
+
+/* From squared distances too, with a scale of -1/2 times as much and terms of 0. */
+FORMULA(rbf) { EACH_VECTOR(v) k[v] = exp2_of(madd(k[v], splat((real)f.scale), others[v] + own)); }
+
+FORMULA(sigmoid) {
+    EACH_VECTOR(v) k[v] = tanh_of(madd(k[v], splat((real)f.scale), splat((real)f.offset)));
+}

@@ -1,0 +1,61 @@
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+from svmfast._gram._kernel_matrix cimport KernelMatrix
+from svmfast._kernel_cache cimport RowCache
+from svmfast._solvers._active_set cimport ActiveSet
+from svmfast._solvers._block cimport Block
+
+
+@cython.final
+cdef class Solver:
+    cdef readonly int64_t n_steps
+    cdef readonly double gap  # true after `certify`; until then, among the active variables
+    cdef readonly double tol
+    cdef readonly double work, gain  # since `start`; neither depends on threads or the cache
+    cdef readonly bint paused  # whether `advance` has run out of work
+    cdef readonly KernelMatrix exact
+    cdef ActiveSet active
+    cdef object __weakref__
+
+    # Begin on the problem in `active`, at a feasible point. With `afresh` false, only the bounds
+    # may have changed since the last `certify`, and its scores are carried over.
+    cdef int start(self, const double* coef, double tol, bint afresh) except -1 nogil
+    # Do rounds until the gap looks small enough or the steps run out. Returns False if the work
+    # since `start` reaches `max_work` first. Such a pause changes nothing.
+    cdef bint advance(self, double max_work) except -1 nogil
+    # Find the true gap, and keep the scores in float64 from here on. Returns whether the gap, and
+    # the rounding of the scores, are at most `tol`.
+    cdef bint certify(self) except -1 nogil
+    cpdef double target(self) noexcept nogil
+
+    cdef KernelMatrix rounded
+    cdef bint single_scores, single_block, shrinking
+    cdef RowCache cache
+    cdef Block block
+    cdef int64_t max_steps
+    cdef double coef_noise, worst_roundoff, single_error
+    cdef Py_ssize_t size, n_moved
+    cdef int32_t[::1] members, previous, positions, uncached, moved, sources
+    cdef double[::1] weights, best
+    cdef int64_t[::1] where
+    cdef void** cached_rows
+    cdef void** new_rows
+    cdef list memory
+
+    cdef int exact_scores(self) except -1 nogil
+    cdef void* kernel(self) noexcept nogil
+    cdef bint suits_float32(self) noexcept nogil
+    cdef int jump(self, const double* coef, bint afresh) except -1 nogil
+    cdef double noise(self) noexcept nogil
+    cdef void count_noise(self, double old, double new, double roundoff) noexcept nogil
+    cdef void recount(self, KernelMatrix kernel) noexcept nogil
+    cdef int restore(self) except -1 nogil
+    cdef void select(self) noexcept nogil
+    cdef void hide(self, Py_ssize_t position) noexcept nogil
+    cdef void add_violators(self, Py_ssize_t group, bint falling, Py_ssize_t count) noexcept nogil
+    cdef int solve_block(self, KernelMatrix kernel) except -1 nogil
+    cdef void move(self, int32_t v, double new) noexcept nogil
+    cdef int update_scores(self, KernelMatrix kernel, bint through_cache) except -1 nogil
+    cdef int update_through_cache(self, KernelMatrix kernel, Py_ssize_t first,
+                                  Py_ssize_t count) except -1 nogil

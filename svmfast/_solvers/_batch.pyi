@@ -1,0 +1,13 @@
+from collections.abc import Callable
+
+from svmfast._common._types import Floats, Indices
+from svmfast._smo import Solver
+from svmfast._solvers._problem import Problem, Problems, Solutions
+
+def feasible(problem: Problem, guess: Floats) -> Floats: ...
+
+class Batch:
+    def __init__(
+        self, problems: Problems, solutions: Solutions, tol: float, solver: Solver
+    ) -> None: ...
+    def solve(self, pairs: Indices, finish: Callable[[Solver], int]) -> None: ...

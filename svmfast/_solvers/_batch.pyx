@@ -1,0 +1,181 @@
+"""One thread's loop over problems: pose each, solve it, and read off b and Platt's sigmoid.
+
+Most problems converge in a short first attempt, with no Python. The others go to the driver.
+"""
+
+cimport cython
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t
+
+from svmfast._smo cimport Solver
+from svmfast._solvers._active_set cimport ActiveSet
+from svmfast._solvers._platt cimport fit_sigmoid
+
+import numpy as np
+
+cdef double FIRST_ATTEMPT = 5e8  # milliseconds of work, beside which the driver's Python is nothing
+# A margin is never taken as less than this share of tol, so that coefficients stay finite.
+cdef double LEAST_MARGIN = 1e-6
+cdef double CERTAIN_SLOPE = -40  # of a pair with an empty side, whose value is always 1 or -1
+
+
+cdef void reach_sum(double* coef, const double* low, const double* high, Py_ssize_t n,
+                    double total) noexcept nogil:
+    """Clip to the box, then move variables to their bounds in turn: free ones first, and those
+    that are at a bound of 0 last."""
+    cdef Py_ssize_t v, turn
+    cdef double bound, lack = total, size = 0
+    for v in range(n):
+        coef[v] = min(max(coef[v], low[v]), high[v])
+        lack, size = lack - coef[v], size + fabs(coef[v])
+    cdef double rounding = 4 * DBL_EPSILON * max(size, fabs(total))
+    for turn in range(3):
+        for v in range(n):
+            if fabs(lack) <= rounding:
+                return
+            if (coef[v] == 0) + (coef[v] == low[v] or coef[v] == high[v]) == turn:
+                bound = high[v] if lack > 0 else low[v]
+                if fabs(bound - coef[v]) > fabs(lack) + rounding:
+                    bound = coef[v] + lack
+                lack, coef[v] = lack - (bound - coef[v]), bound
+
+
+def feasible(problem, guess):
+    """A feasible point near `guess` that differs from it in few variables."""
+    result = np.array(guess, float)
+    cdef double[::1] coef = result, low = problem.low, high = problem.high
+    cdef Py_ssize_t first, end
+    edges = 0, problem.split, len(result)
+    for first, end, total in zip(edges, edges[1:], problem.totals):
+        reach_sum(&coef[first], &low[first], &high[first], end - first, total)
+    return result
+
+
+@cython.final
+cdef class Batch:
+    """Starts from `solutions.coef`, and writes the entries of the problems that it is given."""
+
+    cdef Solver solver
+    cdef ActiveSet active
+    cdef object finish
+    cdef const int32_t[::1] rows
+    cdef const int64_t[::1] starts
+    cdef const double[::1] linear, low, high
+    cdef const double[:, ::1] fold_high, fold_counts
+    cdef double share, tol, intercept, scale
+    cdef bint rescaled
+    cdef double[:, ::1] coef, sigmoids
+    cdef double[::1] intercepts, scales, gaps, guess, values, counts
+    cdef int64_t[::1] steps, outcomes
+    # The present problem's variable v is the flat variable v + shift[v >= n_first].
+    cdef Py_ssize_t i, j, n_first
+    cdef Py_ssize_t[2] shift
+
+    def __init__(self, problems, solutions, double tol, Solver solver):
+        self.solver, self.active, self.tol = solver, solver.active, tol * problems.tol_factor
+        self.rows, self.linear, self.low, self.high, self.starts, self.active.epsilon = problems[:6]
+        self.share, self.rescaled = problems.share, problems.rescaled
+        (self.coef, self.intercepts, self.scales, self.gaps, self.steps, self.outcomes,
+         self.sigmoids) = solutions
+        self.guess = np.empty(len(self.active.coef))
+        if problems.folds is not None:
+            self.fold_high, self.fold_counts = problems.folds
+            self.values, self.counts = np.empty((2, len(self.fold_high) * len(self.guess)))
+
+    def solve(self, const int32_t[:, ::1] pairs, finish):
+        """Solve these pairs of sides; a lone side is (0, 1). `finish` is the driver."""
+        cdef Py_ssize_t p
+        self.finish = finish
+        with nogil:
+            for p in range(pairs.shape[0]):
+                self.i, self.j = pairs[p, 0], pairs[p, 1]
+                self.solve_pair()
+
+    cdef int solve_pair(self) except -1 nogil:
+        cdef Py_ssize_t v, i = self.i, j = self.j, k = self.starts.shape[0] - 1
+        cdef Py_ssize_t index = i * (2 * k - i - 1) // 2 + j - i - 1
+        self.n_first = self.starts[i + 1] - self.starts[i]
+        self.active.n = self.n_first + (self.starts[j + 1] - self.starts[j] if k > 1 else 0)
+        self.shift[0], self.shift[1] = self.starts[i], self.starts[j] - self.n_first
+        if not self.pose(&self.high[0]):  # a side without weight loses every vote
+            for v in range(self.active.n):
+                self.packed(v)[0] = 0
+            self.intercepts[index] = 1 if self.n_first else -1
+            if self.sigmoids.shape[0]:
+                self.sigmoids[index, 0], self.sigmoids[index, 1] = CERTAIN_SLOPE, 0
+            return 0
+        self.outcomes[index] = self.run(True)
+        self.intercepts[index], self.scales[index] = self.intercept, self.scale
+        self.gaps[index], self.steps[index] = self.solver.gap, self.solver.n_steps
+        for v in range(self.active.n):
+            self.packed(v)[0] = self.active.coef[v]
+        return self.calibrate(index) if self.sigmoids.shape[0] else 0
+
+    cdef inline double* packed(self, Py_ssize_t v) noexcept nogil:
+        cdef bint second = v >= self.n_first
+        return &self.coef[self.i if second else self.j - 1, v + self.shift[second]]
+
+    cdef bint pose(self, const double* high) noexcept nogil:
+        """Give the solver the present problem with these bounds, unless a side has no weight."""
+        cdef Py_ssize_t v, at
+        cdef bint paired = self.starts.shape[0] > 2
+        cdef double first = 0, second = 0
+        for v in range(self.n_first):
+            at = v + self.shift[0]
+            self.active.rows[v], self.active.linear[v] = self.rows[at], self.linear[at]
+            self.active.low[v], self.active.high[v] = self.low[at], high[at]
+            first += high[at]
+        for v in range(self.n_first, self.active.n):
+            at = v + self.shift[1]
+            self.active.rows[v], self.active.linear[v] = self.rows[at], -self.linear[at]
+            self.active.low[v], self.active.high[v] = -high[at], -self.low[at]
+            second += high[at]
+        self.active.n_groups = 2 if paired and self.share else 1
+        self.active.split = self.n_first if self.active.n_groups == 2 else self.active.n
+        self.active.total = 0
+        if self.share:
+            self.active.total = min(self.share * (first + second), first, second or first)
+        return first > 0 and (second > 0 or not paired)
+
+    cdef int run(self, bint afresh) except -1 nogil:
+        """Solve the posed problem from near its packed coefficients. Returns the outcome."""
+        cdef Py_ssize_t v, n = self.active.n, split = self.active.split
+        cdef int outcome = 0
+        for v in range(n):
+            self.guess[v] = self.packed(v)[0]
+        for v in range(self.active.n_groups):
+            reach_sum(&self.guess[v * split], &self.active.low[v * split],
+                      &self.active.high[v * split], n - split if v else split,
+                      -self.active.total if v else self.active.total)
+        self.solver.start(&self.guess[0], self.tol, afresh)
+        if not (self.solver.advance(FIRST_ATTEMPT) and self.solver.certify()):
+            with gil:
+                outcome = self.finish(self.solver)
+
+        cdef double first = self.active.level(0), last = self.active.level(self.active.n_groups - 1)
+        self.intercept, self.scale = first / 2 + last / 2, 1
+        if self.rescaled:
+            self.scale = max(last - first, self.solver.gap, LEAST_MARGIN * self.tol) / 2
+        return outcome
+
+    cdef int calibrate(self, Py_ssize_t index) except -1 nogil:
+        """A held-out row stays in the problem with a bound of 0, so the solver scores it too."""
+        cdef Py_ssize_t fold, v, count = 0
+        cdef double side
+        cdef bint posed
+        for fold in range(self.fold_high.shape[0]):
+            posed, side = self.pose(&self.fold_high[fold, 0]), 0
+            if posed:
+                self.outcomes[index] = max(self.outcomes[index], self.run(False))
+            for v in range(0 if posed else self.active.n):
+                side += (self.active.high[v] > 0) - (self.active.low[v] < 0)
+            for v in range(self.active.n):
+                self.counts[count] = self.fold_counts[fold, v + self.shift[v >= self.n_first]]
+                if self.counts[count]:
+                    self.counts[count] *= 1 if v < self.n_first else -1
+                    self.values[count] = (side > 0) - (side < 0) if not posed else (
+                        self.active.linear[v] - self.active.score[v] + self.intercept) / self.scale
+                    count += 1
+        fit_sigmoid(&self.values[0], &self.counts[0], count, &self.sigmoids[index, 0])
+        return 0

@@ -1,0 +1,51 @@
+"""The one fit path: pose the problems, solve them, and make the Model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from svmfast._common._types import Floats, Indices, Table
+from svmfast._gram._kernels import overflow_error
+from svmfast._model._model import Model
+from svmfast._solvers._problem import Outcome
+from svmfast._training._formulations import POSERS, Goal, Targets
+from svmfast._training._trainer import Trainer
+from svmfast._training._warm import Start, solve_warm
+
+
+class Report(NamedTuple):
+    """How the solves went, with an entry for each problem."""
+
+    gap: Floats
+    n_steps: Indices
+    scale: Floats  # the solver's units per unit of the decision function
+    outcome: Outcome = Outcome.CONVERGED  # the worst
+
+
+def fit_model(
+    trainer: Trainer, X: Table, targets: Targets, goal: Goal, start: Start | None = None
+) -> tuple[Model, Report]:
+    """`trainer` holds the kernel on X. It can serve any number of fits."""
+    problems, constant = POSERS[goal.formulation](goal, targets)
+    solved = solve_warm(trainer, problems, start) if start else trainer.solve(problems)
+
+    kernel, rows, coef = trainer.kernel.tiling.kernel, problems.rows, solved.coef
+    if problems.rescaled:
+        coef = coef / problems.spread(solved.scale)
+    if not targets.n_classes:  # a row with two variables gets their sum
+        coef = coef.reshape(problems.n_sides, -1).sum(axis=0, keepdims=True)
+    used = np.flatnonzero(coef.any(axis=0))
+    intercept = solved.intercept / solved.scale + constant
+    if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
+        raise overflow_error(kernel)
+    model = Model(
+        goal.formulation,
+        kernel,
+        vectors=None if kernel.kind.given else X[rows[used]],
+        coef=coef if len(used) == coef.shape[1] else coef.take(used, axis=1),
+        intercept=intercept,
+        support=rows[used],
+        n_support=np.diff(np.searchsorted(used, problems.starts)) if targets.n_classes else None,
+        sigmoids=solved.sigmoids if len(solved.sigmoids) else None,
+    )
+    return model, Report(solved.gap, solved.n_steps, solved.scale, Outcome(solved.outcome.max()))

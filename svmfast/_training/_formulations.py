@@ -1,0 +1,95 @@
+"""The five formulations: from labels, weights, C and nu to the problems that the solver takes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svmfast._common._types import Floats, Indices
+from svmfast._common._validation import box_bounds
+from svmfast._solvers._problem import Folds, Problems
+
+N_FOLDS = 5  # of Platt scaling
+
+
+class Goal(NamedTuple):
+    """What to fit. A formulation ignores the numbers that it does not have."""
+
+    formulation: str  # a key of POSERS
+    C: float = 1.0
+    nu: float = 0.5
+    epsilon: float = 0.0
+    folds: np.random.RandomState | None = None  # draws Platt's folds, if sigmoids are wanted
+
+
+class Targets(NamedTuple):
+    y: Any  # class numbers, regression targets or None
+    weights: Floats  # each row's bound at C=1; 0 drops it
+    n_classes: int = 0
+
+
+def largest_nu(first_weight: float, second_weight: float) -> float:
+    """The largest nu for two classes with these sums of weights."""
+    return 2 * min(first_weight, second_weight) / (first_weight + second_weight)
+
+
+def c_svc(goal: Goal, targets: Targets) -> tuple[Problems, float]:
+    """b = y alpha, with a side for each class."""
+    bounds = box_bounds(goal.C, targets.weights)
+    rows = _kept(bounds)
+    rows = rows[np.argsort(targets.y[rows], kind="stable")]
+    labels, high, folds = targets.y[rows], bounds[rows], None
+    if goal.folds is not None:  # every class is spread evenly over the folds
+        shuffled, fold = goal.folds.permutation(len(rows)), np.empty(len(rows), np.int8)
+        fold[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(rows)) % N_FOLDS
+        held_out = fold == np.arange(N_FOLDS)[:, None]
+        folds = Folds(np.where(held_out, 0, high), held_out.astype(np.float64))
+    starts = np.searchsorted(labels, np.arange(targets.n_classes + 1)).astype(np.int64)
+    return Problems(rows, np.ones(len(rows)), np.zeros(len(rows)), high, starts, folds=folds), 0.0
+
+
+def nu_svc(goal: Goal, targets: Targets) -> tuple[Problems, float]:
+    """Each class's alphas sum to nu / 2 of the pair's weight."""
+    problems, _ = c_svc(goal, targets)
+    return problems._replace(linear=problems.low, share=goal.nu / 2, rescaled=True), 0.0
+
+
+def one_class(goal: Goal, targets: Targets) -> tuple[Problems, float]:
+    """Scores scale with the alphas' sum, so a small sum scales `tol` down with it."""
+    rows = _kept(targets.weights)
+    zeros, high, starts = np.zeros(len(rows)), targets.weights[rows], np.array([0, len(rows)])
+    factor = min(1.0, goal.nu * high.sum())
+    return Problems(rows, zeros, zeros, high, starts, share=goal.nu, tol_factor=factor), 0.0
+
+
+def epsilon_svr(goal: Goal, targets: Targets) -> tuple[Problems, float]:
+    """b = alpha - alpha*. One of the two is always 0, so a row needs one variable.
+
+    The coefficients sum to 0, so a constant in the targets belongs to the intercept.
+    """
+    bounds = box_bounds(goal.C, targets.weights)
+    rows = _kept(bounds)
+    y, high, starts = targets.y[rows], bounds[rows], np.array([0, len(rows)])
+    middle = y.min() / 2 + y.max() / 2
+    return Problems(rows, y - middle, -high, high, starts, goal.epsilon), middle
+
+
+def nu_svr(goal: Goal, targets: Targets) -> tuple[Problems, float]:
+    """b = (alpha, -alpha*). Both can be nonzero here, so a row is in each of two sides.
+
+    Only their sum is public. Where the tube has no width and they cancel, the gap seen from that
+    sum can be twice theirs, so they are solved to half of `tol`.
+    """
+    one, middle = epsilon_svr(goal, targets)
+    rows, high, starts = np.tile(one.rows, 2), np.tile(one.high, 2), np.arange(3) * len(one.rows)
+    linear, low = np.concatenate([one.linear, -one.linear]), np.zeros(len(rows))
+    return Problems(rows, linear, low, high, starts, share=goal.nu / 4, tol_factor=0.5), middle
+
+
+def _kept(bounds: Floats) -> Indices:
+    if not bounds.any():
+        raise ValueError("C times each sample weight is 0 in float64. Raise C or the weights.")
+    return np.flatnonzero(bounds).astype(np.int32)
+
+
+# Each gives the problems, and a constant for the intercept. Names and order are LIBSVM's.
+POSERS = {pose.__name__: pose for pose in (c_svc, nu_svc, one_class, epsilon_svr, nu_svr)}
