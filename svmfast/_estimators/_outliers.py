@@ -113,8 +113,8 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
             1 where the decision function is positive, else -1.
         """
 
-        def compute(model: Expansion, batch: Table, n_threads: int) -> Indices:
-            return np.where(model.winners(batch, n_threads) == 0, 1, -1).astype(np.intp)
+        def compute(expansion: Expansion, batch: Table, n_threads: int) -> Indices:
+            return np.where(expansion.winners(batch, n_threads) == 0, 1, -1).astype(np.intp)
 
         labels: Indices = self._evaluate(X, compute)
         return labels

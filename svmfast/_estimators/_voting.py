@@ -87,8 +87,8 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
             plus a fraction that grows with its values.
         """
 
-        def compute(model: Expansion, batch: Table, n_threads: int) -> Floats:
-            values = model.exact(batch, n_threads)
+        def compute(expansion: Expansion, batch: Table, n_threads: int) -> Floats:
+            values = expansion.exact(batch, n_threads)
             if len(values) == 1:
                 return 0 - values.reshape(-1)  # the public sign of two classes
             if self.decision_function_shape == "ovo":
@@ -114,12 +114,12 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
                 raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         return self._evaluate(X, self._vote)
 
-    def _vote(self, model: Expansion, batch: Table, n_threads: int) -> Any:
+    def _vote(self, expansion: Expansion, batch: Table, n_threads: int) -> Any:
         n_classes = len(self.classes_)
         if self.break_ties and n_classes > 2:
-            scores = _pairwise.one_vs_rest(model.exact(batch, n_threads), n_classes)
+            scores = _pairwise.one_vs_rest(expansion.exact(batch, n_threads), n_classes)
             return self.classes_.take(scores.argmax(axis=1))
-        return self.classes_.take(model.winners(batch, n_threads, self._label_order()))
+        return self.classes_.take(expansion.winners(batch, n_threads, self._label_order()))
 
     def _label_order(self) -> Indices | None:
         """The classes in the order of the model's LIBSVM file, if it has one."""
