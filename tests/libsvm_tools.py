@@ -1,5 +1,6 @@
-"""LIBSVM's own programs as judges, and small data files to give them."""
+"""LIBSVM's own programs and library as judges, and small data files to give them."""
 
+import importlib.util
 import shutil
 import subprocess
 
@@ -11,6 +12,10 @@ needs_libsvm = pytest.mark.skipif(
     not (shutil.which("svm-train") and shutil.which("svm-predict")),
     reason="svm-train and svm-predict are the judges of this test: install libsvm-tools",
 )
+needs_library = pytest.mark.skipif(
+    not (importlib.util.find_spec("libsvm") and importlib.util.find_spec("libsvm.svmutil")),
+    reason="LIBSVM 3.37 is the judge of this test: install libsvm-official",
+)
 
 
 def libsvm(command, *words):
@@ -19,15 +24,52 @@ def libsvm(command, *words):
     return subprocess.run(words, check=True, capture_output=True, text=True).stdout
 
 
-def libsvm_predictions(data, model, probability=False):
-    """The predictions, and the probabilities in the order of the sorted labels."""
-    output = model.with_name("libsvm.out")
-    libsvm("predict", "-b", int(probability), data, model, output)
-    if not probability:
-        return np.loadtxt(output, ndmin=1)
-    labels = np.array(output.read_text().splitlines()[0].split()[1:], int)
-    table = np.loadtxt(output, skiprows=1, ndmin=2)
-    return table[:, 0], table[:, 1:][:, np.argsort(labels)]
+class Programs:
+    """svm-train and svm-predict, which in Debian are LIBSVM 3.24."""
+
+    @staticmethod
+    def train(flags, data, model):
+        libsvm("train", *flags.split(), data, model)
+
+    @staticmethod
+    def predict(data, model, probability=False):
+        """The predictions, and the probabilities in the order of the sorted labels."""
+        output = model.with_name("libsvm.out")
+        libsvm("predict", "-b", int(probability), data, model, output)
+        if not probability:
+            return np.loadtxt(output, ndmin=1)
+        labels = np.array(output.read_text().splitlines()[0].split()[1:], int)
+        table = np.loadtxt(output, skiprows=1, ndmin=2)
+        return table[:, 0], table[:, 1:][:, np.argsort(labels)]
+
+
+class Library:
+    """LIBSVM 3.37, from libsvm-official, which has no programs. A one-class model's probabilities
+    are those of a normal row and of an outlier."""
+
+    @staticmethod
+    def train(flags, data, model):
+        from libsvm import svmutil
+
+        fitted = svmutil.svm_train(*svmutil.svm_read_problem(data), f"-q {flags}")
+        svmutil.svm_save_model(str(model), fitted)
+
+    @staticmethod
+    def predict(data, model, probability=False):
+        from libsvm import svm, svmutil
+
+        loaded, (y, rows) = svmutil.svm_load_model(str(model)), svmutil.svm_read_problem(data)
+        if not probability:  # svmutil would overrun a buffer for a nu-SVC with many classes
+            nodes = (svm.gen_svm_nodearray(row, isKernel=True)[0] for row in rows)
+            return np.array([svm.libsvm.svm_predict(loaded, row) for row in nodes])
+        predicted, _, shares = svmutil.svm_predict(y, rows, loaded, "-q -b 1")
+        return np.array(predicted), np.array(shares)[:, np.argsort(loaded.get_labels())]
+
+
+with_each_judge = pytest.mark.parametrize(
+    "judge",
+    [pytest.param(Programs, marks=needs_libsvm), pytest.param(Library, marks=needs_library)],
+)
 
 
 def samples(labels=(7, -2, 30, 4), n_rows=120, n_features=5, seed=0):

@@ -49,7 +49,7 @@ Options:
   -m MB        size of the kernel cache (default 100)
   -e TOL       stop when no KKT violation is larger (default 0.001)
   -h 0|1       shrinking (default 1)
-  -b 0|1       also fit probabilities; not for one-class (default 0)
+  -b 0|1       also fit probabilities (default 0)
   -wLABEL X    multiply that class's C by X in C-SVC, as in -w1 5 or -w-1 0.5
   -v N         print the score of N-fold cross-validation, and save no model
 {_SHARED_HELP}

@@ -18,6 +18,7 @@ from svmfast._gram._kernels import KINDS, Kernel
 from svmfast._libsvm import _summary
 from svmfast._libsvm._arguments import Arguments, checked_values
 from svmfast._libsvm._data_file import MAX_INT, DataRows, read_data
+from svmfast._libsvm._density_marks import marks_of, shares_of
 from svmfast._libsvm._libsvm import reordered, to_estimator, to_model_file
 from svmfast._libsvm._model_file import (
     CLASSIFIERS,
@@ -39,8 +40,6 @@ _OUTLIER_DEVIATIONS = 5
 
 def train(arguments: Arguments) -> list[str]:
     svm_type, (source, *named) = SVM_TYPES[arguments.svm_type], arguments.files
-    if arguments.probability and svm_type == "one_class":
-        raise ValueError("one-class SVM probability output (-b 1) is not supported")
     target = named[0] if named else os.path.basename(source) + ".model"
     if not arguments.n_folds:
         _check_target(target, [source])
@@ -61,12 +60,12 @@ def predict(arguments: Arguments) -> list[str]:
     _check_target(target, [source, model_path])
     file, lines = read_model(model_path, zero_based=True), []
     regression = file.svm_type in REGRESSORS
-    if file.prob_a is None:
+    if file.prob_a is None and file.marks is None:
         if arguments.probability:
             raise ValueError(f"{model_path}: the model does not support probability estimates")
     elif not arguments.probability:
         lines.append("Model supports probability estimates, but disabled in prediction.")
-    elif regression:
+    elif regression and file.prob_a is not None:
         lines.append(f"{_summary.LAPLACE}{file.prob_a[0]:g}")
     rows = read_data(source)
     try:
@@ -79,6 +78,7 @@ def predict(arguments: Arguments) -> list[str]:
     else:
         shares = ("".join(f" {share:g}" for share in row.tolist()) for row in probabilities)
         head = "labels" + "".join(f" {label}" for label in file.labels)
+        head = head if file.marks is None else "label normal outlier"
         write_lines(target, itertools.chain([head], map(str.__add__, text, shares)))
     lines += _summary.score_lines(predicted, rows.y, regression, folds=False)
     return [] if arguments.quiet else lines
@@ -90,8 +90,8 @@ def _check_target(target: str, sources: list[str]) -> None:
         raise ValueError(f"{target}: this is an input file, and would be overwritten")
 
 
-def _apply(file: ModelFile, X: Table, arguments: Arguments) -> tuple[Floats, Floats | None]:
-    """Predictions, and with -b 1 a classifier's probabilities in the order of its labels."""
+def _prepared(file: ModelFile, X: Table, arguments: Arguments) -> tuple[Any, Table]:
+    """The file's estimator, and a data file's rows as it takes them."""
     model = to_estimator(file, zero_based=True).set_params(n_threads=arguments.n_threads)
     if file.kernel.kind.given:
         needed = model.n_features_in_
@@ -101,6 +101,15 @@ def _apply(file: ModelFile, X: Table, arguments: Arguments) -> tuple[Floats, Flo
                 f"{X.shape[1] - 1}"
             )
         X = X[:, 1 : needed + 1]
+    return model, X
+
+
+def _apply(file: ModelFile, X: Table, arguments: Arguments) -> tuple[Floats, Floats | None]:
+    """Predictions, and with -b 1 the probabilities of the file's labels, or of 1 and -1."""
+    model, X = _prepared(file, X, arguments)
+    if arguments.probability and file.marks is not None:
+        values = model.decision_function(X)
+        return np.where(values > 0, 1.0, -1.0), shares_of(values, file.marks)
     if not (arguments.probability and file.svm_type in CLASSIFIERS):
         return model.predict(X), None
     probabilities = model.predict_proba(X)[:, np.searchsorted(model.classes_, file.labels)]
@@ -138,8 +147,11 @@ class _Training:
 
     def final_model(self) -> ModelFile:
         file = self._fit(np.arange(len(self._y)), self._shown, self.lines)
-        if not (self._arguments.probability and self._type in REGRESSORS):
+        if not self._arguments.probability or self._type in CLASSIFIERS:
             return file
+        if self._type == "one_class":
+            model, X = _prepared(file, self._X, self._arguments)
+            return file._replace(marks=marks_of(model.decision_function(X)))
         errors = np.abs(self._y - self.cross_validate(N_FOLDS, None))
         scale = errors[errors <= _OUTLIER_DEVIATIONS * math.sqrt(2) * errors.mean()].mean()
         if self.lines is not None:

@@ -101,10 +101,17 @@ class _Feed:
             self.line = line.partition("#")[0].strip()
             if self.line:
                 self.numbers.append(number)
-                yield self.line.encode() + b"\n"
+                yield _unpadded(self.line).encode() + b"\n"
 
     def read(self) -> bytes:
         return b"".join(self)
+
+
+def _unpadded(line: str) -> str:
+    """Columns of fixed width put blanks beside a colon, as in `2: .50`."""
+    if ": " in line or " :" in line or "\t" in line:
+        return ":".join(map(str.strip, line.split(":")))
+    return line
 
 
 def _cause(line: str, error: Exception) -> str:
@@ -117,7 +124,7 @@ def _cause(line: str, error: Exception) -> str:
         cause = "this is not UTF-8 or ASCII text"
     elif ":" not in line and re.search(r"[,;]|\S\s+\S", line):
         cause = "this looks like CSV or a plain table, but rows must be 'label index:value ...'"
-    elif re.search(r":[-+]?\d*,\d+(?![\d:])", line):
+    elif re.search(r":\s*[-+]?\d*,\d+(?![\d:])", line):
         cause = "a number has a decimal comma, and needs a point"
     elif re.match(r"[-+]?\d+,\d+\s", line):
         cause = "the label has a comma: a row takes one label, with a decimal point if any"

@@ -62,6 +62,11 @@ def load_libsvm_model(path: FileName, *, zero_based: bool = False) -> BaseSVM:
     ------
     ValueError
         If the file is truncated or inconsistent. The message names the line.
+
+    Warns
+    -----
+    UserWarning
+        If it has no final line break, since its last vector may then be cut short.
     """
     _check_base(zero_based)
     model: BaseSVM = to_estimator(read_model(path, zero_based), zero_based)
@@ -98,7 +103,7 @@ def to_model_file(estimator: Any, zero_based: bool) -> ModelFile:
     parts = -model.intercept, model.coef, vectors, np.empty(0), estimator.n_support_
     file = ModelFile(model.formulation, model.kernel, *parts)
     if model.formulation not in CLASSIFIERS:
-        return file._replace(prob_a=loaded.get("laplace_scale"))
+        return file._replace(prob_a=loaded.get("laplace_scale"), marks=loaded.get("density_marks"))
 
     n_classes = len(estimator.classes_)
     if estimator.break_ties and n_classes > 2:
@@ -140,7 +145,9 @@ def to_estimator(file: ModelFile, zero_based: bool) -> Any:
             loaded["label_order"] = np.argsort(ascending)
         estimator.classes_, estimator.class_weight_ = file.labels, np.ones(n_classes)
         estimator.probability = file.prob_a is not None
-    elif file.svm_type != "one_class":
+    elif file.svm_type == "one_class":
+        loaded["density_marks"] = file.marks
+    else:
         loaded["laplace_scale"] = file.prob_a
 
     if kernel.kind.given:
@@ -188,5 +195,6 @@ def reordered(file: ModelFile, order: Indices) -> ModelFile:
 def _shifted(vectors: Table, offset: int) -> Table:
     """CSR with `offset` added to its column numbers, which stay 32-bit where they can."""
     shape = vectors.shape[0], max(vectors.shape[1] + offset, 1)
-    parts = vectors.data, vectors.indices.astype(np.int64) + offset, vectors.indptr
-    return sp.csr_array(sp.csr_matrix(parts, shape))  # only the matrix class narrows indices
+    index = np.int32 if max(*shape, vectors.nnz) <= MAX_INT else np.int64
+    columns = (vectors.indices.astype(np.int64) + offset).astype(index)
+    return sp.csr_array((vectors.data, columns, vectors.indptr.astype(index)), shape)

@@ -3,6 +3,7 @@
 import array
 import itertools
 import math
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from svmfast._common._types import FileName, Floats, Indices, Table
 from svmfast._common._validation import MAX_CLASSES
 from svmfast._gram._kernels import KINDS, Kernel
 from svmfast._libsvm._data_file import MAX_INT, TEXT, excerpt, line_error, read_rows
+from svmfast._libsvm._density_marks import N_MARKS
 from svmfast._libsvm._output_file import write_lines
 
 # Both in the order of LIBSVM's numbers for them. Kernels map our name to the file's.
@@ -36,6 +38,7 @@ class ModelFile(NamedTuple):
     n_support: Indices
     prob_a: Floats | None = None  # in regression, the scale of the errors' Laplace distribution
     prob_b: Floats | None = None
+    marks: Floats | None = None  # a one-class model's prob_density_marks
 
 
 def write_model(model: ModelFile, path: FileName) -> None:
@@ -52,6 +55,7 @@ def _header_lines(model: ModelFile) -> Iterator[str]:
         "label": model.labels if classifier else None,
         "probA": model.prob_a,
         "probB": model.prob_b,
+        "prob_density_marks": model.marks,
         "nr_sv": model.n_support if classifier else None,
     }
     yield f"svm_type {model.svm_type}"
@@ -74,7 +78,11 @@ def _vector_lines(model: ModelFile) -> Iterator[str]:
 
 
 def read_model(path: FileName, zero_based: bool) -> ModelFile:
-    """Memory follows the file's length, never a count that it states."""
+    """Memory follows the file's length, never a count that it states.
+
+    Header lines that this kind of model has no use for are passed over, whatever they hold. R's
+    write.svm gives every model the lines of a classifier.
+    """
     with open(path, **TEXT) as file:
         lines = ((number, line) for number, line in enumerate(file, 1) if not line.isspace())
         header = _Header(path, lines)
@@ -85,8 +93,9 @@ def read_model(path: FileName, zero_based: bool) -> ModelFile:
         n_classes = len(labels) or 2
         n_pairs = n_classes * (n_classes - 1) // 2
         rho, sigmoids = header.numbers("rho", n_pairs), _sigmoids(header, svm_type, n_pairs)
+        marks = _marks(header, svm_type)
         coef, vectors = _vectors(header, lines, total, n_classes - 1, kernel, zero_based)
-    return ModelFile(svm_type, kernel, rho, coef, vectors, labels, n_support, *sigmoids)
+    return ModelFile(svm_type, kernel, rho, coef, vectors, labels, n_support, *sigmoids, marks)
 
 
 class _Header:
@@ -155,7 +164,7 @@ def _finite(words: list[str], path: FileName, number: int, name: str) -> list[fl
 
 def _kernel(header: _Header) -> Kernel:
     name = list(KERNELS)[header.choice("kernel_type", list(KERNELS.values()))]
-    wanted = {key for key in Kernel._fields if key in header or key in KINDS[name].parameters}
+    wanted = KINDS[name].parameters
     degree = header.integer("degree", 0, MAX_INT) if "degree" in wanted else 3
     gamma, coef0 = (
         float(header.numbers(key, 1)[0]) if key in wanted else 0.0 for key in ("gamma", "coef0")
@@ -169,9 +178,6 @@ def _classes(header: _Header, svm_type: str, total: int) -> tuple[Indices, Indic
     """The labels, and the number of vectors in each group."""
     if svm_type not in CLASSIFIERS:
         header.integer("nr_class", 2, 2)
-        for key in "label", "nr_sv", "probB":
-            if key in header:
-                raise header.error(key, f"does not belong in a model of type {svm_type}")
         return np.empty(0, np.int64), np.array([total])
     n_classes = header.integer("nr_class", 1, MAX_CLASSES)
     labels = header.integers("label", n_classes, -MAX_INT - 1, MAX_INT)
@@ -185,16 +191,22 @@ def _classes(header: _Header, svm_type: str, total: int) -> tuple[Indices, Indic
     return labels, n_support
 
 
-def _sigmoids(header: _Header, svm_type: str, n_pairs: int) -> list[Floats]:
+def _sigmoids(header: _Header, svm_type: str, n_pairs: int) -> tuple[Floats | None, Floats | None]:
     """probA and probB, as far as the model has them."""
-    if "prob_density_marks" in header:  # one-class probabilities, which svmfast does not offer
-        header.numbers("prob_density_marks", 10)
-    if "probA" not in header and "probB" not in header:
-        return []
-    if svm_type == "one_class":
-        raise header.error("probA", "does not belong in a model of type one_class")
-    keys = ("probA", "probB") if svm_type in CLASSIFIERS else ("probA",)
-    return [header.numbers(key, n_pairs) for key in keys]
+    if svm_type in CLASSIFIERS and ("probA" in header or "probB" in header):
+        return header.numbers("probA", n_pairs), header.numbers("probB", n_pairs)
+    if svm_type in REGRESSORS and "probA" in header:
+        return header.numbers("probA", 1), None
+    return None, None
+
+
+def _marks(header: _Header, svm_type: str) -> Floats | None:
+    if svm_type != "one_class" or "prob_density_marks" not in header:
+        return None
+    marks = header.numbers("prob_density_marks", N_MARKS)
+    if (marks[1:] < marks[:-1]).any():
+        raise header.error("prob_density_marks", "must be in rising order")
+    return marks
 
 
 def _vectors(
@@ -208,6 +220,7 @@ def _vectors(
     """The coefficients and the vectors. With one coefficient left, a line is a row of data."""
     path, coef = header.path, array.array("d")
     faults: list[ValueError] = []  # kept from the data reader, which would take them for its own
+    unended: list[int] = []  # the last line's number, if it has no line break
 
     def data_lines() -> Iterator[tuple[int, str]]:
         try:
@@ -215,9 +228,8 @@ def _vectors(
                 if count == total:
                     raise line_error(path, number, f"there are more vectors than total_sv, {total}")
                 words = line.split(None, n_coefs)
-                if not line.endswith("\n"):  # the only sign that its last number may be cut
-                    cause = "the file looks cut short; if it is whole, end it with a line break"
-                    raise line_error(path, number, cause)
+                if not line.endswith("\n"):
+                    unended.append(number)
                 if len(words) < n_coefs:
                     raise line_error(path, number, f"a vector needs {n_coefs} coefficients")
                 coef.extend(_finite(words[:n_coefs], path, number, "a coefficient"))
@@ -225,9 +237,12 @@ def _vectors(
         except ValueError as fault:
             faults.append(fault)
 
-    rows = read_rows(path, data_lines())
+    try:
+        rows = read_rows(path, data_lines())
+    except ValueError as fault:
+        faults.append(fault)
     if faults:
-        raise faults[0]
+        raise ValueError(f"{faults[0]}{'; the file looks cut short' * bool(unended)}")
     if len(rows.y) < total:
         cause = f"the file is cut short: it has {len(rows.y)} vectors, but total_sv is {total}"
         raise line_error(path, max(rows.line_numbers, default=header.end), cause)
@@ -236,4 +251,9 @@ def _vectors(
         rows.require_entries(rows.X.indices == 0, "a precomputed kernel's vector has only index 0")
     elif not zero_based:
         rows.require_entries(rows.X.indices > 0, "index 0 is used, so load with zero_based=True")
+    if unended:  # a vector that is cut within a value, or after one, is still a vector
+        cause = "there is no final line break, so the last vector may be cut short"
+        warnings.warn(
+            f"{line_error(path, unended[0], cause)}. If it is whole, add one.", stacklevel=4
+        )
     return np.array(coef).reshape(total, n_coefs).T, rows.X

@@ -11,13 +11,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from libsvm_tools import libsvm, needs_libsvm, samples, write_data, write_kernel
+from libsvm_tools import (
+    Library,
+    libsvm,
+    needs_library,
+    needs_libsvm,
+    samples,
+    write_data,
+    write_kernel,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics.pairwise import rbf_kernel
 
 import svmfast
 from svmfast.__main__ import main
-from svmfast._libsvm import _model_file
+from svmfast._libsvm import _density_marks, _model_file
 from svmfast._training import _progress
 
 NUMBER = r"-?\d+\.?\d*(?:e[-+]?\d+)?"
@@ -76,6 +84,10 @@ def assert_same_training(run, flags):
     ours = run(f"train -e 1e-8 {flags} train ours")
     theirs = libsvm("train", "-e", 1e-8, *flags.split(), "train", "theirs")
     assert_same_text(ours, theirs, rtol=1e-4, atol=1e-4)  # LIBSVM's kernel is float32
+    assert_same_model_files()
+
+
+def assert_same_model_files():
     assert_same_text(Path("ours").read_text(), Path("theirs").read_text(), rtol=1e-3, atol=1e-3)
 
 
@@ -85,8 +97,7 @@ def assert_same_prediction(run, flags, model):
     assert_same_text(Path("ours.out").read_text(), Path("theirs.out").read_text(), atol=1e-9)
 
 
-@needs_libsvm
-@pytest.mark.parametrize(
+with_each_job = pytest.mark.parametrize(
     ("labels", "flags"),
     [
         ((7, -2, 30, 4), ""),
@@ -102,6 +113,21 @@ def assert_same_prediction(run, flags, model):
         ((), "-s 4 -n 0.3 -g 0.4"),
     ],
 )
+
+
+@needs_library
+@with_each_job
+def test_files_are_those_of_the_newer_libsvm(labels, flags, run):
+    use_data(labels)
+    run(f"train -e 1e-8 {flags} train ours")
+    Library.train(f"-e 1e-8 {flags}", "train", "theirs")
+    assert_same_model_files()
+    run("predict test theirs out")
+    assert_allclose(np.loadtxt("out"), Library.predict("test", "theirs"), atol=1e-9)
+
+
+@needs_libsvm
+@with_each_job
 def test_lines_and_files_are_libsvms(labels, flags, run):
     use_data(labels)
     assert_same_training(run, flags)
@@ -135,6 +161,53 @@ def test_probabilities(labels, svm_type, run):
             assert_same_prediction(run, flags, model)
     slopes = [re.search("probA.*", Path(name).read_text())[0] for name in ("ours", "theirs")]
     assert_same_text(*slopes, rtol=0.35)  # the folds differ
+
+
+@needs_library
+@pytest.mark.parametrize("flags", ["", "-n 0.2 -t 1 -r 1", "-t 4"])
+def test_one_class_probabilities(flags, run):
+    (X, y), (T, t) = samples(n_rows=1003), samples(seed=1)
+    if flags == "-t 4":
+        X, y = X[:303], y[:303]
+        write_kernel(Path("train"), rbf_kernel(X), y)
+        write_kernel(Path("test"), rbf_kernel(T, X), t)
+    else:
+        write_data("train", X, y)
+    run(f"train -s 2 -b 1 -e 1e-8 {flags} train ours")
+    Library.train(f"-s 2 -b 1 -e 1e-8 {flags}", "train", "theirs")
+    # Rows on the boundary fall to either side of it by rounding, which moves the bins a little.
+    ours, theirs = (
+        re.search("marks (.*)", Path(name).read_text())[1] for name in ("ours", "theirs")
+    )
+    ours, theirs = np.array([ours.split(), theirs.split()], float)
+    assert_allclose(ours, theirs, atol=0.02 * np.ptp(theirs))
+    for model in "ours", "theirs":
+        assert run(f"predict test {model} out").startswith("Model supports probability")
+        assert run(f"predict -b 1 test {model} out").startswith("Accuracy")
+        assert Path("out").read_text().startswith("label normal outlier\n")
+        expected = np.column_stack(Library.predict("test", model, True))
+        assert_allclose(np.loadtxt("out", skiprows=1), expected, atol=1e-12)
+
+
+def test_density_marks_by_hand():
+    marks = _density_marks.marks_of(np.array([*range(11, -1, -1), -1, -2, -3, -4, -9], float))
+    assert marks.tolist() == [-6.5, -3.5, -2.5, -1.5, -0.5, 0.5, 2, 4.5, 7, 9.5]
+    shares = _density_marks.shares_of(np.array([-7, -6.5, 0, 9, 9.5, 20]), marks)
+    assert_allclose(shares[:, 0], [0.001, 0.1, 0.5, 0.9, 0.999, 0.999])
+
+
+def test_too_few_rows_give_a_one_class_model_without_probabilities(run, fail):
+    Path("train").write_text(CLEAN)
+    run("train -s 2 -b 1 train model", warning="need 5 rows on each side")
+    assert "does not support probability" in fail("predict -b 1 test model out")
+    assert run("train -q -s 2 -b 1 -v 3 test") == run("train -q -s 2 -v 3 test")
+
+
+def test_a_model_without_its_final_line_break_predicts_with_a_warning(run):
+    run("train train model")
+    Path("short").write_text(Path("model").read_text().rstrip())
+    expected = run("predict test model out")
+    assert run("predict test short out", warning="no final line break") == expected
 
 
 @needs_libsvm
@@ -196,6 +269,8 @@ def test_extreme_indices(data, run):
         ("data", CLEAN.replace(" ", "\t").encode()),
         ("data", CLEAN.replace("\n", "  \n\n").encode()),
         ("data", CLEAN.strip().encode()),
+        ("data", CLEAN.replace(":0.", ": .").replace(" 2:", "   2:").encode()),
+        ("data", CLEAN.replace(":", ":\t").encode()),
         ("data", ("# caf\xe9\n" + CLEAN.replace("\n", " # 9:9\n")).encode("latin-1")),
         ("data", re.sub("(?m)^1", "+1", CLEAN).encode()),
         ("data", re.sub("(?m)^-?1", r"\g<0>.0", CLEAN).encode()),
@@ -218,6 +293,9 @@ def test_untidy_data_gives_the_same_model(name, content, run):
         ("bad", b"y,a,b\n1,2,3\n", "line 1: this looks like CSV"),
         ("bad", b"1\t0.5\t3\n", "line 1: this looks like CSV"),
         ("bad", b"1 1:1\n\n2 1:0,5 2:1\n", "line 3: a number has a decimal comma"),
+        ("bad", b"1 1: 0,5\n", "line 1: a number has a decimal comma"),
+        ("bad", b"1 1: 2:1\n", "line 1: expected a number"),
+        ("bad", b"1 1:1 2: \n2 1:1\n", "line 1: expected a number"),
         ("bad", b"1,5 1:1\n", "line 1: the label has a comma"),
         ("bad", b"1 1:1\n2 3:1 2:1\n", "line 2: the indices are not sorted"),
         ("bad", b"1 -1:1\n", "line 1: an index is outside"),
@@ -258,7 +336,6 @@ def test_bad_data_gets_one_line_with_the_file_and_the_cause(name, content, cause
         ("train -wa 1 train", "the label in -wLABEL"),
         ("train --threads 0 train", "--threads must be"),
         ("train train -v 5", "options go before the file names"),
-        ("train -s 2 -b 1 train", "one-class SVM probability output"),
         ("train -t 4 train", "train, line 1: a precomputed kernel's row must open with 0:"),
         ("train -s 1 -n 0.9 uneven", "nu is infeasible"),
         ("train real", "real, line 2: a class label must be a 32-bit integer"),

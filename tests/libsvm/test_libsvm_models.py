@@ -1,4 +1,4 @@
-"""Model files, judged by LIBSVM's programs."""
+"""Model files, judged by two releases of LIBSVM."""
 
 import locale
 import pickle
@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import sklearn.svm
-from libsvm_tools import libsvm, libsvm_predictions, needs_libsvm, samples, write_data, write_kernel
+from libsvm_tools import Library, samples, with_each_judge, write_data, write_kernel
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -60,50 +60,51 @@ def job(folder, kernel, labels):
     return X, y, T, write(folder / "train", X, y), write(folder / "test", T, t)
 
 
-def assert_agrees(model, T, test, path):
-    assert_allclose(model.predict(T), libsvm_predictions(test, path), rtol=0, atol=1e-9)
+def assert_agrees(judge, model, T, test, path):
+    assert_allclose(model.predict(T), judge.predict(test, path), rtol=0, atol=1e-9)
     if hasattr(model, "predict_proba"):  # printed with six digits
-        assert_allclose(model.predict_proba(T), libsvm_predictions(test, path, True)[1], rtol=1e-5)
+        assert_allclose(model.predict_proba(T), judge.predict(test, path, True)[1], rtol=1e-5)
 
 
-@needs_libsvm
+@with_each_judge
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize(("kind", "labels"), CASES)
-def test_libsvm_predicts_the_same_from_our_file(kind, labels, kernel, path):
+def test_libsvm_predicts_the_same_from_our_file(kind, labels, kernel, judge, path):
     X, y, T, _, test = job(path.parent, kernel, labels)
     model = kind(kernel=kernel, gamma=0.1 if kernel != "sigmoid" else 0.02, coef0=0.3, degree=2)
     model.set_params(**{"probability": True, "random_state": 0} if labels else {})
     model.set_params(**{"nu": 0.7} if kind is NuSVC else {})
     save_libsvm_model(model.fit(X, y), path)
-    assert_agrees(model, T, test, path)
+    assert_agrees(judge, model, T, test, path)
 
 
-@needs_libsvm
+@with_each_judge
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize(("kind", "labels"), CASES)
-def test_we_predict_the_same_from_its_file_and_save_it_unchanged(kind, labels, kernel, path):
+def test_we_predict_the_same_from_its_file_and_save_it_unchanged(kind, labels, kernel, judge, path):
     _, _, T, train, test = job(path.parent, kernel, labels)
-    flags = f"-s {KINDS.index(kind)} -t {KERNELS.index(kernel)} -b {int(kind is not OneClassSVM)}"
-    libsvm("train", *flags.split(), "-g", 0.1, "-r", 0.3, "-d", 2, train, path)
+    probability = int(kind is not OneClassSVM or judge is Library)
+    flags = f"-s {KINDS.index(kind)} -t {KERNELS.index(kernel)} -b {probability}"
+    judge.train(f"{flags} -g 0.1 -r 0.3 -d 2", train, path)
     model = pickle.loads(pickle.dumps(load_libsvm_model(path)))
     assert type(model) is kind
     assert_array_equal(getattr(model, "classes_", ()), sorted(labels))
-    assert_agrees(model, T, test, path)
+    assert_agrees(judge, model, T, test, path)
     assert_allclose(model.predict(sp.csr_array(T)), model.predict(T), rtol=0, atol=1e-12)
     save_libsvm_model(model, path.with_name("again"))
     assert path.with_name("again").read_text() == re.sub(r"(?<!\S)-0 ", "0 ", path.read_text())
 
 
-@needs_libsvm
-def test_tied_votes_go_to_the_earlier_label(path):
+@with_each_judge
+def test_tied_votes_go_to_the_earlier_label(judge, path):
     labels = (9, 2, 7, 1, 8, 3)
     X, y = samples(labels, 300, 3)
     T, t = samples(labels, 2000, 3, seed=1)
-    libsvm("train", "-c", 100, "-g", 1, write_data(path.with_name("train"), X, y), path)
+    judge.train("-c 100 -g 1", write_data(path.with_name("train"), X, y), path)
     model = load_libsvm_model(path)
     votes = model.decision_function(T).round()
     assert (model.classes_[votes.argmax(axis=1)] != model.predict(T)).sum() > 5
-    assert_agrees(model, T, write_data(path.with_name("test"), T, t), path)
+    assert_agrees(judge, model, T, write_data(path.with_name("test"), T, t), path)
 
 
 @pytest.mark.parametrize("labels", [(1, -1), (-1, 1), (3, 1, 2), (2, 3, 1)])
@@ -116,18 +117,18 @@ def test_a_value_of_zero_votes_for_the_later_label(labels, path):
     assert load_libsvm_model(path).predict([[1.0]]).tolist() == [labels[-1]]
 
 
-@needs_libsvm
+@with_each_judge
 @pytest.mark.parametrize("kernel", range(4))
 @pytest.mark.parametrize("svm_type", [0, 3])
-def test_test_data_may_be_wider_or_narrower(svm_type, kernel, path):
+def test_test_data_may_be_wider_or_narrower(svm_type, kernel, judge, path):
     train = write_data(path.with_name("train"), *samples())
-    libsvm("train", "-s", svm_type, "-t", kernel, train, path)
+    judge.train(f"-s {svm_type} -t {kernel}", train, path)
     model = load_libsvm_model(path)
     for width in 8, 3, 5, 40, 8:
         T, t = samples(n_features=width, seed=1)
         test = write_data(path.with_name("test"), T, t)
-        assert_agrees(model, T, test, path)
-        assert_agrees(model, sp.coo_array(T), test, path)
+        assert_agrees(judge, model, T, test, path)
+        assert_agrees(judge, model, sp.coo_array(T), test, path)
 
 
 def test_a_precomputed_kernel_must_reach_the_last_support_vector(path):
@@ -137,15 +138,15 @@ def test_a_precomputed_kernel_must_reach_the_last_support_vector(path):
         load_libsvm_model(path).predict(rbf_kernel(X, X[:50]))
 
 
-@needs_libsvm
-def test_zero_based_files(path):
+@with_each_judge
+def test_zero_based_files(judge, path):
     X, y = samples()
     data = write_data(path.with_name("data"), X, y, zero_based=True)
     model = SVC().fit(X, y)
     save_libsvm_model(model, path, zero_based=True)
-    assert_agrees(model, X, data, path)
-    libsvm("train", data, path)
-    assert_agrees(load_libsvm_model(path, zero_based=True), X, data, path)
+    assert_agrees(judge, model, X, data, path)
+    judge.train("", data, path)
+    assert_agrees(judge, load_libsvm_model(path, zero_based=True), X, data, path)
     with pytest.raises(ValueError, match=r"line \d+: index 0 .* zero_based=True"):
         load_libsvm_model(path)
     with pytest.raises(ValueError, match="never guessed"):
@@ -203,12 +204,42 @@ def test_a_refit_forgets_the_file(path):
     assert "\nlabel 1 2 3\n" in path.read_text()
 
 
-def test_one_class_density_marks_of_newer_libsvm_are_passed_over(path):
+def test_density_marks_last_until_a_refit(path):
     X, _ = samples()
     model = OneClassSVM().fit(X)
     save_libsvm_model(model, path)
-    path.write_text(path.read_text().replace("SV\n", f"prob_density_marks{' 0.5' * 10}\nSV\n"))
-    assert_array_equal(load_libsvm_model(path).score_samples(X), model.score_samples(X))
+    plain = path.read_text()
+    marked = plain.replace("SV\n", "prob_density_marks -4 -3 -2 -1 -0.5 0.5 1 2 2 3\nSV\n")
+    path.write_text(marked)
+    loaded = pickle.loads(pickle.dumps(load_libsvm_model(path)))
+    assert_array_equal(loaded.score_samples(X), model.score_samples(X))
+    save_libsvm_model(loaded, path)
+    assert path.read_text() == marked
+    save_libsvm_model(loaded.fit(X), path)
+    assert "marks" not in path.read_text()
+    path.write_text(marked.replace(" 2 2 3", " 2 1 3"))
+    with pytest.raises(ValueError, match="line 7: prob_density_marks must be in rising order"):
+        load_libsvm_model(path)
+
+
+@pytest.mark.parametrize("kind", KINDS[2:])
+@pytest.mark.parametrize(
+    "idle",
+    [
+        "label 0 0\nnr_sv 0 0",  # R's write.svm gives the first two
+        "label 0 0\nprobA 0\nprobB 0\nnr_sv 0 0",
+        "label 7\nprobB nan\nnr_sv -1 5\ndegree -1\ncoef0 nan",
+    ],
+)
+def test_lines_that_the_model_has_no_use_for_are_passed_over(kind, idle, path):
+    X, y = samples(())
+    model = kind().fit(X, y)
+    save_libsvm_model(model, path)
+    path.write_text(path.read_text().replace("SV\n", f"{idle}\nSV\n"))
+    loaded = load_libsvm_model(path)
+    assert_array_equal(loaded.predict(X), model.predict(X))
+    save_libsvm_model(loaded, path)
+    assert not re.search("label|probB|nr_sv", path.read_text())
 
 
 @pytest.mark.parametrize(
@@ -249,6 +280,9 @@ def test_the_highest_index_takes_no_memory(path):
         "\ufeff" + MODEL,
         MODEL.replace(" ", "\t"),
         MODEL.replace("\n", " \n\n"),
+        MODEL.replace(":", ":  "),
+        MODEL.replace(":", ":\t"),
+        MODEL.replace(":", " : "),
     ],
 )
 def test_an_editors_changes_are_harmless(text, path):
@@ -279,6 +313,7 @@ def test_an_editors_changes_are_harmless(text, path):
         ("0.25 0 2:1.5", "0.25 2:1.5", "line 15: a coefficient must be a finite number"),
         ("0.25 0 2:1.5", "0.25", "line 15: a vector needs 2 coefficients"),
         ("0.25 0 2:1.5", "0.25 0 0 2:1.5", "line 15: expected a number, then index:value"),
+        ("2:1.5", "2: 3:1.5", "line 15: expected a number, then index:value"),
         ("2:1.5", "2:inf", "line 15: a value is NaN or infinite"),
         ("2:1.5", "2:1.5 1:1", "line 15: the indices are not sorted"),
         ("2:1.5", "9999999999:1", "line 15: an index is outside"),
@@ -299,11 +334,26 @@ def test_a_consistent_count_of_billions_is_not_believed(path):
         load_libsvm_model(path)
 
 
-def test_every_truncation_is_refused(path):
+def test_a_truncation_is_refused_unless_it_leaves_a_possible_last_vector(path):
+    possible = {"-0.5 -1", "-0.5 -1 ", *(f"-0.5 -1 3:{end}" for end in ("2", "2.", "2.7", "2.75"))}
     for length in range(len(MODEL)):
         path.write_text(MODEL[:length])
-        with pytest.raises(ValueError, match=r"line \d+: "):
-            load_libsvm_model(path)
+        if MODEL[:length].rpartition("\n")[2] in possible:
+            with pytest.warns(UserWarning, match="line 17: .* may be cut short"):
+                load_libsvm_model(path)
+        else:
+            cause = "cut short" if length > MODEL.index("SV") + 1 else ""
+            with pytest.raises(ValueError, match=rf"line \d+: .*{cause}"):
+                load_libsvm_model(path)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", " \n"])
+def test_a_file_without_its_final_line_break_is_read_whole(end, path):
+    path.write_bytes(MODEL.replace("\n", end).rstrip().encode())
+    with pytest.warns(UserWarning, match="no final line break") as caught:
+        save_libsvm_model(load_libsvm_model(path), path)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert path.read_text().split()[-15:] == MODEL.split()[-15:]
 
 
 N_MUTANTS = 1200
@@ -342,6 +392,7 @@ def attempt(function, *arguments):
         return None, str(error)
 
 
+@pytest.mark.filterwarnings("ignore:.*no final line break")
 def test_a_mutated_file_is_refused_by_line_or_works(path):
     chance, seeds, n_loaded = random.Random(0), list(fuzz_seeds(path)), 0
     X, _ = samples(n_rows=3, n_features=8)
