@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
-from sklearn.utils import check_array
 
 from svmfast._common import _validation
 from svmfast._common._samples import to_samples
@@ -168,13 +167,9 @@ def check_mercer(
         )
     if callable(kernel) or kernel == "precomputed":
         given = kernel(X, X) if callable(kernel) else X
-        if np.shape(given) != (n_rows, n_rows):
-            raise ValueError(
-                f"The kernel matrix has shape {np.shape(given)}; it should be {n_rows, n_rows}. "
-                "A callable takes two sets of samples, not two samples."
-            )
-        given = check_array(given.toarray() if sp.issparse(given) else given, input_name="K")
-        matrix, error = given.astype(np.float64), max(_foreign_error(X), _foreign_error(given))
+        matrix = _validation.kernel_result(given, (n_rows, n_rows)).copy()
+        stored = given if sp.issparse(given) else np.asarray(given)
+        error = max(_foreign_error(X), _foreign_error(stored))
     else:
         matrix, error = gram(X, None, kernel, gamma, degree, coef0), _TILE_ERROR
 
@@ -270,9 +265,7 @@ def _check(function: str, constraints: dict[str, Any], **arguments: Any) -> None
 
 def _as_table(X: Any, name: str) -> Table:
     _validation.check_size(X)
-    if sp.issparse(X):  # checked for soundness before anything reads it
-        X = _validation.own_table(X)
-    return _validation.own_table(check_array(X, accept_sparse="csr", input_name=name))
+    return _validation.check_table(X, name)
 
 
 def _foreign_error(array: Any) -> float:

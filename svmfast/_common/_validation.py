@@ -11,6 +11,7 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from svmfast._common._missing import refuse_missing_numbers, refuse_missing_targets
 from svmfast._common._types import Floats, Table
 
 # Row and column numbers are int32 in compiled code, and NuSVR has two variables a row.
@@ -61,14 +62,24 @@ def check_samples(estimator: Any, X: Any, reset: bool) -> Table:
             return X
     if sp.issparse(X):
         X = _own_csr(X)
-    X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C")
-    return own_table(X)
+    table = validate_data(
+        estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C"
+    )
+    refuse_missing_numbers(X, table, "X")
+    return own_table(table)
+
+
+def check_table(X: Any, name: str) -> Table:
+    """X as a Table, where no estimator knows its features."""
+    X = _own_csr(X) if sp.issparse(X) else X
+    table = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", input_name=name)
+    refuse_missing_numbers(X, table, name)
+    return own_table(table)
 
 
 def check_any_width(X: Any, least: int) -> Table:
     """X as a Table, with columns of zeros added if it has fewer than `least`."""
-    X = _own_csr(X) if sp.issparse(X) else X
-    X = own_table(check_array(X, accept_sparse="csr", dtype=np.float64, order="C", input_name="X"))
+    X = check_table(X, "X")
     return X if X.shape[1] >= least else widened(X, least)
 
 
@@ -126,6 +137,7 @@ def check_targets(estimator: Any, y: Any, n_rows: int, dtype: Any = None) -> Any
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf"):
+        refuse_missing_targets(y)
         y = column_or_1d(y, warn=True)
     if dtype is not None:
         y = np.asarray(y, dtype)
@@ -152,7 +164,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(n_rows)
     if np.isscalar(sample_weight) or getattr(sample_weight, "ndim", None) == 0:
-        sample_weight = np.full(n_rows, sample_weight)
+        sample_weight = np.repeat(sample_weight, n_rows)
     weights = check_array(
         sample_weight,
         dtype=np.float64,
@@ -160,6 +172,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
         ensure_min_samples=0,
         input_name="sample_weight",
     )
+    refuse_missing_numbers(sample_weight, weights, "sample_weight")
     if weights.shape != (n_rows,):
         raise ValueError(
             f"sample_weight and X have incompatible shapes: {weights.shape} for {n_rows} rows."
@@ -183,18 +196,20 @@ def box_bounds(C: float, weights: Floats) -> Floats:
 
 def call_kernel(kernel: Any, X: Any, training_rows: Any) -> Floats:
     """A callable kernel's matrix between the user's own objects."""
-    matrix = kernel(X, training_rows)
-    expected = count_rows(X), count_rows(training_rows)
-    checked: Floats = check_array(
-        matrix.toarray() if sp.issparse(matrix) else matrix,
-        dtype=np.float64,
-        order="C",
-        input_name="the kernel's result",
-    )
-    if checked.shape != expected:
+    return kernel_result(kernel(X, training_rows), (count_rows(X), count_rows(training_rows)))
+
+
+def kernel_result(matrix: Any, expected: tuple[int, int]) -> Floats:
+    """What a callable kernel returned, as a finite array of the expected shape."""
+    if np.shape(matrix) != expected:
         raise ValueError(
-            f"The kernel returned a matrix of shape {checked.shape}; it should be {expected}."
+            f"The kernel matrix has shape {np.shape(matrix)}; it should be {expected}. "
+            "A callable kernel takes two sets of samples, not two samples."
         )
+    if sp.issparse(matrix):
+        matrix = _own_csr(matrix).toarray()
+    plain = np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix
+    checked: Floats = check_table(plain, "the kernel's result")
     return checked
 
 

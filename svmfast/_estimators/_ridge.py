@@ -14,6 +14,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmfast._common import _validation
+from svmfast._common._missing import refuse_missing_numbers, refuse_missing_targets
 from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._common._threads import thread_count
 from svmfast._common._types import Floats
@@ -110,7 +111,11 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         check_parameters(self, _CONSTRAINTS)
         _validation.check_size(X)
         with all_or_nothing(self):
-            X, y = validate_data(self, _sound(X), y, accept_sparse="csr", multi_output=True)
+            if y is not None:
+                refuse_missing_targets(y)
+            given = _sound(X)
+            X, y = validate_data(self, given, y, accept_sparse="csr", multi_output=True)
+            refuse_missing_numbers(given, X, "X")
             y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
             coef, remark = self._solve(X, y.reshape(len(y), -1), sample_weight)
             self.dual_coef_, self.X_fit_ = coef.reshape(y.shape), X
@@ -129,7 +134,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
             The predictions.
         """
         check_is_fitted(self)
-        X = validate_data(self, _sound(X), accept_sparse="csr", reset=False)
+        given = _sound(X)
+        X = validate_data(self, given, accept_sparse="csr", reset=False)
+        refuse_missing_numbers(given, X, "X")
         coef, n_fit = np.asarray(self.dual_coef_, np.float64), self.X_fit_.shape[0]
         if len(coef) != n_fit or self.X_fit_.shape[1] != X.shape[1]:  # compiled code trusts them
             raise ValueError("The internal representation of KernelRidge was altered")

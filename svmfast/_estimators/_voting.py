@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from svmfast._common._class_weights import class_weights
 from svmfast._common._sklearn_private import Hidden, StrOptions
 from svmfast._common._types import Floats, Indices, Table
 from svmfast._common._validation import MAX_CLASSES, check_classes, check_targets
@@ -60,14 +60,8 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
                 f"y has {n_classes:,} classes; svmfast takes at most {MAX_CLASSES:,}. "
                 "Is this a regression problem?"
             )
-        self.class_weight_ = np.ones(n_classes)
-        if self.class_weight is not None:
-            self.class_weight_ = compute_class_weight(self.class_weight, classes=self.classes_, y=y)
-            if not (np.isfinite(self.class_weight_) & (self.class_weight_ >= 0)).all():
-                raise ValueError(
-                    f"class_weight must be finite and not negative; got {self.class_weight}."
-                )
         labels = np.searchsorted(self.classes_, y).astype(np.int16)
+        self.class_weight_ = class_weights(self.class_weight, self.classes_, labels)
         return Targets(labels, self._weights(labels, weights), n_classes)
 
     def _goal(self) -> Goal:

@@ -1,0 +1,41 @@
+"""Missing values that are not NaN, and that a conversion would turn into data."""
+
+from typing import Any
+
+import numpy as np
+
+# NaT is stored as the least int64.
+_NAT = -(2.0**63)
+
+
+def refuse_missing_numbers(given: Any, converted: Any, name: str) -> None:
+    """`converted` is the array that was made of `given`, and has been checked for NaN."""
+    _refuse_masked(given, name)
+    plain = getattr(getattr(given, "dtype", None), "kind", "O") in "biuf"
+    if not plain and converted.dtype.kind in "fmM":
+        missing = converted == _NAT if converted.dtype.kind == "f" else np.isnat(converted)
+        if missing.any():
+            raise ValueError(f"Input {name} contains NaT, a missing time.")
+
+
+def refuse_missing_targets(y: Any) -> None:
+    """NumPy would make a class of NaT, and one called "nan" of a NaN in a list of strings."""
+    _refuse_masked(y, "y")
+    array = np.asarray(y)
+    if array.dtype.kind in "mM" and np.isnat(array).any():
+        raise ValueError("Input y contains NaT, a missing time.")
+    if array.dtype.kind in "OT" or (array.dtype.kind in "SU" and not isinstance(y, np.ndarray)):
+        for value in np.asarray(y, object).flat:
+            if type(value) is not str and _is_missing(value):
+                raise ValueError(f"Input y contains NaN or another missing value: {value!r}.")
+
+
+def _refuse_masked(given: Any, name: str) -> None:
+    if isinstance(given, np.ma.MaskedArray) and np.ma.getmask(given).any():
+        raise ValueError(f"Input {name} has masked entries, which are missing values.")
+
+
+def _is_missing(value: Any) -> bool:
+    """NaN and NaT differ from themselves, and pandas' NA answers a comparison with itself."""
+    differs = value != value
+    return value is None or (bool(differs) if np.isscalar(differs) else differs is value)
