@@ -2,23 +2,20 @@
 
 Environment switches, each set to 1:
     SVMFAST_CHECKED     bounds checks, and the address and undefined-behaviour sanitizers
-    SVMFAST_NO_OPENMP   a serial build, as when the compiler has no OpenMP
     SVMFAST_PLAIN_C     the leaves in standard C, as compilers other than GCC and Clang get them
 """
 
 import os
-import sys
 import sysconfig
-import tempfile
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
-from setuptools.errors import CompileError, LinkError
 
 PACKAGE = Path("svmfast")
 SIMD = PACKAGE / "_simd"
+WRAPPERS = "_leaves", "_team"  # modules that are linked with the C files beside them
 # One wheel then serves Python 3.11 and later. Free-threaded Python has no stable ABI.
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
@@ -31,48 +28,30 @@ class BuildExtensions(build_ext):
     def build_extensions(self) -> None:
         if self.compiler.compiler_type == "msvc":
             compile_flags, link_flags = ["/O2", "/std:c11", "/fp:precise"], []
-            openmp = ["/openmp"], []
         else:
             # Without contraction, the same source gives the same bits wherever it is inlined.
             compile_flags, link_flags = ["-O3", "-g0", "-ffp-contract=off"], []
             compile_flags += ["-fno-trapping-math", "-fno-math-errno"]
-            openmp = ["-fopenmp"], ["-fopenmp"]
-            if sys.platform == "darwin":
-                openmp = ["-Xpreprocessor", "-fopenmp"], ["-lomp"]
+            if os.name == "posix":
+                compile_flags, link_flags = [*compile_flags, "-pthread"], ["-pthread"]
         if switch("CHECKED"):
             link_flags += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
             compile_flags += ["-O1", "-g", "-fno-wrapv", *link_flags]
-        if not switch("NO_OPENMP") and self.can_link_openmp(*openmp):
-            compile_flags, link_flags = compile_flags + openmp[0], link_flags + openmp[1]
-        else:
-            self.warn("building without OpenMP: kernel tiles will use one thread")
         for extension in self.extensions:
             extension.extra_compile_args += compile_flags
             extension.extra_link_args += link_flags
         self.parallel = self.parallel or os.cpu_count()
         super().build_extensions()
 
-    def can_link_openmp(self, compile_flags: list[str], link_flags: list[str]) -> bool:
-        with tempfile.TemporaryDirectory() as folder:
-            source = Path(folder, "probe.c")
-            source.write_text("#include <omp.h>\nint main(void) { return omp_get_thread_num(); }\n")
-            try:
-                objects = self.compiler.compile(
-                    [str(source)], output_dir=folder, extra_postargs=compile_flags
-                )
-                self.compiler.link_executable(objects, "probe", folder, extra_postargs=link_flags)
-            except (CompileError, LinkError):
-                return False
-        return True
-
 
 def extension(source: Path) -> Extension:
-    leaves = sorted(SIMD.glob("*.c")) if source.stem == "_leaves" else []
+    beside = sorted(source.parent.glob("*.c")) if source.stem in WRAPPERS else []
+    headers = sorted({*SIMD.glob("*.h"), *source.parent.glob("*.h")})
     return Extension(
         ".".join(source.with_suffix("").parts),
-        [path.as_posix() for path in (source, *leaves)],
-        include_dirs=[SIMD.as_posix()],
-        depends=[path.as_posix() for path in sorted(SIMD.glob("*.h"))],
+        [path.as_posix() for path in (source, *beside)],
+        include_dirs=[SIMD.as_posix(), source.parent.as_posix()],
+        depends=[path.as_posix() for path in headers],
         define_macros=[
             *([("SVMFAST_PLAIN_C", "1")] if switch("PLAIN_C") else []),
             *([("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else []),
@@ -82,7 +61,7 @@ def extension(source: Path) -> Extension:
 
 
 # Each combination of switches has its own folder, so that none reuses another's files.
-BUILD = "-".join(["build/c", *filter(switch, ["CHECKED", "NO_OPENMP", "PLAIN_C"])]).lower()
+BUILD = "-".join(["build/c", *filter(switch, ["CHECKED", "PLAIN_C"])]).lower()
 
 setup(
     ext_modules=cythonize(

@@ -1,4 +1,3 @@
-import os
 import signal
 
 import pytest
@@ -9,8 +8,6 @@ pytest.register_assert_rewrite("support")
 
 
 def pytest_configure(config):
-    # Test processes share the cores, so their idle OpenMP threads must not spin.
-    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     # A shell starts background jobs with Ctrl-C ignored, and some tests press it.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 

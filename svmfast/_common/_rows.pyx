@@ -1,9 +1,10 @@
 """Single passes over the rows of a dense or CSR matrix."""
 
 from cython cimport floating
-from cython.parallel cimport prange
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
+
+from svmfast._common._team cimport share
 
 import numpy as np
 
@@ -11,6 +12,22 @@ import numpy as np
 cdef enum:
     # Independent partial sums, so that a pass is not bound by the latency of one adder.
     STRANDS = 8
+
+
+cdef struct Rows:
+    const double* values
+    const int32_t* columns  # NULL if dense
+    const int64_t* starts
+
+
+cdef Rows rows_of(const double[::1] values, const int32_t[::1] columns, const int64_t[::1] starts):
+    """Pointers into arrays that the caller keeps."""
+    cdef Rows rows = Rows(NULL, NULL, &starts[0])
+    if values.shape[0]:
+        rows.values = &values[0]
+        if columns is not None:
+            rows.columns = &columns[0]
+    return rows
 
 
 cdef inline double power_sum(
@@ -33,22 +50,47 @@ cdef inline double power_sum(
     return total
 
 
+cdef struct Moments:
+    Rows rows
+    Py_ssize_t n_rows, n_features
+    double* out
+
+
 def moments(const double[::1] values, const int64_t[::1] starts, Py_ssize_t n_features,
             int n_threads):
     """Each row's mean, squared distance from that mean, and squared norm."""
-    cdef Py_ssize_t i, count, n = starts.shape[0] - 1
-    cdef const double* first = &values[0] if values.shape[0] else NULL
-    cdef double mean
+    cdef Py_ssize_t n = starts.shape[0] - 1
     result = np.empty((3, n))
     cdef double[:, ::1] out = result
-    for i in prange(n, nogil=True, num_threads=n_threads, schedule="static"):
-        count = starts[i + 1] - starts[i]
-        mean = power_sum(first + starts[i], count, 0, False) / n_features
-        out[0, i] = mean
-        out[1, i] = (power_sum(first + starts[i], count, mean, True)
-                     + (n_features - count) * mean * mean)
-        out[2, i] = power_sum(first + starts[i], count, 0, True)
+    cdef Moments job
+    if n:
+        job = Moments(rows_of(values, None, starts), n, n_features, &out[0, 0])
+        with nogil:
+            share(find_moments, &job, n, n_threads)
     return result
+
+
+cdef void find_moments(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef Moments job = (<Moments*>context)[0]
+    cdef Py_ssize_t i, count
+    cdef const double* row
+    cdef double mean
+    for i in range(first, end):
+        row = job.rows.values + job.rows.starts[i]
+        count = job.rows.starts[i + 1] - job.rows.starts[i]
+        mean = power_sum(row, count, 0, False) / job.n_features
+        job.out[i] = mean
+        job.out[job.n_rows + i] = (power_sum(row, count, mean, True)
+                                   + (job.n_features - count) * mean * mean)
+        job.out[2 * job.n_rows + i] = power_sum(row, count, 0, True)
+
+
+cdef struct Rounding:
+    Rows rows
+    const double* centre
+    double scale
+    float* out
+    double* norms
 
 
 def rounded(const double[::1] values, const int64_t[::1] starts, const double[::1] centre,
@@ -57,55 +99,96 @@ def rounded(const double[::1] values, const int64_t[::1] starts, const double[::
 
     `centre` has an entry per column of a dense matrix, or is None.
     """
-    cdef Py_ssize_t i, k, count, n = starts.shape[0] - 1
-    cdef const double* first = &values[0] if values.shape[0] else NULL
-    cdef const double* origin = &centre[0] if centre is not None else NULL
-    cdef const double* row
-    cdef float* to
+    cdef Py_ssize_t n = starts.shape[0] - 1
     result, norms = np.empty(values.shape[0] + 1, np.float32), np.empty(n)
     cdef float[::1] out = result
     cdef double[::1] out_norms = norms
-    for i in prange(n, nogil=True, num_threads=n_threads, schedule="static"):
-        row, to, count = first + starts[i], &out[starts[i]], starts[i + 1] - starts[i]
-        for k in range(count):
-            to[k] = <float>((row[k] - origin[k] if origin else row[k]) * scale)
-        out_norms[i] = power_sum(to, count, 0, True)
+    cdef const double* origin = &centre[0] if centre is not None else NULL
+    cdef Rounding job
+    if n:
+        job = Rounding(rows_of(values, None, starts), origin, scale, &out[0], &out_norms[0])
+        with nogil:
+            share(round_rows, &job, n, n_threads)
     return result[:values.shape[0]], norms
+
+
+cdef void round_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef Rounding job = (<Rounding*>context)[0]
+    cdef Py_ssize_t i, k, count
+    cdef const double* row
+    cdef float* to
+    for i in range(first, end):
+        row, to = job.rows.values + job.rows.starts[i], job.out + job.rows.starts[i]
+        count = job.rows.starts[i + 1] - job.rows.starts[i]
+        for k in range(count):
+            to[k] = <float>((row[k] - job.centre[k] if job.centre else row[k]) * job.scale)
+        job.norms[i] = power_sum(to, count, 0, True)
+
+
+cdef struct Counting:
+    const double* X
+    Py_ssize_t n_features
+    int64_t* counts
 
 
 def nonzero_starts(const double[:, ::1] X, int n_threads):
     """The row offsets that X would have as CSR."""
-    cdef Py_ssize_t i, k
-    cdef const double* row
-    cdef int64_t count
     starts = np.zeros(X.shape[0] + 1, np.int64)
     cdef int64_t[::1] out = starts
-    for i in prange(X.shape[0], nogil=True, num_threads=n_threads, schedule="static"):
-        row, count = &X[i, 0], 0
-        for k in range(X.shape[1]):
-            count = count + (row[k] != 0)
-        out[i + 1] = count
+    cdef Counting job
+    if X.shape[0] and X.shape[1]:
+        job = Counting(&X[0, 0], X.shape[1], &out[1])
+        with nogil:
+            share(count_nonzeros, &job, X.shape[0], n_threads)
     return np.cumsum(starts, out=starts)
+
+
+cdef void count_nonzeros(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef Counting job = (<Counting*>context)[0]
+    cdef Py_ssize_t i, k
+    cdef int64_t count
+    for i in range(first, end):
+        count = 0
+        for k in range(job.n_features):
+            count += job.X[i * job.n_features + k] != 0
+        job.counts[i] = count
+
+
+cdef struct Compression:
+    const double* X
+    Py_ssize_t n_features
+    const int64_t* starts
+    double* values
+    int32_t* columns
 
 
 def compress(const double[:, ::1] X, const int64_t[::1] starts, int n_threads):
     """The values and columns of X as CSR, given its `nonzero_starts`."""
-    cdef Py_ssize_t i, k, at, end
-    cdef const double* row
     values = np.zeros(starts[X.shape[0]])
     columns = np.zeros(len(values), np.int32)
     cdef double[::1] out_values = values
     cdef int32_t[::1] out_columns = columns
-    for i in prange(X.shape[0], nogil=True, num_threads=n_threads, schedule="static"):
-        row, at, end = &X[i, 0], starts[i], starts[i + 1]
-        for k in range(X.shape[1]):
-            if at == end:
+    cdef Compression job
+    if len(values):
+        job = Compression(&X[0, 0], X.shape[1], &starts[0], &out_values[0], &out_columns[0])
+        with nogil:
+            share(compress_rows, &job, X.shape[0], n_threads)
+    return values, columns
+
+
+cdef void compress_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef Compression job = (<Compression*>context)[0]
+    cdef Py_ssize_t i, k, at, stop
+    cdef const double* row
+    for i in range(first, end):
+        row, at, stop = job.X + i * job.n_features, job.starts[i], job.starts[i + 1]
+        for k in range(job.n_features):
+            if at == stop:
                 break
             # Write every entry and advance past the nonzero ones: no branch to mispredict.
-            out_values[at] = row[k]
-            out_columns[at] = <int32_t>k
-            at = at + (row[k] != 0)
-    return values, columns
+            job.values[at] = row[k]
+            job.columns[at] = <int32_t>k
+            at += row[k] != 0
 
 
 cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL  # 2^64 over the golden ratio
@@ -116,26 +199,41 @@ cdef inline uint64_t stir(uint64_t x) noexcept nogil:
     return x ^ (x >> 29)
 
 
+cdef struct Hashing:
+    Rows rows
+    uint64_t* hashes
+
+
+cdef void hash_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef Hashing job = (<Hashing*>context)[0]
+    cdef Rows rows = job.rows
+    cdef Py_ssize_t i, e, start
+    cdef uint64_t bits = 0, total
+    for i in range(first, end):
+        total, start = 0, rows.starts[i]
+        for e in range(start, rows.starts[i + 1]):
+            memcpy(&bits, rows.values + e, sizeof(double))
+            total += stir(bits + (rows.columns[e] if rows.columns else e - start) * GOLDEN)
+        job.hashes[i] = stir(total)
+
+
 def first_copies(samples, int n_threads):
     """For each row, the first row with the same bits. Rows are hashed, and then compared."""
     cdef const double[::1] values = samples.values
     cdef const int32_t[::1] columns = samples.columns
     cdef const int64_t[::1] starts = samples.starts
     cdef bint dense = samples.columns is None
-    cdef Py_ssize_t i, j, e, count, n = starts.shape[0] - 1
-    cdef uint64_t bits = 0, total, slot, mask = (1 << int(2 * n).bit_length()) - 1
+    cdef Py_ssize_t i, j, count, n = starts.shape[0] - 1
+    cdef uint64_t slot, mask = (1 << int(2 * n).bit_length()) - 1
     cdef uint64_t[::1] hashes = np.empty(n, np.uint64)
     cdef int32_t[::1] table = np.full(mask + 1, -1, np.int32)
     result = np.empty(n, np.int32)
     cdef int32_t[::1] out = result
+    if not n:
+        return result
+    cdef Hashing job = Hashing(rows_of(values, columns, starts), &hashes[0])
     with nogil:
-        for i in prange(n, num_threads=n_threads, schedule="static"):
-            total = 0
-            for e in range(starts[i], starts[i + 1]):
-                bits = 0
-                memcpy(&bits, &values[e], sizeof(double))
-                total = total + stir(bits + (e - starts[i] if dense else columns[e]) * GOLDEN)
-            hashes[i] = stir(total)
+        share(hash_rows, &job, n, n_threads)
         for i in range(n):
             slot, count = hashes[i] & mask, starts[i + 1] - starts[i]
             while table[slot] >= 0:
@@ -153,21 +251,38 @@ def first_copies(samples, int n_threads):
     return result
 
 
+cdef struct Projection:
+    Rows rows, weights
+    Py_ssize_t n_outputs
+    double* out
+
+
 def project(samples, weights, Py_ssize_t n_outputs, int n_threads):
     """samples @ weights, transposed, where `weights` is CSR with a row per feature.
 
     Terms are added in column order, so dense and sparse samples give the same bits.
     """
-    cdef const double[::1] values = samples.values, weight = weights.values
-    cdef const int32_t[::1] columns = samples.columns, output = weights.columns
-    cdef const int64_t[::1] starts = samples.starts, weight_starts = weights.starts
-    cdef bint dense = samples.columns is None
-    cdef Py_ssize_t i, e, f, k, n = starts.shape[0] - 1
+    cdef Py_ssize_t n = len(samples.starts) - 1
     result = np.zeros((n, n_outputs))
     cdef double[:, ::1] out = result
-    for i in prange(n, nogil=True, num_threads=n_threads, schedule="static"):
-        for e in range(starts[i], starts[i + 1]):
-            k = e - starts[i] if dense else columns[e]
-            for f in range(weight_starts[k], weight_starts[k + 1]):
-                out[i, output[f]] += values[e] * weight[f]
+    cdef Rows rows = rows_of(samples.values, samples.columns, samples.starts)
+    cdef Rows weight_rows = rows_of(weights.values, weights.columns, weights.starts)
+    cdef Projection job
+    if n and n_outputs:
+        job = Projection(rows, weight_rows, n_outputs, &out[0, 0])
+        with nogil:
+            share(project_rows, &job, n, n_threads)
     return np.ascontiguousarray(result.T)
+
+
+cdef void project_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef Projection job = (<Projection*>context)[0]
+    cdef Rows rows = job.rows, weights = job.weights
+    cdef Py_ssize_t i, e, f, k
+    cdef double* out
+    for i in range(first, end):
+        out = job.out + i * job.n_outputs
+        for e in range(rows.starts[i], rows.starts[i + 1]):
+            k = rows.columns[e] if rows.columns else e - rows.starts[i]
+            for f in range(weights.starts[k], weights.starts[k + 1]):
+                out[weights.columns[f]] += rows.values[e] * weights.values[f]

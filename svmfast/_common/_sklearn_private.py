@@ -1,13 +1,16 @@
-"""Every use of scikit-learn's private names: parameter checks, and the state of its SVMs."""
+"""Every use of scikit-learn's private names: parameter checks, OpenMP and its SVMs' state."""
 
 import copy
 import inspect
+import os
+import sys
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 import sklearn.svm
 from sklearn.base import clone, is_classifier
+from sklearn.utils import _openmp_helpers
 from sklearn.utils._param_validation import (
     Hidden,
     Interval,
@@ -16,6 +19,9 @@ from sklearn.utils._param_validation import (
 )
 
 __all__ = ["Hidden", "Interval", "StrOptions", "validate_parameter_constraints"]  # passed on
+
+# A compiled module that is linked to scikit-learn's OpenMP runtime, if it has one.
+OPENMP_MODULE: str = _openmp_helpers.__file__
 
 # Fitted attributes that both libraries hold under the same public name.
 _SHARED = (
@@ -81,3 +87,11 @@ def read_twin(twin: Any) -> tuple[dict[str, Any], float, Any]:
 
 def _shared_state(model: Any) -> dict[str, Any]:
     return {name: copy.deepcopy(value) for name, value in vars(model).items() if name in _SHARED}
+
+
+def openmp_threads() -> int:
+    """The calling thread's limit in scikit-learn's OpenMP runtime, or else `OMP_NUM_THREADS`."""
+    if _openmp_helpers._openmp_parallelism_enabled():
+        return int(_openmp_helpers._openmp_effective_n_threads(only_physical_cores=False))
+    first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return (first.isdecimal() and int(first)) or sys.maxsize

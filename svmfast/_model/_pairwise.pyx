@@ -4,8 +4,9 @@
 favours the first class.
 """
 
-from cython.parallel cimport prange, threadid
 from libc.math cimport fabs
+
+from svmfast._common._team cimport share
 
 import numpy as np
 
@@ -19,6 +20,15 @@ cdef double LEAST_PROBABILITY = 1e-7
 cdef double COUPLING_TOLERANCE = 0.005
 
 
+cdef struct Election:
+    const double* values
+    const double* sample_error
+    const double* pair_error
+    Py_ssize_t n_samples, n_classes
+    double* tallies  # threads x (wins, losses) x classes x the samples of a batch
+    Py_ssize_t* out
+
+
 def winners(const double[:, ::1] values, Py_ssize_t n_classes, const double[::1] sample_error,
             const double[::1] pair_error, int n_threads):
     """The class with most votes; the lowest among equals. A value of 0 votes for the second.
@@ -26,37 +36,46 @@ def winners(const double[:, ::1] values, Py_ssize_t n_classes, const double[::1]
     A value may be off by its sample's error times its pair's. Where that could change the
     winner, the result is -1.
     """
-    cdef Py_ssize_t n = values.shape[1], batch, i, j, pair, s, first, count, best
+    cdef Py_ssize_t n = values.shape[1]
     result = np.empty(n, np.intp)
     cdef Py_ssize_t[::1] out = result
-    cdef double[:, :, :, ::1] tallies = np.empty((n_threads, 2, n_classes, min(n, BATCH)))
-    cdef Py_ssize_t width = tallies.shape[3]
-    cdef double* wins
-    cdef double* losses
-    cdef const double* value
-    for batch in prange((n + BATCH - 1) // BATCH, nogil=True, num_threads=n_threads):
+    cdef double[::1] tallies = np.empty(n_threads * 2 * n_classes * min(n, BATCH))
+    cdef Election job
+    if n:
+        job = Election(&values[0, 0], &sample_error[0], &pair_error[0], n, n_classes, &tallies[0],
+                       &out[0])
+        with nogil:
+            share(elect, &job, (n + BATCH - 1) // BATCH, n_threads)
+    return result
+
+
+cdef void elect(void* context, Py_ssize_t first_batch, Py_ssize_t end, int thread) noexcept nogil:
+    cdef Election job = (<Election*>context)[0]
+    cdef Py_ssize_t n = job.n_samples, n_classes = job.n_classes, width = min(n, BATCH)
+    cdef Py_ssize_t batch, i, j, pair, s, first, count, best
+    cdef double* wins = job.tallies + thread * 2 * n_classes * width
+    cdef double* losses = wins + n_classes * width
+    for batch in range(first_batch, end):
         first, pair = batch * BATCH, 0
         count = min(BATCH, n - first)
-        wins, losses = &tallies[threadid(), 0, 0, 0], &tallies[threadid(), 1, 0, 0]
         for s in range(n_classes * width):
             wins[s] = losses[s] = 0
         for i in range(n_classes):
             for j in range(i + 1, n_classes):
-                value = &values[pair, first]
-                tally(value, &sample_error[first], pair_error[pair], count, wins + i * width,
-                      losses + i * width, wins + j * width, losses + j * width)
-                pair = pair + 1
+                tally(job.values + pair * n + first, job.sample_error + first, job.pair_error[pair],
+                      count, wins + i * width, losses + i * width, wins + j * width,
+                      losses + j * width)
+                pair += 1
         for s in range(count):
             best = 0
             for i in range(1, n_classes):
                 if wins[i * width + s] > wins[best * width + s]:
                     best = i
-            out[first + s] = best
+            job.out[first + s] = best
             for i in range(n_classes):  # could it catch up, by winning every doubtful vote?
                 if i != best and (n_classes - 1 - losses[i * width + s] + (i < best)
                                   > wins[best * width + s]):
-                    out[first + s] = -1
-    return result
+                    job.out[first + s] = -1
 
 
 cdef inline void tally(
@@ -98,6 +117,14 @@ def one_vs_rest(const double[:, ::1] values, Py_ssize_t n_classes):
     return (votes + sums / (3 * (np.abs(sums) + 1))).T
 
 
+cdef struct Coupling:
+    const double* odds
+    Py_ssize_t n_samples, n_classes
+    double* scratch
+    Py_ssize_t scratch_size  # of each thread
+    double* out
+
+
 def couple(const double[:, ::1] odds, Py_ssize_t n_classes, int n_threads):
     """Class probabilities from each pair's odds against its first class. Samples x classes.
 
@@ -105,28 +132,42 @@ def couple(const double[:, ::1] odds, Py_ssize_t n_classes, int n_threads):
     (r[j, i] p[i] - r[i, j] p[j])^2 on the simplex: the second method of Wu, Lin and Weng,
     JMLR 5 (2004).
     """
-    cdef Py_ssize_t n = odds.shape[1], k = n_classes, s, i, j, pair
+    cdef Py_ssize_t n = odds.shape[1], k = n_classes
     result = np.empty((n, k))
-    cdef double[:, ::1] p = result
+    cdef double[:, ::1] out = result
     cdef double[:, ::1] scratch = np.empty((n_threads, k * k + k + 16))
-    cdef double* form
-    cdef double r
-    for s in prange(n, nogil=True, num_threads=n_threads, schedule="static"):
-        form, pair = &scratch[threadid(), 0], 0
+    cdef Coupling job
+    if n:
+        job = Coupling(&odds[0, 0], n, k, &scratch[0, 0], scratch.shape[1], &out[0, 0])
+        with nogil:
+            share(couple_samples, &job, n, n_threads)
+    return result
+
+
+cdef void couple_samples(
+    void* context, Py_ssize_t first, Py_ssize_t end, int thread
+) noexcept nogil:
+    cdef Coupling job = (<Coupling*>context)[0]
+    cdef Py_ssize_t k = job.n_classes, s, i, j, pair
+    cdef double* form = job.scratch + thread * job.scratch_size
+    cdef double* p
+    cdef double r = 0
+    for s in range(first, end):
+        p, pair = job.out + s * k, 0
         for i in range(k):
             form[i * k + i] = 0
         for i in range(k):
             for j in range(i + 1, k):
-                r = min(max(1 / (1 + odds[pair, s]), LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
+                r = 1 / (1 + job.odds[pair * job.n_samples + s])
+                r = min(max(r, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
                 form[i * k + i] += (1 - r) * (1 - r)
                 form[j * k + j] += r * r
                 form[i * k + j] = form[j * k + i] = -r * (1 - r)
-                pair = pair + 1
+                pair += 1
         if k == 2:
-            p[s, 0], p[s, 1] = r, 1 - r
+            p[0], p[1] = r, 1 - r
         else:
-            minimise_on_simplex(form, k, &p[s, 0], form + k * k)
-    return result
+            minimise_on_simplex(form, k, p, form + k * k)
 
 
 cdef void minimise_on_simplex(

@@ -1,4 +1,4 @@
-"""Running a search's tasks through joblib, on threads, processes or a Dask cluster."""
+"""Running a search's tasks on our own threads, or through joblib on processes or a Dask cluster."""
 
 import contextlib
 import threading
@@ -8,11 +8,15 @@ from typing import Any
 
 import joblib
 import sklearn
-from joblib.parallel import get_active_backend
+from joblib.parallel import ThreadingBackend, get_active_backend
 
-from svmfast._common._threads import abandon
+from svmfast._common._threads import abandoned_at, room_for_threads, run_team
+from svmfast._common._types import Poll
 
 Task = Callable[[int, int], Any]  # from the task's index and its number of threads
+
+# Threads with which joblib feeds and watches its worker processes.
+_JOBLIB_THREADS = 3
 
 
 class _Shipment:
@@ -20,10 +24,11 @@ class _Shipment:
 
     def __init__(self, task: Task) -> None:
         self.task, self.config = task, sklearn.get_config()
-        self.ended: threading.Event | None = threading.Event()
+        self.ended = threading.Event()
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "ended": None}  # joblib or Dask stops work in other processes
+    def __reduce__(self) -> tuple[Any, ...]:
+        # An event stays in its process. joblib or Dask stops work in the others.
+        return _Shipment, (self.task,), {"config": self.config}
 
 
 def run_tasks(
@@ -33,7 +38,7 @@ def run_tasks(
     n_threads: int,
     collect: Callable[[Any], None],
 ) -> None:
-    """Pass each task's result to `collect`, as they arrive.
+    """Pass each task's result to `collect`, one at a time, as they arrive.
 
     Local tasks share `n_threads`. On a cluster, a task has the one thread that it occupies.
     """
@@ -41,7 +46,14 @@ def run_tasks(
         n_jobs = get_active_backend()[1] or min(n_threads, n_tasks)
     backend = get_active_backend(prefer="threads")[0]
     client = getattr(backend, "client", None)
-    share = 1 if client else max(n_threads // min(backend.effective_n_jobs(n_jobs), n_tasks), 1)
+    team = min(backend.effective_n_jobs(n_jobs), n_tasks)
+    if type(backend) is ThreadingBackend:
+        _run_in_team(_Shipment(task), n_tasks, team, n_threads, collect)
+        return
+    if client is None and not room_for_threads(_JOBLIB_THREADS):
+        _run_in_team(_Shipment(task), n_tasks, 1, n_threads, collect)
+        return
+    share = 1 if client else max(n_threads // team, 1)
     parallel = joblib.Parallel(
         n_jobs,
         prefer="threads",
@@ -55,6 +67,22 @@ def run_tasks(
             collect(result)
 
 
+def _run_in_team(
+    shipment: _Shipment, n_tasks: int, team: int, n_threads: int, collect: Callable[[Any], None]
+) -> None:
+    """Unlike joblib's pool, a team goes on with the threads that it can get."""
+    queue, lock = iter(range(n_tasks)), threading.Lock()
+
+    def work(poll: Poll) -> None:
+        for index in queue:
+            poll()
+            result = _run(shipment, index, max(n_threads // team, 1))
+            with lock:
+                collect(result)
+
+    run_team(work, team)
+
+
 @contextlib.contextmanager
 def _shipped(shipment: _Shipment, client: Any) -> Iterator[Any]:
     """The shipment, or on Dask a future of it. Leaving stops the tasks that remain.
@@ -64,7 +92,6 @@ def _shipped(shipment: _Shipment, client: Any) -> Iterator[Any]:
     """
     with contextlib.ExitStack() as stack:
         if client is None:
-            assert shipment.ended is not None
             stack.callback(shipment.ended.set)
             yield shipment
         else:
@@ -82,9 +109,5 @@ def _hold(shipment: _Shipment) -> _Shipment:
 def _run(shipment: Any, index: int, n_threads: int) -> Any:
     if not isinstance(shipment, _Shipment):  # joblib bypasses a cluster that has one thread
         shipment = shipment.result()
-    token = abandon.set(shipment.ended)
-    try:
-        with sklearn.config_context(**shipment.config):
-            return shipment.task(index, n_threads)
-    finally:
-        abandon.reset(token)
+    with abandoned_at(shipment.ended), sklearn.config_context(**shipment.config):
+        return shipment.task(index, n_threads)

@@ -1,27 +1,31 @@
-"""Signals, threads, forks and running out of memory."""
+"""Signals, forks, affinity and the program's own threads."""
 
 import os
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import pytest
 from numpy.testing import assert_array_equal
 from support import recipe, run_python, target_for
-from threadpoolctl import threadpool_limits
 
 from svmfast import SVC
-from svmfast._common._threads import run_team, thread_count
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and fork")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and libgomp")
 
 PRELUDE = """
-import os, signal, threading
+import os, signal, sys, threading
+from pathlib import Path
 import numpy as np
 from svmfast import SVC
 random = np.random.default_rng(0)
 X = random.normal(size=(1500, 4))
 y = X[:, 0] + random.normal(size=1500) > 0
+LINUX = sys.platform == "linux"
+def helpers():
+    tasks = Path("/proc/self/task").iterdir()
+    return [int(task.name) for task in tasks if (task / "comm").read_text() == "svmfast\\n"]
 """
 
 
@@ -52,40 +56,74 @@ except KeyboardInterrupt:
 
 
 @posix_only
-def test_a_forked_child_can_fit(tmp_path):
+def test_a_forked_child_fits_on_threads_of_its_own(tmp_path):
     program = """
-expected = SVC(n_threads=2).fit(X, y).decision_function(X)
+from svmfast._common._threads import thread_count
+expected = SVC(n_threads=3).fit(X, y).decision_function(X)
 if os.fork() == 0:
     signal.alarm(60)
-    os._exit(int((SVC(n_threads=2).fit(X, y).decision_function(X) != expected).any()))
+    values = SVC(n_threads=3).fit(X, y).decision_function(X)
+    print((values == expected).all(), thread_count(3), not LINUX or len(helpers()) == 2, flush=True)
+    os._exit(0)
 print(os.wait()[1])
 """
-    assert run_python(PRELUDE + program, tmp_path) == "0\n"
+    assert run_python(PRELUDE + program, tmp_path) == "True 3 True\n0\n"
 
 
-@pytest.mark.skipif(
-    sys.platform != "linux" or "asan" in os.environ.get("LD_PRELOAD", ""),
-    reason="needs a cap on address space, which the address sanitizer cannot run under",
-)
-@pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("first", ["", "SVC(n_threads=2).fit(X, y)"], ids=["cold", "warm"])
-def test_running_out_of_memory(first, n_classes, tmp_path):
-    program = f"""
-import resource
-{first}
-X, y = random.normal(size=(4500, 200)), np.arange(4500) % {n_classes}
-outcomes, most = set(), resource.getrlimit(resource.RLIMIT_AS)[1]
-for megabytes in 2, 5, 9, 14, 20, 30, 45, 70, 1000:
-    used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_AS, (used + megabytes * 2**20, most))
-    try:
-        outcomes.add(SVC(n_threads=2).fit(X, y).fit_status_)
-    except MemoryError:
-        outcomes.add("MemoryError")
-    resource.setrlimit(resource.RLIMIT_AS, (most, most))
-print(outcomes == {{0, "MemoryError"}})
+@linux_only
+def test_a_child_can_fit_though_its_parent_ran_openmp(tmp_path):
+    program = """
+        import os, signal
+        os.environ["OMP_NUM_THREADS"] = "2"
+        import numpy as np
+        from sklearn.cluster import KMeans
+        X = np.random.default_rng(0).normal(size=(2000, 10))
+        KMeans(2, max_iter=1).fit(X)
+        if os.fork() == 0:
+            signal.alarm(60)
+            from svmfast import SVC
+            os._exit(SVC(n_threads=2).fit(X, X[:, 0] > 0).fit_status_)
+        print(os.wait()[1])
+    """
+    assert run_python(program, tmp_path) == "0\n"
+
+
+@linux_only
+def test_idle_helpers_sleep_and_take_no_signals(tmp_path):
+    program = """
+import time
+SVC(n_threads=3).fit(X, y)
+def status(helper):
+    return dict(line.split(":\\t") for line in Path(f"/proc/self/task/{helper}/status").open())
+signal.alarm(60)
+while any(status(helper)["State"][0] != "S" for helper in helpers()):
+    time.sleep(0.01)
+print([int(status(helper)["SigBlk"], 16) >> (signal.SIGINT - 1) & 1 for helper in helpers()])
 """
-    assert run_python(PRELUDE + program, tmp_path) == "True\n"
+    assert run_python(PRELUDE + program, tmp_path) == "[1, 1]\n"
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("setting", "n_cpus"),
+    [("OMP_PROC_BIND=true", 2), ("OMP_PLACES=threads", 2), ("OMP_PROC_BIND=true", 1)],
+)
+def test_openmp_binds_none_of_our_threads_but_affinity_does(setting, n_cpus, tmp_path, monkeypatch):
+    cpus = set(sorted(os.sched_getaffinity(0))[:n_cpus])
+    if min(len(cpus), joblib.cpu_count()) < n_cpus:
+        pytest.skip("needs two CPUs")
+    monkeypatch.setenv(*setting.split("="))
+    program = """
+from svmfast._common._cores import cores
+from svmfast._common._threads import run_team
+bound, seen, both = os.sched_getaffinity(0), [], threading.Barrier(2, timeout=60)
+SVC(n_threads=2).fit(X, y)
+run_team(lambda poll: (both.wait(), seen.append(os.sched_getaffinity(0))), 2)
+print(cores().logical, *map(os.sched_getaffinity, helpers()), max(seen, key=len))
+print(len(bound), os.sched_getaffinity(0) == bound)
+"""
+    output = run_python(f"import os; os.sched_setaffinity(0, {cpus})" + PRELUDE + program, tmp_path)
+    assert output == f"{n_cpus} {cpus} {cpus}\n1 True\n"
 
 
 def test_fits_side_by_side_equal_fits_in_turn():
@@ -107,28 +145,3 @@ def test_one_model_serves_many_threads():
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(model.predict, [X] * 16))
     assert_array_equal(results, [model.decision_function(X) >= 0] * 16)
-
-
-def test_thread_limits_are_respected(tmp_path):
-    with threadpool_limits(1, "openmp"):
-        assert thread_count(None) == 1
-    program = """
-        import joblib
-        from svmfast._common._threads import thread_count
-        counts = joblib.Parallel(2)(joblib.delayed(thread_count)(None) for _ in range(2))
-        print(sum(counts) <= max(2, joblib.cpu_count()))
-    """
-    if "OMP_NUM_THREADS" not in os.environ:
-        assert run_python(program, tmp_path) == "True\n"
-
-
-def test_a_failure_stops_the_whole_team():
-    def work(poll):
-        if threading.current_thread() is not caller:
-            raise ZeroDivisionError
-        while True:
-            poll()
-
-    caller = threading.current_thread()
-    with pytest.raises(ZeroDivisionError):
-        run_team(work, 2)

@@ -285,10 +285,10 @@ def test_ctrl_c_stops_the_running_tasks():
     give_up, both = threading.Event(), threading.Barrier(2, timeout=10)
 
     def endless(model, *_):
-        both.wait()
-        if first.acquire(blocking=False):
-            _thread.interrupt_main()
         try:
+            both.wait()
+            if first.acquire(blocking=False):
+                _thread.interrupt_main()
             while not give_up.is_set():
                 model.fit(X, y)
         finally:
