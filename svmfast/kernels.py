@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from svmfast._common import _validation
 from svmfast._common._samples import to_samples
 from svmfast._common._sklearn_private import Interval, StrOptions, validate_parameter_constraints
-from svmfast._common._threads import thread_count
+from svmfast._common._threads import guarded_blas, thread_count
 from svmfast._common._types import Floats, Table
 from svmfast._estimators._base import KERNEL_CONSTRAINTS
 from svmfast._gram._kernel_blocks import every_row, stored_alike, tiled_blocks
@@ -166,7 +166,8 @@ def check_mercer(
             "Pass a sample of them."
         )
     if callable(kernel) or kernel == "precomputed":
-        given = kernel(X, X) if callable(kernel) else X
+        with guarded_blas():
+            given = kernel(X, X) if callable(kernel) else X
         matrix = _validation.kernel_result(given, (n_rows, n_rows)).copy()
         stored = given if sp.issparse(given) else np.asarray(given)
         error = max(_foreign_error(X), _foreign_error(stored))
@@ -177,7 +178,8 @@ def check_mercer(
     tolerance = error * float(scipy.linalg.norm(matrix.ravel()))
     symmetric = bool(scipy.linalg.norm((matrix - matrix.T).ravel()) <= 2 * tolerance)
     matrix /= 2
-    (lowest,), vectors = scipy.linalg.eigh(matrix + matrix.T, subset_by_index=(0, 0))
+    with guarded_blas():
+        (lowest,), vectors = scipy.linalg.eigh(matrix + matrix.T, subset_by_index=(0, 0))
     witness = vectors[:, 0] if lowest < -tolerance else None
     valid = symmetric and witness is None
     return MercerReport(symmetric, valid, float(lowest), witness, tolerance, n_rows)

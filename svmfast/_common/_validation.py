@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from svmfast._common._missing import refuse_missing_numbers, refuse_missing_targets
+from svmfast._common._threads import guarded_blas
 from svmfast._common._types import Floats, Table
 
 # Row and column numbers are int32 in compiled code, and NuSVR has two variables a row.
@@ -196,7 +197,9 @@ def box_bounds(C: float, weights: Floats) -> Floats:
 
 def call_kernel(kernel: Any, X: Any, training_rows: Any) -> Floats:
     """A callable kernel's matrix between the user's own objects."""
-    return kernel_result(kernel(X, training_rows), (count_rows(X), count_rows(training_rows)))
+    with guarded_blas():  # most kernels multiply matrices
+        matrix = kernel(X, training_rows)
+    return kernel_result(matrix, (count_rows(X), count_rows(training_rows)))
 
 
 def kernel_result(matrix: Any, expected: tuple[int, int]) -> Floats:

@@ -47,8 +47,8 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
         also resumes a fit that `max_iter` stopped. Data of another shape, or with other class
         labels, starts cold. The result meets `tol` either way.
     n_threads : int, default=None
-        Threads for fitting and predicting. None takes the cores that OpenMP, threadpoolctl
-        and the CPU quota allow. The results do not depend on it.""",
+        Threads for fitting and predicting. None takes the physical cores that OMP_NUM_THREADS,
+        threadpoolctl and the CPU quota allow. The results do not depend on it.""",
     "classifier_parameters": """probability : bool, default=False
         Whether to fit Platt's sigmoid on five-fold scores, which enables `predict_proba`.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
@@ -87,8 +87,8 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
     max_iter : int, default=-1
         The most pair steps for each problem, or -1 for no limit.
     n_threads : int, default=None
-        Threads that the local tasks share. None takes the cores that OpenMP, threadpoolctl
-        and the CPU quota allow. The results do not depend on it.""",
+        Threads that the local tasks share. None takes the physical cores that OMP_NUM_THREADS,
+        threadpoolctl and the CPU quota allow. The results do not depend on it.""",
     "search_attributes": """cv_results_ : dict of ndarrays
         Scores and times by candidate, with GridSearchCV's keys and order.
     best_params_ : dict

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from svmfast._common import _validation
 from svmfast._common._missing import refuse_missing_numbers, refuse_missing_targets
 from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters
-from svmfast._common._threads import thread_count
+from svmfast._common._threads import guarded_blas, thread_count
 from svmfast._common._types import Floats
 from svmfast._estimators._base import all_or_nothing
 from svmfast._estimators._docs import public
@@ -117,7 +117,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
             X, y = validate_data(self, given, y, accept_sparse="csr", multi_output=True)
             refuse_missing_numbers(given, X, "X")
             y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
-            coef, remark = self._solve(X, y.reshape(len(y), -1), sample_weight)
+            with guarded_blas():
+                coef, remark = self._solve(X, y.reshape(len(y), -1), sample_weight)
             self.dual_coef_, self.X_fit_ = coef.reshape(y.shape), X
         if remark is not None:
             warnings.warn(remark, stacklevel=2)
@@ -140,10 +141,11 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         coef, n_fit = np.asarray(self.dual_coef_, np.float64), self.X_fit_.shape[0]
         if len(coef) != n_fit or self.X_fit_.shape[1] != X.shape[1]:  # compiled code trusts them
             raise ValueError("The internal representation of KernelRidge was altered")
-        if self.kernel == "precomputed":
-            return np.asarray(X @ coef)
-        blocks = self._blocks(X, self.X_fit_)
-        values = blocks.product(every_row(X.shape[0]), every_row(n_fit), coef.reshape(n_fit, -1))
+        with guarded_blas():
+            if self.kernel == "precomputed":
+                return np.asarray(X @ coef)
+            blocks, weights = self._blocks(X, self.X_fit_), coef.reshape(n_fit, -1)
+            values = blocks.product(every_row(X.shape[0]), every_row(n_fit), weights)
         return values.reshape(-1, *coef.shape[1:])
 
     def _solve(self, X: Any, y: Floats, sample_weight: Any) -> tuple[Floats, Warning | None]:

@@ -80,6 +80,8 @@ class Walks:
                 stage = "scoring"
                 trial.scores = self._scoring(fitted, *held_out)
                 trial.score_time = time.perf_counter() - start - trial.fit_time
+            except MemoryError:  # no verdict on the candidate: skipping it could change the winner
+                raise
             except Exception as error:
                 trial.fit_time = trial.fit_time or time.perf_counter() - start
                 trial.error = f"{type(error).__name__} in {stage}: {error}"
