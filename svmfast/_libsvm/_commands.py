@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from tqdm import tqdm
 
+from svmfast._common._bar import tqdm
 from svmfast._common._types import Floats, Indices, Table
 from svmfast._estimators._twins import ESTIMATORS
 from svmfast._gram._kernels import KINDS, Kernel

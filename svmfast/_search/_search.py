@@ -14,9 +14,9 @@ from sklearn.model_selection import ParameterGrid, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
-from tqdm import tqdm
 
 from svmfast._common import _validation
+from svmfast._common._bar import tqdm
 from svmfast._common._samples import to_samples
 from svmfast._common._sklearn_private import Interval, check_parameters
 from svmfast._common._threads import thread_count

@@ -3,7 +3,7 @@
 import math
 import threading
 
-from tqdm import tqdm
+from svmfast._common._bar import tqdm
 
 # Seconds before a bar appears, so that quick fits print nothing.
 _DELAY = 0.5
@@ -24,7 +24,7 @@ class Progress:
         self._running: dict[int, tuple[float, float]] = {}  # by thread: largest gap, share done
         self._lock, self._bar = threading.Lock(), None
         if shown:
-            self._bar = tqdm(total=n_problems, bar_format=_FORMAT, delay=_DELAY, miniters=0)
+            self._bar = tqdm(total=n_problems, bar_format=_FORMAT, delay=_DELAY)
 
     def show(self, gap: float, n_done: int = 0) -> None:
         """Report the gap of the calling thread's problem, and with `n_done` its end."""

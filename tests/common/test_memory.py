@@ -22,7 +22,7 @@ X = random.normal(size=(900, 30))
 t = X[:, 0] + random.normal(size=900)
 two, three = t > 0, np.digitize(t, [-0.5, 0.5])
 results = []
-for megabytes in 1, 4, 12, 25, 40, 60, 80, 110, 160, 230, 20_000:
+for megabytes in 0, 4, 12, 25, 40, 60, 80, 110, 160, 230, 20_000:
     pipe = os.pipe()
     if os.fork() == 0:
         signal.alarm(60)

@@ -122,3 +122,15 @@ def test_fits_go_on_when_no_thread_can_start(model, monkeypatch):
     monkeypatch.setattr(_thread, "start_new_thread", refuse)
     monkeypatch.setattr(threading.Thread, "start", refuse)
     assert_array_equal(model.fit(X, y).decision_function(X), expected)
+
+
+def test_progress_bars_start_no_thread(tmp_path):
+    program = """
+        import threading, warnings
+        from svmfast import SVC, SVCCV
+        warnings.simplefilter("ignore")
+        X, y = [[0], [1], [2], [3]], [0, 0, 1, 1]
+        SVC(verbose=True).fit(X, y), SVCCV(Cs=[1], gammas=[1], cv=2).fit(X, y)
+        print(threading.active_count())
+    """
+    assert run_python(program, tmp_path) == "1\n"

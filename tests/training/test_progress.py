@@ -7,7 +7,6 @@ import threading
 
 import numpy as np
 import pytest
-from tqdm import tqdm
 
 from svmfast import SVC
 from svmfast._training import _progress
@@ -20,7 +19,7 @@ X = np.random.default_rng(0).normal(size=(6000, 8))
 def frames(monkeypatch, capsys):
     """A function that gives each frame drawn so far, as its percentage and its text."""
     monkeypatch.setattr(_progress, "_DELAY", 1e-9)
-    monkeypatch.setattr(_progress, "tqdm", functools.partial(tqdm, mininterval=0))
+    monkeypatch.setattr(_progress, "tqdm", functools.partial(_progress.tqdm, mininterval=0))
 
     def read():
         out, err = capsys.readouterr()
