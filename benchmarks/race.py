@@ -69,7 +69,7 @@ def floor_seconds(model, job):
     from svmfast._gram._tiling import Tiling
 
     n_threads = thread_count(None)
-    tiling = Tiling(model._kernel, to_samples(own_table(job.X), n_threads), n_threads, True)
+    tiling = Tiling(model._kernel, to_samples(own_table(job.X), n_threads), n_threads)
     matrix = tiling.matrix(tiling.single or tiling.exact, n_threads, let_signals_in)
     if matrix.keeps_w:
         return np.nan

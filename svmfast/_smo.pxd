@@ -1,7 +1,8 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
-from svmfast._gram._kernel_matrix cimport KernelMatrix
+from svmfast._gram._entries cimport Entries
+from svmfast._gram._held cimport HeldPair
 from svmfast._kernel_cache cimport RowCache
 from svmfast._solvers._active_set cimport ActiveSet
 from svmfast._solvers._block cimport Block
@@ -14,8 +15,9 @@ cdef class Solver:
     cdef readonly double tol
     cdef readonly double work, gain  # since `start`; neither depends on threads or the cache
     cdef readonly bint paused  # whether `advance` has run out of work
-    cdef readonly KernelMatrix exact
+    cdef readonly Entries exact
     cdef ActiveSet active
+    cdef HeldPair held  # `exact`, if it is one
     cdef object __weakref__
 
     # Begin on the problem in `active`, at a feasible point. With `afresh` false, only the bounds
@@ -29,7 +31,7 @@ cdef class Solver:
     cdef bint certify(self) except -1 nogil
     cpdef double target(self) noexcept nogil
 
-    cdef KernelMatrix rounded
+    cdef Entries rounded
     cdef bint single_scores, single_block, shrinking
     cdef RowCache cache
     cdef Block block
@@ -49,13 +51,16 @@ cdef class Solver:
     cdef int jump(self, const double* coef, bint afresh) except -1 nogil
     cdef double noise(self) noexcept nogil
     cdef void count_noise(self, double old, double new, double roundoff) noexcept nogil
-    cdef void recount(self, KernelMatrix kernel) noexcept nogil
+    cdef void recount(self, Entries kernel) noexcept nogil
     cdef int restore(self) except -1 nogil
     cdef void select(self) noexcept nogil
     cdef void hide(self, Py_ssize_t position) noexcept nogil
     cdef void add_violators(self, Py_ssize_t group, bint falling, Py_ssize_t count) noexcept nogil
-    cdef int solve_block(self, KernelMatrix kernel) except -1 nogil
+    cdef int solve_whole(self) except -1 nogil
+    cdef int solve_block(self, Entries kernel) except -1 nogil
+    cdef int step(self, Entries kernel, double share, double floor,
+                  int64_t max_steps) except -1 nogil
     cdef void move(self, int32_t v, double new) noexcept nogil
-    cdef int update_scores(self, KernelMatrix kernel, bint through_cache) except -1 nogil
-    cdef int update_through_cache(self, KernelMatrix kernel, Py_ssize_t first,
+    cdef int update_scores(self, Entries kernel, bint through_cache) except -1 nogil
+    cdef int update_through_cache(self, Entries kernel, Py_ssize_t first,
                                   Py_ssize_t count) except -1 nogil

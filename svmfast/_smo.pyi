@@ -1,9 +1,7 @@
 from typing import Any
 
 from svmfast._common._types import Floats
-from svmfast._gram._kernel_matrix import KernelMatrix
-
-SMALL_PROBLEM: int
+from svmfast._gram._entries import Entries
 
 def block_bytes(n_variables: int) -> int: ...
 
@@ -15,14 +13,14 @@ class Solver:
     gain: float
     paused: bool
     single: bool
-    exact: KernelMatrix
+    exact: Entries
     problem: tuple[Any, ...]
     coef: Floats
     scores: Floats
     levels: list[float]
     counts: dict[str, int]
     def __init__(
-        self, exact: KernelMatrix, rounded: KernelMatrix | None, capacity: int, settings: Any
+        self, exact: Entries, rounded: Entries | None, capacity: int, settings: Any
     ) -> None: ...
     def attempt(self, max_work: float, or_stop: bool = False) -> bool: ...
     def use_float64(self) -> None: ...

@@ -21,7 +21,8 @@ cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
-from svmfast._gram._kernel_matrix cimport KernelMatrix
+from svmfast._gram._entries cimport Entries
+from svmfast._gram._held cimport HeldPair
 from svmfast._kernel_cache cimport RowCache
 from svmfast._simd._leaves cimport CHUNK, MAX_BLOCK, allocate, leaves_for, padded
 from svmfast._solvers._active_set cimport ActiveSet
@@ -50,8 +51,15 @@ cdef double CACHE_COST = 128
 cdef double PACKING_COST = 32  # packing a row costs about as much as this many of its entries
 # Float32 rounds aim a little under `tol`, so that their rounding seldom fails the certificate.
 cdef double SINGLE_MARGIN = 0.95
-cdef Py_ssize_t SMALL = 400  # up to this many variables, float32 saves less than its certificate
-SMALL_PROBLEM = SMALL
+# A held problem starts as one block, whose rows are there already. After this many steps for each
+# variable it is a hard one, which gains more from shrinking. Its scores drift from the true ones,
+# so it also ends when the gap has fallen by this factor.
+cdef int64_t WHOLE_STEPS = 4
+cdef double WHOLE_FACTOR = 1e-9
+# When a whole fit has so few variables, its steps cost nothing beside the call. It then goes well
+# under the target, so that a worked example shows the digits that its reader expects.
+cdef Py_ssize_t TOY_SIZE = 16
+cdef double TOY_FLOOR = 0.01
 # float32 is used while a usual coefficient's worst rounding stays under this share of the margin.
 cdef double MAX_SINGLE_EFFECT = 0.1
 cdef double MAX_SINGLE_SIZE = 1e12  # beyond this, bounds and targets near float32's range
@@ -69,9 +77,10 @@ cdef class Solver:
     `rounded` is the kernel in float32, or None. _smo.pxd describes the methods.
     """
 
-    def __init__(self, KernelMatrix exact, KernelMatrix rounded, Py_ssize_t capacity, settings):
+    def __init__(self, Entries exact, Entries rounded, Py_ssize_t capacity, settings):
         cdef Py_ssize_t q = min(capacity, MAX_Q)
         self.exact, self.rounded, self.shrinking = exact, rounded, settings.shrinking
+        self.held = exact if isinstance(exact, HeldPair) else None
         self.max_steps = INT64_MAX if settings.max_iter < 0 else settings.max_iter
         self.single_error = np.mean(rounded.roundoff) ** 2 if rounded else INFINITY
         self.active, self.block, self.memory = ActiveSet(capacity), Block(q), []
@@ -112,7 +121,8 @@ cdef class Solver:
     def counts(self):
         """Kernel entries computed, and rows found and missed in the cache, over all solves."""
         return {
-            "entries": self.exact.n_entries + (self.rounded.n_entries if self.rounded else 0),
+            "entries": (self.held.tiles if self.held else self.exact).n_entries
+            + (self.rounded.n_entries if self.rounded else 0),
             "cache_hits": self.cache.hits if self.cache else 0,
             "cache_misses": self.cache.misses if self.cache else 0,
         }
@@ -155,16 +165,19 @@ cdef class Solver:
             if self.work >= max_work:
                 self.paused = True
                 return False
-            if (self.shrinking and self.active.shrink(<KernelMatrix>self.kernel())
-                    and self.cache is not None):
-                self.cache.narrow(&self.active.survivors[0], self.active.size,
-                                  &self.active.position[0])
-            self.select()
-            self.solve_block(<KernelMatrix>(<void*>self.rounded if self.single_block
-                                            else <void*>self.exact))
+            if self.held is not None and self.size == 0 and self.active.size == self.active.n:
+                self.solve_whole()
+            else:
+                if (self.shrinking and self.active.shrink(<Entries>self.kernel())
+                        and self.cache is not None):
+                    self.cache.narrow(&self.active.survivors[0], self.active.size,
+                                      &self.active.position[0])
+                self.select()
+                self.solve_block(<Entries>(<void*>self.rounded if self.single_block
+                                           else self.kernel()))
             for i in range(self.size):
                 self.move(self.members[i], self.block.coef[i])
-            self.update_scores(<KernelMatrix>self.kernel(), self.cache is not None)
+            self.update_scores(<Entries>self.kernel(), self.cache is not None)
             restored = False
 
     cdef bint certify(self) except -1 nogil:
@@ -191,10 +204,12 @@ cdef class Solver:
     cdef bint suits_float32(self) noexcept nogil:
         cdef double bounds = 0, margin = 1
         cdef Py_ssize_t v, n = self.active.n
-        for v in range(n if n > SMALL else 0):
+        if self.rounded is None:
+            return False
+        for v in range(n):
             bounds += self.active.high[v] - self.active.low[v]
             margin = max(margin, fabs(self.active.linear[v]))
-        return (n > SMALL and max(bounds, margin) < MAX_SINGLE_SIZE
+        return (max(bounds, margin) < MAX_SINGLE_SIZE
                 and bounds / n * self.single_error < MAX_SINGLE_EFFECT * margin)
 
     cdef int jump(self, const double* coef, bint afresh) except -1 nogil:
@@ -205,7 +220,7 @@ cdef class Solver:
         for v in range(self.active.n):
             self.move(v, coef[v])
         self.size = 0
-        return self.update_scores(<KernelMatrix>self.kernel(), False)
+        return self.update_scores(<Entries>self.kernel(), False)
 
     cdef double noise(self) noexcept nogil:
         """The likely rounding error of a score. It is the bound on that error with the terms
@@ -219,7 +234,7 @@ cdef class Solver:
         else:  # float32 only has to be good enough for the usual row
             self.worst_roundoff = min(self.worst_roundoff, roundoff)
 
-    cdef void recount(self, KernelMatrix kernel) noexcept nogil:
+    cdef void recount(self, Entries kernel) noexcept nogil:
         """Start the noise estimate and the cache afresh, for new positions or a new kernel."""
         cdef Py_ssize_t v
         self.coef_noise = self.worst_roundoff = 0
@@ -230,8 +245,8 @@ cdef class Solver:
             self.cache.reset(self.active.n, kernel.single)
 
     cdef int restore(self) except -1 nogil:
-        self.active.restore(<KernelMatrix>self.kernel())
-        self.recount(<KernelMatrix>self.kernel())
+        self.active.restore(<Entries>self.kernel())
+        self.recount(<Entries>self.kernel())
         return 0
 
     cdef void select(self) noexcept nogil:
@@ -283,7 +298,7 @@ cdef class Solver:
                 self.size += 1
                 self.hide(first + self.where[i])
 
-    cdef int solve_block(self, KernelMatrix kernel) except -1 nogil:
+    cdef int solve_block(self, Entries kernel) except -1 nogil:
         """Compute the entries among members without a cached row, copy the others, and step."""
         cdef Py_ssize_t i, n_new = 0
         self.block.lay_out(self.size, kernel.single)
@@ -294,17 +309,33 @@ cdef class Solver:
                 self.uncached[n_new] = self.active.rows[self.members[i]]
                 self.new_rows[n_new] = self.block.rows[i]
                 n_new += 1
-        kernel.fill(&self.uncached[0], n_new, &self.uncached[0], n_new, self.new_rows)
+        kernel.fill_square(&self.uncached[0], n_new, self.new_rows)
         if n_new < self.size:
             self.block.complete(self.cached_rows, &self.positions[0],
                                 kernel.threads_for(CACHE_COST * self.size * self.size))
+        self.work += self.size ** 2 * kernel.entry_cost
+        return self.step(kernel, INNER_FACTOR, INNER_FLOOR,
+                         STEPS_PER_MEMBER * max(self.size, MIN_Q))
+
+    cdef int solve_whole(self) except -1 nogil:
+        cdef int32_t v
+        self.size = self.active.n
+        for v in range(self.size):
+            self.members[v] = v
+        self.block.borrow(self.held)
+        cdef bint toy = self.size <= TOY_SIZE and not self.held.joined
+        return self.step(self.held, WHOLE_FACTOR, TOY_FLOOR if toy else INNER_FLOOR,
+                         WHOLE_STEPS * max(self.size, MIN_Q))
+
+    cdef int step(self, Entries kernel, double share, double floor,
+                  int64_t max_steps) except -1 nogil:
+        """Solve the block to a share of the gap, but not under a share of the target."""
         cdef int64_t n_steps = self.block.solve(
-            self.active, &self.members[0],
-            max(INNER_FACTOR * self.gap, INNER_FLOOR * self.target()),
-            min(STEPS_PER_MEMBER * max(self.size, MIN_Q), self.max_steps - self.n_steps), kernel)
+            self.active, &self.members[0], max(share * self.gap, floor * self.target()),
+            min(max_steps, self.max_steps - self.n_steps), kernel)
         self.n_steps += n_steps
         self.gain += self.block.gain
-        self.work += self.size ** 2 * kernel.entry_cost + (n_steps + CHUNK) * self.block.step_cost
+        self.work += (n_steps + CHUNK) * self.block.step_cost
         return 0
 
     cdef void move(self, int32_t v, double new) noexcept nogil:
@@ -314,11 +345,11 @@ cdef class Solver:
             self.moved[self.n_moved], self.sources[self.n_moved] = v, self.active.rows[v]
             self.weights[self.n_moved] = old - new
             self.n_moved += 1
-            roundoff = (<KernelMatrix>self.kernel()).roundoff[self.active.rows[v]]
+            roundoff = (<Entries>self.kernel()).roundoff[self.active.rows[v]]
             self.active.move(v, new, roundoff)
             self.count_noise(old, new, roundoff)
 
-    cdef int update_scores(self, KernelMatrix kernel, bint through_cache) except -1 nogil:
+    cdef int update_scores(self, Entries kernel, bint through_cache) except -1 nogil:
         """s -= K (new b - old b), on the active variables."""
         cdef Py_ssize_t first = 0, count, n_moved = self.n_moved
         self.n_moved = 0
@@ -333,7 +364,7 @@ cdef class Solver:
             first += count
         return 0
 
-    cdef int update_through_cache(self, KernelMatrix kernel, Py_ssize_t first,
+    cdef int update_through_cache(self, Entries kernel, Py_ssize_t first,
                                   Py_ssize_t count) except -1 nogil:
         cdef void** rows = self.cached_rows
         cdef Py_ssize_t i, n_new = 0

@@ -84,7 +84,7 @@ class TiledBlocks(KernelBlocks):
 def tiled_blocks(kernel: Kernel, X: Samples, Y: Samples, n_threads: int) -> TiledBlocks:
     """The float64 matrix between samples that are stored alike."""
     with contextlib.suppress(ValueError):  # its message is about an SVM's coefficients
-        tiling = Tiling(kernel, Y, n_threads, single=False)
+        tiling = Tiling(kernel, Y, n_threads)
         if tiling.in_range(X, n_threads):
             return TiledBlocks(tiling, tiling.operand(X, False, n_threads), n_threads)
     raise ValueError(

@@ -2,6 +2,7 @@ from typing import Any
 
 from svmfast._common._samples import Samples
 from svmfast._common._types import Floats, Indices, Poll
+from svmfast._gram._entries import Entries
 
 SUM_LENGTH: int
 DOT_LENGTH: int
@@ -16,12 +17,7 @@ class Mixture:
         self, outputs: Indices, sources: Indices, weights: Floats, n_outputs: int, n_sources: int
     ) -> None: ...
 
-class KernelMatrix:
-    single: bool
-    entry_cost: float
-    keeps_w: bool
-    work: float
-    n_entries: int
+class KernelMatrix(Entries):
     def __init__(
         self,
         kernel: Any,

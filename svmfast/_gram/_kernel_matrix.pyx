@@ -12,8 +12,9 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from svmfast._common._team cimport share
+from svmfast._gram._entries cimport POLL_WORK, SCALAR_COST, Entries
 from svmfast._simd._leaves cimport (
-    CHUNK, FEATURE_RUN, MAX_WIDTH, Matrix, allocate, item_size, leaves_for, padded, read, write,
+    CHUNK, FEATURE_RUN, MAX_WIDTH, Leaves, Matrix, allocate, item_size, padded, read, write,
 )
 
 import numpy as np
@@ -21,12 +22,10 @@ import numpy as np
 SUM_LENGTH = CHUNK
 DOT_LENGTH = FEATURE_RUN
 
-# Work is counted in float32 multiply-adds, of which one core does 1e10 to 1e11 a second.
-cdef double POLL_WORK = 2e9  # under 0.2 s on the slowest instruction set
-cdef double THREAD_WORK = 3e5  # a few microseconds: what waking a thread costs
-cdef double SCALAR_COST = 32  # an operation outside the vector units, or bound by memory
 # Each strip reads a slab of sources, so a slab should stay in the last-level cache.
 cdef double SLAB_BYTES = 4e6
+# From this cost of an entry up, computing half a symmetric block and copying the rest is quicker.
+cdef double MIRROR_COST = 96
 
 
 cdef const void* address(array) except? NULL:
@@ -157,16 +156,13 @@ cdef void do_strips(void* matrix, Py_ssize_t first, Py_ssize_t end, int thread) 
                                      (<KernelMatrix>matrix).scratch + thread)
 
 
-cdef void weigh_rows(void* matrix, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
-    cdef const Job* job = (<KernelMatrix>matrix).job
-    cdef const Leaves* leaves = (<KernelMatrix>matrix).leaves
-    cdef Py_ssize_t tile, chunk, at
-    for chunk in range((job.n_sources + CHUNK - 1) // CHUNK):
-        at = chunk * CHUNK
-        for tile in range(first, end):
-            leaves.weigh(job.rows + at, (<KernelMatrix>matrix).identity,
-                         min(CHUNK, job.n_sources - at), tile * leaves.width, job.weights + at,
-                         job.out + tile * leaves.width)
+cdef void mirror(cython.floating** rows, Py_ssize_t n) noexcept nogil:
+    """Copy the lower triangle to the upper, in squares of a cache line's side."""
+    cdef Py_ssize_t band, i, j
+    for band in range((n + 7) // 8):
+        for j in range(8 * band + 1, n):
+            for i in range(8 * band, min(8 * band + 8, j)):
+                rows[i][j] = rows[j][i]
 
 
 cdef void dot_rows(void* matrix, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
@@ -187,7 +183,7 @@ cdef int formula_number(const Leaves* leaves, str name) except -1:
 
 
 @cython.final
-cdef class KernelMatrix:
+cdef class KernelMatrix(Entries):
     """K between `targets` and `sources`, two Operands of one precision and storage.
 
     For a kernel that is given, both operands are the matrix itself. Python code reads K through
@@ -196,16 +192,14 @@ cdef class KernelMatrix:
 
     def __init__(self, kernel, double scale, bint by_distances, Operand targets, Operand sources,
                  int n_threads, poll):
+        super().__init__(targets.single, targets.roundoff, n_threads, poll)
         self.given, self.keeps_w = kernel.kind.given, kernel.kind.linear
         self.by_distances = by_distances
         self.target_matrix, self.source_matrix = targets.matrix, sources.matrix
-        self.single, self.roundoff = targets.single, targets.roundoff
-        self.leaves = leaves_for(self.single)
         self.formula = Formula(formula_number(self.leaves, "linear" if self.given else kernel.name),
                                kernel.degree, scale, kernel.coef0)
         self.n_threads = max(1, min(n_threads, padded(targets.n_rows) // self.leaves.width))
-        self.poll, self.next_poll = poll, POLL_WORK
-        self.memory = [targets, sources]
+        self.memory += targets, sources
 
         cdef bint sparse = sources.matrix.columns != NULL
         cdef double per_feature = 1
@@ -228,9 +222,6 @@ cdef class KernelMatrix:
                 self.scratch[i].slot_of = <int32_t*>allocate(self.memory, 4 * n_features)
         if self.keeps_w:
             self.w = <double*>allocate(self.memory, n_features * sizeof(double))
-        self.identity = <int32_t*>allocate(self.memory, CHUNK * sizeof(int32_t))
-        for i in range(CHUNK):
-            self.identity[i] = <int32_t>i
 
     def entries(self, const int32_t[::1] targets, const int32_t[::1] sources):
         """The entries as an array, sources x targets."""
@@ -266,7 +257,7 @@ cdef class KernelMatrix:
         cdef Job job
         if targets.shape[0] and sources.shape[0]:
             job = Job(&targets[0], &sources[0], targets.shape[0], sources.shape[0],
-                      NULL, NULL, &weights.segments, &out[0, 0])
+                      NULL, NULL, &weights.segments, &out[0, 0], False)
             with nogil:
                 self.sweep(&job)
         return result
@@ -274,37 +265,27 @@ cdef class KernelMatrix:
     cdef int accumulate(self, const int32_t* targets, Py_ssize_t n_targets,
                         const int32_t* sources, Py_ssize_t n_sources,
                         const double* weights, double* out) except -1 nogil:
-        cdef Job job = Job(targets, sources, n_targets, n_sources, weights, NULL, NULL, out)
+        cdef Job job = Job(targets, sources, n_targets, n_sources, weights, NULL, NULL, out, False)
         if self.keeps_w and n_sources:
             self.job = &job
             self.through_w()
-            return self.spend((n_targets + n_sources) * self.entry_cost * SCALAR_COST / 4)
+            return self.spend((n_targets + n_sources) * self.entry_cost * SCALAR_COST / 4.0)
         return self.sweep(&job)
 
     cdef int fill(self, const int32_t* targets, Py_ssize_t n_targets,
                   const int32_t* sources, Py_ssize_t n_sources, void** rows) except -1 nogil:
-        cdef Job job = Job(targets, sources, n_targets, n_sources, NULL, rows, NULL, NULL)
+        cdef Job job = Job(targets, sources, n_targets, n_sources, NULL, rows, NULL, NULL, False)
         return self.sweep(&job)
 
-    cdef int combine(self, void** rows, Py_ssize_t n_rows, const double* weights,
-                     Py_ssize_t n_targets, double* out) except -1 nogil:
-        cdef Job job = Job(NULL, NULL, n_targets, n_rows, weights, rows, NULL, out)
-        cdef double work = SCALAR_COST / 2 * n_rows * n_targets
-        self.job = &job
-        share(weigh_rows, <void*>self, (n_targets - 1) // self.leaves.width + 1,
-              self.threads_for(work))
-        return self.spend(work)
-
-    cdef int spend(self, double work) except -1 nogil:
-        self.work += work
-        if self.work >= self.next_poll:
-            self.next_poll = self.work + POLL_WORK
-            with gil:
-                self.poll()
+    cdef int fill_square(self, const int32_t* samples, Py_ssize_t n, void** rows) except -1 nogil:
+        cdef bint triangle = self.entry_cost >= MIRROR_COST and n > CHUNK
+        cdef Job job = Job(samples, samples, n, n, NULL, rows, NULL, NULL, triangle)
+        self.sweep(&job)
+        if triangle and self.single:
+            mirror(<float**>rows, n)
+        elif triangle:
+            mirror(<double**>rows, n)
         return 0
-
-    cdef int threads_for(self, double work) noexcept nogil:
-        return self.n_threads if work >= THREAD_WORK * self.n_threads else 1
 
     cdef int sweep(self, const Job* job) except -1 nogil:
         """Cut a job into slabs that stay in cache, and that let a poll in between."""
@@ -332,7 +313,7 @@ cdef class KernelMatrix:
     cdef void strip(self, Py_ssize_t column, const Scratch* scratch) noexcept nogil:
         """Do the job for one tile's width of targets, and the present slab of sources."""
         cdef const Job* job = self.job
-        cdef Py_ssize_t first = self.first_source, end = self.end_source
+        cdef Py_ssize_t first = max(self.first_source, column * job.triangle), end = self.end_source
         cdef const Leaves* leaves = self.leaves
         cdef const Segments* mixture = job.mixture
         cdef const void* source_terms = self.source_matrix.terms
@@ -346,6 +327,8 @@ cdef class KernelMatrix:
         cdef const int32_t* sources
         cdef double* out
 
+        if first >= end:
+            return
         for i in range(leaves.width):  # spare lanes repeat the last target
             targets[i] = job.targets[column + min(i, lanes - 1)]
             write(terms, i, read(self.target_matrix.terms, targets[i], self.single), self.single)
@@ -419,7 +402,7 @@ cdef class KernelMatrix:
         cdef const Job* job = self.job
         cdef const Matrix* matrix = &self.source_matrix
         cdef Py_ssize_t i, e
-        cdef int n_threads = self.threads_for(job.n_targets * self.entry_cost * SCALAR_COST / 4)
+        cdef int n_threads = self.threads_for(job.n_targets * self.entry_cost * SCALAR_COST / 4.0)
         for i in range(job.n_sources):
             add_row(matrix, job.sources[i], job.weights[i], self.w)
         share(dot_rows, <void*>self, job.n_targets, n_threads)

@@ -1,5 +1,6 @@
 """Samples made ready for a kernel's tiles, with a bound on their rounding."""
 
+import functools
 import math
 
 import numpy as np
@@ -26,12 +27,12 @@ class Tiling:
 
     float64 tiles read the samples as they are. float32 tiles read a copy with the kernel's
     scale folded in, and for a radial kernel the sources' centre taken out, both before rounding.
-    `exact` and `single` are the sources in each precision; `single` is None where float32 is
-    not wanted or not good enough.
+    `exact` and `single` are the sources in each precision.
     """
 
-    def __init__(self, kernel: Kernel, sources: Samples, n_threads: int, single: bool) -> None:
+    def __init__(self, kernel: Kernel, sources: Samples, n_threads: int) -> None:
         self.kernel, self._kind = kernel, kernel.kind
+        self._sources, self._n_threads = sources, n_threads
         self._scale, self._by_distances = self._kind.scale(kernel), False
         if not self._kind.given and len(sources):
             squares = sources.squared_norms(n_threads)
@@ -43,13 +44,15 @@ class Tiling:
                 raise overflow_error(kernel)
         self.exact = self.operand(sources, False, n_threads)
 
-        self.single: Operand | None = None
-        if single and len(sources) and not (self._kind.linear or self._kind.given):
-            movable = self._kind.radial and sources.columns is None
-            self._centre = sources.centre() if movable else None
-            operand = self.operand(sources, True, n_threads)
-            if operand.roundoff.max() <= MAX_SINGLE_ROUNDOFF:
-                self.single = operand
+    @functools.cached_property
+    def single(self) -> Operand | None:
+        """Made on first use. None where float32 is of no use, or not good enough."""
+        sources = self._sources
+        if not len(sources) or self._kind.linear or self._kind.given:
+            return None
+        self._centre = sources.centre() if self._kind.radial and sources.columns is None else None
+        operand = self.operand(sources, True, self._n_threads)
+        return operand if operand.roundoff.max() <= MAX_SINGLE_ROUNDOFF else None
 
     def in_range(self, samples: Samples, n_threads: int) -> bool:
         """Whether no entry can overflow. A NaN or infinite norm or gamma fails this too."""

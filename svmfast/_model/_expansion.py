@@ -170,7 +170,7 @@ class KernelSum(Expansion):
     def __init__(self, model: Model, vectors: Samples, n_threads: int) -> None:
         super().__init__(model)
         self._vectors, self._sources = vectors, every_row(len(vectors))
-        self._tiling = Tiling(model.kernel, vectors, n_threads, single=False)
+        self._tiling = Tiling(model.kernel, vectors, n_threads)
         self._coef = coef = model.by_output()
         self._single: tuple[Tiling, Floats | None] | None = None
         outputs = np.repeat(np.arange(coef.shape[0]), np.diff(coef.indptr))
@@ -192,7 +192,7 @@ class KernelSum(Expansion):
 
     def _prepare_single(self, n_threads: int) -> tuple[Tiling, Floats | None]:
         """The float32 tiling and each output's error, made on first use."""
-        tiling = Tiling(self._model.kernel, self._vectors, n_threads, single=True)
+        tiling = self._tiling
         if tiling.single is None or not 1e-12 < np.abs(self._coef.data).max(initial=0) < 1e12:
             return tiling, None
         error = abs(self._coef) @ tiling.single.roundoff

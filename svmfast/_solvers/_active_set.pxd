@@ -6,7 +6,7 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
-from svmfast._gram._kernel_matrix cimport KernelMatrix
+from svmfast._gram._entries cimport Entries
 
 
 @cython.final
@@ -52,12 +52,12 @@ cdef class ActiveSet:
     cdef double measure(self) noexcept nogil
     cdef void move(self, int32_t variable, double value, double roundoff) noexcept nogil
     cdef void mark_directions(self, Py_ssize_t position) noexcept nogil
-    cdef bint shrink(self, KernelMatrix kernel) noexcept nogil
-    cdef int restore(self, KernelMatrix kernel) except -1 nogil
-    cdef double certify(self, KernelMatrix exact, double tol) except? -1 nogil
+    cdef bint shrink(self, Entries kernel) noexcept nogil
+    cdef int restore(self, Entries kernel) except -1 nogil
+    cdef double certify(self, Entries exact, double tol) except? -1 nogil
 
     cdef bint looks_shrinkable(self) noexcept nogil
-    cdef int catch_up(self, KernelMatrix kernel) except -1 nogil
+    cdef int catch_up(self, Entries kernel) except -1 nogil
 
 
 # The term -epsilon |b| puts a kink at 0, which acts as one more bound.

@@ -12,7 +12,7 @@ cimport cython
 from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport int32_t, int64_t
 
-from svmfast._gram._kernel_matrix cimport KernelMatrix
+from svmfast._gram._entries cimport Entries
 from svmfast._simd._leaves cimport MAX_WIDTH, leaves_for
 
 import numpy as np
@@ -76,15 +76,17 @@ cdef class ActiveSet:
         cdef int64_t[MAX_WIDTH] where
         cdef double gap = 0, top, bottom
         cdef Py_ssize_t group, i, first, count
+        cdef int strata
         for group in range(self.n_groups):
             first = self.group_start[group]
             count = self.group_start[group + 1] - first
+            strata = <int>min(count, MAX_WIDTH)
             leaves_for(False).best_of_strata(
-                &self.score[first], &self.rise[first], 1, count, MAX_WIDTH, highest, where)
+                &self.score[first], &self.rise[first], 1, count, strata, highest, where)
             leaves_for(False).best_of_strata(
-                &self.score[first], &self.fall[first], -1, count, MAX_WIDTH, lowest, where)
+                &self.score[first], &self.fall[first], -1, count, strata, lowest, where)
             top, bottom = -INFINITY, INFINITY
-            for i in range(MAX_WIDTH):
+            for i in range(strata):
                 top, bottom = max(top, highest[i]), min(bottom, -lowest[i])
             self.top[group], self.bottom[group] = top, bottom
             gap = max(gap, top - bottom)
@@ -106,7 +108,7 @@ cdef class ActiveSet:
         self.rise[position] = rise_of(self.coef[v], self.high[v], self.epsilon)
         self.fall[position] = fall_of(self.coef[v], self.low[v], self.epsilon)
 
-    cdef bint shrink(self, KernelMatrix kernel) noexcept nogil:
+    cdef bint shrink(self, Entries kernel) noexcept nogil:
         """Park what cannot violate, given the last `measure`. Returns whether it did."""
         cdef const double* score = &self.score[0]
         cdef const double* rise = &self.rise[0]
@@ -158,7 +160,7 @@ cdef class ActiveSet:
                           & (self.score[i] + self.fall[i] > self.top[group]))
         return n_leavers * SHRINK_SHARE >= count
 
-    cdef int restore(self, KernelMatrix kernel) except -1 nogil:
+    cdef int restore(self, Entries kernel) except -1 nogil:
         """Make every variable active, with a current score and error bound."""
         cdef Py_ssize_t i
         self.catch_up(kernel)
@@ -177,7 +179,7 @@ cdef class ActiveSet:
         self.group_start[0], self.group_start[1], self.group_start[2] = 0, self.split, self.n
         return 0
 
-    cdef int catch_up(self, KernelMatrix kernel) except -1 nogil:
+    cdef int catch_up(self, Entries kernel) except -1 nogil:
         """Update the parked scores, newest first, undoing the log into `was` on the way."""
         cdef Py_ssize_t parking, i, first, count, n_sources, n_changed = 0, end = self.n_moved
         cdef double drift, change
@@ -208,7 +210,7 @@ cdef class ActiveSet:
                               &self.weights[0], &self.parked_score[first])
         return 0
 
-    cdef double certify(self, KernelMatrix exact, double tol) except? -1 nogil:
+    cdef double certify(self, Entries exact, double tol) except? -1 nogil:
         """The true gap, after `restore`. The free variables' scores become exact too."""
         cdef Py_ssize_t v, i, group, count, n_sources = 0
         cdef double gap, fresh, error, drift = 0

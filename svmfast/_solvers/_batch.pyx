@@ -15,6 +15,7 @@ from svmfast._solvers._platt cimport fit_sigmoid
 import numpy as np
 
 cdef double FIRST_ATTEMPT = 5e8  # milliseconds of work, beside which the driver's Python is nothing
+cdef double PROBLEM_COST = 1e5  # the work of the smallest problem
 # A margin is never taken as less than this share of tol, so that coefficients stay finite.
 cdef double LEAST_MARGIN = 1e-6
 cdef double CERTAIN_SLOPE = -40  # of a pair with an empty side, whose value is always 1 or -1
@@ -83,14 +84,19 @@ cdef class Batch:
             self.fold_high, self.fold_counts = problems.folds
             self.values, self.counts = np.empty((2, len(self.fold_high) * len(self.guess)))
 
-    def solve(self, const int32_t[:, ::1] pairs, finish):
-        """Solve these pairs of sides; a lone side is (0, 1). `finish` is the driver."""
-        cdef Py_ssize_t p
+    def solve(self, const int32_t[:, ::1] tasks, finish):
+        """Solve the pairs between two ranges of sides, for each task. `finish` is the driver."""
+        cdef Py_ssize_t t, i, j
         self.finish = finish
         with nogil:
-            for p in range(pairs.shape[0]):
-                self.i, self.j = pairs[p, 0], pairs[p, 1]
-                self.solve_pair()
+            for t in range(tasks.shape[0]):
+                if self.solver.held is not None:
+                    self.solver.held.cover(tasks[t, 0], tasks[t, 1], tasks[t, 2], tasks[t, 3])
+                for i in range(tasks[t, 0], tasks[t, 1]):
+                    for j in range(max(tasks[t, 2], i + 1), max(tasks[t, 3], 2)):  # (0, 1) if lone
+                        self.i, self.j = i, j
+                        self.solve_pair()
+                        self.solver.exact.spend(PROBLEM_COST)
 
     cdef int solve_pair(self) except -1 nogil:
         cdef Py_ssize_t v, i = self.i, j = self.j, k = self.starts.shape[0] - 1
@@ -105,6 +111,8 @@ cdef class Batch:
             if self.sigmoids.shape[0]:
                 self.sigmoids[index, 0], self.sigmoids[index, 1] = CERTAIN_SLOPE, 0
             return 0
+        if self.solver.held is not None:
+            self.solver.held.choose(i, j)
         self.outcomes[index] = self.run(True)
         self.intercepts[index], self.scales[index] = self.intercept, self.scale
         self.gaps[index], self.steps[index] = self.solver.gap, self.solver.n_steps

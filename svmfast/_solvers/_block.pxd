@@ -4,14 +4,15 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from svmfast._solvers._active_set cimport ActiveSet
-from svmfast._gram._kernel_matrix cimport KernelMatrix
+from svmfast._gram._entries cimport Entries
+from svmfast._gram._held cimport HeldPair
 from svmfast._simd._leaves cimport Leaves
 
 
 @cython.final
 cdef class Block:
     cdef Py_ssize_t size
-    cdef bint single
+    cdef bint single, borrowed
     cdef void** rows  # the caller fills these, after `lay_out`
     cdef double[::1] coef  # the result of `solve`
     cdef double gain  # the objective that `solve` gained
@@ -29,13 +30,15 @@ cdef class Block:
     cdef list memory, entry_memory
 
     cdef int lay_out(self, Py_ssize_t size, bint single) except -1 nogil
+    # In place of `lay_out`: take all of a held pair, and ask for its rows as the steps need them.
+    cdef void borrow(self, HeldPair pair) noexcept nogil
     # Finish the entries from the `cached` rows, in which member i has column positions[i].
     # A member whose cached row is NULL holds its entries with the other such members, packed.
     cdef void complete(self, void** cached, const int32_t* positions,
                        int n_threads) noexcept nogil
     # Step until the block's gap is at most `target`. Returns the number of steps.
     cdef int64_t solve(self, ActiveSet active, const int32_t* members, double target,
-                       int64_t max_steps, KernelMatrix kernel) except -1 nogil
+                       int64_t max_steps, Entries kernel) except -1 nogil
 
     cdef void load(self, ActiveSet active, const int32_t* members) noexcept nogil
     cdef double step(self, int group, int up, int down, double violation) noexcept nogil

@@ -16,7 +16,8 @@ from libc.string cimport memset
 
 from svmfast._solvers._active_set cimport ActiveSet, fall_of, rise_of
 from svmfast._common._team cimport share
-from svmfast._gram._kernel_matrix cimport KernelMatrix
+from svmfast._gram._entries cimport Entries
+from svmfast._gram._held cimport HeldPair
 from svmfast._simd._leaves cimport allocate, item_size, leaves_for, padded, read, write
 
 import numpy as np
@@ -101,12 +102,19 @@ cdef class Block:
                 self.n_bytes, self.entry_memory = 0, []
                 self.entries = <char*>allocate(self.entry_memory, 2 * size * stride)
                 self.n_bytes = 2 * size * stride
-        self.size, self.single, self.leaves = size, single, leaves_for(single)
+        self.size, self.single, self.leaves, self.borrowed = size, single, leaves_for(single), False
         self.step_cost = SCAN_COST * (size * item // sizeof(float) + STEP_LATENCY)
         for i in range(size):
             self.rows[i] = self.entries + i * stride
             memset(<char*>self.rows[i] + size * item, 0, (padded(size) - size) * item)
         return 0
+
+    cdef void borrow(self, HeldPair pair) noexcept nogil:
+        self.size, self.single, self.leaves, self.borrowed = pair.n, False, pair.leaves, True
+        self.step_cost = SCAN_COST * (2 * self.size + STEP_LATENCY)
+        pair.copy_diagonal(<double*>self.diagonal)
+        memset(self.rows, 0, self.size * sizeof(void*))
+        self.rows[0] = pair.row(0)
 
     cdef void complete(self, void** cached, const int32_t* positions,
                        int n_threads) noexcept nogil:
@@ -114,7 +122,7 @@ cdef class Block:
         share(complete_bands, &job, (self.size + BAND - 1) // BAND, n_threads)
 
     cdef int64_t solve(self, ActiveSet active, const int32_t* members, double target,
-                       int64_t max_steps, KernelMatrix kernel) except -1 nogil:
+                       int64_t max_steps, Entries kernel) except -1 nogil:
         cdef int width = self.leaves.width, n = <int>((self.size + width - 1) // width * width)
         cdef int up = 0, down = 0, group = 0, n_idle = 0
         cdef bint single = self.single
@@ -125,11 +133,15 @@ cdef class Block:
             group = active.n_groups - 1 - group  # the groups take turns
             up = self.leaves.step_and_peak(
                 self.score, self.rows[up], self.rows[down], length, self.rise[group], n)
+            if not self.rows[up]:
+                self.rows[up] = (<HeldPair>kernel).row(up)
             top = read(self.score, up, single) + read(self.rise[group], up, single)
             down = self.leaves.best_partner(
                 self.score, self.fall[group], self.rows[up], self.diagonal, top,
                 read(self.diagonal, up, single), n, &gap)
             violation = top - read(self.score, down, single) - read(self.fall[group], down, single)
+            if not self.rows[down]:
+                self.rows[down] = (<HeldPair>kernel).row(down)
             if not (target < gap < RUNAWAY * target and violation > 0):
                 length, n_idle = 0, n_idle + 1
                 continue
@@ -142,14 +154,15 @@ cdef class Block:
     cdef void load(self, ActiveSet active, const int32_t* members) noexcept nogil:
         cdef bint single = self.single
         cdef double[2] middle
-        cdef Py_ssize_t i, group
+        cdef Py_ssize_t i, group, n = (self.size - 1) // self.leaves.width * self.leaves.width
         cdef int32_t v
+        n += self.leaves.width
         self.epsilon, self.gain = active.epsilon, 0
         for group in range(active.n_groups):
             middle[group] = (active.top[group] + active.bottom[group]) / 2
             if not isfinite(middle[group]):
                 middle[group] = 0
-            for i in range(padded(self.size)):
+            for i in range(n):
                 write(self.rise[group], i, -INFINITY, single)
                 write(self.fall[group], i, INFINITY, single)
         for i in range(self.size):
@@ -158,8 +171,9 @@ cdef class Block:
             self.low[i], self.high[i] = active.low[v], active.high[v]
             self.set_coef(<int>group, <int>i, active.coef[v])
             write(self.score, i, active.score[active.position[v]] - middle[group], single)
-            write(self.diagonal, i, read(self.rows[i], i, single), single)
-        for i in range(self.size, padded(self.size)):
+            if not self.borrowed:
+                write(self.diagonal, i, read(self.rows[i], i, single), single)
+        for i in range(self.size, n):
             write(self.score, i, 0, single)
             write(self.diagonal, i, 0, single)
 

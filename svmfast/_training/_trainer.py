@@ -1,29 +1,33 @@
 """Solving all the problems of a fit: sharing threads and memory among them."""
 
 import collections
-import functools
+import itertools
 import threading
 import weakref
 
 import numpy as np
 
 from svmfast._common._samples import Samples
-from svmfast._common._threads import run_team
-from svmfast._common._types import Floats, Indices, Poll
+from svmfast._common._threads import let_signals_in, run_team
+from svmfast._common._types import Floats, Poll
+from svmfast._gram._held import HeldPair, SideBlocks
 from svmfast._gram._kernels import Kernel
-from svmfast._smo import block_bytes
+from svmfast._smo import Solver, block_bytes
 from svmfast._solvers._batch import Batch
 from svmfast._solvers._copies import Merger
 from svmfast._solvers._driver import Driver
 from svmfast._solvers._problem import Problems, Settings, Solutions, unsolved
 from svmfast._solvers._shared_kernel import SharedKernel
+from svmfast._training._plan import Plan, plan_for
 from svmfast._training._progress import Progress
 
 Job = tuple[Problems, Solutions]
 # Blocks may always take this much in all, whatever `cache_size` says.
 _LEAST_BLOCK_BYTES = 32 * 2**20
 # Each thread's share of the work comes in about this many pieces, so that all end together.
-_PIECES = 32
+_PIECES = 16
+# Entries of K, about 0.1 ms of work, below which a piece is not worth a call or a thread.
+_LEAST_PIECE = 1e5
 
 
 class Trainer:
@@ -39,10 +43,11 @@ class Trainer:
 
     def solve(self, problems: Problems, guess: Floats | None = None) -> Solutions:
         """Solve from near the packed `guess`, which is overwritten, or from near 0."""
-        kernel = self.kernel
-        merger = None if kernel.first_copy is None else Merger(problems, kernel.first_copy)
-        if merger is not None:
+        kernel, plan, merger = self.kernel, plan_for(problems.starts), None
+        if not plan.tasks[0, -1] and kernel.first_copy is not None:  # some problem is large
+            merger = Merger(problems, kernel.first_copy)
             problems, guess = merger.merged, None if guess is None else merger.gather(guess)
+            plan = plan_for(problems.starts)
         if kernel.centre_square:
             along = kernel.along_centre[problems.rows]
             lone = problems.share and problems.n_sides == 1  # the others sum to 0
@@ -51,53 +56,77 @@ class Trainer:
         if guess is None:
             guess = np.zeros((max(problems.n_sides - 1, 1), len(problems.rows)))
         solutions = unsolved(problems, guess)
-        self._share_out(problems, solutions)
+        self._share_out((problems, solutions), plan)
         if kernel.centre_square:
             constant = problems.sums(solutions.coef * along)
             solutions.intercept[:] -= constant + total * kernel.centre_square
         return solutions._replace(coef=merger.share_out(solutions.coef)) if merger else solutions
 
-    def _share_out(self, problems: Problems, solutions: Solutions) -> None:
-        """Problems run side by side, largest first, which leaves no thread waiting for another's
+    def _share_out(self, job: Job, plan: Plan) -> None:
+        """Tasks run side by side, largest first, which leaves no thread waiting for another's
         serial part. One that is more than a thread's share of the work gets all the threads.
         No result depends on which way it ran."""
-        pairs = np.column_stack(np.triu_indices(max(problems.n_sides, 2), 1)).astype(np.int32)
-        sizes = np.diff(problems.starts, append=len(problems.rows))[pairs].sum(axis=1)
-        order = np.argsort(-sizes, kind="stable")
-        pairs, sizes = pairs[order], sizes[order]
-        work = np.square(sizes, dtype=float)
-        rest = np.cumsum(work[::-1])[::-1]
-        n_alone = int(np.argmin(np.append(work * self._n_threads > rest, False)))
-        cuts = np.flatnonzero(np.diff(rest[n_alone:] // (rest[0] / _PIECES / self._n_threads))) + 1
-        with Progress(len(pairs), self.settings.tol, self._verbose) as progress:
-            run = functools.partial(self._run, (problems, solutions), progress)
+        n_tasks = len(plan.tasks)
+        with Progress(job[0].n_problems, self.settings.tol, self._verbose) as progress:
+            if n_tasks == 1:
+                self._run(job, plan, [0, 1], 1, progress)
+                return
+            n_lazy = n_tasks - int(plan.tasks[:, -1].sum())
+            rest = np.cumsum(plan.work[:n_lazy][::-1])[::-1]
+            alone = plan.work[:n_lazy] * self._n_threads > rest
+            n_alone = int(np.argmin(np.append(alone, False))) if n_lazy else 0
             if n_alone:
-                run(np.split(pairs[:n_alone], n_alone), int(sizes[0]), 1)
-            if n_alone < len(pairs):
-                run(np.split(pairs[n_alone:], cuts), max(int(sizes[n_alone]), 1), self._n_threads)
+                self._run(job, plan, list(range(n_alone + 1)), 1, progress)
+            for first, end in (n_alone, n_lazy), (n_lazy, n_tasks):
+                if first < end:
+                    done = np.cumsum(plan.work[first:end])
+                    piece = done // max(done[-1] / _PIECES / self._n_threads, _LEAST_PIECE)
+                    cuts = np.flatnonzero(piece[1:] != piece[:-1]) + first + 1
+                    self._run(job, plan, [first, *cuts.tolist(), end], self._n_threads, progress)
 
-    def _run(
-        self, job: Job, progress: Progress, pieces: list[Indices], capacity: int, team: int
-    ) -> None:
-        budget, block = self.settings.cache_bytes, block_bytes(capacity)
-        team = min(team, len(pieces), int(max(budget, _LEAST_BLOCK_BYTES) // block))
-        settings = self.settings._replace(cache_bytes=max(budget / team - block, 0))
-        queue, n_threads = iter(pieces), self._n_threads // team
+    def _run(self, job: Job, plan: Plan, cuts: list[int], team: int, progress: Progress) -> None:
+        """Do the tasks between each two cuts as one piece. They are all held, or none is."""
+        capacity = max(int(plan.size[cuts[0] : cuts[-1]].max()), 1)
+        budget, block = max(self.settings.cache_bytes, _LEAST_BLOCK_BYTES), block_bytes(capacity)
+        sides = self._side_blocks(job[0], plan, budget / 2) if plan.tasks[cuts[0], -1] else None
+        team = min(team, len(cuts) - 1, max(int(budget // (4 * block if sides else block)), 1))
+        cache_bytes = max(self.settings.cache_bytes / team - block, 0)
+        settings = self.settings._replace(cache_bytes=cache_bytes)
+        queue, n_threads = iter(list(itertools.pairwise(cuts))), self._n_threads // team
 
         def work(check_stop: Poll) -> None:
             def poll() -> None:
                 check_stop()
                 progress.show(watched.gap)
 
-            solver = self.kernel.solver(settings, capacity, n_threads, poll)
+            exact = self.kernel.exact(n_threads, poll)
+            if sides is None:
+                solver = Solver(exact, self.kernel.single(n_threads, poll), capacity, settings)
+            else:
+                held = HeldPair(exact, sides, plan.n_covered, capacity)
+                solver = Solver(held, None, capacity, settings)
             watched = weakref.proxy(solver)  # a cycle through `poll` would keep the memory
             batch = Batch(*job, settings.tol, solver)
             driver = Driver(self.kernel, self.settings, n_threads, poll)
-            for pairs in queue:
+            for first, end in queue:
                 check_stop()
-                batch.solve(pairs, driver.finish)
-                progress.show(solver.gap, n_done=len(pairs))
+                batch.solve(plan.tasks[first:end], driver.finish)
+                if self._verbose:
+                    progress.show(solver.gap, n_done=int(plan.n_problems[first:end].sum()))
             with self._lock:
                 self.counts.update(solver.counts)
 
+        if sides is None:
+            _ = self.kernel.tiling.single  # made once, by all the threads
         run_team(work, team)
+
+    def _side_blocks(self, problems: Problems, plan: Plan, budget: float) -> SideBlocks:
+        """The shared blocks, as far as they fit. The others are computed for each pair."""
+        kept, tiles = plan.shared, None
+        if len(kept):
+            sizes = problems.starts[kept + 1] - problems.starts[kept]
+            kept = kept[8 * np.cumsum(sizes * sizes) <= budget]
+            tiles = self.kernel.exact(self._n_threads, let_signals_in)
+        sides = SideBlocks(tiles, problems.rows, problems.starts, kept)
+        self.counts["entries"] += tiles.n_entries if tiles else 0
+        return sides

@@ -34,7 +34,7 @@ def reference(kernel, A, B):
 def check_tiles(kernel, A, B):
     """Blocks and products in each precision lie within the derived bound of the truth."""
     sources = to_samples(B, 1)
-    tiling, truth = Tiling(kernel, sources, 1, single=True), reference(kernel, A, B)
+    tiling, truth = Tiling(kernel, sources, 1), reference(kernel, A, B)
     rows, columns = np.arange(len(A), dtype=np.int32), np.arange(len(B), dtype=np.int32)
     weights = np.random.default_rng(2).normal(size=len(B))
     coef = sp.random(5, len(B), density=0.3, format="csr", random_state=0)
@@ -78,7 +78,7 @@ def test_rbf_bound_holds_for_outliers(instruction_set):
 
 
 def test_rbf_underflows_to_zero(instruction_set):
-    tiling = Tiling(Kernel("rbf", 1.0), to_samples(np.array([[1.0], [40.0]]), 1), 1, False)
+    tiling = Tiling(Kernel("rbf", 1.0), to_samples(np.array([[1.0], [40.0]]), 1), 1)
     both = np.arange(2, dtype=np.int32)
     assert tiling.matrix(tiling.exact, 1, lambda: None).entries(both, both)[0, 1] == 0
 
@@ -90,8 +90,8 @@ def test_every_kernel_of_the_table_is_checked_here():
 def test_an_unknown_kernel_gets_no_other_formula_or_bound(monkeypatch):
     samples = to_samples(np.ones((2, 2)), 1)
     with pytest.raises(ValueError, match="Unknown kernel 'wave'"):
-        Tiling(Kernel("wave"), samples, 1, False)
+        Tiling(Kernel("wave"), samples, 1)
     monkeypatch.setitem(KINDS, "wave", KINDS["sigmoid"])
-    tiling = Tiling(Kernel("wave"), samples, 1, False)
+    tiling = Tiling(Kernel("wave"), samples, 1)
     with pytest.raises(ValueError, match="no such formula"):
         tiling.matrix(tiling.exact, 1, lambda: None)

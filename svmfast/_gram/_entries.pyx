@@ -1,0 +1,67 @@
+"""The interface through which the solver reads K, and what all its implementations share."""
+
+from libc.stdint cimport int32_t
+
+from svmfast._common._team cimport share
+from svmfast._simd._leaves cimport CHUNK, Leaves, leaves_for
+
+cdef double THREAD_WORK = 3e5  # a few microseconds: what waking a thread costs
+cdef int32_t[CHUNK] numbers  # the picks that take every row of a chunk
+for number in range(CHUNK):
+    numbers[number] = number
+
+
+cdef struct Combination:
+    const Leaves* leaves
+    void** rows
+    Py_ssize_t n_rows
+    const double* weights
+    double* out
+
+
+cdef void weigh_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef const Combination* job = <Combination*>context
+    cdef Py_ssize_t tile, chunk, at, width = job.leaves.width
+    for chunk in range((job.n_rows + CHUNK - 1) // CHUNK):
+        at = chunk * CHUNK
+        for tile in range(first, end):
+            job.leaves.weigh(job.rows + at, numbers, min(CHUNK, job.n_rows - at), tile * width,
+                             job.weights + at, job.out + tile * width)
+
+
+cdef class Entries:
+    """A subclass implements `accumulate` and `fill`, and sets `entry_cost`."""
+
+    def __init__(self, bint single, roundoff, int n_threads, poll):
+        self.single, self.roundoff, self.leaves = single, roundoff, leaves_for(single)
+        self.n_threads, self.poll, self.next_poll, self.memory = n_threads, poll, POLL_WORK, []
+
+    cdef int accumulate(self, const int32_t* targets, Py_ssize_t n_targets,
+                        const int32_t* sources, Py_ssize_t n_sources,
+                        const double* weights, double* out) except -1 nogil:
+        raise NotImplementedError
+
+    cdef int fill(self, const int32_t* targets, Py_ssize_t n_targets,
+                  const int32_t* sources, Py_ssize_t n_sources, void** rows) except -1 nogil:
+        raise NotImplementedError
+
+    cdef int fill_square(self, const int32_t* samples, Py_ssize_t n, void** rows) except -1 nogil:
+        return self.fill(samples, n, samples, n, rows)
+
+    cdef int combine(self, void** rows, Py_ssize_t n_rows, const double* weights,
+                     Py_ssize_t n_targets, double* out) except -1 nogil:
+        cdef Combination job = Combination(self.leaves, rows, n_rows, weights, out)
+        cdef double work = SCALAR_COST / 2.0 * n_rows * n_targets
+        share(weigh_rows, &job, (n_targets - 1) // self.leaves.width + 1, self.threads_for(work))
+        return self.spend(work)
+
+    cdef int threads_for(self, double work) noexcept nogil:
+        return self.n_threads if work >= THREAD_WORK * self.n_threads else 1
+
+    cdef int spend(self, double work) except -1 nogil:
+        self.work += work
+        if self.work >= self.next_poll:
+            self.next_poll = self.work + POLL_WORK
+            with gil:
+                self.poll()
+        return 0
