@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 from svmfast._gram._entries cimport Entries
 from svmfast._gram._held cimport HeldPair
 from svmfast._kernel_cache cimport RowCache
+from svmfast._simd._leaves cimport Doubles, Ints, Longs
 from svmfast._solvers._active_set cimport ActiveSet
 from svmfast._solvers._block cimport Block
 
@@ -38,9 +39,9 @@ cdef class Solver:
     cdef int64_t max_steps
     cdef double coef_noise, worst_roundoff, single_error
     cdef Py_ssize_t size, n_moved
-    cdef int32_t[::1] members, previous, positions, uncached, moved, sources
-    cdef double[::1] weights, best
-    cdef int64_t[::1] where
+    cdef Ints members, previous, positions, uncached, moved, sources
+    cdef Doubles weights, best
+    cdef Longs where
     cdef void** cached_rows
     cdef void** new_rows
     cdef list memory

@@ -24,7 +24,9 @@ from libc.stdint cimport INT64_MAX, int32_t, int64_t
 from svmfast._gram._entries cimport Entries
 from svmfast._gram._held cimport HeldPair
 from svmfast._kernel_cache cimport RowCache
-from svmfast._simd._leaves cimport CHUNK, MAX_BLOCK, allocate, leaves_for, padded
+from svmfast._simd._leaves cimport (
+    CHUNK, MAX_BLOCK, Longs, allocate, doubles, ints, leaves_for, padded,
+)
 from svmfast._solvers._active_set cimport ActiveSet
 from svmfast._solvers._block cimport Block
 
@@ -83,10 +85,13 @@ cdef class Solver:
         self.held = exact if isinstance(exact, HeldPair) else None
         self.max_steps = INT64_MAX if settings.max_iter < 0 else settings.max_iter
         self.single_error = np.mean(rounded.roundoff) ** 2 if rounded else INFINITY
-        self.active, self.block, self.memory = ActiveSet(capacity), Block(q), []
-        self.members, self.previous, self.positions, self.uncached = np.empty((4, q + 1), np.int32)
-        self.moved, self.sources = np.empty((2, capacity), np.int32)
-        self.weights, self.best, self.where = np.empty(capacity), np.empty(q), np.empty(q, np.int64)
+        cdef list m = []
+        self.active, self.block, self.memory = ActiveSet(capacity), Block(q), m
+        self.members, self.previous = ints(m, q + 1), ints(m, q + 1)
+        self.positions, self.uncached = ints(m, q + 1), ints(m, q + 1)
+        self.moved, self.sources = ints(m, capacity), ints(m, capacity)
+        self.weights, self.best = doubles(m, capacity), doubles(m, q)
+        self.where = <Longs>allocate(m, q * sizeof(int64_t))
         self.cached_rows = <void**>allocate(self.memory, 2 * q * sizeof(void*))
         self.new_rows = self.cached_rows + q
         if (rounded or exact).entry_cost >= CACHE_COST and not exact.keeps_w:
@@ -94,19 +99,20 @@ cdef class Solver:
 
     @property
     def problem(self):
-        """The fields of a _problem.Problem. These and the next two are views."""
+        """The fields of a _problem.Problem. These and the next two are views of our memory."""
         cdef ActiveSet a = self.active
-        arrays = [part[:a.n] for part in map(np.asarray, (a.rows, a.linear, a.low, a.high))]
+        arrays = map(np.asarray, (<int32_t[:a.n]>a.rows, <double[:a.n]>a.linear,
+                                  <double[:a.n]>a.low, <double[:a.n]>a.high))
         return *arrays, a.split, (a.total, -a.total)[:a.n_groups], a.epsilon
 
     @property
     def coef(self):
-        return np.asarray(self.active.coef[:self.active.n])
+        return np.asarray(<double[:self.active.n]>self.active.coef)
 
     @property
     def scores(self):
         """p - K b after `certify`: exact where they bear on the gap."""
-        return np.asarray(self.active.score[:self.active.n])
+        return np.asarray(<double[:self.active.n]>self.active.score)
 
     @property
     def levels(self):

@@ -52,8 +52,22 @@ cdef extern from "simd.h" nogil:
 
 cdef const Leaves* leaves_for(bint single) noexcept nogil
 
-# Append a zeroed NumPy array to `owner`, and return an address in it on a cache line.
+# Append a zeroed buffer to `owner`, and return an address in it on a cache line. The pages of a
+# large one are touched only as needed.
 cdef void* allocate(list owner, Py_ssize_t n_bytes) except NULL
+
+# Arrays from `allocate`. A memoryview takes microseconds to make, which a small fit would feel.
+ctypedef int32_t* Ints
+ctypedef int64_t* Longs
+ctypedef double* Doubles
+
+
+cdef inline Ints ints(list owner, Py_ssize_t n) except NULL:
+    return <Ints>allocate(owner, n * sizeof(int32_t))
+
+
+cdef inline Doubles doubles(list owner, Py_ssize_t n) except NULL:
+    return <Doubles>allocate(owner, n * sizeof(double))
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:

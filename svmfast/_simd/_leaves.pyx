@@ -10,6 +10,7 @@ cdef extern from "simd.h" nogil:
 
 cdef enum:
     CACHE_LINE = 64
+    SMALL_BUFFER = 1 << 16  # quicker to clear than to have NumPy make
 
 cdef int level = svmfast_best_level()
 
@@ -30,7 +31,13 @@ cdef const Leaves* leaves_for(bint single) noexcept nogil:
 
 
 cdef void* allocate(list owner, Py_ssize_t n_bytes) except NULL:
-    array = np.zeros(n_bytes + CACHE_LINE, np.uint8)
-    owner.append(array)
-    cdef unsigned char[::1] view = array
-    return &view[0] + (-<size_t>&view[0]) % CACHE_LINE
+    cdef unsigned char[::1] view
+    cdef char* first
+    if n_bytes < SMALL_BUFFER:
+        owner.append(bytearray(n_bytes + CACHE_LINE))
+        first = <bytearray>owner[len(owner) - 1]
+    else:
+        view = np.zeros(n_bytes + CACHE_LINE, np.uint8)
+        owner.append(view.base)
+        first = <char*>&view[0]
+    return first + (-<size_t>first) % CACHE_LINE

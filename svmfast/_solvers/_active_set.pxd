@@ -4,48 +4,52 @@
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t
 
 from svmfast._gram._entries cimport Entries
+from svmfast._simd._leaves cimport Doubles, Ints, Longs
 
 
 @cython.final
 cdef class ActiveSet:
     # The problem, which the owner fills in. The first group sums to `total`, a second to -total.
-    cdef int32_t[::1] rows
-    cdef double[::1] linear, low, high
+    cdef Ints rows
+    cdef Doubles linear, low, high
     cdef double epsilon, total
     cdef Py_ssize_t n, split
     cdef int n_groups
 
     # By variable.
-    cdef double[::1] coef
-    cdef double[::1] error  # bounds the score's rounding error, but for the current `drift`
-    cdef int32_t[::1] position  # -1 when parked
+    cdef Doubles coef
+    cdef Doubles error  # bounds the score's rounding error, but for the current `drift`
+    cdef Ints position  # -1 when parked
 
     # By position. The score for rising is score + rise, and for falling, score + fall.
     cdef Py_ssize_t size
     cdef Py_ssize_t[3] group_start
-    cdef int32_t[::1] variable, row
-    cdef double[::1] score, rise, fall
-    cdef int32_t[::1] survivors, leavers  # their positions before the last `shrink`
+    cdef Ints variable, row
+    cdef Doubles score, rise, fall
+    cdef Ints survivors, leavers  # their positions before the last `shrink`
     cdef double[2] top, bottom  # each group's extremes, from `measure`
     cdef double drift  # the sum of |move| * roundoff since the last `restore`
 
     # Parked variables, and the first move of each variable after each parking.
-    cdef int32_t[::1] parked, moved
-    cdef int32_t[::1] moved_in  # by variable: the parking that its last entry follows
-    cdef double[::1] parked_score, moved_from
-    cdef int64_t[::1] parked_start, moved_start
+    cdef Ints parked, moved
+    cdef Ints moved_in  # by variable: the parking that its last entry follows
+    cdef Doubles parked_score, moved_from
+    cdef Longs parked_start, moved_start
     cdef Py_ssize_t n_parkings, n_moved
 
     # For `catch_up`: the variables that have changed, each one's mark, and what it was.
-    cdef int32_t[::1] changed, is_changed
-    cdef double[::1] was
-    cdef int32_t[::1] doubtful  # for `certify`: the variables whose scores it recomputes
+    cdef Ints changed, is_changed
+    cdef Doubles was
+    cdef Ints doubtful  # for `certify`: the variables whose scores it recomputes
     # Arguments of one product.
-    cdef int32_t[::1] targets, sources
-    cdef double[::1] weights, sums
+    cdef Ints targets, sources
+    cdef Doubles weights, sums
+
+    cdef Py_ssize_t capacity
+    cdef list memory
 
     cdef void clear(self) noexcept nogil
     cdef double level(self, int group) noexcept nogil

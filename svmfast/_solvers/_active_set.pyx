@@ -13,9 +13,7 @@ from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport int32_t, int64_t
 
 from svmfast._gram._entries cimport Entries
-from svmfast._simd._leaves cimport MAX_WIDTH, leaves_for
-
-import numpy as np
+from svmfast._simd._leaves cimport MAX_WIDTH, Longs, allocate, doubles, ints, leaves_for
 
 
 cdef enum:
@@ -37,14 +35,21 @@ cdef class ActiveSet:
 
     def __init__(self, Py_ssize_t capacity):
         cdef Py_ssize_t room = capacity + MAX_WIDTH
-        (self.rows, self.position, self.variable, self.row, self.survivors, self.leavers,
-         self.parked, self.moved_in, self.changed, self.is_changed, self.doubtful, self.targets,
-         self.sources) = np.zeros((13, room), np.int32)
-        (self.linear, self.low, self.high, self.coef, self.error, self.score, self.rise, self.fall,
-         self.parked_score, self.was, self.weights, self.sums) = np.zeros((12, room))
-        self.moved = np.empty(SHRINK_SHARE * room, np.int32)
-        self.moved_from = np.empty(SHRINK_SHARE * room)
-        self.parked_start, self.moved_start = np.zeros((2, MAX_PARKINGS + 1), np.int64)
+        cdef list m = []
+        self.capacity, self.memory = capacity, m
+        self.rows, self.position, self.variable = ints(m, room), ints(m, room), ints(m, room)
+        self.row, self.survivors, self.leavers = ints(m, room), ints(m, room), ints(m, room)
+        self.parked, self.moved_in, self.changed = ints(m, room), ints(m, room), ints(m, room)
+        self.is_changed, self.doubtful = ints(m, room), ints(m, room)
+        self.targets, self.sources = ints(m, room), ints(m, room)
+        self.linear, self.low, self.high = doubles(m, room), doubles(m, room), doubles(m, room)
+        self.coef, self.error, self.score = doubles(m, room), doubles(m, room), doubles(m, room)
+        self.rise, self.fall, self.was = doubles(m, room), doubles(m, room), doubles(m, room)
+        self.weights, self.sums = doubles(m, room), doubles(m, room)
+        self.parked_score = doubles(m, room)
+        self.moved, self.moved_from = ints(m, SHRINK_SHARE * room), doubles(m, SHRINK_SHARE * room)
+        self.parked_start = <Longs>allocate(m, (MAX_PARKINGS + 1) * sizeof(int64_t))
+        self.moved_start = <Longs>allocate(m, (MAX_PARKINGS + 1) * sizeof(int64_t))
 
     cdef void clear(self) noexcept nogil:
         """Take up a new problem, at b = 0. `restore` must come next."""

@@ -8,6 +8,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 
+from svmfast._simd._leaves cimport Doubles, doubles
 from svmfast._smo cimport Solver
 from svmfast._solvers._active_set cimport ActiveSet
 from svmfast._solvers._platt cimport fit_sigmoid
@@ -67,7 +68,9 @@ cdef class Batch:
     cdef double share, tol, intercept, scale
     cdef bint rescaled
     cdef double[:, ::1] coef, sigmoids
-    cdef double[::1] intercepts, scales, gaps, guess, values, counts
+    cdef double[::1] intercepts, scales, gaps
+    cdef Doubles guess, values, counts
+    cdef list memory
     cdef int64_t[::1] steps, outcomes
     # The present problem's variable v is the flat variable v + shift[v >= n_first].
     cdef Py_ssize_t i, j, n_first
@@ -79,10 +82,12 @@ cdef class Batch:
         self.share, self.rescaled = problems.share, problems.rescaled
         (self.coef, self.intercepts, self.scales, self.gaps, self.steps, self.outcomes,
          self.sigmoids) = solutions
-        self.guess = np.empty(len(self.active.coef))
+        self.memory = []
+        self.guess = doubles(self.memory, self.active.capacity)
         if problems.folds is not None:
             self.fold_high, self.fold_counts = problems.folds
-            self.values, self.counts = np.empty((2, len(self.fold_high) * len(self.guess)))
+            self.values = doubles(self.memory, len(self.fold_high) * self.active.capacity)
+            self.counts = doubles(self.memory, len(self.fold_high) * self.active.capacity)
 
     def solve(self, const int32_t[:, ::1] tasks, finish):
         """Solve the pairs between two ranges of sides, for each task. `finish` is the driver."""

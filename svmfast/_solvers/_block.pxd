@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, int64_t
 from svmfast._solvers._active_set cimport ActiveSet
 from svmfast._gram._entries cimport Entries
 from svmfast._gram._held cimport HeldPair
-from svmfast._simd._leaves cimport Leaves
+from svmfast._simd._leaves cimport Doubles, Leaves
 
 
 @cython.final
@@ -14,12 +14,12 @@ cdef class Block:
     cdef Py_ssize_t size
     cdef bint single, borrowed
     cdef void** rows  # the caller fills these, after `lay_out`
-    cdef double[::1] coef  # the result of `solve`
+    cdef Doubles coef  # the result of `solve`
     cdef double gain  # the objective that `solve` gained
     cdef double step_cost  # the work of one step
 
     cdef const Leaves* leaves
-    cdef double[::1] low, high
+    cdef Doubles low, high
     cdef double epsilon
     cdef void* score
     cdef void* diagonal

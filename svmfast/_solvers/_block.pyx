@@ -18,9 +18,7 @@ from svmfast._solvers._active_set cimport ActiveSet, fall_of, rise_of
 from svmfast._common._team cimport share
 from svmfast._gram._entries cimport Entries
 from svmfast._gram._held cimport HeldPair
-from svmfast._simd._leaves cimport allocate, item_size, leaves_for, padded, read, write
-
-import numpy as np
+from svmfast._simd._leaves cimport allocate, doubles, item_size, leaves_for, padded, read, write
 
 
 cdef enum:
@@ -93,7 +91,8 @@ cdef class Block:
         self.score, self.diagonal, self.rows = lines, lines + line, <void**>(lines + 2 * line)
         self.rise[0], self.rise[1] = lines + 3 * line, lines + 4 * line
         self.fall[0], self.fall[1] = lines + 5 * line, lines + 6 * line
-        self.coef, self.low, self.high = np.empty((3, capacity))
+        self.coef = doubles(self.memory, capacity)
+        self.low, self.high = doubles(self.memory, capacity), doubles(self.memory, capacity)
 
     cdef int lay_out(self, Py_ssize_t size, bint single) except -1 nogil:
         cdef Py_ssize_t i, item = item_size(single), stride = padded(size) * item + ROW_STAGGER
