@@ -2,8 +2,7 @@
 
 docs/architecture.md lists the layers.
 
-LinearSVC, LinearSVR and l1_min_c solve another problem. They are scikit-learn's own, offered
-here so that one import line serves.
+l1_min_c is scikit-learn's own, offered here so that one import line serves.
 """
 
 from importlib.util import find_spec
@@ -14,12 +13,13 @@ if find_spec("svmfast._smo") is None:
         "another folder to use the installed package, or build here with `pip install -e .`"
     )
 
-from sklearn.svm import LinearSVC, LinearSVR, l1_min_c
+from sklearn.svm import l1_min_c
 
 from svmfast import kernels, plot
 from svmfast._convert import from_sklearn
 from svmfast._diagnose import diagnose
 from svmfast._estimators._classification import SVC, NuSVC
+from svmfast._estimators._linear import LinearSVC, LinearSVR
 from svmfast._estimators._outliers import OneClassSVM
 from svmfast._estimators._regression import SVR, NuSVR
 from svmfast._estimators._ridge import KernelRidge

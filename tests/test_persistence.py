@@ -80,8 +80,8 @@ def test_probabilities_convert(n_classes):
 
 
 def test_conversion_refuses_what_it_cannot_convert():
-    with pytest.raises(TypeError, match="LinearSVC"):
-        from_sklearn(sklearn.svm.LinearSVC())
+    with pytest.raises(TypeError, match=r"got svmfast\.KernelRidge"):
+        from_sklearn(svmfast.KernelRidge())
     with pytest.raises(NotFittedError):
         from_sklearn(sklearn.svm.SVC())
     with pytest.raises(NotFittedError):

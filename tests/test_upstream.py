@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def test_scikit_learns_own_tests_pass(tmp_path):
-    modules = "sklearn.svm.tests.test_svm", "sklearn.svm.tests.test_sparse"
+    modules = [f"sklearn.svm.tests.test_{name}" for name in ("svm", "sparse", "bounds")]
     options = "-q", "-c", os.devnull, "-p", "upstream_suite", "-p", "no:cacheprovider"
     path = os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
     done = subprocess.run(

@@ -46,6 +46,11 @@ def check_parameters(estimator: Any, constraints: dict[str, Any]) -> None:
     validate_parameter_constraints(constraints, values, type(estimator).__name__)
 
 
+def constraints_of(estimator_class: Any) -> dict[str, Any]:
+    """What one of scikit-learn's estimators asks of its parameters."""
+    return dict(estimator_class._parameter_constraints)
+
+
 def takes_weights(scorer: Any) -> bool:
     """Whether a scorer, or the metric inside one from `make_scorer`, has `sample_weight`."""
     return "sample_weight" in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters

@@ -57,6 +57,31 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
         Whether `predict` settles tied votes by decision value, not by class order.
     random_state : int, RandomState instance or None, default=None
         Seeds the folds of `probability=True`. Nothing else is random.""",
+    "linear_parameters": """dual : "auto" or bool, default="auto"
+        Checked as in scikit-learn, and then ignored: the method is chosen from the data's size.
+    tol : float, default=1e-4
+        The largest relative duality gap that counts as converged.
+    C : float, default=1.0
+        The cost of an error.
+    fit_intercept : bool, default=True
+        Whether to add a constant column. Its weight is penalised like the others.
+    intercept_scaling : float, default=1.0
+        That column's value. A larger one penalises the intercept less.
+    verbose : int, default=0
+        Whether long fits show a progress bar.
+    random_state : int, RandomState instance or None, default=None
+        Ignored: the same data always gives the same model.
+    max_iter : int, default=1000
+        The most Newton steps and rounds of coordinate descent, together, for each class.
+    warm_start : bool, default=False
+        Whether `fit` starts from the last solution. Data with other features or class labels
+        starts cold. The result meets `tol` either way.
+    n_threads : int, default=None
+        Threads for fitting and predicting. None takes the cores that the process may use. The
+        results do not depend on it.""",
+    "linear_attributes": """n_iter_ : int
+        The most iterations that any class took.
+    {features}""",
     "search_parameters": """gammas : sequence of float, "scale" or "auto", default=None
         The values of gamma to try. None is 1/16, 1/4, 1, 4 and 16 times "scale" for all of X
         (for "poly", the degree-th roots of those factors), or one value if the kernel has no

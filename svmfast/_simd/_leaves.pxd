@@ -2,6 +2,8 @@
 
 from libc.stdint cimport int32_t, int64_t
 
+from svmfast._simd._linear cimport LinearLeaves
+
 
 cdef extern from "simd.h" nogil:
     enum:
@@ -26,6 +28,7 @@ cdef extern from "simd.h" nogil:
     ctypedef struct Leaves:
         int width
         const char** formulas
+        const LinearLeaves* linear
         void (*pack_dense)(const Matrix*, const int32_t*, void*) noexcept nogil
         int32_t (*pack_sparse)(
             const Matrix*, const int32_t*, int, void*, int32_t*, int32_t*) noexcept nogil

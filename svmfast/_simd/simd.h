@@ -12,6 +12,8 @@
 
 #include <stdint.h>
 
+#include "linear.h"
+
 enum {
     /* Sources in a tile. It fits L1, is a multiple of every register tile's height, and
      * bounds the length of any float32 sum over sources. */
@@ -43,6 +45,7 @@ typedef struct {
 typedef struct {
     int width;
     const char *const *formulas; /* the names in formulas.h, then NULL */
+    const LinearLeaves *linear;
 
     /* Transpose `width` dense rows into a panel. */
     void (*pack_dense)(const Matrix *, const int32_t *rows, void *panel);

@@ -7,10 +7,12 @@
 #include "formulas.h"
 #include "scans.h"
 #include "tiles.h"
+#include "linear_table.h"
 
 const Leaves TABLE = {
     .width = WIDTH,
     .formulas = formulas,
+    .linear = &linear_leaves,
     .pack_dense = pack_dense,
     .pack_sparse = pack_sparse,
     .dense_dots = dense_dots,

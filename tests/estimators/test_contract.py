@@ -87,9 +87,8 @@ def test_a_tiny_linear_model_equals_its_precomputed_twin(cls, container):
     assert_array_equal(values_of(linear, container(new)), values_of(twin, new @ counts.T))
 
 
-def test_linear_classes_are_scikit_learns():
-    for name in "LinearSVC", "LinearSVR", "l1_min_c":
-        assert getattr(svmfast, name) is getattr(sklearn.svm, name)
+def test_l1_min_c_is_scikit_learns():
+    assert svmfast.l1_min_c is sklearn.svm.l1_min_c
 
 
 @pytest.mark.parametrize("labels", [["b", "a"], [True, False], np.array([7, -3], np.int8)])

@@ -1,0 +1,64 @@
+"""The objectives of LinearSVC and LinearSVR in plain NumPy. It shares nothing with the solvers."""
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import is_classifier
+from sklearn.utils.class_weight import compute_class_weight
+
+
+class Judge:
+    """The problem that a model's parameters pose on this data, with a column for each output."""
+
+    def __init__(self, model, X, y, sample_weight=None):
+        self.bias = model.intercept_scaling if model.fit_intercept else 0
+        self.X = X.astype(float)
+        weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
+        self.costs = model.C * weights[:, None]
+        self.joint = getattr(model, "multi_class", "") == "crammer_singer"
+        self.squared = model.loss.startswith("squared") and not self.joint
+        self.l1 = getattr(model, "penalty", "") == "l1" and not self.joint
+        self.signs, self.epsilon = None, getattr(model, "epsilon", 0)
+        if not is_classifier(model):
+            self.targets = np.asarray(y, float)[:, None]
+            return
+        classes, labels = np.unique(y, return_inverse=True)
+        factors = compute_class_weight(model.class_weight, classes=classes, y=y)
+        own = labels[:, None] == np.arange(len(classes))
+        if len(classes) == 2:  # Crammer and Singer's objective is then half of this one
+            self.costs = self.costs * factors[labels, None] * (1 + self.joint)
+            own, self.joint = own[:, 1:], False
+        else:
+            self.costs = self.costs * (factors[labels, None] if self.joint else factors**own)
+        self.targets = self.signs = np.where(own, 1.0, -1.0)
+
+    def primal(self, model):
+        coef = model.coef_.toarray() if sp.issparse(model.coef_) else np.atleast_2d(model.coef_)
+        scores = self.X @ coef.T + model.intercept_
+        w = np.c_[coef, np.zeros(len(coef)) + model.intercept_ / (self.bias or 1)]
+        penalty = np.abs(w).sum(axis=1) if self.l1 else np.square(w).sum(axis=1) / 2
+        if self.joint:
+            own = self.signs > 0
+            errors = (scores + ~own).max(axis=1) - scores[own]
+            return np.array([penalty.sum() + self.costs[:, 0] @ errors])
+        if self.signs is None:
+            errors = np.abs(scores - self.targets) - self.epsilon
+        else:
+            errors = 1 - self.signs * scores
+        return penalty + (self.costs * np.maximum(errors, 0) ** (1 + self.squared)).sum(axis=0)
+
+    def dual(self, shares):
+        """A lower bound on the primal, from each row's signed multiplier over its cost."""
+        shares = np.asarray(shares, float).T
+        assert self.squared or np.abs(shares).max() <= 1 + 1e-6
+        assert self.signs is None or (shares * self.signs >= 0).all()
+        if self.joint:
+            assert np.abs(shares.sum(axis=1)).max() < 1e-6
+        b = self.costs * shares
+        w = np.r_[self.X.T @ b, self.bias * b.sum(axis=0, keepdims=True)]
+        if self.joint:
+            return np.array([b[self.signs > 0].sum() - np.square(w).sum() / 2])
+        if self.l1:
+            scale = 1 / np.maximum(np.abs(w).max(axis=0), 1)
+            b, shares, w = b * scale, shares * scale, 0 * w
+        gain = b * self.targets - self.epsilon * np.abs(b) - self.squared * b * shares / 4
+        return gain.sum(axis=0) - np.square(w).sum(axis=0) / 2

@@ -1,0 +1,372 @@
+"""LinearSVC and LinearSVR. They inherit scikit-learn's parameters, and none of its arithmetic."""
+
+import abc
+import copy
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+import sklearn.svm
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from svmfast._common import _validation
+from svmfast._common._class_weights import class_weights
+from svmfast._common._sklearn_private import Interval, check_parameters, constraints_of
+from svmfast._common._threads import thread_count
+from svmfast._common._types import Floats
+from svmfast._estimators import _linear_input
+from svmfast._estimators._base import all_or_nothing
+from svmfast._estimators._docs import documented, public
+from svmfast._estimators._stored import StoredEstimator
+from svmfast._model._linear import linear_outputs
+from svmfast._training._linear import Effort, LinearGoal, LinearReport, LinearStart, fit_linear
+
+_ADDED_CONSTRAINTS = {
+    "warm_start": ["boolean"],
+    "n_threads": [Interval(Integral, 1, None, closed="left"), None],
+}
+_EPSILON_CONSTRAINT = {"epsilon": [Interval(Real, 0, None, closed="left")]}
+_FITTED = "classes_", "coef_", "feature_names_in_", "intercept_", "n_features_in_", "n_iter_"
+# The share of the objective that the intercept's penalty may cost without a warning. About
+# here the training score has fallen by five points.
+_MAX_INTERCEPT_TOLL = 0.03
+
+
+@documented
+class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
+    """A subclass checks its targets and states its goal."""
+
+    _constraints: ClassVar[dict[str, Any]]
+    _twin: ClassVar[Any]
+    _offset_remedy: ClassVar[str]
+
+    C: float
+    loss: str
+    dual: bool | str
+    tol: float
+    fit_intercept: bool
+    intercept_scaling: float
+    verbose: int
+    max_iter: int
+    # A subclass's constructor may know only scikit-learn's parameters.
+    warm_start: bool = False
+    n_threads: int | None = None
+    duality_gap_: Any
+    coef_: Any
+    intercept_: Any
+
+    @abc.abstractmethod
+    def _pose(self, y: Any, weights: Floats, bias: float) -> tuple[Any, LinearGoal]:
+        """Check and encode y, and say what to minimise."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. If this fails or is interrupted, an earlier fit stays whole.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Training samples. A C-ordered array of float64 or float32 is read in place.
+        y : array-like of shape (n_samples,)
+            Class labels or target values.
+        sample_weight : float or array-like of shape (n_samples,), default=None
+            Multiplies each row's C. A weight of zero or less drops the row.
+
+        {returns_self}
+        """
+        check_parameters(self, self._constraints)
+        if getattr(self, "multi_class", "ovr") == "ovr":
+            _linear_input.check_method(getattr(self, "penalty", "l2"), self.loss, self.dual)
+        with all_or_nothing(self) as before:
+            X = _linear_input.check_unscanned(self, X, reset=True)
+            X = _validation.own_table(X) if sp.issparse(X) else X
+            weights = _validation.check_weights(sample_weight, X.shape[0])
+            y, goal = self._pose(y, weights, self.intercept_scaling if self.fit_intercept else 0)
+            n_threads, warm = thread_count(self.n_threads), bool(self.warm_start)
+            effort = Effort(
+                self.tol, min(self.max_iter, 2**62), n_threads, bool(self.verbose), warm
+            )
+            start = self._start(before) if warm else None
+            model, report = fit_linear(X, y, weights, goal, effort, start)
+            regression = goal.class_weights is None
+            self.coef_ = model.coef[0] if regression else model.coef
+            self.intercept_ = model.intercept if goal.bias or model.intercept.any() else 0.0
+            self.duality_gap_ = float(report.gaps[0]) if regression else report.gaps
+            self.n_iter_, self._made = report.n_iter, {"duals": report.duals}
+        for remark in self._remarks(report):
+            warnings.warn(remark, stacklevel=2)
+        return self
+
+    def _start(self, before: dict[str, Any]) -> LinearStart | None:
+        """The last fit, if it had the same features and classes."""
+        same_classes = np.array_equal(before.get("classes_", ()), getattr(self, "classes_", ()))
+        if "coef_" not in before or not same_classes:
+            return None
+        coef, intercept = self._weights()
+        n_classes = len(getattr(self, "classes_", ()))
+        if coef.shape != (n_classes if n_classes > 2 else 1, self.n_features_in_):
+            return None
+        coef = coef.toarray() if sp.issparse(coef) else coef
+        return LinearStart(coef, intercept, before.get("_made", {}).get("duals"))
+
+    def _remarks(self, report: LinearReport) -> list[Warning]:
+        name, gap, remarks = type(self).__name__, report.gaps.max(), list[Warning]()
+        if gap > self.tol:
+            cause = (
+                "Increase the number of iterations (max_iter), scale the columns of X, or lower C."
+                if report.n_iter >= self.max_iter
+                else "Rounding stopped its progress. Scale the columns of X, lower C or raise tol."
+            )
+            remarks.append(
+                ConvergenceWarning(
+                    f"{name} failed to converge: after {report.n_iter} iterations the relative "
+                    f"duality gap is {gap:.3g}, above tol={self.tol:g}. {cause}"
+                )
+            )
+        elif report.intercept_toll > _MAX_INTERCEPT_TOLL:
+            remarks.append(
+                UserWarning(
+                    f"{name} penalises its intercept like a weight, and here that spoils the fit: "
+                    f"the data lies far from the origin. {self._offset_remedy}, or raise "
+                    f"intercept_scaling from {self.intercept_scaling:g}."
+                )
+            )
+        return remarks
+
+    def _weights(self) -> tuple[Any, Floats]:
+        """`coef_` and `intercept_` as they are now, with a row and an entry for each output."""
+        coef = self.coef_ if sp.issparse(self.coef_) else np.asarray(self.coef_)
+        coef = coef.reshape(1, -1) if coef.ndim == 1 else coef
+        return coef, np.zeros(coef.shape[0]) + self.intercept_
+
+    def _outputs(self, X: Any) -> Floats:
+        if "coef_" not in vars(self):
+            check_is_fitted(self, "coef_")
+        X = _linear_input.check_unscanned(self, X, reset=False)
+        coef, intercept = self._weights()
+        if sp.issparse(coef):
+            _linear_input.scan(X)
+            product = X @ coef.T
+            return np.asarray((product.toarray() if sp.issparse(product) else product) + intercept)
+        outputs, sound = linear_outputs(X, coef, intercept, thread_count(self.n_threads))
+        if not sound:
+            _linear_input.scan(X)
+        return outputs
+
+    def to_sklearn(self) -> Any:
+        """Convert to scikit-learn's class of the same name, without refitting.
+
+        Returns
+        -------
+        model : estimator
+            A fitted copy that needs no svmfast.
+        """
+        return self._copied(self, self._twin())
+
+    @classmethod
+    def _copied(cls, source: Any, target: Any) -> Any:
+        """Give an estimator of either library the parameters and the fit of the other's."""
+        check_is_fitted(source)
+        names = *cls._twin().get_params(), *_FITTED
+        vars(target).update(copy.deepcopy({k: v for k, v in vars(source).items() if k in names}))
+        return target
+
+
+def from_linear_twin(twin: Any) -> LinearSVM | None:
+    """Our estimator with the same fit, or None if this is neither of the two linear SVMs."""
+    for ours in LinearSVC, LinearSVR:
+        if isinstance(twin, ours._twin):
+            converted: LinearSVM = ours._copied(twin, ours())
+            unknown = np.full(twin.coef_.shape[0], np.nan) if ours is LinearSVC else np.nan
+            converted.duality_gap_ = getattr(twin, "duality_gap_", unknown)
+            return converted
+    return None
+
+
+@public
+class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
+    """Linear support vector classification, for many rows or many columns.
+
+    A drop-in for `sklearn.svm.LinearSVC`. It solves the same problem, to a certified duality gap.
+
+    Parameters
+    ----------
+    penalty : {"l1", "l2"}, default="l2"
+        The norm of the weights. "l1" makes many of them zero.
+    loss : {"hinge", "squared_hinge"}, default="squared_hinge"
+        What a row pays for falling short of the margin. "hinge" needs the l2 penalty.
+    {linear_parameters}
+    multi_class : {"ovr", "crammer_singer"}, default="ovr"
+        Each class against the rest, or one joint problem, which ignores `loss` and `penalty`.
+    class_weight : dict or "balanced", default=None
+        Multiplies C for each class. With three classes or more and "ovr", it counts only in the
+        class's own problem.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (1, n_features) for two classes, else (n_classes, n_features)
+        The weights.
+    intercept_ : ndarray of shape (1,) or (n_classes,)
+        The constants, or 0.0 without `fit_intercept`.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    duality_gap_ : ndarray of shape (1,) or (n_classes,)
+        (primal - dual) / primal, in float64 over all rows. The objective is within this share of
+        its minimum.
+    {linear_attributes}
+
+    Examples
+    --------
+    >>> from svmfast import LinearSVC
+    >>> model = LinearSVC().fit([[-2], [-1], [1], [2]], ["no", "no", "yes", "yes"])
+    >>> model.predict([[0.5]]).tolist(), model.coef_.round(3)
+    (['yes'], array([[0.8]]))
+    """
+
+    _twin = sklearn.svm.LinearSVC
+    _constraints = constraints_of(_twin) | _ADDED_CONSTRAINTS
+    _offset_remedy = "Centre X with StandardScaler"
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: bool | str = "auto",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        warm_start: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _pose(self, y: Any, weights: Floats, bias: float) -> tuple[Any, LinearGoal]:
+        y = _validation.check_targets(self, y, len(weights))
+        self.classes_, labels = _linear_input.encode_classes(y)
+        if len(self.classes_) < 2:
+            raise ValueError(
+                "This solver needs samples of at least 2 classes in the data, but the data "
+                f"contains only one class: {self.classes_[0]!r}"
+            )
+        factors = class_weights(self.class_weight, self.classes_, labels, weights)
+        joint = self.multi_class == "crammer_singer"
+        squared, l1 = self.loss == "squared_hinge" and not joint, self.penalty == "l1" and not joint
+        return labels, LinearGoal(float(self.C), squared, float(bias), None, factors, l1, joint)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Compute X @ coef_.T + intercept_, in float64.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Samples.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) for two classes, else (n_samples, n_classes)
+            With two classes, a positive score means `classes_[1]`.
+        """
+        outputs = self._outputs(X)
+        return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+
+    def predict(self, X: Any) -> Any:
+        """Predict the class with the highest score.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Samples.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            The predictions.
+        """
+        scores = self.decision_function(X)
+        places = (scores > 0).view(np.int8) if scores.ndim == 1 else scores.argmax(axis=1)
+        return np.asarray(self.classes_).take(places, axis=0)
+
+
+@public
+class LinearSVR(LinearSVM, sklearn.svm.LinearSVR):  # type: ignore[misc]
+    """Linear support vector regression, for many rows or many columns.
+
+    A drop-in for `sklearn.svm.LinearSVR`. It solves the same problem, to a certified duality gap.
+
+    Parameters
+    ----------
+    epsilon : float, default=0.0
+        Errors up to this size cost nothing.
+    loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
+        Whether a row pays for its error beyond epsilon, or for the square of that.
+    {linear_parameters}
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The weights.
+    intercept_ : ndarray of shape (1,)
+        The constant, or 0.0 without `fit_intercept`.
+    duality_gap_ : float
+        (primal - dual) / primal, in float64 over all rows. The objective is within this share of
+        its minimum.
+    {linear_attributes}
+
+    Examples
+    --------
+    >>> from svmfast import LinearSVR
+    >>> LinearSVR(C=10).fit([[-1], [0], [1]], [-2, 0, 2]).predict([[3]]).round(2)
+    array([6.])
+    """
+
+    _twin = sklearn.svm.LinearSVR
+    _constraints = constraints_of(_twin) | _ADDED_CONSTRAINTS | _EPSILON_CONSTRAINT
+    _offset_remedy = "Centre X with StandardScaler and y with TransformedTargetRegressor"
+
+    def __init__(
+        self,
+        *,
+        epsilon: float = 0.0,
+        tol: float = 1e-4,
+        C: float = 1.0,
+        loss: str = "epsilon_insensitive",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
+        dual: bool | str = "auto",
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        warm_start: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _pose(self, y: Any, weights: Floats, bias: float) -> tuple[Any, LinearGoal]:
+        y = _validation.check_targets(self, y, len(weights), np.float64)
+        squared = self.loss == "squared_epsilon_insensitive"
+        return y, LinearGoal(float(self.C), squared, float(bias), float(self.epsilon))
+
+    def predict(self, X: Any) -> Floats:
+        """Compute X @ coef_ + intercept_, in float64.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Samples.
+
+        Returns
+        -------
+        targets : ndarray of shape (n_samples,)
+            The predictions.
+        """
+        outputs = self._outputs(X)
+        return outputs[:, 0] if np.ndim(self.coef_) == 1 else outputs

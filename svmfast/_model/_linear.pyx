@@ -1,0 +1,78 @@
+"""The outputs of a model that is a plain w."""
+
+from libc.stdint cimport int32_t, int64_t
+
+from svmfast._common._team cimport share
+from svmfast._simd._leaves cimport leaves_for
+from svmfast._simd._linear cimport DENSE_DOUBLE, DENSE_FLOAT, SPARSE, Design
+
+import numpy as np
+
+from svmfast._common._threads import let_signals_in, threads_for_pass
+
+
+cdef enum:
+    WORK_PER_POLL = 1 << 26
+    # Rows that a thread takes at a time: whole tiles of every height.
+    BAND = 12
+
+
+cdef struct Job:
+    Design X
+    const double* w
+    const double* intercept
+    double* out
+    Py_ssize_t n_outputs
+    Py_ssize_t first
+    Py_ssize_t end
+    bint sound  # threads only ever clear it
+
+
+cdef void task(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
+    cdef Job* job = <Job*>context
+    if not leaves_for(False).linear.project(
+        &job.X, job.first + first * BAND, min(job.first + end * BAND, job.end), job.w,
+        job.intercept, job.n_outputs, job.out
+    ):
+        job.sound = False
+
+
+def linear_outputs(X, coef, const double[::1] intercept, int n_threads):
+    """X @ coef.T + intercept in float64, and whether X seems sound: finite, with its columns in
+    range. X is C-ordered float64 or float32, or CSR with sound row offsets, in any order.
+
+    `coef` is read in place if it is Fortran-ordered.
+    """
+    cdef const double[:, ::1] w = np.ascontiguousarray(coef.T, np.float64)
+    cdef const unsigned char[:, ::1] dense
+    cdef const double[::1] values
+    cdef const int32_t[::1] columns
+    cdef const int64_t[::1] starts
+    cdef Py_ssize_t n_rows = X.shape[0], size = X.size
+    if w.shape[0] != X.shape[1] or w.shape[1] != intercept.shape[0] or not w.shape[1]:
+        raise ValueError(
+            f"coef_ has shape {coef.shape} and intercept_ has {intercept.shape[0]} entries, which "
+            f"does not suit X with {X.shape[1]} features.")
+    result = np.empty((n_rows, w.shape[1]))
+    cdef double[:, ::1] out = result
+    cdef Job job
+    job.w, job.intercept, job.out, job.n_outputs = &w[0, 0], &intercept[0], &out[0, 0], w.shape[1]
+    job.X.n_features, job.X.n_inner, job.end, job.sound = w.shape[0], n_rows, 0, True
+    if isinstance(X, np.ndarray):
+        dense = X.view(np.uint8)
+        job.X.storage, job.X.values = DENSE_FLOAT if X.itemsize == 4 else DENSE_DOUBLE, &dense[0, 0]
+    else:
+        values = np.ascontiguousarray(X.data if size else [0], np.float64)
+        columns = np.ascontiguousarray(X.indices if size else [0], np.int32)
+        starts = np.ascontiguousarray(X.indptr, np.int64)
+        job.X.storage, job.X.values = SPARSE, &values[0]
+        job.X.columns, job.X.starts = &columns[0], &starts[0]
+    cdef Py_ssize_t work = (size + n_rows) * (1 + job.n_outputs // 8)
+    n_threads = threads_for_pass(work // 4, n_threads)
+    cdef Py_ssize_t rows_per_poll = 1 + n_rows // (1 + work // WORK_PER_POLL)
+    while job.end < n_rows:
+        job.first, job.end = job.end, min(job.end + rows_per_poll, n_rows)
+        with nogil:
+            share(task, &job, (job.end - job.first + BAND - 1) // BAND, n_threads)
+        let_signals_in()
+    return result, job.sound

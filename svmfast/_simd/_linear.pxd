@@ -1,0 +1,76 @@
+# The C leaves of the linear solvers. _simd/linear.h documents them.
+
+from libc.stdint cimport int32_t, int64_t
+
+
+cdef extern from "linear.h" nogil:
+    enum:
+        PAD
+        PANEL_ROWS
+        MAX_LANES
+        SWEEP_ROWS
+        DENSE_DOUBLE
+        DENSE_FLOAT
+        SPARSE
+
+    ctypedef struct Design:
+        int storage
+        const void* values
+        const int32_t* columns
+        const int64_t* starts
+        const void* last_rows
+        int64_t n_inner
+        int64_t n_features
+        int64_t stride
+        double bias
+
+    ctypedef struct Loss:
+        const double* targets
+        const double* weights
+        int regression
+        int squared
+        double epsilon
+
+    ctypedef struct Output:
+        double label
+        double own
+        double other
+
+    ctypedef struct Sweep:
+        const Design* X
+        const Loss* loss
+        const Output* outputs
+        const double* norms
+        int64_t n_outputs
+        void* w
+        void* duals
+        void* scratch
+        double* losses
+        double* slacks
+
+    ctypedef int64_t (*Sweeper)(Sweep*, const int32_t*, int64_t, int32_t*) noexcept nogil
+
+    ctypedef struct LinearLeaves:
+        int lanes
+        Sweeper sweep_lanes
+        Sweeper sweep_one
+        Sweeper sweep_joint
+        void (*dots)(const Design*, const int32_t*, int, const double*, double*) noexcept nogil
+        void (*add_rows)(
+            const Design*, const int32_t*, int, const double*, int, double*) noexcept nogil
+        void (*add_outer)(
+            const Design*, const int32_t*, int, const double*, double, double*,
+            double*) noexcept nogil
+        void (*solve)(double*, int64_t, double*) noexcept nogil
+        int (*project)(
+            const Design*, int64_t, int64_t, const double*, const double*, int64_t,
+            double*) noexcept nogil
+        void (*respond)(
+            const Loss*, const Output*, int64_t, int, const double*, const double*, double,
+            double*) noexcept nogil
+        void (*judge)(
+            const Loss*, const Output*, int64_t, int, const double*, const double*, double*,
+            double*) noexcept nogil
+        void (*along)(
+            const Loss*, const Output*, int64_t, int, const double*, const double*, double,
+            const double*, double, double*) noexcept nogil

@@ -1,0 +1,113 @@
+/* The leaves of the linear solvers, as a table of functions per instruction set and precision.
+ *
+ * X is read where it lies. Its rows end in one more entry, `bias`, which is not stored. A *weight
+ * vector* has `stride` doubles: one per feature, the bias's, and zeros.
+ *
+ * A row costs nothing while its score is inside its *zone*: from 1 up for a row of the output's own
+ * class, from -1 down for any other, and within epsilon of a regression target. Outside, it costs
+ * its *cost* times the distance, or its square. A row's *dual* is its coefficient in w over its
+ * cost. Its *slack* is its share of the duality gap.
+ */
+#ifndef SVMFAST_LINEAR_H
+#define SVMFAST_LINEAR_H
+
+#include <stdint.h>
+
+enum {
+    /* Doubles in the widest vector. Strides, and arrays with an entry per row, are padded to it. */
+    PAD = 8,
+    /* Rows in one update of a Hessian. A strip of them stays in L1. */
+    PANEL_ROWS = 96,
+    MAX_LANES = 16,
+    /* Dense rows that share a reading of a block of weights, which may not fit L1. */
+    SWEEP_ROWS = 4
+};
+
+enum { DENSE_DOUBLE, DENSE_FLOAT, SPARSE };
+
+typedef struct {
+    int storage;
+    const void *values;
+    const int32_t *columns; /* CSR, with ascending columns and double values */
+    const int64_t *starts;
+    /* A vector load may pass the end of a dense row. So the rows from `n_inner` on are read from
+     * `last_rows`, a padded copy. */
+    const void *last_rows;
+    int64_t n_inner, n_features, stride;
+    double bias;
+} Design;
+
+typedef struct {
+    const double *targets; /* a class's number, or the value to fit */
+    const double *weights;
+    int regression, squared;
+    double epsilon;
+} Loss;
+
+/* One weight vector's view of the rows: a row's cost is its weight times `own` or `other`. */
+typedef struct {
+    double label, own, other;
+} Output;
+
+/* Coordinate descent on some outputs. With several, they lie in *blocks* of `lanes`: w is
+ * [block][feature][lane], and the duals are [row][block][lane]. */
+typedef struct {
+    const Design *X;
+    const Loss *loss;
+    const Output *outputs;
+    const double *norms; /* squared, of the rows */
+    int64_t n_outputs;
+    void *w, *duals;
+    void *scratch; /* zeroed room for SWEEP_ROWS dense rows and two numbers for each lane */
+    /* Sums over the rows visited, for each lane, taken just before each row's step. */
+    double losses[MAX_LANES], slacks[MAX_LANES];
+} Sweep;
+
+/* Step on each of the rows. Those that moved or are free go to `kept`; returns their number. */
+typedef int64_t (*Sweeper)(Sweep *, const int32_t *rows, int64_t count, int32_t *kept);
+
+typedef struct {
+    int lanes;
+    /* One block of classes, each against the rest. It is in the float32 tables only. */
+    Sweeper sweep_lanes;
+
+    /* The rest is in the float64 tables only. */
+
+    /* One output; and all the classes of Crammer and Singer's problem, whose sums go to lane 0. */
+    Sweeper sweep_one, sweep_joint;
+
+    /* out[j] = row j . w, or the row's squared norm if w is null. */
+    void (*dots)(const Design *, const int32_t *rows, int count, const double *w, double *out);
+    /* sum += factors[j] * row j, or times the squares of its entries. */
+    void (*add_rows)(const Design *, const int32_t *rows, int count, const double *factors,
+                     int squares, double *sum);
+    /* The upper triangle of `matrix` += sign * factors[j] * row j's outer product, for at most
+     * PANEL_ROWS rows. `panel` is room for one weight vector more than that. */
+    void (*add_outer)(const Design *, const int32_t *rows, int count, const double *factors,
+                      double sign, double *panel, double *matrix);
+    /* x = (I + matrix)^-1 x, from the upper triangle, which becomes a Cholesky factor. */
+    void (*solve)(double *matrix, int64_t stride, double *x);
+
+    /* Scores of the rows from `first` to `end`, without the bias: out = X w + intercept, where w has
+     * a row for each feature. Terms are added in the order in which X stores them. Returns 0 if a
+     * score is not finite or a column is out of range. It never reads past a row. */
+    int (*project)(const Design *, int64_t first, int64_t end, const double *w,
+                   const double *intercept, int64_t n_outputs, double *out);
+
+    /* The next three take the rows from `first` on, and arrays that start at that row. */
+
+    /* The duals that the scores call for: centre + stiffness * (signed distance to the zone),
+     * within [-1, 1] unless the loss is squared. A squared loss has no centres. */
+    void (*respond)(const Loss *, const Output *, int64_t first, int count, const double *scores,
+                    const double *centres, double stiffness, double *duals);
+    /* sums += the loss, the slack, and cost * dual^2 / 4. `costs` gets each row's cost. */
+    void (*judge)(const Loss *, const Output *, int64_t first, int count, const double *scores,
+                  const double *duals, double *costs, double *sums);
+    /* At scores + step * rates, with the duals of `respond`: sums += cost * dual^2 / 4, and the
+     * first two derivatives by the step of the loss whose slope those duals are. */
+    void (*along)(const Loss *, const Output *, int64_t first, int count, const double *scores,
+                  const double *centres, double stiffness, const double *rates, double step,
+                  double *sums);
+} LinearLeaves;
+
+#endif

@@ -1,0 +1,105 @@
+/* The losses of the linear solvers, in lanes of rows or of classes. linear.h has the terms. */
+
+#if LANES > 1
+#define WHERE(test, yes, no) \
+    from_bits((bits_of(yes) & (words)(test)) | (bits_of(no) & ~(words)(test)))
+#else
+#define WHERE(test, yes, no) ((test) ? (yes) : (no))
+#endif
+
+/* The open end of a zone. It is finite, so that 0 times it is 0. */
+#define FAR ((real)BY_PRECISION(1e30, 1e200))
+
+typedef struct {
+    vec low, high, cost;
+} Zone;
+
+INLINE Zone zone_of(const Loss *loss, vec target, vec weight, vec label, vec own, vec other) {
+    const real epsilon = (real)loss->epsilon;
+    if (loss->regression) return (Zone){target - epsilon, target + epsilon, weight * own};
+    return (Zone){WHERE(target == label, splat(1), splat(-FAR)),
+                  WHERE(target == label, splat(FAR), splat(-1)),
+                  weight * WHERE(target == label, own, other)};
+}
+
+INLINE vec at_most(vec x, real limit) { return -larger(-x, splat(-limit)); }
+
+/* centre + stiffness * (edge - score), for the edge of the zone that gives it its own sign. */
+INLINE vec pushed(Zone zone, vec score, vec centre, vec stiffness) {
+    return larger(madd(stiffness, zone.low - score, centre), splat(0)) +
+           at_most(madd(stiffness, zone.high - score, centre), 0);
+}
+
+INLINE vec bounded(const Loss *loss, vec dual) {
+    return loss->squared ? dual : at_most(larger(dual, splat(-1)), 1);
+}
+
+/* 1 where the dual is at no bound, and so follows the score. */
+INLINE vec is_free(const Loss *loss, vec dual) {
+    const vec size = larger(dual, -dual), nonzero = WHERE(size > splat(0), splat(1), splat(0));
+    return loss->squared ? nonzero : WHERE(size < splat(1), nonzero, splat(0));
+}
+
+INLINE void add_loss_and_slack(const Loss *loss, Zone zone, vec score, vec dual, vec *losses,
+                               vec *slacks) {
+    const vec distance = larger(larger(zone.low - score, score - zone.high), splat(0));
+    const vec value = loss->squared ? distance * distance : distance;
+    vec past = score - WHERE(dual > splat(0), zone.low, zone.high);
+    if (loss->squared) past = madd(dual, splat((real)0.25), past);
+    *losses = madd(zone.cost, value, *losses);
+    *slacks = madd(zone.cost, madd(dual, past, value), *slacks);
+}
+
+#if BITS == 64
+INLINE Zone zone_of_rows(const Loss *loss, const Output *output, int64_t first) {
+    return zone_of(loss, load(loss->targets + first), load(loss->weights + first),
+                   splat(output->label), splat(output->own), splat(output->other));
+}
+
+LEAF void respond(const Loss *loss_, const Output *output_, int64_t first, int count,
+                  const double *scores, const double *centres, double stiffness, double *duals) {
+    const Loss loss = *loss_; /* copies, which no store can alias */
+    const Output output = *output_;
+    for (int j = 0; j < count; j += LANES) {
+        const Zone zone = zone_of_rows(&loss, &output, first + j);
+        const vec centre = loss.squared ? splat(0) : load(centres + j);
+        const vec dual = bounded(&loss, pushed(zone, load(scores + j), centre, splat(stiffness)));
+        store(duals + j, WHERE(zone.cost > splat(0), dual, splat(0)));
+    }
+}
+
+LEAF void judge(const Loss *loss_, const Output *output_, int64_t first, int count,
+                const double *scores, const double *duals, double *costs, double *sums) {
+    const Loss loss = *loss_;
+    const Output output = *output_;
+    vec losses = splat(0), slacks = splat(0), squares = splat(0);
+    for (int j = 0; j < count; j += LANES) {
+        const Zone zone = zone_of_rows(&loss, &output, first + j);
+        const vec dual = load(duals + j);
+        add_loss_and_slack(&loss, zone, load(scores + j), dual, &losses, &slacks);
+        squares = madd(zone.cost * dual, dual, squares);
+        store(costs + j, zone.cost);
+    }
+    sums[0] += sum_of_lanes(losses);
+    sums[1] += sum_of_lanes(slacks);
+    sums[2] += sum_of_lanes(squares) / 4;
+}
+
+LEAF void along(const Loss *loss, const Output *output, int64_t first, int count,
+                const double *scores, const double *centres, double stiffness,
+                const double *rates, double step, double *sums) {
+    vec squares = splat(0), slope = splat(0), curvature = splat(0);
+    for (int j = 0; j < count; j += LANES) {
+        const Zone zone = zone_of_rows(loss, output, first + j);
+        const vec rate = load(rates + j), score = madd(rate, splat(step), load(scores + j));
+        const vec centre = loss->squared ? splat(0) : load(centres + j);
+        const vec dual = bounded(loss, pushed(zone, score, centre, splat(stiffness)));
+        squares = madd(zone.cost * dual, dual, squares);
+        slope = madd(zone.cost * rate, dual, slope);
+        curvature = madd(zone.cost * rate, is_free(loss, dual) * rate, curvature);
+    }
+    sums[0] += sum_of_lanes(squares) / 4;
+    sums[1] -= sum_of_lanes(slope);
+    sums[2] += sum_of_lanes(curvature) * stiffness;
+}
+#endif

@@ -1,0 +1,298 @@
+/* Leaves of coordinate descent on the dual. linear.h describes each one. */
+
+#if LANES > 1
+#define PREFETCH(address) __builtin_prefetch(address)
+#else
+#define PREFETCH(address) ((void)(address))
+#endif
+
+/* Rows come in random order, so their data is asked for this many rows early, and their place
+ * twice as early. After the first bytes of a long row, the CPU reads ahead by itself. */
+#define AHEAD 4
+#define AHEAD_BYTES 1024
+
+INLINE void prefetch_bytes(const void *from, int64_t n_bytes) {
+    for (int64_t at = 0; at < n_bytes + 63 && at < AHEAD_BYTES; at += 64)
+        PREFETCH((const char *)from + at);
+}
+
+INLINE void prefetch_terms(const Sweep *sweep, int64_t i, int64_t duals_per_row) {
+    PREFETCH(sweep->loss->targets + i);
+    PREFETCH(sweep->loss->weights + i);
+    PREFETCH(sweep->norms + i);
+    PREFETCH((const real *)sweep->duals + i * duals_per_row);
+}
+
+INLINE void prefetch_rows(const int storage, const Sweep *sweep, const int32_t *rows, int64_t left,
+                          int64_t duals_per_row) {
+    const Design *X = sweep->X;
+    if (left <= 2 * AHEAD) return;
+    const int64_t i = rows[AHEAD];
+    prefetch_terms(sweep, i, duals_per_row);
+    if (storage == SPARSE) {
+        const int64_t start = X->starts[i], count = X->starts[i + 1] - start;
+        PREFETCH(X->starts + rows[2 * AHEAD]);
+        prefetch_bytes((const double *)X->values + start, 8 * count);
+        prefetch_bytes(X->columns + start, 4 * count);
+    } else {
+        prefetch_bytes(dense_row(storage, X, i), X->n_features * (storage == DENSE_FLOAT ? 4 : 8));
+    }
+}
+
+typedef struct {
+    const void *values;
+    const int32_t *columns;
+    int64_t count;
+} Entries;
+
+INLINE Entries entries_for_lanes(const int storage, const Design *X, int64_t i) {
+    const int sparse = storage == SPARSE;
+    const void *row = sparse ? (const double *)X->values + X->starts[i] : dense_row(storage, X, i);
+    Entries x = {row, sparse ? X->columns + X->starts[i] : NULL,
+                 sparse ? X->starts[i + 1] - X->starts[i] : X->n_features};
+    return x;
+}
+
+#define VALUE_AT(e) splat((real)entry_of(storage, x.values, e))
+#define LANES_AT(e) (w + (storage == SPARSE ? x.columns[e] : (e)) * (int64_t)LANES)
+
+INLINE vec dot_lanes(const int storage, const Design *X, Entries x, const real *w) {
+    const int n = storage == SPARSE ? 1 : 4; /* sums, to hide the latency of each */
+    vec sum[4] = {load(w + X->n_features * LANES) * (real)X->bias};
+    int64_t e = 0;
+    for (; e + n <= x.count; e += n)
+        UNROLL for (int s = 0; s < n; s++)
+            sum[s] = madd(VALUE_AT(e + s), load(LANES_AT(e + s)), sum[s]);
+    for (; e < x.count; e++) sum[0] = madd(VALUE_AT(e), load(LANES_AT(e)), sum[0]);
+    UNROLL for (int half = n / 2; half > 0; half /= 2)
+        UNROLL for (int s = 0; s < half; s++) sum[s] += sum[s + half];
+    return sum[0];
+}
+
+INLINE void add_lanes(const int storage, const Design *X, Entries x, vec factor, real *w) {
+    real *last = w + X->n_features * LANES;
+    store(last, madd(splat((real)X->bias), factor, load(last)));
+    for (int64_t e = 0; e < x.count; e++) {
+        real *to = LANES_AT(e);
+        store(to, madd(VALUE_AT(e), factor, load(to)));
+    }
+}
+
+INLINE int any_lane(vec x) { return largest_lane(larger(x, -x)) > 0; }
+
+/* The best dual for one row, while all the others stay. */
+INLINE vec best_dual(const Loss *loss, Zone zone, vec score, vec dual, real norm) {
+    const vec reach = zone.cost * norm, least = splat(loss->squared ? (real)0.5 : 1 / FAR);
+    const vec best = pushed(zone, score, dual * reach, splat(1)) * ((real)1 / (reach + least));
+    return WHERE(zone.cost > splat(0), bounded(loss, best), splat(0));
+}
+
+/* A sweep's classes, one in each lane, and its sums. */
+typedef struct {
+    vec label, own, other, losses, slacks;
+} Lanes;
+
+/* Step on row i. Returns whether to keep it; `factor` gets the multiple of it that w gains. */
+INLINE int step_lanes(const Sweep *sweep, const Loss *loss, Lanes *lanes, int64_t i, vec score,
+                      vec *factor) {
+    real *duals = (real *)sweep->duals + i * LANES;
+    const Zone zone = zone_of(loss, splat((real)loss->targets[i]), splat((real)loss->weights[i]),
+                              lanes->label, lanes->own, lanes->other);
+    const vec old = load(duals), dual = best_dual(loss, zone, score, old, (real)sweep->norms[i]);
+    add_loss_and_slack(loss, zone, score, old, &lanes->losses, &lanes->slacks);
+    store(duals, dual);
+    *factor = zone.cost * (dual - old);
+    return any_lane(WHERE(dual == old, is_free(loss, dual), splat(1)));
+}
+
+/* The steps on SWEEP_ROWS dense rows, with one reading and one writing of w. Each row's score is
+ * corrected for the steps before it, through their dot products. `next` are the rows to come. */
+INLINE int step_together(const int storage, const Sweep *sweep, const Design *X, const Loss *loss,
+                         Lanes *lanes, const int32_t *rows, const int32_t *next, int32_t *kept) {
+    const int64_t length = (X->stride + MAX_LANES - 1) / MAX_LANES * MAX_LANES;
+    real *x = sweep->scratch, *w = sweep->w; /* x stays zero after the bias */
+    vec sum[SWEEP_ROWS][2] = {{splat(0)}}, dot[SWEEP_ROWS][SWEEP_ROWS] = {{splat(0)}};
+    vec factor[SWEEP_ROWS];
+    const char *ahead[SWEEP_ROWS];
+    UNROLL for (int r = 0; r < SWEEP_ROWS; r++) {
+        const void *row = dense_row(storage, X, rows[r]);
+        for (int64_t k = 0; k < X->n_features; k++) x[r * length + k] = (real)entry_of(storage, row, k);
+        x[r * length + X->n_features] = (real)X->bias;
+        ahead[r] = dense_row(storage, X, next[r]);
+    }
+    for (int64_t k = 0; k < X->stride; k += PAD)
+        UNROLL for (int e = 0; e < PAD; e++) {
+            if (e < SWEEP_ROWS) PREFETCH(ahead[e] + k * (storage == DENSE_FLOAT ? 4 : 8));
+            UNROLL for (int r = 0; r < SWEEP_ROWS; r++)
+                sum[r][e % 2] =
+                    madd(splat(x[r * length + k + e]), load(w + (k + e) * LANES), sum[r][e % 2]);
+        }
+    for (int64_t k = 0; k < length; k += LANES)
+        UNROLL for (int r = 1; r < SWEEP_ROWS; r++)
+            UNROLL for (int q = 0; q < r; q++)
+                dot[r][q] = madd(load(x + r * length + k), load(x + q * length + k), dot[r][q]);
+    int n_kept = 0;
+    UNROLL for (int r = 0; r < SWEEP_ROWS; r++) {
+        const int32_t i = rows[r];
+        vec score = sum[r][0] + sum[r][1];
+        UNROLL for (int q = 0; q < r; q++)
+            score = madd(splat(sum_of_lanes(dot[r][q])), factor[q], score);
+        if (step_lanes(sweep, loss, lanes, i, score, factor + r)) kept[n_kept++] = i;
+    }
+    for (int64_t k = 0; n_kept && k <= X->n_features; k++) {
+        vec total = load(w + k * LANES);
+        UNROLL for (int r = 0; r < SWEEP_ROWS; r++)
+            total = madd(splat(x[r * length + k]), factor[r], total);
+        store(w + k * LANES, total);
+    }
+    return n_kept;
+}
+
+INLINE int64_t sweep_lanes_as(const int storage, Sweep *sweep, const int32_t *rows, int64_t count,
+                              int32_t *kept) {
+    const Design X = *sweep->X;
+    const Loss loss = *sweep->loss;
+    real label[LANES] = {0}, own[LANES] = {0}, other[LANES] = {0}, *w = sweep->w;
+    for (int lane = 0; lane < sweep->n_outputs; lane++) {
+        label[lane] = (real)sweep->outputs[lane].label;
+        own[lane] = (real)sweep->outputs[lane].own;
+        other[lane] = (real)sweep->outputs[lane].other;
+    }
+    Lanes lanes = {load(label), load(own), load(other), splat(0), splat(0)};
+    int64_t n_kept = 0, j = 0;
+    for (; storage != SPARSE && j + 2 * SWEEP_ROWS <= count; j += SWEEP_ROWS) {
+        const int32_t *next = rows + j + SWEEP_ROWS;
+        UNROLL for (int r = 0; r < SWEEP_ROWS; r++) prefetch_terms(sweep, next[r], LANES);
+        n_kept += step_together(storage, sweep, &X, &loss, &lanes, rows + j, next, kept + n_kept);
+    }
+    for (; j < count; j++) {
+        const int32_t i = rows[j];
+        prefetch_rows(storage, sweep, rows + j, count - j, LANES);
+        const Entries x = entries_for_lanes(storage, &X, i);
+        vec factor;
+        if (step_lanes(sweep, &loss, &lanes, i, dot_lanes(storage, &X, x, w), &factor)) {
+            add_lanes(storage, &X, x, factor, w);
+            kept[n_kept++] = i;
+        }
+    }
+    store(own, lanes.losses);
+    store(other, lanes.slacks);
+    for (int lane = 0; lane < LANES; lane++) {
+        sweep->losses[lane] += own[lane];
+        sweep->slacks[lane] += other[lane];
+    }
+    return n_kept;
+}
+
+#if BITS == 32
+LEAF int64_t sweep_lanes(Sweep *sweep, const int32_t *rows, int64_t count, int32_t *kept) {
+    return BY_STORAGE(sweep->X, sweep_lanes_as, sweep, rows, count, kept);
+}
+#else
+INLINE int64_t sweep_one_as(const int storage, Sweep *sweep, const int32_t *rows, int64_t count,
+                            int32_t *kept) {
+    const Design X = *sweep->X;
+    const Loss loss = *sweep->loss;
+    const Output output = *sweep->outputs;
+    const Ending end = ending_of(&X);
+    double *duals = sweep->duals, score;
+    vec losses = splat(0), slacks = splat(0);
+    int64_t n_kept = 0;
+    for (int64_t j = 0; j < count; j++) {
+        const int32_t i = rows[j];
+        prefetch_rows(storage, sweep, rows + j, count - j, 1);
+        const Zone zone = zone_of(&loss, splat(loss.targets[i]), splat(loss.weights[i]),
+                                  splat(output.label), splat(output.own), splat(output.other));
+        dots_of(storage, 1, 0, &X, &end, &i, sweep->w, &score);
+        const vec old = splat(duals[i]);
+        const vec dual = best_dual(&loss, zone, splat(score), old, sweep->norms[i]);
+        add_loss_and_slack(&loss, zone, splat(score), old, &losses, &slacks);
+        const double factor = first_lane(zone.cost * (dual - old));
+        if (factor != 0 || first_lane(is_free(&loss, dual))) {
+            duals[i] = first_lane(dual);
+            add_some(storage, 1, 0, &X, &end, &i, &factor, sweep->w);
+            kept[n_kept++] = i;
+        }
+    }
+    sweep->losses[0] += first_lane(losses);
+    sweep->slacks[0] += first_lane(slacks);
+    return n_kept;
+}
+
+LEAF int64_t sweep_one(Sweep *sweep, const int32_t *rows, int64_t count, int32_t *kept) {
+    return BY_STORAGE(sweep->X, sweep_one_as, sweep, rows, count, kept);
+}
+
+/* Crammer and Singer's duals of a row are -p for the rival classes, where p >= 0, and the sum of
+ * p, at most 1, for its own. The best p is max(wish - level, 0). This finds that level. The own
+ * class's wish is taken less 1, which keeps the digits of a small sum. */
+INLINE double level_of(const double *wishes, int64_t n, int64_t own, double top) {
+    double level = top - 1;
+    for (int64_t before = n + 1;;) {
+        double sum = -1;
+        int64_t above = 0;
+        if (wishes[own] + 1 > level) sum = wishes[own], above = 1;
+        for (int64_t k = 0; k < n; k++)
+            if (k != own && wishes[k] > level) sum += wishes[k], above++;
+        if (above >= before || above == 0) return level;
+        level = sum / (double)above;
+        before = above;
+    }
+}
+
+INLINE int64_t sweep_joint_as(const int storage, Sweep *sweep, const int32_t *rows, int64_t count,
+                              int32_t *kept) {
+    const Design X = *sweep->X;
+    const int64_t n = sweep->n_outputs, padded = (n + LANES - 1) / LANES * LANES;
+    double *w = sweep->w, *scores = sweep->scratch, *changes = scores + padded;
+    int64_t n_kept = 0;
+    for (int64_t j = 0; j < count; j++) {
+        const int64_t i = rows[j], own = (int64_t)sweep->loss->targets[i];
+        const double cost = sweep->loss->weights[i] * sweep->outputs->own;
+        double *duals = (double *)sweep->duals + i * padded;
+        prefetch_rows(storage, sweep, rows + j, count - j, padded);
+        if (!(cost > 0)) continue;
+        const Entries x = entries_for_lanes(storage, &X, i);
+        for (int64_t k = 0; k < n; k += LANES)
+            store(scores + k, dot_lanes(storage, &X, x, w + k * X.stride));
+
+        /* A row of zeros moves no score, so any step that reaches its bounds will do. */
+        const double reach = cost * sweep->norms[i], rate = reach > 1e-12 ? 1 / reach : 1e12;
+        const double own_score = scores[own];
+        double worst = 0, paid = 0, top = 1 - duals[own], *wishes = scores;
+        for (int64_t k = 0; k < n; k++) {
+            const double shortfall = k == own ? 0 : 1 + scores[k] - own_score;
+            worst = shortfall > worst ? shortfall : worst;
+            paid -= duals[k] * shortfall;
+            wishes[k] = shortfall * rate - duals[k];
+            top = wishes[k] > top ? wishes[k] : top;
+        }
+        sweep->losses[0] += cost * worst;
+        sweep->slacks[0] += cost * (worst - paid);
+        if (worst == 0 && duals[own] == 0) continue;
+
+        const double level = level_of(wishes, n, own, top);
+        double sum = 0;
+        int n_sharing = wishes[own] + 1 > level;
+        for (int64_t k = 0; k < n; k++) {
+            if (k == own) continue;
+            const double p = wishes[k] > level ? wishes[k] - level : 0;
+            changes[k] = cost * (-p - duals[k]);
+            duals[k] = -p;
+            sum += p;
+            n_sharing += p > 0;
+        }
+        changes[own] = cost * (sum - duals[own]);
+        duals[own] = sum;
+        for (int64_t k = 0; k < n; k += LANES)
+            if (any_lane(load(changes + k)))
+                add_lanes(storage, &X, x, load(changes + k), w + k * X.stride);
+        if (n_sharing > 1 || worst - paid > 1e-12 * worst) kept[n_kept++] = (int32_t)i;
+    }
+    return n_kept;
+}
+
+LEAF int64_t sweep_joint(Sweep *sweep, const int32_t *rows, int64_t count, int32_t *kept) {
+    return BY_STORAGE(sweep->X, sweep_joint_as, sweep, rows, count, kept);
+}
+#endif

@@ -1,0 +1,33 @@
+"""What the linear solvers minimise, for each output w:
+
+    |w|^2 / 2, or |w|_1,  +  the sum over rows of  cost * distance(w . x, zone) ^ (1 or 2)
+
+_simd/linear.h defines the zones and the costs. The last entry of x is a constant, so the intercept
+is penalised like any weight. Crammer and Singer's problem instead joins the outputs: a row pays
+for the rival class that comes nearest to its own.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from svmfast._common._types import Floats
+from svmfast._solvers.linear._design import DesignMatrix
+
+
+@dataclass(frozen=True)
+class LinearProblem:
+    design: DesignMatrix
+    targets: Floats  # each row's class number or target value, `padded` with zeros
+    weights: Floats  # likewise padded
+    # A row for each output: its class number, and what multiplies the weight of that class's rows
+    # and of the others. In regression, only the second counts.
+    outputs: Floats
+    squared: bool
+    regression: bool = False
+    epsilon: float = 0.0
+    l1: bool = False
+    joint: bool = False
+
+    def only(self, picked: Any) -> Self:
+        """The problem of some of the outputs."""
+        return replace(self, outputs=self.outputs[picked])

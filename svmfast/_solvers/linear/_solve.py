@@ -1,0 +1,224 @@
+"""From a linear problem to certified weights, by the methods that `_plan` chooses."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svmfast._common._threads import let_signals_in, run_team, serial_blas, threads_for_pass
+from svmfast._common._types import Floats, Indices, Poll
+from svmfast._solvers.linear._certificate import objective_and_gap, relative
+from svmfast._solvers.linear._descent import Descent
+from svmfast._solvers.linear._joint import JointPasses, joint_sums
+from svmfast._solvers.linear._lasso import lasso
+from svmfast._solvers.linear._newton import Limits, newton
+from svmfast._solvers.linear._passes import ArrayPasses
+from svmfast._solvers.linear._plan import make_plan
+from svmfast._solvers.linear._problem import LinearProblem
+
+# Descent aims this far below `tol`, since it only estimates the gap. Each certificate that fails
+# multiplies its aim by this again.
+_AIM = 0.7
+_MAX_CERTIFICATES = 12
+# Numbers that the weights of a certificate have at a time.
+_BATCH = 2**19
+# A target is wild if it lies this many times further out than the range of the middle 80%.
+_WILD, _SAMPLE_ROWS = 10, 1000
+
+
+class Settings(NamedTuple):
+    tol: float
+    max_iter: int
+    n_threads: int
+    report: Callable[[float], None]  # gets a relative gap now and then
+
+
+class Verdict(NamedTuple):
+    """What the certificate found, for each output."""
+
+    gap: Floats  # relative
+    objective: Floats
+    loss: Floats
+    bias_pull: Floats  # how fast the loss would fall with the last weight
+
+
+@dataclass
+class Solution:
+    """Each array has a row for each output. It serves as a start too."""
+
+    w: Floats  # `stride` wide
+    verdicts: Floats  # a column for each field of a Verdict
+    n_iter: Indices
+    duals: Any  # if they are to be kept, for another start; else None
+
+
+def solve(problem: LinearProblem, settings: Settings, solution: Solution, warm: bool) -> None:
+    """Fill in the solution, whose w and duals are zero unless it is a `warm` start."""
+    with np.errstate(all="ignore"):  # an overflow shows in the gap
+        _Solver(problem, settings, solution).run(warm)
+
+
+def certify(
+    problem: LinearProblem, w: Floats, duals: Sequence[Any], n_threads: int, poll: Poll
+) -> Verdict:
+    """Judge these weights and feasible duals afresh, in float64 over all rows."""
+    passes = ArrayPasses(problem, n_threads, poll)
+    sums = passes.certify(w, duals, keep_scores=problem.joint)
+    bias_pull = sums.pull[:, problem.design.n_features]
+    if problem.joint:
+        sums = joint_sums(problem, passes.scores, duals, sums.pull)
+        w = w.reshape(1, -1)
+    objective, gap = objective_and_gap(w, sums, problem.l1)
+    return Verdict(np.fmin(relative(objective, gap), np.inf), objective, sums.loss, bias_pull)
+
+
+def _batches(items: Indices, size: int) -> Iterator[Indices]:
+    """The fewest batches of at most `size` items, evenly filled."""
+    count = -(-len(items) // max(size, 1))
+    return (items[len(items) * b // count : len(items) * (b + 1) // count] for b in range(count))
+
+
+def _without_outliers(targets: Floats) -> tuple[float, float]:
+    """The targets' mean deviation if the wildest were cut back, and its share of the true one.
+
+    A row far outside its tube pulls no harder than a near one. Yet it can be nearly all of the
+    objective, and then any weights are within `tol`. So the tolerance shrinks by that share.
+    """
+    step = len(targets) // _SAMPLE_ROWS + 1
+    some = np.sort(targets[::step])
+    middle = some[len(some) // 2]
+    deviations, cut = (
+        np.abs(targets - middle),
+        _WILD * (some[len(some) * 9 // 10] - some[len(some) // 10]),
+    )
+    whole = float(deviations.mean())
+    if not whole:
+        return abs(float(middle)) or 1.0, 1.0
+    tame = float(np.minimum(deviations, cut).mean()) or whole
+    return tame, tame / whole
+
+
+class _Solver:
+    def __init__(self, problem: LinearProblem, settings: Settings, solution: Solution) -> None:
+        self.problem, self.solution, self.score_scale = problem, solution, 1.0
+        if problem.regression and not problem.squared:
+            self.score_scale, share = _without_outliers(problem.targets[: problem.design.n_rows])
+            settings = settings._replace(tol=settings.tol * share)
+        self.settings, self.plan = settings, make_plan(problem, settings.tol)
+
+    def run(self, warm: bool) -> None:
+        outputs, size = np.arange(len(self.problem.outputs)), self.plan.descent_group
+        if self.problem.l1:
+            self.by_lasso(outputs)
+        elif self.plan.descend:
+            for first in range(0, len(outputs), size):
+                self.by_descent(outputs[first : first + size], warm)
+        else:
+            duals = self.solution.duals if warm else None
+            self.by_newton(outputs, None if duals is None else dict(enumerate(duals)))
+
+    def report(self, gap: float) -> None:
+        let_signals_in()
+        self.settings.report(gap)
+
+    def limits(self, outputs: Indices, n_threads: int) -> Limits:
+        steps = self.settings.max_iter - self.solution.n_iter[outputs]
+        tol, products = self.settings.tol, self.plan.products_per_factor
+        return Limits(tol, steps, products, n_threads, self.report)
+
+    def accept(
+        self, outputs: Indices, w: Floats, duals: Sequence[Any], n_threads: int, poll: Poll
+    ) -> Any:
+        """Certify and record a result. Returns the outputs that have not converged."""
+        self.solution.w[outputs] = w
+        for field, values in enumerate(
+            certify(self.problem.only(outputs), w, duals, n_threads, poll)
+        ):
+            self.solution.verdicts[outputs, field] = values
+        if self.solution.duals is not None:
+            for output, vector in zip(outputs, duals, strict=True):
+                self.solution.duals[output] = vector[: self.problem.design.n_rows]
+        return outputs[self.solution.verdicts[outputs, 0] > self.settings.tol]
+
+    def by_descent(self, group: Indices, warm: bool) -> None:
+        """Coordinate descent, and then Newton's method for what it has left unfinished."""
+        problem, settings, solution = self.problem.only(group), self.settings, self.solution
+        start = self.dual_start(group) if warm else None
+        descent = Descent(problem, self.plan.in_lanes, start)
+        batch = len(group) if problem.joint else _BATCH // problem.design.stride
+        first, going, handed_over, aim = group[0], group, [], settings.tol
+        rounds = (settings.max_iter + 1) // 2  # the other half is kept for Newton's method
+        for _ in range(_MAX_CERTIFICATES):
+            aim *= _AIM
+            estimates, n_rounds = descent.run(
+                going - first, aim, self.plan.allowance, rounds, settings.n_threads, self.report
+            )
+            solution.n_iter[going] = n_rounds[going - first]
+            close = estimates[going - first] <= settings.tol
+            handed_over += list(going[~close])
+            failed = [going[:0]]
+            for outputs in _batches(going[close], batch):
+                w = np.array([descent.weights(k) for k in outputs - first], np.float64)
+                duals = [descent.duals(k) for k in outputs - first]
+                failed.append(self.accept(outputs, w, duals, settings.n_threads, let_signals_in))
+            going = np.concatenate(failed)
+            if not len(going):
+                break
+        rest = np.sort(np.array([*handed_over, *going], int))
+        for output in rest[solution.n_iter[rest] > 0]:
+            solution.w[output] = descent.weights(output - first)
+        self.by_newton(rest, {output: descent.duals(output - first) for output in rest})
+
+    def dual_start(self, group: Indices) -> tuple[Floats, Floats] | None:
+        """The best multiple of the kept duals, with its pull."""
+        if self.solution.duals is None:
+            return None
+        problem, duals = self.problem.only(group), self.solution.duals[group].astype(float)
+        zeros = np.zeros((len(group), problem.design.stride))
+        sums = ArrayPasses(problem, self.settings.n_threads, let_signals_in).certify(zeros, duals)
+        if problem.joint:
+            return sums.pull, duals
+        # At w = 0 the slack is the loss less the duals' linear gain, plus their `squares`.
+        squares = problem.squared * sums.squares
+        gain = sums.loss - sums.slack + squares
+        scales = gain / (2 * squares + np.square(sums.pull).sum(axis=1))
+        scales = np.clip(np.nan_to_num(scales), 0, None if problem.squared else 1)[:, None]
+        return scales * sums.pull, scales * duals
+
+    def by_newton(self, outputs: Indices, duals: dict[int, Any] | None) -> None:
+        n_threads, solution = self.settings.n_threads, self.solution
+        for group in _batches(outputs, self.plan.newton_group):
+            problem, w = self.problem.only(group), np.ascontiguousarray(solution.w[group])
+            limits, centres = self.limits(group, n_threads), duals and [duals[k] for k in group]
+            passes: Any
+            if problem.joint:
+                passes = JointPasses(problem, centres or None)
+                with serial_blas():
+                    _, n_steps = newton(passes, w.reshape(1, -1), limits, passes.recentre)
+            elif problem.squared:
+                passes = ArrayPasses(problem, n_threads, let_signals_in).prepare()
+                _, n_steps = newton(passes, w, limits)
+            else:
+                passes = ArrayPasses(problem, n_threads, let_signals_in)
+                passes.prepare(1 / self.score_scale, centres)
+                _, n_steps = newton(passes, w, limits, passes.recentre)
+            solution.n_iter[group] += n_steps
+            self.accept(group, w, list(passes.duals), n_threads, let_signals_in)
+
+    def by_lasso(self, outputs: Indices) -> None:
+        """Each thread takes whole outputs. A lone output has all the threads for its passes."""
+        size = self.problem.design.n_entries * len(outputs) // 16
+        n_members = min(threads_for_pass(size, self.settings.n_threads), len(outputs))
+        n_threads, queue = self.settings.n_threads // n_members, iter(outputs[:, None])
+
+        def work(poll: Poll) -> None:
+            with np.errstate(all="ignore"):
+                for output in queue:
+                    problem, w = self.problem.only(output), self.solution.w[output]
+                    passes = ArrayPasses(problem, n_threads, poll).prepare()
+                    limits = self.limits(output, n_threads)
+                    self.solution.n_iter[output] = lasso(problem, passes, w, limits, poll)[1]
+                    self.accept(output, w, list(passes.duals), n_threads, poll)
+
+        run_team(work, n_members)
