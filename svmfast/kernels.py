@@ -3,7 +3,6 @@
 The kernels and the defaults of their parameters are those of `svmfast.SVC`.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
@@ -19,8 +18,9 @@ from svmfast._common._sklearn_private import Interval, StrOptions, validate_para
 from svmfast._common._threads import guarded_blas, thread_count
 from svmfast._common._types import Floats, Table
 from svmfast._estimators._base import KERNEL_CONSTRAINTS
+from svmfast._gram._features import count_features, polynomial_features
 from svmfast._gram._kernel_blocks import every_row, stored_alike, tiled_blocks
-from svmfast._gram._kernels import FORMULAS, choose_kernel
+from svmfast._gram._kernels import FORMULAS, Kernel, choose_kernel
 
 __all__ = ["MercerReport", "check_mercer", "gram", "polynomial_feature_map"]
 
@@ -220,45 +220,18 @@ def polynomial_feature_map(
             "features have it as their dot product. Use coef0 >= 0."
         )
     X, degree = _as_table(X, "X"), int(degree)
-    n_rows, n_columns = X.shape[0], math.comb(X.shape[1] + bool(coef0) + degree - 1, degree)
+    n_rows, n_columns = X.shape[0], count_features(Kernel("poly", 1, degree, coef0), X.shape[1])
     if 8 * n_rows * n_columns > _MAX_FEATURE_BYTES:
         raise ValueError(
             f"The feature map is too large: {n_rows:,} rows by {n_columns:,} columns would take "
             f"{8 * n_rows * n_columns // 10**9:,} GB or more, and the limit is "
             f"{_MAX_FEATURE_BYTES / 1e9:g} GB. gram(X, kernel='poly') gives its dot products."
         )
-    if degree == 0:
-        return np.ones((n_rows, 1))
-    gamma = choose_kernel("poly", gamma, degree, coef0, to_samples(X, 1), 1).gamma
-    with np.errstate(all="ignore"):
-        factors = math.sqrt(gamma) * (X.toarray() if sp.issparse(X) else X)
-        if coef0:
-            factors = np.column_stack([np.full(n_rows, math.sqrt(coef0)), factors])
-        features = _monomials(factors, degree)
+    kernel = choose_kernel("poly", gamma, degree, coef0, to_samples(X, 1), 1)
+    features = polynomial_features(kernel, X)
     if not np.isfinite([features.min(), features.max()]).all():
         raise ValueError("The features overflow float64. Scale X, or lower gamma or degree.")
     return features
-
-
-def _monomials(factors: Floats, degree: int) -> Floats:
-    """Each product of `degree` columns, times the root of its multinomial coefficient.
-
-    Products stand in lexical order. Those that begin with column j are column j times the
-    products of one degree less that begin with j or later.
-    """
-    n_rows, n_factors = factors.shape
-    products, first, repeats = factors, np.arange(n_factors), np.ones(n_factors)
-    for length in range(2, degree + 1):
-        starts = np.searchsorted(first, np.arange(n_factors))
-        tails = [np.where(first[at:] == j, repeats[at:] + 1, 1) for j, at in enumerate(starts)]
-        sizes = len(first) - starts
-        longer = np.empty((n_rows, sizes.sum()))
-        for j, part in enumerate(np.split(longer, np.cumsum(sizes)[:-1], axis=1)):
-            np.multiply(factors[:, j, None], products[:, starts[j] :], out=part)
-        first, repeats = np.repeat(np.arange(n_factors), sizes), np.concatenate(tails)
-        longer *= np.sqrt(length / repeats)
-        products = longer
-    return products
 
 
 def _check(function: str, constraints: dict[str, Any], **arguments: Any) -> None:

@@ -17,7 +17,7 @@ from support import ESTIMATORS, recipe, target_for, values_of
 
 import svmfast
 from svmfast import SVC, from_sklearn
-from svmfast._estimators._stored import FORMAT_VERSION, STORED_KEYS
+from svmfast._estimators._stored import FORMAT_VERSION, OPTIONAL_KEYS, STORED_KEYS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*prob.*deprecated:FutureWarning")
 X, t = recipe()
@@ -141,7 +141,7 @@ def test_released_signatures_still_hold(line):
         assert added.kind == added.VAR_KEYWORD or added.default is not added.empty
 
 
-PRIVATE_KEYS = {"_format_version", *STORED_KEYS}
+PRIVATE_KEYS = {"_format_version", *STORED_KEYS, *OPTIONAL_KEYS}
 
 
 def test_the_keys_of_format_1():
@@ -164,4 +164,4 @@ def test_a_fresh_pickle_holds_the_listed_private_keys(example):
     model = cls(**params).fit(table, target_for(cls(), t, 3))
     model.predict(table)
     keys = {key for key in model.__getstate__() if key.startswith("_")}
-    assert keys == PRIVATE_KEYS - {"_loaded"}
+    assert keys - OPTIONAL_KEYS == PRIVATE_KEYS - OPTIONAL_KEYS - {"_loaded"}

@@ -1,7 +1,6 @@
 """Checking and converting what users pass in. The caller's objects are never changed."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from svmfast._common._gram_check import asymmetry, warn_if_asymmetric
 from svmfast._common._missing import refuse_missing_numbers, refuse_missing_targets
 from svmfast._common._threads import guarded_blas
 from svmfast._common._types import Floats, Table
@@ -20,8 +20,6 @@ MAX_ROWS = 2**30 - 1
 MAX_DENSE_COLUMNS = 2**30
 # Each pair of classes is a problem to solve and a value to predict.
 MAX_CLASSES = 4096
-# Rows of a kernel matrix whose symmetry is checked. Reading it all would cost more than a fit.
-_SYMMETRY_ROWS = 200
 
 
 def count_rows(X: Any) -> int:
@@ -216,18 +214,7 @@ def kernel_result(matrix: Any, expected: tuple[int, int]) -> Floats:
     return checked
 
 
-def check_gram(matrix: Floats) -> None:
-    """A training kernel matrix must be square, and should be symmetric."""
-    if matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(
-            "Precomputed matrix must be a square matrix. "
-            f"Input is a {matrix.shape[0]}x{matrix.shape[1]} matrix."
-        )
-    step = -(-len(matrix) // _SYMMETRY_ROWS)
-    some = matrix[::step, ::step]
-    if np.abs(some - some.T).max() > 1e-4 * np.abs(some).max():
-        warnings.warn(
-            "The kernel matrix is not symmetric, so the fit has no optimum and kkt_gap_ no "
-            "meaning. Use (K + K.T) / 2.",
-            stacklevel=5,
-        )
+def check_gram(matrix: Floats, n_threads: int = 1) -> None:
+    """An SVM's training kernel matrix must be square and finite, and should be symmetric."""
+    consequence = "the fit has no optimum and kkt_gap_ no meaning"
+    warn_if_asymmetric(asymmetry(matrix, n_threads), consequence, stacklevel=5)

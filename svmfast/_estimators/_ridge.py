@@ -14,13 +14,17 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmfast._common import _validation
+from svmfast._common._gram_check import asymmetry, warn_if_asymmetric
 from svmfast._common._missing import refuse_missing_numbers, refuse_missing_targets
+from svmfast._common._pieces import BLAS_OPERATIONS, NUMBERS, pieces
+from svmfast._common._samples import as_stored
 from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._common._threads import guarded_blas, thread_count
-from svmfast._common._types import Floats
+from svmfast._common._types import Floats, Table
 from svmfast._estimators._base import all_or_nothing
 from svmfast._estimators._docs import public
 from svmfast._estimators._stored import StoredEstimator
+from svmfast._gram._features import count_features, polynomial_features
 from svmfast._gram._kernel_blocks import (
     GivenBlocks,
     KernelBlocks,
@@ -31,7 +35,7 @@ from svmfast._gram._kernel_blocks import (
     tiled_blocks,
 )
 from svmfast._gram._kernels import FORMULAS, KINDS, Kernel
-from svmfast._solvers._ridge_solver import System, solve
+from svmfast._solvers._ridge_solver import System, solve, solve_on_features
 
 _CONSTRAINTS: dict[str, Any] = {
     "alpha": [Interval(Real, 0, None, closed="left"), "array-like"],
@@ -45,6 +49,11 @@ _CONSTRAINTS: dict[str, Any] = {
 # lower bound for NumPy's passes over a block. Each feature and each target adds two.
 _TILE_COST = 40
 _UNTILED_COST = 1000
+# An alpha under this share of K's trace has lost all but five digits in the sum K + alpha I.
+_LEAST_ALPHA = 2e-11
+_MAX_FEATURES = 4096  # their triangle takes 134 MB
+_SYMMETRIC = 1e-6  # asymmetry up to this is the rounding of float32
+_SAMPLE_ROWS = 16  # on which a callable's symmetry is tried
 
 
 @public
@@ -85,6 +94,10 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
     array([3.])
     """
 
+    # After a fit on the kernel's own features: their weights "w", which are more exact than any
+    # sum over dual_coef_, with the "kernel" and "dual" coefficients that they stand for.
+    _primal: dict[str, Any] | None = None
+
     def __init__(
         self,
         alpha: Any = 1,
@@ -110,16 +123,17 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         """
         check_parameters(self, _CONSTRAINTS)
         _validation.check_size(X)
-        with all_or_nothing(self):
+        with all_or_nothing(self), guarded_blas():
             if y is not None:
                 refuse_missing_targets(y)
             given = _sound(X)
             X, y = validate_data(self, given, y, accept_sparse="csr", multi_output=True)
             refuse_missing_numbers(given, X, "X")
             y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
-            with guarded_blas():
-                coef, remark = self._solve(X, y.reshape(len(y), -1), sample_weight)
+            self._primal, skew = None, self._asymmetry(X)
+            coef, remark = self._solve(X, y.reshape(len(y), -1), sample_weight, skew)
             self.dual_coef_, self.X_fit_ = coef.reshape(y.shape), X
+        warn_if_asymmetric(skew, "the fit is no ridge regression", stacklevel=2)
         if remark is not None:
             warnings.warn(remark, stacklevel=2)
         return self
@@ -142,27 +156,76 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         if len(coef) != n_fit or self.X_fit_.shape[1] != X.shape[1]:  # compiled code trusts them
             raise ValueError("The internal representation of KernelRidge was altered")
         with guarded_blas():
-            if self.kernel == "precomputed":
-                return np.asarray(X @ coef)
-            blocks, weights = self._blocks(X, self.X_fit_), coef.reshape(n_fit, -1)
-            values = blocks.product(every_row(X.shape[0]), every_row(n_fit), weights)
+            values = self._values(X, coef.reshape(n_fit, -1))
         return values.reshape(-1, *coef.shape[1:])
 
-    def _solve(self, X: Any, y: Floats, sample_weight: Any) -> tuple[Floats, Warning | None]:
+    def _values(self, X: Any, coef: Floats) -> Floats:
+        kernel, primal, n_rows = self._as_polynomial(X), self._primal, X.shape[0]
+        if self.kernel == "precomputed":
+            parts = pieces(
+                n_rows, min(NUMBERS, BLAS_OPERATIONS / coef.shape[1]) * n_rows / (1 + X.size)
+            )
+            return np.vstack([X[rows] @ coef for rows in parts])
+        blocks = self._blocks(X, self.X_fit_)  # which refuses an X that would overflow
+        if (
+            kernel
+            and primal
+            and primal["kernel"] == kernel
+            and np.array_equal(primal["dual"], coef)
+        ):
+            table, w = _validation.own_table(X), primal["w"]
+            parts = pieces(n_rows, min(NUMBERS, BLAS_OPERATIONS / coef.shape[1]) / len(w))
+            return np.vstack([polynomial_features(kernel, table[rows]) @ w for rows in parts])
+        return blocks.product(every_row(n_rows), every_row(len(coef)), coef)
+
+    def _asymmetry(self, X: Any) -> float:
+        """Of all of a precomputed matrix, or of a sample of a callable's."""
+        if self.kernel == "precomputed":
+            return asymmetry(_validation.own_table(X), thread_count(None))
+        if not callable(self.kernel):
+            return 0.0
+        some = every_row(X.shape[0])[:: -(-X.shape[0] // _SAMPLE_ROWS)]
+        return asymmetry(self._blocks(X, X).block(some, some.copy()), 1)
+
+    def _solve(
+        self, X: Any, y: Floats, sample_weight: Any, skew: float
+    ) -> tuple[Floats, Warning | None]:
         alphas = self._alphas(y.shape[1])
         weights = _validation.check_weights(sample_weight, len(y))
-        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
-            raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
         rows = np.flatnonzero(weights).astype(np.int32)
-        system = System(self._blocks(X, X), rows, np.sqrt(weights[rows]))
-        cost = _TILE_COST if isinstance(system.kernel, TiledBlocks) else _UNTILED_COST
-        entry_cost = cost + 2 * (X.size / X.shape[0] + len(alphas))
-        scale, coef = system.scale[:, None], np.zeros(y.shape)
-        x, remark = solve(system, scale * y[rows], alphas, entry_cost)
-        coef[rows] = scale * x
+        # As in scikit-learn, a callable is taken to be symmetric, and asked for one triangle.
+        symmetric = skew <= _SYMMETRIC or callable(self.kernel)
+        system = System(self._blocks(X, X), rows, np.sqrt(weights[rows]), symmetric)
+        scale, coef, remark = system.scale[:, None], np.zeros(y.shape), None
+        kernel = self._as_polynomial(X)
+        if kernel and _needs_features(kernel, table := _validation.own_table(X), weights, alphas):
+            x, w = solve_on_features(
+                lambda part: scale[part] * polynomial_features(kernel, table[rows[part]]),
+                count_features(kernel, X.shape[1]),
+                scale * y[rows],
+                alphas,
+            )
+            coef[rows] = scale * x
+            self._primal = {"kernel": tuple(kernel), "dual": coef.copy(), "w": w}
+        else:
+            cost = _TILE_COST if isinstance(system.kernel, TiledBlocks) else _UNTILED_COST
+            entry_cost = cost + 2 * (X.size / X.shape[0] + len(alphas))
+            x, remark = solve(system, scale * y[rows], alphas, entry_cost)
+            coef[rows] = scale * x
         if not math.isfinite(np.abs(coef).max()):
             raise ValueError("The dual coefficients overflow float64. Scale y, or raise alpha.")
         return coef, remark
+
+    def _as_polynomial(self, X: Any) -> Kernel | None:
+        """The kernel as a polynomial that has real features, if it is one."""
+        if self.kernel == "linear":
+            return Kernel("poly", 1.0, 1, 0.0)
+        if self.kernel in ("poly", "polynomial") and self.degree % 1 == 0 and self.coef0 >= 0:
+            return Kernel("poly", self._gamma(X), int(self.degree), float(self.coef0))
+        return None
+
+    def _gamma(self, X: Any) -> float:
+        return float(1 / X.shape[1] if self.gamma is None else self.gamma)
 
     def _alphas(self, n_targets: int) -> Floats:
         alphas = np.atleast_1d(np.asarray(self.alpha, np.float64))
@@ -181,7 +244,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         left = _validation.own_table(X)
         right = left if Y is X else _validation.own_table(Y)
         name = "poly" if self.kernel == "polynomial" else self.kernel
-        gamma = 1 / X.shape[1] if self.gamma is None else float(self.gamma)
+        gamma = self._gamma(X)
         if name == "precomputed":
             return GivenBlocks(left)
         if name in FORMULAS and (self.degree % 1 == 0 or "degree" not in KINDS[name].parameters):
@@ -194,6 +257,15 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _needs_features(kernel: Kernel, X: Table, weights: Floats, alphas: Floats) -> bool:
+    """Whether the rounding of K would show beside alpha, and the features are few enough."""
+    if kernel.degree > _MAX_FEATURES or count_features(kernel, X.shape[1]) > _MAX_FEATURES:
+        return False
+    with np.errstate(all="ignore"):
+        diagonal = (kernel.gamma * as_stored(X).squared_norms(1) + kernel.coef0) ** kernel.degree
+        return bool(0 < alphas.min() < _LEAST_ALPHA * (weights * diagonal).sum())
 
 
 def _sound(X: Any) -> Any:

@@ -3,11 +3,13 @@
 import abc
 import contextlib
 import functools
+import math
 from typing import Any
 
 import numpy as np
 from sklearn.metrics.pairwise import pairwise_kernels
 
+from svmfast._common._pieces import BLAS_OPERATIONS, NUMBERS, pieces
 from svmfast._common._samples import Samples, to_samples
 from svmfast._common._threads import let_signals_in, serial_blas
 from svmfast._common._types import Floats, Indices, Poll, Table
@@ -42,6 +44,7 @@ class KernelBlocks(abc.ABC):
         """K[rows][:, columns] @ weights, for a matrix of weights."""
         result = np.zeros((len(rows), weights.shape[1]))
         width = _SIDE * max(1, _SIDE // len(rows))
+        width = min(width, 1 + int(BLAS_OPERATIONS / _SIDE / max(weights.shape[1], 1)))
         for i in range(0, len(rows), _SIDE):
             for j in range(0, len(columns), width):
                 block = self.block(rows[i : i + _SIDE], columns[j : j + width])
@@ -70,7 +73,9 @@ class TiledBlocks(KernelBlocks):
         return self._by_row.entries(columns, rows)
 
     def product(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
-        if weights.shape[1] == 1 or self._linear:  # summed within the tile, or through w
+        if weights.shape[1] == 1 or (
+            self._linear and weights.size
+        ):  # summed within the tile, or through w
             vectors = np.array(weights.T, order="C")
             return np.array([self._sums.product(rows, columns, v) for v in vectors]).T
         with serial_blas():  # its idle threads would spin against those of the tiles
@@ -110,13 +115,24 @@ class PairwiseBlocks(KernelBlocks):
 
     def __init__(self, kernel: Any, params: dict[str, Any], X: Any, Y: Any) -> None:
         self._kernel, self._params, self._X, self._Y = kernel, params, X, Y
+        length = 1 + max(X.size / X.shape[0], Y.size / Y.shape[0])
+        by_blas = kernel in ("cosine", "poly") and isinstance(X, np.ndarray)
+        self._area = min(NUMBERS / 4, (BLAS_OPERATIONS if by_blas else 2 * NUMBERS) / length)
 
     def block(self, rows: Indices, columns: Indices) -> Floats:
-        # Without a second argument, a callable is asked for only one triangle.
-        other = None if self._X is self._Y and rows is columns else self._Y[columns]
-        entries = pairwise_kernels(
-            self._X[rows], other, metric=self._kernel, filter_params=True, **self._params
-        )
+        result, square = np.empty((len(rows), len(columns))), self._X is self._Y and rows is columns
+        height = min(len(rows), math.sqrt(self._area))
+        for down in pieces(len(rows), height):
+            for across in pieces(len(columns), height if square else self._area / height):
+                if square and across.start < down.start:
+                    result[down, across] = result[across, down].T
+                else:  # without a second argument, a callable is asked for only one triangle
+                    other = None if square and across == down else self._Y[columns[across]]
+                    result[down, across] = self._piece(self._X[rows[down]], other)
+        return result
+
+    def _piece(self, X: Any, Y: Any) -> Any:
+        entries = pairwise_kernels(X, Y, metric=self._kernel, filter_params=True, **self._params)
         if not np.isfinite([entries.min(), entries.max()]).all():
             raise ValueError(f"The kernel {self._kernel!r} gave NaN or infinity on this data.")
-        return np.ascontiguousarray(entries, np.float64)
+        return entries

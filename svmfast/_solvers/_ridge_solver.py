@@ -1,30 +1,31 @@
 """Solving (S K S + alpha I) x = y, where the diagonal S holds the roots of the sample weights.
 
 Cholesky needs n^2 numbers and n^3 / 3 operations. Conjugate gradients need only products with
-K, and few of them once a low-rank factor of K has taken out its large eigenvalues.
+K, and few of them once a low-rank factor of K has taken out its large eigenvalues. Both lose
+whatever lies below the rounding of K. Least squares on the kernel's own features does not.
 
 Reference: Diaz and others, "Robust, randomized preconditioning for kernel ridge regression"
 (arXiv 2304.12465).
 """
 
+import contextlib
+import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 from sklearn.exceptions import ConvergenceWarning
 
+from svmfast._common._pieces import BLAS_OPERATIONS, NUMBERS, pieces
 from svmfast._common._threads import serial_blas
 from svmfast._common._types import Floats, Indices
 from svmfast._gram._kernel_blocks import KernelBlocks
 from svmfast._gram._low_rank import sampled_factor
+from svmfast._solvers import _dense
 
 # K is too large to hold beyond this many rows, which take 3.2 GB.
 _MAX_HELD_ROWS = 20_000
-# Rows of K that are made or factored at once. Strips let Ctrl-C in, and avoid OpenBLAS's threaded
-# symmetric update, which crashes in one Cholesky factorisation of 16,000 rows.
-_STRIP = 1024
 # Iterations pay only if Cholesky costs more than the preconditioner and a usual run of them.
 _USUAL_PRODUCTS = 25
 # Residuals relative to the targets. Iterations aim at the first. Rounding can leave the true
@@ -40,6 +41,15 @@ _FACTOR_BYTES = 4e8
 _LEAST_RANK = 256
 # Parts of K below this share of its size are rounding.
 _NEGLIGIBLE = 1e-13
+_EPS = float(np.finfo(float).eps)
+# The share of the targets' size that rounding may reach in predictions without a warning.
+_MAX_NOISE = 1e-3
+# Relative to the matrix: from its rounding to where that no longer shows in x.
+_DAMPINGS = _EPS, 1e-14, 1e-12, 1e-8
+_AS_WELL = 1.01  # a residual within this factor of the least
+
+_ADVICE = "Scale the data, or raise alpha."
+_SINGULAR = f"K + alpha I is singular. Using the least-squares solution. {_ADVICE}"
 
 
 class System(NamedTuple):
@@ -48,6 +58,7 @@ class System(NamedTuple):
     kernel: KernelBlocks
     rows: Indices
     scale: Floats
+    symmetric: bool = True
 
     def block(self, some: Indices | slice, others: Indices | slice) -> Floats:
         rows = self.rows[some]
@@ -73,7 +84,7 @@ def solve(
     n = len(targets)
     held = n <= _MAX_HELD_ROWS
     budget = len(np.unique(alphas)) * n / 3 / entry_cost if held else math.inf
-    if budget >= _USUAL_PRODUCTS:
+    if budget >= _USUAL_PRODUCTS and (system.symmetric or not held):
         sizes = np.abs(targets).max(axis=0)  # so that no square overflows
         sizes[sizes == 0] = 1
         precondition = _preconditioner(system, alphas)
@@ -91,51 +102,99 @@ def solve(
     x, remark = np.empty_like(targets), None
     for alpha in np.unique(alphas):
         chosen = alphas == alpha
-        x[:, chosen], singular = _directly(system, targets[:, chosen], alpha)
-        if singular:
-            remark = UserWarning("K + alpha I is singular. Using the least-squares solution.")
+        x[:, chosen], trouble = _directly(system, targets[:, chosen], alpha)
+        remark = UserWarning(trouble) if trouble else remark
     return x, remark
 
 
-def _directly(system: System, targets: Floats, alpha: float) -> tuple[Floats, bool]:
-    """The solution, and whether the matrix is singular. Factors overwrite the one copy of K."""
-    try:
-        lower = _cholesky(_whole_matrix(system, alpha)).T
-        return scipy.linalg.cho_solve((lower, True), targets, check_finite=False), False
-    except np.linalg.LinAlgError:
-        pass  # indefinite, as a sigmoid kernel is, or singular
-    matrix, cutoff = _whole_matrix(system, alpha).T, len(targets) * np.finfo(float).eps
-    x, _, rank, _ = scipy.linalg.lstsq(
-        matrix, targets, cutoff, overwrite_a=True, lapack_driver="gelsy"
-    )
-    return x, rank < len(targets)
+def solve_on_features(
+    features: Callable[[slice], Floats], width: int, targets: Floats, alphas: Floats
+) -> tuple[Floats, Floats]:
+    """x and w = Z'x, where S K S = Z Z' and `features` gives rows of Z. No alpha may be 0."""
+    x, w = np.empty_like(targets), np.empty((width, len(alphas)))
+    size = min(NUMBERS, BLAS_OPERATIONS / len(alphas)) / width
+    for alpha in np.unique(alphas):
+        chosen = alphas == alpha
+        upper, right = _dense.reduced(features, width, targets[:, chosen], math.sqrt(alpha))
+        w[:, chosen] = weights = _dense.divide(upper, right)
+        # The residuals over alpha are x, but cancellation leaves them at odds with w.
+        lack = weights.copy()
+        for rows in pieces(len(x), size):
+            strip = features(rows)
+            x[rows, chosen] = (targets[rows, chosen] - strip @ weights) / alpha
+            lack -= strip.T @ x[rows, chosen]
+        correction = _dense.divide_twice(upper, lack)
+        for rows in pieces(len(x), size):
+            x[rows, chosen] += features(rows) @ correction
+    return x, w
 
 
-def _whole_matrix(system: System, alpha: float) -> Floats:
-    """S K S + alpha I, from one triangle of K."""
-    n = len(system.rows)
-    matrix = np.empty((n, n))
-    for first in range(0, n, _STRIP):
-        strip, rest = slice(first, first + _STRIP), slice(first + _STRIP, None)
-        matrix[strip, strip] = system.block(strip, strip)
-        if first + _STRIP < n:
-            matrix[strip, rest] = block = system.block(strip, rest)
-            matrix[rest, strip] = block.T
-    matrix.flat[:: n + 1] += alpha
+def _directly(system: System, targets: Floats, alpha: float) -> tuple[Floats, str | None]:
+    """The solution, and what is wrong with it. The factor overwrites the one copy of K."""
+    if not system.symmetric:
+        return _by_qr(system, targets, alpha)
+    upper = _upper_triangle(system)
+    sizes = np.sqrt(np.abs(upper.diagonal()))
+    upper.flat[:: len(upper) + 1] += alpha
+    with contextlib.suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+        x = _dense.divide_twice(_dense.cholesky(upper), targets)
+        # An entry of K is rounded by about eps sizes[i] sizes[j].
+        relative = np.nan_to_num(x / np.abs(targets).max(axis=0))
+        noise = _EPS * sizes.max() * np.linalg.norm(sizes[:, None] * relative, axis=0).max()
+        return x, None if noise <= _MAX_NOISE else (
+            f"K + alpha I is ill-conditioned: rounding may move a prediction by {noise:.1g} times "
+            f"the largest target. {_ADVICE}"
+        )
+    del upper
+    factor = _semidefinite_factor(system, np.where(sizes > 0, sizes, 1))
+    if factor is None:
+        return _by_qr(system, targets, alpha)
+    # The shortest solution lies in the range of K, which the rows of F span.
+    images = system.product(factor.T) + alpha * factor.T
+    along = _dense.divide(*_dense.reduced(images.__getitem__, len(factor), targets, 0))
+    return factor.T @ along, _SINGULAR
+
+
+def _upper_triangle(system: System) -> Floats:
+    matrix = np.zeros((len(system.rows), len(system.rows)))
+    parts = list(pieces(len(matrix), _dense.SIDE))
+    for rows, columns in itertools.combinations_with_replacement(parts, 2):
+        matrix[rows, columns] = system.block(rows, columns)
     return matrix
 
 
-def _cholesky(matrix: Floats) -> Floats:
-    """Overwrite the upper triangle with U, where U'U is the matrix, a strip of rows at a time."""
-    for first in range(0, len(matrix), _STRIP):
-        rows, above = matrix[first : first + _STRIP, first:], matrix[:first, first:]
-        if first:
-            rows -= above[:, : len(rows)].T @ above
-        corner, rest = np.hsplit(rows, [len(rows)])
-        corner[:] = scipy.linalg.cholesky(corner, check_finite=False)
-        if rest.size:
-            rest[:] = scipy.linalg.solve_triangular(corner, rest, "T", check_finite=False)
-    return matrix
+def _semidefinite_factor(system: System, sizes: Floats) -> Floats | None:
+    """F with F'F = S K S to the rounding of each entry, or None if K is indefinite."""
+    unit, n = system._replace(scale=system.scale / sizes), len(sizes)
+    factor, _ = sampled_factor(unit.block, n, n, 0)
+    probe = np.random.default_rng(0).normal(size=(n, 1))
+    image = unit.product(probe)
+    if np.linalg.norm(image - factor.T @ (factor @ probe)) > _AIM * np.linalg.norm(image):
+        return None
+    factor *= sizes
+    return factor
+
+
+def _by_qr(system: System, targets: Floats, alpha: float) -> tuple[Floats, str | None]:
+    """For any matrix. Damping at its rounding changes no solution. If there is none, the most
+    damping that fits as well leaves the least-squares one."""
+    n = len(targets)
+
+    def strip(rows: slice) -> Floats:
+        block = system.block(rows, slice(None))
+        block[:, rows].flat[:: len(block) + 1] += alpha
+        return block
+
+    probe = np.random.default_rng(0).normal(size=(n, 1))
+    size = float(np.abs(system.product(probe) + alpha * probe).max()) or 1.0
+    best, least = np.zeros_like(targets), np.full(targets.shape[1], np.inf)
+    for damping in _DAMPINGS:
+        x = _dense.divide(*_dense.reduced(strip, n, targets, damping * size))
+        errors = np.hypot.reduce(system.product(x) + alpha * x - targets, initial=0)
+        if damping == _EPS and (errors <= _MAX_NOISE * np.abs(targets).max(axis=0)).all():
+            return x, None
+        best, least = np.where(errors <= _AS_WELL * least, x, best), np.minimum(least, errors)
+    return best, _SINGULAR
 
 
 def _preconditioner(system: System, alphas: Floats) -> Callable[[Floats], Floats]:
@@ -144,12 +203,17 @@ def _preconditioner(system: System, alphas: Floats) -> Callable[[Floats], Floats
     max_rank = int(min(n, _RANK_PER_ROOT * n**0.5, max(_FACTOR_BYTES / 8 / n, _LEAST_RANK)))
     # Once the rest's trace is under alpha, the condition number is under 2.
     factor, rest = sampled_factor(system.block, n, max_rank, alphas.min())
-    values, vectors = np.linalg.eigh(factor @ factor.T)
+    square = np.zeros((len(factor), len(factor)))
+    for part in pieces(n, BLAS_OPERATIONS / max(square.size, 1)):
+        square += factor[:, part] @ factor[:, part].T
+    values, vectors = np.linalg.eigh(square)
     shifts = alphas + rest / factor.shape[1] + _NEGLIGIBLE * values.max(initial=0)
 
     def precondition(residuals: Floats) -> Floats:
-        along = vectors.T @ (factor @ residuals) / (values[:, None] + shifts)
-        result: Floats = residuals - factor.T @ (vectors @ along)
+        result = residuals.copy()
+        for some in pieces(len(shifts), BLAS_OPERATIONS / max(factor.size, 1)):
+            along = vectors.T @ (factor @ residuals[:, some]) / (values[:, None] + shifts[some])
+            result[:, some] -= factor.T @ (vectors @ along)
         return result
 
     return precondition

@@ -1,5 +1,7 @@
 """The estimators look and behave like scikit-learn's."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -156,6 +158,18 @@ def test_forms_of_input():
 def test_an_asymmetric_kernel_is_warned_of():
     with pytest.warns(UserWarning, match="not symmetric"):
         SVC(kernel="precomputed").fit(X @ X.T + 0.01 * np.tri(len(X)), y)
+
+
+@pytest.mark.parametrize("place", [(1, 2), (1002, 0), (501, 1001)])
+def test_one_asymmetric_entry_is_found(place):
+    data, t = recipe(1003)
+    K = np.exp(data @ data.T / 20)
+    K += 1e-5 * np.random.default_rng(0).random(K.shape)
+    with warnings.catch_warnings(action="error"):
+        SVC(kernel="precomputed").fit(K, t > 0)
+    K[place] += 0.01
+    with pytest.warns(UserWarning, match="not symmetric"):
+        SVC(kernel="precomputed").fit(K, t > 0)
 
 
 def test_altered_attributes_never_reach_compiled_code():

@@ -1,5 +1,6 @@
 """KernelRidge against scikit-learn's, by both of its solvers."""
 
+import decimal
 import math
 import pickle
 import tracemalloc
@@ -16,7 +17,7 @@ from sklearn.metrics.pairwise import kernel_metrics, rbf_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svmfast import KernelRidge
-from svmfast._solvers import _ridge_solver
+from svmfast._solvers import _dense, _ridge_solver
 
 RANDOM = np.random.default_rng(0)
 X, NEW = RANDOM.uniform(size=(300, 5)), RANDOM.uniform(size=(40, 5))
@@ -26,7 +27,7 @@ WEIGHTS = RANDOM.uniform(0.1, 3, 300) * (np.arange(300) % 9 > 0)
 
 @pytest.fixture(params=["held", "not held"])
 def either_solver(request, monkeypatch):
-    monkeypatch.setattr(_ridge_solver, "_STRIP", 128)  # several strips, the last one short
+    monkeypatch.setattr(_dense, "SIDE", 128)  # several strips, the last one short
     if request.param == "not held":
         monkeypatch.setattr(_ridge_solver, "_MAX_HELD_ROWS", 0)
 
@@ -89,10 +90,10 @@ def test_a_callable_takes_two_samples():
 
 
 def test_cholesky_by_strips(monkeypatch):
-    monkeypatch.setattr(_ridge_solver, "_STRIP", 128)
+    monkeypatch.setattr(_dense, "SIDE", 128)
     for n in 128, 256, 300:
         matrix = rbf_kernel(X[:n]) + np.eye(n)
-        factor = np.triu(_ridge_solver._cholesky(matrix.copy()))
+        factor = np.triu(_dense.cholesky(matrix.copy()))
         assert_allclose(factor.T @ factor, matrix)
 
 
@@ -107,6 +108,85 @@ def test_a_singular_system_gets_least_squares():
     with pytest.warns(UserWarning, match="singular"):
         model = KernelRidge(alpha=0).fit(X, Y)
     assert_allclose(model.predict(NEW), NEW @ np.linalg.lstsq(X, Y, rcond=None)[0], atol=1e-8)
+
+
+def exact_ridge(K, y, alpha):
+    """(K + alpha I)^-1 y, by elimination in Decimals."""
+    rows = np.column_stack([K + alpha * np.eye(len(K), dtype=int), as_decimal(y)])
+    for i in range(len(rows)):
+        pivot = rows[i] / rows[i, i]
+        rows = rows - np.outer(rows[:, i], pivot)
+        rows[i] = pivot
+    return rows[:, -1]
+
+
+as_decimal = np.frompyfunc(decimal.Decimal, 1, 1)
+TIMESTAMPS = [0, 0, 0, 0, 1.7e9], [1, 1, 1, 1, 3e7]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    ("degree", "offset", "scale"),
+    [
+        (1, 0, [1, 1, 1e7, 1, 1]),
+        (1, 0, [1e14, 1, 1, 1, 1e9]),
+        (1, *TIMESTAMPS),
+        (2, 0, 1e5),
+        (3, 0, 1e3),
+    ],
+)
+def test_unscaled_columns(degree, offset, scale, container, monkeypatch):
+    monkeypatch.setattr(_dense, "_PANEL", 8)
+    data, new, y, weights = X[:40] * scale + offset, NEW * scale + offset, Y[:40], WEIGHTS[:40] + 1
+    kernel = {"kernel": "poly", "degree": degree, "gamma": 1} if degree > 1 else {}
+    model = KernelRidge([1, 3, 1], **kernel).fit(container(data), y, weights)
+    model = pickle.loads(pickle.dumps(model))
+    with decimal.localcontext(prec=80):
+        K, K_new = (
+            (as_decimal(rows) @ as_decimal(data).T + (degree > 1)) ** degree for rows in (data, new)
+        )
+        coef = exact_ridge(K, y[:, 1], 3 / as_decimal(weights))
+        assert_allclose(model.predict(new)[:, 1], (K_new @ coef).astype(float), atol=1e-6)
+    assert_allclose(model.dual_coef_[:, 1], coef.astype(float), atol=1e-6)
+    model.dual_coef_ *= 0
+    assert not model.predict(new).any()
+
+
+@pytest.mark.parametrize("coef0", [1, -1])
+def test_what_rounding_spoils_is_warned_of_and_the_rest_is_kept(coef0):
+    data, y = 3000 * (X - 0.5), X[:, 0] + X[:, 1] - 1 + 0.01 * np.sin(np.arange(300))
+    K = (data @ data.T / 5 + coef0) ** 3
+    with pytest.warns(UserWarning, match="Scale the data"):
+        model = KernelRidge(kernel="precomputed").fit(K[:200, :200], y[:200])
+    assert model.score(K[200:, :200], y[200:]) > 0.99
+
+
+def test_an_ill_conditioned_system_is_warned_of():
+    data = X * [1, 1, 1, 1, 1e7]
+    with pytest.warns(UserWarning, match="ill-conditioned"):
+        KernelRidge(kernel="precomputed").fit(data @ data.T, Y)
+
+
+def test_a_singular_indefinite_system_gets_least_squares():
+    K = (X * [1, -1, 1, -1, 1]) @ X.T
+    with pytest.warns(UserWarning, match="singular"):
+        model = KernelRidge(0, kernel="precomputed").fit(K, Y)
+    assert_allclose(K @ model.dual_coef_, X @ np.linalg.lstsq(X, Y, rcond=None)[0], atol=1e-6)
+
+
+@pytest.mark.parametrize("container", [np.asarray, np.asfortranarray, sp.csr_array])
+def test_an_asymmetric_matrix_is_solved_as_it_is(container):
+    K = rbf_kernel(X)
+    K[7, 101] += 0.5
+    with pytest.warns(UserWarning, match="not symmetric"):
+        coef = KernelRidge(kernel="precomputed").fit(container(K), Y, WEIGHTS).dual_coef_
+    assert_allclose(coef, WEIGHTS[:, None] * (Y - K @ coef), atol=1e-8)
+
+
+def test_an_asymmetric_callable_is_warned_of():
+    with pytest.warns(UserWarning, match="not symmetric"):
+        KernelRidge(kernel=lambda a, b: a @ b + a[0]).fit(X[:20], Y[:20])
 
 
 def test_iterations_that_fail_give_way_or_warn(monkeypatch):
