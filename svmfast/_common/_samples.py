@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmfast._common import _rows
+from svmfast._common._pieces import NUMBERS, pieces
 from svmfast._common._threads import threads_for_pass
 from svmfast._common._types import Floats, Indices, Table
 
@@ -125,7 +126,28 @@ def renumbered(samples: Samples, like: Samples | None) -> Samples:
     assert samples.columns is not None
     columns, used = samples.columns, None if like is None else like.used
     if like is None and samples.n_features > max(_MAX_PLAIN_WIDTH, len(columns)):
-        used = np.unique(columns)
+        used = _distinct(columns)
     if used is not None:
-        columns = np.searchsorted(used, columns, "left") + np.searchsorted(used, columns, "right")
+        columns = _places(columns, used)
     return replace(samples, columns=np.ascontiguousarray(columns, np.int32), used=used)
+
+
+def _distinct(columns: Indices) -> Indices:
+    """np.unique, in pieces. It also hashes, which is many times slower here than sorting."""
+    used = columns[:0]
+    for part in pieces(len(columns), NUMBERS / 2):
+        used = np.concatenate([used, np.sort(columns[part])])
+        used.sort(kind="stable")  # which merges the two runs
+        used = used[np.append(True, used[1:] != used[:-1])]
+    return used
+
+
+def _places(columns: Indices, used: Indices) -> Indices:
+    """The new number of each column. Searches that ascend stay in cache."""
+    places = np.zeros(len(columns), np.int32)
+    for part in pieces(len(columns) if len(used) else 0, NUMBERS / 20):
+        order = np.argsort(columns[part])
+        sought = columns[part][order]
+        below = np.searchsorted(used, sought)
+        places[part][order] = 2 * below + (used.take(below, mode="clip") == sought)
+    return places
