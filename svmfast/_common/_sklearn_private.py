@@ -17,6 +17,7 @@ from sklearn.utils._param_validation import (
     StrOptions,
     validate_parameter_constraints,
 )
+from sklearn.utils.validation import _check_method_params
 
 __all__ = ["Hidden", "Interval", "StrOptions", "validate_parameter_constraints"]  # passed on
 
@@ -54,6 +55,12 @@ def constraints_of(estimator_class: Any) -> dict[str, Any]:
 def takes_weights(scorer: Any) -> bool:
     """Whether a scorer, or the metric inside one from `make_scorer`, has `sample_weight`."""
     return "sample_weight" in inspect.signature(getattr(scorer, "_score_func", scorer)).parameters
+
+
+def metadata_of_rows(X: Any, metadata: dict[str, Any], rows: Any) -> dict[str, Any]:
+    """Those `rows` of each value that has an entry for every row of X, and the others whole."""
+    taken: dict[str, Any] = _check_method_params(X, metadata, rows)
+    return taken
 
 
 def build_twin(estimator: Any, name: str, model: Any, training_rows: Any) -> Any:

@@ -95,6 +95,10 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
     refit : bool, str or callable, default=True
         Whether to fit the best candidate on all the data. With several scores, the name of the
         one that decides. A function gets `cv_results_` and returns a candidate's index.
+    error_score : float or "raise", default=np.nan
+        The score of a fit or a scorer that fails. "raise" lets its exception through.
+    return_train_score : bool, default=False
+        Whether `cv_results_` also has the scores of each fold's training rows.
     kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
         The kernel of every fit.
     degree : int, default=3
@@ -124,6 +128,8 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
         Its place in `cv_results_`.
     best_estimator_ : estimator
         Its model, fitted on all the data. Needs `refit`.
+    scorer_ : callable or dict
+        The scorer that `scoring` names, or with several scores a dict of them.
     refit_time_ : float
         The seconds that fit took.
     n_iter_ : ndarray of shape (n_problems,) for classifiers, else int

@@ -1,4 +1,4 @@
-"""A search's `scoring` parameter as one function that gives named scores."""
+"""A search's `scoring` parameter as named scorers."""
 
 import warnings
 from typing import Any
@@ -9,6 +9,7 @@ from sklearn.metrics import check_scoring
 
 from svmfast._common._sklearn_private import takes_weights
 from svmfast._common._types import Floats
+from svmfast._search._routing import Metadata
 
 
 def _accuracy(model: Any, X: Any, y: Any, sample_weight: Floats | None = None) -> float:
@@ -26,34 +27,42 @@ def _scorer(model: Any, scoring: Any) -> Any:
     return _own_score if scoring is None else check_scoring(model, scoring)
 
 
+def _named(model: Any, scoring: Any) -> dict[str, Any] | None:
+    """Each score's own `scoring`, if this lists several."""
+    if not isinstance(scoring, list | tuple | set | dict):
+        return None
+    check_scoring(model, scoring)
+    return scoring if isinstance(scoring, dict) else {name: name for name in scoring}
+
+
+def public_scorer(model: Any, scoring: Any) -> Any:
+    """GridSearchCV's `scorer_`."""
+    if named := _named(model, scoring):
+        return {name: check_scoring(model, value) for name, value in named.items()}
+    return check_scoring(model, scoring)
+
+
 class Scoring:
     """A lone score is named "score", as in GridSearchCV."""
 
     def __init__(self, model: Any, scoring: Any) -> None:
-        if isinstance(scoring, list | tuple | set | dict):
-            check_scoring(model, scoring)
-            named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
-        else:
-            named = {"score": scoring}
-        self._scorers = {name: _scorer(model, value) for name, value in named.items()}
-        self._weighted = {name for name in named if takes_weights(self._scorers[name])}
+        named = _named(model, scoring) or {"score": scoring}
+        self.scorers = {name: _scorer(model, value) for name, value in named.items()}
         # A function may return a dict of scores, whose names show only then.
         self.names = None if callable(scoring) else list(named)
-        self.needs_only_labels = all(each is _accuracy for each in self._scorers.values())
+        self.needs_only_labels = all(each is _accuracy for each in self.scorers.values())
 
-    def warn_of_ignored_weights(self) -> None:
-        for name, scorer in self._scorers.items():
-            if name not in self._weighted:
+    def warn_of_ignored_weights(self, metadata: dict[str, Metadata]) -> None:
+        for name, scorer in self.scorers.items():
+            if not takes_weights(scorer) and "sample_weight" not in metadata[name]:
                 warnings.warn(
                     f"The scorer {scorer} does not support sample_weight, so the fits are "
                     "weighted and its scores are not.",
                     stacklevel=4,
                 )
 
-    def __call__(self, model: Any, X: Any, y: Any, weights: Any) -> dict[str, float]:
-        scores = {}
-        for name, scorer in self._scorers.items():
-            weighted = weights is not None and name in self._weighted
-            result = scorer(model, X, y, **({"sample_weight": weights} if weighted else {}))
-            scores.update(result if isinstance(result, dict) else {name: result})
-        return {name: float(score) for name, score in scores.items()}
+    def scores(self, name: str, model: Any, X: Any, y: Any, metadata: Metadata) -> dict[str, float]:
+        """What one scorer gives."""
+        result = self.scorers[name](model, X, y, **metadata)
+        named = result if isinstance(result, dict) else {name: result}
+        return {key: float(score) for key, score in named.items()}

@@ -5,7 +5,7 @@ import functools
 import time
 import warnings
 from collections.abc import Callable
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,7 +18,8 @@ from sklearn.utils.validation import check_is_fitted
 from svmfast._common import _validation
 from svmfast._common._bar import tqdm
 from svmfast._common._samples import to_samples
-from svmfast._common._sklearn_private import Interval, check_parameters
+from svmfast._common._settings import with_settings_of
+from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._common._threads import thread_count
 from svmfast._common._types import Indices
 from svmfast._estimators._base import BaseSVM, all_or_nothing
@@ -27,8 +28,9 @@ from svmfast._estimators._stored import StoredEstimator
 from svmfast._gram._kernels import KINDS, choose_kernel
 from svmfast._search._dispatch import run_tasks
 from svmfast._search._grid import Grid, check_axis, default_gammas, edge_remarks
-from svmfast._search._scoring import Scoring
-from svmfast._search._trials import Trial, Walks, remarks_on, tabulate
+from svmfast._search._routing import Metadata, Routed, route, router_of
+from svmfast._search._scoring import Scoring, public_scorer
+from svmfast._search._trials import Data, Trial, Walks, remarks_on, tabulate
 
 _CONSTRAINTS: dict[str, Any] = {
     "cv": ["cv_object"],
@@ -39,6 +41,8 @@ _CONSTRAINTS: dict[str, Any] = {
         None,
     ],
     "refit": ["boolean", str, callable],
+    "error_score": [StrOptions({"raise"}), Real],
+    "return_train_score": ["boolean"],
     "verbose": ["verbose"],
 }
 
@@ -74,12 +78,17 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
     degree: int
     verbose: bool
     n_threads: int | None
+    # A search that was stored without these parameters finds their defaults here.
+    error_score: float | str = np.nan
+    return_train_score: bool = False
 
     @abc.abstractmethod
     def _default_grid(self, targets: Any) -> Grid:
         """The values of each searched parameter but gamma."""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **params: Any
+    ) -> Self:
         """Search the grid, then refit. If this fails or is interrupted, an earlier fit stays whole.
 
         {takes_training_samples}
@@ -89,17 +98,19 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
             Weights for the fits, and for each scorer that takes them.
         groups : array-like of shape (n_samples,), default=None
             Passed to the splitter.
+        **params : dict
+            With metadata routing enabled, what the splitter or a scorer requests.
 
         {returns_self}
         """
         check_parameters(self, _CONSTRAINTS)
         with all_or_nothing(self):
-            remarks = self._fit(X, y, sample_weight, groups)
+            remarks = self._fit(X, y, {"sample_weight": sample_weight, "groups": groups, **params})
         for remark in remarks:
             warnings.warn(remark, stacklevel=2)
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> list[Warning]:
+    def _fit(self, X: Any, y: Any, metadata: Metadata) -> list[Warning]:
         model = self._model()
         check_parameters(model, model._constraints)
         given = {
@@ -110,43 +121,63 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         scoring = Scoring(model, self.scoring)
         if scoring.names:
             self._metric(scoring.names)
+        routed = self._route(scoring, "fit", metadata)
 
         for stale in [name for name in self.__dict__ if name.endswith("_")]:
             delattr(self, stale)
         table = self._check_samples(X)
-        weights = _validation.check_weights(sample_weight, _validation.count_rows(table))
+        n_rows = _validation.count_rows(table)
+        weights = _validation.check_weights(routed.weights, n_rows)
+        for each in routed.scores.values():
+            if "sample_weight" in each:
+                each["sample_weight"] = _validation.check_weights(each["sample_weight"], n_rows)
         targets = model._targets(y, weights).y
         if len(getattr(y, "shape", ())) != 1:
             y = np.asarray(y).ravel()
-        if sample_weight is not None:
-            scoring.warn_of_ignored_weights()
+        if routed.weights is not None:
+            scoring.warn_of_ignored_weights(routed.scores)
         grid = self._default_grid(targets) | given
         grid["gamma"] = given.get("gamma") or self._default_gammas(table)
         # Frames stay as they are, for the scorers and splitters that read their index or names.
         X = indexable(X)[0] if hasattr(X, "columns") and self.kernel != "precomputed" else table
 
-        data = X, y, None if sample_weight is None else weights
-        candidates, splits = list(ParameterGrid(grid)), self._splits(X, y, groups, len(weights))
+        data = Data(X, y, None if routed.weights is None else weights, routed.scores)
+        candidates, splits = list(ParameterGrid(grid)), self._splits(X, y, routed.split, n_rows)
         model = clone(model).set_params(verbose=False)
         if scoring.needs_only_labels:
             model.set_params(probability=False)
-        walks = Walks(model, data, splits, candidates, scoring)
+        raises, train = self.error_score == "raise", bool(self.return_train_score)
+        walks = Walks(
+            model, data, splits, candidates, scoring, raises=raises, scores_training=train
+        )
         trials = self._run(walks, len(candidates) * len(splits))
-        remarks = remarks_on(trials, candidates)
-        self.cv_results_, self.n_splits_ = tabulate(trials, candidates), len(splits)
-        if self._choose(list(next(trial.scores for trial in trials if not trial.error))):
+        found = dict.fromkeys(name for trial in trials for name in trial.scores)
+        names, fill = list(found or scoring.scorers), np.nan if raises else float(self.error_score)
+        if len(scoring.scorers) > 1:
+            names = list(dict.fromkeys([*scoring.scorers, *names]))
+        remarks = remarks_on(trials, candidates, self._metric(names), fill)
+        self.cv_results_ = tabulate(trials, candidates, names, fill, train)
+        self.n_splits_ = len(splits)
+        if self._choose(names):
             remarks += edge_remarks(grid, self.best_params_)
         if self.refit:
             start = time.perf_counter()
-            self.best_estimator_ = self._model().set_params(**self.best_params_).fit(*data)
+            best = self._model().set_params(**self.best_params_)
+            self.best_estimator_ = best.fit(X, y, data.weights)
             self.refit_time_ = time.perf_counter() - start
         return remarks
 
     def _model(self) -> Any:
         """An unfitted estimator with the parameters that are not searched."""
-        model, params = self._estimator(), self.get_params(deep=False)
-        shared = {name: params[name] for name in model.get_params() if name in params}
-        return clone(model.set_params(**shared))
+        return with_settings_of(self, self._estimator())
+
+    def get_metadata_routing(self) -> Any:
+        """The router that takes metadata to the fits, the splitter and the scorers."""
+        scorers = Scoring(self._model(), self.scoring).scorers
+        return router_of(super().get_metadata_routing(), self.cv, scorers)
+
+    def _route(self, scoring: Scoring, method: str, metadata: Metadata) -> Routed:
+        return route(super().get_metadata_routing(), self.cv, scoring.scorers, method, metadata)
 
     def _check_samples(self, X: Any) -> Any:
         table = _validation.check_for_kernel(self, X)
@@ -160,10 +191,12 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         kernel = choose_kernel(self.kernel, "scale", self.degree, 0, to_samples(table, 1), 1)
         return default_gammas(kernel)
 
-    def _splits(self, X: Any, y: Any, groups: Any, n_rows: int) -> list[tuple[Indices, Indices]]:
+    def _splits(
+        self, X: Any, y: Any, metadata: Metadata, n_rows: int
+    ) -> list[tuple[Indices, Indices]]:
         """Row numbers, whether the splitter gives those or masks."""
         rows, splitter = np.arange(n_rows), check_cv(self.cv, y, classifier=is_classifier(self))
-        parts = splitter.split(X, y, **({} if groups is None else {"groups": groups}))
+        parts = splitter.split(X, y, **metadata)
         splits = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in parts]
         if not splits:
             raise ValueError("cv gave no splits. Is it an iterator that was already used?")
@@ -224,7 +257,13 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         """The pair steps of the refit."""
         return self._best().n_iter_
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    @property
+    def scorer_(self) -> Any:
+        """The scorer, or with several scores a dict of them."""
+        check_is_fitted(self, "cv_results_")
+        return public_scorer(self._model(), self.scoring)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
         """Score `best_estimator_` by the measure that chose it.
 
         {takes_samples}
@@ -232,6 +271,8 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
             Their true labels or target values.
         sample_weight : array-like of shape (n_samples,), default=None
             Weights, if the scorer takes them.
+        **params : dict
+            With metadata routing enabled, what a scorer requests.
 
         Returns
         -------
@@ -241,12 +282,15 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         if not self.refit:
             raise AttributeError("score is not available when refit=False")
         model = self._best()
-        if self.scoring is None or self.scoring == "accuracy":  # this one checks y
-            return float(model.score(X, y, sample_weight))
         scoring = Scoring(model, self.scoring)
+        metadata = self._route(scoring, "score", {"sample_weight": sample_weight, **params}).scores
+        if self.scoring is None or self.scoring == "accuracy":  # this one checks y
+            return float(model.score(X, y, **metadata["score"]))
         if sample_weight is not None:
-            scoring.warn_of_ignored_weights()
-        scores = scoring(model, X, y, sample_weight)
+            scoring.warn_of_ignored_weights(metadata)
+        scores = {}
+        for name in scoring.scorers:
+            scores.update(scoring.scores(name, model, X, y, metadata[name]))
         metric = self._metric(list(scores))
         if metric is None:
             raise ValueError(f"score needs refit to name one of {list(scores)}.")

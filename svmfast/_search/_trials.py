@@ -1,10 +1,11 @@
 """The tasks of a search, each a walk along C on one fold, and the table of their results."""
 
 import collections
+import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
@@ -12,9 +13,11 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.utils import _safe_indexing  # public, despite its name
 
+from svmfast._common._sklearn_private import metadata_of_rows
 from svmfast._common._threads import let_signals_in
 from svmfast._common._types import Floats, Indices
 from svmfast._estimators._base import fits_along_C
+from svmfast._search._routing import Metadata
 from svmfast._search._scoring import Scoring
 
 Candidate = dict[str, Any]
@@ -25,15 +28,24 @@ _ERRORS_SHOWN = 5
 
 @dataclass
 class Trial:
-    """One candidate on one fold."""
+    """One candidate on one fold. A score that failed is absent."""
 
     candidate: int
     fold: int
     scores: dict[str, float] = field(default_factory=dict)
+    train_scores: dict[str, float] = field(default_factory=dict)
+    fitted: bool = False
     fit_time: float = 0.0
     score_time: float = 0.0
     converged: bool = True
     error: str | None = None
+
+
+class Data(NamedTuple):
+    X: Any
+    y: Any
+    weights: Floats | None  # of the fits
+    metadata: dict[str, Metadata]  # by the name of the scorer
 
 
 class Walks:
@@ -42,11 +54,15 @@ class Walks:
     def __init__(
         self,
         model: Any,
-        data: tuple[Any, Any, Floats | None],
+        data: Data,
         splits: Sequence[tuple[Indices, Indices]],
         candidates: list[Candidate],
         scoring: Scoring,
+        *,
+        raises: bool,
+        scores_training: bool,
     ) -> None:
+        self._raises, self._scores_training = raises, scores_training
         self._model, self._data, self._splits = model, data, splits
         self._candidates, self._scoring = candidates, scoring
         paths = collections.defaultdict(list)
@@ -71,36 +87,64 @@ class Walks:
         trials = [Trial(index, fold) for index in indices]
         for trial in trials:
             let_signals_in()
-            stage, start = "fit", time.perf_counter()
-            try:
-                path = path or fits_along_C(model, *training)
+            start = time.perf_counter()
+            with self._noting_errors(trial, "fit"):
+                path = path or fits_along_C(model, training.X, training.y, training.weights)
                 fitted = path(self._candidates[trial.candidate]["C"])
-                trial.fit_time = time.perf_counter() - start
-                trial.converged = not fitted.fit_status_
-                stage = "scoring"
-                trial.scores = self._scoring(fitted, *held_out)
+                trial.fitted, trial.converged = True, not fitted.fit_status_
+            trial.fit_time = time.perf_counter() - start
+            if trial.fitted:
+                trial.scores = self._scores(trial, fitted, held_out)
                 trial.score_time = time.perf_counter() - start - trial.fit_time
-            except MemoryError:  # no verdict on the candidate: skipping it could change the winner
-                raise
-            except Exception as error:
-                trial.fit_time = trial.fit_time or time.perf_counter() - start
-                trial.error = f"{type(error).__name__} in {stage}: {error}"
+                if self._scores_training:
+                    trial.train_scores = self._scores(trial, fitted, training)
         return trials
 
-    def _take(self, rows: Indices, train: Indices) -> tuple[Any, Any, Floats | None]:
-        X, y, weights = self._data
+    def _scores(self, trial: Trial, model: Any, data: Data) -> dict[str, float]:
+        scores = {}
+        for name, metadata in data.metadata.items():
+            with self._noting_errors(trial, "scoring"):
+                scores.update(self._scoring.scores(name, model, data.X, data.y, metadata))
+        return scores
+
+    @contextlib.contextmanager
+    def _noting_errors(self, trial: Trial, stage: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if self._raises or isinstance(error, MemoryError):  # skipping could change the winner
+                raise
+            trial.error = trial.error or f"{type(error).__name__} in {stage}: {error}"
+
+    def _take(self, rows: Indices, train: Indices) -> Data:
+        X, y, weights, metadata = self._data
         pairwise = self._model.kernel == "precomputed"
-        X = X[np.ix_(rows, train)] if pairwise else _safe_indexing(X, rows)
-        return X, _safe_indexing(y, rows), None if weights is None else weights[rows]
+        return Data(
+            X[np.ix_(rows, train)] if pairwise else _safe_indexing(X, rows),
+            _safe_indexing(y, rows),
+            None if weights is None else weights[rows],
+            {name: metadata_of_rows(y, each, rows) for name, each in metadata.items()},
+        )
 
 
-def tabulate(trials: list[Trial], candidates: list[Candidate]) -> dict[str, Any]:
-    """GridSearchCV's `cv_results_`, from trials in order of candidate, then fold."""
+def tabulate(
+    trials: list[Trial], candidates: list[Candidate], names: list[str], fill: float, train: bool
+) -> dict[str, Any]:
+    """GridSearchCV's `cv_results_`, from trials in order of candidate, then fold.
+
+    Scores that failed are `fill`, and `train` adds those of the training rows.
+    """
     results: dict[str, Any] = {}
 
     def summarise(name: str, table: Floats) -> None:
         with np.errstate(invalid="ignore"):  # a score may be infinite
             results[f"mean_{name}"], results[f"std_{name}"] = table.mean(1), table.std(1)
+
+    def enter(part: str, name: str, scores: list[dict[str, float]]) -> None:
+        table = np.reshape([each.get(name, fill) for each in scores], (len(candidates), -1))
+        for fold, column in enumerate(table.T):
+            results[f"split{fold}_{part}_{name}"] = column
+        summarise(f"{part}_{name}", table)
 
     for name in "fit_time", "score_time":
         summarise(name, np.reshape([getattr(t, name) for t in trials], (len(candidates), -1)))
@@ -109,20 +153,21 @@ def tabulate(trials: list[Trial], candidates: list[Candidate]) -> dict[str, Any]
         dtype = object if any(isinstance(value, str) for value in values) else None
         results[f"param_{name}"] = np.ma.MaskedArray(values, mask=False, dtype=dtype)
     results["params"] = candidates
-    for name in dict.fromkeys(name for trial in trials for name in trial.scores):
-        table = np.reshape([t.scores.get(name, np.nan) for t in trials], (len(candidates), -1))
-        for fold, column in enumerate(table.T):
-            results[f"split{fold}_test_{name}"] = column
-        summarise(f"test_{name}", table)
+    for name in names:
+        enter("test", name, [trial.scores for trial in trials])
         means = results[f"mean_test_{name}"]
         ranks = rankdata(-means, "min", nan_policy="omit")
         last = int(np.count_nonzero(~np.isnan(means))) + 1
         results[f"rank_test_{name}"] = np.nan_to_num(ranks, nan=last).astype(np.int32)
+        if train:
+            enter("train", name, [trial.train_scores for trial in trials])
     return results
 
 
-def remarks_on(trials: list[Trial], candidates: list[Candidate]) -> list[Warning]:
-    """Warnings about the trials that went wrong. Raises if they spoil every candidate."""
+def remarks_on(
+    trials: list[Trial], candidates: list[Candidate], metric: str | None, fill: float
+) -> list[Warning]:
+    """Warnings about the trials that went wrong. Raises if they leave nothing to choose from."""
 
     def describe(some: list[Trial]) -> str:
         first = f"{candidates[some[0].candidate]} on fold {some[0].fold}"
@@ -137,9 +182,11 @@ def remarks_on(trials: list[Trial], candidates: list[Candidate]) -> list[Warning
         lines = [f"{describe(some)} failed with {error}" for error, some in failed.items()]
         if len(lines) > _ERRORS_SHOWN:
             lines[_ERRORS_SHOWN:] = [f"There were {len(lines) - _ERRORS_SHOWN} other errors."]
-        if len({trial.candidate for trial in trials if trial.error}) == len(candidates):
+        lost = {t.candidate for t in trials if not (metric in t.scores if metric else t.scores)}
+        if (np.isnan(fill) and len(lost) == len(candidates)) or not any(t.fitted for t in trials):
             raise ValueError("\n".join(["Every candidate failed on some fold.", *lines]))
-        remarks.append(FitFailedWarning("\n".join(["Some fits failed and score NaN.", *lines])))
+        head = f"Some fits failed and score {'NaN' if np.isnan(fill) else fill}."
+        remarks.append(FitFailedWarning("\n".join([head, *lines])))
     if some := [trial for trial in trials if np.isnan(list(trial.scores.values())).any()]:
         remarks.append(UserWarning(f"The scorer gave NaN for {describe(some)}."))
     if some := [trial for trial in trials if not trial.converged]:

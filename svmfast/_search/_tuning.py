@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from svmfast._common._types import Floats
@@ -56,6 +57,8 @@ class SVCCV(ClassifierMixin, BaseSearch):  # type: ignore[misc]
         scoring: Any = None,
         n_jobs: int | None = None,
         refit: bool | str | Callable[[dict[str, Any]], int] = True,
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
         kernel: str | Callable[[Any, Any], Any] = "rbf",
         degree: int = 3,
         coef0: float = 0.0,
@@ -130,6 +133,8 @@ class SVRCV(RegressorMixin, BaseSearch):  # type: ignore[misc]
         scoring: Any = None,
         n_jobs: int | None = None,
         refit: bool | str | Callable[[dict[str, Any]], int] = True,
+        error_score: float | str = np.nan,
+        return_train_score: bool = False,
         kernel: str | Callable[[Any, Any], Any] = "rbf",
         degree: int = 3,
         coef0: float = 0.0,

@@ -4,6 +4,7 @@ import _thread
 import io
 import pickle
 import threading
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -41,14 +42,14 @@ def assert_like_grid_search(search, X, y, library=sklearn.svm, **fit_params):
     reference = GridSearchCV(
         model.set_params(**{name: params[name] for name in shared}),
         grid,
-        **{name: params[name] for name in ("cv", "scoring", "refit")},
+        **{name: params[name] for name in ("cv", "scoring", "refit", "return_train_score")},
     ).fit(X, y, **fit_params)
     ours, theirs = search.fit(X, y, **fit_params).cv_results_, reference.cv_results_
     assert list(ours) == list(theirs)
     assert ours["params"] == theirs["params"]
     for key in ours.keys() - {"params"}:
         assert (type(ours[key]), ours[key].dtype) == (type(theirs[key]), theirs[key].dtype)
-        if key.startswith(("split", "mean_test", "std_test")):
+        if key.startswith(("split", "mean_t", "std_t")):
             np.testing.assert_allclose(ours[key], theirs[key], atol=1e-4)
     assert search.best_params_ == reference.best_params_
     assert search.score(X, y) == pytest.approx(reference.score(X, y), abs=1e-4)
@@ -65,6 +66,7 @@ def assert_like_grid_search(search, X, y, library=sklearn.svm, **fit_params):
         {"scoring": ["accuracy", "f1_macro"], "refit": "f1_macro"},
         {"scoring": lambda m, X, y: {"a": m.score(X, y), "b": -m.C}, "refit": "b"},
         {"refit": lambda results: 3},
+        {"scoring": ["accuracy", "f1_macro"], "refit": "f1_macro", "return_train_score": True},
         {"kernel": "poly", "degree": 2, "coef0": 1, "Cs": [0.1, 1]},
         {"kernel": "linear", "Cs": [0.1, 1], "gammas": ["scale"]},
         {"kernel": lambda A, B: A @ B.T, "Cs": [0.1, 1], "gammas": ["scale"]},
@@ -85,13 +87,15 @@ def test_classifier_matches_grid_search(params):
 @pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error"])
 def test_regressor_matches_grid_search(scoring):
     search = SVRCV(Cs=[30, 1], gammas=[0.3, 1], epsilons=[0.1, 1], cv=3, scoring=scoring)
-    assert_like_grid_search(search, X_REG, y_reg)
+    assert_like_grid_search(search.set_params(return_train_score=True), X_REG, y_reg)
 
 
 def test_other_inputs_match_grid_search():
     assert_like_grid_search(SVCCV(**GRID), sp.coo_matrix(X * (X > 1)), y.astype(str))
     assert_like_grid_search(SVCCV(**GRID, scoring="roc_auc"), X.tolist(), (y > 1).tolist())
-    assert_like_grid_search(SVCCV(Cs=[0.1, 1], gammas=[1], kernel="precomputed"), X @ X.T, y)
+    assert_like_grid_search(
+        SVCCV(Cs=[0.1, 1], gammas=[1], kernel="precomputed", return_train_score=True), X @ X.T, y
+    )
     groups = np.arange(len(y)) % 7
     assert_like_grid_search(SVCCV(**GRID | {"cv": GroupKFold(3)}), X, y, groups=groups)
     mask = groups < 5
@@ -213,6 +217,8 @@ def test_only_a_best_point_on_the_edge_warns():
         {"epsilons": [0.1, -1]},
         {"tol": 0},
         {"n_jobs": 0},
+        {"error_score": "ignore"},
+        {"return_train_score": "yes"},
         {"scoring": "luck"},
         {"refit": "nothing", "scoring": ["r2", "explained_variance"]},
         {"cv": []},
@@ -242,6 +248,83 @@ def test_a_search_without_a_score_raises_and_keeps_the_earlier_fit(scorer, messa
         search.set_params(scoring=scorer).fit(X[:, :3], y)
     np.testing.assert_array_equal(search.predict(X), before)
     assert search.n_features_in_ == 6
+
+
+def picky(model, X, y):
+    return 1 / (model.C != 10)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_error_score_raise_lets_the_exception_through(n_jobs):
+    search = SVCCV(**GRID, error_score="raise", n_jobs=n_jobs)
+    with pytest.raises(ZeroDivisionError):
+        clone(search).set_params(scoring=picky).fit(X, y)
+    with pytest.raises(ValueError, match=r"^(?!Every).*not separable"):
+        search.set_params(Cs=[np.inf, 1], kernel="linear").fit(X, y % 2)
+    assert not hasattr(search, "scorer_")
+
+
+@pytest.mark.filterwarnings("ignore:Scoring failed", "ignore:One or more of the")
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"scoring": picky, "error_score": -1},
+        {"scoring": lambda *_: 1 / 0, "error_score": 0},
+        {"scoring": lambda *given: {"a": picky(*given), "b": 2}, "refit": "a", "error_score": 5},
+        {"scoring": {"a": picky, "b": "accuracy"}, "refit": "b", "error_score": -1},
+        {"scoring": {"a": lambda *_: 1 / 0, "b": "accuracy"}, "refit": "b"},
+    ],
+)
+def test_only_the_scores_that_fail_are_error_score(params):
+    params = params | {"cv": 2, "return_train_score": True}
+    with pytest.warns(FitFailedWarning, match="ZeroDivisionError in scoring"):
+        ours = SVCCV(Cs=[1, 10], gammas=[0.3], **params).fit(X, y)
+    fill = params.get("error_score", np.nan)
+    key = "score" if "refit" not in params else "a"
+    for part in "test", "train":
+        assert ours.cv_results_[f"mean_{part}_{key}"][1] == pytest.approx(fill, nan_ok=True)
+    if isinstance(params["scoring"], dict):
+        plain = SVCCV(Cs=[1, 10], gammas=[0.3], cv=2).fit(X, y).cv_results_["mean_test_score"]
+        np.testing.assert_array_equal(ours.cv_results_["mean_test_b"], plain)
+
+
+def test_error_score_stands_in_for_failed_fits_unless_all_fail():
+    search = SVCCV(Cs=[np.inf, 1], kernel="linear", error_score=-2, return_train_score=True, cv=2)
+    with pytest.warns(FitFailedWarning, match="score -2"):
+        results = search.fit(X, y % 2).cv_results_
+    assert results["mean_test_score"][0] == results["split1_train_score"][0] == -2
+    with pytest.raises(ValueError, match="not separable"):
+        search.set_params(Cs=[np.inf]).fit(X, y % 2)
+
+
+def test_scorer_is_that_of_grid_search():
+    for scoring in None, "f1_macro", picky:
+        search = SVCCV(Cs=[1], gammas=[0.3], cv=2, scoring=scoring).fit(X, y)
+        assert search.scorer_(search.best_estimator_, X, y) == search.score(X, y)
+    search.set_params(scoring=["accuracy", "f1_macro"], refit="f1_macro").fit(X, y)
+    assert list(search.scorer_) == ["accuracy", "f1_macro"]
+    assert search.scorer_["f1_macro"](search, X, y) == search.score(X, y)
+
+
+@pytest.mark.parametrize("name", ["SVCCV", "SVRCV"])
+def test_a_search_stored_without_the_newer_parameters_has_their_defaults(name):
+    path = Path(__file__).parents[1] / "stored" / f"v1-{name}.pickle"
+    search, samples, _ = pickle.loads(path.read_bytes())
+    assert np.isnan(search.get_params()["error_score"])
+    assert search.get_params()["return_train_score"] is False
+    assert "error_score" not in repr(search)
+    assert search.scorer_(search, samples, search.predict(samples)) == 1
+    assert clone(search).fit(X, y).best_score_ == search.fit(X, y).best_score_
+
+
+def test_a_subclass_fixes_settings_for_every_fit():
+    class Linear(SVCCV):
+        def __init__(self, Cs=(1,)):
+            super().__init__(Cs=Cs, kernel="linear", class_weight={0: 9}, cv=2)
+
+    search, plain = Linear().fit(X, y), SVCCV(Cs=[1], kernel="linear", class_weight={0: 9}, cv=2)
+    assert search.best_score_ == plain.fit(X, y).best_score_
+    np.testing.assert_array_equal(search.decision_function(X), plain.decision_function(X))
 
 
 def test_fits_that_stop_early_are_reported_once():
