@@ -2,6 +2,7 @@
 
 python3 run.py demo                train on bundled data, beside scikit-learn
 python3 run.py test [ARGUMENTS]    run pytest on an installed build
+python3 run.py newest [ARGS]       the tests on the newest (pre-)releases, deprecations as errors
 python3 run.py lint                ruff, cython-lint and mypy
 python3 run.py sanitize [ARGS]     the tests with bounds checks and sanitizers (GCC, Linux)
 python3 run.py race [ARGUMENTS]    benchmarks/race.py
@@ -45,6 +46,14 @@ def test(*arguments: str) -> None:
     call(install(".venv", ".[test]") / "python", "-m", "pytest", "-n=auto", *arguments, cwd=TESTS)
 
 
+def newest(*arguments: str) -> None:
+    """Run it with the newest Python: the newest NumPy and SciPy drop the older ones."""
+    upgrade = "--pre", "--upgrade", "--upgrade-strategy=eager", "--prefer-binary"
+    python = install(".venv-newest", *upgrade, ".[test]") / "python"
+    errors = [f"-Werror::{kind}Warning" for kind in ("Deprecation", "PendingDeprecation", "Future")]
+    call(python, "-m", "pytest", "-n=auto", *errors, *arguments, cwd=TESTS)
+
+
 def lint() -> None:
     programs = install(".venv", ".[lint]")
     call(programs / "ruff", "check")
@@ -77,7 +86,7 @@ def wheel() -> None:
 
 
 if __name__ == "__main__":
-    commands = {f.__name__: f for f in (demo, test, lint, sanitize, race, wheel)}
+    commands = {f.__name__: f for f in (demo, test, newest, lint, sanitize, race, wheel)}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
     commands[sys.argv[1]](*sys.argv[2:])

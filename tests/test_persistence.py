@@ -79,6 +79,43 @@ def test_probabilities_convert(n_classes):
     assert_array_equal(from_sklearn(theirs).predict_proba(X), ours.predict_proba(X))
 
 
+def test_conversion_where_scikit_learn_has_no_probability(monkeypatch):
+    class Later(sklearn.svm.SVC):
+        def __init__(self, C=1.0, kernel="rbf", degree=3, gamma="scale", coef0=0.0):
+            super().__init__(C=C, kernel=kernel, degree=degree, gamma=gamma, coef0=coef0)
+
+    theirs = Later(C=2).fit(X, t > 0)
+    expected = theirs.decision_function(X)
+    del theirs.probability, theirs._probA, theirs._probB
+    monkeypatch.setattr(sklearn.svm, "SVC", Later)
+    assert_allclose(from_sklearn(theirs).decision_function(X), expected, atol=1e-8)
+    assert from_sklearn(theirs).probability is False
+    ours = SVC(C=2, probability=True, random_state=0).fit(X, t > 0)
+    with pytest.warns(UserWarning, match="has no probability=True"):
+        twin = ours.to_sklearn()
+    assert (type(twin), twin.C, hasattr(twin, "predict_proba")) == (Later, 2, False)
+    assert_allclose(twin.decision_function(X), ours.decision_function(X), atol=1e-8)
+
+
+@pytest.mark.parametrize("library", [svmfast, sklearn.svm])
+def test_settings_that_a_subclass_fixes_are_kept(library, tmp_path):
+    settings = {"C": 7, "decision_function_shape": "ovo", "gamma": 0.3, "tol": 1e-4}
+
+    class Fixed(library.SVC):
+        def __init__(self):
+            super().__init__(**settings)
+
+    y = target_for(SVC(), t, 4)
+    model, plain = Fixed().fit(X, y), library.SVC(**settings).fit(X, y)
+    converted = model.to_sklearn() if library is svmfast else from_sklearn(model)
+    assert settings.items() <= converted.get_params().items()
+    assert_allclose(converted.decision_function(X), model.decision_function(X), atol=1e-8)
+    gaps = [[r.duality_gap for r in svmfast.diagnose(m, X, y).values()] for m in (model, plain)]
+    assert gaps[0] == gaps[1]
+    svmfast.save_libsvm_model(model if library is svmfast else converted, tmp_path / "model")
+    assert_array_equal(svmfast.load_libsvm_model(tmp_path / "model").predict(X), model.predict(X))
+
+
 def test_conversion_refuses_what_it_cannot_convert():
     with pytest.raises(TypeError, match=r"got svmfast\.KernelRidge"):
         from_sklearn(svmfast.KernelRidge())

@@ -4,12 +4,13 @@ import copy
 import inspect
 import os
 import sys
+import warnings
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 import sklearn.svm
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils import _openmp_helpers
 from sklearn.utils._param_validation import (
     Hidden,
@@ -18,6 +19,8 @@ from sklearn.utils._param_validation import (
     validate_parameter_constraints,
 )
 from sklearn.utils.validation import _check_method_params
+
+from svmfast._common._settings import with_settings_of
 
 __all__ = ["Hidden", "Interval", "StrOptions", "validate_parameter_constraints"]  # passed on
 
@@ -66,10 +69,17 @@ def metadata_of_rows(X: Any, metadata: dict[str, Any], rows: Any) -> dict[str, A
 def build_twin(estimator: Any, name: str, model: Any, training_rows: Any) -> Any:
     """scikit-learn's estimator `name`, with the parameters of `estimator` and its fitted Model."""
     twin = getattr(sklearn.svm, name)()
-    params = clone(estimator).get_params(deep=False)
-    if not params.get("probability") or params["probability"] == "deprecated":
-        params.pop("probability", None)  # any explicit value warns at the twin's next fit
-    twin.set_params(**{key: params[key] for key in twin.get_params() if key in params})
+    defaults, twin = twin.get_params(), with_settings_of(estimator, twin)
+    wants_probability = getattr(estimator, "probability", False) not in (False, "deprecated")
+    if "probability" in defaults and not wants_probability:
+        twin.probability = defaults["probability"]  # any other value warns at its next fit
+    if "probability" not in defaults and wants_probability:
+        warnings.warn(
+            f"This scikit-learn's {name} has no probability=True, so the converted model has no "
+            "predict_proba. Calibrate it with CalibratedClassifierCV, or keep svmfast's model.",
+            stacklevel=3,
+        )
+        model = model._replace(sigmoids=None)
     vars(twin).update(_shared_state(estimator))
     # Its private arrays have the Model's sign.
     twin._dual_coef_, twin._intercept_ = copy.deepcopy((twin.dual_coef_, model.intercept))
@@ -93,7 +103,8 @@ def read_twin(twin: Any) -> tuple[dict[str, Any], float, Any]:
     counts = twin.n_support_ if is_classifier(twin) else [len(twin.support_)]
     state["n_support_"] = np.array(counts, np.int32)
     if is_classifier(twin):
-        state["probA_"], state["probB_"] = twin._probA.copy(), twin._probB.copy()
+        for name in "probA", "probB":  # scikit-learn 1.11 removes probabilities
+            state[f"{name}_"] = np.array(getattr(twin, f"_{name}", ()), np.float64)
     return state, float(twin._gamma), getattr(twin, "_BaseLibSVM__Xfit", None)
 
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 import sklearn.svm
-from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
+from svmfast._common._settings import with_settings_of
 from svmfast._common._sklearn_private import read_twin
 from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._classification import SVC, NuSVC
@@ -28,11 +28,9 @@ def from_twin(twin: Any) -> BaseSVM | None:
     else:
         return None
     check_is_fitted(twin)
-    converted: BaseSVM = ours()
-    params = clone(twin).get_params(deep=False)
-    if params.get("probability") == "deprecated":
-        params["probability"] = False
-    converted.set_params(**{key: params[key] for key in converted.get_params() if key in params})
+    converted: BaseSVM = with_settings_of(twin, ours())
+    if getattr(converted, "probability", None) == "deprecated":
+        converted.set_params(probability=False)
 
     state, gamma, training_rows = read_twin(twin)
     if sp.issparse(state["support_vectors_"]) and not len(state["support_"]):
