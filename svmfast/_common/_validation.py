@@ -41,15 +41,32 @@ def check_size(X: Any) -> None:
 
 
 def check_for_kernel(estimator: Any, X: Any) -> Any:
-    """Training samples as a Table, or as they are for a callable kernel."""
+    """Training samples as a Table, or as they are for a callable kernel. A precomputed matrix must
+    then go through `check_gram`."""
     check_size(X)
     if callable(estimator.kernel):
         for stale in "n_features_in_", "feature_names_in_":
             vars(estimator).pop(stale, None)
         return X
-    if estimator.kernel == "precomputed" and sp.issparse(X):
+    if estimator.kernel != "precomputed":
+        return check_samples(estimator, X, reset=True)
+    if sp.issparse(X):
         raise TypeError("Sparse precomputed kernels are not supported.")
-    return check_samples(estimator, X, reset=True)
+    return check_matrix(estimator, X, reset=True)
+
+
+def check_matrix(estimator: Any, X: Any, reset: bool) -> Any:
+    """A dense kernel matrix in float64 or float32, whose rows or columns are contiguous. It is not
+    copied if it is one already, and the caller must check that it is finite."""
+    if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size and reset:
+        vars(estimator).pop("feature_names_in_", None)
+        matrix, estimator.n_features_in_ = X, X.shape[1]
+    else:
+        types = [np.float64, np.float32]
+        matrix = validate_data(estimator, X, reset=reset, dtype=types, ensure_all_finite=False)
+        refuse_missing_numbers(X, matrix, "X")
+    usable = matrix.flags.aligned and matrix.itemsize in matrix.strides
+    return matrix if usable else matrix.copy()
 
 
 def check_samples(estimator: Any, X: Any, reset: bool) -> Table:

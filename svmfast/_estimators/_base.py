@@ -14,17 +14,26 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from svmfast._common import _validation
-from svmfast._common._samples import as_stored, to_samples
+from svmfast._common._samples import to_samples
 from svmfast._common._sklearn_private import Interval, StrOptions, build_twin, check_parameters
 from svmfast._common._threads import thread_count
 from svmfast._common._types import Floats, Table
 from svmfast._estimators._attributes import LARGE, attributes_of, model_of, public_sign, stamp_of
 from svmfast._estimators._docs import documented
+from svmfast._estimators._given import (
+    SupportColumns,
+    called_columns,
+    converted_columns,
+    narrowed,
+    would_be_copied,
+)
 from svmfast._estimators._stored import StoredEstimator
+from svmfast._gram._called import CalledKernel, can_be_cut, training_matrix
 from svmfast._gram._kernels import KINDS, Kernel, choose_kernel
 from svmfast._model._expansion import Expansion, expansion_of
 from svmfast._model._model import Model
 from svmfast._solvers._problem import Outcome, Settings
+from svmfast._solvers._shared_kernel import GivenKernel, SharedKernel, TiledKernel
 from svmfast._training._fit import Report, fit_model
 from svmfast._training._formulations import Goal, Targets
 from svmfast._training._trainer import Trainer
@@ -55,6 +64,7 @@ class Setup(NamedTuple):
     X: Any
     targets: Targets
     trainer: Trainer
+    in_parts: bool
 
 
 @contextlib.contextmanager
@@ -93,6 +103,7 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
     # Set in a model from a LIBSVM file, which does not know its number of features. It holds,
     # as plain data, what the file says beyond the public attributes.
     _loaded: dict[str, Any] | None = None
+    _in_parts = False  # the fit found that its callable kernel may be asked for parts
 
     @abc.abstractmethod
     def _targets(self, y: Any, weights: Floats) -> Targets:
@@ -117,24 +128,38 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
             warnings.warn(remark, stacklevel=2)
         return self
 
-    def _set_up(self, X: Any, y: Any, sample_weight: Any) -> Setup:
+    def _set_up(
+        self, X: Any, y: Any, sample_weight: Any, called: CalledKernel | None = None
+    ) -> Setup:
+        """`called` is the callable kernel on X, if it has been asked already."""
         n_threads = thread_count(self.n_threads)
-        name = self.kernel if isinstance(self.kernel, str) else "precomputed"
         X = _validation.check_for_kernel(self, X)
         n_rows = _validation.count_rows(X)
         self.shape_fit_ = tuple(X.shape) if hasattr(X, "shape") else (n_rows,)
         targets = self._targets(y, _validation.check_weights(sample_weight, n_rows))
 
-        if name == "precomputed":
-            matrix = _validation.call_kernel(self.kernel, X, X) if callable(self.kernel) else X
-            _validation.check_gram(matrix)
-            samples = as_stored(matrix)
-        else:
-            samples = to_samples(X, n_threads)
-        kernel = choose_kernel(name, self.gamma, self.degree, self.coef0, samples, n_threads)
         max_iter, cache_bytes = int(min(self.max_iter, 2**62)), float(self.cache_size) * 2**20
         settings = Settings(float(self.tol), max_iter, bool(self.shrinking), cache_bytes)
-        return Setup(X, targets, Trainer(kernel, samples, settings, n_threads, bool(self.verbose)))
+
+        shared: SharedKernel
+        if callable(self.kernel) or self.kernel == "precomputed":
+            if callable(self.kernel):
+                called = called or training_matrix(self.kernel, X, cache_bytes)
+            matrix = called.matrix if called else X
+            if isinstance(matrix, np.ndarray):
+                _validation.check_gram(matrix, n_threads)
+            else:  # the user's function may not be safe in threads
+                n_threads = 1
+            kernel = Kernel("precomputed", 0.0, int(self.degree), float(self.coef0))
+            shared = GivenKernel(kernel, matrix)
+        else:
+            samples = to_samples(X, n_threads)
+            kernel = choose_kernel(
+                self.kernel, self.gamma, self.degree, self.coef0, samples, n_threads
+            )
+            shared = TiledKernel(kernel, samples, n_threads)
+        trainer = Trainer(shared, settings, n_threads, bool(self.verbose))
+        return Setup(X, targets, trainer, bool(called and called.in_parts))
 
     def _goal(self) -> Goal:
         numbers = {
@@ -146,12 +171,15 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         goal = self._goal()
         model, report = fit_model(setup.trainer, setup.X, setup.targets, goal, start)
         self._adopt(attributes_of(model, report), model.kernel, setup.X)
+        if setup.in_parts:
+            self._in_parts = True
         self._fitted_C, self._counts = goal.C, setup.trainer.counts
         return model, report
 
     def _adopt(self, attributes: dict[str, Any], kernel: Kernel, training_rows: Any = None) -> None:
         """Become a fitted model, from a fit or from another library."""
         self.__dict__.pop("_loaded", None)
+        self.__dict__.pop("_in_parts", None)
         self.__dict__.update(attributes, _kernel=kernel, _made={})
         self._callable = (self.kernel, training_rows) if callable(self.kernel) else None
 
@@ -246,7 +274,11 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         """Validate X, and join `compute(expansion, batch, n_threads)` over batches of its rows."""
         model = self._model()
         if self._callable is not None:
-            X = _validation.call_kernel(self._callable[0], X, self._callable[1])
+            function, training_rows = self._callable
+            if self._in_parts and can_be_cut(X) and _validation.count_rows(X):
+                X = called_columns(model, function, X, training_rows)
+            else:
+                X = _validation.call_kernel(function, X, training_rows)
         elif self._loaded is not None:
             # A feature that is left out is 0, but a kernel value that is left out is unknown.
             X = _validation.check_any_width(X, 0 if model.vectors is None else self.n_features_in_)
@@ -255,6 +287,8 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
                     f"X has kernel values for {X.shape[1]} training samples, but sample "
                     f"{self.n_features_in_} is a support vector."
                 )
+        elif model.kernel.kind.given and would_be_copied(X):
+            X = converted_columns(model, _validation.check_matrix(self, X, reset=False))
         else:
             X = _validation.check_samples(self, X, reset=False)
             if not isinstance(X, np.ndarray) and not sp.issparse(self.support_vectors_):
@@ -262,12 +296,13 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
                     f"cannot use sparse input in {type(self).__name__!r} trained on dense data"
                 )
         n_threads = thread_count(self.n_threads)
-        expansion, source, width = self._made.get("expansion", (None, None, None))
-        if source is not model or width != X.shape[1]:
-            expansion = expansion_of(model, X.shape[1], n_threads)
-            self._made["expansion"] = expansion, model, X.shape[1]
+        narrow = isinstance(X, SupportColumns)
+        expansion, source, form = self._made.get("expansion", (None, None, None))
+        if source is not model or form != (X.shape[1], narrow):
+            expansion = expansion_of(narrowed(model) if narrow else model, X.shape[1], n_threads)
+            self._made["expansion"] = expansion, model, (X.shape[1], narrow)
         result = None
-        for rows, batch in expansion.batches(X):
+        for rows, batch in X.batches(expansion.batches) if narrow else expansion.batches(X):
             part = compute(expansion, batch, n_threads)
             if result is None:
                 result = np.empty((X.shape[0], *part.shape[1:]), part.dtype)

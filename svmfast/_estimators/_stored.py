@@ -8,7 +8,10 @@ from sklearn.base import BaseEstimator
 FORMAT_VERSION = 1
 # Beside these and the public attributes, it holds whatever users or their subclasses have set.
 STORED_KEYS = {"_fitted_C", "_callable", "_loaded", "_kernel"}
-OPTIONAL_KEYS = {"_primal"}  # a model may lack these, and an older release ignores them
+OPTIONAL_KEYS = {
+    "_primal",
+    "_in_parts",
+}  # a model may lack these, and an older release ignores them
 DERIVED_KEYS = {"_made", "_counts"}  # our other private keys
 
 

@@ -107,7 +107,7 @@ class GivenBlocks(KernelBlocks):
     def block(self, rows: Indices, columns: Indices) -> Floats:
         entries = self._matrix[np.ix_(rows, columns)]
         dense: Floats = entries if isinstance(entries, np.ndarray) else entries.toarray()
-        return dense
+        return dense.astype(np.float64, copy=False)
 
 
 class PairwiseBlocks(KernelBlocks):

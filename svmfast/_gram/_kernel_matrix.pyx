@@ -186,17 +186,16 @@ cdef int formula_number(const Leaves* leaves, str name) except -1:
 cdef class KernelMatrix(Entries):
     """K between `targets` and `sources`, two Operands of one precision and storage.
 
-    For a kernel that is given, both operands are the matrix itself. Python code reads K through
-    _kernel_blocks.
+    Python code reads K through _kernel_blocks.
     """
 
     def __init__(self, kernel, double scale, bint by_distances, Operand targets, Operand sources,
                  int n_threads, poll):
         super().__init__(targets.single, targets.roundoff, n_threads, poll)
-        self.given, self.keeps_w = kernel.kind.given, kernel.kind.linear
+        self.keeps_w = kernel.kind.linear
         self.by_distances = by_distances
         self.target_matrix, self.source_matrix = targets.matrix, sources.matrix
-        self.formula = Formula(formula_number(self.leaves, "linear" if self.given else kernel.name),
+        self.formula = Formula(formula_number(self.leaves, kernel.name),
                                kernel.degree, scale, kernel.coef0)
         self.n_threads = max(1, min(n_threads, padded(targets.n_rows) // self.leaves.width))
         self.memory += targets, sources
@@ -205,14 +204,12 @@ cdef class KernelMatrix(Entries):
         cdef double per_feature = 1
         if sparse:
             per_feature = SCALAR_COST if self.by_distances else 2
-        self.entry_cost = SCALAR_COST / 2  # the formula, or a precomputed entry's load
-        if not self.given:
-            self.entry_cost += per_feature * sources.row_length
+        self.entry_cost = SCALAR_COST / 2 + per_feature * sources.row_length  # formula, dot
         self.entry_cost *= 1 if self.single else 2
 
         cdef Py_ssize_t i, n_features = targets.matrix.n_features
         cdef Py_ssize_t line = self.leaves.width * item_size(self.single)
-        cdef Py_ssize_t slots = 0 if self.given else targets.panel_rows + 1
+        cdef Py_ssize_t slots = targets.panel_rows + 1
         self.scratch = <Scratch*>allocate(self.memory, self.n_threads * sizeof(Scratch))
         for i in range(self.n_threads):
             self.scratch[i].tile = allocate(self.memory, (CHUNK + slots) * line)
@@ -338,7 +335,7 @@ cdef class KernelMatrix(Entries):
         if self.target_matrix.columns:
             n_used = leaves.pack_sparse(&self.target_matrix, targets, lanes, scratch.panel,
                                         scratch.slot_of, scratch.used)
-        elif not self.given:
+        else:
             leaves.pack_dense(&self.target_matrix, targets, scratch.panel)
 
         for chunk in range(first // CHUNK, (end + CHUNK - 1) // CHUNK):
@@ -378,14 +375,8 @@ cdef class KernelMatrix(Entries):
         """Dot products or squared distances: the one place where storage matters."""
         cdef const Matrix* matrix = &self.source_matrix
         cdef double* tile = <double*>scratch.tile
-        cdef const double* row
         cdef Py_ssize_t i, j, width = self.leaves.width
-        if self.given:
-            for j in range(count):
-                row = <const double*>matrix.values + sources[j] * matrix.n_features
-                for i in range(width):
-                    tile[j * width + i] = row[targets[i]]
-        elif matrix.columns and self.by_distances:
+        if matrix.columns and self.by_distances:
             for j in range(count):
                 for i in range(width):
                     tile[j * width + i] = sparse_distance(

@@ -105,9 +105,7 @@ def choose_kernel(
     name: str, gamma: str | float, degree: int, coef0: float, samples: Samples, n_threads: int
 ) -> Kernel:
     """Settle `gamma` on the training samples."""
-    if Kernel(name).kind.given:
-        gamma = 0.0
-    elif gamma == "auto":
+    if gamma == "auto":
         gamma = 1 / samples.n_features
     elif gamma == "scale":
         with np.errstate(all="ignore"):

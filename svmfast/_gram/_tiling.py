@@ -34,7 +34,7 @@ class Tiling:
         self.kernel, self._kind = kernel, kernel.kind
         self._sources, self._n_threads = sources, n_threads
         self._scale, self._by_distances = self._kind.scale(kernel), False
-        if not self._kind.given and len(sources):
+        if len(sources):
             squares = sources.squared_norms(n_threads)
             self._by_distances = self._kind.radial and bool(
                 kernel.gamma * float(squares.max()) > _MAX_CANCELLATION
@@ -48,7 +48,7 @@ class Tiling:
     def single(self) -> Operand | None:
         """Made on first use. None where float32 is of no use, or not good enough."""
         sources = self._sources
-        if not len(sources) or self._kind.linear or self._kind.given:
+        if not len(sources) or self._kind.linear:
             return None
         self._centre = sources.centre() if self._kind.radial and sources.columns is None else None
         operand = self.operand(sources, True, self._n_threads)
@@ -66,9 +66,7 @@ class Tiling:
         if samples.columns is not None:
             chain = np.diff(samples.starts).astype(np.float64)
         with np.errstate(all="ignore"):
-            if self._kind.given:
-                squares = np.abs(samples.table().diagonal())
-            elif single:
+            if single:
                 n_threads = threads_for_pass(len(values), n_threads)
                 values, squares = _rows.rounded(
                     values, samples.starts, self._centre, math.sqrt(self._scale), n_threads

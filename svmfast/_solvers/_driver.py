@@ -10,7 +10,6 @@ import numpy as np
 
 from svmfast._common._threads import serial_blas
 from svmfast._common._types import Floats, Poll, Table
-from svmfast._gram._kernel_blocks import TiledBlocks
 from svmfast._gram._low_rank import exact_factor
 from svmfast._smo import Solver
 from svmfast._solvers import _interior
@@ -36,7 +35,7 @@ class Driver:
         self, kernel: SharedKernel, settings: Settings, n_threads: int, poll: Poll
     ) -> None:
         self._kernel, self._settings, self._poll = kernel, settings, poll
-        self._blocks = TiledBlocks(kernel.tiling, kernel.tiling.exact, n_threads, poll)
+        self._blocks = kernel.blocks(n_threads, poll)
 
     def finish(self, solver: Solver) -> Outcome:
         """Take over a solver that has paused or failed its certificate, and leave it certified."""
@@ -88,9 +87,9 @@ class Driver:
 
     def _linear_work(self, n_variables: int) -> float:
         """The cost of an interior-point start on the samples themselves, if K is linear."""
-        samples = self._kernel.samples
-        if not self._kernel.tiling.kernel.kind.linear or samples.width > _interior.MAX_RANK:
+        if not self._kernel.formula.kind.linear or self._kernel.samples.width > _interior.MAX_RANK:
             return math.inf
+        samples = self._kernel.samples
         length = None if samples.columns is None else len(samples.values) / len(samples)
         return _interior.interior_work(n_variables, samples.width, length)
 

@@ -1,35 +1,84 @@
 """The kernel matrix of a fit, made ready once for all its problems and threads."""
 
+import abc
 import functools
+from typing import Any
+
+import numpy as np
 
 from svmfast._common._samples import Samples
-from svmfast._common._types import Indices, Poll
+from svmfast._common._types import Floats, Indices, Poll
+from svmfast._gram._called import CalledBlocks
 from svmfast._gram._entries import Entries
+from svmfast._gram._given import CalledEntries, MatrixEntries
+from svmfast._gram._kernel_blocks import GivenBlocks, KernelBlocks, TiledBlocks
 from svmfast._gram._kernels import Kernel
 from svmfast._gram._tiling import Tiling
 from svmfast._solvers._copies import find_copies
 
 
-class SharedKernel:
+class SharedKernel(abc.ABC):
+    formula: Kernel
+    samples: Samples  # of a kernel that has tiles
+    along_centre: Floats  # see TiledKernel
+    centre_square = 0.0
+
+    @functools.cached_property
+    def first_copy(self) -> Indices | None:
+        """Each row's first equal, if any rows are known to be equal."""
+        return None
+
+    @abc.abstractmethod
+    def exact(self, n_threads: int, poll: Poll) -> Entries:
+        """K in float64, for one thread or team."""
+
+    def single(self, n_threads: int, poll: Poll) -> Entries | None:
+        """The same in float32, if that is good enough."""
+        return None
+
+    @abc.abstractmethod
+    def blocks(self, n_threads: int, poll: Poll) -> KernelBlocks:
+        """K in float64, for Python."""
+
+
+class TiledKernel(SharedKernel):
     """Linear data far from the origin is moved by its centre m. With x = c + m and a fixed sum(b),
     K b = C C' b + sum(b) C m + m.w: a new linear term, and a constant."""
 
     def __init__(self, kernel: Kernel, samples: Samples, n_threads: int) -> None:
-        self.centre_square, self._n_threads = 0.0, n_threads
+        self.formula, self._n_threads = kernel, n_threads
         if kernel.kind.linear:
             samples, self.along_centre, self.centre_square = samples.near_origin(n_threads)
         self.samples, self.tiling = samples, Tiling(kernel, samples, n_threads)
 
     @functools.cached_property
     def first_copy(self) -> Indices | None:
-        given = self.tiling.kernel.kind.given
-        return None if given else find_copies(self.samples, self._n_threads)
+        return find_copies(self.samples, self._n_threads)
 
     def exact(self, n_threads: int, poll: Poll) -> Entries:
-        """K in float64, for one thread or team."""
         return self.tiling.matrix(self.tiling.exact, n_threads, poll)
 
     def single(self, n_threads: int, poll: Poll) -> Entries | None:
-        """The same in float32, if that is good enough."""
         operand = self.tiling.single
         return None if operand is None else self.tiling.matrix(operand, n_threads, poll)
+
+    def blocks(self, n_threads: int, poll: Poll) -> KernelBlocks:
+        return TiledBlocks(self.tiling, self.tiling.exact, n_threads, poll)
+
+
+class GivenKernel(SharedKernel):
+    """The user's matrix, or a callable's CalledBlocks."""
+
+    def __init__(self, kernel: Kernel, matrix: Any) -> None:
+        self.formula, self._matrix = kernel, matrix
+        sizes = np.abs(matrix.diagonal(), dtype=np.float64)
+        with np.errstate(over="ignore"):
+            self._roundoff = np.sqrt(kernel.kind.roundoff(kernel, sizes, 0) * 2.0**-53)
+
+    def exact(self, n_threads: int, poll: Poll) -> Entries:
+        if isinstance(self._matrix, CalledBlocks):
+            return CalledEntries(self._matrix, self._roundoff, poll)
+        return MatrixEntries(self._matrix, self._roundoff, n_threads, poll)
+
+    def blocks(self, n_threads: int, poll: Poll) -> KernelBlocks:
+        return self._matrix if isinstance(self._matrix, CalledBlocks) else GivenBlocks(self._matrix)

@@ -29,7 +29,7 @@ def fit_model(
     problems, constant = POSERS[goal.formulation](goal, targets)
     solved = solve_warm(trainer, problems, start) if start else trainer.solve(problems)
 
-    kernel, rows, coef = trainer.kernel.tiling.kernel, problems.rows, solved.coef
+    kernel, rows, coef = trainer.kernel.formula, problems.rows, solved.coef
     if problems.rescaled:
         coef = coef / problems.spread(solved.scale)
     if not targets.n_classes:  # a row with two variables gets their sum

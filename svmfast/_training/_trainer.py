@@ -7,11 +7,9 @@ import weakref
 
 import numpy as np
 
-from svmfast._common._samples import Samples
 from svmfast._common._threads import let_signals_in, run_team
 from svmfast._common._types import Floats, Poll
 from svmfast._gram._held import HeldPair, SideBlocks
-from svmfast._gram._kernels import Kernel
 from svmfast._smo import Solver, block_bytes
 from svmfast._solvers._batch import Batch
 from svmfast._solvers._copies import Merger
@@ -34,9 +32,9 @@ class Trainer:
     """`counts` adds up the kernel entries computed and the cache's hits and misses."""
 
     def __init__(
-        self, kernel: Kernel, samples: Samples, settings: Settings, n_threads: int, verbose: bool
+        self, kernel: SharedKernel, settings: Settings, n_threads: int, verbose: bool
     ) -> None:
-        self.kernel = SharedKernel(kernel, samples, n_threads)
+        self.kernel = kernel
         self.settings, self._n_threads = settings, n_threads
         self._verbose, self._lock = verbose, threading.Lock()
         self.counts: collections.Counter[str] = collections.Counter()
@@ -117,7 +115,7 @@ class Trainer:
                 self.counts.update(solver.counts)
 
         if sides is None:
-            _ = self.kernel.tiling.single  # made once, by all the threads
+            self.kernel.single(1, let_signals_in)  # its samples are made once, by all the threads
         run_team(work, team)
 
     def _side_blocks(self, problems: Problems, plan: Plan, budget: float) -> SideBlocks:
