@@ -12,6 +12,7 @@ import numpy as np
 cdef enum:
     # Independent partial sums, so that a pass is not bound by the latency of one adder.
     STRANDS = 8
+    PROBES = 5  # pairs of rows that stand for all in `look_alike`
 
 
 cdef struct Rows:
@@ -56,21 +57,29 @@ cdef struct Moments:
     double* out
 
 
-def moments(const double[::1] values, const int64_t[::1] starts, Py_ssize_t n_features,
-            int n_threads):
-    """Each row's mean, squared distance from that mean, and squared norm."""
-    cdef Py_ssize_t n = starts.shape[0] - 1
+def sizes(const double[::1] values, const int64_t[::1] starts, Py_ssize_t n_features,
+          int n_threads):
+    """The rows' squared norms, their largest and their mean, and the variance of all entries."""
+    cdef Py_ssize_t i, n = starts.shape[0] - 1
+    cdef double largest = 0, mean
     result = np.empty((3, n))
     cdef double[:, ::1] out = result
     cdef Moments job
-    if n:
-        job = Moments(rows_of(values, None, starts), n, n_features, &out[0, 0])
-        with nogil:
-            share(find_moments, &job, n, n_threads)
-    return result
+    if not n:
+        return result[2], 0.0, 0.0, 0.0
+    job = Moments(rows_of(values, None, starts), n, n_features, &out[0, 0])
+    with nogil:
+        share(find_moments, &job, n, n_threads)
+    for i in range(n):
+        largest = max(largest, out[2, i])
+    mean = power_sum(&out[0, 0], n, 0, False) / n
+    variance = (power_sum(&out[1, 0], n, 0, False) / n_features
+                + power_sum(&out[0, 0], n, mean, True)) / n
+    return result[2], largest, power_sum(&out[2, 0], n, 0, False) / n, variance
 
 
 cdef void find_moments(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    """Each row's mean, squared distance from that mean, and squared norm."""
     cdef Moments job = (<Moments*>context)[0]
     cdef Py_ssize_t i, count
     cdef const double* row
@@ -125,6 +134,52 @@ cdef void round_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noe
         job.norms[i] = power_sum(to, count, 0, True)
 
 
+def look_alike(samples, double fraction):
+    """Whether most of a few pairs of rows are apart by less than this fraction of their squared
+    norms. Rows that are bunched far from the origin are."""
+    cdef Rows rows = rows_of(samples.values, samples.columns, samples.starts)
+    cdef Py_ssize_t pair, i, j, e, f, n = len(samples), n_alike = 0
+    cdef double squares, dot
+    for pair in range(PROBES if n else 0):
+        i, j = 2 * pair * n // (2 * PROBES), (2 * pair + 1) * n // (2 * PROBES)
+        if i == j:
+            j = (i + 1) % n
+        squares, dot, f = 0, 0, rows.starts[j]
+        for e in range(rows.starts[i], rows.starts[i + 1]):
+            while rows.columns and f < rows.starts[j + 1] and rows.columns[f] < rows.columns[e]:
+                f += 1
+            if not rows.columns or (f < rows.starts[j + 1] and rows.columns[f] == rows.columns[e]):
+                dot += rows.values[e] * rows.values[f]
+                f += 1
+        for e in (i, j):
+            squares += power_sum(rows.values + rows.starts[e], rows.starts[e + 1] - rows.starts[e],
+                                 0, True)
+        n_alike += squares - 2 * dot < fraction * squares
+    return 2 * n_alike > PROBES
+
+
+def has_nonzeros(const double[:, ::1] X, double least):
+    """Whether X has at least so many. It reads no more rows than it must."""
+    cdef Py_ssize_t i, k, count = 0, d = X.shape[1]
+    cdef const double* row
+    with nogil:
+        for i in range(X.shape[0] if d else 0):
+            if count >= least:
+                break
+            row = &X[i, 0]
+            for k in range(d):
+                count += is_nonzero(row[k])
+    return count >= least
+
+
+cdef inline uint64_t is_nonzero(double x) noexcept nogil:
+    """x != 0, in integer operations that every instruction set has for vectors."""
+    cdef uint64_t bits = 0
+    memcpy(&bits, &x, sizeof(double))
+    bits <<= 1
+    return (bits | -bits) >> 63
+
+
 cdef struct Counting:
     const double* X
     Py_ssize_t n_features
@@ -150,7 +205,7 @@ cdef void count_nonzeros(void* context, Py_ssize_t first, Py_ssize_t end, int _)
     for i in range(first, end):
         count = 0
         for k in range(job.n_features):
-            count += job.X[i * job.n_features + k] != 0
+            count += is_nonzero(job.X[i * job.n_features + k])
         job.counts[i] = count
 
 

@@ -1,6 +1,7 @@
 """One canonical form for X, dense or sparse by its content and not by its container."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,6 +22,13 @@ _CENTRE_ROWS = 63
 _MAX_OFFSET_RATIO = 1e4
 
 
+class Sizes(NamedTuple):
+    squared_norms: Floats
+    largest_square: float
+    mean_square: float
+    variance: float  # over all entries, and accurate far from the origin
+
+
 @dataclass
 class Samples:
     """Row i is values[starts[i]:starts[i + 1]]. `columns` is None when every entry is stored."""
@@ -30,7 +38,7 @@ class Samples:
     columns: Indices | None
     n_features: int
     used: Indices | None = None  # the ascending columns behind a renumbering
-    _moments: Floats | None = field(default=None, init=False)
+    _sizes: Sizes | None = field(default=None, init=False)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -46,21 +54,14 @@ class Samples:
             return self.values.reshape(len(self), self.width)
         return sp.csr_array((self.values, self.columns, self.starts), (len(self), self.width))
 
-    def moments(self, n_threads: int) -> Floats:
-        """Each row's mean, squared distance from that mean, and squared norm."""
-        if self._moments is None:
+    def sizes(self, n_threads: int) -> Sizes:
+        if self._sizes is None:
             n_threads = threads_for_pass(len(self.values), n_threads)
-            self._moments = _rows.moments(self.values, self.starts, self.n_features, n_threads)
-        return self._moments
+            self._sizes = Sizes(*_rows.sizes(self.values, self.starts, self.n_features, n_threads))
+        return self._sizes
 
     def squared_norms(self, n_threads: int) -> Floats:
-        norms: Floats = self.moments(n_threads)[2]
-        return norms
-
-    def variance(self, n_threads: int) -> float:
-        """The variance over all entries, also far from the origin."""
-        means, spreads, _ = self.moments(n_threads)
-        return float(spreads.mean() / self.n_features + means.var())
+        return self.sizes(n_threads).squared_norms
 
     def centre(self) -> Floats:
         """About the median of each column, or 0 where moving it would fill in sparse rows."""
@@ -77,16 +78,15 @@ class Samples:
     def near_origin(self, n_threads: int) -> tuple["Samples", Floats, float]:
         """For the linear kernel: the samples as c + m, with m = 0 unless they lie so far out that
         dot products would lose their spread. Returns c, each row's c.m, and m.m."""
-        with np.errstate(all="ignore"):
-            centre = self.centre()
-            offset = float(np.square(centre).sum())
-            # A cheap test that most data fails comes first.
-            if 0 < self.squared_norms(n_threads).mean() < 2 * offset < np.inf:
+        if _rows.look_alike(self, 100 / _MAX_OFFSET_RATIO):  # a cheap test that most data fails
+            with np.errstate(all="ignore"):
+                centre = self.centre()
+                offset = float(np.square(centre).sum())
                 if self.columns is None:
                     moved = replace(self, values=(self.table() - centre).ravel())
                 else:
                     moved = replace(self, values=self.values - centre[self.columns])
-                if offset > _MAX_OFFSET_RATIO * moved.squared_norms(n_threads).mean():
+                if _MAX_OFFSET_RATIO * moved.sizes(n_threads).mean_square < offset < np.inf:
                     return moved, np.asarray((moved.table() * centre).sum(axis=1)), offset
         return self, np.zeros(len(self)), 0.0
 
@@ -108,12 +108,11 @@ def to_samples(X: Table, n_threads: int, like: Samples | None = None) -> Samples
         if sparse or (sparse is None and X.nnz < _SPARSE_DENSITY * size):
             return renumbered(as_stored(X), like)
         return as_stored(X.toarray())
-    if sparse is not False:
+    if sparse or (sparse is None and not _rows.has_nonzeros(X, _SPARSE_DENSITY * size)):
         n_threads = threads_for_pass(size, n_threads)
         starts = _rows.nonzero_starts(X, n_threads)
-        if sparse or starts[-1] < _SPARSE_DENSITY * size:
-            values, columns = _rows.compress(X, starts, n_threads)
-            return renumbered(Samples(values, starts, columns, X.shape[1]), like)
+        values, columns = _rows.compress(X, starts, n_threads)
+        return renumbered(Samples(values, starts, columns, X.shape[1]), like)
     return as_stored(X)
 
 

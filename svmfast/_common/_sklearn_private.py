@@ -42,12 +42,24 @@ _SHARED = (
     "support_",
     "support_vectors_",
 )
+_PLAIN = {bool, int, float, str, type(None)}
+_MAX_PASSED = 1000
+# By the id of a table of constraints: the table, which keeps its id taken, and what has passed.
+_passed: dict[int, tuple[Any, set[tuple[str, type, Any]]]] = {}
 
 
 def check_parameters(estimator: Any, constraints: dict[str, Any]) -> None:
     """Raise scikit-learn's InvalidParameterError for a value outside its constraint."""
     values = {name: getattr(estimator, name) for name in constraints}
-    validate_parameter_constraints(constraints, values, type(estimator).__name__)
+    # Checking them all takes as long as a small fit, so plain values that have passed are skipped.
+    passed = _passed.setdefault(id(constraints), (constraints, set()))[1]
+    plain = {(name, type(v), v) for name, v in values.items() if type(v) in _PLAIN}
+    if len(plain) < len(values) or not plain <= passed:
+        skipped = {name for name, _, _ in plain & passed}
+        unseen = {name: value for name, value in values.items() if name not in skipped}
+        validate_parameter_constraints(constraints, unseen, type(estimator).__name__)
+        if len(passed) < _MAX_PASSED:
+            passed |= plain
 
 
 def constraints_of(estimator_class: Any) -> dict[str, Any]:

@@ -12,7 +12,8 @@ from sklearn.utils.validation import validate_data
 
 from svmfast._common._gram_check import asymmetry, warn_if_asymmetric
 from svmfast._common._missing import refuse_missing_numbers, refuse_missing_targets
-from svmfast._common._threads import guarded_blas
+from svmfast._common._soundness import all_finite, is_canonical
+from svmfast._common._threads import guarded_blas, let_signals_in, thread_count
 from svmfast._common._types import Floats, Table
 
 # Row and column numbers are int32 in compiled code, and NuSVR has two variables a row.
@@ -20,6 +21,8 @@ MAX_ROWS = 2**30 - 1
 MAX_DENSE_COLUMNS = 2**30
 # Each pair of classes is a problem to solve and a value to predict.
 MAX_CLASSES = 4096
+# Numbers that are checked between two chances for Ctrl-C, and below which threads are of no use.
+_CHECKED_AT_ONCE, _CHECKED_ALONE = 2**27, 2**16
 
 
 def count_rows(X: Any) -> int:
@@ -71,11 +74,11 @@ def check_matrix(estimator: Any, X: Any, reset: bool) -> Any:
 
 def check_samples(estimator: Any, X: Any, reset: bool) -> Table:
     """X as a Table, with scikit-learn's record or check of its features."""
-    if _is_ready(X) and not hasattr(estimator, "feature_names_in_"):
+    if not hasattr(estimator, "feature_names_in_") and _is_ready(X, estimator):
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
-            return X
+            return X if isinstance(X, np.ndarray | sp.csr_array) else sp.csr_array(X)
     if sp.issparse(X):
         X = _own_csr(X)
     table = validate_data(
@@ -107,22 +110,47 @@ def widened(X: Table, width: int) -> Table:
 
 def own_table(X: Any) -> Table:
     """A numeric array or sparse matrix as a Table."""
+    if _is_table(X):
+        return X if isinstance(X, np.ndarray | sp.csr_array) else sp.csr_array(X)
     if sp.issparse(X):
         return _own_csr(X).astype(np.float64, copy=False)
     return np.require(X, np.float64, ["C", "A", "E"])
 
 
-def _is_ready(X: Any) -> bool:
-    """Whether X is a small, sound Table. The full check would be much of such a call's time."""
+def _is_table(X: Any) -> bool:
+    if type(X) is np.ndarray:
+        return _is_plain(X, np.float64) and X.ndim == 2
     return (
-        type(X) is np.ndarray
-        and X.dtype == np.float64
+        sp.issparse(X)
+        and X.format == "csr"
         and X.ndim == 2
-        and X.flags.c_contiguous
-        and X.flags.aligned
-        and 0 < X.size < 2**16
-        and bool(np.isfinite(X).all())
+        and _is_plain(X.data, np.float64)
+        and any(
+            all(_is_plain(a, kind) for a in (X.indices, X.indptr)) for kind in (np.int32, np.int64)
+        )
+        and X.data.ndim == X.indices.ndim == X.indptr.ndim == 1
+        and is_canonical(X.data, X.indices, X.indptr, *X.shape)
     )
+
+
+def _is_plain(array: Any, dtype: type) -> bool:
+    plain = isinstance(array, np.ndarray) and array.dtype == dtype
+    return plain and array.flags.c_contiguous and array.flags.aligned
+
+
+def _is_ready(X: Any, estimator: Any) -> bool:
+    """Whether X is a finite Table. The full check would be much of a small call's time, and it
+    reads a large X on one thread."""
+    if not (_is_table(X) and all(X.shape)):
+        return False
+    values, n_threads = X.reshape(-1) if type(X) is np.ndarray else X.data, 1
+    if len(values) > _CHECKED_ALONE:
+        n_threads = thread_count(getattr(estimator, "n_threads", None))
+    for first in range(0, len(values), _CHECKED_AT_ONCE):
+        let_signals_in()
+        if not all_finite(values[first : first + _CHECKED_AT_ONCE], n_threads):
+            return False
+    return True
 
 
 def _own_csr(X: Any) -> Table:
@@ -157,7 +185,8 @@ def check_targets(estimator: Any, y: Any, n_rows: int, dtype: Any = None) -> Any
         y = column_or_1d(y, warn=True)
     if dtype is not None:
         y = np.asarray(y, dtype)
-    assert_all_finite(y, input_name="y")
+    if y.dtype.kind not in "biuU" and not (y.dtype.kind == "f" and np.isfinite(y).all()):
+        assert_all_finite(y, input_name="y")
     if len(y) != n_rows:
         raise ValueError(
             f"Found input variables with inconsistent numbers of samples: {[n_rows, len(y)]}"
@@ -166,10 +195,10 @@ def check_targets(estimator: Any, y: Any, n_rows: int, dtype: Any = None) -> Any
 
 
 def check_classes(y: Any) -> Any:
-    """The distinct labels. A few whole numbers skip the full check, which is slow."""
-    if y.dtype.kind in "biuf":
+    """The distinct labels. A few whole numbers or strings skip the full check, which is slow."""
+    if y.dtype.kind in "biufU":
         classes = np.unique(y)
-        if 2 * len(classes) <= len(y) and not (classes % 1).any():
+        if 2 * len(classes) <= len(y) and not (y.dtype.kind == "f" and (classes % 1).any()):
             return classes
     check_classification_targets(y)
     return np.unique(y)

@@ -222,17 +222,21 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         model = self._model()
         if not model.kernel.kind.linear:
             raise AttributeError("coef_ is only available after a fit with a linear kernel")
-        vectors = to_samples(model.vectors, 1)
-        weights = model.weights(vectors) * public_sign(model)
+        n_threads, sign = thread_count(self.n_threads), public_sign(model)
+        if isinstance(model.vectors, np.ndarray):
+            dense = model.weights(model.centred(as_stored(model.vectors), n_threads), n_threads)
+            dense = dense if sign > 0 else 0 - dense
+            dense.flags.writeable = False
+            return dense
+        vectors = to_samples(model.vectors, n_threads)
+        weights = sp.csr_array(model.weights(model.centred(vectors, n_threads), n_threads))
         columns = weights.indices if vectors.used is None else vectors.used[weights.indices // 2]
         shape = len(model.intercept), vectors.n_features
-        weights = sp.csr_array((weights.data, columns, weights.indptr), shape)
-        if sp.issparse(self.support_vectors_):
-            weights.data.flags.writeable = False
-            return _validation.as_user_csr(weights)
-        dense = weights.toarray()
-        dense.flags.writeable = False
-        return dense
+        weights = _validation.as_user_csr(
+            sp.csr_array((sign * weights.data, columns, weights.indptr), shape)
+        )
+        weights.data.flags.writeable = False
+        return weights
 
     def to_sklearn(self) -> Any:
         """Convert to scikit-learn's class of the same name, without refitting.
@@ -304,6 +308,8 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         result = None
         for rows, batch in X.batches(expansion.batches) if narrow else expansion.batches(X):
             part = compute(expansion, batch, n_threads)
+            if batch is X:
+                return np.ascontiguousarray(part)
             if result is None:
                 result = np.empty((X.shape[0], *part.shape[1:]), part.dtype)
             result[rows] = part

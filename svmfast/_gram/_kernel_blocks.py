@@ -81,6 +81,9 @@ class TiledBlocks(KernelBlocks):
         with serial_blas():  # its idle threads would spin against those of the tiles
             return super().product(rows, columns, weights)
 
+    def transposed_block(self, rows: Indices, columns: Indices) -> Floats:
+        return self._sums.entries(rows, columns)
+
     def mix(self, rows: Indices, columns: Indices, weights: Mixture) -> Floats:
         """The transpose of `product`, for many sparse columns of weights."""
         return self._sums.products(rows, columns, weights)

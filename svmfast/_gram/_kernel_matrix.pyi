@@ -9,13 +9,12 @@ DOT_LENGTH: int
 
 class Operand:
     single: bool
+    terms: Any
     roundoff: Floats
     def __init__(self, values: Any, samples: Samples, terms: Any, roundoff: Floats) -> None: ...
 
 class Mixture:
-    def __init__(
-        self, outputs: Indices, sources: Indices, weights: Floats, n_outputs: int, n_sources: int
-    ) -> None: ...
+    def __init__(self, coef: Floats, n_support: Indices | None) -> None: ...
 
 class KernelMatrix(Entries):
     def __init__(

@@ -14,7 +14,8 @@ from libc.string cimport memcpy, memset
 from svmfast._common._team cimport share
 from svmfast._gram._entries cimport POLL_WORK, SCALAR_COST, Entries
 from svmfast._simd._leaves cimport (
-    CHUNK, FEATURE_RUN, MAX_WIDTH, Leaves, Matrix, allocate, item_size, padded, read, write,
+    CHUNK, FEATURE_RUN, MAX_WIDTH, Leaves, Matrix, allocate, doubles, formula_number, ints,
+    item_size, padded, read, write,
 )
 
 import numpy as np
@@ -47,7 +48,7 @@ cdef class Operand:
     cdef readonly bint single
     cdef Py_ssize_t n_rows, panel_rows
     cdef double row_length
-    cdef readonly object roundoff
+    cdef readonly object terms, roundoff
 
     def __init__(self, values, samples, terms, roundoff):
         columns, starts, n_features = samples.columns, samples.starts, samples.width
@@ -55,7 +56,7 @@ cdef class Operand:
         self.n_rows = len(starts) - 1
         self.row_length = len(values) / <double>max(self.n_rows, 1)
         self.panel_rows = n_features
-        self.roundoff = roundoff
+        self.terms, self.roundoff = terms, roundoff
         if columns is not None:
             longest = np.diff(starts).max(initial=0)
             self.panel_rows = min(n_features, len(values), MAX_WIDTH * longest)
@@ -71,35 +72,45 @@ cdef class Operand:
 
 @cython.final
 cdef class Mixture:
-    """A sparse matrix of weights, outputs x sources, in the order that a sweep reads it.
+    """A Model's nonzero coefficients, in the order that a sweep reads them.
 
-    A *segment* holds the entries that one chunk of sources gives to one output. The entries
-    must come sorted by output, then by source.
+    A *segment* holds those that a run of sources, in one chunk and one class, gives to one output.
     """
 
     cdef Segments segments
-    cdef tuple arrays
+    cdef list memory
     cdef Py_ssize_t n_outputs
 
-    def __init__(self, outputs, sources, weights, n_outputs, n_sources):
-        chunks, picks = np.divmod(sources, CHUNK)
-        order = np.argsort(chunks, kind="stable")
-        chunks, outputs = chunks[order], outputs[order]
-        heads = np.flatnonzero(np.diff(chunks, prepend=-1) | np.diff(outputs, prepend=-1))
-        every_chunk = np.arange(n_sources // CHUNK + 2)
-        self.arrays = (
-            np.searchsorted(chunks[heads], every_chunk).astype(np.int64),
-            np.append(heads, len(order)).astype(np.int64),
-            outputs[heads].astype(np.int32),
-            picks[order].astype(np.int32),
-            weights[order].astype(np.float64),
-        )
-        self.n_outputs = n_outputs
-        self.segments.first_segment = <const int64_t*>address(self.arrays[0])
-        self.segments.first_entry = <const int64_t*>address(self.arrays[1])
-        self.segments.output = <const int32_t*>address(self.arrays[2])
-        self.segments.pick = <const int32_t*>address(self.arrays[3])
-        self.segments.weight = <const double*>address(self.arrays[4])
+    def __init__(self, const double[:, :] coef, n_support):
+        cdef Py_ssize_t n_rows = coef.shape[0], n = coef.shape[1], n_chunks = n // CHUNK + 1
+        cdef bint paired = n_support is not None
+        cdef const Py_ssize_t[::1] ends = np.cumsum(n_support if paired else [n], dtype=np.intp)
+        cdef Py_ssize_t size = np.count_nonzero(coef.base) + 1
+        cdef Py_ssize_t most = min(size, n_rows * (n_chunks + ends.shape[0])) + 1
+        self.memory, self.n_outputs = [], n_rows * (n_rows + 1) // 2 if paired else n_rows
+        cdef int64_t* first_segment = <int64_t*>allocate(self.memory, 8 * (n_chunks + 1))
+        cdef int64_t* first_entry = <int64_t*>allocate(self.memory, 8 * most)
+        cdef int32_t* output = ints(self.memory, most)
+        cdef int32_t* pick = ints(self.memory, size)
+        cdef double* weight = doubles(self.memory, size)
+        self.segments = Segments(first_segment, first_entry, output, pick, weight)
+
+        cdef Py_ssize_t row, v, i, j, end, first = 0, c = 0, count = 0, entry = 0
+        while first < n:
+            while ends[c] <= first:
+                c += 1
+            end = min(ends[c], (first // CHUNK + 1) * CHUNK)
+            for row in range(n_rows):
+                for v in range(first, end):
+                    pick[entry], weight[entry] = <int32_t>(v % CHUNK), coef[row, v]
+                    entry += coef[row, v] != 0
+                if entry > first_entry[count]:
+                    i, j = min(c, row), row + 1 if c <= row else c
+                    output[count] = <int32_t>(i * (2 * n_rows - i + 1) // 2 + j - i - 1 if paired
+                                              else row)
+                    count += 1
+                    first_entry[count] = entry
+            first_segment[first // CHUNK + 1], first = count, end
 
 
 cdef double sparse_distance(
@@ -173,15 +184,6 @@ cdef void dot_rows(void* matrix, Py_ssize_t first, Py_ssize_t end, int thread) n
                               (<KernelMatrix>matrix).w)
 
 
-cdef int formula_number(const Leaves* leaves, str name) except -1:
-    cdef int number = 0
-    while leaves.formulas[number]:
-        if leaves.formulas[number].decode("ascii") == name:
-            return number
-        number += 1
-    raise ValueError(f"Unknown kernel {name!r}: the tiles have no such formula.")
-
-
 @cython.final
 cdef class KernelMatrix(Entries):
     """K between `targets` and `sources`, two Operands of one precision and storage.
@@ -195,8 +197,7 @@ cdef class KernelMatrix(Entries):
         self.keeps_w = kernel.kind.linear
         self.by_distances = by_distances
         self.target_matrix, self.source_matrix = targets.matrix, sources.matrix
-        self.formula = Formula(formula_number(self.leaves, kernel.name),
-                               kernel.degree, scale, kernel.coef0)
+        self.formula = Formula(formula_number(kernel.name), kernel.degree, scale, kernel.coef0)
         self.n_threads = max(1, min(n_threads, padded(targets.n_rows) // self.leaves.width))
         self.memory += targets, sources
 

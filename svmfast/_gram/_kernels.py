@@ -108,8 +108,7 @@ def choose_kernel(
     if gamma == "auto":
         gamma = 1 / samples.n_features
     elif gamma == "scale":
-        with np.errstate(all="ignore"):
-            variance = samples.variance(n_threads)
+        variance = samples.sizes(n_threads).variance
         gamma = 1 / (samples.n_features * variance) if variance != 0 else 1.0
     return Kernel(name, float(gamma), int(degree), float(coef0))
 

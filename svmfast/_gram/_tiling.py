@@ -35,14 +35,16 @@ class Tiling:
         self._sources, self._n_threads = sources, n_threads
         self._scale, self._by_distances = self._kind.scale(kernel), False
         if len(sources):
-            squares = sources.squared_norms(n_threads)
-            self._by_distances = self._kind.radial and bool(
-                kernel.gamma * float(squares.max()) > _MAX_CANCELLATION
-                or kernel.gamma * squares.mean() > _MAX_MEAN_CANCELLATION
+            sizes = sources.sizes(n_threads)
+            self._by_distances = self._kind.radial and (
+                kernel.gamma * sizes.largest_square > _MAX_CANCELLATION
+                or kernel.gamma * sizes.mean_square > _MAX_MEAN_CANCELLATION
             )
             if not self.in_range(sources, n_threads):
                 raise overflow_error(kernel)
         self.exact = self.operand(sources, False, n_threads)
+        scale = -self._scale / 2 if self._by_distances else self._scale
+        self.formula = kernel, scale, self._by_distances, self.exact.terms  # in float64
 
     @functools.cached_property
     def single(self) -> Operand | None:
@@ -56,7 +58,7 @@ class Tiling:
 
     def in_range(self, samples: Samples, n_threads: int) -> bool:
         """Whether no entry can overflow. A NaN or infinite norm or gamma fails this too."""
-        size = self._scale * float(samples.squared_norms(n_threads).max()) + abs(self.kernel.coef0)
+        size = self._scale * samples.sizes(n_threads).largest_square + abs(self.kernel.coef0)
         return bool(size <= _MAX_ENTRY ** (1 / self._kind.power(self.kernel)))
 
     def operand(self, samples: Samples, single: bool, n_threads: int) -> Operand:
@@ -87,12 +89,10 @@ class Tiling:
         self, targets: Operand, n_threads: int, poll: Poll, transposed: bool = False
     ) -> KernelMatrix:
         """K between prepared targets and the sources, in the targets' precision."""
+        scale, by_distances, sources = *self.formula[1:3], self.exact
         if targets.single:
             assert self.single is not None
             scale, by_distances, sources = 1.0, False, self.single
-        else:
-            by_distances, sources = self._by_distances, self.exact
-            scale = -self._scale / 2 if by_distances else self._scale
         if transposed:
             targets, sources = sources, targets
         return KernelMatrix(self.kernel, scale, by_distances, targets, sources, n_threads, poll)

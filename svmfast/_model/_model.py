@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from svmfast._common._samples import Samples
 from svmfast._common._types import Floats, Indices, Table
 from svmfast._gram._kernels import Kernel
+from svmfast._model._combine import weigh_vectors
 from svmfast._solvers._problem import pair_index
 
 
@@ -41,14 +42,18 @@ class Model(NamedTuple):
         shape = len(self.intercept), self.coef.shape[1]
         return sp.csr_array((self.coef[row, column], (pair, column)), shape)
 
-    def weights(self, vectors: Samples) -> Table:
-        """The linear kernel's w = sum(alpha y x) for each output, as CSR of `vectors.width`.
+    def centred(self, vectors: Samples, n_threads: int) -> Samples:
+        """The linear kernel's vectors, moved to the origin if they are far from it.
 
         Coefficients that sum to 0 give the same w from any origin. Taking it within the data keeps
         the rounding of that sum from being multiplied by a large offset.
         """
-        if self.formulation != "one_class" and len(vectors):
-            vectors = vectors.near_origin(1)[0]
+        return vectors if self.formulation == "one_class" else vectors.near_origin(n_threads)[0]
+
+    def weights(self, vectors: Samples, n_threads: int) -> Table:
+        """w = sum(alpha y x) for each output, from `centred` vectors, and stored like them."""
+        if vectors.columns is None:
+            return weigh_vectors(self.coef, self.n_support, vectors.table(), n_threads)
         weights = sp.csr_array(self.by_output() @ vectors.table())
         weights.sort_indices()
         return weights

@@ -37,6 +37,8 @@ cdef extern from "simd.h" nogil:
             const Matrix*, const int32_t*, int, const void*, void*) noexcept nogil
         void (*sparse_dots)(
             const Matrix*, const int32_t*, int, const void*, const int32_t*, void*) noexcept nogil
+        void (*row_products)(
+            const Matrix*, int64_t, int64_t, const void*, int, void*) noexcept nogil
         void (*finish)(
             const Formula*, const void*, int, const void*, const int32_t*, const void*,
             void**, int64_t) noexcept nogil
@@ -54,6 +56,7 @@ cdef extern from "simd.h" nogil:
 
 
 cdef const Leaves* leaves_for(bint single) noexcept nogil
+cdef int formula_number(str name) except -1
 
 # Append a zeroed buffer to `owner`, and return an address in it on a cache line. The pages of a
 # large one are touched only as needed.

@@ -30,6 +30,16 @@ cdef const Leaves* leaves_for(bint single) noexcept nogil:
     return svmfast_leaves(level, single)
 
 
+cdef int formula_number(str name) except -1:
+    cdef const Leaves* leaves = leaves_for(False)
+    cdef int number = 0
+    while leaves.formulas[number]:
+        if leaves.formulas[number].decode("ascii") == name:
+            return number
+        number += 1
+    raise ValueError(f"Unknown kernel {name!r}: the tiles have no such formula.")
+
+
 cdef void* allocate(list owner, Py_ssize_t n_bytes) except NULL:
     cdef unsigned char[::1] view
     cdef char* first

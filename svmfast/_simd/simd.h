@@ -62,6 +62,11 @@ typedef struct {
     void (*sparse_dots)(const Matrix *, const int32_t *rows, int count, const void *panel,
                         const int32_t *slot_of, void *tile);
 
+    /* out[i] = the dot product, or the squared distance, of x and dense row i. Its sums run in
+     * another order than a tile's. */
+    void (*row_products)(const Matrix *, int64_t first, int64_t end, const void *x,
+                         int distances, void *out);
+
     /* Apply the formula to a tile. Row j of K goes to out[j] + column ... */
     void (*finish)(const Formula *, const void *tile, int count, const void *source_terms,
                    const int32_t *rows, const void *target_terms, void *const *out,

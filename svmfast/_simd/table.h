@@ -18,6 +18,7 @@ const Leaves TABLE = {
     .dense_dots = dense_dots,
     .dense_distances = dense_distances,
     .sparse_dots = sparse_dots,
+    .row_products = row_products,
     .finish = finish,
     .finish_and_weigh = finish_and_weigh,
     .weigh = weigh,

@@ -136,6 +136,36 @@ LEAF void sparse_dots(const Matrix *matrix, const int32_t *rows, int count, cons
     }
 }
 
+INLINE real row_product(const int distances, const real *x, const real *z, int64_t d) {
+    real total = 0;
+    int64_t k = 0;
+    if (d >= LANES) {
+        vec sum[VECTORS];
+        EACH_VECTOR(v) sum[v] = splat(0);
+#define ADD_TO(sum) { const vec a = load(x + k), b = load(z + k); k += LANES; \
+                      sum = distances ? madd(a - b, a - b, sum) : madd(a, b, sum); }
+        while (k + WIDTH <= d) EACH_VECTOR(v) ADD_TO(sum[v])
+        while (k + LANES <= d) ADD_TO(sum[0])
+        real lane[LANES];
+        store(lane, (sum[0] + sum[1]) + (sum[2] + sum[3]));
+        UNROLL for (int half = LANES / 2; half > 0; half /= 2)
+            UNROLL for (int i = 0; i < half; i++) lane[i] += lane[i + half];
+        total = lane[0];
+    }
+    for (const int64_t end = k + d % LANES; k < end; k++)
+        total += distances ? (x[k] - z[k]) * (x[k] - z[k]) : x[k] * z[k];
+    return total;
+}
+
+LEAF void row_products(const Matrix *matrix, int64_t first, int64_t end, const void *x,
+                       int distances, void *out) {
+    const int64_t d = matrix->n_features;
+    const real *values = matrix->values;
+    for (int64_t i = first; i < end; i++)
+        ((real *)out)[i] = distances ? row_product(1, x, values + i * d, d)
+                                     : row_product(0, x, values + i * d, d);
+}
+
 INLINE void add_to_sums(const vec *sum, double *sums) {
     real lanes[WIDTH];
     EACH_VECTOR(v) store(lanes + v * LANES, sum[v]);

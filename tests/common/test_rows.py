@@ -16,7 +16,7 @@ def test_row_passes(density):
     samples = to_samples(X, 2)
     assert (samples.columns is None) == (density == 1)
     assert_array_equal(sp.csr_array(samples.table()).toarray(), X)
-    assert_allclose(samples.variance(2), X.var(), rtol=1e-13)
+    assert_allclose(samples.sizes(2).variance, X.var(), rtol=1e-13)
     assert_allclose(samples.squared_norms(2), (X**2).sum(axis=1), rtol=1e-13)
     first = (X[:, None] == X).all(axis=2).argmax(axis=1)
     assert_array_equal(_rows.first_copies(samples, 2), first)

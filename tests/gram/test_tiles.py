@@ -38,7 +38,7 @@ def check_tiles(kernel, A, B):
     rows, columns = np.arange(len(A), dtype=np.int32), np.arange(len(B), dtype=np.int32)
     weights = np.random.default_rng(2).normal(size=len(B))
     coef = sp.random(5, len(B), density=0.3, format="csr", random_state=0)
-    mixture = Mixture(coef.tocoo().row, coef.indices, coef.data, *coef.shape)
+    mixture = Mixture(coef.toarray(), None)
     for operand in filter(None, [tiling.exact, tiling.single]):
         targets = tiling.operand(to_samples(A, 1, sources), operand.single, 1)
         bound = np.outer(targets.roundoff, operand.roundoff)

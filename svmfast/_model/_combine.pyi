@@ -1,0 +1,19 @@
+from typing import Any
+
+from svmfast._common._samples import Samples
+from svmfast._common._types import Floats, Indices
+
+class RowByRow:
+    def __init__(
+        self,
+        vectors: Samples | Indices,
+        formula: tuple[Any, ...] | None,
+        coef: Floats | None,
+        n_support: Indices | None,
+    ) -> None: ...
+    def sums(self, samples: Samples, n_threads: int) -> Floats: ...
+
+def weigh_values(coef: Floats, n_support: Indices | None, values: Floats) -> Floats: ...
+def weigh_vectors(
+    coef: Floats, n_support: Indices | None, vectors: Floats, n_threads: int
+) -> Floats: ...

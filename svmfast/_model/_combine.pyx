@@ -1,0 +1,276 @@
+"""Sums over a Model's coefficients as they lie, with no table made from them first.
+
+That suits a few samples, which would leave most lanes of a tile empty, and a model's first use.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t
+
+from svmfast._common._team cimport share
+from svmfast._simd._leaves cimport (
+    MAX_WIDTH, Formula, Leaves, Matrix, doubles, formula_number, leaves_for, padded,
+)
+
+import numpy as np
+
+cdef Py_ssize_t THREAD_SIZE = 20_000  # numbers that a thread must read to be worth waking
+cdef Py_ssize_t COLUMNS = 512  # of the vectors at a time, so that their sums stay in cache
+
+
+cdef struct Coefficients:
+    const double* values
+    Py_ssize_t n_rows, n_vectors, n_outputs
+    const Py_ssize_t* starts  # each class's first vector, or NULL if each row is an output
+
+
+cdef Coefficients coefficients(coef, n_support, list owner) except *:
+    cdef const double[:, ::1] table = np.ascontiguousarray(coef)
+    cdef Py_ssize_t[::1] starts
+    cdef Py_ssize_t n = table.shape[0]
+    cdef Coefficients result = Coefficients(NULL, n, table.shape[1], n, NULL)
+    owner.append(table)
+    if table.shape[1]:
+        result.values = &table[0, 0]
+    if n_support is not None and n > 1:
+        starts = np.zeros(n + 2, np.intp)
+        np.cumsum(n_support, out=starts.base[1:])
+        owner.append(starts)
+        result.starts, result.n_outputs = &starts[0], n * (n + 1) // 2
+    return result
+
+
+cdef inline Py_ssize_t first_pair(const Coefficients* coef, Py_ssize_t i) noexcept nogil:
+    """Class i's pair with class j > i is output first_pair + j."""
+    return i * (2 * coef.n_rows - i + 1) // 2 - i - 1
+
+
+cdef inline double dot(const double* a, const double* b, Py_ssize_t first,
+                       Py_ssize_t end) noexcept nogil:
+    cdef double[4] strand = [0, 0, 0, 0]
+    cdef Py_ssize_t lane
+    while first + 4 <= end:
+        for lane in range(4):
+            strand[lane] += a[first + lane] * b[first + lane]
+        first += 4
+    for lane in range(first, end):
+        strand[0] += a[lane] * b[lane]
+    return (strand[0] + strand[1]) + (strand[2] + strand[3])
+
+
+cdef void weigh(const Coefficients* coef, const double* values, double* out,
+                Py_ssize_t stride) noexcept nogil:
+    """out[output * stride] += its coefficients . values, reading the coefficients in order."""
+    cdef Py_ssize_t row, c
+    cdef const double* weights
+    for row in range(coef.n_rows):
+        weights = coef.values + row * coef.n_vectors
+        if not coef.starts:
+            out[row * stride] += dot(weights, values, 0, coef.n_vectors)
+            continue
+        for c in range(coef.n_rows + 1):
+            out[stride * (first_pair(coef, c) + row + 1 if c <= row else first_pair(coef, row) + c)
+                ] += dot(weights, values, coef.starts[c], coef.starts[c + 1])
+
+
+def weigh_values(coef, n_support, const double[::1] values):
+    """Each output's sum of coefficient x value."""
+    cdef list owner = []
+    cdef Coefficients weights = coefficients(coef, n_support, owner)
+    result = np.zeros(weights.n_outputs)
+    cdef double[::1] out = result
+    weigh(&weights, &values[0], &out[0], 1)
+    return result
+
+
+cdef struct Weighing:
+    Coefficients coef
+    const double* vectors
+    Py_ssize_t width
+    double* out
+
+
+cdef void weigh_columns(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef const Weighing* job = <Weighing*>context
+    cdef const Coefficients* coef = &job.coef
+    cdef Py_ssize_t v, row, output, k, c = 0, width = job.width
+    cdef double weight
+    cdef const double* vector
+    cdef double* out
+    first, end = first * COLUMNS, min(end * COLUMNS, width)
+    for v in range(coef.n_vectors):
+        while coef.starts and v >= coef.starts[c + 1]:
+            c += 1
+        for row in range(coef.n_rows):
+            weight, output = coef.values[row * coef.n_vectors + v], row
+            if weight == 0:
+                continue
+            if coef.starts:
+                output = first_pair(coef, c) + row + 1 if c <= row else first_pair(coef, row) + c
+            vector, out = job.vectors + v * width, job.out + output * width
+            for k in range(first, end):
+                out[k] += weight * vector[k]
+
+
+def weigh_vectors(coef, n_support, const double[:, ::1] vectors, int n_threads):
+    """Each output's sum of coefficient x vector, added in the vectors' order."""
+    cdef list owner = []
+    cdef Weighing job = Weighing(coefficients(coef, n_support, owner), NULL, vectors.shape[1], NULL)
+    result = np.zeros((job.coef.n_outputs, job.width))
+    cdef double[:, ::1] out = result
+    if job.coef.n_vectors:
+        job.vectors, job.out = &vectors[0, 0], &out[0, 0]
+        with nogil:
+            share(weigh_columns, &job, (job.width - 1) // COLUMNS + 1, n_threads)
+    return result
+
+
+cdef struct Source:  # what a RowByRow holds
+    const Leaves* leaves
+    Matrix vectors
+    const Py_ssize_t* support  # if set, a sample's kernel values are its entries at these places
+    Py_ssize_t n_vectors, n_numbers
+    Formula formula
+    double term_scale
+    bint has_formula, by_distances, has_coef
+    Coefficients coef
+
+
+cdef struct Call:
+    const Source* source
+    Matrix samples
+    Py_ssize_t n_samples, scratch_size
+    double* scratch  # for each thread: a row of K, then room for a sparse sample as a dense one
+    double* out
+    int n_threads  # for each sample
+
+
+cdef struct Row:
+    const Source* source
+    const double* x
+    double term
+    double* values
+
+
+cdef void kernel_values(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    """One sample's kernel values, in pieces of MAX_WIDTH vectors."""
+    cdef const Row* row = <Row*>context
+    cdef const Source* source = row.source
+    cdef const Matrix* vectors = &source.vectors
+    cdef Py_ssize_t v, e, width = source.leaves.width
+    cdef double total
+    cdef int32_t only = 0
+    cdef void* to = row.values
+    first, end = first * MAX_WIDTH, min(end * MAX_WIDTH, source.n_vectors)
+    if source.support:
+        for v in range(first, end):
+            row.values[v] = row.x[source.support[v]]
+    elif vectors.columns:
+        for v in range(first, end):
+            total = 0
+            for e in range(vectors.starts[v], vectors.starts[v + 1]):
+                total += (<const double*>vectors.values)[e] * row.x[vectors.columns[e]]
+            row.values[v] = total
+    else:
+        source.leaves.row_products(vectors, first, end, row.x, source.by_distances, row.values)
+    while source.has_formula and first < end:
+        source.leaves.finish(&source.formula, row.values + first, 1, &row.term, &only,
+                             <const double*>vectors.terms + first, &to, first)
+        first += width
+
+
+cdef void sum_samples(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
+    cdef const Call* call = <Call*>context
+    cdef const Source* source = call.source
+    cdef const Matrix* samples = &call.samples
+    cdef const double* values = <const double*>samples.values
+    cdef Row row = Row(source, NULL, 0, call.scratch + thread * call.scratch_size)
+    cdef double* dense = row.values + padded(source.n_vectors)
+    cdef Py_ssize_t i, e, start, stop
+    for i in range(first, end):
+        start, stop = samples.starts[i], samples.starts[i + 1]
+        row.x = <const double*>dense if samples.columns else values + start
+        for e in range(start, stop if samples.columns else start):
+            dense[samples.columns[e]] = values[e]
+        if source.term_scale:
+            row.term = source.term_scale * dot(values, values, start, stop)
+        share(kernel_values, &row, padded(source.n_vectors) // MAX_WIDTH, call.n_threads)
+        if source.has_coef:
+            weigh(&source.coef, row.values, call.out + i, call.n_samples)
+        else:
+            for e in range(source.n_vectors):
+                call.out[e * call.n_samples + i] = row.values[e]
+        for e in range(start, stop if samples.columns else start):
+            dense[samples.columns[e]] = 0
+
+
+cdef int32_t NO_COLUMNS = 0  # stands in for an empty array, since NULL would mean dense
+
+
+cdef Matrix matrix_of(samples) except *:
+    """Pointers into arrays that the caller keeps."""
+    cdef const double[::1] values = samples.values
+    cdef const int64_t[::1] starts = samples.starts
+    cdef const int32_t[::1] columns
+    cdef Matrix matrix = Matrix(NULL, NULL, &starts[0], NULL, samples.width)
+    if values.shape[0]:
+        matrix.values = &values[0]
+    if samples.columns is not None:
+        columns = samples.columns
+        matrix.columns = &columns[0] if columns.shape[0] else &NO_COLUMNS
+    return matrix
+
+
+@cython.final
+cdef class RowByRow:
+    """coef @ K(vectors, x) for each sample x in turn. An instance can serve several threads.
+
+    `vectors` are Samples, or the columns of x that hold its kernel values. `formula` is a Tiling's,
+    or None for plain dot products. Without `coef`, the outputs are the kernel values themselves.
+    """
+
+    cdef Source source
+    cdef list memory
+
+    def __init__(self, vectors, formula, coef, n_support):
+        cdef Source* source = &self.source
+        cdef const Py_ssize_t[::1] support
+        cdef const double[::1] terms
+        self.memory = [vectors]
+        source.leaves, source.n_vectors = leaves_for(False), len(vectors)
+        source.n_numbers = source.n_vectors
+        if isinstance(vectors, np.ndarray):
+            support = np.append(vectors, 0).astype(np.intp, copy=False)
+            self.memory.append(support)
+            source.support = &support[0]
+        else:
+            source.vectors = matrix_of(vectors)
+            source.n_numbers += len(vectors.values)
+        if formula is not None:
+            kernel, scale, source.by_distances, own_terms = formula
+            source.formula = Formula(formula_number(kernel.name), kernel.degree, scale,
+                                     kernel.coef0)
+            source.has_formula, source.term_scale = True, 0 if source.by_distances else -scale / 2
+            terms = np.concatenate([own_terms, np.zeros(MAX_WIDTH)])
+            self.memory.append(terms)
+            source.vectors.terms = &terms[0]
+        source.has_coef, source.coef.n_outputs = coef is not None, source.n_vectors
+        if source.has_coef:
+            source.coef = coefficients(coef, n_support, self.memory)
+
+    def sums(self, samples, int n_threads):
+        """Outputs x samples. Samples are stored like the vectors, or dense if there are none."""
+        cdef Py_ssize_t n = len(samples), size = padded(self.source.n_vectors) + MAX_WIDTH
+        result = np.zeros((self.source.coef.n_outputs, n))
+        cdef double[:, ::1] out = result
+        cdef list owner = []
+        cdef Call call = Call(&self.source, matrix_of(samples), n, size, NULL, &out[0, 0], 1)
+        if n * self.source.n_numbers < THREAD_SIZE * n_threads:
+            n_threads = 1
+        elif n < 2 * n_threads:
+            n_threads, call.n_threads = 1, n_threads
+        if call.samples.columns:
+            call.scratch_size += call.samples.n_features
+        call.scratch = doubles(owner, n_threads * call.scratch_size)
+        with nogil:
+            share(sum_samples, &call, n, n_threads)
+        return result

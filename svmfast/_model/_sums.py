@@ -1,0 +1,210 @@
+"""The ways to compute a Model's outputs less their intercepts, and the choice among them.
+
+Each takes a Table and a thread count, and returns outputs x samples.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmfast._common import _rows
+from svmfast._common._samples import Samples, as_stored, renumbered, to_samples
+from svmfast._common._threads import threads_for_pass
+from svmfast._common._types import Floats, Table
+from svmfast._common._validation import widened
+from svmfast._gram._kernel_blocks import TiledBlocks, every_row
+from svmfast._gram._kernel_matrix import Mixture, Operand
+from svmfast._gram._tiling import MAX_SINGLE_ROUNDOFF, Tiling
+from svmfast._model._combine import RowByRow, weigh_values
+from svmfast._model._model import Model
+
+Way = Callable[[Table, int], Floats]
+
+# Costs are in float64 multiply-adds of a tile, of which a core does about 2e10 a second.
+_ENTRY_COST = 16  # the kernel's formula
+_ROW_BY_ROW_FACTOR = 6  # it reads each vector again for each sample, and adds across the lanes
+_TILES_COST = 3e6  # setting tiles up for one call
+_LANES = 32  # a tile computes so many samples whether they are there or not
+# Making w counts for this share of its cost, since a model usually predicts more than once.
+_W_SHARE = 0.25
+# float32 halves the cost of tiles. Rounding the vectors first costs about this many samples.
+_ROUNDING_ROWS = 64
+# Margins are about 1 wide. With a larger bound, so many rows need float64 that float32 is lost.
+_MAX_SINGLE_ERROR = 0.25
+# Up to this many numbers in its vectors, a linear model costs nanoseconds a row either way.
+# scikit-learn's tests want such a model's values == those of its precomputed twin.
+_TINY_MODEL = 32
+
+
+class Estimate(NamedTuple):
+    """Values that are off by at most their sample's error times their output's."""
+
+    values: Floats
+    sample_error: Floats
+    output_error: Floats
+
+
+def row_length(samples: Samples) -> float:
+    """A stored entry of a sparse row costs about two of a dense one."""
+    return len(samples.values) / max(len(samples), 1) * (1 if samples.columns is None else 2)
+
+
+class Projection:
+    """X @ weights.T for sparse weights. `like` tells of any renumbering of their columns."""
+
+    def __init__(self, weights: Table, like: Samples | None = None) -> None:
+        by_feature, self._n_outputs = sp.csr_array(weights.T), weights.shape[0]
+        self._weights = as_stored(by_feature)
+        self._weights.columns = by_feature.indices.astype(np.int32)
+        if like is None or like.used is None:
+            like = Samples(np.empty(0), np.zeros(1, np.int64), None, weights.shape[1])
+        self._like = like
+
+    def __call__(self, X: Table, n_threads: int) -> Floats:
+        if self._like.used is not None:
+            samples = to_samples(X, n_threads, self._like)
+        else:
+            samples = as_stored(X)
+            if samples.columns is not None:
+                samples = renumbered(samples, self._like)
+        n_threads = threads_for_pass(X.size * self._n_outputs, n_threads)
+        return _rows.project(samples, self._weights, self._n_outputs, n_threads)
+
+
+class GivenSum:
+    """For a precomputed kernel, whose samples are their kernel values."""
+
+    def __init__(self, model: Model, width: int) -> None:
+        assert model.support is not None
+        self._model, self._support, self._width = model, model.support, width
+        self._rows = RowByRow(model.support, None, model.coef, model.n_support)
+
+    @functools.cached_property
+    def _sparse(self) -> Projection:  # as a data file of LIBSVM's is
+        coef = self._model.by_output()
+        parts = coef.data, self._support[coef.indices], coef.indptr
+        return Projection(sp.csr_array(parts, (coef.shape[0], self._width)))
+
+    def __call__(self, X: Table, n_threads: int) -> Floats:
+        if isinstance(X, np.ndarray):
+            return self._rows.sums(as_stored(X), n_threads)
+        return self._sparse(X, n_threads)
+
+
+class KernelSum:
+    """coef @ K(vectors, X), with each kernel value computed once for all outputs.
+
+    Without `weighed`, the outputs are the kernel values. Each table is made on first use.
+    """
+
+    def __init__(
+        self, model: Model, vectors: Samples, n_threads: int, weighed: bool = True
+    ) -> None:
+        self._model, self._vectors, self._n_threads = model, vectors, n_threads
+        self._coef = model.coef if weighed else None
+        self._cost = len(vectors) * (row_length(vectors) + _ENTRY_COST + weighed * len(model.coef))
+
+    @functools.cached_property
+    def _tiling(self) -> Tiling:
+        return Tiling(self._model.kernel, self._vectors, self._n_threads)
+
+    @functools.cached_property
+    def _row_by_row(self) -> RowByRow | None:
+        formula = None if self._model.kernel.kind.linear else self._tiling.formula
+        if formula and formula[2] and self._vectors.columns is not None:
+            return None  # only tiles take differences of sparse rows
+        return RowByRow(self._vectors, formula, self._coef, self._model.n_support)
+
+    @functools.cached_property
+    def _mixture(self) -> Mixture:
+        return Mixture(self._model.coef, self._model.n_support)
+
+    @functools.cached_property
+    def _output_error(self) -> Floats | None:
+        """Each output's share of the bound on float32's error, if that is small enough to pay."""
+        single, sizes = self._tiling.single, np.abs(self._model.coef)
+        if single is None or not 1e-12 < sizes.max(initial=0) < 1e12:
+            return None
+        error = weigh_values(sizes, self._model.n_support, single.roundoff)
+        return error if error.mean() * single.roundoff.mean() < _MAX_SINGLE_ERROR else None
+
+    def costs(self, n_rows: int) -> tuple[float, float]:
+        """Row by row, and in tiles, which first have to pack the samples."""
+        packing = _LANES * row_length(self._vectors) * n_rows
+        tiles = _TILES_COST + packing + max(n_rows, _LANES) * self._cost
+        return _ROW_BY_ROW_FACTOR * n_rows * self._cost, tiles
+
+    def __call__(self, X: Table, n_threads: int, row_by_row: bool = False) -> Floats:
+        samples = to_samples(X, n_threads, self._vectors)
+        by_rows, in_tiles = self.costs(len(samples))
+        if (row_by_row or by_rows <= in_tiles) and self._row_by_row is not None:
+            return self._row_by_row.sums(samples, n_threads)
+        return self._in_tiles(self._tiling.operand(samples, False, n_threads), n_threads)
+
+    def estimate(self, X: Table, n_threads: int) -> Estimate | None:
+        """The values from float32 tiles, where that pays."""
+        n_rows = X.shape[0]
+        if n_rows < _ROUNDING_ROWS or n_rows * self._cost < 2 * _TILES_COST:
+            return None
+        if self._output_error is None:
+            return None
+        targets = self._tiling.operand(to_samples(X, n_threads, self._vectors), True, n_threads)
+        trusted = targets.roundoff <= MAX_SINGLE_ROUNDOFF  # the others are too far out
+        error = np.where(trusted, targets.roundoff, np.nan)
+        return Estimate(self._in_tiles(targets, n_threads), error, self._output_error)
+
+    def _in_tiles(self, targets: Operand, n_threads: int) -> Floats:
+        rows, sources = every_row(len(targets.roundoff)), every_row(len(self._vectors))
+        blocks = TiledBlocks(self._tiling, targets, n_threads)
+        if self._coef is None:
+            return blocks.transposed_block(rows, sources)
+        if len(self._coef) > 1:
+            return blocks.mix(rows, sources, self._mixture)
+        return blocks.product(rows, sources, self._coef.T).T
+
+
+class LinearSum:
+    """Through w, or through the dot products with the vectors, whichever costs less. With many
+    classes there are far more pairs than vectors, and w would not fit in memory."""
+
+    def __init__(self, model: Model, vectors: Samples, n_threads: int) -> None:
+        self._model, self._n_threads = model, n_threads
+        self._vectors = model.centred(vectors, n_threads)
+        self._dots = KernelSum(model, self._vectors, n_threads)
+        self._tiny = len(vectors) * vectors.width <= _TINY_MODEL and self._vectors is vectors
+        n_outputs, length = len(model.intercept), row_length(vectors)
+        self._making, self._size = np.inf, n_outputs * float(vectors.width)
+        if n_outputs <= len(vectors):
+            self._making = length * np.count_nonzero(model.coef)
+            if vectors.columns is not None:  # a sparse sample meets a column of w at a time
+                self._size = _ROW_BY_ROW_FACTOR * n_outputs * length
+
+    @functools.cached_property
+    def _through_w(self) -> Way:
+        w = self._model.weights(self._vectors, self._n_threads)
+        if isinstance(w, np.ndarray):
+            return KernelSum(self._model, as_stored(w), self._n_threads, weighed=False)
+        return Projection(w, self._vectors)
+
+    def __call__(self, X: Table, n_threads: int) -> Floats:
+        n_rows = X.shape[0]
+        through_w = _ROW_BY_ROW_FACTOR * _W_SHARE * self._making + n_rows * self._size
+        if not self._tiny and through_w < min(self._dots.costs(n_rows)):
+            return self._through_w(X, n_threads)
+        return self._dots(X, n_threads, self._tiny)
+
+
+def sums_of(model: Model, width: int, n_threads: int) -> tuple[Way, bool]:
+    """The way for samples of `width` columns, and whether it makes sparse samples dense. Vectors
+    count as 0 in the columns that they lack."""
+    if model.kernel.kind.given:
+        return GivenSum(model, width), False
+    if model.vectors is None:
+        return Projection(model.coef), False
+    table = widened(model.vectors, width) if width > model.vectors.shape[1] else model.vectors
+    vectors = to_samples(table, n_threads)
+    way = LinearSum if model.kernel.kind.linear else KernelSum
+    return way(model, vectors, n_threads), vectors.columns is None
