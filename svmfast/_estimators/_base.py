@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from svmfast._common import _validation
-from svmfast._common._samples import to_samples
+from svmfast._common._samples import as_stored, to_samples
 from svmfast._common._sklearn_private import Interval, StrOptions, build_twin, check_parameters
 from svmfast._common._threads import thread_count
 from svmfast._common._types import Floats, Table
@@ -120,12 +120,15 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
 
         {returns_self}
         """
+        return self._fit(X, y, sample_weight)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, called: CalledKernel | None = None) -> Self:
         check_parameters(self, self._constraints)
         with all_or_nothing(self) as before:
-            setup = self._set_up(X, y, sample_weight)
+            setup = self._set_up(X, y, sample_weight, called)
             _, report = self._train(setup, self._start(before, setup) if self.warm_start else None)
         for remark in self._remarks(report):
-            warnings.warn(remark, stacklevel=2)
+            warnings.warn(remark, stacklevel=3)
         return self
 
     def _set_up(

@@ -7,13 +7,14 @@ from libc.string cimport memcpy, memset
 
 from svmfast._common._team cimport share
 from svmfast._gram._entries cimport POLL_WORK, SCALAR_COST, Entries
-from svmfast._simd._leaves cimport CHUNK, Leaves, padded
+from svmfast._simd._leaves cimport CHUNK, Leaves, allocate, padded
 
 import numpy as np
 
 
 cdef enum:
     SPAN = 256  # targets that are gathered at once: a chunk of them stays in the L2 cache
+    STREAM_GAIN = 6  # reading a whole row costs as much as gathering one in this many entries
     PER_POLL = POLL_WORK // SCALAR_COST // 4  # entries, each of which may miss the caches
 
 # A guess at a callable's entry. It has the solver keep rows in its cache.
@@ -26,7 +27,7 @@ for number in range(CHUNK):
 
 cdef struct Job:
     const char* entries
-    Py_ssize_t source_step, target_step  # in entries
+    Py_ssize_t n, source_step, target_step  # in entries
     bint narrow  # they are float32
     const Leaves* leaves
     const int32_t* targets
@@ -94,11 +95,26 @@ cdef void add_spans(void* context, Py_ssize_t first, Py_ssize_t end, int _) noex
                 job.out[at + i] += sums[i]
 
 
+cdef void add_columns(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    """`add_spans` for all the columns, with nothing to gather. The last tile ends with the row."""
+    cdef const Job* job = <Job*>context
+    cdef const double* rows[CHUNK]
+    cdef Py_ssize_t chunk, i, count, width = job.leaves.width
+    for chunk in range((job.n_sources + CHUNK - 1) // CHUNK):
+        count = min(CHUNK, job.n_sources - chunk * CHUNK)
+        for i in range(count):
+            rows[i] = <const double*>job.entries + job.sources[chunk * CHUNK + i] * job.source_step
+        for i in range(first, end):
+            job.leaves.weigh(<void**>rows, numbers, <int>count, min(i * width, job.n - width),
+                             job.weights + chunk * CHUNK, job.out + i * width)
+
+
 @cython.final
 cdef class MatrixEntries(Entries):
     """Reads a float32 or float64 matrix where it lies. Its rows or its columns are contiguous."""
 
     cdef Job job
+    cdef bint streams
 
     def __init__(self, matrix, roundoff, int n_threads, poll):
         super().__init__(False, roundoff, n_threads, poll)
@@ -107,13 +123,26 @@ cdef class MatrixEntries(Entries):
         self.job.entries = <const char*><size_t>matrix.ctypes.data
         self.job.source_step = matrix.strides[0] // matrix.itemsize
         self.job.target_step = matrix.strides[1] // matrix.itemsize
+        self.job.n = len(matrix)
+        # A row is at most two targets.
+        self.job.out = <double*>allocate(self.memory, 2 * padded(self.job.n) * sizeof(double))
         self.job.narrow = matrix.dtype == np.float32
 
     cdef int accumulate(self, const int32_t* targets, Py_ssize_t n_targets,
                         const int32_t* sources, Py_ssize_t n_sources,
                         const double* weights, double* out) except -1 nogil:
-        self.job.weights, self.job.rows, self.job.out = weights, NULL, out
-        return self.sweep(targets, n_targets, sources, n_sources)
+        cdef Py_ssize_t t, at, n = self.job.n, width = self.leaves.width
+        self.streams = (not self.job.narrow and self.job.target_step == 1 and n >= width
+                        and n_targets * STREAM_GAIN >= n)
+        self.job.weights, self.job.rows = weights, NULL
+        memset(self.job.out, 0, (padded(n) if self.streams else n_targets) * sizeof(double))
+        self.sweep(targets, n_targets, sources, n_sources)
+        for t in range(n_targets):
+            at = targets[t] if self.streams else t
+            if self.streams and at >= n - n % width:
+                at += width - n % width
+            out[t] += self.job.out[at]
+        return 0
 
     cdef int fill(self, const int32_t* targets, Py_ssize_t n_targets,
                   const int32_t* sources, Py_ssize_t n_sources, void** rows) except -1 nogil:
@@ -134,7 +163,9 @@ cdef class MatrixEntries(Entries):
                 share(fill_rows, &self.job, count, self.threads_for(work))
                 self.job.rows += count
             else:
-                share(add_spans, &self.job, (n_targets - 1) // SPAN + 1, self.threads_for(work))
+                share(add_columns if self.streams else add_spans, &self.job,
+                      (self.job.n - 1) // self.leaves.width + 1 if self.streams
+                      else (n_targets - 1) // SPAN + 1, self.threads_for(work))
                 self.job.weights += count
             self.job.sources += count
             n_sources -= count

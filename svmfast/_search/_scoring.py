@@ -51,6 +51,10 @@ class Scoring:
         # A function may return a dict of scores, whose names show only then.
         self.names = None if callable(scoring) else list(named)
         self.needs_only_labels = all(each is _accuracy for each in self.scorers.values())
+        self.needs_only_outputs = all(
+            each in (_accuracy, _own_score) or type(each).__module__.startswith("sklearn.metrics")
+            for each in self.scorers.values()
+        )
 
     def warn_of_ignored_weights(self, metadata: dict[str, Metadata]) -> None:
         for name, scorer in self.scorers.items():

@@ -25,6 +25,7 @@ from svmfast._common._types import Indices
 from svmfast._estimators._base import BaseSVM, all_or_nothing
 from svmfast._estimators._docs import documented
 from svmfast._estimators._stored import StoredEstimator
+from svmfast._gram._called import CalledKernel, training_matrix
 from svmfast._gram._kernels import KINDS, choose_kernel
 from svmfast._search._dispatch import run_tasks
 from svmfast._search._grid import Grid, check_axis, default_gammas, edge_remarks
@@ -147,8 +148,11 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         if scoring.needs_only_labels:
             model.set_params(probability=False)
         raises, train = self.error_score == "raise", bool(self.return_train_score)
+        called, shared = self._call_once(X, scoring), data
+        if called and called.in_parts:
+            model, shared = model.set_params(kernel="precomputed"), data._replace(X=called.matrix)
         walks = Walks(
-            model, data, splits, candidates, scoring, raises=raises, scores_training=train
+            model, shared, splits, candidates, scoring, raises=raises, scores_training=train
         )
         trials = self._run(walks, len(candidates) * len(splits))
         found = dict.fromkeys(name for trial in trials for name in trial.scores)
@@ -163,9 +167,18 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         if self.refit:
             start = time.perf_counter()
             best = self._model().set_params(**self.best_params_)
-            self.best_estimator_ = best.fit(X, y, data.weights)
+            self.best_estimator_ = best._fit(X, y, data.weights, called)
             self.refit_time_ = time.perf_counter() - start
         return remarks
+
+    def _call_once(self, X: Any, scoring: Scoring) -> CalledKernel | None:
+        """A callable kernel's matrix for all the fits, if it fits the cache and no scorer looks
+        at the samples."""
+        room = float(self.cache_size) * 2**20
+        fits = 8 * _validation.count_rows(X) ** 2 <= room
+        if callable(self.kernel) and scoring.needs_only_outputs and fits:
+            return training_matrix(self.kernel, X, room)
+        return None
 
     def _model(self) -> Any:
         """An unfitted estimator with the parameters that are not searched."""

@@ -32,7 +32,8 @@ class Plan(NamedTuple):
     shared: Indices  # the sides whose own block serves several held tasks, smallest first
 
 
-def plan_for(starts: Indices) -> Plan:
+def plan_for(starts: Indices, given: bool = False) -> Plan:
+    """The entries of a `given` K lie scattered in memory, so each is best read only once."""
     n_sides, n_rows = len(starts) - 1, int(starts[-1])
     if n_sides <= 2:
         held = n_rows <= 2 * _LAZY_ROWS
@@ -49,7 +50,7 @@ def plan_for(starts: Indices) -> Plan:
     a, b = largest[i], largest[j]
     # A side's own block is a triangle, shared among all its pairs.
     entries = a * b + (a * a + b * b) / (2 * (n_sides - 1))
-    holds = (entries <= _LAZY_ROWS * (a + b)) & (a + b <= _MAX_HELD)
+    holds = (given | (entries <= _LAZY_ROWS * (a + b))) & (a + b <= _MAX_HELD)
     n_problems = np.where(i == j, counts[i] * (counts[i] - 1) // 2, counts[i] * counts[j])
     work = n_problems * ((a + b) ** 2.0 + _PROBLEM_WORK)
     tasks = np.array([edges[i], edges[i + 1], edges[j], edges[j + 1], holds], np.int32).T

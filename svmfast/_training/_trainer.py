@@ -41,7 +41,11 @@ class Trainer:
 
     def solve(self, problems: Problems, guess: Floats | None = None) -> Solutions:
         """Solve from near the packed `guess`, which is overwritten, or from near 0."""
-        kernel, plan, merger = self.kernel, plan_for(problems.starts), None
+        kernel, plan, merger = (
+            self.kernel,
+            plan_for(problems.starts, self.kernel.formula.kind.given),
+            None,
+        )
         if not plan.tasks[0, -1] and kernel.first_copy is not None:  # some problem is large
             merger = Merger(problems, kernel.first_copy)
             problems, guess = merger.merged, None if guess is None else merger.gather(guess)

@@ -10,9 +10,10 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
+from sklearn.model_selection import GridSearchCV
 from support import ESTIMATORS, assert_optimal, assert_same_bits, recipe, target_for, values_of
 
-from svmfast import SVC, SVR
+from svmfast import SVC, SVCCV, SVR
 from svmfast._estimators import _given
 from svmfast._gram import _called
 from svmfast.kernels import gram
@@ -193,3 +194,27 @@ def test_faults_of_a_callable_are_reported(cache_size):
 def test_a_model_without_support_vectors():
     model = SVR(kernel=rbf, epsilon=99).fit(X, Y)
     assert_array_equal(model.predict(NEW), np.full(60, model.intercept_))
+
+
+def reads_the_samples(model, rows, y):
+    return model.score(rows[:, :4], y)
+
+
+@pytest.mark.parametrize(
+    ("function", "scoring", "once"),
+    [
+        (rbf, None, True),
+        (rbf, "roc_auc", True),
+        (rbf, reads_the_samples, False),
+        (gram, None, False),
+    ],
+)
+def test_a_search_asks_once_where_that_gives_the_same_scores(function, scoring, once):
+    search = SVCCV(Cs=[0.01, 1, 100], scoring=scoring, tol=1e-8)
+    calls = []
+    search.kernel = lambda A, B: calls.append(len(A) * len(B)) or function(A, B)
+    search.fit(X, Y)
+    assert (sum(calls) < 200**2 + 50) == once
+    grid = GridSearchCV(SVC(kernel=function, tol=1e-8), {"C": search.Cs}, scoring=scoring).fit(X, Y)
+    assert_allclose(search.cv_results_["mean_test_score"], grid.cv_results_["mean_test_score"])
+    assert_array_equal(search.decision_function(NEW), grid.decision_function(NEW))
