@@ -3,7 +3,7 @@
 import jobs
 import numpy as np
 import scipy.sparse as sp
-from sklearn.datasets import load_breast_cancer, load_digits, make_regression
+from sklearn.datasets import load_breast_cancer, load_digits, make_classification, make_regression
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import StandardScaler
 
@@ -14,10 +14,6 @@ def as_csr(X, y, X_test, y_test):
 
 def a9a(folder):
     return as_csr(*jobs.from_files(folder, "a9a"))
-
-
-def clusters(n_rows, n_features):
-    return jobs.clusters(n_rows, n_features)
 
 
 def word_pairs(n_rows):
@@ -47,7 +43,7 @@ HINGE, L1, JOINT = {"loss": "hinge"}, {"penalty": "l1"}, {"multi_class": "cramme
 SUITE = {
     "a9a-liblinear": (a9a, "LinearSVC", {}),
     "a9a-hinge": (a9a, "LinearSVC", HINGE),
-    "clusters-500k": (lambda _: clusters(500_000, 50), "LinearSVC", {}),
+    "clusters-500k": (lambda _: jobs.clusters(500_000, 50), "LinearSVC", {}),
     "fashion-linear": (lambda f: jobs.fashion(f, 20_000), "LinearSVC", {"C": 0.1}),
     "banking-linear": (jobs.banking, "LinearSVC", {}),
     "wordnet-linear": (lambda _: jobs.wordnet(110_000), "LinearSVC", {}),
@@ -71,11 +67,15 @@ OTHERS = {
     "letter-hinge": (lambda f: jobs.from_files(f, "letter", StandardScaler), "LinearSVC", HINGE),
     "letter-joint": (lambda f: jobs.from_files(f, "letter", StandardScaler), "LinearSVC", JOINT),
     "wordnet-joint": (lambda _: jobs.wordnet(30_000), "LinearSVC", JOINT),
-    "wide-dense": (lambda _: clusters(1000, 5000), "LinearSVC", {}),
+    "wide-dense": (lambda _: jobs.clusters(1000, 5000), "LinearSVC", {}),
     "regression": (lambda _: regression(20_000, 200), "LinearSVR", {"epsilon": 0.05}),
     "digits": (lambda _: jobs.shuffled(*load_digits(return_X_y=True), 1400), "LinearSVC", {}),
     "cancer": (lambda _: jobs.shuffled(*load_breast_cancer(return_X_y=True), 400), "LinearSVC", {}),
-    "tiny": (lambda _: jobs.split(*(a[:400] for a in clusters(400, 12)[:2]), 200), "LinearSVC", {}),
+    "tiny": (
+        lambda _: jobs.split(*make_classification(4200, 10, random_state=0), 200),
+        "LinearSVC",
+        {},
+    ),
 }
 JOBS = SUITE | OTHERS
 

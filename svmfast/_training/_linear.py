@@ -226,7 +226,7 @@ def _intercept_toll(problem: LinearProblem, X: Any, verdict: Verdict, bias: floa
     with np.errstate(all="ignore"):
         scale = loss / costs if problem.regression else 1
         curvature = 2 * costs if problem.squared else costs / (2 * scale)
-        spread = _spread_along_mean(X) if isinstance(X, np.ndarray) else None
+        spread = None if problem.design.sparse else _spread_along_mean(X)
         if spread is not None:
             # Where the penalty on the weights is what holds them, a small C is the cause.
             curvature, held = curvature * spread[0], 0 if problem.l1 else spread[1]

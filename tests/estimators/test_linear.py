@@ -283,6 +283,14 @@ def test_hard_inputs_converge(make, name):
         assert model.score(HARD[name], target) > 0.4
 
 
+@pytest.mark.parametrize("params", [{}, {"loss": "hinge"}, {"penalty": "l1"}])
+def test_raw_columns_beside_many_sparse_ones(params):
+    random, words = np.random.default_rng(0), draw(600, 2200, 0.004, 0)
+    table = sp.csr_array(np.c_[words, random.normal(40, 10, 600), random.lognormal(10, 1, 600)])
+    model = LinearSVC(**params).fit(table, words[:, :500].sum(axis=1) > 0)
+    assert model.duality_gap_ <= model.tol
+
+
 @pytest.mark.parametrize("C", [1e-8, 1e6])
 @pytest.mark.parametrize("separable", [False, True])
 def test_extreme_costs(make, C, separable):

@@ -6,5 +6,6 @@ _descent      coordinate descent on the dual: cheap steps, and many if the probl
 _newton       Newton's method on the primal, which sees the rows only through passes
 _lasso        the same for the l1 penalty, whose steps `_lasso_step` finds
 _joint        the passes of Crammer and Singer's loss
+_vectors      their arithmetic on vectors, and `_cholesky` that on matrices
 _plan         the choice among them, from counted costs
 """

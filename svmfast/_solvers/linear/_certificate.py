@@ -8,13 +8,13 @@ No term is negative, so nothing cancels. Under the l1 penalty, b is first scaled
 entry of the pull exceeds 1. docs/theory.md derives both.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from svmfast._common._types import Floats
-
-_TINY = float(np.finfo(float).tiny)
+from svmfast._solvers.linear._vectors import dot
 
 
 class Sums(NamedTuple):
@@ -26,23 +26,16 @@ class Sums(NamedTuple):
     pull: Floats
 
 
-def dot(left: Floats, right: Floats) -> Floats:
-    """Row by row, and without BLAS, whose rounding depends on its threads."""
-    products: Floats = np.einsum("ij,ij->i", left, right)
-    return products
-
-
 def objective_and_gap(w: Floats, sums: Sums, l1: bool = False) -> tuple[Floats, Floats]:
     """The primal objective, and how far the dual objective lies below it."""
     if not l1:
-        gradient = w - sums.pull
-        return sums.loss + dot(w, w) / 2, sums.slack + dot(gradient, gradient) / 2
+        return sums.loss + 0.5 * dot(w, w), sums.slack + 0.5 * dot(w, sums.pull, apart=True)
     penalty, scale = np.abs(w).sum(axis=1), 1 / np.abs(sums.pull).max(axis=1, initial=1)
     slack = scale * sums.slack + (1 - scale) * (sums.loss - scale * sums.squares)
     return sums.loss + penalty, slack + penalty - scale * dot(w, sums.pull)
 
 
-def relative(primal: Floats, gap: Floats) -> Floats:
-    """gap / primal. It is 0 where w = 0 costs nothing, and never negative through rounding."""
-    ratio: Floats = np.maximum(gap, 0) / np.maximum(primal, _TINY)
-    return ratio
+def relative(primal: Floats, gap: Floats) -> list[float]:
+    """gap / primal. It is 0 where w = 0 costs nothing, and infinite after an overflow."""
+    pairs = zip(primal.tolist(), gap.tolist(), strict=True)
+    return [0.0 if g <= 0 else g / p if 0 < p < math.inf and g > 0 else math.inf for p, g in pairs]

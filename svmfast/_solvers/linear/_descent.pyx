@@ -35,7 +35,7 @@ cdef enum:
 # They end sooner once their slack has fallen to this share of the first sweep's.
 cdef double SETTLED = 0.1
 # A sweep that keeps more than this share of the rows might as well be followed by a whole one.
-cdef double MOST = 0.7
+cdef double MOST = 0.9
 
 
 cdef struct Block:
@@ -214,11 +214,10 @@ cdef class Descent:
             block.running = self.worth_going_on(block, n_lanes) and block.rounds < self.max_rounds
         for lane in range(n_lanes):
             settled &= block.sweep.slacks[lane] <= block.goals[lane]
-        self.begin_sweep(
-            block,
-            settled or not 0 < block.n_kept <= MOST * self.n_rows
-            or block.visits - block.round_began
-            > max(ROUND_LENGTH * self.n_rows, ROUND_ENTRIES // self.row_size))
+        cdef double longest = max(
+            ROUND_LENGTH * self.n_rows, min(ROUND_ENTRIES / self.row_size, self.allowance / 8))
+        settled |= block.visits - block.round_began > longest
+        self.begin_sweep(block, settled or not 0 < block.n_kept <= MOST * self.n_rows)
 
     cdef bint worth_going_on(self, Block* block, int n_lanes) noexcept nogil:
         """Estimate the gaps after a whole sweep, and now and then the visits still to come."""

@@ -1,6 +1,7 @@
 """The rows that a linear solver reads: X where it lies, and a last column of `bias`."""
 
 cimport cython
+from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport int32_t, int64_t
 
 from svmfast._common._team cimport share
@@ -23,8 +24,14 @@ def padded(Py_ssize_t n):
 
 
 cdef double* address(array) except NULL:
-    cdef const double[::1] view = array.ravel()
-    return <double*>&view[0]
+    cdef Py_buffer view  # a memoryview would take several times as long
+    PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS)
+    cdef double* first = <double*>view.buf
+    cdef bint wide = view.itemsize == sizeof(double)
+    PyBuffer_Release(&view)
+    if not wide:
+        raise TypeError("The array must hold doubles.")
+    return first
 
 
 cdef Loss loss_of(problem) except *:

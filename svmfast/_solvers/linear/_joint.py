@@ -123,9 +123,9 @@ class JointPasses:
             pull += (self.duals[:, rows] * _costs(self._problem, rows)) @ self._rows(rows)
         return joint_sums(self._problem, self._scores, list(self.duals), pull)
 
-    def recentre(self, mask: Any, factor: float) -> Sums:
+    def recentre(self, factors: list[float]) -> Sums:
         self._centres[:] = self.duals
-        self._stiffness *= factor
+        self._stiffness *= factors[0]
         return self.move([0])
 
     def hessian(self) -> Floats:

@@ -1,25 +1,33 @@
-"""Proximal Newton steps for one output under the l1 penalty (Yuan, Ho and Lin 2012).
+"""Proximal Newton steps under the l1 penalty (Yuan, Ho and Lin 2012). All outputs step together.
 
 Each step minimises the loss's quadratic model plus the penalty itself, so weights become exactly
 zero. If X is wide, only a working set of columns may move: those in use, and those that are pulled
-hardest.
+hardest. With about as many weights as free rows, the model holds only close by. So the penalty
+starts at a higher *level*, and comes down to 1 as the steps keep up.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from svmfast._common._types import Floats, Poll
-from svmfast._solvers.linear._certificate import objective_and_gap, relative
+from svmfast._common._types import Floats, Indices, Poll
+from svmfast._solvers.linear._certificate import Sums
 from svmfast._solvers.linear._lasso_step import LassoStep
-from svmfast._solvers.linear._newton import Limits, Patience
+from svmfast._solvers.linear._newton import Limits, Race
 from svmfast._solvers.linear._passes import ArrayPasses
 from svmfast._solvers.linear._problem import LinearProblem
+from svmfast._solvers.linear._vectors import dot
 
 # A step reduces the model's largest violation of optimality to this share.
-_FORCING = 0.1
+_FORCING = 0.02
 # A working set gains at most as many columns as are in use, or this many.
 _LEAST_GROWTH = 100
+# The level starts at this share of the largest pull. A whole step multiplies it by the weights in
+# use for each free row, kept within these bounds.
+_FIRST_LEVEL, _LOWERING = 0.1, (0.03, 0.5)
+# Data with this many rows for each column starts at level 1.
+_TALL = 10
 # A step is taken if it gains this share of what its slope promises.
 _ENOUGH_GAIN = 0.01
 _MAX_HALVINGS = 40
@@ -27,57 +35,76 @@ _MAX_HALVINGS = 40
 
 def lasso(
     problem: LinearProblem, passes: ArrayPasses, w: Floats, limits: Limits, poll: Poll
-) -> tuple[float, int]:
-    """Improve the one row of w in place. Returns its relative gap and the number of steps."""
-    sums, watch, gain, n_steps = passes.evaluate(w), Patience(1), math.inf, 0
-    while True:
-        primal, gap = objective_and_gap(w, sums, l1=True)
-        ratio = relative(primal, gap)
-        limits.report(ratio[0])
-        hopeful = watch.hopeful(primal, ratio, np.array([gain]))[0]
-        # Just above the least useful C, w = 0 is within tol, but it is not the answer.
-        wanted = ratio[0] > (limits.tol if n_steps or w.any() else 0)
-        if not (hopeful and wanted and n_steps < limits.max_steps[0]):
-            return float(ratio[0]), n_steps
-        pull, used = sums.pull[0], np.flatnonzero(w[0])
-        violations = np.abs(pull) - 1
-        violations[used] = np.abs(pull[used] - np.sign(w[0, used]))
-        goal = max(_FORCING * violations.max(), limits.tol / 4)
-        if limits.products_per_factor < 1:
-            columns, model = np.arange(len(pull)), LassoStep(len(pull), poll)
-            model.hold_hessian(passes.hessian())
-        else:
-            columns = _working_set(violations, used)
-            model, free = LassoStep(len(columns), poll), np.flatnonzero(passes.duals[0])
-            label, own, other = problem.outputs[0]
-            costs = problem.weights[free] * np.where(problem.targets[free] == label, own, other)
-            model.hold_columns(problem.design, free, costs, columns)
-        old, direction = w[0, columns], np.zeros(w.shape)
-        direction[0, columns] = change = model.solve(old, pull[columns], goal) - old
-        passes.aim(direction)
-        step, gain = _backtrack(passes, old, change, pull[columns], sums.loss[0])
-        w[0, columns] = old + step * change
-        sums, n_steps = passes.move([step]), n_steps + 1
+) -> Indices:
+    """Improve w in place. Returns each output's number of steps."""
+    race, sums = Race(passes, w, limits, l1=True), passes.evaluate(w)
+    gains, levels = np.full(len(w), math.inf), np.ones(len(w))
+    if problem.design.n_rows < _TALL * problem.design.n_features:
+        levels = np.maximum(_FIRST_LEVEL * np.abs(sums.pull).max(axis=1), 1)
+    while (left := race.judge(sums, gains)) is not None:
+        sums, point, level = left, race.point, levels[race.live, None]
+        pulls = sums.pull / level
+        hessians = passes.hessian() if limits.products_per_factor < 1 else None
+        direction = np.zeros(point.shape)
+        for place, output in enumerate(race.live.tolist()):
+            columns: Any = slice(None)
+            if hessians is None:
+                columns = _working_set(pulls[place], point[place])
+                model = LassoStep(len(columns), poll)
+                free = np.flatnonzero(passes.duals[output] != 0)
+                costs = _costs(problem, output, free) / levels[output]
+                model.hold_columns(problem.design, free, costs, columns)
+            else:
+                model = LassoStep(point.shape[1], poll)
+                model.hold_hessian(hessians[place] / levels[output])
+            old = point[place, columns]
+            new = model.solve(old, pulls[place, columns], _FORCING, limits.tol / 4)
+            direction[place, columns] = new - old
+        steps, gains = _backtrack(passes, point, direction, sums, level[:, 0])
+        point += steps[:, None] * direction
+        sums = passes.move(steps)
+        for place in (level[:, 0] > 1).nonzero()[0].tolist():
+            output, gains[place] = race.live[place], math.inf
+            if not steps[place] % 1:
+                levels[output] = _lowered(levels[output], point[place], passes.duals[output])
+    return race.n_steps
 
 
-def _working_set(violations: Floats, used: np.ndarray) -> np.ndarray:
-    violations[used] = 0
-    new, room = np.flatnonzero(violations > 0), max(len(used), _LEAST_GROWTH)
-    if len(new) > room:
-        new = new[np.argpartition(violations[new], -room)[-room:]]
-    return np.sort(np.concatenate([used, new]))
+def _lowered(level: float, w: Floats, duals: Floats) -> float:
+    crowding = int(np.count_nonzero(w != 0)) / max(int(np.count_nonzero(duals != 0)), 1)
+    return max(level * min(max(crowding, _LOWERING[0]), _LOWERING[1]), 1)
+
+
+def _costs(problem: LinearProblem, output: int, rows: Indices) -> Floats:
+    label, own, other = problem.outputs[output]
+    costs: Floats = problem.weights[rows] * np.where(problem.targets[rows] == label, own, other)
+    return costs
+
+
+def _working_set(pulls: Floats, w: Floats) -> Indices:
+    chosen, sizes = w != 0, np.abs(pulls)
+    new, room = np.flatnonzero((sizes > 1) & ~chosen), int(np.count_nonzero(chosen))
+    if len(new) > (room := max(room, _LEAST_GROWTH)):
+        new = new[np.argpartition(sizes[new], -room)[-room:]]
+    chosen[new] = True
+    return np.flatnonzero(chosen)
 
 
 def _backtrack(
-    passes: ArrayPasses, w: Floats, change: Floats, pull: Floats, loss: float
-) -> tuple[float, float]:
-    """A step that lowers the objective, and its gain. Only a whole step makes exact zeros."""
-    sizes, step = np.abs(w), 1.0
-    promise = (pull * change + sizes - np.abs(w + change)).sum()
-    for _ in range(_MAX_HALVINGS):
-        gain = loss - passes.along([step])[0, 0] + (sizes - np.abs(w + step * change)).sum()
+    passes: ArrayPasses, w: Floats, direction: Floats, sums: Sums, levels: Floats
+) -> tuple[Floats, Floats]:
+    """Steps that lower the objective, and their gains. Only a whole step makes exact zeros."""
+    passes.aim(direction)
+    moving = (direction != 0).any(axis=0).nonzero()[0]
+    w, direction, steps = w.take(moving, 1), direction.take(moving, 1), np.ones(len(w))
+    for halvings in range(_MAX_HALVINGS):
+        saved = levels * (np.abs(w) - np.abs(w + steps[:, None] * direction)).sum(axis=1)
+        if not halvings:
+            promise = _ENOUGH_GAIN * (dot(sums.pull.take(moving, 1), direction) + saved)
+        gains = sums.loss - passes.along(steps)[:, 0] + saved
         # Close to the optimum the gain drowns in rounding, while the gap can still fall.
-        if gain >= _ENOUGH_GAIN * step * promise - 1e-14 * loss:
-            return step, gain
-        step /= 2
-    return 0.0, 0.0
+        good = gains >= steps * promise - 1e-14 * sums.loss
+        if good.all():
+            return steps, gains
+        steps[~good] /= 2
+    return steps * good, np.where(good, gains, 0)

@@ -40,6 +40,7 @@ cdef class LassoStep:
     cdef int32_t* rows
     cdef int64_t* starts
     cdef double* diagonal
+    cdef double harmless
     # The weights, the slope of the quadratic at s = 0, and the image of s.
     cdef double* x
     cdef const double* pull
@@ -149,20 +150,35 @@ cdef class LassoStep:
     cdef inline Py_ssize_t size(self, Py_ssize_t j) noexcept nogil:
         return 2 * (self.starts[j + 1] - self.starts[j]) if self.starts else self.n
 
-    cdef double sweep(self) except -1 nogil:
-        """Step on each weight in turn. Returns the largest violation of optimality that it met."""
-        cdef double slope, old, new, worst = 0
+    cdef inline double promise(self, Py_ssize_t j, double violation) noexcept nogil:
+        """About what mending this violation of optimality gains. A column's scale cancels."""
+        if violation > self.harmless and self.diagonal[j] > 0:
+            return violation * violation / self.diagonal[j]
+        return 0
+
+    cdef double best_promise(self) except -1 nogil:
+        cdef double slope, best = 0
         cdef Py_ssize_t j
         for j in range(self.n):
-            slope, old = self.entry(self.image, j) - self.pull[j], self.x[j]
-            worst = max(worst, fabs(slope + copysign(1, old)) if old != 0 else fabs(slope) - 1)
-            new = old * self.diagonal[j] - slope
+            slope = self.entry(self.image, j) - self.pull[j]
+            best = max(best, self.promise(
+                j, fabs(slope + copysign(1, self.x[j])) if self.x[j] != 0 else fabs(slope) - 1))
+            self.spend(self.size(j))
+        return best
+
+    cdef int sweep(self) except -1 nogil:
+        """Step on each weight in turn."""
+        cdef double old, new
+        cdef Py_ssize_t j
+        for j in range(self.n):
+            old = self.x[j]
+            new = old * self.diagonal[j] + self.pull[j] - self.entry(self.image, j)
             new = (new - copysign(1, new)) / self.diagonal[j] if fabs(new) > 1 else 0
             if new != old and fabs(new) < 1e300:
                 self.x[j] = new
                 self.add(self.image, j, new - old)
             self.spend(self.size(j))
-        return worst
+        return 0
 
     cdef int conjugate(self, double goal, double* residual, double* search, double* bent,
                        double* image) except -1 nogil:
@@ -179,7 +195,7 @@ cdef class LassoStep:
             for j in range(self.n):
                 if x[j] != 0:
                     size += residual[j] * residual[j] / self.diagonal[j]
-                    worst = max(worst, fabs(residual[j]))
+                    worst = max(worst, self.promise(j, fabs(residual[j])))
             if not worst > goal:
                 break
             memset(image, 0, self.depth * sizeof(double))
@@ -210,17 +226,20 @@ cdef class LassoStep:
                 break
         return 0
 
-    def solve(self, w, pull, double goal):
-        """w + s, once no weight violates optimality by more than `goal`, or the cycles run out."""
-        x = np.array(w)
+    def solve(self, w, pull, double forcing, double harmless):
+        """w + s, once the violations have fallen to the share `forcing`, or are `harmless`."""
+        x, self.harmless = np.array(w), harmless
         self.x, self.pull, self.image = address(x), address(pull), self.doubles(2 * self.depth)
         cdef double* vectors = self.doubles(3 * self.n)
-        cdef int sweep
+        cdef double goal
+        cdef int _cycle, _sweep
         with nogil:
-            for sweep in range(1, SWEEPS * MAX_CYCLES):
-                if not self.sweep() > goal:
+            goal = forcing * forcing * self.best_promise()
+            for _cycle in range(MAX_CYCLES):
+                for _sweep in range(SWEEPS):
+                    self.sweep()
+                self.conjugate(goal / 2, vectors, vectors + self.n, vectors + 2 * self.n,
+                               self.image + self.depth)
+                if not self.best_promise() > goal:
                     break
-                if sweep % SWEEPS == 0:
-                    self.conjugate(goal / 2, vectors, vectors + self.n, vectors + 2 * self.n,
-                                   self.image + self.depth)
         return x

@@ -15,23 +15,22 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from svmfast._common._types import Floats, Indices
-from svmfast._solvers.linear._certificate import Sums, dot, objective_and_gap, relative
+from svmfast._solvers.linear._certificate import Sums, objective_and_gap, relative
 from svmfast._solvers.linear._cholesky import solve_shifted
+from svmfast._solvers.linear._vectors import dot, line_search
 
-# A line search ends when the slope has fallen to this share.
-_FLAT = 0.05
-_MAX_TRIALS = 60
 # Conjugate gradients end when the residual has fallen to this share.
 _FORCING = 0.1
 _MAX_PRODUCTS = 250
 # The preconditioner is 1 plus this share of the diagonal. All of it would spread the many
 # eigenvalues that are exactly 1 (Hsia, Chiang and Lin 2018).
 _DIAGONAL_SHARE = 0.01
-# The multipliers move once a step gains less than this share of the slack.
-_SETTLED = 0.1
-_STIFFENING = 3.0
-# Steps in a row that gain nothing, before rounding is taken to have won.
-_PATIENCE = 8
+# The multipliers move once a step promises less than this share of the slack. The stiffness then
+# grows: more if that took few steps.
+_SETTLED = 0.03
+_QUICK_STEPS, _STIFFENING, _SLOW_STIFFENING = 3, 4.0, 2.0
+# Steps in a row that gain under this share, and no gap, before rounding is taken to have won.
+_PATIENCE, _NOISE = 8, 1e-13
 
 
 class Passes(Protocol):
@@ -77,68 +76,83 @@ class Limits(NamedTuple):
     report: Callable[[float], None]  # gets the largest relative gap
 
 
+class Race:
+    """The outputs that are still being improved, and their `point`. The others are back in w."""
+
+    def __init__(self, passes: Passes, w: Floats, limits: Limits, l1: bool = False) -> None:
+        self._passes, self._w, self._limits, self._l1 = passes, w, limits, l1
+        self.live, self.point, self.step = np.arange(len(w)), w.copy(), -1
+        self.gaps, self.n_steps = np.empty(len(w)), np.zeros(len(w), int)
+        self._max_steps = limits.max_steps.tolist()
+        self._best, self._last_progress = [math.inf] * len(w), [0] * len(w)
+
+    def judge(self, sums: Sums, gains: Floats) -> Sums | None:
+        """Before each step, retire the outputs that are done. Returns the others' sums, if any."""
+        self.step += 1
+        self.primal, self.gap = objective_and_gap(self.point, sums, self._l1)
+        ratios = relative(self.primal, self.gap)
+        self._limits.report(max(ratios))
+        gained = (gains > _NOISE * self.primal).tolist()
+        going = list(map(self._goes_on, self.live.tolist(), ratios, gained))
+        if all(going):
+            return sums
+        self._w[self.live], self.gaps[self.live] = self.point, ratios
+        self.n_steps[self.live] = self.step
+        if not any(going):
+            return None
+        mask = np.array(going)
+        self._passes.keep(mask)
+        self.live, self.point = self.live[mask], self.point[mask]
+        self.primal, self.gap = self.primal[mask], self.gap[mask]
+        return Sums(*(each[mask] for each in sums))
+
+    def _goes_on(self, output: int, ratio: float, gained: bool) -> bool:
+        if gained or ratio < 0.9 * self._best[output]:
+            self._best[output] = min(self._best[output], ratio)
+            self._last_progress[output] = self.step
+        # At a small C even w = 0 can be within tol, but it predicts nothing.
+        tol = self._limits.tol if self.step or self._w[output].any() else 0
+        last = min(self._max_steps[output], self._last_progress[output] + _PATIENCE)
+        return ratio > tol and self.step < last
+
+
 def newton(
-    passes: Passes, w: Floats, limits: Limits, recentre: Callable[[Any, float], Sums] | None = None
+    passes: Passes, w: Floats, limits: Limits, recentre: Callable[[list[float]], Sums] | None = None
 ) -> tuple[Floats, Indices]:
     """Improve w in place. Returns each output's relative gap and its number of steps.
 
-    A loss with a kink needs `recentre`.
+    A loss with a kink needs `recentre`. That takes a factor for each live output's stiffness, or 0
+    to leave it as it is.
     """
-    gaps, n_steps = np.empty(len(w)), np.zeros(len(w), int)
-    live, point, sums = np.arange(len(w)), w.copy(), passes.evaluate(w)
-    watch, direct = Patience(len(w)), limits.products_per_factor < 1
-    gains, step = np.full(len(w), math.inf), 0
-    while True:
-        primal, gap = objective_and_gap(point, sums)
-        ratio = relative(primal, gap)
-        limits.report(ratio.max())
-        going = watch.hopeful(primal, ratio, gains) & (ratio > limits.tol)
-        if step == 0:  # at a tiny C even w = 0 is within tol, but it predicts nothing
-            going |= (ratio > 0) & ~point.any(axis=1)
-        going &= step < limits.max_steps[live]
-        if not going.all():
-            ended = live[~going]
-            w[ended], gaps[ended], n_steps[ended] = point[~going], ratio[~going], step
-            if not going.any():
-                return gaps, n_steps
-            passes.keep(going)
-            watch.keep(going)
-            live, point, primal, gains = live[going], point[going], primal[going], gains[going]
-            gap, sums = gap[going], Sums(*(each[going] for each in sums))
+    race, sums = Race(passes, w, limits), passes.evaluate(w)
+    gains, direct = np.full(len(w), math.inf), limits.products_per_factor < 1
+    promised, centred_at = [math.inf] * len(w), [0] * len(w)
+    while (left := race.judge(sums, gains)) is not None:
+        sums, point, live = left, race.point, race.live.tolist()
         if recentre is not None:
-            settled = np.minimum(gains, gap - sums.slack) < _SETTLED * sums.slack
-            settled &= sums.slack > limits.tol / 2 * primal
-            if settled.any():
-                sums = recentre(settled, _STIFFENING)
+            factors = [0.0] * len(live)
+            states = live, race.primal.tolist(), race.gap.tolist(), sums.slack.tolist()
+            for place, (k, primal, gap, slack) in enumerate(zip(*states, strict=True)):
+                settled = min(promised[k], gap - slack) < _SETTLED * slack
+                if settled and slack > limits.tol / 2 * primal:
+                    quick = race.step - centred_at[k] <= _QUICK_STEPS
+                    factors[place] = _STIFFENING if quick else _SLOW_STIFFENING
+                    centred_at[k] = race.step
+            if any(factors):
+                sums = recentre(factors)
         downhill = sums.pull - point
         if direct:
             direction = solve_shifted(passes.hessian(), downhill, limits.n_threads)
         else:
-            most = min(_MAX_PRODUCTS, limits.products_per_factor)
-            direction, ended_early = conjugate_gradients(
-                passes, downhill, limits.tol * primal, most
-            )
+            most, enough = min(_MAX_PRODUCTS, limits.products_per_factor), limits.tol * race.primal
+            direction, ended_early = conjugate_gradients(passes, downhill, enough, most)
             direct = not ended_early and limits.products_per_factor < math.inf
         slopes = dot(downhill, direction)
         steps = line_search(passes, point, direction, slopes)
-        point += steps[:, None] * direction
-        sums, gains, step = passes.move(steps), steps * slopes / 2, step + 1
-
-
-class Patience:
-    """Notices when neither the gap nor the objective falls any more."""
-
-    def __init__(self, n_outputs: int) -> None:
-        self._best, self._idle = np.full(n_outputs, math.inf), np.zeros(n_outputs, int)
-
-    def hopeful(self, primal: Floats, ratio: Floats, gains: Floats) -> Any:
-        self._idle += 1
-        self._idle[(ratio < 0.9 * self._best) | (gains > 1e-13 * primal)] = 0
-        np.minimum(self._best, ratio, out=self._best)
-        return self._idle < _PATIENCE
-
-    def keep(self, mask: Any) -> None:
-        self._best, self._idle = self._best[mask], self._idle[mask]
+        sums, gains = passes.move(steps), steps * slopes
+        for k, step, slope in zip(live, steps.tolist(), slopes.tolist(), strict=True):
+            promised[k] = max(step, 1) * slope / 2
+    return race.gaps, race.n_steps
 
 
 def conjugate_gradients(
@@ -167,38 +181,3 @@ def conjugate_gradients(
         search *= np.divide(size, before, np.zeros(len(size)), where=going)[:, None]
         search += scaled
     return solution, False
-
-
-def line_search(passes: Passes, w: Floats, direction: Floats, slopes: Floats) -> Floats:
-    """About the best step for each output, by Newton's method on the slope, within a bracket.
-
-    The objective falls at the rate `slopes` at first. Scalars are quicker here than arrays.
-    """
-    passes.aim(direction)
-    lines = zip(dot(w, direction).tolist(), dot(direction, direction).tolist(), strict=True)
-    searches = {k: [0.0, math.inf, *line] for k, line in enumerate(lines) if slopes[k] > 0}
-    steps, flat = (slopes > 0).astype(float), (_FLAT * slopes).tolist()
-    for _ in range(_MAX_TRIALS):
-        if not searches:
-            break
-        trials, losses = steps.tolist(), passes.along(steps).tolist()
-        for k, (low, high, penalty_slope, penalty_curvature) in list(searches.items()):
-            step = trials[k]
-            slope = losses[k][1] + penalty_slope + step * penalty_curvature
-            curvature = losses[k][2] + penalty_curvature
-            if not (abs(slope) > flat[k] and curvature > 0):
-                del searches[k]
-                continue
-            searches[k][:2] = low, high = (step, high) if slope < 0 else (low, step)
-            step -= slope / curvature
-            steps[k] = step if low < step < high else _between(low, high)
-    for k, (low, *_) in searches.items():
-        steps[k] = low
-    return steps
-
-
-def _between(low: float, high: float) -> float:
-    """With few free rows, the best step can be shorter than Newton's by many powers of ten."""
-    if high == math.inf:
-        return 2 * low
-    return math.sqrt(low * high) if low else high / 64

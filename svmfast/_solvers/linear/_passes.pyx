@@ -267,6 +267,9 @@ cdef class ArrayPasses:
     cdef double* doubles(self, Py_ssize_t n) except NULL:
         return <double*>allocate(self.memory, n * sizeof(double))
 
+    cdef int threads_for(self, double work) except -1:
+        return threads_for_pass(<Py_ssize_t>(work / 4), self.n_threads) if self.n_threads > 1 else 1
+
     cdef inline bint is_free(self, Py_ssize_t at) noexcept nogil:
         return (self.dual[at] != 0) & (self.loss.squared | (fabs(self.dual[at]) < 1))
 
@@ -309,7 +312,7 @@ cdef class ArrayPasses:
     cdef walk_all(self, Action action, int n_parts, bint together, double work):
         """`work` is that of one output, and `together` makes the outputs take turns on a chunk."""
         cdef Py_ssize_t n_live = self.live.shape[0]
-        cdef int n_threads = threads_for_pass(<Py_ssize_t>(work * n_live / 4), self.n_threads)
+        cdef int n_threads = self.threads_for(work * n_live)
         self.action, self.n_parts, self.n_teams, self.chunk = action, n_parts, n_live, MAX_CHUNK
         if not self.X.starts and action != hessian_turn:
             self.chunk = min(max(CHUNK_ENTRIES // self.stride // PAD, 1) * PAD, MAX_CHUNK)
@@ -356,8 +359,8 @@ cdef class ArrayPasses:
         return result
 
     cdef sums(self):
-        numbers = self.total(0, 3)
-        return Sums(numbers[:, 0], numbers[:, 1], numbers[:, 2], self.total(PAD, self.stride))
+        numbers = self.total(0, 3).T
+        return Sums(numbers[0], numbers[1], numbers[2], self.total(PAD, self.stride))
 
     def certify(self, w, duals, bint keep_scores=False):
         """The sums for any weights and any feasible duals: a vector of either precision for each
@@ -414,12 +417,17 @@ cdef class ArrayPasses:
         self.run(move_turn, steps, 0, PAD if by_changes else PAD + self.stride)
         return self.sums()
 
-    def recentre(self, mask, double factor):
-        """For some outputs, make the duals the new centres, and multiply the stiffness."""
-        for output in self.live_array[mask]:
-            self.centres[output] = self.duals[output]
-            self.stiffness[output] *= factor
-        return self.moved(np.zeros(len(mask)), False)
+    def recentre(self, factors):
+        """Where the factor is not 0, make the duals the centres, and multiply the stiffness."""
+        cdef Py_ssize_t place, output
+        cdef double factor
+        for place, factor in enumerate(factors):
+            if factor:
+                output = self.live[place]
+                memcpy(self.centre + output * self.length, self.dual + output * self.length,
+                       self.length * sizeof(double))
+                self.stiffness[output] *= factor
+        return self.moved(np.zeros(len(factors)), False)
 
     def diagonal(self):
         return self.curvature(diagonal_turn, None)
@@ -462,7 +470,7 @@ cdef class ArrayPasses:
         self.walk_all(hessian_turn, self.matrix_parts, False,
                       4 * self.n_rows + n_changes / n_live * row_size * (1 + row_size / 16))
         self.gathered = address(self.hessians)
-        cdef int n_threads = threads_for_pass(n_live * size // 4, self.n_threads)
+        cdef int n_threads = self.threads_for(n_live * size)
         with nogil:
             share(gather_task, <void*>self, n_live * self.stride, n_threads)
         return self.hessians[:n_live]

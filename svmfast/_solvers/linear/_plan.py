@@ -27,7 +27,7 @@ _DENSE = _Rates(in_pass=0.3, in_hessian=0.06, in_sweep=0.8, in_lanes=1.0)
 _SPARSE = _Rates(in_pass=0.8, in_hessian=1.0, in_sweep=2.5, in_lanes=5.0)
 _ROW_IN_PASS, _ROW_IN_SWEEP = 6.0, 35.0
 _FACTOR_CUBED, _FACTOR_SQUARED = 0.012, 1.5
-_PYTHON_PER_STEP = 80_000.0
+_PYTHON_PER_STEP = 45_000.0
 _JOINT_SCORE = 150.0  # NumPy's work in a step, for each row and class
 # Newton's passes share out over threads, and a lone block of descent does not. The plan must not
 # depend on their number, so it counts on a little.
@@ -35,6 +35,9 @@ _THREAD_GAIN, _THREADED_ENTRIES = 1.5, 10**5
 # Typical counts: Newton's steps without and with a kink, the products in each, and the fewest
 # sweeps in which descent ends.
 _STEPS, _KINKED_STEPS, _PRODUCTS, _KINKED_PRODUCTS, _SWEEPS = 6, 20, 12, 300, 10
+_SWEEPS_PER_REACH = 5
+# Wider than this, a few sweeps in lanes pay even as a start: they leave the Hessians fewer rows.
+_START_WIDTH = 100
 # Bytes for the outputs that are solved together. Hessians may also have what a float32 copy of X
 # would take.
 _MEMORY = 40 * 2**20
@@ -67,7 +70,7 @@ def make_plan(problem: LinearProblem, tol: float) -> Plan:
 
     # Descent's sweeps grow in number with cost * |x|^2, and for tall data in proportion.
     reach = float((design.norms * problem.weights[:n_rows]).mean() * problem.outputs[:, 1:].max())
-    n_sweeps = _SWEEPS + (min(reach, 4 * _SWEEPS) if n_rows > 4 * design.stride else 0)
+    n_sweeps = _SWEEPS + (_SWEEPS_PER_REACH * reach if n_rows > 4 * design.n_features else 0)
     visit, abreast = _ROW_IN_SWEEP + rates.in_sweep * row_size, 1
     lanes_visit, n_lanes = _ROW_IN_SWEEP + rates.in_lanes * row_size, min(n_outputs, lanes())
     if problem.joint:
@@ -79,6 +82,8 @@ def make_plan(problem: LinearProblem, tol: float) -> Plan:
     if n_outputs <= abreast and design.n_entries > _THREADED_ENTRIES:
         visit *= _THREAD_GAIN
     allowance = newton.each_output / visit
+    if abreast > 1 and not problem.l1 and design.stride > _START_WIDTH:
+        n_sweeps = 0
     descend = not problem.l1 and n_sweeps * n_rows < allowance * abreast
     group = max(_MEMORY // (8 * design.stride * abreast), 2) * abreast
     return Plan(descend, in_lanes, allowance, group, newton.products_per_factor, newton.group)
@@ -100,7 +105,7 @@ def _newton(problem: LinearProblem, rates: _Rates) -> _NewtonCosts:
 
     room = _MEMORY + (0 if design.sparse else 4 * entries)
     matrix_bytes = 8 * width**2 * (1 + count_matrix_parts(design, 1))
-    products_per_factor = 0 if factor < _PRODUCTS * product else factor / product
+    products_per_factor = 0 if factor < 2 * _PRODUCTS * product else factor / product
     if width > _MAX_FACTORED or matrix_bytes > room or (problem.l1 and products_per_factor):
         products_per_factor, factor = math.inf, math.inf
     n_products = _PRODUCTS if problem.squared else _KINKED_PRODUCTS

@@ -29,5 +29,7 @@ class LinearProblem:
     joint: bool = False
 
     def only(self, picked: Any) -> Self:
-        """The problem of some of the outputs."""
+        """The problem of some of the outputs, in ascending order."""
+        if len(picked) == len(self.outputs):
+            return self
         return replace(self, outputs=self.outputs[picked])

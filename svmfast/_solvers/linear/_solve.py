@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmfast._common._threads import let_signals_in, run_team, serial_blas, threads_for_pass
+from svmfast._common._threads import let_signals_in, run_team, serial_blas
 from svmfast._common._types import Floats, Indices, Poll
 from svmfast._solvers.linear._certificate import objective_and_gap, relative
 from svmfast._solvers.linear._descent import Descent
@@ -23,6 +23,8 @@ _AIM = 0.7
 _MAX_CERTIFICATES = 12
 # Numbers that the weights of a certificate have at a time.
 _BATCH = 2**19
+# Entries, over all outputs, that take about as long as the Python of a step.
+_SMALL_LASSO = 2**18
 # A target is wild if it lies this many times further out than the range of the middle 80%.
 _WILD, _SAMPLE_ROWS = 10, 1000
 
@@ -70,7 +72,7 @@ def certify(
         sums = joint_sums(problem, passes.scores, duals, sums.pull)
         w = w.reshape(1, -1)
     objective, gap = objective_and_gap(w, sums, problem.l1)
-    return Verdict(np.fmin(relative(objective, gap), np.inf), objective, sums.loss, bias_pull)
+    return Verdict(np.array(relative(objective, gap)), objective, sums.loss, bias_pull)
 
 
 def _batches(items: Indices, size: int) -> Iterator[Indices]:
@@ -165,6 +167,8 @@ class _Solver:
             going = np.concatenate(failed)
             if not len(going):
                 break
+        if not handed_over and not len(going):
+            return
         rest = np.sort(np.array([*handed_over, *going], int))
         for output in rest[solution.n_iter[rest] > 0]:
             solution.w[output] = descent.weights(output - first)
@@ -207,18 +211,23 @@ class _Solver:
             self.accept(group, w, list(passes.duals), n_threads, let_signals_in)
 
     def by_lasso(self, outputs: Indices) -> None:
-        """Each thread takes whole outputs. A lone output has all the threads for its passes."""
-        size = self.problem.design.n_entries * len(outputs) // 16
-        n_members = min(threads_for_pass(size, self.settings.n_threads), len(outputs))
-        n_threads, queue = self.settings.n_threads // n_members, iter(outputs[:, None])
+        """Each thread takes whole outputs. A lone output has all the threads for its passes, and
+        the outputs of a small problem go together, to share the cost of Python."""
+        design = self.problem.design
+        size = design.n_entries + design.stride * (
+            1 if self.plan.products_per_factor else design.stride
+        )
+        groups = list(_batches(outputs, _SMALL_LASSO // size))
+        n_members = min(self.settings.n_threads, len(groups))
+        n_threads, queue = self.settings.n_threads // n_members, iter(groups)
 
         def work(poll: Poll) -> None:
             with np.errstate(all="ignore"):
-                for output in queue:
-                    problem, w = self.problem.only(output), self.solution.w[output]
+                for group in queue:
+                    problem, w = self.problem.only(group), self.solution.w[group]
                     passes = ArrayPasses(problem, n_threads, poll).prepare()
-                    limits = self.limits(output, n_threads)
-                    self.solution.n_iter[output] = lasso(problem, passes, w, limits, poll)[1]
-                    self.accept(output, w, list(passes.duals), n_threads, poll)
+                    limits = self.limits(group, n_threads)
+                    self.solution.n_iter[group] = lasso(problem, passes, w, limits, poll)
+                    self.accept(group, w, list(passes.duals), n_threads, poll)
 
         run_team(work, n_members)

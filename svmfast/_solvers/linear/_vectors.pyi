@@ -1,0 +1,6 @@
+from typing import Any
+
+from svmfast._common._types import Floats
+
+def dot(left: Floats, right: Floats, apart: bool = False) -> Floats: ...
+def line_search(passes: Any, w: Floats, direction: Floats, slopes: Floats) -> Floats: ...

@@ -1,0 +1,120 @@
+"""Newton's arithmetic on vectors of weights. Arrays have a row for each output.
+
+It is compiled because NumPy's cost for each call would be most of a small fit, and because BLAS
+rounds differently with its threads.
+"""
+
+from libc.math cimport INFINITY, fabs, sqrt
+
+from svmfast._simd._linear cimport PAD
+from svmfast._solvers.linear._design cimport address
+
+import numpy as np
+
+
+cdef enum:
+    MAX_TRIALS = 60
+
+# A line search ends when the slope has fallen to this share.
+cdef double FLAT = 0.05
+
+
+cdef inline double product(
+    const double* a, const double* b, Py_ssize_t n, bint apart
+) noexcept nogil:
+    """a . b, or |a - b|^2 if `apart`."""
+    cdef double[PAD] strands
+    cdef double total = 0
+    cdef Py_ssize_t _, k
+    for k in range(PAD):
+        strands[k] = 0
+    for _ in range(n // PAD):
+        for k in range(PAD):
+            strands[k] += (a[k] - b[k]) * (a[k] - b[k]) if apart else a[k] * b[k]
+        a, b = a + PAD, b + PAD
+    for k in range(n % PAD):
+        total += (a[k] - b[k]) * (a[k] - b[k]) if apart else a[k] * b[k]
+    for k in range(PAD):
+        total += strands[k]
+    return total
+
+
+def dot(left, right, bint apart=False):
+    """Each row's dot product, or its squared distance if `apart`. The shapes must agree."""
+    left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
+    cdef Py_ssize_t k, n_rows, n
+    n_rows, n = left.shape
+    result = np.empty(n_rows)
+    cdef double* out = address(result)
+    cdef const double* a = address(left)
+    cdef const double* b = address(right)
+    with nogil:
+        for k in range(n_rows):
+            out[k] = product(a + k * n, b + k * n, n, apart)
+    return result
+
+
+cdef struct Search:
+    double low
+    double high
+    double flat
+    double penalty_slope
+    double penalty_curvature
+    bint running
+
+
+cdef double between(double low, double high) noexcept:
+    """With few free rows, the best step can be shorter than Newton's by many powers of ten."""
+    if high == INFINITY:
+        return 2 * low
+    return sqrt(low * high) if low > 0 else high / 64
+
+
+def line_search(passes, w, direction, slopes):
+    """Move w about to the lowest point of each line, and return the steps.
+
+    The objective falls at the rate `slopes` at first. This is Newton's method on that slope, kept
+    within a bracket. The arrays are contiguous.
+    """
+    cdef Py_ssize_t i, k, n_outputs, n, n_running, _
+    n_outputs, n = w.shape
+    result, memory = np.empty(n_outputs), np.empty(n_outputs * sizeof(Search) // 8 + 1)
+    cdef Search* searches = <Search*>address(memory)
+    cdef Search* search
+    cdef double* steps = address(result)
+    cdef double* point = address(w)
+    cdef const double* line = address(direction)
+    cdef const double* losses
+    cdef const double* first_slopes = address(slopes)
+    cdef double slope, curvature, trial
+    for k in range(n_outputs):
+        steps[k] = first_slopes[k] > 0
+        searches[k] = Search(
+            0, INFINITY, FLAT * first_slopes[k], product(point + k * n, line + k * n, n, False),
+            product(line + k * n, line + k * n, n, False), first_slopes[k] > 0)
+    passes.aim(direction)
+    for _ in range(MAX_TRIALS):
+        found, n_running = passes.along(result), 0
+        losses = address(found)
+        for k in range(n_outputs):
+            search = searches + k
+            slope = losses[3 * k + 1] + search.penalty_slope + steps[k] * search.penalty_curvature
+            curvature = losses[3 * k + 2] + search.penalty_curvature
+            search.running &= fabs(slope) > search.flat and curvature > 0
+            if search.running:
+                n_running += 1
+                if slope < 0:
+                    search.low = steps[k]
+                else:
+                    search.high = steps[k]
+                trial = steps[k] - slope / curvature
+                steps[k] = (
+                    trial if search.low < trial < search.high else between(search.low, search.high))
+        if not n_running:
+            break
+    for k in range(n_outputs):
+        if searches[k].running:
+            steps[k] = searches[k].low
+        for i in range(k * n, (k + 1) * n if steps[k] else 0):
+            point[i] += steps[k] * line[i]
+    return result
