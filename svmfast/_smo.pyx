@@ -191,7 +191,7 @@ cdef class Solver:
             self.restore()
         self.gap, self.paused = self.active.certify(self.exact, self.tol), False
         self.exact_scores()
-        return self.gap <= self.tol and self.noise() <= self.tol
+        return self.gap <= self.tol and max(self.noise(), self.active.resolution()) <= self.tol
 
     cdef int exact_scores(self) except -1 nogil:
         """The block may stay in float32, since its rounding never reaches the scores."""
@@ -202,7 +202,8 @@ cdef class Solver:
         return 0
 
     cpdef double target(self) noexcept nogil:
-        return max(self.tol * (SINGLE_MARGIN if self.single_scores else 1), self.noise())
+        return max(self.tol * (SINGLE_MARGIN if self.single_scores else 1), self.noise(),
+                   self.active.resolution())
 
     cdef void* kernel(self) noexcept nogil:
         return <void*>self.rounded if self.single_scores else <void*>self.exact

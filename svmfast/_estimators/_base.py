@@ -30,7 +30,7 @@ from svmfast._estimators._given import (
 from svmfast._estimators._stored import StoredEstimator
 from svmfast._gram._called import CalledKernel, can_be_cut, training_matrix
 from svmfast._gram._kernels import KINDS, Kernel, choose_kernel
-from svmfast._model._expansion import Expansion, expansion_of
+from svmfast._model._expansion import Expansion
 from svmfast._model._model import Model
 from svmfast._solvers._problem import Outcome, Settings
 from svmfast._solvers._shared_kernel import GivenKernel, SharedKernel, TiledKernel
@@ -306,7 +306,7 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         narrow = isinstance(X, SupportColumns)
         expansion, source, form = self._made.get("expansion", (None, None, None))
         if source is not model or form != (X.shape[1], narrow):
-            expansion = expansion_of(narrowed(model) if narrow else model, X.shape[1], n_threads)
+            expansion = Expansion(narrowed(model) if narrow else model, X.shape[1], n_threads)
             self._made["expansion"] = expansion, model, (X.shape[1], narrow)
         result = None
         for rows, batch in X.batches(expansion.batches) if narrow else expansion.batches(X):

@@ -18,6 +18,7 @@ from svmfast._estimators._base import KERNEL_CONSTRAINTS, BaseSVM
 from svmfast._estimators._docs import documented
 from svmfast._model import _pairwise
 from svmfast._model._expansion import Expansion
+from svmfast._training._fit import Report
 from svmfast._training._formulations import Goal, Targets
 
 CLASSIFIER_CONSTRAINTS: dict[str, Any] = {
@@ -67,6 +68,18 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
     def _goal(self) -> Goal:
         random = check_random_state(self.random_state) if self._wants_probability() else None
         return super()._goal()._replace(folds=random)
+
+    def _remarks(self, report: Report) -> list[Warning]:
+        remarks, n_flat = super()._remarks(report), np.count_nonzero(self.probA_ == 0)
+        if n_flat:
+            remarks.append(
+                UserWarning(
+                    f"For {n_flat} of {len(self.probA_)} pairs of classes, held-out rows did not "
+                    "score higher for their own class, so the probabilities there are only the "
+                    "classes' shares, and may disagree with predict. Use more rows or a larger C."
+                )
+            )
+        return remarks
 
     def decision_function(self, X: Any) -> Floats:
         """Evaluate the decision function, in float64.

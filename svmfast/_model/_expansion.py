@@ -101,6 +101,3 @@ class Expansion:
         if kind.linear and not self._makes_dense:
             return int(min(rows, _BATCH_WORK / (1 + length * len(self._intercept))))
         return int(rows)
-
-
-expansion_of = Expansion

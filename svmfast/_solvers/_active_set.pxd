@@ -53,6 +53,7 @@ cdef class ActiveSet:
 
     cdef void clear(self) noexcept nogil
     cdef double level(self, int group) noexcept nogil
+    cdef double resolution(self) noexcept nogil
     cdef double measure(self) noexcept nogil
     cdef void move(self, int32_t variable, double value, double roundoff) noexcept nogil
     cdef void mark_directions(self, Py_ssize_t position) noexcept nogil

@@ -9,6 +9,7 @@ every score that, within this bound, could be an extreme. The gap is then exact.
 """
 
 cimport cython
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport int32_t, int64_t
 
@@ -74,6 +75,16 @@ cdef class ActiveSet:
         if isfinite(top) and isfinite(bottom):
             return top / 2 + bottom / 2
         return top if isfinite(top) else bottom if isfinite(bottom) else 0
+
+    cdef double resolution(self) noexcept nogil:
+        """The rounding of the extreme scores themselves, where it could hide a gap."""
+        cdef double unit, worst = 0
+        cdef int group
+        for group in range(self.n_groups):
+            unit = DBL_EPSILON * min(fabs(self.top[group]), fabs(self.bottom[group]))
+            if isfinite(unit) and self.top[group] - self.bottom[group] >= -unit:
+                worst = max(worst, unit)
+        return worst
 
     cdef double measure(self) noexcept nogil:
         """Find each group's extreme scores. Returns the gap among the active variables."""

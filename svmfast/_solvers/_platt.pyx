@@ -60,4 +60,6 @@ cdef void fit_sigmoid(double* values, const double* counts, Py_ssize_t n,
         else:
             break
         at = trial
+    if not at.a < 0:  # the likeliest sigmoid that does not favour the wrong class is then flat
+        at.a, at.b = 0, prior
     sigmoid[0], sigmoid[1] = at.a / scale, at.b

@@ -9,6 +9,7 @@ from svmfast._common._validation import box_bounds
 from svmfast._solvers._problem import Folds, Problems
 
 N_FOLDS = 5  # of Platt scaling
+_FAR = 1e250  # a target further out has its row at the bound either way, and would overflow
 
 
 class Goal(NamedTuple):
@@ -64,13 +65,15 @@ def one_class(goal: Goal, targets: Targets) -> tuple[Problems, float]:
 def epsilon_svr(goal: Goal, targets: Targets) -> tuple[Problems, float]:
     """b = alpha - alpha*. One of the two is always 0, so a row needs one variable.
 
-    The coefficients sum to 0, so a constant in the targets belongs to the intercept.
+    The coefficients sum to 0, so a constant in the targets belongs to the intercept. The median is
+    taken out, since that leaves the usual target its digits however wild a few others are.
     """
     bounds = box_bounds(goal.C, targets.weights)
     rows = _kept(bounds)
     y, high, starts = targets.y[rows], bounds[rows], np.array([0, len(rows)])
-    middle = y.min() / 2 + y.max() / 2
-    return Problems(rows, y - middle, -high, high, starts, goal.epsilon), middle
+    middle = np.partition(y, len(y) // 2)[len(y) // 2]
+    linear = 2 * (y / 2 - middle / 2).clip(-_FAR, _FAR)
+    return Problems(rows, linear, -high, high, starts, goal.epsilon), middle
 
 
 def nu_svr(goal: Goal, targets: Targets) -> tuple[Problems, float]:

@@ -14,7 +14,7 @@ from svmfast._common._types import Floats, Indices
 # its blocks, on packing the samples each round, and on its certificate. K is held if that costs
 # no more.
 _LAZY_ROWS = 256
-_MAX_HELD = 1024  # rows of a held pair, which then takes 8 MB at most
+_MAX_HELD = 1440  # rows of a held pair, which then takes 16 MB at most
 # Rows of a shelf: enough to fill the tiles, and few enough that a block stays in the L2 cache.
 # Within that, there are enough shelves for their tasks to keep several threads busy.
 _SHELF_ROWS, _WANTED_SHELVES = (64, 256), 8
