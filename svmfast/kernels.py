@@ -15,16 +15,17 @@ import scipy.sparse as sp
 from svmfast._common import _validation
 from svmfast._common._samples import to_samples
 from svmfast._common._sklearn_private import Interval, StrOptions, validate_parameter_constraints
-from svmfast._common._threads import guarded_blas, thread_count
+from svmfast._common._threads import guarded_blas, serial_blas, thread_count
 from svmfast._common._types import Floats, Table
 from svmfast._estimators._base import KERNEL_CONSTRAINTS
 from svmfast._gram._features import count_features, polynomial_features
 from svmfast._gram._kernel_blocks import every_row, stored_alike, tiled_blocks
 from svmfast._gram._kernels import FORMULAS, Kernel, choose_kernel
+from svmfast._solvers._eigen import least_eigenpair
 
 __all__ = ["MercerReport", "check_mercer", "gram", "polynomial_feature_map"]
 
-# An eigenvalue of a matrix this large takes seconds, and cannot be interrupted.
+# An eigenvalue of a matrix this large takes seconds.
 _MAX_MERCER_ROWS = 5000
 # The relative error that an entry may have. Tiles lose up to a thousand units of roundoff.
 # Unknown code may lose half of float64's digits, or 64 units of a shorter type.
@@ -178,11 +179,11 @@ def check_mercer(
     tolerance = error * float(scipy.linalg.norm(matrix.ravel()))
     symmetric = bool(scipy.linalg.norm((matrix - matrix.T).ravel()) <= 2 * tolerance)
     matrix /= 2
-    with guarded_blas():
-        (lowest,), vectors = scipy.linalg.eigh(matrix + matrix.T, subset_by_index=(0, 0))
-    witness = vectors[:, 0] if lowest < -tolerance else None
+    with serial_blas():  # NumPy's threads and SciPy's would spin against each other
+        lowest, vector = least_eigenpair(matrix + matrix.T)
+    witness = vector if lowest < -tolerance else None
     valid = symmetric and witness is None
-    return MercerReport(symmetric, valid, float(lowest), witness, tolerance, n_rows)
+    return MercerReport(symmetric, valid, lowest, witness, tolerance, n_rows)
 
 
 def polynomial_feature_map(

@@ -12,6 +12,7 @@ from sklearn.utils.validation import validate_data
 
 from svmfast._common._gram_check import asymmetry, warn_if_asymmetric
 from svmfast._common._missing import refuse_missing_numbers, refuse_missing_targets
+from svmfast._common._pieces import NUMBERS, pieces
 from svmfast._common._soundness import all_finite, is_canonical
 from svmfast._common._threads import guarded_blas, let_signals_in, thread_count
 from svmfast._common._types import Floats, Table
@@ -23,6 +24,7 @@ MAX_DENSE_COLUMNS = 2**30
 MAX_CLASSES = 4096
 # Numbers that are checked between two chances for Ctrl-C, and below which threads are of no use.
 _CHECKED_AT_ONCE, _CHECKED_ALONE = 2**27, 2**16
+_LABELS_AT_ONCE = 200_000  # sorting as many Python strings takes about 0.1 s
 
 
 def count_rows(X: Any) -> int:
@@ -81,11 +83,26 @@ def check_samples(estimator: Any, X: Any, reset: bool) -> Table:
             return X if isinstance(X, np.ndarray | sp.csr_array) else sp.csr_array(X)
     if sp.issparse(X):
         X = _own_csr(X)
+    elif math.prod(getattr(X, "shape", ())) > NUMBERS:
+        return _large_table(estimator, X, reset)
     table = validate_data(
         estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C"
     )
     refuse_missing_numbers(X, table, "X")
     return own_table(table)
+
+
+def _large_table(estimator: Any, X: Any, reset: bool) -> Floats:
+    """The conversion of `check_samples` in pieces, which let Ctrl-C in."""
+    kept = [np.float64, np.float32, np.float16, np.int64, np.int32, np.int16, np.uint8, np.bool_]
+    array = validate_data(estimator, X, reset=reset, dtype=kept, ensure_all_finite=False)
+    refuse_missing_numbers(X, array, "X")
+    table = array if _is_table(array) else np.empty(array.shape)
+    for rows in pieces(len(array), NUMBERS / array.shape[1]):
+        if table is not array:
+            table[rows] = array[rows]
+        assert_all_finite(table[rows], input_name="X", estimator_name=type(estimator).__name__)
+    return table
 
 
 def check_table(X: Any, name: str) -> Table:
@@ -196,8 +213,9 @@ def check_targets(estimator: Any, y: Any, n_rows: int, dtype: Any = None) -> Any
 
 def check_classes(y: Any) -> Any:
     """The distinct labels. A few whole numbers or strings skip the full check, which is slow."""
-    if y.dtype.kind in "biufU":
-        classes = np.unique(y)
+    if y.dtype.kind in "biufU" or (y.dtype.kind == "O" and set(map(type, y)) == {str}):
+        parts = [np.unique(y[part]) for part in pieces(len(y), _LABELS_AT_ONCE)]
+        classes = parts[0] if len(parts) == 1 else np.unique(np.concatenate([y[:0], *parts]))
         if 2 * len(classes) <= len(y) and not (y.dtype.kind == "f" and (classes % 1).any()):
             return classes
     check_classification_targets(y)

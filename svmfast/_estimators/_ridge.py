@@ -19,7 +19,7 @@ from svmfast._common._missing import refuse_missing_numbers, refuse_missing_targ
 from svmfast._common._pieces import BLAS_OPERATIONS, NUMBERS, pieces
 from svmfast._common._samples import as_stored
 from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters
-from svmfast._common._threads import guarded_blas, thread_count
+from svmfast._common._threads import serial_blas, thread_count
 from svmfast._common._types import Floats, Table
 from svmfast._estimators._base import all_or_nothing
 from svmfast._estimators._docs import public
@@ -123,7 +123,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         """
         check_parameters(self, _CONSTRAINTS)
         _validation.check_size(X)
-        with all_or_nothing(self), guarded_blas():
+        with all_or_nothing(self), serial_blas():
             if y is not None:
                 refuse_missing_targets(y)
             given = _sound(X)
@@ -155,7 +155,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         coef, n_fit = np.asarray(self.dual_coef_, np.float64), self.X_fit_.shape[0]
         if len(coef) != n_fit or self.X_fit_.shape[1] != X.shape[1]:  # compiled code trusts them
             raise ValueError("The internal representation of KernelRidge was altered")
-        with guarded_blas():
+        with serial_blas():
             values = self._values(X, coef.reshape(n_fit, -1))
         return values.reshape(-1, *coef.shape[1:])
 

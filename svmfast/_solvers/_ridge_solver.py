@@ -18,7 +18,6 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from svmfast._common._pieces import BLAS_OPERATIONS, NUMBERS, pieces
-from svmfast._common._threads import serial_blas
 from svmfast._common._types import Floats, Indices
 from svmfast._gram._kernel_blocks import KernelBlocks
 from svmfast._gram._low_rank import sampled_factor
@@ -88,7 +87,7 @@ def solve(
         sizes = np.abs(targets).max(axis=0)  # so that no square overflows
         sizes[sizes == 0] = 1
         precondition = _preconditioner(system, alphas)
-        with serial_blas(), np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):
             x, error = _conjugate_gradients(system, targets / sizes, alphas, precondition, budget)
         del precondition
         if error <= _ACCEPTED:
@@ -206,14 +205,22 @@ def _preconditioner(system: System, alphas: Floats) -> Callable[[Floats], Floats
     square = np.zeros((len(factor), len(factor)))
     for part in pieces(n, BLAS_OPERATIONS / max(square.size, 1)):
         square += factor[:, part] @ factor[:, part].T
-    values, vectors = np.linalg.eigh(square)
-    shifts = alphas + rest / factor.shape[1] + _NEGLIGIBLE * values.max(initial=0)
+    shifts = (
+        alphas + rest / n + _NEGLIGIBLE * square.trace() if len(factor) else np.ones(len(alphas))
+    )
+    octaves, groups = np.round(np.log2(shifts)), []  # shifts that are alike share a triangle
+    for octave in np.unique(octaves):
+        chosen = np.flatnonzero(octaves == octave)
+        groups.append((chosen, _dense.cholesky(square + shifts[chosen[0]] * np.eye(len(square)))))
 
     def precondition(residuals: Floats) -> Floats:
         result = residuals.copy()
         for some in pieces(len(shifts), BLAS_OPERATIONS / max(factor.size, 1)):
-            along = vectors.T @ (factor @ residuals[:, some]) / (values[:, None] + shifts[some])
-            result[:, some] -= factor.T @ (vectors @ along)
+            along = factor @ residuals[:, some]
+            for chosen, upper in groups:
+                own = chosen[(some.start <= chosen) & (chosen < some.stop)] - some.start
+                along[:, own] = _dense.divide_twice(upper, along[:, own])
+            result[:, some] -= factor.T @ along
         return result
 
     return precondition

@@ -1,11 +1,14 @@
 """The canonical form of X."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
+from support import assert_same_bits
 
-from svmfast._common import _samples
+from svmfast import SVC
+from svmfast._common import _samples, _validation
 
 
 @pytest.mark.parametrize("n_entries", [0, 1, 900])
@@ -23,3 +26,18 @@ def test_wide_columns_are_renumbered_in_pieces(n_entries, monkeypatch):
     for table, result in (X, samples), (new, _samples.to_samples(new, 1, samples)):
         below = (used < table.indices[:, None]).sum(axis=1)
         assert_array_equal(result.columns, 2 * below + np.isin(table.indices, used))
+
+
+@pytest.mark.parametrize("form", [np.float32, np.uint8, np.asfortranarray, pd.DataFrame, np.array])
+def test_large_input_is_converted_in_pieces(form, monkeypatch):
+    X = np.random.default_rng(0).integers(9, size=(50, 4)).astype(float)
+    y = np.array(["b", "a"], object)[np.arange(50) // 25]
+    expected = SVC().fit(X, y)
+    monkeypatch.setattr(_validation, "NUMBERS", 30)
+    monkeypatch.setattr(_validation, "_LABELS_AT_ONCE", 7)
+    model = SVC().fit(form(X), y)
+    assert_same_bits(model, expected)
+    assert_array_equal(model.predict(form(X)), expected.predict(X))
+    X[-1, -1] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        model.fit(np.asfortranarray(X), y)
