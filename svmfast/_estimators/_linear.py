@@ -94,8 +94,7 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         if getattr(self, "multi_class", "ovr") == "ovr":
             _linear_input.check_method(getattr(self, "penalty", "l2"), self.loss, self.dual)
         with all_or_nothing(self) as before:
-            X = _linear_input.check_unscanned(self, X, reset=True)
-            X = _validation.own_table(X) if sp.issparse(X) else X
+            X = _linear_input.check_training(self, X)
             weights = _validation.check_weights(sample_weight, X.shape[0])
             y, goal = self._pose(y, weights, self.intercept_scaling if self.fit_intercept else 0)
             n_threads, warm = thread_count(self.n_threads), bool(self.warm_start)

@@ -65,9 +65,18 @@ def check_unscanned(estimator: Any, X: Any, reset: bool) -> Any:
     return table if sp.issparse(table) else np.require(table, requirements=["C", "A", "E"])
 
 
+def check_training(estimator: Any, X: Any) -> Any:
+    """As `check_unscanned`, but CSR is also made canonical."""
+    if not sp.issparse(X):
+        X = check_unscanned(estimator, X, reset=True)  # a sparse frame becomes CSR
+        return _validation.own_table(X) if sp.issparse(X) else X
+    _validation.check_size(X)
+    if X.shape[-1] > _MAX_COLUMNS:
+        raise ValueError(f"X has {X.shape[-1]:,} columns; a linear model takes {_MAX_COLUMNS:,}.")
+    return _validation.check_samples(estimator, X, reset=True)
+
+
 def _with_sound_offsets(X: Any) -> Any:
-    if X.ndim == 2 and X.shape[1] > _MAX_COLUMNS:
-        raise ValueError(f"X has {X.shape[1]:,} columns; a linear model takes {_MAX_COLUMNS:,}.")
     if X.format == "csr" and X.ndim == 2 and X.indices.dtype == np.int32 and X.dtype in _PRECISIONS:
         offsets = X.indptr
         if (

@@ -315,6 +315,12 @@ def test_overflow_is_refused(model, table, target):
     assert not hasattr(model, "n_features_in_")
 
 
+def test_too_many_columns_are_refused():
+    table = sp.csr_array(([1.0, 2.0], [0, 2**31], [0, 1, 2]), (2, 2**31 + 1))
+    with pytest.raises(ValueError, match="2,147,483,649 columns"):
+        LinearSVC().fit(table, [0, 1])
+
+
 def test_a_tiny_c_still_gives_a_direction(make):
     tiny, small = (make(C=C).fit(X, target_for(make(), t)).coef_ / C for C in (1e-12, 1e-5))
     assert_allclose(tiny, small, rtol=0.02)

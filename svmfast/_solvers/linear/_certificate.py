@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmfast._common._types import Floats
-from svmfast._solvers.linear._vectors import dot
+from svmfast._solvers.linear._vectors import dot, sizes
 
 
 class Sums(NamedTuple):
@@ -30,7 +30,8 @@ def objective_and_gap(w: Floats, sums: Sums, l1: bool = False) -> tuple[Floats, 
     """The primal objective, and how far the dual objective lies below it."""
     if not l1:
         return sums.loss + 0.5 * dot(w, w), sums.slack + 0.5 * dot(w, sums.pull, apart=True)
-    penalty, scale = np.abs(w).sum(axis=1), 1 / np.abs(sums.pull).max(axis=1, initial=1)
+    penalty, largest = sizes(w, sums.pull)
+    scale = 1 / largest
     slack = scale * sums.slack + (1 - scale) * (sums.loss - scale * sums.squares)
     return sums.loss + penalty, slack + penalty - scale * dot(w, sums.pull)
 

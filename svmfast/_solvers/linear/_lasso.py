@@ -12,12 +12,11 @@ from typing import Any
 import numpy as np
 
 from svmfast._common._types import Floats, Indices, Poll
-from svmfast._solvers.linear._certificate import Sums
 from svmfast._solvers.linear._lasso_step import LassoStep
 from svmfast._solvers.linear._newton import Limits, Race
 from svmfast._solvers.linear._passes import ArrayPasses
 from svmfast._solvers.linear._problem import LinearProblem
-from svmfast._solvers.linear._vectors import dot
+from svmfast._solvers.linear._vectors import backtrack
 
 # A step reduces the model's largest violation of optimality to this share.
 _FORCING = 0.02
@@ -28,9 +27,6 @@ _LEAST_GROWTH = 100
 _FIRST_LEVEL, _LOWERING = 0.1, (0.03, 0.5)
 # Data with this many rows for each column starts at level 1.
 _TALL = 10
-# A step is taken if it gains this share of what its slope promises.
-_ENOUGH_GAIN = 0.01
-_MAX_HALVINGS = 40
 
 
 def lasso(
@@ -60,8 +56,7 @@ def lasso(
             old = point[place, columns]
             new = model.solve(old, pulls[place, columns], _FORCING, limits.tol / 4)
             direction[place, columns] = new - old
-        steps, gains = _backtrack(passes, point, direction, sums, level[:, 0])
-        point += steps[:, None] * direction
+        steps, gains = backtrack(passes, point, direction, sums, level[:, 0])
         sums = passes.move(steps)
         for place in (level[:, 0] > 1).nonzero()[0].tolist():
             output, gains[place] = race.live[place], math.inf
@@ -88,23 +83,3 @@ def _working_set(pulls: Floats, w: Floats) -> Indices:
         new = new[np.argpartition(sizes[new], -room)[-room:]]
     chosen[new] = True
     return np.flatnonzero(chosen)
-
-
-def _backtrack(
-    passes: ArrayPasses, w: Floats, direction: Floats, sums: Sums, levels: Floats
-) -> tuple[Floats, Floats]:
-    """Steps that lower the objective, and their gains. Only a whole step makes exact zeros."""
-    passes.aim(direction)
-    moving = (direction != 0).any(axis=0).nonzero()[0]
-    w, direction, steps = w.take(moving, 1), direction.take(moving, 1), np.ones(len(w))
-    for halvings in range(_MAX_HALVINGS):
-        saved = levels * (np.abs(w) - np.abs(w + steps[:, None] * direction)).sum(axis=1)
-        if not halvings:
-            promise = _ENOUGH_GAIN * (dot(sums.pull.take(moving, 1), direction) + saved)
-        gains = sums.loss - passes.along(steps)[:, 0] + saved
-        # Close to the optimum the gain drowns in rounding, while the gap can still fall.
-        good = gains >= steps * promise - 1e-14 * sums.loss
-        if good.all():
-            return steps, gains
-        steps[~good] /= 2
-    return steps * good, np.where(good, gains, 0)

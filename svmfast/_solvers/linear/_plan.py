@@ -12,6 +12,7 @@ import numpy as np
 from svmfast._solvers.linear._descent import lanes
 from svmfast._solvers.linear._passes import count_matrix_parts
 from svmfast._solvers.linear._problem import LinearProblem
+from svmfast._solvers.linear._vectors import dot
 
 
 class _Rates(NamedTuple):
@@ -69,7 +70,8 @@ def make_plan(problem: LinearProblem, tol: float) -> Plan:
     newton = _joint_newton(problem, rates) if problem.joint else _newton(problem, rates)
 
     # Descent's sweeps grow in number with cost * |x|^2, and for tall data in proportion.
-    reach = float((design.norms * problem.weights[:n_rows]).mean() * problem.outputs[:, 1:].max())
+    reach = float(dot(design.norms[None], problem.weights[None, :n_rows])[0]) / n_rows
+    reach *= max(max(costs) for _, *costs in problem.outputs.tolist())
     n_sweeps = _SWEEPS + (_SWEEPS_PER_REACH * reach if n_rows > 4 * design.n_features else 0)
     visit, abreast = _ROW_IN_SWEEP + rates.in_sweep * row_size, 1
     lanes_visit, n_lanes = _ROW_IN_SWEEP + rates.in_lanes * row_size, min(n_outputs, lanes())

@@ -17,6 +17,8 @@ cdef enum:
 
 # A line search ends when the slope has fallen to this share.
 cdef double FLAT = 0.05
+# Backtracking takes a step that gains this share of what its slope promises.
+cdef double ENOUGH_GAIN = 0.01
 
 
 cdef inline double product(
@@ -118,3 +120,61 @@ def line_search(passes, w, direction, slopes):
         for i in range(k * n, (k + 1) * n if steps[k] else 0):
             point[i] += steps[k] * line[i]
     return result
+
+
+def backtrack(passes, w, direction, sums, levels):
+    """Under `levels` times the l1 penalty: move w by the first of the steps 1, 1/2, 1/4 ... that
+    lowers the objective enough. Only a whole step makes exact zeros. Returns steps and gains."""
+    cdef Py_ssize_t i, k, n_outputs, n, n_short, trial
+    n_outputs, n = w.shape
+    result, gain_array = np.ones(n_outputs), np.empty(n_outputs)
+    promise_array = dot(sums.pull, direction)
+    cdef double* steps = address(result)
+    cdef double* gains = address(gain_array)
+    cdef double* promises = address(promise_array)
+    cdef double* point = address(w)
+    cdef const double* line = address(direction)
+    cdef const double* losses
+    cdef double saved, loss
+    passes.aim(direction)
+    for trial in range(MAX_TRIALS):
+        found, n_short = passes.along(result), 0
+        losses = address(found)
+        for k in range(n_outputs):
+            saved, loss = 0, sums.loss[k]
+            for i in range(k * n, (k + 1) * n):
+                if line[i] != 0:
+                    saved += fabs(point[i]) - fabs(point[i] + steps[k] * line[i])
+            saved *= <double>levels[k]
+            if trial == 0:
+                promises[k] += saved
+            gains[k] = loss - losses[3 * k] + saved
+            # Close to the optimum the gain drowns in rounding, while the gap can still fall.
+            if not gains[k] >= ENOUGH_GAIN * steps[k] * promises[k] - 1e-14 * loss:
+                steps[k], gains[k] = steps[k] / 2 if trial + 1 < MAX_TRIALS else 0, 0
+                n_short += 1
+        if not n_short:
+            break
+    for k in range(n_outputs):
+        for i in range(k * n, (k + 1) * n if steps[k] else 0):
+            point[i] += steps[k] * line[i]
+    return result, gain_array
+
+
+def sizes(w, pull):
+    """Each row's |w|_1, and the largest |pull|, or 1 if that is more."""
+    w, pull = np.ascontiguousarray(w), np.ascontiguousarray(pull)
+    cdef Py_ssize_t i, k, n_rows, n
+    n_rows, n = w.shape
+    result = np.empty((2, n_rows))
+    cdef double* out = address(result)
+    cdef const double* a = address(w)
+    cdef const double* b = address(pull)
+    cdef double total, largest
+    with nogil:
+        for k in range(n_rows):
+            total, largest = 0, 1
+            for i in range(k * n, (k + 1) * n):
+                total, largest = total + fabs(a[i]), max(largest, fabs(b[i]))
+            out[k], out[n_rows + k] = total, largest
+    return result[0], result[1]
