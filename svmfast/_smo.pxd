@@ -7,11 +7,14 @@ from svmfast._kernel_cache cimport RowCache
 from svmfast._simd._leaves cimport Doubles, Ints, Longs
 from svmfast._solvers._active_set cimport ActiveSet
 from svmfast._solvers._block cimport Block
+from svmfast._solvers._newton cimport Newton
+from svmfast._solvers._pace cimport Pace
 
 
 @cython.final
 cdef class Solver:
     cdef readonly int64_t n_steps
+    cdef int64_t n_newton_steps
     cdef readonly double gap  # true after `certify`; until then, among the active variables
     cdef readonly double tol
     cdef readonly double work, gain  # since `start`; neither depends on threads or the cache
@@ -36,9 +39,11 @@ cdef class Solver:
     cdef bint single_scores, single_block, shrinking
     cdef RowCache cache
     cdef Block block
+    cdef Newton newton
+    cdef Pace pace
     cdef int64_t max_steps
-    cdef double coef_noise, worst_roundoff, single_error
-    cdef Py_ssize_t size, n_moved
+    cdef double coef_noise, worst_roundoff, single_error, single_effect
+    cdef Py_ssize_t size, n_moved, n_free, n_changes
     cdef Ints members, previous, positions, uncached, moved, sources
     cdef Doubles weights, best
     cdef Longs where
@@ -54,6 +59,7 @@ cdef class Solver:
     cdef void count_noise(self, double old, double new, double roundoff) noexcept nogil
     cdef void recount(self, Entries kernel) noexcept nogil
     cdef int restore(self) except -1 nogil
+    cdef int smo_round(self) except -1 nogil
     cdef void select(self) noexcept nogil
     cdef void hide(self, Py_ssize_t position) noexcept nogil
     cdef void add_violators(self, Py_ssize_t group, bint falling, Py_ssize_t count) noexcept nogil
@@ -61,6 +67,11 @@ cdef class Solver:
     cdef int solve_block(self, Entries kernel) except -1 nogil
     cdef int step(self, Entries kernel, double share, double floor,
                   int64_t max_steps) except -1 nogil
+    cdef void* newton_kernel(self) noexcept nogil
+    cdef double newton_price(self) noexcept nogil
+    cdef int newton_round(self) except -1 nogil
+    cdef double move_free(self, const double* coef) except? -1 nogil
+    cdef double update_work(self, Py_ssize_t n_moved) noexcept nogil
     cdef void move(self, int32_t v, double new) noexcept nogil
     cdef int update_scores(self, Entries kernel, bint through_cache) except -1 nogil
     cdef int update_through_cache(self, Entries kernel, Py_ssize_t first,

@@ -11,7 +11,8 @@ can fall, in the worse group. The point is optimal when the gap is at most `tol`
 
 A round selects a working set, solves its block (_block), updates the active scores from the
 variables that moved, and shrinks the active set (_active_set). Rounds use the float32 kernel if
-it suits the problem. Only a float64 certificate on all variables ends the solve.
+it suits the problem. When SMO crawls (_pace), a round is a Newton step on the free variables
+instead (_newton). Only a float64 certificate on all variables ends the solve.
 
 References: Joachims, "Making large-scale SVM learning practical" (1999), for working sets
 and shrinking; Fan, Chen and Lin, JMLR 6 (2005), for second-order selection.
@@ -29,6 +30,8 @@ from svmfast._simd._leaves cimport (
 )
 from svmfast._solvers._active_set cimport ActiveSet
 from svmfast._solvers._block cimport Block
+from svmfast._solvers._newton cimport Newton, is_free
+from svmfast._solvers._pace cimport Pace
 
 import numpy as np
 
@@ -47,6 +50,11 @@ cdef double KEPT_SHARE = 0.75  # the most of a working set that the last one may
 cdef double INNER_FACTOR = 0.1
 cdef double INNER_FLOOR = 0.8
 cdef int64_t STEPS_PER_MEMBER = 100  # ends a round that crawls, so that its work is judged
+# A round also ends once its steps have cost this many times the price of a Newton step, but not
+# before it has taken enough of them to be worth its block.
+cdef double PRICES_PER_ROUND = 2
+cdef int64_t LEAST_STEPS_PER_MEMBER = 4
+cdef Py_ssize_t LEAST_SINGLE_NEWTON = 256  # a smaller factor gains nothing from float32
 # Storing an entry and reading it back costs about this many multiply-adds. Cheaper entries
 # are computed again.
 cdef double CACHE_COST = 128
@@ -68,8 +76,8 @@ cdef double MAX_SINGLE_SIZE = 1e12  # beyond this, bounds and targets near float
 
 
 def block_bytes(Py_ssize_t n_variables):
-    """The most memory that the block of such a problem can take."""
-    return min(n_variables, MAX_Q) ** 2 * sizeof(double)
+    """The most memory that the block of such a problem, or its Newton step, can take."""
+    return min(2 * padded(n_variables) + 256, MAX_Q) ** 2 * sizeof(double)
 
 
 @cython.final
@@ -87,6 +95,7 @@ cdef class Solver:
         self.single_error = np.mean(rounded.roundoff) ** 2 if rounded else INFINITY
         cdef list m = []
         self.active, self.block, self.memory = ActiveSet(capacity), Block(q), m
+        self.newton, self.pace = Newton(), Pace()
         self.members, self.previous = ints(m, q + 1), ints(m, q + 1)
         self.positions, self.uncached = ints(m, q + 1), ints(m, q + 1)
         self.moved, self.sources = ints(m, capacity), ints(m, capacity)
@@ -125,12 +134,13 @@ cdef class Solver:
 
     @property
     def counts(self):
-        """Kernel entries computed, and rows found and missed in the cache, over all solves."""
+        """Kernel entries, rows found and missed in the cache, and Newton steps, in all solves."""
         return {
             "entries": (self.held.tiles if self.held else self.exact).n_entries
             + (self.rounded.n_entries if self.rounded else 0),
             "cache_hits": self.cache.hits if self.cache else 0,
             "cache_misses": self.cache.misses if self.cache else 0,
+            "newton_steps": self.n_newton_steps,
         }
 
     def attempt(self, double max_work, bint or_stop=False):
@@ -154,10 +164,10 @@ cdef class Solver:
     cdef int start(self, const double* coef, double tol, bint afresh) except -1 nogil:
         self.single_scores = self.single_block = self.suits_float32()
         self.tol, self.gap, self.work, self.gain, self.n_steps = tol, INFINITY, 0, 0, 0
+        self.pace.reset()
         return self.jump(coef, afresh)
 
     cdef bint advance(self, double max_work) except -1 nogil:
-        cdef Py_ssize_t i
         cdef bint restored = False
         while True:
             self.gap = self.active.measure()
@@ -171,19 +181,10 @@ cdef class Solver:
             if self.work >= max_work:
                 self.paused = True
                 return False
-            if self.held is not None and self.size == 0 and self.active.size == self.active.n:
-                self.solve_whole()
+            if self.pace.credit > 0 and self.pace.credit >= self.newton_price():
+                self.newton_round()
             else:
-                if (self.shrinking and self.active.shrink(<Entries>self.kernel())
-                        and self.cache is not None):
-                    self.cache.narrow(&self.active.survivors[0], self.active.size,
-                                      &self.active.position[0])
-                self.select()
-                self.solve_block(<Entries>(<void*>self.rounded if self.single_block
-                                           else self.kernel()))
-            for i in range(self.size):
-                self.move(self.members[i], self.block.coef[i])
-            self.update_scores(<Entries>self.kernel(), self.cache is not None)
+                self.smo_round()
             restored = False
 
     cdef bint certify(self) except -1 nogil:
@@ -216,8 +217,9 @@ cdef class Solver:
         for v in range(n):
             bounds += self.active.high[v] - self.active.low[v]
             margin = max(margin, fabs(self.active.linear[v]))
+        self.single_effect = bounds / n * self.single_error
         return (max(bounds, margin) < MAX_SINGLE_SIZE
-                and bounds / n * self.single_error < MAX_SINGLE_EFFECT * margin)
+                and self.single_effect < MAX_SINGLE_EFFECT * margin)
 
     cdef int jump(self, const double* coef, bint afresh) except -1 nogil:
         cdef int32_t v
@@ -244,8 +246,9 @@ cdef class Solver:
     cdef void recount(self, Entries kernel) noexcept nogil:
         """Start the noise estimate and the cache afresh, for new positions or a new kernel."""
         cdef Py_ssize_t v
-        self.coef_noise = self.worst_roundoff = 0
+        self.coef_noise = self.worst_roundoff = self.n_free = 0
         for v in range(self.active.n):
+            self.n_free += is_free(self.active.coef[v], self.active.low[v], self.active.high[v])
             if self.active.coef[v] != 0:
                 self.count_noise(0, self.active.coef[v], kernel.roundoff[self.active.rows[v]])
         if self.cache is not None:
@@ -254,6 +257,29 @@ cdef class Solver:
     cdef int restore(self) except -1 nogil:
         self.active.restore(<Entries>self.kernel())
         self.recount(<Entries>self.kernel())
+        return 0
+
+    cdef int smo_round(self) except -1 nogil:
+        cdef Py_ssize_t i
+        cdef double work = self.work
+        cdef int64_t n_steps = self.n_steps
+        if self.held is not None and self.size == 0 and self.active.size == self.active.n:
+            self.solve_whole()
+        else:
+            if (self.shrinking and self.active.shrink(<Entries>self.kernel())
+                    and self.cache is not None):
+                self.cache.narrow(&self.active.survivors[0], self.active.size,
+                                  &self.active.position[0])
+            self.select()
+            self.solve_block(<Entries>(<void*>self.rounded if self.single_block
+                                       else self.kernel()))
+        self.n_changes = 0
+        for i in range(self.size):
+            self.move(self.members[i], self.block.coef[i])
+        self.update_scores(<Entries>self.kernel(), self.cache is not None)
+        self.pace.note_round(self.block.gain, self.work - work,
+                             (self.n_steps - n_steps) * self.block.step_cost, self.n_changes,
+                             self.n_free, self.single_block)
         return 0
 
     cdef void select(self) noexcept nogil:
@@ -321,8 +347,10 @@ cdef class Solver:
             self.block.complete(self.cached_rows, &self.positions[0],
                                 kernel.threads_for(CACHE_COST * self.size * self.size))
         self.work += self.size ** 2 * kernel.entry_cost
-        return self.step(kernel, INNER_FACTOR, INNER_FLOOR,
-                         STEPS_PER_MEMBER * max(self.size, MIN_Q))
+        cdef Py_ssize_t q = max(self.size, MIN_Q)
+        cdef double worth = PRICES_PER_ROUND * self.newton_price() / self.block.step_cost
+        worth = min(max(worth, LEAST_STEPS_PER_MEMBER * q), STEPS_PER_MEMBER * q)
+        return self.step(kernel, INNER_FACTOR, INNER_FLOOR, <int64_t>worth)
 
     cdef int solve_whole(self) except -1 nogil:
         cdef int32_t v
@@ -345,9 +373,54 @@ cdef class Solver:
         self.work += (n_steps + CHUNK) * self.block.step_cost
         return 0
 
+    cdef void* newton_kernel(self) noexcept nogil:
+        """Float32 needs a damping that leaves about `single_effect` in the scores."""
+        if (self.single_block and self.n_free > LEAST_SINGLE_NEWTON
+                and self.single_effect < self.gap):
+            return <void*>self.rounded
+        return <void*>self.exact
+
+    cdef double newton_price(self) noexcept nogil:
+        return self.pace.price(self.n_free, <Entries>self.newton_kernel(),
+                               self.update_work(self.n_free))
+
+    cdef int newton_round(self) except -1 nogil:
+        """Take a Newton step, and take it back if the scores show that it has lost."""
+        cdef double gain = 0, work = self.work
+        if self.newton.solve(self.active, self.n_free, <Entries>self.newton_kernel(), self.block):
+            gain = self.move_free(self.newton.coef)
+            if not gain >= 0:
+                self.move_free(self.newton.start)
+                gain = 0
+        self.work, self.gain = self.work + self.newton.work, self.gain + gain
+        self.n_newton_steps += 1
+        self.pace.note_newton(gain, self.work - work)
+        return 0
+
+    cdef double move_free(self, const double* coef) except? -1 nogil:
+        """Move the Newton step's members. Returns the gain, if they were at their start."""
+        cdef Py_ssize_t i
+        cdef int32_t v
+        cdef double score, gain = 0
+        for i in range(self.newton.size):
+            v = self.newton.members[i]
+            gain += (coef[i] - self.newton.start[i]) * (
+                self.newton.slope[i] - self.active.score[self.active.position[v]] / 2)
+            self.move(v, coef[i])
+        self.update_scores(<Entries>self.kernel(), self.cache is not None)
+        for i in range(self.newton.size):
+            score = self.active.score[self.active.position[self.newton.members[i]]]
+            gain += (coef[i] - self.newton.start[i]) * score / 2
+        return gain
+
+    cdef double update_work(self, Py_ssize_t n_moved) noexcept nogil:
+        return (<Entries>self.kernel()).entry_cost * self.active.size * (
+            PACKING_COST + (0 if (<Entries>self.kernel()).keeps_w else n_moved))
+
     cdef void move(self, int32_t v, double new) noexcept nogil:
         """Set an active coefficient, and list the change for `update_scores`."""
         cdef double roundoff, old = self.active.coef[v]
+        cdef int change
         if new != old:
             self.moved[self.n_moved], self.sources[self.n_moved] = v, self.active.rows[v]
             self.weights[self.n_moved] = old - new
@@ -355,13 +428,15 @@ cdef class Solver:
             roundoff = (<Entries>self.kernel()).roundoff[self.active.rows[v]]
             self.active.move(v, new, roundoff)
             self.count_noise(old, new, roundoff)
+            change = (<int>is_free(new, self.active.low[v], self.active.high[v])
+                      - <int>is_free(old, self.active.low[v], self.active.high[v]))
+            self.n_free, self.n_changes = self.n_free + change, self.n_changes + (change != 0)
 
     cdef int update_scores(self, Entries kernel, bint through_cache) except -1 nogil:
         """s -= K (new b - old b), on the active variables."""
         cdef Py_ssize_t first = 0, count, n_moved = self.n_moved
         self.n_moved = 0
-        self.work += kernel.entry_cost * self.active.size * (
-            PACKING_COST if kernel.keeps_w else PACKING_COST + n_moved)
+        self.work += self.update_work(n_moved)
         if not through_cache or self.cache.capacity < min(n_moved, CHUNK):
             return kernel.accumulate(&self.active.row[0], self.active.size, &self.sources[0],
                                      n_moved, &self.weights[0], &self.active.score[0])

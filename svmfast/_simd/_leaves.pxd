@@ -53,6 +53,9 @@ cdef extern from "simd.h" nogil:
             double*) noexcept nogil
         void (*best_of_strata)(
             const double*, const double*, double, int64_t, int, double*, int64_t*) noexcept nogil
+        void (*subtract_products)(void*, const void*, const void*, int64_t) noexcept nogil
+        void (*divide_square)(void*, const void*) noexcept nogil
+        void (*add_row_dots)(const void*, int64_t, const double*, double*) noexcept nogil
 
 
 cdef const Leaves* leaves_for(bint single) noexcept nogil

@@ -16,18 +16,6 @@ INLINE double entry_of(const int storage, const void *row, int64_t k) {
     return storage == DENSE_FLOAT ? ((const float *)row)[k] : ((const double *)row)[k];
 }
 
-INLINE real sum_of_lanes(vec x) {
-#if LEVEL == 2
-    return X86(reduce_add)(x);
-#else
-    real lane[LANES];
-    store(lane, x);
-    UNROLL for (int half = LANES / 2; half > 0; half /= 2)
-        UNROLL for (int i = 0; i < half; i++) lane[i] += lane[i + half];
-    return lane[0];
-#endif
-}
-
 #if BITS == 64
 /* Dense rows that share the loads of a weight vector. */
 #define ABREAST 4

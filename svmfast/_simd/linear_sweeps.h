@@ -1,11 +1,5 @@
 /* Leaves of coordinate descent on the dual. linear.h describes each one. */
 
-#if LANES > 1
-#define PREFETCH(address) __builtin_prefetch(address)
-#else
-#define PREFETCH(address) ((void)(address))
-#endif
-
 /* Rows come in random order, so their data is asked for this many rows early, and their place
  * twice as early. After the first bytes of a long row, the CPU reads ahead by itself. */
 #define AHEAD 4

@@ -89,6 +89,15 @@ typedef struct {
     /* For each residue of i modulo `strata`: the largest sign * (score + shift)[i], and i. */
     void (*best_of_strata)(const double *score, const double *shift, double sign, int64_t n,
                            int strata, double *best, int64_t *where);
+
+    /* A *square* is `width` rows of a panel. square -= down' across, on `depth` rows of each. */
+    void (*subtract_products)(void *square, const void *across, const void *down, int64_t depth);
+    /* square = U'^-1 square, where `corner` holds the upper triangle U with its diagonal
+     * inverted. If both are the same square, that makes it such a factor U of itself, U'U. A
+     * pivot that is not positive gives a row of zeros. */
+    void (*divide_square)(void *square, const void *corner);
+    /* sums[k] += weights . row k, for `depth` rows of a panel. */
+    void (*add_row_dots)(const void *panel, int64_t depth, const double *weights, double *sums);
 } Leaves;
 
 #if (defined(__x86_64__) && defined(__GNUC__)) && !defined(SVMFAST_PLAIN_C)

@@ -6,6 +6,7 @@
 
 #include "formulas.h"
 #include "scans.h"
+#include "squares.h"
 #include "tiles.h"
 #include "linear_table.h"
 
@@ -25,5 +26,8 @@ const Leaves TABLE = {
     .step_and_peak = step_and_peak,
     .best_partner = best_partner,
     .best_of_strata = best_of_strata,
+    .subtract_products = subtract_products,
+    .divide_square = divide_square,
+    .add_row_dots = add_row_dots,
 };
 #endif

@@ -57,6 +57,12 @@ typedef word words;
 #define UNROLL
 #endif
 
+#if LANES > 1
+#define PREFETCH(address) __builtin_prefetch(address)
+#else
+#define PREFETCH(address) ((void)(address))
+#endif
+
 #define LEAF static TARGET
 #define WIDTH (VECTORS * LANES)
 #define EACH_VECTOR(v) UNROLL for (int v = 0; v < VECTORS; v++)
@@ -121,6 +127,18 @@ INLINE real largest_lane(vec x) {
     UNROLL for (int half = LANES / 2; half > 0; half /= 2)
         UNROLL for (int i = 0; i < half; i++)
             lane[i] = lane[i + half] > lane[i] ? lane[i + half] : lane[i];
+    return lane[0];
+#endif
+}
+
+INLINE real sum_of_lanes(vec x) {
+#if LEVEL == 2
+    return X86(reduce_add)(x);
+#else
+    real lane[LANES];
+    store(lane, x);
+    UNROLL for (int half = LANES / 2; half > 0; half /= 2)
+        UNROLL for (int i = 0; i < half; i++) lane[i] += lane[i + half];
     return lane[0];
 #endif
 }

@@ -9,6 +9,10 @@ from svmfast._gram._held cimport HeldPair
 from svmfast._simd._leaves cimport Doubles, Leaves
 
 
+cdef enum:
+    MAX_BYTES = 1 << 25  # of `reserve`, but for the rows' padding
+
+
 @cython.final
 cdef class Block:
     cdef Py_ssize_t size
@@ -29,6 +33,8 @@ cdef class Block:
     cdef Py_ssize_t n_bytes
     cdef list memory, entry_memory
 
+    # Memory for entries, which a Newton step uses between blocks.
+    cdef char* reserve(self, Py_ssize_t n_bytes) except NULL nogil
     cdef int lay_out(self, Py_ssize_t size, bint single) except -1 nogil
     # In place of `lay_out`: take all of a held pair, and ask for its rows as the steps need them.
     cdef void borrow(self, HeldPair pair) noexcept nogil

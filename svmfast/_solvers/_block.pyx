@@ -94,13 +94,17 @@ cdef class Block:
         self.coef = doubles(self.memory, capacity)
         self.low, self.high = doubles(self.memory, capacity), doubles(self.memory, capacity)
 
-    cdef int lay_out(self, Py_ssize_t size, bint single) except -1 nogil:
-        cdef Py_ssize_t i, item = item_size(single), stride = padded(size) * item + ROW_STAGGER
-        if size * stride > self.n_bytes:
+    cdef char* reserve(self, Py_ssize_t n_bytes) except NULL nogil:
+        if n_bytes >= self.n_bytes:
             with gil:
                 self.n_bytes, self.entry_memory = 0, []
-                self.entries = <char*>allocate(self.entry_memory, 2 * size * stride)
-                self.n_bytes = 2 * size * stride
+                n_bytes = max(min(2 * n_bytes, MAX_BYTES), n_bytes) + 1
+                self.entries, self.n_bytes = <char*>allocate(self.entry_memory, n_bytes), n_bytes
+        return self.entries
+
+    cdef int lay_out(self, Py_ssize_t size, bint single) except -1 nogil:
+        cdef Py_ssize_t i, item = item_size(single), stride = padded(size) * item + ROW_STAGGER
+        self.reserve(size * stride)
         self.size, self.single, self.leaves, self.borrowed = size, single, leaves_for(single), False
         self.step_cost = SCAN_COST * (size * item // sizeof(float) + STEP_LATENCY)
         for i in range(size):
