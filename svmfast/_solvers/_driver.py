@@ -60,9 +60,12 @@ class Driver:
                 if hard is not None:
                     hard.check(coef, scores)
                 stalled = watch.stalled(solver.work, solver.gain, coef, scores, solver.levels)
-                if solver.single and (stalled or watch.misled):
+                drowned = watch.drowned(solver.target(), solver.tol)
+                if solver.single and (stalled or drowned or watch.misled):
                     solver.use_float64()
                     stalled = False
+                elif drowned:
+                    return self._stop(solver, Outcome.IMPRECISE)
                 if not restarted:  # a stalled solve has nothing to lose, so it may spend more
                     with serial_blas():
                         features = self._features(problem, solver, 64 if stalled else 1)
@@ -75,9 +78,12 @@ class Driver:
                                 solver.restart(better)
                                 stalled, n_failures = False, 0
                 if stalled:
-                    return Outcome.CONVERGED if solver.attempt(0, or_stop=True) else Outcome.STALLED
+                    return self._stop(solver, Outcome.STALLED)
             if solver.attempt(look):
                 return Outcome.CONVERGED
+
+    def _stop(self, solver: Solver, reason: Outcome) -> Outcome:
+        return Outcome.CONVERGED if solver.attempt(0, or_stop=True) else reason
 
     def _scores(self, problem: Problem, coef: Floats) -> Floats:
         """Every score in float64, which the solver has only when it is certified."""

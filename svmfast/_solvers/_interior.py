@@ -39,7 +39,7 @@ def interior_work(n_variables: int, rank: int, row_length: float | None = None) 
 def interior_start(
     problem: Problem, features: Table, rival: Floats, cap: float, tol: float, poll: Poll
 ) -> Floats | None:
-    """A feasible point with a higher objective than `rival`, or None.
+    """A feasible point with a higher objective than `rival`, beyond the rounding of K, or None.
 
     `features` is Z, a row per variable. `cap` stands in for infinite bounds.
     """
@@ -55,7 +55,8 @@ def interior_start(
         for _ in range(3):
             coef = _level_free_scores(problem, features, coef)
             poll()
-        return coef if objective(coef) > objective(rival) else None
+        rounding = np.finfo(float).eps * (coef**2 @ (features * features)).sum()
+        return coef if objective(coef) - rounding > objective(rival) else None
 
 
 class _CentralPath:

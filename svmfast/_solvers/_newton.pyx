@@ -316,7 +316,7 @@ cdef class Newton:
         cdef double[2] lack = [0, 0], size = [0, 0]
         cdef Py_ssize_t[2] n_loose = [0, 0]
         cdef Py_ssize_t i, group, turn
-        cdef double value
+        cdef double value, crumb
         for i in range(self.size):
             group = self.members[i] >= active.split
             if self.coef[i] == self.start[i]:
@@ -332,10 +332,12 @@ cdef class Newton:
                 if turn == 0 and self.low[i] < self.coef[i] < self.high[i]:
                     value = self.coef[i] + lack[group] / n_loose[group]
                     n_loose[group] -= 1
-                elif turn == 1 and fabs(lack[group]) > DBL_EPSILON * size[group]:
+                elif turn == 1 and fabs(lack[group]) > 4 * DBL_EPSILON * size[group]:
                     value = self.coef[i] + lack[group]
                 else:
                     continue
-                value = min(max(value, self.low[i]), self.high[i])
+                crumb = 4 * DBL_EPSILON * size[group]  # land on a bound that is within rounding
+                value = (self.low[i] if value <= self.low[i] + crumb
+                         else self.high[i] if value >= self.high[i] - crumb else value)
                 lack[group], self.coef[i] = lack[group] - (value - self.coef[i]), value
         return True

@@ -14,6 +14,10 @@ _PATIENCE = 2e11
 _PATIENT_PASSES = 300
 # After that, it must be on course to finish within this many times as much.
 _HORIZON = 256
+# A solve ends once the rounding of its scores is this share of the targets' range, and this many
+# times tol. Coefficients grow on the way to the optimum, and that rounding grows with them.
+_DROWNING_SHARE = 1e-3
+_DROWNING_TOLS = 10
 # Classes whose hulls are closer than this share of the data's radius count as overlapping.
 _LEAST_MARGIN = 1e-6
 _RADIUS_ROWS = 256
@@ -43,6 +47,11 @@ class StallWatch:
         if gained < before:  # the tail of a geometric series: all there is with no bounds
             rest = min(rest, gained**2 / (before - gained))
         return not rest < gained / spent * _HORIZON * self._patience
+
+    def drowned(self, noise: float, tol: float) -> bool:
+        """Whether scores with this much rounding say too little for more steps to help."""
+        spread = float(np.ptp(self._problem.linear))
+        return spread > 0 and noise > max(_DROWNING_SHARE * spread, _DROWNING_TOLS * tol)
 
     def _duality_gap(self, coef: Floats, scores: Floats, levels: list[float]) -> float:
         """What the variables would gain, each on its own, if K did not push back."""

@@ -110,17 +110,18 @@ def test_badly_scaled_linear(cls, n_rows):
 
 
 @every_estimator
-@pytest.mark.parametrize("n_rows", [100, 1000])
-def test_no_end_in_sight(cls, n_rows):
-    X, t = recipe(n_rows)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        model, y = fit(cls, X + 5, t, kernel="poly", degree=7, gamma=100)
-    if model.fit_status_ == 0:
-        assert kkt_gaps(model, X + 5, y) <= 2e-3
-    else:
-        assert "StandardScaler" in str(caught[0].message)
-        assert "KKT gap is" in str(caught[0].message)
+def test_no_end_in_sight(cls):
+    X, t = recipe(1000)
+    with pytest.warns(ConvergenceWarning, match="float64.*StandardScaler.*KKT gap is"):
+        model, _ = fit(cls, X + 5, t, kernel="poly", degree=7, gamma=100)
+    assert model.fit_status_ == 1
+    assert np.max(model.n_iter_) < 3e6
+
+
+def test_huge_entries_alone_are_no_reason_to_give_up():
+    X, t = recipe(100)
+    model, y = fit(SVC, X + 5, t, kernel="poly", degree=7, gamma=100)
+    assert_optimal(model, X + 5, y, rounding=1e-3)
 
 
 @every_estimator
