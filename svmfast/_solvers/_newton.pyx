@@ -36,7 +36,7 @@ cdef enum:
 
 # The diagonal, in units of the bound on an entry's rounding.
 cdef double SINGLE_DAMPING = 1
-cdef double EXACT_DAMPING = 100
+cdef double EXACT_DAMPING = 30
 cdef double LEAST_DAMPING = 1e-3  # of the members' mean, for rows that are nearly 0
 # A variable this far on its way to a bound gets a slot if the last panel has one to spare.
 cdef double NEAR_MISS = 0.5
