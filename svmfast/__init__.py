@@ -1,11 +1,12 @@
 """Fast, exact support vector machines: a drop-in for `sklearn.svm`.
 
-docs/architecture.md lists the layers.
-
-l1_min_c is scikit-learn's own, offered here so that one import line serves.
+docs/architecture.md lists the layers. Importing scikit-learn takes a second or more, which
+`svmfast --help` should not wait for, so the names load on first use, from `_public`.
 """
 
+from importlib import import_module
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 if find_spec("svmfast._smo") is None:
     raise ImportError(
@@ -13,22 +14,9 @@ if find_spec("svmfast._smo") is None:
         "another folder to use the installed package, or build here with `pip install -e .`"
     )
 
-from sklearn.svm import l1_min_c
-
-from svmfast import kernels, plot
-from svmfast._convert import from_sklearn
-from svmfast._diagnose import diagnose
-from svmfast._estimators._classification import SVC, NuSVC
-from svmfast._estimators._linear import LinearSVC, LinearSVR
-from svmfast._estimators._outliers import OneClassSVM
-from svmfast._estimators._regression import SVR, NuSVR
-from svmfast._estimators._ridge import KernelRidge
-from svmfast._libsvm import load_libsvm_model, save_libsvm_model
-from svmfast._search._tuning import SVCCV, SVRCV
-
 __version__ = "0.1.0"
 
-__all__ = [
+__all__ = [  # noqa: F405
     "SVC",
     "SVCCV",
     "SVR",
@@ -47,3 +35,18 @@ __all__ = [
     "plot",
     "save_libsvm_model",
 ]
+
+if TYPE_CHECKING:
+    from svmfast import kernels, plot
+    from svmfast._public import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'svmfast' has no attribute {name!r}")
+        public = import_module("svmfast._public")
+        thing = vars(public).get(name) or import_module(f"svmfast.{name}")
+        return globals().setdefault(name, thing)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

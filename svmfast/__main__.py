@@ -9,28 +9,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from svmfast import __version__
-from svmfast._libsvm import _commands
-from svmfast._libsvm._arguments import HELP, SYNTAX, UsageError, parse
-from svmfast._libsvm._data_file import excerpt
+from svmfast._cli._arguments import HELP, SYNTAX, UsageError, parse
+from svmfast._common._text import excerpt
 
-_COMMANDS = {"train": _commands.train, "predict": _commands.predict}
 # What a shell reports for a command that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 def main(words: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A failure is one line on standard error."""
-    if words is None:
-        # The process is ours. Collections, those at exit too, would spend a few tenths of a
-        # second on what importing scikit-learn made.
-        gc.freeze()
+    owns_process = words is None
     words = list(sys.argv[1:] if words is None else words)
-    name = f"svmfast {words[0]}" if words and words[0] in _COMMANDS else "svmfast"
+    name = f"svmfast {words[0]}" if words and words[0] in SYNTAX else "svmfast"
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = _show_warning
-            lines = _run(words)
+            lines = _run(words, owns_process)
         sys.stdout.writelines(line + "\n" for line in lines)
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -54,12 +49,12 @@ def main(words: Sequence[str] | None = None) -> int:
     return 1
 
 
-def _run(words: list[str]) -> list[str]:
+def _run(words: list[str], owns_process: bool) -> list[str]:
     if "--version" in words:
         return [f"svmfast {__version__}"]
     if words[:1] in (["--help"], ["-h"]):
         return [HELP]
-    if not words or words[0] not in _COMMANDS:
+    if not words or words[0] not in SYNTAX:
         got = excerpt(words[0]) if words else "nothing"
         raise UsageError(f"the command must be train or predict; got {got}")
     command, *rest = words
@@ -69,7 +64,13 @@ def _run(words: list[str]) -> list[str]:
     if arguments.ignored:
         extra = excerpt(" ".join(arguments.ignored))
         warnings.warn(f"{extra} follows the file names, and is ignored", stacklevel=1)
-    return _COMMANDS[command](arguments)
+    from svmfast._cli import _commands  # only now, as it brings scikit-learn
+
+    if owns_process:
+        # Collections, those at exit too, would spend a few tenths of a second on what importing
+        # scikit-learn made.
+        gc.freeze()
+    return {"train": _commands.train, "predict": _commands.predict}[command](arguments)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

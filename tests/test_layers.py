@@ -72,4 +72,4 @@ def test_an_import_that_points_up_is_seen(line):
 
 
 def test_parts_of_one_layer_do_not_import_each_other():
-    assert pointing_up("_search", "from svmfast._libsvm import _commands")
+    assert pointing_up("_search", "from svmfast._cli import _commands")

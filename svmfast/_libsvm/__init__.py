@@ -1,4 +1,4 @@
-"""LIBSVM's files and commands.
+"""LIBSVM's data and model files.
 
 May import _estimators and below.
 """

@@ -14,15 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from svmfast._common._text import MAX_INT, excerpt
 from svmfast._common._types import FileName, Floats, Table
 
-# LIBSVM keeps indices, labels and counts in a C int.
-MAX_INT = 2**31 - 1
 # A byte that is not UTF-8 is harmless in a comment, and fails as a number anywhere else.
 TEXT: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "replace"}
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open}
-_EXCERPT_LENGTH = 40
 
 
 class DataRows(NamedTuple):
@@ -54,12 +52,6 @@ class DataRows(NamedTuple):
 
 def line_error(path: FileName, number: int, cause: str) -> ValueError:
     return ValueError(f"{os.fspath(path)}, line {number}: {cause}")
-
-
-def excerpt(text: str) -> str:
-    """The start of a user's text, quoted and safe to print."""
-    text = text.strip()
-    return ascii(text[:_EXCERPT_LENGTH] + "..." * (len(text) > _EXCERPT_LENGTH))
 
 
 def read_data(path: FileName) -> DataRows:

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from svmfast._common._text import MAX_INT
 from svmfast._common._types import FileName, Indices, Table
 from svmfast._estimators._attributes import attributes_of
 from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._docs import public
 from svmfast._estimators._twins import ESTIMATORS
-from svmfast._libsvm._data_file import MAX_INT
 from svmfast._libsvm._model_file import CLASSIFIERS, ModelFile, read_model, write_model
 from svmfast._model._model import Model, reordered_pairs
 from svmfast._training._fit import Report

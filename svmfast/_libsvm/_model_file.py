@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from svmfast._common._text import MAX_INT, excerpt
 from svmfast._common._types import FileName, Floats, Indices, Table
 from svmfast._common._validation import MAX_CLASSES
 from svmfast._gram._kernels import KINDS, Kernel
-from svmfast._libsvm._data_file import MAX_INT, TEXT, excerpt, line_error, read_rows
+from svmfast._libsvm._data_file import TEXT, line_error, read_rows
 from svmfast._libsvm._density_marks import N_MARKS
 from svmfast._libsvm._output_file import write_lines
 

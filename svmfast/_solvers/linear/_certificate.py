@@ -11,8 +11,6 @@ entry of the pull exceeds 1. docs/theory.md derives both.
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from svmfast._common._types import Floats
 from svmfast._solvers.linear._vectors import dot, sizes
 

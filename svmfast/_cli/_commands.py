@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from svmfast._cli import _summary
+from svmfast._cli._arguments import Arguments, checked_values
 from svmfast._common._bar import tqdm
+from svmfast._common._text import MAX_INT
 from svmfast._common._types import Floats, Indices, Table
 from svmfast._estimators._twins import ESTIMATORS
 from svmfast._gram._kernels import KINDS, Kernel
-from svmfast._libsvm import _summary
-from svmfast._libsvm._arguments import Arguments, checked_values
-from svmfast._libsvm._data_file import MAX_INT, DataRows, read_data
+from svmfast._libsvm._data_file import DataRows, read_data
 from svmfast._libsvm._density_marks import marks_of, shares_of
 from svmfast._libsvm._libsvm import reordered, to_estimator, to_model_file
 from svmfast._libsvm._model_file import (

@@ -1,0 +1,22 @@
+"""The classes and functions of `svmfast.__all__`, which load together when one is first used.
+
+So threads that ask for different names wait on one import. `as` tells type checkers that a name is
+passed on. l1_min_c is scikit-learn's own, offered so that one import line serves.
+"""
+
+from sklearn.svm import l1_min_c as l1_min_c
+
+from svmfast._convert import from_sklearn as from_sklearn
+from svmfast._diagnose import diagnose as diagnose
+from svmfast._estimators._classification import SVC as SVC
+from svmfast._estimators._classification import NuSVC as NuSVC
+from svmfast._estimators._linear import LinearSVC as LinearSVC
+from svmfast._estimators._linear import LinearSVR as LinearSVR
+from svmfast._estimators._outliers import OneClassSVM as OneClassSVM
+from svmfast._estimators._regression import SVR as SVR
+from svmfast._estimators._regression import NuSVR as NuSVR
+from svmfast._estimators._ridge import KernelRidge as KernelRidge
+from svmfast._libsvm import load_libsvm_model as load_libsvm_model
+from svmfast._libsvm import save_libsvm_model as save_libsvm_model
+from svmfast._search._tuning import SVCCV as SVCCV
+from svmfast._search._tuning import SVRCV as SVRCV
