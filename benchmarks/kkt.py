@@ -27,20 +27,46 @@ def gamma_of(model, X):
     if model.gamma == "scale":
         size = X.shape[0] * X.shape[1]
         variance = X.power(2).sum() / size - (X.sum() / size) ** 2 if sp.issparse(X) else X.var()
-        return 1 / (X.shape[1] * variance) if variance else 1.0
+        spread = {"laplacian": abs(variance) ** 0.5, "chi2": X.sum() / size}.get(
+            model.kernel, variance
+        )
+        return 1 / (X.shape[1] * spread) if spread else 1.0
     return model.gamma
 
 
+def summed(term, A, B):
+    """The sum over features of term(a, b), for each pair of rows. Empty columns add nothing."""
+    used = np.flatnonzero(abs(A).sum(axis=0) + abs(B).sum(axis=0))
+    A, B = dense(A[:, used]), dense(B[:, used])
+    return np.array([term(a, B).sum(axis=1) for a in A]).reshape(len(A), len(B))
+
+
+def ratio(top, bottom, otherwise):
+    return np.divide(top, bottom, out=np.full_like(top, otherwise), where=bottom != 0)
+
+
 def kernel_block(model, gamma, A, B):
+    if model.kernel == "laplacian":
+        return np.exp(-gamma * summed(lambda a, b: abs(a - b), A, B))
+    if model.kernel == "chi2":
+        return np.exp(-gamma * summed(lambda a, b: ratio((a - b) ** 2, a + b, 0), A, B))
+    if model.kernel == "intersection":
+        return summed(np.minimum, A, B)
     if model.kernel == "rbf" and not sp.issparse(A) and A.shape[1] <= 32:
         return np.exp(-gamma * cdist(A, B, "sqeuclidean"))  # right however far from the origin
     dots = dense(A @ B.T)
+    a, b = ((M.multiply(M) if sp.issparse(M) else M * M).sum(axis=1) for M in (A, B))
+    if model.kernel == "cosine":
+        return ratio(dots, np.outer(np.sqrt(a), np.sqrt(b)), 0)
+    if model.kernel == "tanimoto":
+        return ratio(dots, a[:, None] + b - dots, 1)
     if model.kernel == "rbf":
-        a, b = ((M.multiply(M) if sp.issparse(M) else M * M).sum(axis=1) for M in (A, B))
         return np.exp(gamma * (2 * dots - a[:, None] - b))
     if model.kernel == "poly":
         return (gamma * dots + model.coef0) ** model.degree
-    return np.tanh(gamma * dots + model.coef0)
+    if model.kernel == "sigmoid":
+        return np.tanh(gamma * dots + model.coef0)
+    raise ValueError(f"The judge does not know the kernel {model.kernel!r}.")
 
 
 def kernel_product(model, X):

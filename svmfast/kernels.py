@@ -53,12 +53,22 @@ def gram(
         The samples of the rows.
     Y : {array-like, sparse matrix} of shape (n_samples_Y, n_features), default=None
         The samples of the columns. None means X.
-    kernel : {"linear", "poly", "rbf", "sigmoid"} or callable, default="rbf"
-        x.z, (gamma x.z + coef0)^degree, exp(-gamma |x - z|^2) or tanh(gamma x.z + coef0).
-        A callable takes two sets of samples and returns their kernel matrix.
+    kernel : str or callable, default="rbf"
+        A callable takes two sets of samples and returns their kernel matrix. The names are:
+
+        - "linear": x.z
+        - "poly": (gamma x.z + coef0)^degree
+        - "rbf": exp(-gamma |x - z|^2)
+        - "sigmoid": tanh(gamma x.z + coef0)
+        - "laplacian": exp(-gamma sum(abs(x - z)))
+        - "chi2": exp(-gamma sum((x - z)^2 / (x + z))), for x, z >= 0
+        - "cosine": x.z / (|x| |z|), and 0 if either row is empty
+        - "intersection": sum(min(x, z)), for x, z >= 0
+        - "tanimoto": x.z / (x.x + z.z - x.z), and 1 if both rows are empty
     gamma : {"scale", "auto"} or float, default="scale"
         "scale" is 1 / (n_features * Y.var()), so `gram(X_test, X_train)` matches
-        `gram(X_train)`. "auto" is 1 / n_features.
+        `gram(X_train)`. "laplacian" takes Y.std() in its place, and "chi2" Y.mean().
+        "auto" is 1 / n_features.
     degree : int, default=3
         The degree of the polynomial kernel.
     coef0 : float, default=0.0
@@ -83,7 +93,7 @@ def gram(
     settled = choose_kernel(kernel, gamma, degree, coef0, right, n_threads)
     blocks = tiled_blocks(settled, left, right, n_threads)
     matrix = blocks.block(every_row(len(left)), every_row(len(right)))
-    if square and settled.kind.radial:
+    if square and settled.kind.distance:
         np.fill_diagonal(matrix, 1)
     return matrix
 
@@ -145,8 +155,8 @@ def check_mercer(
     ----------
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         At most 5,000 samples. For kernel="precomputed", their square kernel matrix.
-    kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
-        As in `gram`. A callable gets X unconverted.
+    kernel : str or callable, default="rbf"
+        As in `gram`, or "precomputed". A callable gets X unconverted.
     gamma : {"scale", "auto"} or float, default="scale"
         As in `gram`.
     degree : int, default=3

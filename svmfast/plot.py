@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import is_classifier, is_regressor
+from sklearn.utils import get_tags
 
 from svmfast._common._types import Floats
 from svmfast._diagnose import diagnose
@@ -80,7 +81,10 @@ def boundary(
 
     low, high = points[ranks >= 0].min(axis=0), points[ranks >= 0].max(axis=0)
     padding = np.where(high > low, _PADDING * (high - low), 1)
-    across, up = np.meshgrid(*np.linspace(low - padding, high + padding, _GRID).T)
+    start = low - padding
+    if get_tags(svm).input_tags.positive_only:  # the kernel's domain ends where the samples may
+        start = np.maximum(start, 0) if svm is model else low
+    across, up = np.meshgrid(*np.linspace(start, high + padding, _GRID).T)
     leads = _leads(model, X, np.column_stack([across.ravel(), up.ravel()]))
 
     ax = _axes(ax)

@@ -1,6 +1,7 @@
 """Single passes over the rows of a dense or CSR matrix."""
 
 from cython cimport floating
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
@@ -132,6 +133,97 @@ cdef void round_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noe
         for k in range(count):
             to[k] = <float>((row[k] - job.centre[k] if job.centre else row[k]) * job.scale)
         job.norms[i] = power_sum(to, count, 0, True)
+
+
+cdef inline double careful_sum(const floating* x, Py_ssize_t n, bint squares) noexcept nogil:
+    """The sum of |x| or x^2, compensated, so that its error does not grow with n."""
+    cdef double[STRANDS] strand, lost
+    cdef double term, after, total = 0
+    cdef Py_ssize_t i, k, whole = n - n % STRANDS
+    for k in range(STRANDS):
+        strand[k], lost[k] = x[whole + k] if whole + k < n else 0, 0
+        strand[k] = strand[k] * strand[k] if squares else fabs(strand[k])
+    for i in range(whole // STRANDS):
+        for k in range(STRANDS):
+            term = x[i * STRANDS + k]
+            term = (term * term if squares else fabs(term)) - lost[k]
+            after = strand[k] + term
+            strand[k], lost[k] = after, (after - strand[k]) - term
+    for k in range(STRANDS):
+        total += strand[k]
+    return total
+
+
+cdef struct Summing:
+    const void* values
+    const int64_t* starts
+    bint single, squares
+    double* out
+
+
+def own_products(const floating[::1] values, const int64_t[::1] starts, bint squares,
+                 int n_threads):
+    """Each row's sum of squares or of absolute values, within 10 units of roundoff."""
+    cdef Py_ssize_t n = starts.shape[0] - 1
+    result = np.zeros(n)
+    cdef double[::1] out = result
+    cdef Summing job
+    if values.shape[0]:
+        job = Summing(&values[0], &starts[0], sizeof(floating) == 4, squares, &out[0])
+        with nogil:
+            share(sum_rows, &job, n, n_threads)
+    return result
+
+
+cdef void sum_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef Summing job = (<Summing*>context)[0]
+    cdef Py_ssize_t i, at, count
+    for i in range(first, end):
+        at, count = job.starts[i], job.starts[i + 1] - job.starts[i]
+        if job.single:
+            job.out[i] = careful_sum(<const float*>job.values + at, count, job.squares)
+        else:
+            job.out[i] = careful_sum(<const double*>job.values + at, count, job.squares)
+
+
+cdef struct Scaling:
+    Rows rows
+    double* out
+
+
+def unit_rows(const double[::1] values, const int64_t[::1] starts, int n_threads):
+    """The values of the rows at length 1. An empty row stays empty. Zeros change no bit."""
+    result = np.empty(values.shape[0])
+    cdef double[::1] out = result
+    cdef Scaling job
+    if values.shape[0]:
+        job = Scaling(rows_of(values, None, starts), &out[0])
+        with nogil:
+            share(scale_rows, &job, starts.shape[0] - 1, n_threads)
+    return result
+
+
+cdef void scale_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    """Dividing by the largest entry first keeps the squares in range. The sum is compensated."""
+    cdef Scaling job = (<Scaling*>context)[0]
+    cdef Py_ssize_t i, k, count
+    cdef const double* row
+    cdef double* to
+    cdef double largest, total, lost, term, after
+    for i in range(first, end):
+        row, to = job.rows.values + job.rows.starts[i], job.out + job.rows.starts[i]
+        count, largest = job.rows.starts[i + 1] - job.rows.starts[i], 0
+        for k in range(count):
+            largest = max(largest, fabs(row[k]))
+        largest, total, lost = largest if largest else 1, 1, 0
+        for k in range(count):  # `total` stays above every term, so `lost` is exact
+            to[k] = row[k] / largest
+            term = to[k] * to[k]
+            after = total + term
+            total, lost = after, lost + (term - (after - total))
+        total = 1 / sqrt(max(total - 1 + lost, 1))
+        for k in range(count):
+            to[k] *= total
 
 
 def look_alike(samples, double fraction):

@@ -63,6 +63,15 @@ class Samples:
     def squared_norms(self, n_threads: int) -> Floats:
         return self.sizes(n_threads).squared_norms
 
+    def own_products(self, squares: bool, n_threads: int) -> Floats:
+        """Each row's sum of squares or of absolute values, with no error from its length."""
+        n_threads = threads_for_pass(len(self.values), n_threads)
+        return _rows.own_products(self.values, self.starts, squares, n_threads)
+
+    def unit_rows(self, n_threads: int) -> "Samples":
+        n_threads = threads_for_pass(len(self.values), n_threads)
+        return replace(self, values=_rows.unit_rows(self.values, self.starts, n_threads))
+
     def centre(self) -> Floats:
         """About the median of each column, or 0 where moving it would fill in sparse rows."""
         if self.columns is None:

@@ -23,6 +23,8 @@ _SUM_ROUNDING = 1e-7
 _WRONG_SIDE = 0.1
 # A feature this many times wider than another outweighs it 10,000 to 1 in a kernel.
 _BAD_SCALE = 100
+# Their features are counts or shares: a rare one is meant to be small, and none may be centred.
+_FOR_COUNTS = "chi2", "intersection", "tanimoto"
 _NEARLY_ALL = 0.9
 
 
@@ -248,7 +250,7 @@ def _notes_on_fit(data: TrainingSet, reports: list[Diagnosis]) -> Iterator[str]:
 
 
 def _notes_on_scale(data: TrainingSet) -> Iterator[str]:
-    if data.samples is None:
+    if data.samples is None or data.model.kernel.name in _FOR_COUNTS:
         return
     table, dense, kernel = data.samples.table(), data.samples.columns is None, data.model.kernel
     low, high = table.min(axis=0), table.max(axis=0)

@@ -29,7 +29,7 @@ from svmfast._estimators._given import (
 )
 from svmfast._estimators._stored import StoredEstimator
 from svmfast._gram._called import CalledKernel, can_be_cut, training_matrix
-from svmfast._gram._kernels import KINDS, Kernel, choose_kernel
+from svmfast._gram._kernels import KINDS, Kernel, as_linear, choose_kernel
 from svmfast._model._expansion import Expansion
 from svmfast._model._model import Model
 from svmfast._solvers._problem import Outcome, Settings
@@ -63,6 +63,7 @@ class Setup(NamedTuple):
 
     X: Any
     targets: Targets
+    kernel: Kernel  # the trainer may have a simpler one, on other samples
     trainer: Trainer
     in_parts: bool
 
@@ -160,9 +161,9 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
             kernel = choose_kernel(
                 self.kernel, self.gamma, self.degree, self.coef0, samples, n_threads
             )
-            shared = TiledKernel(kernel, samples, n_threads)
+            shared = TiledKernel(*as_linear(kernel, samples, n_threads), n_threads)
         trainer = Trainer(shared, settings, n_threads, bool(self.verbose))
-        return Setup(X, targets, trainer, bool(called and called.in_parts))
+        return Setup(X, targets, kernel, trainer, bool(called and called.in_parts))
 
     def _goal(self) -> Goal:
         numbers = {
@@ -173,7 +174,7 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
     def _train(self, setup: Setup, start: Start | None) -> tuple[Model, Report]:
         goal = self._goal()
         model, report = fit_model(setup.trainer, setup.X, setup.targets, goal, start)
-        self._adopt(attributes_of(model, report), model.kernel, setup.X)
+        self._adopt(attributes_of(model, report), setup.kernel, setup.X)
         if setup.in_parts:
             self._in_parts = True
         self._fitted_C, self._counts = goal.C, setup.trainer.counts

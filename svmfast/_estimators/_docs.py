@@ -23,13 +23,15 @@ _PARTS = {
     "C": """C : float, default=1.0
         The cost of an error, which bounds each dual coefficient. `inf` allows no error.""",
     "kernel_parameters": """\
-kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
-        x.z, (gamma x.z + coef0)^degree, exp(-gamma |x - z|^2) or tanh(gamma x.z + coef0).
+kernel : str or callable, default="rbf"
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "intersection",
+        "tanimoto" or "precomputed". `svmfast.kernels.gram` gives their formulas.
         A callable takes two sets of samples and returns their kernel matrix.
     degree : int, default=3
         The degree of the polynomial kernel.
     gamma : {"scale", "auto"} or float, default="scale"
-        "scale" is 1 / (n_features * X.var()), and "auto" is 1 / n_features.
+        "scale" is 1 / (n_features * X.var()), with X.std() in its place for "laplacian" and
+        X.mean() for "chi2". "auto" is 1 / n_features.
     coef0 : float, default=0.0
         The constant of the polynomial and sigmoid kernels.
     tol : float, default=1e-3
@@ -99,7 +101,7 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
         The score of a fit or a scorer that fails. "raise" lets its exception through.
     return_train_score : bool, default=False
         Whether `cv_results_` also has the scores of each fold's training rows.
-    kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
+    kernel : str or callable, default="rbf"
         The kernel of every fit.
     degree : int, default=3
         The degree of the polynomial kernel.

@@ -53,6 +53,7 @@ _UNTILED_COST = 1000
 _LEAST_ALPHA = 2e-11
 _MAX_FEATURES = 4096  # their triangle takes 134 MB
 _SYMMETRIC = 1e-6  # asymmetry up to this is the rounding of float32
+_SHORT_ROW = 10 * np.finfo(float).eps
 _SAMPLE_ROWS = 16  # on which a callable's symmetry is tried
 
 
@@ -68,7 +69,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
     alpha : float or array-like of shape (n_targets,), default=1
         The penalty on |w|^2, often written lambda.
     kernel : str or callable, default="linear"
-        "precomputed", or a name that `sklearn.metrics.pairwise.pairwise_kernels` takes.
+        A name that `SVC` or `sklearn.metrics.pairwise.pairwise_kernels` takes.
         Unlike in SVC, a callable takes two samples and returns one number.
     gamma : float, default=None
         The scale of the named kernels that have one. None is 1 / n_features.
@@ -209,7 +210,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
             self._primal = {"kernel": tuple(kernel), "dual": coef.copy(), "w": w}
         else:
             cost = _TILE_COST if isinstance(system.kernel, TiledBlocks) else _UNTILED_COST
-            entry_cost = cost + 2 * (X.size / X.shape[0] + len(alphas))
+            term = KINDS[self.kernel].cost if self.kernel in FORMULAS else 1
+            entry_cost = cost + 2 * (term * X.size / X.shape[0] + len(alphas))
             x, remark = solve(system, scale * y[rows], alphas, entry_cost)
             coef[rows] = scale * x
         if not math.isfinite(np.abs(coef).max()):
@@ -247,11 +249,20 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         gamma = self._gamma(X)
         if name == "precomputed":
             return GivenBlocks(left)
-        if name in FORMULAS and (self.degree % 1 == 0 or "degree" not in KINDS[name].parameters):
+        if name in FORMULAS and self._suits_tiles(name, left, right):
             kernel, team = Kernel(name, gamma, int(self.degree), self.coef0), thread_count(None)
             return tiled_blocks(kernel, *stored_alike(left, right, team), team)
         params = {"gamma": gamma, "degree": self.degree, "coef0": self.coef0}
         return PairwiseBlocks(name, params, left, right)
+
+    def _suits_tiles(self, name: str, *tables: Table) -> bool:
+        if name == "cosine":  # scikit-learn leaves a dense row that is this short as it is
+            dense = (as_stored(X) for X in tables if isinstance(X, np.ndarray))
+            return not any(
+                ((X.squared_norms(1) < _SHORT_ROW**2) & (X.own_products(False, 1) > 0)).any()
+                for X in dense
+            )
+        return self.degree % 1 == 0 or "degree" not in KINDS[name].parameters
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -28,6 +28,7 @@ class StoredEstimator(BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = getattr(self, "kernel", None) == "precomputed"
         tags.input_tags.sparse = not tags.input_tags.pairwise
+        tags.input_tags.positive_only = getattr(self, "kernel", None) in ("chi2", "intersection")
         return tags
 
     def __getstate__(self) -> dict[str, Any]:

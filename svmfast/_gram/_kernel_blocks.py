@@ -91,6 +91,8 @@ class TiledBlocks(KernelBlocks):
 
 def tiled_blocks(kernel: Kernel, X: Samples, Y: Samples, n_threads: int) -> TiledBlocks:
     """The float64 matrix between samples that are stored alike."""
+    kernel.kind.check(kernel, Y)
+    kernel.kind.check(kernel, X)
     with contextlib.suppress(ValueError):  # its message is about an SVM's coefficients
         tiling = Tiling(kernel, Y, n_threads)
         if tiling.in_range(X, n_threads):

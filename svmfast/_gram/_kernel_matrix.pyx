@@ -2,7 +2,7 @@
 
 Every job is a sweep. The targets are cut into strips one tile wide, and the strips are
 shared among the threads. A thread packs its strip into a panel, then walks down the
-sources a chunk at a time: dot products, the kernel's formula, and a store or a weighted
+sources a chunk at a time: sums over features, the kernel's formula, and a store or a weighted
 sum. A target's sum stays on one thread and runs in source order, so the thread count never
 changes a bit.
 """
@@ -14,7 +14,7 @@ from libc.string cimport memcpy, memset
 from svmfast._common._team cimport share
 from svmfast._gram._entries cimport POLL_WORK, SCALAR_COST, Entries
 from svmfast._simd._leaves cimport (
-    CHUNK, FEATURE_RUN, MAX_WIDTH, Leaves, Matrix, allocate, doubles, formula_number, ints,
+    CHUNK, FEATURE_RUN, MAX_WIDTH, Leaves, Matrix, allocate, doubles, formula_of, ints,
     item_size, padded, read, write,
 )
 
@@ -113,24 +113,6 @@ cdef class Mixture:
             first_segment[first // CHUNK + 1], first = count, end
 
 
-cdef double sparse_distance(
-    const Matrix* a, Py_ssize_t i, const Matrix* b, Py_ssize_t j
-) noexcept nogil:
-    cdef int64_t e = a.starts[i], f = b.starts[j]
-    cdef bint in_a, in_b
-    cdef double difference, total = 0
-    while e < a.starts[i + 1] or f < b.starts[j + 1]:
-        in_a, in_b = e < a.starts[i + 1], f < b.starts[j + 1]
-        if in_a and in_b:
-            in_a, in_b = a.columns[e] <= b.columns[f], b.columns[f] <= a.columns[e]
-        difference = ((read(a.values, e, False) if in_a else 0)
-                      - (read(b.values, f, False) if in_b else 0))
-        total += difference * difference
-        e += in_a
-        f += in_b
-    return total
-
-
 cdef inline void add_row(
     const Matrix* matrix, Py_ssize_t i, double weight, double* w
 ) noexcept nogil:
@@ -197,14 +179,14 @@ cdef class KernelMatrix(Entries):
         self.keeps_w = kernel.kind.linear
         self.by_distances = by_distances
         self.target_matrix, self.source_matrix = targets.matrix, sources.matrix
-        self.formula = Formula(formula_number(kernel.name), kernel.degree, scale, kernel.coef0)
+        self.formula = formula_of(kernel, scale, by_distances)
         self.n_threads = max(1, min(n_threads, padded(targets.n_rows) // self.leaves.width))
         self.memory += targets, sources
 
         cdef bint sparse = sources.matrix.columns != NULL
-        cdef double per_feature = 1
+        cdef double per_feature = kernel.kind.cost
         if sparse:
-            per_feature = SCALAR_COST if self.by_distances else 2
+            per_feature += SCALAR_COST - 1 if self.by_distances else 1
         self.entry_cost = SCALAR_COST / 2 + per_feature * sources.row_length  # formula, dot
         self.entry_cost *= 1 if self.single else 2
 
@@ -373,21 +355,17 @@ cdef class KernelMatrix(Entries):
 
     cdef void raw_tile(self, const int32_t* targets, const int32_t* sources, int count,
                        const Scratch* scratch) noexcept nogil:
-        """Dot products or squared distances: the one place where storage matters."""
+        """The sums over features: the one place where storage matters."""
         cdef const Matrix* matrix = &self.source_matrix
-        cdef double* tile = <double*>scratch.tile
-        cdef Py_ssize_t i, j, width = self.leaves.width
-        if matrix.columns and self.by_distances:
-            for j in range(count):
-                for i in range(width):
-                    tile[j * width + i] = sparse_distance(
-                        matrix, sources[j], &self.target_matrix, targets[i])
-        elif matrix.columns:
-            self.leaves.sparse_dots(matrix, sources, count, scratch.panel, scratch.slot_of, tile)
+        if not matrix.columns:
+            self.leaves.dense_sums(self.formula.sum, matrix, sources, count, scratch.panel,
+                                   scratch.tile)
         elif self.by_distances:
-            self.leaves.dense_distances(matrix, sources, count, scratch.panel, tile)
+            self.leaves.sparse_distances(self.formula.sum, matrix, sources, count,
+                                         &self.target_matrix, targets, scratch.tile)
         else:
-            self.leaves.dense_dots(matrix, sources, count, scratch.panel, tile)
+            self.leaves.sparse_sums(self.formula.sum, matrix, sources, count, scratch.panel,
+                                    scratch.slot_of, scratch.tile)
 
     cdef void through_w(self) noexcept nogil:
         """The linear kernel's product, as X (X' weights)."""

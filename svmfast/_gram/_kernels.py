@@ -1,4 +1,4 @@
-"""The table of kernels: all that any layer knows about one, but its formula in _simd/formulas.h."""
+"""The table of kernels: all that any layer knows about one, but its arithmetic in _simd/."""
 
 import math
 from collections.abc import Callable
@@ -15,6 +15,8 @@ from svmfast._gram._kernel_matrix import SUM_LENGTH
 AFTER = SUM_LENGTH + 10
 # Counting no polynomial entry as smaller than this squared covers float32's underflow.
 _LEAST_SIZE = 1e-15
+# A row's squares keep their digits in float64 if its absolute values sum to this much.
+_LEAST_TANIMOTO_ROW = 1e-130
 
 
 class Kernel(NamedTuple):
@@ -34,17 +36,28 @@ class Kernel(NamedTuple):
 
 class Kind(NamedTuple):
     """`roundoff(kernel, S, c)` gives R such that an entry, with its share of a weighted sum, is
-    off by at most sqrt(R[i] R[j]) units. S is the rows' squared norms times the scale. A dot
-    product whose longest chain of additions is c is off by c sqrt(S[i] S[j]) units, and rounding
-    the inputs adds 2.
+    off by at most sqrt(R[i] R[j]) units. S is the scale times each row's product with itself:
+    its squared norm, or for any product but "dots" the sum of its absolute values. A product whose
+    longest chain of additions is c is off by c sqrt(S[i] S[j]) units, and rounding the inputs adds
+    2. _simd/simd.h defines the products and distances.
     """
 
     parameters: tuple[str, ...]  # the fields of a Kernel that it uses
     roundoff: Callable[[Kernel, Floats, Floats | float], Floats]
-    scale: Callable[[Kernel], float] = lambda kernel: 1.0  # of the dot products, in the formula
+    scale: Callable[[Kernel], float] = lambda kernel: 1.0  # of the products, in the formula
     power: Callable[[Kernel], int] = lambda kernel: 1  # valid rows keep S to this power finite
     semidefinite: Callable[[Kernel], bool] = lambda kernel: True
-    radial: bool = False  # it depends on x - z alone
+    formula: str | None = None  # in _simd/formulas.h, if it borrows another kernel's
+    product: str = "dots"
+    distance: str | None = None  # set if the kernel is exp(-gamma distance)
+    cost: float = 1  # of a feature's term, in multiply-adds
+    # 1 / gamma for "scale", over the number of features
+    spread: Callable[[Samples, int], float] = lambda samples, n: samples.sizes(n).variance
+    check: Callable[[Kernel, Samples], None] = lambda kernel, samples: None  # of its domain
+    radial: bool = False  # it depends on the Euclidean distance alone
+    shiftable: bool = False  # it depends on x - z alone
+    unit_rows: bool = False  # it is the linear kernel of the rows at length 1
+    ratio: bool = False  # it divides by the rows' squares, which must then keep their digits
     linear: bool = False  # a model can be one vector w
     given: bool = False  # the samples are the matrix itself
     libsvm: str | None = None  # its name in LIBSVM's files
@@ -64,6 +77,53 @@ def _poly_roundoff(kernel: Kernel, squares: Floats, chain: Floats | float) -> Fl
     return (kernel.degree * (chain + 6) + AFTER) * size * size
 
 
+def _histogram_roundoff(kernel: Kernel, sums: Floats, chain: Floats | float) -> Floats:
+    """For the laplacian and chi2 kernels from products. With a = S / 2, the entry is 2^-D, where D
+    is off by (c + 20) (a[i] + a[j]) units, and the entry by under 3/4 of that, times the entry.
+    Both distances are at least (a[i] - a[j])^2 / (a[i] + a[j]), so a[i] + a[j] <= 4 min(a) + D.
+    And D 2^-D < 0.54."""
+    return AFTER + 0.75 * (chain + 20) * (2 * sums + 0.54)
+
+
+def distance_roundoff(sums: Floats, chain: Floats | float) -> Floats:
+    """For 2^-D from distances, where nothing cancels: D is off by (c + 6) D units. S is 0 if the
+    inputs are exact. Rounding them adds at most D + 2 (a[i] + a[j]) to an absolute or chi-squared
+    distance, in the terms of `_histogram_roundoff`. What is not counted here fits within AFTER."""
+    return AFTER + chain + 3 * sums
+
+
+def _tanimoto_roundoff(kernel: Kernel, squares: Floats, chain: Floats | float) -> Floats:
+    """The denominator is at least (S[i] + S[j]) / 2, which bounds x.z. As shares of it, x.z is off
+    by c + 2 units and the denominator by c + 30, and the entry is at most 1."""
+    return AFTER + 2 * chain + 34 + 0 * squares  # a NaN stays
+
+
+def _exponent_scale(kernel: Kernel) -> float:
+    return 2 * math.log2(math.e) * kernel.gamma
+
+
+def _mean(samples: Samples, n_threads: int) -> float:
+    return float(samples.own_products(False, n_threads).mean()) / samples.n_features
+
+
+def _refuse_negative(kernel: Kernel, samples: Samples) -> None:
+    if (lowest := samples.values.min(initial=0)) < 0:
+        raise ValueError(
+            f"Negative values in data: X contains negative values, down to {lowest:.3g}, and the "
+            f"{kernel.name} kernel is defined only for X >= 0. It is meant for histograms and "
+            "counts, which must not be centred."
+        )
+
+
+def _refuse_tiny_rows(kernel: Kernel, samples: Samples) -> None:
+    sums = samples.own_products(False, 1)
+    if sums.min(initial=np.inf, where=sums > 0) < _LEAST_TANIMOTO_ROW:
+        raise ValueError(
+            f"The {kernel.name} kernel would underflow float64 on this X: a row that is not empty "
+            f"has all its entries under {_LEAST_TANIMOTO_ROW:g}. Scale the data."
+        )
+
+
 # The first five are in the order of LIBSVM's numbers for them.
 KINDS = {
     "linear": Kind(
@@ -81,8 +141,10 @@ KINDS = {
     "rbf": Kind(
         ("gamma",),
         _rbf_roundoff,
-        scale=lambda kernel: 2 * math.log2(math.e) * kernel.gamma,
+        scale=_exponent_scale,
+        distance="squares",
         radial=True,
+        shiftable=True,
         libsvm="rbf",
         sklearn="rbf",
     ),
@@ -97,6 +159,38 @@ KINDS = {
     "precomputed": Kind(
         (), lambda _, S, c: AFTER * S, given=True, libsvm="precomputed", sklearn="precomputed"
     ),
+    "laplacian": Kind(
+        ("gamma",),
+        _histogram_roundoff,
+        scale=_exponent_scale,
+        formula="rbf",
+        product="overlaps",
+        distance="absolutes",
+        cost=2,
+        spread=lambda samples, n: math.sqrt(samples.sizes(n).variance),
+        shiftable=True,
+    ),
+    "chi2": Kind(
+        ("gamma",),
+        _histogram_roundoff,
+        scale=_exponent_scale,
+        formula="rbf",
+        product="harmonic",
+        distance="chi_squares",
+        cost=7,
+        spread=_mean,
+        check=_refuse_negative,
+    ),
+    # Scaling a row to length 1 moves each of its entries by 6 units at most.
+    "cosine": Kind((), lambda _, S, c: (AFTER + c + 12) * S, formula="linear", unit_rows=True),
+    "intersection": Kind(
+        (),
+        lambda _, S, c: (AFTER + c) * np.maximum(S, _LEAST_SIZE),
+        formula="linear",
+        product="minima",
+        check=_refuse_negative,
+    ),
+    "tanimoto": Kind((), _tanimoto_roundoff, check=_refuse_tiny_rows, ratio=True),
 }
 FORMULAS = [name for name, kind in KINDS.items() if not kind.given]
 
@@ -108,9 +202,16 @@ def choose_kernel(
     if gamma == "auto":
         gamma = 1 / samples.n_features
     elif gamma == "scale":
-        variance = samples.sizes(n_threads).variance
-        gamma = 1 / (samples.n_features * variance) if variance != 0 else 1.0
+        spread = KINDS[name].spread(samples, n_threads)
+        gamma = 1 / (samples.n_features * spread) if spread != 0 else 1.0
     return Kernel(name, float(gamma), int(degree), float(coef0))
+
+
+def as_linear(kernel: Kernel, samples: Samples, n_threads: int) -> tuple[Kernel, Samples]:
+    """The same matrix from the linear kernel, whose products are far cheaper, if it can be had."""
+    if kernel.kind.unit_rows:
+        return Kernel("linear"), samples.unit_rows(n_threads)
+    return kernel, samples
 
 
 def overflow_error(kernel: Kernel) -> ValueError:

@@ -4,11 +4,12 @@ That suits a few samples, which would leave most lanes of a tile empty, and a mo
 """
 
 cimport cython
+from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 
 from svmfast._common._team cimport share
 from svmfast._simd._leaves cimport (
-    MAX_WIDTH, Formula, Leaves, Matrix, doubles, formula_number, leaves_for, padded,
+    DOTS, MAX_WIDTH, Formula, Leaves, Matrix, doubles, formula_of, leaves_for, padded,
 )
 
 import numpy as np
@@ -131,7 +132,7 @@ cdef struct Source:  # what a RowByRow holds
     Py_ssize_t n_vectors, n_numbers
     Formula formula
     double term_scale
-    bint has_formula, by_distances, has_coef
+    bint has_formula, has_coef
     Coefficients coef
 
 
@@ -156,26 +157,29 @@ cdef void kernel_values(void* context, Py_ssize_t first, Py_ssize_t end, int _) 
     cdef const Row* row = <Row*>context
     cdef const Source* source = row.source
     cdef const Matrix* vectors = &source.vectors
-    cdef Py_ssize_t v, e, width = source.leaves.width
-    cdef double total
+    cdef Py_ssize_t v, width = source.leaves.width
     cdef int32_t only = 0
     cdef void* to = row.values
     first, end = first * MAX_WIDTH, min(end * MAX_WIDTH, source.n_vectors)
     if source.support:
         for v in range(first, end):
             row.values[v] = row.x[source.support[v]]
-    elif vectors.columns:
-        for v in range(first, end):
-            total = 0
-            for e in range(vectors.starts[v], vectors.starts[v + 1]):
-                total += (<const double*>vectors.values)[e] * row.x[vectors.columns[e]]
-            row.values[v] = total
     else:
-        source.leaves.row_products(vectors, first, end, row.x, source.by_distances, row.values)
+        source.leaves.row_sums(source.formula.sum, vectors, first, end, row.x, row.values)
     while source.has_formula and first < end:
         source.leaves.finish(&source.formula, row.values + first, 1, &row.term, &only,
                              <const double*>vectors.terms + first, &to, first)
         first += width
+
+
+cdef double own_product(int sum, const double* x, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
+    cdef double total = 0
+    cdef Py_ssize_t e
+    if sum == DOTS:
+        return dot(x, x, first, end)
+    for e in range(first, end):
+        total += fabs(x[e])
+    return total
 
 
 cdef void sum_samples(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
@@ -192,7 +196,7 @@ cdef void sum_samples(void* context, Py_ssize_t first, Py_ssize_t end, int threa
         for e in range(start, stop if samples.columns else start):
             dense[samples.columns[e]] = values[e]
         if source.term_scale:
-            row.term = source.term_scale * dot(values, values, start, stop)
+            row.term = source.term_scale * own_product(source.formula.sum, values, start, stop)
         share(kernel_values, &row, padded(source.n_vectors) // MAX_WIDTH, call.n_threads)
         if source.has_coef:
             weigh(&source.coef, row.values, call.out + i, call.n_samples)
@@ -237,7 +241,7 @@ cdef class RowByRow:
         cdef const double[::1] terms
         self.memory = [vectors]
         source.leaves, source.n_vectors = leaves_for(False), len(vectors)
-        source.n_numbers = source.n_vectors
+        source.n_numbers, source.formula.sum = source.n_vectors, DOTS
         if isinstance(vectors, np.ndarray):
             support = np.append(vectors, 0).astype(np.intp, copy=False)
             self.memory.append(support)
@@ -246,10 +250,9 @@ cdef class RowByRow:
             source.vectors = matrix_of(vectors)
             source.n_numbers += len(vectors.values)
         if formula is not None:
-            kernel, scale, source.by_distances, own_terms = formula
-            source.formula = Formula(formula_number(kernel.name), kernel.degree, scale,
-                                     kernel.coef0)
-            source.has_formula, source.term_scale = True, 0 if source.by_distances else -scale / 2
+            kernel, scale, by_distances, own_terms = formula
+            source.formula = formula_of(kernel, scale, by_distances)
+            source.has_formula, source.term_scale = True, 0 if by_distances else -scale / 2
             terms = np.concatenate([own_terms, np.zeros(MAX_WIDTH)])
             self.memory.append(terms)
             source.vectors.terms = &terms[0]

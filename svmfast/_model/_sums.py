@@ -17,6 +17,7 @@ from svmfast._common._types import Floats, Table
 from svmfast._common._validation import widened
 from svmfast._gram._kernel_blocks import TiledBlocks, every_row
 from svmfast._gram._kernel_matrix import Mixture, Operand
+from svmfast._gram._kernels import as_linear
 from svmfast._gram._tiling import MAX_SINGLE_ROUNDOFF, Tiling
 from svmfast._model._combine import RowByRow, weigh_values
 from svmfast._model._model import Model
@@ -141,6 +142,7 @@ class KernelSum:
         samples = to_samples(X, n_threads, self._vectors)
         by_rows, in_tiles = self.costs(len(samples))
         if (row_by_row or by_rows <= in_tiles) and self._row_by_row is not None:
+            self._model.kernel.kind.check(self._model.kernel, samples)
             return self._row_by_row.sums(samples, n_threads)
         return self._in_tiles(self._tiling.operand(samples, False, n_threads), n_threads)
 
@@ -205,6 +207,14 @@ def sums_of(model: Model, width: int, n_threads: int) -> tuple[Way, bool]:
     if model.vectors is None:
         return Projection(model.coef), False
     table = widened(model.vectors, width) if width > model.vectors.shape[1] else model.vectors
-    vectors = to_samples(table, n_threads)
-    way = LinearSum if model.kernel.kind.linear else KernelSum
-    return way(model, vectors, n_threads), vectors.columns is None
+    kernel, vectors = as_linear(model.kernel, to_samples(table, n_threads), n_threads)
+    if not kernel.kind.linear:
+        return KernelSum(model, vectors, n_threads), vectors.columns is None
+    way: Way = LinearSum(model._replace(kernel=kernel), vectors, n_threads)
+    if model.kernel.kind.unit_rows:
+        way = functools.partial(_on_unit_rows, way)
+    return way, vectors.columns is None
+
+
+def _on_unit_rows(way: Way, X: Table, n_threads: int) -> Floats:
+    return way(as_stored(X).unit_rows(n_threads).table(), n_threads)

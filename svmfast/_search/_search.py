@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmfast._common import _validation
 from svmfast._common._bar import tqdm
-from svmfast._common._samples import to_samples
+from svmfast._common._samples import as_stored, to_samples
 from svmfast._common._settings import with_settings_of
 from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._common._threads import thread_count
@@ -26,7 +26,7 @@ from svmfast._estimators._base import BaseSVM, all_or_nothing
 from svmfast._estimators._docs import documented
 from svmfast._estimators._stored import StoredEstimator
 from svmfast._gram._called import CalledKernel, training_matrix
-from svmfast._gram._kernels import KINDS, choose_kernel
+from svmfast._gram._kernels import KINDS, Kernel, choose_kernel
 from svmfast._search._dispatch import run_tasks
 from svmfast._search._grid import Grid, check_axis, default_gammas, edge_remarks
 from svmfast._search._routing import Metadata, Routed, route, router_of
@@ -196,6 +196,8 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         table = _validation.check_for_kernel(self, X)
         if self.kernel == "precomputed":
             _validation.check_gram(table)
+        elif not callable(self.kernel):
+            KINDS[self.kernel].check(Kernel(self.kernel), as_stored(table))
         return indexable(table)[0] if callable(self.kernel) else table
 
     def _default_gammas(self, table: Any) -> list[Any]:

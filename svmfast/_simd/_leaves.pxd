@@ -11,12 +11,14 @@ cdef extern from "simd.h" nogil:
         FEATURE_RUN
         MAX_WIDTH
         MAX_BLOCK
+        DOTS
 
     ctypedef struct Formula:
         int kind
         int64_t degree
         double scale
         double offset
+        int sum
 
     ctypedef struct Matrix:
         const void* values
@@ -28,17 +30,18 @@ cdef extern from "simd.h" nogil:
     ctypedef struct Leaves:
         int width
         const char** formulas
+        const char** sums
         const LinearLeaves* linear
         void (*pack_dense)(const Matrix*, const int32_t*, void*) noexcept nogil
         int32_t (*pack_sparse)(
             const Matrix*, const int32_t*, int, void*, int32_t*, int32_t*) noexcept nogil
-        void (*dense_dots)(const Matrix*, const int32_t*, int, const void*, void*) noexcept nogil
-        void (*dense_distances)(
-            const Matrix*, const int32_t*, int, const void*, void*) noexcept nogil
-        void (*sparse_dots)(
-            const Matrix*, const int32_t*, int, const void*, const int32_t*, void*) noexcept nogil
-        void (*row_products)(
-            const Matrix*, int64_t, int64_t, const void*, int, void*) noexcept nogil
+        void (*dense_sums)(
+            int, const Matrix*, const int32_t*, int, const void*, void*) noexcept nogil
+        void (*sparse_sums)(int, const Matrix*, const int32_t*, int, const void*, const int32_t*,
+                            void*) noexcept nogil
+        void (*sparse_distances)(int, const Matrix*, const int32_t*, int, const Matrix*,
+                                 const int32_t*, void*) noexcept nogil
+        void (*row_sums)(int, const Matrix*, int64_t, int64_t, const void*, void*) noexcept nogil
         void (*finish)(
             const Formula*, const void*, int, const void*, const int32_t*, const void*,
             void**, int64_t) noexcept nogil
@@ -59,7 +62,7 @@ cdef extern from "simd.h" nogil:
 
 
 cdef const Leaves* leaves_for(bint single) noexcept nogil
-cdef int formula_number(str name) except -1
+cdef Formula formula_of(kernel, double scale, bint by_distances) except *
 
 # Append a zeroed buffer to `owner`, and return an address in it on a cache line. The pages of a
 # large one are touched only as needed.

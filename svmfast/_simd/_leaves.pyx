@@ -30,14 +30,26 @@ cdef const Leaves* leaves_for(bint single) noexcept nogil:
     return svmfast_leaves(level, single)
 
 
-cdef int formula_number(str name) except -1:
-    cdef const Leaves* leaves = leaves_for(False)
+cdef dict numbered(const void* list_of_names):
+    cdef const char** names = <const char**>list_of_names
+    cdef dict numbers = {}
     cdef int number = 0
-    while leaves.formulas[number]:
-        if leaves.formulas[number].decode("ascii") == name:
-            return number
+    while names[number]:
+        numbers[names[number].decode("ascii").lower()] = number
         number += 1
-    raise ValueError(f"Unknown kernel {name!r}: the tiles have no such formula.")
+    return numbers
+
+
+cdef dict FORMULAS = numbered(leaves_for(False).formulas), SUMS = numbered(leaves_for(False).sums)
+
+
+cdef Formula formula_of(kernel, double scale, bint by_distances) except *:
+    kind = kernel.kind
+    number = FORMULAS.get(kind.formula or kernel.name)
+    if number is None:
+        raise ValueError(f"Unknown kernel {kernel.name!r}: the tiles have no such formula.")
+    return Formula(number, kernel.degree, scale, kernel.coef0,
+                   SUMS[kind.distance if by_distances else kind.product])
 
 
 cdef void* allocate(list owner, Py_ssize_t n_bytes) except NULL:

@@ -1,9 +1,10 @@
 /* The kernels' formulas, under their names in _gram/_kernels.py.
  *
- * Each turns one row of a tile from dot products into entries. `own` and `others` are the terms
- * of the source and the targets: -1/2 of the squared norm, times the kernel's scale.
+ * Each turns one row of a tile from sums over features into entries. `own` and `others` are the
+ * terms of the source and the targets: -1/2 of a sample's product with itself, times the kernel's
+ * scale.
  */
-#define EACH_FORMULA(DO) DO(linear) DO(poly) DO(rbf) DO(sigmoid)
+#define EACH_FORMULA(DO) DO(linear) DO(poly) DO(rbf) DO(sigmoid) DO(tanimoto)
 
 #define FORMULA(name) INLINE void name##_of(vec *k, const Formula f, real own, const vec *others)
 
@@ -22,9 +23,17 @@ FORMULA(poly) {
     }
 }
 
-/* From squared distances too, with a scale of -1/2 times as much and terms of 0. */
+/* From distances too, with a scale of -1/2 times as much and terms of 0. */
 FORMULA(rbf) { EACH_VECTOR(v) k[v] = exp2_of(madd(k[v], splat((real)f.scale), others[v] + own)); }
 
 FORMULA(sigmoid) {
     EACH_VECTOR(v) k[v] = tanh_of(madd(k[v], splat((real)f.scale), splat((real)f.offset)));
+}
+
+/* The denominator is 0 only for two empty rows, whose entry is 1. */
+FORMULA(tanimoto) {
+    EACH_VECTOR(v) {
+        const vec either = (others[v] + own) * (real)-2 - k[v], empty = one_if_zero(either);
+        k[v] = (k[v] + empty) / (either + empty);
+    }
 }

@@ -27,10 +27,24 @@ enum {
     MAX_BLOCK = 4096
 };
 
+/* The sums over features that an entry of K starts from.
+ *
+ * A *product's* terms are x z, min(x, z), the length that [0, x] and [0, z] share, or
+ * 2 x z / (x + z). They vanish where either sample is 0, so they suit sparse rows. The second and
+ * the last need x, z >= 0.
+ *
+ * A *distance's* terms are (x - z)^2, |x - z| or (x - z)^2 / (x + z). It equals
+ * p(x, x) + p(z, z) - 2 p(x, z), where p is DOTS, OVERLAPS or HARMONIC, but nothing cancels. */
+#define EACH_PRODUCT(DO) DO(DOTS) DO(MINIMA) DO(OVERLAPS) DO(HARMONIC)
+#define EACH_DISTANCE(DO) DO(SQUARES) DO(ABSOLUTES) DO(CHI_SQUARES)
+#define SUM_NUMBER(name) name,
+enum { EACH_PRODUCT(SUM_NUMBER) EACH_DISTANCE(SUM_NUMBER) };
+
 typedef struct {
     int kind; /* a place in a table's `formulas` */
     int64_t degree;
     double scale, offset;
+    int sum;
 } Formula;
 
 /* A matrix of samples: row-major, or CSR when `columns` is set. */
@@ -44,7 +58,7 @@ typedef struct {
 
 typedef struct {
     int width;
-    const char *const *formulas; /* the names in formulas.h, then NULL */
+    const char *const *formulas, *const *sums; /* their names, then NULL */
     const LinearLeaves *linear;
 
     /* Transpose `width` dense rows into a panel. */
@@ -54,18 +68,18 @@ typedef struct {
     int32_t (*pack_sparse)(const Matrix *, const int32_t *rows, int count, void *panel,
                            int32_t *slot_of, int32_t *used);
 
-    /* Fill a tile from a panel and `count` sources. */
-    void (*dense_dots)(const Matrix *, const int32_t *rows, int count, const void *panel,
+    /* Fill a tile with sums, from a panel and `count` sources. Sparse rows take products. */
+    void (*dense_sums)(int sum, const Matrix *, const int32_t *rows, int count, const void *panel,
                        void *tile);
-    void (*dense_distances)(const Matrix *, const int32_t *rows, int count,
-                            const void *panel, void *tile);
-    void (*sparse_dots)(const Matrix *, const int32_t *rows, int count, const void *panel,
-                        const int32_t *slot_of, void *tile);
+    void (*sparse_sums)(int sum, const Matrix *, const int32_t *rows, int count,
+                        const void *panel, const int32_t *slot_of, void *tile);
+    /* The same for their distances, which need no panel but leave the vector units idle. */
+    void (*sparse_distances)(int sum, const Matrix *, const int32_t *rows, int count,
+                             const Matrix *, const int32_t *targets, void *tile);
 
-    /* out[i] = the dot product, or the squared distance, of x and dense row i. Its sums run in
-     * another order than a tile's. */
-    void (*row_products)(const Matrix *, int64_t first, int64_t end, const void *x,
-                         int distances, void *out);
+    /* out[i] = the sum for dense x and row i. It runs in another order than a tile's. */
+    void (*row_sums)(int sum, const Matrix *, int64_t first, int64_t end, const void *x,
+                     void *out);
 
     /* Apply the formula to a tile. Row j of K goes to out[j] + column ... */
     void (*finish)(const Formula *, const void *tile, int count, const void *source_terms,

@@ -7,19 +7,21 @@
 #include "formulas.h"
 #include "scans.h"
 #include "squares.h"
+#include "sums.h"
 #include "tiles.h"
 #include "linear_table.h"
 
 const Leaves TABLE = {
     .width = WIDTH,
     .formulas = formulas,
+    .sums = sum_names,
     .linear = &linear_leaves,
     .pack_dense = pack_dense,
     .pack_sparse = pack_sparse,
-    .dense_dots = dense_dots,
-    .dense_distances = dense_distances,
-    .sparse_dots = sparse_dots,
-    .row_products = row_products,
+    .dense_sums = dense_sums,
+    .sparse_sums = sparse_sums,
+    .sparse_distances = sparse_distances,
+    .row_sums = row_sums,
     .finish = finish,
     .finish_and_weigh = finish_and_weigh,
     .weigh = weigh,

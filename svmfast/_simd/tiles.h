@@ -4,6 +4,7 @@
 #define NAME(name) #name,
 enum { EACH_FORMULA(NUMBER) };
 static const char *const formulas[] = {EACH_FORMULA(NAME) NULL};
+static const char *const sum_names[] = {EACH_PRODUCT(NAME) EACH_DISTANCE(NAME) NULL};
 
 #ifdef X86
 #define SIDE (128 / BITS)
@@ -75,7 +76,7 @@ LEAF int32_t pack_sparse(const Matrix *matrix, const int32_t *rows, int count, v
     return n_used;
 }
 
-INLINE void dense_tile(const int distances, const Matrix *matrix, const int32_t *rows,
+INLINE void dense_tile(const int kind, const Matrix *matrix, const int32_t *rows,
                        int count, const real *panel, real *tile) {
     const int64_t d = matrix->n_features;
     for (int64_t first = 0; first < d; first += FEATURE_RUN) {
@@ -91,11 +92,8 @@ INLINE void dense_tile(const int distances, const Matrix *matrix, const int32_t 
             do {
                 UNROLL for (int h = 0; h < HEIGHT; h++) {
                     const vec x = splat(source[h][k]);
-                    EACH_VECTOR(v) {
-                        const vec z = load(panel + k * WIDTH + v * LANES);
-                        sum[h][v] = distances ? madd(x - z, x - z, sum[h][v])
-                                              : madd(x, z, sum[h][v]);
-                    }
+                    EACH_VECTOR(v)
+                        sum[h][v] = add_term(kind, x, load(panel + k * WIDTH + v * LANES), sum[h][v]);
                 }
             } while (++k < end);
             real *to = tile + j * WIDTH;
@@ -108,18 +106,8 @@ INLINE void dense_tile(const int distances, const Matrix *matrix, const int32_t 
     }
 }
 
-LEAF void dense_dots(const Matrix *matrix, const int32_t *rows, int count, const void *panel,
-                     void *tile) {
-    dense_tile(0, matrix, rows, count, panel, tile);
-}
-
-LEAF void dense_distances(const Matrix *matrix, const int32_t *rows, int count,
-                          const void *panel, void *tile) {
-    dense_tile(1, matrix, rows, count, panel, tile);
-}
-
-LEAF void sparse_dots(const Matrix *matrix, const int32_t *rows, int count, const void *panel,
-                      const int32_t *slot_of, void *tile) {
+INLINE void sparse_tile(const int kind, const Matrix *matrix, const int32_t *rows, int count,
+                        const void *panel, const int32_t *slot_of, void *tile) {
     const real *values = matrix->values;
     const int32_t *columns = matrix->columns;
     const int64_t *starts = matrix->starts;
@@ -130,20 +118,64 @@ LEAF void sparse_dots(const Matrix *matrix, const int32_t *rows, int count, cons
         for (int64_t e = starts[rows[j]]; e < end; e++) {
             const real *z = (const real *)panel + (int64_t)slot_of[columns[e]] * WIDTH;
             const vec x = splat(values[e]);
-            EACH_VECTOR(v) sum[v] = madd(x, load(z + v * LANES), sum[v]);
+            EACH_VECTOR(v) sum[v] = add_term(kind, x, load(z + v * LANES), sum[v]);
         }
         EACH_VECTOR(v) store((real *)tile + j * WIDTH + v * LANES, sum[v]);
     }
 }
 
-INLINE real row_product(const int distances, const real *x, const real *z, int64_t d) {
+/* Each sum gets a function of its own, and so all the registers. */
+#define TILE_LEAF(name) LEAF void name##_tile(const Matrix *matrix, const int32_t *rows, \
+    int count, const void *panel, void *tile) { dense_tile(name, matrix, rows, count, panel, tile); }
+EACH_DENSE_SUM(TILE_LEAF)
+
+LEAF void dense_sums(int sum, const Matrix *matrix, const int32_t *rows, int count,
+                     const void *panel, void *tile) {
+#define TILE_ENTRY(name) [name] = name##_tile,
+    static void (*const tiles[])(const Matrix *, const int32_t *, int, const void *, void *) = {
+        EACH_DENSE_SUM(TILE_ENTRY)};
+    tiles[sum](matrix, rows, count, panel, tile);
+}
+
+LEAF void sparse_sums(int sum, const Matrix *matrix, const int32_t *rows, int count,
+                      const void *panel, const int32_t *slot_of, void *tile) {
+#define SPARSE_TILE(name) if (sum == name) sparse_tile(name, matrix, rows, count, panel, slot_of, tile);
+    EACH_PRODUCT(SPARSE_TILE)
+}
+
+INLINE real merged_sum(const int kind, const Matrix *a, int64_t i, const Matrix *b, int64_t j) {
+    const real *x = a->values, *z = b->values;
+    real total = 0;
+    for (int64_t e = a->starts[i], f = b->starts[j]; e < a->starts[i + 1] || f < b->starts[j + 1];) {
+        int in_a = e < a->starts[i + 1], in_b = f < b->starts[j + 1];
+        if (in_a && in_b) in_a = a->columns[e] <= b->columns[f], in_b = b->columns[f] <= a->columns[e];
+        total += one_term(kind, in_a ? x[e] : 0, in_b ? z[f] : 0);
+        e += in_a, f += in_b;
+    }
+    return total;
+}
+
+LEAF void sparse_distances(int sum, const Matrix *matrix, const int32_t *rows, int count,
+                           const Matrix *others, const int32_t *targets, void *tile) {
+#define MERGE(name) if (sum == name) for (int at = 0; at < count * WIDTH; at++) \
+    ((real *)tile)[at] = merged_sum(name, matrix, rows[at / WIDTH], others, targets[at % WIDTH]);
+    EACH_DISTANCE(MERGE)
+}
+
+INLINE real sparse_row_sum(const int kind, const real *x, const Matrix *matrix, int64_t i) {
+    real total = 0;
+    for (int64_t e = matrix->starts[i]; e < matrix->starts[i + 1]; e++)
+        total += one_term(kind, ((const real *)matrix->values)[e], x[matrix->columns[e]]);
+    return total;
+}
+
+INLINE real dense_row_sum(const int kind, const real *x, const real *z, int64_t d) {
     real total = 0;
     int64_t k = 0;
     if (d >= LANES) {
         vec sum[VECTORS];
         EACH_VECTOR(v) sum[v] = splat(0);
-#define ADD_TO(sum) { const vec a = load(x + k), b = load(z + k); k += LANES; \
-                      sum = distances ? madd(a - b, a - b, sum) : madd(a, b, sum); }
+#define ADD_TO(sum) { sum = add_term(kind, load(x + k), load(z + k), sum); k += LANES; }
         while (k + WIDTH <= d) EACH_VECTOR(v) ADD_TO(sum[v])
         while (k + LANES <= d) ADD_TO(sum[0])
         real lane[LANES];
@@ -152,18 +184,23 @@ INLINE real row_product(const int distances, const real *x, const real *z, int64
             UNROLL for (int i = 0; i < half; i++) lane[i] += lane[i + half];
         total = lane[0];
     }
-    for (const int64_t end = k + d % LANES; k < end; k++)
-        total += distances ? (x[k] - z[k]) * (x[k] - z[k]) : x[k] * z[k];
+    for (const int64_t end = k + d % LANES; k < end; k++) total += one_term(kind, x[k], z[k]);
     return total;
 }
 
-LEAF void row_products(const Matrix *matrix, int64_t first, int64_t end, const void *x,
-                       int distances, void *out) {
+LEAF void row_sums(int sum, const Matrix *matrix, int64_t first, int64_t end, const void *x,
+                   void *out) {
     const int64_t d = matrix->n_features;
     const real *values = matrix->values;
-    for (int64_t i = first; i < end; i++)
-        ((real *)out)[i] = distances ? row_product(1, x, values + i * d, d)
-                                     : row_product(0, x, values + i * d, d);
+#define EACH_ROW(name, value) if (sum == name) \
+    for (int64_t i = first; i < end; i++) ((real *)out)[i] = value;
+#define SPARSE_ROWS(name) EACH_ROW(name, sparse_row_sum(name, x, matrix, i))
+#define DENSE_ROWS(name) EACH_ROW(name, dense_row_sum(name, x, values + i * d, d))
+    if (matrix->columns) {
+        EACH_PRODUCT(SPARSE_ROWS)
+    } else {
+        EACH_DENSE_SUM(DENSE_ROWS)
+    }
 }
 
 INLINE void add_to_sums(const vec *sum, double *sums) {

@@ -118,6 +118,14 @@ INLINE vec larger(vec a, vec b) {
 #endif
 }
 
+INLINE vec one_if_zero(vec x) {
+#if LANES > 1
+    return from_bits(bits_of(splat(1)) & (words)(x == splat(0)));
+#else
+    return x == 0;
+#endif
+}
+
 INLINE real largest_lane(vec x) {
 #if LEVEL == 2
     return X86(reduce_max)(x);

@@ -29,47 +29,60 @@ static void expect(const char *leaf, double got, double wanted) {
     exit(1);
 }
 
-static void expect_tile(const char *leaf, int distances) {
+static double term(int sum, double x, double z) {
+    switch (sum) {
+    case DOTS: return x * z;
+    case MINIMA: return fmin(x, z);
+    case OVERLAPS: return x * z > 0 ? fmin(fabs(x), fabs(z)) : 0;
+    case HARMONIC: return x + z ? 2 * x * z / (x + z) : 0;
+    case SQUARES: return pow(x - z, 2);
+    case ABSOLUTES: return fabs(x - z);
+    default: return x + z ? pow(x - z, 2) / (x + z) : 0;
+    }
+}
+
+static void expect_tile(const char *leaf, int sum) {
     for (int j = 0; j < COUNT; j++)
         for (int i = 0; i < width; i++) {
-            const double *x = X[sources[j]], *z = X[targets[i]];
-            double sum = 0;
-            for (int k = 0; k < FEATURES; k++) sum += distances ? pow(x[k] - z[k], 2) : x[k] * z[k];
-            expect(leaf, get(tile, j * width + i), sum);
+            double total = 0;
+            for (int k = 0; k < FEATURES; k++) total += term(sum, X[sources[j]][k], X[targets[i]][k]);
+            expect(leaf, get(tile, j * width + i), total);
         }
 }
 
-/* Leaves dot products in `tile`. */
-static void check_tiles(void) {
+/* Leaves the sums in `tile`. */
+static void check_tiles(int sum) {
+    const int positive = sum == MINIMA || sum == HARMONIC || sum == CHI_SQUARES;
     static int32_t columns[ROWS * FEATURES], used[FEATURES];
     int32_t slot_of[FEATURES] = {0};
     int64_t starts[ROWS + 1] = {0}, n = 0;
     void *all = numbers(ROWS * FEATURES), *stored = numbers(ROWS * FEATURES);
     for (int i = 0; i < ROWS; starts[++i] = n)
         for (int k = 0; k < FEATURES; k++) {
-            put(all, i * FEATURES + k, X[i][k] = rand() % 2 ? draw() : 0);
+            put(all, i * FEATURES + k, X[i][k] = rand() % 2 ? (float)(draw() + 0.5 * positive) : 0);
             if (X[i][k] != 0) columns[n] = k, put(stored, n++, X[i][k]);
         }
     const Matrix dense = {all, NULL, NULL, NULL, FEATURES};
     const Matrix sparse = {stored, columns, starts, NULL, FEATURES};
-    leaves->pack_dense(&dense, targets, panel);
-    leaves->dense_dots(&dense, sources, COUNT, panel, tile);
-    expect_tile("dense_dots", 0);
-    leaves->dense_distances(&dense, sources, COUNT, panel, tile);
-    expect_tile("dense_distances", 1);
+    if (sum != OVERLAPS && sum != HARMONIC) {
+        leaves->pack_dense(&dense, targets, panel);
+        leaves->dense_sums(sum, &dense, sources, COUNT, panel, tile);
+        expect_tile("dense_sums", sum);
+    }
     for (int i = 0; i < width; i++) put(panel, i, 0); /* slot 0 */
     leaves->pack_sparse(&sparse, targets, width, panel, slot_of, used);
-    leaves->sparse_dots(&sparse, sources, COUNT, panel, slot_of, tile);
-    expect_tile("sparse_dots", 0);
+    if (sum < SQUARES) leaves->sparse_sums(sum, &sparse, sources, COUNT, panel, slot_of, tile);
+    else leaves->sparse_distances(sum, &sparse, sources, COUNT, &sparse, targets, tile);
+    expect_tile("the sums of sparse rows", sum);
 }
 
-enum { LINEAR, POLYNOMIAL, RBF, SIGMOID }; /* as in formulas.h */
+enum { LINEAR, POLYNOMIAL, RBF, SIGMOID, TANIMOTO }; /* as in formulas.h */
 
 static void check_formula(int kind) {
-    const Formula formula = {kind, 3, kind == LINEAR ? 1 : 0.75, 0.25};
+    const Formula formula = {kind, 3, kind == LINEAR || kind == TANIMOTO ? 1 : 0.75, 0.25, DOTS};
     double weights[CHUNK], fused[MAX_WIDTH] = {0}, from_rows[MAX_WIDTH] = {0};
     void *terms = numbers(ROWS);
-    for (int i = 0; i < ROWS; i++) put(terms, i, draw() - 1);
+    for (int i = 0; i < ROWS; i++) put(terms, i, draw() - (kind == TANIMOTO ? 9 : 1));
     for (int j = 0; j < CHUNK; j++) weights[j] = draw();
     leaves->finish(&formula, tile, COUNT, terms, sources, terms, out, 0);
     leaves->finish_and_weigh(&formula, tile, COUNT, terms, sources, terms, weights, fused);
@@ -81,6 +94,7 @@ static void check_formula(int kind) {
             if (kind == RBF) k = exp2(k + get(terms, sources[j]) + get(terms, i));
             if (kind == POLYNOMIAL) k = pow(k + formula.offset, 3);
             if (kind == SIGMOID) k = tanh(k + formula.offset);
+            if (kind == TANIMOTO) k /= -2 * (get(terms, sources[j]) + get(terms, i)) - k;
             expect("finish", get(out[j], i), k);
             sum += weights[j] * k;
         }
@@ -120,8 +134,8 @@ int main(void) {
     for (table = 0; table < 2 * (svmfast_best_level() + 1); table++) {
         leaves = svmfast_leaves(table / 2, single = table % 2);
         width = leaves->width;
-        check_tiles();
-        for (int kind = LINEAR; kind <= SIGMOID; kind++) check_formula(kind);
+        for (int sum = CHI_SQUARES; sum >= DOTS; sum--) check_tiles(sum);
+        for (int kind = LINEAR; kind <= TANIMOTO; kind++) check_formula(kind);
         for (int peak = 10; peak < ROWS; peak++) check_scans(peak, ROWS + 9 - peak);
     }
     printf("%d\n", table);
