@@ -32,8 +32,11 @@ __all__ = [  # noqa: F405
     "kernels",
     "l1_min_c",
     "load_libsvm_model",
+    "patch_sklearn",
     "plot",
     "save_libsvm_model",
+    "to_sklearn",
+    "unpatch_sklearn",
 ]
 
 if TYPE_CHECKING:

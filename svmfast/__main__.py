@@ -6,10 +6,12 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from svmfast import __version__
 from svmfast._cli._arguments import HELP, SYNTAX, UsageError, parse
+from svmfast._cli._script import run_script
 from svmfast._common._text import excerpt
 
 # What a shell reports for a command that SIGINT or SIGPIPE ended.
@@ -21,11 +23,14 @@ def main(words: Sequence[str] | None = None) -> int:
     owns_process = words is None
     words = list(sys.argv[1:] if words is None else words)
     name = f"svmfast {words[0]}" if words and words[0] in SYNTAX else "svmfast"
+    # All that follows a script's name is the script's, even --help.
+    runs_script = words[:1] == ["run"] and len(words) > 1 and not words[1].startswith("-")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = _show_warning
-            lines = _run(words, owns_process)
+            source = Path(words[1]).read_bytes() if runs_script else None
+            lines = [] if runs_script else _run(words, owns_process)
         sys.stdout.writelines(line + "\n" for line in lines)
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -45,7 +50,7 @@ def main(words: Sequence[str] | None = None) -> int:
     except ValueError as error:
         _complain(f"{name}: {error}")
     else:
-        return 0
+        return 0 if source is None else run_script(source, words[1:])
     return 1
 
 
@@ -56,7 +61,7 @@ def _run(words: list[str], owns_process: bool) -> list[str]:
         return [HELP]
     if not words or words[0] not in SYNTAX:
         got = excerpt(words[0]) if words else "nothing"
-        raise UsageError(f"the command must be train or predict; got {got}")
+        raise UsageError(f"the command must be train, predict, grid or run; got {got}")
     command, *rest = words
     if "--help" in rest or rest == ["-h"]:
         return [SYNTAX[command].help]
@@ -64,13 +69,14 @@ def _run(words: list[str], owns_process: bool) -> list[str]:
     if arguments.ignored:
         extra = excerpt(" ".join(arguments.ignored))
         warnings.warn(f"{extra} follows the file names, and is ignored", stacklevel=1)
-    from svmfast._cli import _commands  # only now, as it brings scikit-learn
+    from svmfast._cli import _commands, _grid  # only now, as they bring scikit-learn
 
     if owns_process:
         # Collections, those at exit too, would spend a few tenths of a second on what importing
         # scikit-learn made.
         gc.freeze()
-    return {"train": _commands.train, "predict": _commands.predict}[command](arguments)
+    commands = {"train": _commands.train, "predict": _commands.predict, "grid": _grid.grid}
+    return commands[command](arguments)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -56,8 +56,9 @@ def test_the_reference_lists(name):
 def test_docstring(name):
     thing = PUBLIC[name]
     text = inspect.getdoc(thing)
-    assert re.search(r"^(Parameters|Attributes)\n-+$", text, re.MULTILINE)
-    for parameter in inspect.signature(thing).parameters:
+    parameters = inspect.signature(thing).parameters
+    assert re.search(r"^(Parameters|Attributes)\n-+$" if parameters else r"\w", text, re.MULTILINE)
+    for parameter in parameters:
         assert re.search(rf"^(\w+, )*{parameter}(, \w+)* : ", text, re.MULTILINE), parameter
     session = doctest.DocTestParser().get_doctest(text, {}, name, None, None)
     assert not doctest.DocTestRunner().run(session).failed

@@ -87,7 +87,7 @@ def test_conversion_where_scikit_learn_has_no_probability(monkeypatch):
     theirs = Later(C=2).fit(X, t > 0)
     expected = theirs.decision_function(X)
     del theirs.probability, theirs._probA, theirs._probB
-    monkeypatch.setattr(sklearn.svm, "SVC", Later)
+    monkeypatch.setattr(sklearn.svm._classes, "SVC", Later)
     assert_allclose(from_sklearn(theirs).decision_function(X), expected, atol=1e-8)
     assert from_sklearn(theirs).probability is False
     ours = SVC(C=2, probability=True, random_state=0).fit(X, t > 0)

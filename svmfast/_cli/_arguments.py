@@ -10,14 +10,17 @@ from svmfast._common._text import MAX_INT, excerpt
 HELP = """\
 Usage: svmfast train [options] training_file [model_file]
        svmfast predict [options] test_file model_file output_file
+       svmfast grid [options] training_file
+       svmfast run script.py [arguments]
        svmfast --version
 
 Fast, exact support vector machines, with the options and files of LIBSVM's
-svm-train and svm-predict. Add --help after a command for its options."""
+svm-train, svm-predict and grid.py. run starts a Python script with scikit-learn's
+SVMs on svmfast's solvers. Add --help after a command for its options."""
 
 _DATA_HELP = """\
 A data file has a row per line, "label index:value ...", with rising indices.
-It may be compressed as .gz or .bz2."""
+It may be compressed as .gz, .bz2 or .xz."""
 
 _SHARED_HELP = """\
   -q           quiet: no progress bar, and nothing on standard output but -v's result
@@ -60,15 +63,48 @@ _PREDICT_HELP = f"""\
 Usage: svmfast predict [options] test_file model_file output_file
 
 Write a prediction per line as svm-predict does, and print the score against
-the test file's labels.
+the test file's labels. If the rows have no labels, there is no score.
 
 {_DATA_HELP}
 
 Options:
   -b 0|1       also write probabilities; needs a model trained with -b 1 (default 0)
+  --decision-values
+               also write the decision values, in LIBSVM's order and sign
 {_SHARED_HELP.replace(" but -v's result", "")}
 
 Example: svmfast predict test.txt my.model predictions.txt"""
+
+_GRID_HELP = f"""\
+Usage: svmfast grid [options] training_file
+
+Cross-validate C-SVC on a grid of C and gamma, as grid.py does. The last line
+printed holds the best C, its gamma, and its accuracy in percent.
+
+{_DATA_HELP}
+
+Options:
+  -log2c BEGIN,END,STEP   exponents of C (default -5,15,2), or null to keep -c
+  -log2g BEGIN,END,STEP   exponents of gamma (default 3,-15,-2), or null to keep -g
+  -v N         number of folds (default 5)
+  -out FILE    where to write each point's accuracy, or null for nowhere (default:
+               the training file's name plus ".out", in the current directory)
+  -t, -d, -r, -m, -e, -h, -wLABEL   as in svmfast train
+{_SHARED_HELP.replace("-v's result", "the last line")}
+
+Example: svmfast grid -log2c -1,7,2 -log2g -1,-9,-2 train.txt"""
+
+_RUN_HELP = """\
+Usage: svmfast run script.py [arguments]
+
+Run a Python script after svmfast.patch_sklearn(), so that scikit-learn's SVMs and
+KernelRidge use svmfast's solvers. All that follows the script's name is the
+script's, and so is the exit status.
+
+Example: svmfast run train.py --folds 10"""
+
+# Of either axis of a grid. Its exponents stay where 2 to their power is a normal float.
+_MAX_POINTS = _MAX_EXPONENT = 1000
 
 
 class UsageError(ValueError):
@@ -97,11 +133,20 @@ class Arguments:
     n_folds: int = 0
     quiet: bool = False
     n_threads: int | None = None
+    decision_values: bool = False
+    # grid.py's options, as they were typed. The last three name programs and a plot.
+    log2c: str = "-5,15,2"
+    log2g: str = "3,-15,-2"
+    out: str = ""
+    svmtrain: str = "null"
+    gnuplot: str = "null"
+    png: str = "null"
+    flags: set[str] = field(default_factory=set)  # those that were given
 
 
 class _Option(NamedTuple):
     name: str
-    kind: type
+    kind: type  # a bool takes no value
     wanted: str = "a number"
     allows: Callable[[float], bool] = lambda value: not math.isnan(value)
 
@@ -122,7 +167,12 @@ class Syntax(NamedTuple):
     n_required: int
 
 
-_SHARED = {"-b": _integer("probability", 0, 1), "--threads": _integer("n_threads", 1)}
+_SHARED = {
+    "-b": _integer("probability", 0, 1),
+    "-q": _Option("quiet", bool),
+    "--threads": _integer("n_threads", 1),
+}
+_PREDICT_OPTIONS = {**_SHARED, "--decision-values": _Option("decision_values", bool)}
 _TRAIN_OPTIONS = {
     **_SHARED,
     "-s": _integer("svm_type", 0, 4),
@@ -139,9 +189,17 @@ _TRAIN_OPTIONS = {
     "-v": _integer("n_folds", 2),
     "-w": _Option("weights", float, "a number, 0 or more", lambda value: 0 <= value < math.inf),
 }
+_GRID_OPTIONS = _TRAIN_OPTIONS | {
+    f"-{name}": _Option(name, str, "followed by a value")
+    for name in ("log2c", "log2g", "out", "svmtrain", "gnuplot", "png")
+}
 SYNTAX = {
     "train": Syntax(_TRAIN_HELP, _TRAIN_OPTIONS, ("training_file", "model_file"), 1),
-    "predict": Syntax(_PREDICT_HELP, _SHARED, ("test_file", "model_file", "output_file"), 3),
+    "predict": Syntax(
+        _PREDICT_HELP, _PREDICT_OPTIONS, ("test_file", "model_file", "output_file"), 3
+    ),
+    "grid": Syntax(_GRID_HELP, _GRID_OPTIONS, ("training_file",), 1),
+    "run": Syntax(_RUN_HELP, {}, ("script",), 1),
 }
 
 
@@ -171,13 +229,15 @@ def parse(syntax: Syntax, words: Sequence[str]) -> Arguments:
         if word.startswith("--threads"):
             flag, equals, text = word.partition("=")
             _set(arguments, syntax, flag, text if equals else next(rest, None))
+        elif word in syntax.options and word.startswith("--"):  # not LIBSVM's, so it goes anywhere
+            setattr(arguments, syntax.options[word].name, True)
         elif len(arguments.files) == len(syntax.files):
             arguments.ignored.append(word)
         elif not word.startswith("-"):
             arguments.files.append(word)
         elif arguments.files:
             raise UsageError(f"options go before the file names, but {excerpt(word)} follows one")
-        elif word == "-q":
+        elif word == "-q" and word in syntax.options:
             arguments.quiet = True
         else:
             _set(arguments, syntax, word, next(rest, None))
@@ -191,6 +251,7 @@ def _set(arguments: Arguments, syntax: Syntax, flag: str, text: str | None) -> N
     option = syntax.options.get("-w" if weight else flag)
     if option is None:
         raise UsageError(f"unknown option {excerpt(flag)}")
+    arguments.flags.add(flag)
     if weight:
         label = _value(_integer("", -MAX_INT - 1), "the label in -wLABEL", flag[2:])
         arguments.weights[label] = arguments.weights.get(label, 1) * _value(option, flag, text)
@@ -199,6 +260,8 @@ def _set(arguments: Arguments, syntax: Syntax, flag: str, text: str | None) -> N
 
 
 def _value(option: _Option, flag: str, text: str | None) -> Any:
+    if option.kind is str and text:
+        return text
     try:
         value = float(text or "")
     except ValueError:
@@ -207,3 +270,22 @@ def _value(option: _Option, flag: str, text: str | None) -> Any:
         got = excerpt(text) if text else "nothing"
         raise UsageError(f"{flag} must be {option.wanted}; got {got}")
     return option.kind(value)
+
+
+def exponents(flag: str, text: str) -> list[float] | None:
+    """The values of `begin,end,step`, with both ends. None for `null`."""
+    if text == "null":
+        return None
+    try:
+        begin, end, step = map(float, text.split(","))
+    except ValueError:
+        raise UsageError(f"{flag} must be BEGIN,END,STEP or null; got {excerpt(text)}") from None
+    if not (abs(begin) <= _MAX_EXPONENT and abs(end) <= _MAX_EXPONENT):
+        rule = f"exponents from -{_MAX_EXPONENT} to {_MAX_EXPONENT}"
+    elif not 0 < abs(step) < math.inf or (n_steps := (end - begin) / step) < 0:
+        rule = "a STEP that leads from BEGIN to END"
+    elif n_steps >= _MAX_POINTS:
+        rule = f"at most {_MAX_POINTS} values"
+    else:  # a step such as 0.1 is not exact, and must not lose the end
+        return [round(begin + k * step, 12) + 0.0 for k in range(int(n_steps + 1e-9) + 1)]
+    raise UsageError(f"{flag} must have {rule}; got {excerpt(text)}")

@@ -12,10 +12,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmfast._cli import _summary
-from svmfast._cli._arguments import Arguments, checked_values
+from svmfast._cli._arguments import Arguments, UsageError, checked_values
 from svmfast._common._bar import tqdm
 from svmfast._common._text import MAX_INT
 from svmfast._common._types import Floats, Indices, Table
+from svmfast._estimators._attributes import public_sign
 from svmfast._estimators._twins import ESTIMATORS
 from svmfast._gram._kernels import KINDS, Kernel
 from svmfast._libsvm._data_file import DataRows, read_data
@@ -31,6 +32,7 @@ from svmfast._libsvm._model_file import (
     write_model,
 )
 from svmfast._libsvm._output_file import check_writable, write_lines
+from svmfast._model._model import reordered_pairs
 from svmfast._training._formulations import N_FOLDS, largest_nu
 
 # Like LIBSVM's, a command gives the same folds and probabilities at every run.
@@ -43,13 +45,11 @@ def train(arguments: Arguments) -> list[str]:
     svm_type, (source, *named) = SVM_TYPES[arguments.svm_type], arguments.files
     target = named[0] if named else os.path.basename(source) + ".model"
     if not arguments.n_folds:
-        _check_target(target, [source])
+        check_target(target, [source])
     rows = read_data(source)
-    training = _Training(arguments, rows)
+    training = Training(arguments, rows)
     if arguments.n_folds:
-        if arguments.n_folds > len(rows.y):
-            warnings.warn("-v exceeds the number of rows, so each row is a fold", stacklevel=1)
-        predicted = training.cross_validate(arguments.n_folds, training.lines)
+        predicted = training.cross_validate(training.asked_folds(), training.lines)
         scores = _summary.score_lines(predicted, rows.y, svm_type in REGRESSORS, folds=True)
         return (training.lines or []) + scores
     write_model(training.final_model(), target)
@@ -58,7 +58,9 @@ def train(arguments: Arguments) -> list[str]:
 
 def predict(arguments: Arguments) -> list[str]:
     source, model_path, target = arguments.files
-    _check_target(target, [source, model_path])
+    if arguments.probability and arguments.decision_values:
+        raise UsageError("-b 1 and --decision-values fill the same columns, so give one of them")
+    check_target(target, [source, model_path])
     file, lines = read_model(model_path, zero_based=True), []
     regression = file.svm_type in REGRESSORS
     if file.prob_a is None and file.marks is None:
@@ -68,24 +70,28 @@ def predict(arguments: Arguments) -> list[str]:
         lines.append("Model supports probability estimates, but disabled in prediction.")
     elif regression and file.prob_a is not None:
         lines.append(f"{_summary.LAPLACE}{file.prob_a[0]:g}")
-    rows = read_data(source)
+    rows = read_data(source, needs_labels=False)
     try:
-        predicted, probabilities = _apply(file, rows.X, arguments)
+        predicted, columns = _apply(file, rows.X, arguments)
     except ValueError as error:
         raise ValueError(f"{source}: {error}") from None
     text = (f"{value:.17g}" for value in predicted.tolist())
-    if probabilities is None:
+    if columns is None:
         write_lines(target, text)
     else:
-        shares = ("".join(f" {share:g}" for share in row.tolist()) for row in probabilities)
-        head = "labels" + "".join(f" {label}" for label in file.labels)
-        head = head if file.marks is None else "label normal outlier"
-        write_lines(target, itertools.chain([head], map(str.__add__, text, shares)))
-    lines += _summary.score_lines(predicted, rows.y, regression, folds=False)
+        form = ".17g" if arguments.decision_values else "g"
+        rest = ("".join(f" {value:{form}}" for value in row.tolist()) for row in columns)
+        if file.svm_type in CLASSIFIERS:
+            head = ["labels" + "".join(f" {label}" for label in file.labels)]
+        else:
+            head = ["label normal outlier"] if arguments.probability else []
+        write_lines(target, itertools.chain(head, map(str.__add__, text, rest)))
+    if rows.labelled:
+        lines += _summary.score_lines(predicted, rows.y, regression, folds=False)
     return [] if arguments.quiet else lines
 
 
-def _check_target(target: str, sources: list[str]) -> None:
+def check_target(target: str, sources: list[str]) -> None:
     check_writable(target)
     if os.path.isfile(target) and any(os.path.samefile(target, source) for source in sources):
         raise ValueError(f"{target}: this is an input file, and would be overwritten")
@@ -106,8 +112,11 @@ def _prepared(file: ModelFile, X: Table, arguments: Arguments) -> tuple[Any, Tab
 
 
 def _apply(file: ModelFile, X: Table, arguments: Arguments) -> tuple[Floats, Floats | None]:
-    """Predictions, and with -b 1 the probabilities of the file's labels, or of 1 and -1."""
+    """Predictions, and with -b 1 the probabilities of the file's labels, or of 1 and -1. With
+    --decision-values, those."""
     model, X = _prepared(file, X, arguments)
+    if arguments.decision_values:
+        return model.predict(X), _decision_values(file, model, X)
     if arguments.probability and file.marks is not None:
         values = model.decision_function(X)
         return np.where(values > 0, 1.0, -1.0), shares_of(values, file.marks)
@@ -117,20 +126,31 @@ def _apply(file: ModelFile, X: Table, arguments: Arguments) -> tuple[Floats, Flo
     return file.labels[probabilities.argmax(axis=1)], probabilities
 
 
+def _decision_values(file: ModelFile, model: Any, X: Table) -> Floats:
+    """As LIBSVM's svm_predict_values gives them: a column for each pair of the file's labels,
+    positive for its first. Other models have one column."""
+    if file.svm_type not in CLASSIFIERS:
+        return np.asarray(getattr(model, "decision_function", model.predict)(X))[:, None]
+    values = model.set_params(decision_function_shape="ovo").decision_function(X)
+    pairs, signs = reordered_pairs(np.searchsorted(model.classes_, file.labels))
+    signs *= public_sign(model._model())
+    return np.asarray(values.reshape(len(values), -1)[:, pairs] * signs)
+
+
 def _label_order(y: Floats) -> Indices:
     """Positions among the sorted labels: by first appearance, except that +1 comes before -1."""
     labels, firsts = np.unique(y, return_index=True)
     return np.array([1, 0]) if labels.tolist() == [-1, 1] else np.argsort(firsts)
 
 
-class _Training:
+class Training:
     """Fits models to rows of one file. `lines` gathers what to print, unless it is None."""
 
     def __init__(self, arguments: Arguments, rows: DataRows) -> None:
         self._X, self._y, self._path = rows.X, rows.y, rows.path
         self._type = SVM_TYPES[arguments.svm_type]
         self._kernel = list(KERNELS)[arguments.kernel_type]
-        self._shown = not arguments.quiet and sys.stderr.isatty()
+        self.shown = not arguments.quiet and sys.stderr.isatty()
         self.lines: list[str] | None = None if arguments.quiet else []
         highest = rows.X.shape[1] - 1
         self._arguments = replace(arguments, gamma=arguments.gamma or (highest and 1 / highest))
@@ -147,38 +167,55 @@ class _Training:
                 warnings.warn(f"class label {label} specified in weight is not found", stacklevel=1)
 
     def final_model(self) -> ModelFile:
-        file = self._fit(np.arange(len(self._y)), self._shown, self.lines)
+        file = self._fit(np.arange(len(self._y)), self.shown, self.lines)
         if not self._arguments.probability or self._type in CLASSIFIERS:
             return file
         if self._type == "one_class":
             model, X = _prepared(file, self._X, self._arguments)
             return file._replace(marks=marks_of(model.decision_function(X)))
-        errors = np.abs(self._y - self.cross_validate(N_FOLDS, None))
+        errors = np.abs(self._y - self.cross_validate(self._folds(N_FOLDS), None))
         scale = errors[errors <= _OUTLIER_DEVIATIONS * math.sqrt(2) * errors.mean()].mean()
         if self.lines is not None:
             self.lines.insert(0, f"{_summary.LAPLACE} {scale:g}")
         return file._replace(prob_a=np.array([scale]))
 
-    def cross_validate(self, n_folds: int, lines: list[str] | None) -> Floats:
-        """Each row's prediction from the other folds. Classes are spread evenly over them."""
+    def asked_folds(self) -> list[Indices]:
+        """The folds of -v."""
+        if self._arguments.n_folds > len(self._y):
+            warnings.warn("-v exceeds the number of rows, so each row is a fold", stacklevel=1)
+        return self._folds(self._arguments.n_folds)
+
+    def _folds(self, n_folds: int) -> list[Indices]:
+        """The rows that each holds out. Classes are spread evenly over them."""
         n_rows = len(self._y)
         if n_rows < 2:
             raise ValueError(f"{self._path}: cross-validation needs at least 2 rows")
         n_folds, dealt = min(n_folds, n_rows), np.random.default_rng(_SEED).permutation(n_rows)
         if self._type in CLASSIFIERS:
             dealt = dealt[np.argsort(self._y[dealt], kind="stable")]
+        return [dealt[fold::n_folds] for fold in range(n_folds)]
+
+    def cross_validate(self, folds: list[Indices], lines: list[str] | None) -> Floats:
+        """Each row's prediction from the other folds."""
+        n_rows = len(self._y)
         predicted = np.empty(n_rows)
-        for fold in tqdm(range(n_folds), "svmfast", unit="fold", disable=not self._shown):
-            held_out = dealt[fold::n_folds]
+        for held_out in tqdm(folds, "svmfast", unit="fold", disable=not self.shown):
             file = self._fit(np.delete(np.arange(n_rows), held_out), False, lines)
             predicted[held_out], _ = _apply(file, self._X[held_out], self._arguments)
         return predicted
 
+    def places(self, labels: Floats) -> Indices:
+        """Each label's place in the order of the whole file, which decides tied votes."""
+        return np.argsort(_label_order(self._y))[np.searchsorted(np.unique(self._y), labels)]
+
+    def samples(self, rows: Indices) -> Table:
+        """These rows as an estimator takes them for a fit."""
+        X = self._X[rows]
+        return _gram(X, self._columns[rows]) if self._kernel == "precomputed" else X
+
     def _fit(self, rows: Indices, shown: bool, lines: list[str] | None) -> ModelFile:
-        X, y = self._X[rows], self._y[rows]
-        if self._kernel == "precomputed":
-            X = _gram(X, self._columns[rows])
-        model = self._estimator(y).set_params(verbose=shown)
+        X, y = self.samples(rows), self._y[rows]
+        model = self.estimator(y).set_params(verbose=shown)
         if self._type not in CLASSIFIERS:
             file = to_model_file(model.fit(X, y), zero_based=True)
             report = None if lines is None else _summary.single_lines(model, X, y)
@@ -186,7 +223,8 @@ class _Training:
             file = self._constant(y[:1])
             report = iter(["WARNING: training data in only one class.", "Total nSV = 0"])
         else:
-            order, sizes = _label_order(y), np.unique(y, return_counts=True)[1]
+            labels, sizes = np.unique(y, return_counts=True)
+            order = np.argsort(self.places(labels))
             file = reordered(to_model_file(model.fit(X, y.astype(int)), zero_based=True), order)
             report = _summary.classifier_lines(model, X, sizes, order)
         if lines is not None and report is not None:
@@ -196,7 +234,7 @@ class _Training:
             file = file._replace(vectors=sp.csr_array(serials[:, None].astype(np.float64)))
         return file
 
-    def _estimator(self, y: Floats) -> Any:
+    def estimator(self, y: Floats) -> Any:
         """Options that this model has no use for stay out, whatever their values."""
         arguments, model = self._arguments, ESTIMATORS[self._type](kernel=self._kernel)
         names = {"C", "nu", "epsilon", "cache_size", "tol", "n_threads"} & set(model.get_params())

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-import sklearn.svm
 from sklearn.base import is_classifier
+from sklearn.svm import _classes
 from sklearn.utils import _openmp_helpers
 from sklearn.utils._param_validation import (
     Hidden,
@@ -78,9 +78,14 @@ def metadata_of_rows(X: Any, metadata: dict[str, Any], rows: Any) -> dict[str, A
     return taken
 
 
+def twin_class(name: str) -> Any:
+    """One of scikit-learn's SVMs, also where a program has bound its public name to another."""
+    return getattr(_classes, name)
+
+
 def build_twin(estimator: Any, name: str, model: Any, training_rows: Any) -> Any:
     """scikit-learn's estimator `name`, with the parameters of `estimator` and its fitted Model."""
-    twin = getattr(sklearn.svm, name)()
+    twin = twin_class(name)()
     defaults, twin = twin.get_params(), with_settings_of(estimator, twin)
     wants_probability = getattr(estimator, "probability", False) not in (False, "deprecated")
     if "probability" in defaults and not wants_probability:
@@ -92,6 +97,12 @@ def build_twin(estimator: Any, name: str, model: Any, training_rows: Any) -> Any
             stacklevel=3,
         )
         model = model._replace(sigmoids=None)
+    fill_twin(twin, estimator, model, training_rows)
+    return twin
+
+
+def fill_twin(twin: Any, estimator: Any, model: Any, training_rows: Any) -> None:
+    """Give scikit-learn's SVM a copy of the fit of `estimator`, whose Model is `model`."""
     vars(twin).update(_shared_state(estimator))
     # Its private arrays have the Model's sign.
     twin._dual_coef_, twin._intercept_ = copy.deepcopy((twin.dual_coef_, model.intercept))
@@ -105,7 +116,22 @@ def build_twin(estimator: Any, name: str, model: Any, training_rows: Any) -> Any
     twin._gamma, twin._sparse = model.kernel.gamma, sp.issparse(model.vectors)
     if training_rows is not None:
         twin._BaseLibSVM__Xfit = training_rows
-    return twin
+
+
+def drop_sigmoids(twin: Any) -> None:
+    twin._probA, twin._probB = np.empty((2, 0))
+
+
+def coefficients_in_use(twin: Any) -> tuple[Any, Any]:
+    """The `dual_coef_` and `intercept_` that scikit-learn's SVM predicts from. They are private,
+    and for two classes have the opposite sign."""
+    return twin._dual_coef_, twin._intercept_
+
+
+def private_numbers(twin: Any) -> list[Any]:
+    """All that scikit-learn's SVM predicts from, beyond its parameters and public attributes."""
+    names = "_dual_coef_", "_intercept_", "_n_support", "_gamma", "_probA", "_probB"
+    return [getattr(twin, name, ()) for name in names]
 
 
 def read_twin(twin: Any) -> tuple[dict[str, Any], float, Any]:

@@ -1,9 +1,11 @@
-"""`svmfast train` and `svmfast predict`, against svm-train and svm-predict."""
+"""`svmfast train`, `predict` and `grid`, against svm-train, svm-predict and grid.py."""
 
 import bz2
 import gzip
+import lzma
 import os
 import re
+import shutil
 import subprocess
 import sys
 from importlib.metadata import PackageNotFoundError, distribution
@@ -277,6 +279,7 @@ def test_extreme_indices(data, run):
         ("data", CLEAN.replace("100", "1E+2").replace("0.25", "2.5e-1").encode()),
         ("data.gz", gzip.compress(CLEAN.encode("utf-8-sig"), mtime=0)),
         ("data.bz2", bz2.compress(CLEAN.encode())),
+        ("data.xz", lzma.compress(CLEAN.encode("utf-8-sig"))),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -307,6 +310,9 @@ def test_untidy_data_gives_the_same_model(name, content, run):
         ("bad", None, "No such file"),
         ("bad.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cannot be read"),
         ("bad.bz2", CLEAN.encode(), "cannot be read"),
+        ("bad.xz", CLEAN.encode(), "cannot be read"),
+        ("bad.xz", lzma.compress(CLEAN.encode())[:-30], "cannot be read"),
+        ("bad", b"1 1:1\n1:1 2:1\n", "line 2: the row has no label"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -322,7 +328,7 @@ def test_bad_data_gets_one_line_with_the_file_and_the_cause(name, content, cause
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("", "must be train or predict"),
+        ("", "must be train, predict, grid or run"),
         ("train", "training_file is missing"),
         ("predict test model", "output_file is missing"),
         ("train -x 1 train", "unknown option '-x'"),
@@ -343,14 +349,120 @@ def test_bad_data_gets_one_line_with_the_file_and_the_cause(name, content, cause
         ("train train .", ".: Is a directory"),
         ("train train train", "train: this is an input file"),
         ("predict -b 1 test model out", "model: the model does not support probability"),
+        ("predict -b 1 --decision-values test model out", "give one of them"),
+        ("predict mixed model out", "mixed, line 2: the first row has no label"),
+        ("train mixed", "mixed, line 1: the row has no label"),
+        ("grid -log2c 1,2 train", "-log2c must be BEGIN,END,STEP or null"),
+        ("grid -log2g 1,2,0 train", "-log2g must have a STEP that leads"),
+        ("grid -log2g 1,5,-1 train", "-log2g must have a STEP that leads"),
+        ("grid -log2c 0,1,1e-320 train", "at most 1000 values"),
+        ("grid -log2c 0,nan,1 train", "exponents from -1000 to 1000"),
+        ("grid -log2c null -log2g null train", "nothing to search"),
+        ("grid -c 2 train", "-c needs -log2c null"),
+        ("grid -s 3 train", "got -s 3"),
+        ("grid -resume train", "unknown option '-resume'"),
+        ("grid -out", "-out must be followed by a value"),
+        ("grid -out train train", "this is an input file"),
+        ("grid uneven", "two classes with at least 2 rows"),
+        ("grid real", "line 2: a class label must be"),
+        ("run", "the script is missing"),
+        ("run -q x.py", "unknown option '-q'"),
+        ("run x.py", "x.py: No such file"),
         ("predict model test out", "test, line 1: expected a keyword of a LIBSVM model"),
     ],
 )
 def test_a_bad_command_gets_one_line(command, cause, run, fail):
     Path("uneven").write_text("1 1:1\n" + "2 1:2\n" * 5)
     Path("real").write_text("1 1:1\n2.5 1:2\n")
+    Path("mixed").write_text("1:1\n2 1:2\n")
     run("train -q train model")
     assert cause in fail(command)
+
+
+@pytest.mark.parametrize("flags", ["-b 1", "-s 3", "-t 4"])
+def test_rows_without_labels_get_the_same_predictions_and_no_score(flags, run):
+    if flags == "-t 4":
+        X, y = samples()
+        for name in "train", "test":
+            write_kernel(Path(name), rbf_kernel(X), y)
+    run(f"train {flags} train model")
+    rows = [line.partition(" ")[2] for line in Path("test").read_text().splitlines()]
+    Path("bare").write_text("# rows\r\n" + "\r\n".join(rows).replace(":", ": "), "utf-8-sig")
+    flags = flags if flags == "-b 1" else ""
+    run(f"predict {flags} test model expected")
+    assert run(f"predict {flags} bare model out") == ""
+    assert Path("out").read_text() == Path("expected").read_text()
+
+
+def test_a_blank_line_among_rows_without_labels_gets_a_warning(run):
+    run("train train model")
+    Path("bare").write_text("1:1\n\n1:0\n")
+    run("predict bare model out", warning="bare, line 2: blank lines give no prediction")
+    assert len(np.loadtxt("out")) == 2
+
+
+@needs_library
+@pytest.mark.parametrize(
+    ("labels", "svm_type"),
+    [((7, -2, 30, 4), 0), ((-1, 1), 0), ((0, 1), 1), ((3,), 0), ((1,), 2), ((), 3)],
+)
+def test_decision_values_are_libsvms(labels, svm_type, run):
+    from libsvm import svmutil
+
+    use_data(labels)
+    run(f"train -s {svm_type} train model")
+    assert run("predict test model out --decision-values") == run("predict test model plain")
+    model, lines = svmutil.svm_load_model("model"), Path("out").read_text().splitlines()
+    predicted, _, values = svmutil.svm_predict(*svmutil.svm_read_problem("test"), model, "-q")
+    if svm_type < 2:
+        assert lines.pop(0).split() == ["labels", *map(str, model.get_labels())]
+    columns = [predicted] if labels == (3,) else [predicted, values]  # one class has no pair
+    assert_allclose(np.loadtxt(lines, ndmin=2), np.column_stack(columns), atol=1e-9)
+
+
+@pytest.mark.parametrize("flags", ["", "-t 1 -d 2 -r 1 -w7 3", "-t 0", "-t 4"])
+def test_a_grids_rates_are_those_of_train(flags, run):
+    X, y = samples(n_rows=61)  # uneven folds, where the mean of their scores would differ
+    y[0] = 9  # which one fold lacks
+    if flags == "-t 4":
+        write_kernel(Path("train"), rbf_kernel(X), y)
+    else:
+        write_data("train", X, y)
+    flags += " -q -e 1e-7 -v 4"
+    printed = run(f"grid -log2c -1,3,4 -log2g -1,-4,-3 {flags} train")
+    found = np.array(re.findall(r"=(\S+)", Path("train.out").read_text()), float).reshape(-1, 3)
+    assert found[:, :2].tolist() == [[-1, -1], [-1, -4], [3, -1], [3, -4]]
+    for c, g, rate in found:
+        assert f"= {rate:g}%" in run(f"train -c {2**c} -g {2**g} {flags} train")
+    c, g, rate = min(found.tolist(), key=lambda row: (-row[2], row))
+    assert printed == f"{2**c} {2**g} {rate}\n"
+
+
+@pytest.mark.skipif(not shutil.which("svm-grid"), reason="needs grid.py: install libsvm-tools")
+@pytest.mark.parametrize(
+    "axes", ["-log2c -1,2,1.5 -log2g 0,-2,-2", "-log2c null -log2g -3,0,3", "-log2g null"]
+)
+def test_a_grid_prints_and_writes_what_grid_py_does(axes, run):
+    write_data("train", *samples((1, -1), 24))  # each row is a fold, so the folds are the same
+    flags = f"{axes} -v 24 -e 1e-7 -svmtrain {shutil.which('svm-train')} -gnuplot null"
+    ours = run(f"grid {flags} -out ours train").splitlines()
+    command = [sys.executable, shutil.which("svm-grid"), *flags.split(), "-out", "theirs", "train"]
+    theirs = subprocess.check_output(command, text=True).splitlines()
+    records = [sorted(Path(name).read_text().splitlines()) for name in ("ours", "theirs")]
+    assert records[0] == records[1]
+    assert [re.sub(NUMBER, "0", line) for line in ours] == [
+        re.sub(NUMBER, "0", line) for line in theirs
+    ]
+    assert ours[-1].split()[-1] == theirs[-1].split()[-1]
+
+
+def test_a_grids_corner_cases(run):
+    Path("wide").write_text("1 1:1 2147483647:1\n2 1:-2\n" * 3)
+    lines = run("grid -v 3 -log2c 0,0.3,0.1 -log2g null -g 1 -out null wide").splitlines()
+    assert [line.split()[1] for line in lines] == ["0.0", "0.1", "0.2", "0.3", "100.0"]
+    assert sorted(path.name for path in Path().iterdir()) == ["test", "train", "wide"]
+    assert run("grid -q -v 2 -png x.png wide", warning="no plot").endswith(" 100.0\n")
+    assert len(Path("wide.out").read_text().splitlines()) == 11 * 10
 
 
 def test_what_libsvm_passes_over_gets_a_warning(run):
@@ -406,6 +518,8 @@ def test_a_terminal_gets_a_progress_bar(flags, shown, capsys, monkeypatch):
 def test_help_and_version(run):
     assert run("--version") == run("train --version") == f"svmfast {svmfast.__version__}\n"
     assert "svmfast predict" in run("--help")
+    assert "-log2c" in run("grid --help")
+    assert "script.py" in run("run --help")
     assert "-b 0|1" in run("predict --help")
     assert set(re.findall(r"(?m)^  -(\w)", run("train -h"))) == set("stdgrcnpmehbwvq")
 

@@ -1,0 +1,185 @@
+"""Converting whatever holds estimators. test_persistence.py has the bare SVMs."""
+
+import functools
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+import sklearn
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import ensemble
+from sklearn.base import clone, is_classifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import RFE
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from support import recipe, run_python, target_for
+
+import svmfast
+from svmfast import (
+    SVC,
+    SVCCV,
+    SVR,
+    SVRCV,
+    KernelRidge,
+    LinearSVC,
+    LinearSVR,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+    from_sklearn,
+    to_sklearn,
+)
+
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*prob.*deprecated:FutureWarning", "ignore:The best point lies on the edge"
+)
+X, t = recipe(90)
+y = target_for(SVC(), t, 3)
+METHODS = "predict", "decision_function", "predict_proba", "score_samples"
+HOLDERS = {
+    "pipeline": make_pipeline(StandardScaler(), SVC(probability=True, n_threads=1)),
+    "selector": make_pipeline(RFE(SVR(kernel="linear")), OneClassSVM()),
+    "grid": GridSearchCV(make_pipeline(SVC()), {"svc": [NuSVC(), LinearSVC()]}, cv=2),
+    "search": SVCCV(cv=2),
+    "scores": SVRCV(Cs=[1, 3], cv=2, scoring=["r2", "explained_variance"], refit="r2"),
+    "calibrator": CalibratedClassifierCV(make_pipeline(StandardScaler(), SVCCV(cv=2)), cv=2),
+    "frozen": CalibratedClassifierCV(FrozenEstimator(SVC().fit(X, y)), cv=2),
+    "rest": OneVsRestClassifier(SVC()),
+    "bagging": ensemble.BaggingClassifier(SVCCV(Cs=[1, 3], cv=2), 2, random_state=0),
+    "stacking": ensemble.StackingRegressor([("a", NuSVR()), ("b", LinearSVR())], SVR(), cv=2),
+    "target": TransformedTargetRegressor(KernelRidge(kernel="rbf"), transformer=StandardScaler()),
+    "ridge": KernelRidge(kernel="poly", degree=2),
+}
+
+
+@functools.cache
+def fitted(name):
+    model = clone(HOLDERS[name])
+    return model.fit(X, y if is_classifier(model) else t)
+
+
+def results(model):
+    return {name: getattr(model, name)(X) for name in METHODS if hasattr(model, name)}
+
+
+def assert_same_results(ours, theirs):
+    assert ours.keys() == theirs.keys()
+    for name in ours:
+        assert_allclose(ours[name], theirs[name], atol=1e-8)
+
+
+@pytest.mark.parametrize("name", HOLDERS)
+def test_there_and_back(name):
+    model = fitted(name)
+    expected, before = results(model), pickle.dumps(model)
+    theirs = to_sklearn(model)
+    assert pickle.dumps(model) == before
+    assert_same_results(results(theirs), expected)
+    stored = pickle.dumps(theirs)
+    back = from_sklearn(theirs)
+    assert pickle.dumps(theirs) == stored
+    assert b"sklearn.svm" not in pickle.dumps(back)
+    assert b"sklearn.kernel_ridge" not in pickle.dumps(back)
+    assert_same_results(results(back), expected)
+
+
+def test_the_results_open_without_svmfast(tmp_path):
+    models = [to_sklearn(fitted(name)) for name in HOLDERS]
+    (tmp_path / "models").write_bytes(pickle.dumps((models, X)))
+    program = """
+    import pickle, sys
+    sys.modules["svmfast"] = None
+    models, X = pickle.load(open("models", "rb"))
+    print([model.predict(X).round(6).tolist() for model in models])
+    """
+    assert eval(run_python(program, tmp_path)) == [m.predict(X).round(6).tolist() for m in models]
+
+
+def test_a_search_becomes_a_grid_search_that_can_be_fitted_again():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    ours = SVRCV(Cs=[3, 1], gammas=[0.1, "scale"], epsilons=[0.2], cv=3, tol=1e-7).fit(frame, t)
+    theirs = to_sklearn(ours)
+    again = clone(theirs).fit(frame, t)
+    assert theirs.param_grid == {"C": [3, 1], "epsilon": [0.2], "gamma": [0.1, "scale"]}
+    assert {name for name in vars(again).keys() ^ vars(theirs).keys() if name[0] != "_"} == set()
+    assert (theirs.best_params_, theirs.best_index_) == (again.best_params_, again.best_index_)
+    assert_allclose(*(m.cv_results_["mean_test_score"] for m in (theirs, again)), atol=1e-5)
+    assert theirs.score(frame, t) == pytest.approx(ours.score(frame, t))
+    assert to_sklearn(fitted("scores")).score(X, t) == pytest.approx(fitted("scores").score(X, t))
+
+
+def test_a_copy_shares_within_itself_and_nothing_with_the_original():
+    model = make_pipeline(FunctionTransformer(lambda X: X + 1), KernelRidge()).fit(X, t)
+    copy = to_sklearn({"whole": model, "last": model[-1]})
+    assert copy["whole"][-1] is copy["last"]
+    assert not np.shares_memory(copy["last"].X_fit_, model[-1].X_fit_)
+    assert_allclose(copy["whole"].predict(X), model.predict(X))
+
+
+def test_metadata_requests_are_kept():
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = make_pipeline(SVC().set_fit_request(sample_weight="w")).fit(X, y, w=1.0 + y)
+        theirs = to_sklearn(model)
+        assert b"svmfast" not in pickle.dumps(theirs)
+        again = from_sklearn(theirs).fit(X, y, w=1.0 + y)
+    assert_array_equal(again[-1].dual_coef_, model[-1].dual_coef_)
+
+
+@pytest.mark.parametrize("table", [X, sp.csc_matrix(X), X.astype(np.float32)])
+@pytest.mark.parametrize("kernel", ["linear", "polynomial", "laplacian", "cosine", "chi2"])
+def test_kernel_ridge(kernel, table):
+    table, targets = abs(table), np.c_[t, y]
+    for cls, convert in (KernelRidge, to_sklearn), (sklearn.kernel_ridge.KernelRidge, from_sklearn):
+        if kernel == "chi2" and sp.issparse(table):
+            table = table.toarray()
+        model = cls(alpha=[1, 2], kernel=kernel, gamma=0.2).fit(table, targets)
+        other = convert(model)
+        assert type(other) is not cls
+        accuracy = 1e-3 if table.dtype == np.float32 else 1e-9  # scikit-learn stays in float32
+        assert_allclose(other.predict(table), model.predict(table), atol=accuracy)
+
+
+def test_a_ridge_that_scikit_learn_would_round_away_gets_a_warning():
+    with pytest.warns(UserWarning, match="loses digits at alpha=1e-12"):
+        to_sklearn(KernelRidge(alpha=1e-12).fit(X * 100, t))
+
+
+class Shifted(SVR):
+    def predict(self, X):
+        return super().predict(X) + 1
+
+
+class TheirShifted(sklearn.svm.SVR):
+    def predict(self, X):
+        return super().predict(X) + 1
+
+
+@pytest.mark.parametrize(
+    ("convert", "model", "error", "cause"),
+    [
+        (to_sklearn, Shifted().fit(X, t), ValueError, "Shifted has its own predict"),
+        (from_sklearn, make_pipeline(TheirShifted()), ValueError, "Shifted has its own predict"),
+        (to_sklearn, SVC(kernel=svmfast.kernels.gram).fit(X, y), ValueError, "kernels.gram"),
+        (to_sklearn, make_pipeline(SVCCV()), NotFittedError, "SVCCV that was never fitted"),
+        (to_sklearn, SVC(), NotFittedError, "SVC"),
+        (to_sklearn, "model.pickle", TypeError, "got builtins.str"),
+        (from_sklearn, make_pipeline(StandardScaler()), TypeError, "got sklearn.pipeline"),
+    ],
+)
+def test_refusals(convert, model, error, cause):
+    with pytest.raises(error, match=cause):
+        convert(model)
+
+
+def test_a_name_that_was_bound_by_hand(monkeypatch):
+    theirs = sklearn.svm.SVC
+    monkeypatch.setattr(sklearn.svm, "SVC", SVC)
+    assert type(to_sklearn(SVC().fit(X, y))) is theirs
