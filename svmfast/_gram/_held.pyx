@@ -10,7 +10,7 @@ SMO reads only the rows of variables that move, so a row is joined from its bloc
 
 cimport cython
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from svmfast._gram._entries cimport SCALAR_COST, Entries
 from svmfast._simd._leaves cimport allocate, padded
@@ -29,6 +29,20 @@ cdef int compute(Entries tiles, const int32_t* first, Py_ssize_t n_first, const 
     if first == second and n_first == n_second:
         return tiles.fill_square(first, n_first, pointers)
     return tiles.fill(second, n_second, first, n_first, pointers)
+
+
+cdef inline bint is_doubled(const int32_t* rows, Py_ssize_t n) noexcept nogil:
+    return n % 2 == 0 and memcmp(rows, rows + n // 2, n // 2 * sizeof(int32_t)) == 0
+
+
+cdef void repeat_corner(Table table, Py_ssize_t n) noexcept nogil:
+    """Copy the first n x n entries to the other three quarters of a square."""
+    cdef Py_ssize_t i
+    cdef double* row
+    for i in range(n):
+        row = table.first + i * table.stride
+        memcpy(row + n, row, n * sizeof(double))
+        memcpy(row + n * table.stride, row, 2 * n * sizeof(double))
 
 
 @cython.final
@@ -79,8 +93,13 @@ cdef class HeldPair(Entries):
         cdef Py_ssize_t n_second = self.sides.starts[second_end] - self.sides.starts[second]
         self.corner[0], self.corner[1] = self.sides.starts[first], self.sides.starts[second]
         self.square, self.covered.stride = first == second, stride_for(padded(n_second))
-        return compute(self.tiles, &self.sides.rows[0] + self.corner[0], n_first,
-                       &self.sides.rows[0] + self.corner[1], n_second, self.covered, self.pointers)
+        cdef const int32_t* rows = &self.sides.rows[0] + self.corner[0]
+        if self.square and is_doubled(rows, n_first):  # as NuSVR's two sides are
+            compute(self.tiles, rows, n_first // 2, rows, n_first // 2, self.covered, self.pointers)
+            repeat_corner(self.covered, n_first // 2)
+            return 0
+        return compute(self.tiles, rows, n_first, &self.sides.rows[0] + self.corner[1], n_second,
+                       self.covered, self.pointers)
 
     cdef int choose(self, Py_ssize_t i, Py_ssize_t j) except -1 nogil:
         cdef Py_ssize_t v, first = self.sides.starts[i], second = self.sides.starts[j]

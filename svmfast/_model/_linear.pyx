@@ -13,8 +13,8 @@ from svmfast._common._threads import let_signals_in, threads_for_pass
 
 cdef enum:
     WORK_PER_POLL = 1 << 26
-    # Rows that a thread takes at a time: whole tiles of every height.
-    BAND = 12
+    # Rows that a thread takes at a time: whole tiles of any height, and enough to repay packing w.
+    BAND = 120
 
 
 cdef struct Job:
@@ -70,6 +70,7 @@ def linear_outputs(X, coef, const double[::1] intercept, int n_threads):
     cdef Py_ssize_t work = (size + n_rows) * (1 + job.n_outputs // 8)
     n_threads = threads_for_pass(work // 4, n_threads)
     cdef Py_ssize_t rows_per_poll = 1 + n_rows // (1 + work // WORK_PER_POLL)
+    rows_per_poll = max(rows_per_poll, min(8 * rows_per_poll, BAND * n_threads))
     while job.end < n_rows:
         job.first, job.end = job.end, min(job.end + rows_per_poll, n_rows)
         with nogil:

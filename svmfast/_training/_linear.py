@@ -123,8 +123,11 @@ def _in_use(X: Any) -> tuple[Any, Indices | None]:
     """Very wide sparse X without its empty columns, and the numbers of those that it keeps."""
     if isinstance(X, np.ndarray) or not 0 < X.nnz < X.shape[1]:
         return X, None
-    columns, indices = np.unique(X.indices, return_inverse=True)
-    return sp.csr_array((X.data, indices, X.indptr), (X.shape[0], len(columns))), columns
+    used, places = np.zeros(X.shape[1], bool), np.empty(X.shape[1], X.indices.dtype)
+    used[X.indices] = True
+    columns = np.flatnonzero(used)
+    places[columns] = np.arange(len(columns))
+    return sp.csr_array((X.data, places[X.indices], X.indptr), (X.shape[0], len(columns))), columns
 
 
 def _padded(values: Any) -> Floats:

@@ -14,7 +14,9 @@ from svmfast._common._types import Floats, Indices
 # its blocks, on packing the samples each round, and on its certificate. K is held if that costs
 # no more.
 _LAZY_ROWS = 256
-_MAX_HELD = 1440  # rows of a held pair, which then takes 16 MB at most
+# Rows of a held pair, which then takes 16 MB at most. A given K has less to gain, and gets 8 MB.
+# A held pair starts as one working set, so these may not exceed the solver's largest.
+_MAX_HELD, _MAX_HELD_GIVEN = 1440, 1024
 # Rows of a shelf: enough to fill the tiles, and few enough that a block stays in the L2 cache.
 # Within that, there are enough shelves for their tasks to keep several threads busy.
 _SHELF_ROWS, _WANTED_SHELVES = (64, 256), 8
@@ -50,7 +52,8 @@ def plan_for(starts: Indices, given: bool = False) -> Plan:
     a, b = largest[i], largest[j]
     # A side's own block is a triangle, shared among all its pairs.
     entries = a * b + (a * a + b * b) / (2 * (n_sides - 1))
-    holds = (given | (entries <= _LAZY_ROWS * (a + b))) & (a + b <= _MAX_HELD)
+    pays = a + b <= _MAX_HELD_GIVEN if given else entries <= _LAZY_ROWS * (a + b)
+    holds = pays & (a + b <= _MAX_HELD)
     n_problems = np.where(i == j, counts[i] * (counts[i] - 1) // 2, counts[i] * counts[j])
     work = n_problems * ((a + b) ** 2.0 + _PROBLEM_WORK)
     tasks = np.array([edges[i], edges[i + 1], edges[j], edges[j + 1], holds], np.int32).T

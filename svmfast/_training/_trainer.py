@@ -91,7 +91,8 @@ class Trainer:
         capacity = max(int(plan.size[cuts[0] : cuts[-1]].max()), 1)
         budget, block = max(self.settings.cache_bytes, _LEAST_BLOCK_BYTES), block_bytes(capacity)
         sides = self._side_blocks(job[0], plan, budget / 2) if plan.tasks[cuts[0], -1] else None
-        team = min(team, len(cuts) - 1, max(int(budget // (4 * block if sides else block)), 1))
+        each = block + (8 * (capacity**2 + 2 * plan.n_covered**2) if sides else 0)
+        team = min(team, len(cuts) - 1, max(int(budget // each), 1))
         cache_bytes = max(self.settings.cache_bytes / team - block, 0)
         settings = self.settings._replace(cache_bytes=cache_bytes)
         queue, n_threads = iter(list(itertools.pairwise(cuts))), self._n_threads // team

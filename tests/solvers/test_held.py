@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from support import assert_optimal, assert_same_bits
 
-from svmfast import SVC
+from svmfast import SVC, NuSVR
 from svmfast._training import _trainer
 from svmfast._training._plan import plan_for
 
@@ -63,3 +63,10 @@ def test_no_bit_depends_on_threads_or_on_room_for_the_blocks(probability, monkey
 def test_many_classes_share_their_entries():
     X, y = classes([10] * 100, 8)
     assert SVC().fit(X, y)._counts["entries"] < 0.6 * len(y) ** 2
+
+
+def test_the_two_sides_of_nu_svr_share_their_entries():
+    X, y = classes([50, 50], 8)
+    model = NuSVR().fit(X, y)
+    assert_optimal(model, X, y)
+    assert model._counts["entries"] == len(y) ** 2

@@ -13,8 +13,8 @@ from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from svmfast._common._team cimport share
-from svmfast._simd._leaves cimport allocate, leaves_for, read
-from svmfast._simd._linear cimport MAX_LANES, SWEEP_ROWS, Loss, Output, Sweep, Sweeper
+from svmfast._simd._leaves cimport allocate, leaves_for
+from svmfast._simd._linear cimport MAX_LANES, PAD, SWEEP_ROWS, Loss, Output, Sweep, Sweeper
 from svmfast._solvers.linear._design cimport DesignMatrix, address, loss_of
 
 import numpy as np
@@ -64,6 +64,16 @@ cdef void shuffle(Block* block) noexcept nogil:
         j = (<uint64_t><uint32_t>(state >> 32) * <uint64_t>(i + 1)) >> 32
         block.rows[i], block.rows[j] = block.rows[j], block.rows[i]
     block.random = state
+
+
+cdef inline void sum_squares(const cython.floating* w, Py_ssize_t size, Py_ssize_t n_strands,
+                             double* squares) noexcept nogil:
+    cdef Py_ssize_t i, lane
+    for lane in range(n_strands):
+        squares[lane] = 0
+    for i in range(size // n_strands):
+        for lane in range(n_strands):
+            squares[lane] += <double>w[i * n_strands + lane] * w[i * n_strands + lane]
 
 
 cdef void advance_task(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
@@ -222,17 +232,16 @@ cdef class Descent:
     cdef bint worth_going_on(self, Block* block, int n_lanes) noexcept nogil:
         """Estimate the gaps after a whole sweep, and now and then the visits still to come."""
         cdef double[MAX_LANES] squares
-        cdef double weight, slack, primal, fall, rest = 0
-        cdef Py_ssize_t i, lane, n_unfinished = 0
+        cdef double slack, primal, fall, rest = 0
+        cdef Py_ssize_t lane, n_unfinished = 0
         cdef Py_ssize_t n_vectors = (block.sweep.n_outputs + self.width - 1) // self.width
-        for lane in range(self.width):
-            squares[lane] = 0
-        for i in range(n_vectors * self.stride):
-            for lane in range(self.width):
-                weight = read(block.sweep.w, i * self.width + lane, self.single)
-                squares[lane] += weight * weight
-        for lane in range(1, self.width if self.joint else 0):
-            squares[0] += squares[lane]
+        if self.single:
+            sum_squares(<const float*>block.sweep.w, self.stride * self.width, self.width, squares)
+        else:  # there is one objective, and the strands only serve speed
+            sum_squares(<const double*>block.sweep.w, n_vectors * self.stride * self.width, PAD,
+                        squares)
+            for lane in range(1, PAD):
+                squares[0] += squares[lane]
         for lane in range(n_lanes):
             slack, primal = block.sweep.slacks[lane], block.sweep.losses[lane] + squares[lane] / 2
             block.gaps[lane] = slack / primal if primal != 0 else 0
