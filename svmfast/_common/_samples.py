@@ -63,6 +63,12 @@ class Samples:
     def squared_norms(self, n_threads: int) -> Floats:
         return self.sizes(n_threads).squared_norms
 
+    def is_binary(self) -> bool:
+        """Whether they are sparse and store only ones, as fingerprints and one-hot codes do."""
+        if self.columns is None or not len(self.values) or self.values[0] != 1:
+            return False
+        return bool(self.values.min() == self.values.max())
+
     def own_products(self, squares: bool, n_threads: int) -> Floats:
         """Each row's sum of squares or of absolute values, with no error from its length."""
         n_threads = threads_for_pass(len(self.values), n_threads)

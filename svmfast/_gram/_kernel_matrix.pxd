@@ -38,7 +38,7 @@ cdef struct Job:  # one of `weights`, `rows` and `mixture` is set
 cdef class KernelMatrix(Entries):
     cdef Formula formula
     cdef Matrix target_matrix, source_matrix
-    cdef bint by_distances
+    cdef bint by_distances, by_counts
     cdef Scratch* scratch
     cdef double* w
     # What the threads of a shared loop work on.

@@ -48,6 +48,7 @@ cdef class Operand:
     cdef readonly bint single
     cdef Py_ssize_t n_rows, panel_rows
     cdef double row_length
+    cdef bint binary
     cdef readonly object terms, roundoff
 
     def __init__(self, values, samples, terms, roundoff):
@@ -56,7 +57,7 @@ cdef class Operand:
         self.n_rows = len(starts) - 1
         self.row_length = len(values) / <double>max(self.n_rows, 1)
         self.panel_rows = n_features
-        self.terms, self.roundoff = terms, roundoff
+        self.terms, self.roundoff, self.binary = terms, roundoff, samples.is_binary()
         if columns is not None:
             longest = np.diff(starts).max(initial=0)
             self.panel_rows = min(n_features, len(values), MAX_WIDTH * longest)
@@ -178,6 +179,7 @@ cdef class KernelMatrix(Entries):
         super().__init__(targets.single, targets.roundoff, n_threads, poll)
         self.keeps_w = kernel.kind.linear
         self.by_distances = by_distances
+        self.by_counts = targets.binary and sources.binary and not by_distances
         self.target_matrix, self.source_matrix = targets.matrix, sources.matrix
         self.formula = formula_of(kernel, scale, by_distances)
         self.n_threads = max(1, min(n_threads, padded(targets.n_rows) // self.leaves.width))
@@ -317,7 +319,7 @@ cdef class KernelMatrix(Entries):
             tile_rows[i] = <char*>scratch.tile + i * leaves.width * size
         if self.target_matrix.columns:
             n_used = leaves.pack_sparse(&self.target_matrix, targets, lanes, scratch.panel,
-                                        scratch.slot_of, scratch.used)
+                                        scratch.slot_of, scratch.used, self.by_counts)
         else:
             leaves.pack_dense(&self.target_matrix, targets, scratch.panel)
 
@@ -363,6 +365,9 @@ cdef class KernelMatrix(Entries):
         elif self.by_distances:
             self.leaves.sparse_distances(self.formula.sum, matrix, sources, count,
                                          &self.target_matrix, targets, scratch.tile)
+        elif self.by_counts:
+            self.leaves.sparse_counts(self.formula.sum, matrix, sources, count, scratch.panel,
+                                      scratch.slot_of, scratch.tile)
         else:
             self.leaves.sparse_sums(self.formula.sum, matrix, sources, count, scratch.panel,
                                     scratch.slot_of, scratch.tile)

@@ -34,11 +34,13 @@ cdef extern from "simd.h" nogil:
         const LinearLeaves* linear
         void (*pack_dense)(const Matrix*, const int32_t*, void*) noexcept nogil
         int32_t (*pack_sparse)(
-            const Matrix*, const int32_t*, int, void*, int32_t*, int32_t*) noexcept nogil
+            const Matrix*, const int32_t*, int, void*, int32_t*, int32_t*, int) noexcept nogil
         void (*dense_sums)(
             int, const Matrix*, const int32_t*, int, const void*, void*) noexcept nogil
         void (*sparse_sums)(int, const Matrix*, const int32_t*, int, const void*, const int32_t*,
                             void*) noexcept nogil
+        void (*sparse_counts)(int, const Matrix*, const int32_t*, int, const void*, const int32_t*,
+                              void*) noexcept nogil
         void (*sparse_distances)(int, const Matrix*, const int32_t*, int, const Matrix*,
                                  const int32_t*, void*) noexcept nogil
         void (*row_sums)(int, const Matrix*, int64_t, int64_t, const void*, void*) noexcept nogil

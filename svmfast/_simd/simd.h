@@ -64,15 +64,19 @@ typedef struct {
     /* Transpose `width` dense rows into a panel. */
     void (*pack_dense)(const Matrix *, const int32_t *rows, void *panel);
     /* Give each column that the sparse rows use a slot, from 1 up, and fill that row of
-     * the panel. Slot 0 stays zero. Lists the columns in `used`; returns their number. */
+     * the panel. Slot 0 stays zero. Lists the columns in `used`; returns their number.
+     * With `flags`, a row of the panel is one vector, with a byte that is 1 for each value. */
     int32_t (*pack_sparse)(const Matrix *, const int32_t *rows, int count, void *panel,
-                           int32_t *slot_of, int32_t *used);
+                           int32_t *slot_of, int32_t *used, int flags);
 
     /* Fill a tile with sums, from a panel and `count` sources. Sparse rows take products. */
     void (*dense_sums)(int sum, const Matrix *, const int32_t *rows, int count, const void *panel,
                        void *tile);
     void (*sparse_sums)(int sum, const Matrix *, const int32_t *rows, int count,
                         const void *panel, const int32_t *slot_of, void *tile);
+    /* The same from a panel of flags, if both sides store one value throughout. */
+    void (*sparse_counts)(int sum, const Matrix *, const int32_t *rows, int count,
+                          const void *panel, const int32_t *slot_of, void *tile);
     /* The same for their distances, which need no panel but leave the vector units idle. */
     void (*sparse_distances)(int sum, const Matrix *, const int32_t *rows, int count,
                              const Matrix *, const int32_t *targets, void *tile);

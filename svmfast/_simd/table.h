@@ -20,6 +20,7 @@ const Leaves TABLE = {
     .pack_sparse = pack_sparse,
     .dense_sums = dense_sums,
     .sparse_sums = sparse_sums,
+    .sparse_counts = sparse_counts,
     .sparse_distances = sparse_distances,
     .row_sums = row_sums,
     .finish = finish,

@@ -56,9 +56,10 @@ LEAF void pack_dense(const Matrix *matrix, const int32_t *rows, void *panel) {
 }
 
 LEAF int32_t pack_sparse(const Matrix *matrix, const int32_t *rows, int count, void *panel_,
-                         int32_t *slot_of, int32_t *used) {
+                         int32_t *slot_of, int32_t *used, int flags) {
     const real *values = matrix->values;
     real *panel = panel_;
+    word *bytes = panel_;
     int32_t n_used = 0;
     for (int lane = 0; lane < count; lane++) {
         const int64_t end = matrix->starts[rows[lane] + 1];
@@ -68,9 +69,11 @@ LEAF int32_t pack_sparse(const Matrix *matrix, const int32_t *rows, int count, v
             if (slot == 0) {
                 used[n_used++] = column;
                 slot = slot_of[column] = n_used;
-                EACH_VECTOR(v) store(panel + slot * WIDTH + v * LANES, splat(0));
+                if (flags) memset(bytes + slot * LANES, 0, sizeof(words));
+                else EACH_VECTOR(v) store(panel + slot * WIDTH + v * LANES, splat(0));
             }
-            panel[slot * WIDTH + lane] = values[e];
+            if (flags) bytes[slot * LANES + lane % LANES] |= (word)1 << 8 * (lane / LANES);
+            else panel[slot * WIDTH + lane] = values[e];
         }
     }
     return n_used;
@@ -141,6 +144,29 @@ LEAF void sparse_sums(int sum, const Matrix *matrix, const int32_t *rows, int co
                       const void *panel, const int32_t *slot_of, void *tile) {
 #define SPARSE_TILE(name) if (sum == name) sparse_tile(name, matrix, rows, count, panel, slot_of, tile);
     EACH_PRODUCT(SPARSE_TILE)
+}
+
+/* Byte v of a lane counts for that lane of vector v, so one addition serves all the targets. A
+ * count becomes a number as the low bits of `shift`. */
+LEAF void sparse_counts(int sum, const Matrix *matrix, const int32_t *rows, int count,
+                        const void *panel, const int32_t *slot_of, void *tile) {
+    const int32_t *columns = matrix->columns;
+    const int64_t *starts = matrix->starts;
+    const real value = *(const real *)matrix->values, term = one_term(sum, value, value);
+    const vec shift = splat(BY_PRECISION(0x1p23f, 0x1p52));
+    for (int64_t j = 0; j < count; j++) {
+        vec total[VECTORS];
+        EACH_VECTOR(v) total[v] = splat(0);
+        for (int64_t e = starts[rows[j]], end = starts[rows[j] + 1]; e < end;) {
+            words counts = bits_of(splat(0));
+            const int64_t stop = end - e > UINT8_MAX ? e + UINT8_MAX : end;
+            do counts += bits_of(load((const real *)panel + (int64_t)slot_of[columns[e]] * LANES));
+            while (++e < stop);
+            EACH_VECTOR(v)
+                total[v] += from_bits((counts >> 8 * v & UINT8_MAX) | bits_of(shift)) - shift;
+        }
+        EACH_VECTOR(v) store((real *)tile + j * WIDTH + v * LANES, total[v] * term);
+    }
 }
 
 INLINE real merged_sum(const int kind, const Matrix *a, int64_t i, const Matrix *b, int64_t j) {

@@ -111,6 +111,17 @@ def test_bounds_hold_outside_the_range_of_float32(kernel, density, size):
     check_tiles(kernel._replace(gamma=kernel.gamma / size), A, B)
 
 
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: f"{kernel.name}{kernel.degree}")
+def test_rows_of_ones_are_counted(instruction_set, kernel):
+    """The first row shares more bits with itself than a byte can count."""
+    A = (draw(40, 600, 0.1, 0) != 0) * 1.0
+    A[0], A[1] = 1, 0
+    kernel = kernel._replace(gamma=kernel.gamma / 60)
+    assert to_samples(A, 1).is_binary()
+    check_tiles(kernel, A[:35], A)
+    check_tiles(kernel, A[:35] / 2, A)
+
+
 def test_rbf_underflows_to_zero(instruction_set):
     tiling = Tiling(Kernel("rbf", 1.0), to_samples(np.array([[1.0], [40.0]]), 1), 1)
     both = np.arange(2, dtype=np.int32)

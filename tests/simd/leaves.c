@@ -70,10 +70,17 @@ static void check_tiles(int sum) {
         expect_tile("dense_sums", sum);
     }
     for (int i = 0; i < width; i++) put(panel, i, 0); /* slot 0 */
-    leaves->pack_sparse(&sparse, targets, width, panel, slot_of, used);
+    leaves->pack_sparse(&sparse, targets, width, panel, slot_of, used, 0);
     if (sum < SQUARES) leaves->sparse_sums(sum, &sparse, sources, COUNT, panel, slot_of, tile);
     else leaves->sparse_distances(sum, &sparse, sources, COUNT, &sparse, targets, tile);
     expect_tile("the sums of sparse rows", sum);
+    if (sum >= SQUARES) return;
+    for (int i = 0; i < ROWS * FEATURES; i++) put(stored, i, 0.25);
+    for (int i = 0; i < ROWS; i++)
+        for (int k = 0; k < FEATURES; k++) X[i][k] = X[i][k] ? 0.25 : 0, slot_of[k] = 0;
+    leaves->pack_sparse(&sparse, targets, width, panel, slot_of, used, 1);
+    leaves->sparse_counts(sum, &sparse, sources, COUNT, panel, slot_of, tile);
+    expect_tile("sparse_counts", sum);
 }
 
 enum { LINEAR, POLYNOMIAL, RBF, SIGMOID, TANIMOTO }; /* as in formulas.h */
