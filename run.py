@@ -3,6 +3,7 @@
 python3 run.py demo                train on bundled data, beside scikit-learn
 python3 run.py test [ARGUMENTS]    run pytest on an installed build
 python3 run.py newest [ARGS]       the tests on the newest (pre-)releases, deprecations as errors
+python3 run.py ecosystem [ARGS]    the tests with nilearn, MNE, ONNX, skops, MLflow and others
 python3 run.py lint                ruff, cython-lint and mypy
 python3 run.py sanitize [ARGS]     the tests with bounds checks and sanitizers (GCC, Linux)
 python3 run.py race [ARGUMENTS]    benchmarks/race.py
@@ -54,6 +55,11 @@ def newest(*arguments: str) -> None:
     call(python, "-m", "pytest", "-n=auto", *errors, *arguments, cwd=TESTS)
 
 
+def ecosystem(*arguments: str) -> None:
+    python = install(".venv-ecosystem", ".[ecosystem]") / "python"
+    call(python, "-m", "pytest", "ecosystem", *arguments, cwd=TESTS, SVMFAST_ECOSYSTEM="1")
+
+
 def lint() -> None:
     programs = install(".venv", ".[lint]")
     call(programs / "ruff", "check")
@@ -86,7 +92,7 @@ def wheel() -> None:
 
 
 if __name__ == "__main__":
-    commands = {f.__name__: f for f in (demo, test, newest, lint, sanitize, race, wheel)}
+    commands = {f.__name__: f for f in (demo, test, newest, ecosystem, lint, sanitize, race, wheel)}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
     commands[sys.argv[1]](*sys.argv[2:])

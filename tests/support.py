@@ -1,10 +1,13 @@
 """Data and checks that the tests share."""
 
+import importlib
+import os
 import subprocess
 import sys
 import textwrap
 
 import numpy as np
+import pytest
 from kkt import dense, gamma_of, kernel_block, kkt_gaps
 from sklearn.base import is_classifier, is_regressor
 
@@ -82,3 +85,11 @@ def run_python(code, folder):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def need(name):
+    """A library of the `ecosystem` extra. Without it a test skips, or under `run.py ecosystem`
+    fails."""
+    if os.environ.get("SVMFAST_ECOSYSTEM"):
+        return importlib.import_module(name)
+    return pytest.importorskip(name, reason=f"needs {name}: use `python3 run.py ecosystem`")

@@ -183,3 +183,22 @@ def test_a_name_that_was_bound_by_hand(monkeypatch):
     theirs = sklearn.svm.SVC
     monkeypatch.setattr(sklearn.svm, "SVC", SVC)
     assert type(to_sklearn(SVC().fit(X, y))) is theirs
+
+
+@pytest.mark.parametrize("kernel", ["laplacian", "chi2", "cosine", "intersection", "tanimoto"])
+def test_the_added_kernels_convert_exactly_or_are_refused_by_name(kernel, tmp_path):
+    rows = abs(X)
+    svm, ridge = SVC(kernel=kernel).fit(rows, y), KernelRidge(kernel=kernel).fit(rows, t)
+    for model in make_pipeline(svm), make_pipeline(SVC(kernel=kernel)):
+        with pytest.raises(ValueError, match=f"no {kernel} kernel"):
+            to_sklearn(model)
+    with pytest.raises(ValueError, match=f"the {kernel} kernel"):
+        svmfast.save_libsvm_model(svm, tmp_path / "model")
+    if kernel in ("intersection", "tanimoto"):
+        with pytest.raises(ValueError, match=f"KernelRidge has no {kernel} kernel"):
+            to_sklearn(ridge)
+    else:
+        assert_allclose(to_sklearn(ridge).predict(rows), ridge.predict(rows), atol=1e-9)
+    if kernel == "chi2":
+        with pytest.raises(ValueError, match="no chi2 kernel for sparse X"):
+            to_sklearn(ridge.fit(sp.csr_array(rows), t))

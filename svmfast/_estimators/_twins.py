@@ -47,6 +47,10 @@ def as_theirs(estimator: Any, ours: Any) -> Any:
         twin.probability = TWINS[ours]().probability  # any other value warns at its next fit
     if fitted:
         _share_ridge(estimator, twin)
+        if twin.kernel == "chi2":  # which there takes neither sparse rows nor gamma=None
+            if sp.issparse(twin.X_fit_):
+                raise ValueError("scikit-learn's KernelRidge has no chi2 kernel for sparse X.")
+            twin.gamma = estimator._gamma(twin.X_fit_)
         _warn_of_drift(estimator, twin)
     return twin
 
