@@ -101,8 +101,8 @@ kernel : str or callable, default="rbf"
         The score of a fit or a scorer that fails. "raise" lets its exception through.
     return_train_score : bool, default=False
         Whether `cv_results_` also has the scores of each fold's training rows.
-    kernel : str or callable, default="rbf"
-        The kernel of every fit.
+    kernel : str, callable or list, default="rbf"
+        As in SVC. A list, such as ["linear", "rbf"], is searched too.
     degree : int, default=3
         The degree of the polynomial kernel.
     coef0 : float, default=0.0
@@ -130,6 +130,8 @@ kernel : str or callable, default="rbf"
         Its place in `cv_results_`.
     best_estimator_ : estimator
         Its model, fitted on all the data. Needs `refit`.
+    coef_ : {ndarray, sparse matrix} of shape (n_problems, n_features)
+        That model's weights, if its kernel is linear.
     scorer_ : callable or dict
         The scorer that `scoring` names, or with several scores a dict of them.
     refit_time_ : float

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
 # The layout of a pickled estimator. A change to it raises this and migrates in __setstate__.
@@ -26,9 +27,11 @@ class StoredEstimator(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = getattr(self, "kernel", None) == "precomputed"
+        given: Any = getattr(self, "kernel", None)  # a search may have several
+        kernels = list(given) if isinstance(given, list | tuple | np.ndarray) else [given]
+        tags.input_tags.pairwise = kernels == ["precomputed"]
         tags.input_tags.sparse = not tags.input_tags.pairwise
-        tags.input_tags.positive_only = getattr(self, "kernel", None) in ("chi2", "intersection")
+        tags.input_tags.positive_only = "chi2" in kernels or "intersection" in kernels
         return tags
 
     def __getstate__(self) -> dict[str, Any]:

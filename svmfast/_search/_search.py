@@ -28,10 +28,17 @@ from svmfast._estimators._stored import StoredEstimator
 from svmfast._gram._called import CalledKernel, training_matrix
 from svmfast._gram._kernels import KINDS, Kernel, choose_kernel
 from svmfast._search._dispatch import run_tasks
-from svmfast._search._grid import Grid, check_axis, default_gammas, edge_remarks
+from svmfast._search._grid import (
+    Grid,
+    check_axis,
+    default_gammas,
+    edge_remarks,
+    is_list,
+    uses_gamma,
+)
 from svmfast._search._routing import Metadata, Routed, route, router_of
 from svmfast._search._scoring import Scoring, public_scorer
-from svmfast._search._trials import Data, Trial, Walks, remarks_on, tabulate
+from svmfast._search._trials import Candidate, Data, Trial, Walks, remarks_on, tabulate
 
 _CONSTRAINTS: dict[str, Any] = {
     "cv": ["cv_object"],
@@ -46,6 +53,7 @@ _CONSTRAINTS: dict[str, Any] = {
     "return_train_score": ["boolean"],
     "verbose": ["verbose"],
 }
+_LISTED = "class_weight", "kernel"
 
 
 def delegated(method: Callable[..., Any]) -> Any:
@@ -66,7 +74,10 @@ def delegated(method: Callable[..., Any]) -> Any:
 
 @documented
 class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
-    """A subclass names its estimator, and has a parameter `xs` for each searched `x`."""
+    """A subclass names its estimator, and has a parameter `xs` for each searched `x`.
+
+    The parameters in `_LISTED` are searched too, if they are given as lists.
+    """
 
     _estimator: ClassVar[type[BaseSVM]]
     _searched: ClassVar[tuple[str, ...]]
@@ -75,7 +86,7 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
     scoring: Any
     n_jobs: int | None
     refit: bool | str | Callable[[dict[str, Any]], int]
-    kernel: str | Callable[[Any, Any], Any]
+    kernel: Any
     degree: int
     verbose: bool
     n_threads: int | None
@@ -113,12 +124,11 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
 
     def _fit(self, X: Any, y: Any, metadata: Metadata) -> list[Warning]:
         model = self._model()
+        given = {name: check_axis(model, name, values, name) for name, values in self._lists()}
         check_parameters(model, model._constraints)
-        given = {
-            name: check_axis(model, name, values)
-            for name in self._searched
-            if (values := getattr(self, f"{name}s")) is not None
-        }
+        for name in self._searched:
+            if (values := getattr(self, f"{name}s")) is not None:
+                given[name] = check_axis(model, name, values, f"{name}s")
         scoring = Scoring(model, self.scoring)
         if scoring.names:
             self._metric(scoring.names)
@@ -126,24 +136,25 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
 
         for stale in [name for name in self.__dict__ if name.endswith("_")]:
             delattr(self, stale)
-        table = self._check_samples(X)
+        table = self._check_samples(X, given.get("kernel", [model.kernel]))
         n_rows = _validation.count_rows(table)
         weights = _validation.check_weights(routed.weights, n_rows)
         for each in routed.scores.values():
             if "sample_weight" in each:
                 each["sample_weight"] = _validation.check_weights(each["sample_weight"], n_rows)
         targets = model._targets(y, weights).y
+        for class_weight in given.get("class_weight", ()):  # it may name a class that y lacks
+            clone(model).set_params(class_weight=class_weight)._targets(y, weights)
         if len(getattr(y, "shape", ())) != 1:
             y = np.asarray(y).ravel()
         if routed.weights is not None:
             scoring.warn_of_ignored_weights(routed.scores)
-        grid = self._default_grid(targets) | given
-        grid["gamma"] = given.get("gamma") or self._default_gammas(table)
+        candidates = self._candidates(self._default_grid(targets) | given, table)
         # Frames stay as they are, for the scorers and splitters that read their index or names.
-        X = indexable(X)[0] if hasattr(X, "columns") and self.kernel != "precomputed" else table
+        X = indexable(X)[0] if hasattr(X, "columns") and model.kernel != "precomputed" else table
 
         data = Data(X, y, None if routed.weights is None else weights, routed.scores)
-        candidates, splits = list(ParameterGrid(grid)), self._splits(X, y, routed.split, n_rows)
+        splits = self._splits(X, y, routed.split, n_rows)
         model = clone(model).set_params(verbose=False)
         if scoring.needs_only_labels:
             model.set_params(probability=False)
@@ -163,10 +174,10 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         self.cv_results_ = tabulate(trials, candidates, names, fill, train)
         self.n_splits_ = len(splits)
         if self._choose(names):
-            remarks += edge_remarks(grid, self.best_params_)
+            remarks += edge_remarks(candidates, self.best_params_)
         if self.refit:
             start = time.perf_counter()
-            best = self._model().set_params(**self.best_params_)
+            best = self._model().set_params(**clone(self.best_params_, safe=False))
             self.best_estimator_ = best._fit(X, y, data.weights, called)
             self.refit_time_ = time.perf_counter() - start
         return remarks
@@ -181,8 +192,13 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         return None
 
     def _model(self) -> Any:
-        """An unfitted estimator with the parameters that are not searched."""
-        return with_settings_of(self, self._estimator())
+        """An unfitted estimator with the parameters that are not searched, and a list's first."""
+        firsts = {name: next(iter(values), None) for name, values in self._lists()}
+        return with_settings_of(self, self._estimator()).set_params(**firsts)
+
+    def _lists(self) -> list[tuple[str, Any]]:
+        values = {name: getattr(self, name, None) for name in _LISTED}
+        return [(name, value) for name, value in values.items() if is_list(value)]
 
     def get_metadata_routing(self) -> Any:
         """The router that takes metadata to the fits, the splitter and the scorers."""
@@ -192,19 +208,33 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
     def _route(self, scoring: Scoring, method: str, metadata: Metadata) -> Routed:
         return route(super().get_metadata_routing(), self.cv, scoring.scorers, method, metadata)
 
-    def _check_samples(self, X: Any) -> Any:
-        table = _validation.check_for_kernel(self, X)
-        if self.kernel == "precomputed":
-            _validation.check_gram(table)
-        elif not callable(self.kernel):
-            KINDS[self.kernel].check(Kernel(self.kernel), as_stored(table))
-        return indexable(table)[0] if callable(self.kernel) else table
+    def _check_samples(self, X: Any, kernels: list[Any]) -> Any:
+        """X as it is if every kernel is a callable, and else a table in each kernel's domain."""
+        names = [kernel for kernel in kernels if isinstance(kernel, str)]
+        _validation.check_size(X)
+        if not names:
+            return indexable(X)[0]
+        if names == ["precomputed"]:
+            matrix = _validation.check_for_kernel(self, X)
+            _validation.check_gram(matrix)
+            return matrix
+        table = _validation.check_samples(self, X, reset=True)
+        for name in names:
+            KINDS[name].check(Kernel(name), as_stored(table))
+        return table
 
-    def _default_gammas(self, table: Any) -> list[Any]:
-        if not isinstance(self.kernel, str) or "gamma" not in KINDS[self.kernel].parameters:
-            return ["scale"]
-        kernel = choose_kernel(self.kernel, "scale", self.degree, 0, to_samples(table, 1), 1)
-        return default_gammas(kernel)
+    def _candidates(self, grid: Grid, table: Any) -> list[Candidate]:
+        """In GridSearchCV's order. Default gammas differ by kernel, so each then has its grid."""
+        if "gamma" in grid:
+            return list(ParameterGrid(grid))
+        grids = []
+        for kernel in grid.get("kernel", [self.kernel]):
+            own: Grid = {"gamma": ["scale"]} | ({"kernel": [kernel]} if "kernel" in grid else {})
+            if uses_gamma(kernel):
+                settled = choose_kernel(kernel, "scale", self.degree, 0, to_samples(table, 1), 1)
+                own["gamma"] = default_gammas(settled)
+            grids.append(grid | own)
+        return list(ParameterGrid(grids))
 
     def _splits(
         self, X: Any, y: Any, metadata: Metadata, n_rows: int
@@ -271,6 +301,11 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
     def n_iter_(self) -> Any:
         """The pair steps of the refit."""
         return self._best().n_iter_
+
+    @property
+    def coef_(self) -> Any:
+        """The weights of `best_estimator_`, if its kernel is linear."""
+        return self._best().coef_
 
     @property
     def scorer_(self) -> Any:

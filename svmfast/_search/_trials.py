@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from svmfast._common._sklearn_private import metadata_of_rows
 from svmfast._common._threads import let_signals_in
 from svmfast._common._types import Floats, Indices
 from svmfast._estimators._base import fits_along_C
+from svmfast._search._grid import uses_gamma
 from svmfast._search._routing import Metadata
 from svmfast._search._scoring import Scoring
 
@@ -67,13 +69,20 @@ class Walks:
         self._candidates, self._scoring = candidates, scoring
         paths = collections.defaultdict(list)
         for index, candidate in enumerate(candidates):
-            paths[candidate["gamma"], candidate.get("epsilon")].append(index)
+            paths[self._path_of(candidate)].append(index)
         # Grids usually ascend and a large gamma is slow, so this leaves short tasks for the end.
         self._tasks = [
             (fold, sorted(path, key=lambda index: candidates[index]["C"]))
             for path in reversed(paths.values())
             for fold in range(len(splits))
         ]
+
+    def _path_of(self, candidate: Candidate) -> tuple[Any, ...]:
+        """What all fits of a walk share. A gamma that neither kernel nor scorer can see is none."""
+        kernel = candidate.get("kernel", self._model.kernel)
+        matters = uses_gamma(kernel) or not self._scoring.needs_only_outputs
+        gamma = candidate["gamma"] if matters else None
+        return id(kernel), id(candidate.get("class_weight")), gamma, candidate.get("epsilon")
 
     def __len__(self) -> int:
         return len(self._tasks)
@@ -150,7 +159,7 @@ def tabulate(
         summarise(name, np.reshape([getattr(t, name) for t in trials], (len(candidates), -1)))
     for name in candidates[0]:
         values = [candidate[name] for candidate in candidates]
-        dtype = object if any(isinstance(value, str) for value in values) else None
+        dtype = None if all(isinstance(value, Real) for value in values) else object
         results[f"param_{name}"] = np.ma.MaskedArray(values, mask=False, dtype=dtype)
     results["params"] = candidates
     for name in names:

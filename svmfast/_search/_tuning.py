@@ -23,11 +23,13 @@ class SVCCV(ClassifierMixin, BaseSearch):  # type: ignore[misc]
 
     Parameters
     ----------
-    Cs : sequence of float, default=None
+    Cs : int or sequence of float, default=None
         The values of C to try. None is 0.1, 1, 10, 100 and 1000.
+        A count takes that many from 1e-4 to 1e4, evenly on a log scale.
     {search_parameters}
-    class_weight : dict or "balanced", default=None
+    class_weight : dict, "balanced" or list, default=None
         Multiplies each class's C. "balanced" is n_samples / (n_classes * class count).
+        A list, such as [None, "balanced"], is searched too.
     {classifier_parameters}
 
     Attributes
@@ -59,7 +61,7 @@ class SVCCV(ClassifierMixin, BaseSearch):  # type: ignore[misc]
         refit: bool | str | Callable[[dict[str, Any]], int] = True,
         error_score: float | str = np.nan,
         return_train_score: bool = False,
-        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        kernel: Any = "rbf",
         degree: int = 3,
         coef0: float = 0.0,
         shrinking: bool = True,
@@ -68,7 +70,7 @@ class SVCCV(ClassifierMixin, BaseSearch):  # type: ignore[misc]
         verbose: bool = False,
         max_iter: int = -1,
         probability: bool = False,
-        class_weight: dict[Any, float] | str | None = None,
+        class_weight: Any = None,
         decision_function_shape: str = "ovr",
         break_ties: bool = False,
         random_state: Any = None,
@@ -101,8 +103,9 @@ class SVRCV(RegressorMixin, BaseSearch):  # type: ignore[misc]
 
     Parameters
     ----------
-    Cs : sequence of float, default=None
+    Cs : int or sequence of float, default=None
         The values of C to try. None is 0.1, 1, 10, 100 and 1000 times y's standard deviation.
+        A count takes that many from 1e-4 to 1e4, evenly on a log scale.
     epsilons : sequence of float, default=None
         The values of epsilon to try. None is 0.02, 0.1 and 0.5 times y's standard deviation.
     {search_parameters}
@@ -135,7 +138,7 @@ class SVRCV(RegressorMixin, BaseSearch):  # type: ignore[misc]
         refit: bool | str | Callable[[dict[str, Any]], int] = True,
         error_score: float | str = np.nan,
         return_train_score: bool = False,
-        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        kernel: Any = "rbf",
         degree: int = 3,
         coef0: float = 0.0,
         shrinking: bool = True,

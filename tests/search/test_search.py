@@ -39,6 +39,8 @@ def assert_like_grid_search(search, X, y, library=sklearn.svm, **fit_params):
     model = getattr(library, type(search).__name__[:3])()
     shared = {"kernel", "tol", "class_weight", "degree", "coef0"} & set(params)
     grid = {name: params[f"{name}s"] for name in ("C", "gamma", "epsilon") if f"{name}s" in params}
+    grid |= {name: params[name] for name in shared if isinstance(params[name], list)}
+    shared -= grid.keys()
     reference = GridSearchCV(
         model.set_params(**{name: params[name] for name in shared}),
         grid,
@@ -72,6 +74,8 @@ def assert_like_grid_search(search, X, y, library=sklearn.svm, **fit_params):
         {"kernel": lambda A, B: A @ B.T, "Cs": [0.1, 1], "gammas": ["scale"]},
         {"class_weight": {0: 3, 2: 0.2}, "Cs": [1e-3, 0.1, 1]},
         {"Cs": [np.inf, 1, 1], "gammas": [0.5]},
+        {"class_weight": [None, "balanced", {0: 5}], "Cs": [0.1, 1], "scoring": "f1_macro"},
+        {"kernel": ["linear", "rbf", lambda A, B: (A @ B.T) ** 2], "Cs": [0.01, 0.1]},
     ],
 )
 def test_classifier_matches_grid_search(params):
@@ -201,6 +205,37 @@ def test_the_default_grid_follows_the_units_of_the_data():
     assert len(SVCCV(kernel="linear", Cs=[1, 2]).fit(X, y).cv_results_["params"]) == 2
 
 
+@pytest.mark.parametrize("search", [SVCCV, SVRCV])
+def test_a_count_of_Cs_spans_eight_powers_of_ten(search):
+    results = search(Cs=np.int64(5), gammas=[1], cv=2).fit(X, y).cv_results_
+    np.testing.assert_allclose(results["param_C"], [1e-4, 1e-2, 1, 1e2, 1e4])
+
+
+def test_each_kernel_of_a_list_has_its_own_default_gammas():
+    kernels = np.array(["linear", "poly", "laplacian"])
+    search = SVRCV(kernel=kernels, Cs=[1], epsilons=[1], cv=2).fit(X_REG, y_reg)
+    alone = [clone(search).set_params(kernel=name).fit(X_REG, y_reg) for name in kernels]
+    for key in "param_gamma", "mean_test_score":
+        assert list(search.cv_results_[key]) == [v for each in alone for v in each.cv_results_[key]]
+    assert search.best_estimator_.kernel == search.best_params_["kernel"]
+
+
+def test_a_list_is_checked_against_the_data_before_any_fit(monkeypatch):
+    monkeypatch.setattr(_trials, "fits_along_C", lambda *_: pytest.fail("a fit began"))
+    with pytest.raises(ValueError, match="chi2 kernel"):
+        SVCCV(kernel=["rbf", "chi2"]).fit(X, y)
+    with pytest.raises(ValueError, match="class"):
+        SVCCV(class_weight=[None, {"cat": 2}]).fit(X, y)
+
+
+@pytest.mark.filterwarnings("error")
+def test_coef_is_that_of_the_best_model_and_its_unused_gamma_is_on_no_edge():
+    search = SVRCV(kernel=["rbf", "linear"], Cs=[1], epsilons=[0.1], gammas=[10, 100], cv=2)
+    assert not hasattr(search, "coef_")
+    np.testing.assert_allclose(search.fit(X, X[:, 0]).coef_, np.eye(1, 6), atol=0.1)
+    assert not hasattr(search.set_params(kernel="rbf", gammas=[1]).fit(X, y), "coef_")
+
+
 @pytest.mark.filterwarnings("error")
 def test_only_a_best_point_on_the_edge_warns():
     with pytest.warns(UserWarning, match="C=1 is the largest of Cs, and gamma=0.1 is the smallest"):
@@ -212,9 +247,25 @@ def test_only_a_best_point_on_the_edge_warns():
 @pytest.mark.parametrize(
     "params",
     [
-        *({"Cs": Cs} for Cs in ([], 5, "1", [1, 0], [np.nan], [[1, 2]], [1, None], iter([1]))),
+        *(
+            {"Cs": Cs}
+            for Cs in (
+                [],
+                0,
+                True,
+                5.0,
+                10**9,
+                "1",
+                [1, 0],
+                [np.nan],
+                [[1, 2]],
+                [1, None],
+                iter([1]),
+            )
+        ),
         *({"gammas": gammas} for gammas in ("scale", [-1], [np.inf], ["wide"], np.ones((2, 2)))),
         {"epsilons": [0.1, -1]},
+        *({"kernel": kernel} for kernel in ([], ["rbf", "wave"], ["rbf", "precomputed"], [None])),
         {"tol": 0},
         {"n_jobs": 0},
         {"error_score": "ignore"},
