@@ -1,6 +1,6 @@
-"""Time the whole `svmfast train` and `svmfast predict` commands against LIBSVM's programs.
+"""Time the whole `svmfast train`, `predict` and `grid` commands against LIBSVM's programs.
 
-With --data the job is a9a; without, a seeded one. Needs svm-train and svm-predict on the path.
+With --data the job is a9a; without, a seeded one. Needs Debian's libsvm-tools.
 """
 
 import argparse
@@ -20,6 +20,7 @@ SVMFAST = [sys.executable, "-m", "svmfast"]
 FLAGS = ["-g", "0.05"]
 # svmfast's time is the median of this many runs. LIBSVM is slow enough to run once.
 N_RUNS = 5
+N_GRID_ROWS = 1000
 
 
 def timed(command: list[str | Path], n_runs: int) -> tuple[float, str]:
@@ -34,7 +35,8 @@ def timed(command: list[str | Path], n_runs: int) -> tuple[float, str]:
 
 def compare(title: str, command: str, words: list[str | Path], result: str) -> None:
     """Print a row. svmfast runs last, so a later command reads the files that it wrote."""
-    runs = timed([f"svm-{command}", *words], 1), timed([*SVMFAST, command, *words], N_RUNS)
+    program = [sys.executable] * (command == "grid") + [shutil.which(f"svm-{command}")]
+    runs = timed([*program, *words], 1), timed([*SVMFAST, command, *words], N_RUNS)
     (theirs, ours), printed = zip(*runs, strict=True)
     results = " | ".join(re.findall(result, text)[0] for text in printed)
     print(f"| {title} | {theirs:.1f} s | {ours:.2f} s | {theirs / ours:.1f}x | {results} |")
@@ -56,7 +58,10 @@ def main() -> None:
         print("|---|---|---|---|---|---|")
         compare(f"`train {' '.join(FLAGS)}`", "train", [*FLAGS, train, model], r"obj = [-.\d]+")
         compare("`predict`", "predict", [test, model, output], r"Accuracy = \S+")
-        print(f"| start-up alone | | {timed([*SVMFAST, '--version'], N_RUNS)[0]:.2f} s | | | |")
+        dump_svmlight_file(job.X[:N_GRID_ROWS], job.y[:N_GRID_ROWS], str(train), zero_based=False)
+        words = ["-svmtrain", shutil.which("svm-train"), "-gnuplot", "null", "-out", output, train]
+        compare(f"`grid`, {N_GRID_ROWS:,} rows", "grid", words, r"(?m)^\d.*")
+        print(f"| `--help` | | {timed([*SVMFAST, '--help'], N_RUNS)[0]:.2f} s | | | |")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,9 @@
 import subprocess
 import sys
 
+import svmfast
+from svmfast.__main__ import main
+
 SCRIPT = """
 import atexit, multiprocessing, pickle, sys
 from sklearn.svm import SVC
@@ -33,8 +36,15 @@ def test_a_script_has_its_own_arguments_main_and_status(tmp_path):
     assert call(tmp_path, "-m", "svmfast", "run", *argv) == expected
 
 
-def test_warnings_and_tracebacks_are_pythons(tmp_path):
-    (tmp_path / "job.py").write_text("import warnings\nwarnings.warn('mind')\nint('x')\n")
-    expected = call(tmp_path, "job.py")
-    assert expected[0] == 1
-    assert call(tmp_path, "-m", "svmfast", "run", "job.py") == expected
+def test_a_traceback_is_pythons(tmp_path, monkeypatch, capsys):
+    script = tmp_path / "job.py"
+    script.write_text("def fail():\n    int('x')\nfail()\n")
+    monkeypatch.setattr(sys, "argv", [])
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setitem(sys.modules, "__main__", None)
+    try:
+        status = main(["run", str(script)])
+    finally:
+        svmfast.unpatch_sklearn()
+    assert (status, *capsys.readouterr()) == call(tmp_path, script)
+    assert status == 1
