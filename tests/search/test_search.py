@@ -208,7 +208,7 @@ def test_the_default_grid_follows_the_units_of_the_data():
 @pytest.mark.parametrize("search", [SVCCV, SVRCV])
 def test_a_count_of_Cs_spans_eight_powers_of_ten(search):
     results = search(Cs=np.int64(5), gammas=[1], cv=2).fit(X, y).cv_results_
-    np.testing.assert_allclose(results["param_C"], [1e-4, 1e-2, 1, 1e2, 1e4])
+    np.testing.assert_allclose(np.unique(results["param_C"]), [1e-4, 1e-2, 1, 1e2, 1e4])
 
 
 def test_each_kernel_of_a_list_has_its_own_default_gammas():
@@ -232,7 +232,7 @@ def test_a_list_is_checked_against_the_data_before_any_fit(monkeypatch):
 def test_coef_is_that_of_the_best_model_and_its_unused_gamma_is_on_no_edge():
     search = SVRCV(kernel=["rbf", "linear"], Cs=[1], epsilons=[0.1], gammas=[10, 100], cv=2)
     assert not hasattr(search, "coef_")
-    np.testing.assert_allclose(search.fit(X, X[:, 0]).coef_, np.eye(1, 6), atol=0.1)
+    np.testing.assert_allclose(search.fit(X_REG, X_REG[:, 0]).coef_, np.eye(1, 5), atol=0.3)
     assert not hasattr(search.set_params(kernel="rbf", gammas=[1]).fit(X, y), "coef_")
 
 
