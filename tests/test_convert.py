@@ -116,6 +116,19 @@ def test_a_search_becomes_a_grid_search_that_can_be_fitted_again():
     assert to_sklearn(fitted("scores")).score(X, t) == pytest.approx(fitted("scores").score(X, t))
 
 
+@pytest.mark.parametrize("gammas", [None, [0.1, 1]])
+def test_a_search_over_kernels_and_class_weights(gammas):
+    lists = {"kernel": ["linear", "rbf"], "class_weight": [None, {0: 2}]}
+    ours = SVCCV(Cs=[1], gammas=gammas, cv=2, tol=1e-7, **lists).fit(X, y)
+    theirs = to_sklearn(ours)
+    assert_same_results(results(theirs), results(ours))
+    again = clone(theirs).fit(X, y).cv_results_
+    assert again["params"] == ours.cv_results_["params"]
+    assert_allclose(again["mean_test_score"], ours.cv_results_["mean_test_score"])
+    with pytest.raises(ValueError, match="no cosine kernel"):
+        to_sklearn(SVRCV(Cs=[1], kernel=["rbf", "cosine"], gammas=gammas, cv=2).fit(X, t))
+
+
 def test_a_copy_shares_within_itself_and_nothing_with_the_original():
     model = make_pipeline(FunctionTransformer(lambda X: X + 1), KernelRidge()).fit(X, t)
     copy = to_sklearn({"whole": model, "last": model[-1]})
