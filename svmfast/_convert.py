@@ -59,6 +59,7 @@ def to_sklearn(model: Any) -> Any:
             if isinstance(thing, ours):
                 found.append(thing)
                 _check_subclass(thing, ours)
+                _check_ties(thing)
                 return _with_requests(thing, as_theirs(thing, ours))
         if (inspect.isclass(thing) or inspect.isfunction(thing)) and _is_ours(thing):
             raise ValueError(f"scikit-learn has no counterpart of {_name(thing)}.")
@@ -132,6 +133,15 @@ def _check_subclass(estimator: Any, base: type) -> None:
             raise ValueError(
                 f"{_name(cls)} has its own {name}, which a plain {base.__name__} would lose."
             )
+
+
+def _check_ties(estimator: Any) -> None:
+    order = list((getattr(estimator, "_loaded", None) or {}).get("label_order", ()))
+    if len(order) > 2 and order != sorted(order):
+        raise ValueError(
+            "This model gives tied votes to the earlier label of its LIBSVM file, and a converted "
+            "one would give them to the lowest. To accept that, call its own to_sklearn method."
+        )
 
 
 def _with_requests(source: Any, target: Any) -> Any:

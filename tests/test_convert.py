@@ -192,6 +192,14 @@ def test_refusals(convert, model, error, cause):
         convert(model)
 
 
+def test_a_libsvm_files_order_of_labels_is_refused(tmp_path):
+    svmfast.save_libsvm_model(SVC().fit(X, y), path := tmp_path / "model")
+    assert type(to_sklearn(svmfast.load_libsvm_model(path))) is sklearn.svm.SVC
+    path.write_text(path.read_text().replace("label 0 1 2", "label 2 0 1"))
+    with pytest.raises(ValueError, match="tied votes"):
+        to_sklearn(svmfast.load_libsvm_model(path))
+
+
 def test_a_name_that_was_bound_by_hand(monkeypatch):
     theirs = sklearn.svm.SVC
     monkeypatch.setattr(sklearn.svm, "SVC", SVC)

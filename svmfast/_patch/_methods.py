@@ -48,12 +48,18 @@ def _instead_of(theirs: type, name: str, method: Method) -> Any:
 
     @functools.wraps(original)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        usable = _keeps_internals(type(self), theirs) and (name == "fit" or is_fitted(self))
+        usable = _keeps_internals(type(self), theirs) and (name == "fit" or _can_predict(self))
         return (method if usable else original)(self, *args, **kwargs)
 
     if inspect.isfunction(descriptor):
         return call
     return available_if(lambda self: descriptor.__get__(self, type(self)))(call)
+
+
+def _can_predict(twin: Any) -> bool:
+    """A callable kernel takes nearly all of a prediction's time. And it may be a method of the
+    twin, which our model would have to copy, or else keep alive."""
+    return is_fitted(twin) and not callable(twin.kernel)
 
 
 def _keeps_internals(cls: type, base: type) -> bool:
@@ -83,7 +89,8 @@ def _fitter(ours: Any, theirs: Any) -> Method:
         if isinstance(model, BaseSVM):
             fill_twin(self, model, model._model(), model._callable and model._callable[1])
             self.kkt_gap_ = model.kkt_gap_
-            _remember(self, model)
+            if _can_predict(self):
+                _remember(self, model)
         else:
             fitted = {k: v for k, v in vars(model).items() if k.endswith("_") or k in _OPTIONAL}
             vars(self).update(fitted)
@@ -128,8 +135,6 @@ def _stand_in(twin: Any) -> Any:
 
 
 def _remember(twin: Any, model: Any) -> None:
-    if callable(twin.kernel):  # it may be a method of the twin, which would then live for ever
-        return
     if id(twin) not in _stand_ins:
         weakref.finalize(twin, _stand_ins.pop, id(twin), None)
     attributes = {name: value for name, value in vars(twin).items() if name in vars(model)}
