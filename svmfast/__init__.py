@@ -26,6 +26,8 @@ __all__ = [  # noqa: F405
     "LinearSVR",
     "NuSVC",
     "NuSVR",
+    "NystroemSVC",
+    "NystroemSVR",
     "OneClassSVM",
     "diagnose",
     "from_sklearn",

@@ -13,6 +13,8 @@ from svmfast._estimators._classification import SVC as SVC
 from svmfast._estimators._classification import NuSVC as NuSVC
 from svmfast._estimators._linear import LinearSVC as LinearSVC
 from svmfast._estimators._linear import LinearSVR as LinearSVR
+from svmfast._estimators._nystroem import NystroemSVC as NystroemSVC
+from svmfast._estimators._nystroem import NystroemSVR as NystroemSVR
 from svmfast._estimators._outliers import OneClassSVM as OneClassSVM
 from svmfast._estimators._regression import SVR as SVR
 from svmfast._estimators._regression import NuSVR as NuSVR

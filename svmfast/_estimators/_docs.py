@@ -84,6 +84,46 @@ kernel : str or callable, default="rbf"
     "linear_attributes": """n_iter_ : int
         The most iterations that any class took.
     {features}""",
+    "takes_dask_samples": """Parameters
+    ----------
+    X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)
+        Samples. For a Dask array the result is one too, and nothing is computed yet.""",
+    "nystroem_parameters": """C : float, default=1.0
+        The cost of an error.
+    kernel : str, default="rbf"
+        Any of SVC's named kernels, but not "precomputed".
+    degree : int, default=3
+        The degree of the polynomial kernel.
+    gamma : {"scale", "auto"} or float, default="scale"
+        As in SVC. For "rbf", "scale" is 1 / (n_features * X.var()).
+    coef0 : float, default=0.0
+        The constant of the polynomial and sigmoid kernels.
+    n_components : int, default=1000
+        The most landmarks. More come closer to the exact kernel, and take longer.
+    tol : float, default=1e-4
+        The largest relative duality gap that counts as converged.
+    max_iter : int, default=1000
+        The most Newton steps on all the rows, for each class.
+    cache_size : float, default=200
+        Megabytes for the matrices of the classes that are solved together, taken only as needed.
+    random_state : int, RandomState instance or None, default=None
+        Seeds the choice of landmarks.
+    verbose : bool, default=False
+        Whether long fits show a progress bar.
+    n_threads : int, default=None
+        Threads for fitting and predicting. None takes the cores that the process may use. The
+        results do not depend on it. A task on Dask always has one.""",
+    "nystroem_attributes": """\
+components_ : {ndarray, sparse matrix} of shape (n_landmarks, n_features)
+        The landmarks, which are training rows. There are fewer than `n_components` if the
+        others would add nothing.
+    dual_coef_ : ndarray of shape (n_outputs, n_landmarks)
+        Their coefficients.
+    intercept_ : ndarray of shape (n_outputs,)
+        The constants.
+    n_iter_ : int
+        The most Newton steps on all the rows that any output took.
+    {features}""",
     "search_parameters": """gammas : sequence of float, "scale" or "auto", default=None
         The values of gamma to try. None is 1/16, 1/4, 1, 4 and 16 times "scale" for all of X
         (for "poly", the degree-th roots of those factors), or one value if the kernel has no

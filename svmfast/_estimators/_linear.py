@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import scipy.sparse as sp
 import sklearn.svm
+from sklearn.base import is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
@@ -25,9 +26,13 @@ from svmfast._common._types import Floats
 from svmfast._estimators import _linear_input
 from svmfast._estimators._base import all_or_nothing
 from svmfast._estimators._docs import documented, public
+from svmfast._estimators._linear_shards import is_dask, map_rows, shards_of
 from svmfast._estimators._stored import StoredEstimator
 from svmfast._model._linear import linear_outputs
+from svmfast._model._model import Model
 from svmfast._training._linear import Effort, LinearGoal, LinearReport, LinearStart, fit_linear
+from svmfast._training._linear_shards import fit_linear_shards
+from svmfast._training._shards import survey
 
 _ADDED_CONSTRAINTS = {
     "warm_start": ["boolean"],
@@ -38,13 +43,36 @@ _PLAIN = {str, int, float, bool, type(None)}
 _FITTED = "classes_", "coef_", "feature_names_in_", "intercept_", "n_features_in_", "n_iter_"
 # The share of the objective that the intercept's penalty may cost without a warning. About
 # here the training score has fallen by five points.
-_MAX_INTERCEPT_TOLL = 0.03
+MAX_INTERCEPT_TOLL = 0.03
 
 
 @functools.lru_cache(typed=True)
 def _check_once(cls: Any, **values: Any) -> None:
     """Checking the parameters would take a fifth of a small fit, so plain ones are remembered."""
     validate_parameter_constraints(cls._constraints, values, cls.__name__)
+
+
+def check_two_classes(classes: Any) -> None:
+    if len(classes) < 2:
+        raise ValueError(
+            "This solver needs samples of at least 2 classes in the data, but the data "
+            f"contains only one class: {classes[0]!r}"
+        )
+
+
+def convergence_remark(estimator: Any, report: LinearReport) -> Warning | None:
+    if not (gap := report.gaps.max()) > estimator.tol:
+        return None
+    cause = (
+        "Increase the number of iterations (max_iter), scale the columns of X, or lower C."
+        if report.n_iter >= estimator.max_iter
+        else "Rounding stopped its progress. Scale the columns of X, lower C or raise tol."
+    )
+    remark: Warning = ConvergenceWarning(
+        f"{type(estimator).__name__} failed to converge: after {report.n_iter} iterations the "
+        f"relative duality gap is {gap:.3g}, above tol={estimator.tol:g}. {cause}"
+    )
+    return remark
 
 
 @documented
@@ -71,19 +99,28 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
     intercept_: Any
 
     @abc.abstractmethod
-    def _pose(self, y: Any, weights: Floats, bias: float) -> tuple[Any, LinearGoal]:
-        """Check and encode y, and say what to minimise."""
+    def _targets(self, y: Any, n_rows: int) -> Any:
+        """Check and encode y."""
+
+    @abc.abstractmethod
+    def _goal(self, targets: Any, weights: Floats) -> LinearGoal:
+        """What to minimise."""
+
+    @property
+    def _bias(self) -> float:
+        return float(self.intercept_scaling) if self.fit_intercept else 0.0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. If this fails or is interrupted, an earlier fit stays whole.
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Training samples. A C-ordered array of float64 or float32 is read in place.
-        y : array-like of shape (n_samples,)
+        X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)
+            Training samples. A C-ordered array of float64 or float32 is read in place. A Dask
+            array stays on its workers, and needs a squared loss and the l2 penalty.
+        y : {array-like, Dask array} of shape (n_samples,)
             Class labels or target values.
-        sample_weight : float or array-like of shape (n_samples,), default=None
+        sample_weight : {float, array-like, Dask array} of shape (n_samples,), default=None
             Multiplies each row's C. A weight of zero or less drops the row.
 
         {returns_self}
@@ -93,29 +130,40 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         (_check_once if plain else _check_once.__wrapped__)(type(self), **values)
         if getattr(self, "multi_class", "ovr") == "ovr":
             _linear_input.check_method(getattr(self, "penalty", "l2"), self.loss, self.dual)
+        n_threads, warm = thread_count(self.n_threads), bool(self.warm_start)
+        effort = Effort(self.tol, min(self.max_iter, 2**62), n_threads, bool(self.verbose), warm)
         with all_or_nothing(self) as before:
-            X = _linear_input.check_training(self, X)
-            weights = _validation.check_weights(sample_weight, X.shape[0])
-            y, goal = self._pose(y, weights, self.intercept_scaling if self.fit_intercept else 0)
-            n_threads, warm = thread_count(self.n_threads), bool(self.warm_start)
-            effort = Effort(
-                self.tol, min(self.max_iter, 2**62), n_threads, bool(self.verbose), warm
-            )
-            start = self._start(before) if warm else None
-            model, report = fit_linear(X, y, weights, goal, effort, start)
-            regression = goal.class_weights is None
+            train = self._train_on_dask if is_dask(X) else self._train
+            model, report = train(X, y, sample_weight, effort, before if warm else {})
+            regression = is_regressor(self)
             self.coef_ = model.coef[0] if regression else model.coef
-            self.intercept_ = model.intercept if goal.bias or model.intercept.any() else 0.0
+            self.intercept_ = model.intercept if self._bias or model.intercept.any() else 0.0
             self.duality_gap_ = float(report.gaps[0]) if regression else report.gaps
             self.n_iter_, self._made = report.n_iter, {"duals": report.duals}
-        for remark in self._remarks(report):
+        if (remark := self._remark(report)) is not None:
             warnings.warn(remark, stacklevel=2)
         return self
 
+    def _train(
+        self, X: Any, y: Any, sample_weight: Any, effort: Effort, before: dict[str, Any]
+    ) -> tuple[Model, LinearReport]:
+        X = _linear_input.check_training(self, X)
+        weights = _validation.check_weights(sample_weight, X.shape[0])
+        y = self._targets(y, len(weights))
+        return fit_linear(X, y, weights, self._goal(y, weights), effort, self._start(before))
+
+    def _train_on_dask(
+        self, X: Any, y: Any, sample_weight: Any, effort: Effort, before: dict[str, Any]
+    ) -> tuple[Model, LinearReport]:
+        with shards_of(self, X, y, sample_weight, 1, lambda d: d * d) as shards:
+            found = survey(shards, len(getattr(self, "classes_", ())))
+            goal = self._goal(np.arange(len(found.totals)), found.totals)
+            return fit_linear_shards(shards, found, goal, effort, self._start(before))
+
     def _start(self, before: dict[str, Any]) -> LinearStart | None:
         """The last fit, if it had the same features and classes."""
-        same_classes = np.array_equal(before.get("classes_", ()), getattr(self, "classes_", ()))
-        if "coef_" not in before or not same_classes:
+        classes = before.get("classes_", ()), getattr(self, "classes_", ())
+        if "coef_" not in before or not np.array_equal(*classes):
             return None
         coef, intercept = self._weights()
         n_classes = len(getattr(self, "classes_", ()))
@@ -124,29 +172,15 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         coef = coef.toarray() if sp.issparse(coef) else coef
         return LinearStart(coef, intercept, before.get("_made", {}).get("duals"))
 
-    def _remarks(self, report: LinearReport) -> list[Warning]:
-        name, gap, remarks = type(self).__name__, report.gaps.max(), list[Warning]()
-        if gap > self.tol:
-            cause = (
-                "Increase the number of iterations (max_iter), scale the columns of X, or lower C."
-                if report.n_iter >= self.max_iter
-                else "Rounding stopped its progress. Scale the columns of X, lower C or raise tol."
+    def _remark(self, report: LinearReport) -> Warning | None:
+        remark = convergence_remark(self, report)
+        if remark is None and report.intercept_toll > MAX_INTERCEPT_TOLL:
+            return UserWarning(
+                f"{type(self).__name__} penalises its intercept like a weight, and here that "
+                f"spoils the fit: the data lies far from the origin. {self._offset_remedy}, or "
+                f"raise intercept_scaling from {self.intercept_scaling:g}."
             )
-            remarks.append(
-                ConvergenceWarning(
-                    f"{name} failed to converge: after {report.n_iter} iterations the relative "
-                    f"duality gap is {gap:.3g}, above tol={self.tol:g}. {cause}"
-                )
-            )
-        elif report.intercept_toll > _MAX_INTERCEPT_TOLL:
-            remarks.append(
-                UserWarning(
-                    f"{name} penalises its intercept like a weight, and here that spoils the fit: "
-                    f"the data lies far from the origin. {self._offset_remedy}, or raise "
-                    f"intercept_scaling from {self.intercept_scaling:g}."
-                )
-            )
-        return remarks
+        return remark
 
     def _weights(self) -> tuple[Any, Floats]:
         """`coef_` and `intercept_` as they are now, with a row and an entry for each output."""
@@ -262,48 +296,48 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
     ) -> None:
         self._keep_parameters(locals())
 
-    def _pose(self, y: Any, weights: Floats, bias: float) -> tuple[Any, LinearGoal]:
-        y = _validation.check_targets(self, y, len(weights))
+    def _targets(self, y: Any, n_rows: int) -> Any:
+        y = _validation.check_targets(self, y, n_rows)
         self.classes_, labels = _linear_input.encode_classes(y)
-        if len(self.classes_) < 2:
-            raise ValueError(
-                "This solver needs samples of at least 2 classes in the data, but the data "
-                f"contains only one class: {self.classes_[0]!r}"
-            )
-        factors = class_weights(self.class_weight, self.classes_, labels, weights)
+        return labels
+
+    def _goal(self, targets: Any, weights: Floats) -> LinearGoal:
+        check_two_classes(self.classes_)
+        factors = class_weights(self.class_weight, self.classes_, targets, weights)
         joint = self.multi_class == "crammer_singer"
         squared, l1 = self.loss == "squared_hinge" and not joint, self.penalty == "l1" and not joint
-        return labels, LinearGoal(float(self.C), squared, float(bias), None, factors, l1, joint)
+        return LinearGoal(float(self.C), squared, self._bias, None, factors, l1, joint)
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any) -> Any:
         """Compute X @ coef_.T + intercept_, in float64.
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Samples.
+        {takes_dask_samples}
 
         Returns
         -------
         scores : ndarray of shape (n_samples,) for two classes, else (n_samples, n_classes)
             With two classes, a positive score means `classes_[1]`.
         """
+        if is_dask(X):
+            check_is_fitted(self, "coef_")
+            width = len(self._weights()[1])
+            return map_rows(self, "decision_function", X, np.float64, width if width > 1 else None)
         outputs = self._outputs(X)
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
     def predict(self, X: Any) -> Any:
         """Predict the class with the highest score.
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Samples.
+        {takes_dask_samples}
 
         Returns
         -------
         labels : ndarray of shape (n_samples,)
             The predictions.
         """
+        if is_dask(X):
+            check_is_fitted(self, "coef_")
+            return map_rows(self, "predict", X, np.asarray(self.classes_).dtype)
         scores = self.decision_function(X)
         places = (scores > 0).view(np.int8) if scores.ndim == 1 else scores.argmax(axis=1)
         return np.asarray(self.classes_).take(places, axis=0)
@@ -363,23 +397,25 @@ class LinearSVR(LinearSVM, sklearn.svm.LinearSVR):  # type: ignore[misc]
     ) -> None:
         self._keep_parameters(locals())
 
-    def _pose(self, y: Any, weights: Floats, bias: float) -> tuple[Any, LinearGoal]:
-        y = _validation.check_targets(self, y, len(weights), np.float64)
-        squared = self.loss == "squared_epsilon_insensitive"
-        return y, LinearGoal(float(self.C), squared, float(bias), float(self.epsilon))
+    def _targets(self, y: Any, n_rows: int) -> Any:
+        return _validation.check_targets(self, y, n_rows, np.float64)
 
-    def predict(self, X: Any) -> Floats:
+    def _goal(self, targets: Any, weights: Floats) -> LinearGoal:
+        squared = self.loss == "squared_epsilon_insensitive"
+        return LinearGoal(float(self.C), squared, self._bias, float(self.epsilon))
+
+    def predict(self, X: Any) -> Any:
         """Compute X @ coef_ + intercept_, in float64.
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Samples.
+        {takes_dask_samples}
 
         Returns
         -------
         targets : ndarray of shape (n_samples,)
             The predictions.
         """
+        if is_dask(X):
+            check_is_fitted(self, "coef_")
+            return map_rows(self, "predict", X, np.float64)
         outputs = self._outputs(X)
         return outputs[:, 0] if np.ndim(self.coef_) == 1 else outputs

@@ -51,8 +51,8 @@ class Kind(NamedTuple):
     product: str = "dots"
     distance: str | None = None  # set if the kernel is exp(-gamma distance)
     cost: float = 1  # of a feature's term, in multiply-adds
-    # 1 / gamma for "scale", over the number of features
-    spread: Callable[[Samples, int], float] = lambda samples, n: samples.sizes(n).variance
+    # 1 / gamma for "scale", over the number of features: from X's variance, and a call for its mean
+    spread: Callable[[float, Callable[[], float]], float] = lambda variance, mean: variance
     check: Callable[[Kernel, Samples], None] = lambda kernel, samples: None  # of its domain
     radial: bool = False  # it depends on the Euclidean distance alone
     shiftable: bool = False  # it depends on x - z alone
@@ -167,7 +167,7 @@ KINDS = {
         product="overlaps",
         distance="absolutes",
         cost=2,
-        spread=lambda samples, n: math.sqrt(samples.sizes(n).variance),
+        spread=lambda variance, mean: math.sqrt(variance),
         shiftable=True,
     ),
     "chi2": Kind(
@@ -178,7 +178,7 @@ KINDS = {
         product="harmonic",
         distance="chi_squares",
         cost=7,
-        spread=_mean,
+        spread=lambda variance, mean: mean(),
         check=_refuse_negative,
     ),
     # Scaling a row to length 1 moves each of its entries by 6 units at most.
@@ -202,7 +202,8 @@ def choose_kernel(
     if gamma == "auto":
         gamma = 1 / samples.n_features
     elif gamma == "scale":
-        spread = KINDS[name].spread(samples, n_threads)
+        variance = samples.sizes(n_threads).variance
+        spread = KINDS[name].spread(variance, lambda: _mean(samples, n_threads))
         gamma = 1 / (samples.n_features * spread) if spread != 0 else 1.0
     return Kernel(name, float(gamma), int(degree), float(coef0))
 

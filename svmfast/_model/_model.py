@@ -48,7 +48,8 @@ class Model(NamedTuple):
         Coefficients that sum to 0 give the same w from any origin. Taking it within the data keeps
         the rounding of that sum from being multiplied by a large offset.
         """
-        return vectors if self.formulation == "one_class" else vectors.near_origin(n_threads)[0]
+        balanced = self.formulation not in ("one_class", "nystroem")
+        return vectors.near_origin(n_threads)[0] if balanced else vectors
 
     def weights(self, vectors: Samples, n_threads: int) -> Table:
         """w = sum(alpha y x) for each output, from `centred` vectors, and stored like them."""

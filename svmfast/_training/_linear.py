@@ -12,8 +12,8 @@ from svmfast._common._threads import let_signals_in, threads_for_pass
 from svmfast._common._types import Floats, Indices
 from svmfast._gram._kernels import Kernel
 from svmfast._model._model import Model
-from svmfast._solvers.linear._design import DesignMatrix, padded
-from svmfast._solvers.linear._problem import LinearProblem
+from svmfast._solvers.linear._design import DesignMatrix
+from svmfast._solvers.linear._problem import LinearProblem, Terms, pad
 from svmfast._solvers.linear._solve import Settings, Solution, Verdict, solve
 from svmfast._training._progress import Progress
 
@@ -27,6 +27,9 @@ _LARGEST_SCALE = 1e140
 _NEVER = -1e30
 # Data counts as far from the origin if, along its mean, it spreads less than this share of it.
 _FAR_SPREAD = 0.2
+
+# Each class's output, and its sign, which is 0 for a class without weight.
+Layout = tuple[Indices, Floats]
 
 
 class LinearGoal(NamedTuple):
@@ -69,7 +72,11 @@ def fit_linear(
     table, columns = _in_use(_by_content(X, effort.n_threads))
     design = DesignMatrix(table, goal.bias, effort.n_threads)
     problem, layout = _pose(design, y, weights, goal)
-    _check_scale(problem, table)
+    if not math.isfinite(longest := float(design.norms.max())):
+        assert_all_finite(table, input_name="X")
+    with np.errstate(over="ignore"):
+        weight = problem.weights.sum()
+    check_scale(longest, weight, problem.outputs, float(np.abs(problem.targets).max()))
 
     n_outputs, d = len(problem.outputs), design.n_features
     w = np.zeros((design.stride, n_outputs))  # feature by feature, as prediction reads it
@@ -87,11 +94,10 @@ def fit_linear(
     if columns is not None:
         coef = np.zeros((X.shape[1], n_outputs))
         coef[columns] = w[:d]
-    if layout is not None:
-        source, signs = layout
-        coef, gaps = np.ascontiguousarray(coef[:, source] * signs), gaps[source] * np.abs(signs)
-        intercept = np.where(signs == 0, _NEVER, intercept[source] * signs)
-    toll = _intercept_toll(problem, table, verdict, goal.bias) if goal.bias else 0.0
+    coef, intercept, gaps = laid_out(coef, intercept, gaps, layout)
+    toll = 0.0
+    if goal.bias:
+        toll = intercept_toll(problem, weight, spread_along_mean(table), verdict, goal.bias)
     model = Model("linear", Kernel("linear"), None, coef.T, intercept)
     return model, LinearReport(gaps, int(solution.n_iter.max()), toll, duals)
 
@@ -130,67 +136,84 @@ def _in_use(X: Any) -> tuple[Any, Indices | None]:
     return sp.csr_array((X.data, places[X.indices], X.indptr), (X.shape[0], len(columns))), columns
 
 
-def _padded(values: Any) -> Floats:
-    result = np.zeros(padded(len(values)))
-    result[: len(values)] = values
-    return result
-
-
 def _pose(
     design: DesignMatrix, y: Any, weights: Floats, goal: LinearGoal
-) -> tuple[LinearProblem, tuple[Indices, Floats] | None]:
-    """The problem. If some classes have no weight, also each class's output and its sign."""
+) -> tuple[LinearProblem, Layout | None]:
+    if goal.class_weights is None:
+        terms, layout = pose_by_totals(np.ones(1), goal)
+    else:
+        totals = np.bincount(y, weights, len(goal.class_weights))
+        terms, layout = pose_by_totals(totals, goal)
+    joint = goal.joint and len(terms.outputs) > 1
+    if joint:
+        assert goal.class_weights is not None
+        weights = weights * goal.class_weights[y]
+        if layout is not None:  # its classes are numbered by their outputs
+            y, terms.outputs[:, 0] = layout[0][y], np.arange(len(terms.outputs))
+    terms = terms._replace(targets=pad(y), weights=pad(weights))
+    return LinearProblem(design, **terms._asdict(), l1=goal.l1, joint=joint), layout
+
+
+def pose_by_totals(totals: Any, goal: LinearGoal) -> tuple[Terms, Layout | None]:
+    """From the weight of each class. There is a layout if some have none."""
     C, layout = goal.C, None
     if goal.class_weights is None:
         assert goal.epsilon is not None
-        outputs = np.array([[0.0, C, C]])
-        problem = LinearProblem(
-            design, _padded(y), _padded(weights), outputs, goal.squared, True, goal.epsilon
-        )
-        return problem, None
-    present = np.bincount(y, weights, len(goal.class_weights)) > 0
-    costs, places = C * goal.class_weights[present], np.cumsum(present) - 1
+        return Terms(np.array([[0.0, C, C]]), goal.squared, True, goal.epsilon), None
+    present = totals > 0
+    labels, costs = np.flatnonzero(present), C * goal.class_weights[present]
     if len(costs) < 2:
         raise ValueError("Only one class has rows of positive weight. Two classes are needed.")
     if len(costs) == 2:
         # With two classes Crammer and Singer's w is -v/2 and v/2, where v has twice the costs.
-        outputs = np.array([[1.0, *(costs[::-1] * (1 + goal.joint))]])
+        outputs = np.array([[labels[1], *(costs[::-1] * (1 + goal.joint))]])
     elif goal.joint:
-        outputs = np.column_stack([np.arange(len(costs)), np.full((len(costs), 2), C)])
-        weights = weights * goal.class_weights[y]
+        outputs = np.column_stack([labels, np.full((len(costs), 2), C)])
     else:
         # A class's weight counts only where it stands against the rest, as in LIBLINEAR.
-        outputs = np.column_stack([np.arange(len(costs)), costs, np.full(len(costs), C)])
+        outputs = np.column_stack([labels, costs, np.full(len(costs), C)])
     if not present.all():
-        y, signs = places[y], present.astype(np.float64)
+        places, signs = np.cumsum(present) - 1, present.astype(np.float64)
         if len(costs) == 2:
-            signs[present.argmax()], places[:] = -1, 0
+            signs[labels[0]], places[:] = -1, 0
         layout = np.maximum(places, 0), signs
-    problem = LinearProblem(
-        design,
-        _padded(np.maximum(y, 0)),
-        _padded(weights),
-        outputs,
-        goal.squared,
-        l1=goal.l1,
-        joint=goal.joint and len(costs) > 2,
+    return Terms(outputs, goal.squared, False, 0.0), layout
+
+
+def laid_out(
+    coef: Floats, intercept: Floats, gaps: Floats, layout: Layout | None
+) -> tuple[Floats, Floats, Floats]:
+    """With a column of `coef`, and an entry of the others, for each class of the layout."""
+    if layout is None:
+        return coef, intercept, gaps
+    source, signs = layout
+    return (
+        np.ascontiguousarray(coef[:, source] * signs),
+        np.where(signs == 0, _NEVER, intercept[source] * signs),
+        gaps[source] * np.abs(signs),
     )
-    return problem, layout
 
 
-def _check_scale(problem: LinearProblem, X: Any) -> None:
-    longest = float(problem.design.norms.max())
-    if not math.isfinite(longest):
-        assert_all_finite(X, input_name="X")
-    with np.errstate(over="ignore"):
-        cost = float(problem.weights.sum()) * float(problem.outputs[:, 1:].max())
-    target = float(np.abs(problem.targets).max())
+def check_scale(longest: float, weight: float, outputs: Floats, target: float) -> None:
+    """From the largest squared norm of a row, all the rows' weight, and the largest |target|."""
+    cost = float(weight) * float(outputs[:, 1:].max())
     if not max(longest, 1) * max(cost, 1) * max(target, 1) < _LARGEST_SCALE:
         raise ValueError(
             f"The values are too large, and the fit would overflow: the longest row of X has "
             f"length {math.sqrt(longest):.3g}, C times the weights adds up to {cost:.3g}, and "
             f"the largest target is {target:.3g}. Scale the data, or lower C."
         )
+
+
+def resume_weights(w: Floats, start: LinearStart, columns: Indices | None, bias: float) -> bool:
+    """Copy a start into w, unless it is too large. Returns whether it did."""
+    if not np.abs(start.coef).max() < math.sqrt(_LARGEST_SCALE):
+        return False
+    coef = start.coef if columns is None else start.coef[:, columns]
+    w[:, : coef.shape[1]] = coef
+    if bias:
+        w[:, coef.shape[1]] = np.where(np.abs(start.intercept) < -_NEVER, start.intercept / bias, 0)
+    return True
 
 
 def _resume(
@@ -202,12 +225,9 @@ def _resume(
     bias: float,
 ) -> None:
     """Copy a start into the solution, and make its duals feasible for today's rows."""
-    d, n_rows = problem.design.n_features, problem.design.n_rows
-    if layout is not None or not np.abs(start.coef).max() < math.sqrt(_LARGEST_SCALE):
+    n_rows = problem.design.n_rows
+    if layout is not None or not resume_weights(solution.w, start, columns, bias):
         return
-    solution.w[:, :d] = start.coef if columns is None else start.coef[:, columns]
-    if bias:
-        solution.w[:, d] = np.where(np.abs(start.intercept) < -_NEVER, start.intercept / bias, 0)
     if start.duals is None or start.duals.shape != solution.duals.shape:
         return
     limit = np.inf if problem.squared else 1
@@ -217,22 +237,30 @@ def _resume(
         duals[:] = np.clip(old, -limit, limit) if problem.regression else np.clip(old, low, high)
 
 
-def _intercept_toll(problem: LinearProblem, X: Any, verdict: Verdict, bias: float) -> float:
+def intercept_toll(
+    problem: LinearProblem | Terms,
+    weight: float,
+    spread: tuple[float, float] | None,
+    verdict: Verdict,
+    bias: float,
+) -> float:
     """About what a free intercept would save: its slope squared, over twice the curvature.
 
     Far from the origin the weights can move with it, so that the scores change little and the
     curvature is small. Near the origin, a classifier's intercept is held back no more than its
     weights are, and that is not counted.
     """
-    costs = problem.weights.sum() * problem.outputs[:, 1:].min(axis=1)
+    costs = weight * problem.outputs[:, 1:].min(axis=1)
     loss = np.maximum(verdict.loss, 1e-300)
     with np.errstate(all="ignore"):
         scale = loss / costs if problem.regression else 1
         curvature = 2 * costs if problem.squared else costs / (2 * scale)
-        spread = None if problem.design.sparse else _spread_along_mean(X)
         if spread is not None:
             # Where the penalty on the weights is what holds them, a small C is the cause.
-            curvature, held = curvature * spread[0], 0 if problem.l1 else spread[1]
+            curvature, held = (
+                curvature * spread[0],
+                0 if getattr(problem, "l1", False) else spread[1],
+            )
             curvature = (curvature + held) ** 3 / curvature**2
         elif not problem.regression:
             return 0.0
@@ -242,10 +270,13 @@ def _intercept_toll(problem: LinearProblem, X: Any, verdict: Verdict, bias: floa
         return float(savings.sum() / whole.mean() / len(savings))
 
 
-def _spread_along_mean(X: Any) -> tuple[float, float] | None:
+def spread_along_mean(X: Any) -> tuple[float, float] | None:
     """For data far from the origin: the variance of x.m / m.m, and 1 / m.m, where m is its mean."""
+    if not isinstance(X, np.ndarray):
+        return None
     some = X[:: max(len(X) // _SAMPLE_ROWS, 1) | 1].astype(np.float64, copy=False)
-    mean = some.sum(axis=0) / len(some)
-    square = np.square(mean).sum()
-    variance = np.square((some * mean).sum(axis=1) / square - 1).sum() / len(some)
-    return (variance, 1 / square) if variance < _FAR_SPREAD**2 else None
+    with np.errstate(all="ignore"):
+        mean = some.sum(axis=0) / len(some)
+        square = np.square(mean).sum()
+        variance = np.square((some * mean).sum(axis=1) / square - 1).sum() / len(some)
+        return (variance, 1 / square) if variance < _FAR_SPREAD**2 else None

@@ -117,12 +117,17 @@ class Race:
 
 
 def newton(
-    passes: Passes, w: Floats, limits: Limits, recentre: Callable[[list[float]], Sums] | None = None
+    passes: Passes,
+    w: Floats,
+    limits: Limits,
+    recentre: Callable[[list[float]], Sums] | None = None,
+    solve: Callable[[Floats], Floats] | None = None,
 ) -> tuple[Floats, Indices]:
     """Improve w in place. Returns each output's relative gap and its number of steps.
 
     A loss with a kink needs `recentre`. That takes a factor for each live output's stiffness, or 0
-    to leave it as it is.
+    to leave it as it is. Passes that factor their own Hessian give `solve`, which multiplies by
+    (I + Hessian)^-1.
     """
     race, sums = Race(passes, w, limits), passes.evaluate(w)
     gains, direct = np.full(len(w), math.inf), limits.products_per_factor < 1
@@ -141,7 +146,9 @@ def newton(
             if any(factors):
                 sums = recentre(factors)
         downhill = sums.pull - point
-        if direct:
+        if solve is not None:
+            direction = solve(downhill)
+        elif direct:
             direction = solve_shifted(passes.hessian(), downhill, limits.n_threads)
         else:
             most, enough = min(_MAX_PRODUCTS, limits.products_per_factor), limits.tol * race.primal

@@ -44,6 +44,7 @@ _START_WIDTH = 100
 _MEMORY = 40 * 2**20
 # A wider factor would keep Ctrl-C waiting.
 _MAX_FACTORED = 2100
+_MAX_SHARD_GROUP = 16  # each output takes 25 bytes a row on the workers
 # Float32 serves while its rounding, which grows with cost * |x|^2, is well below the tolerance.
 _SINGLE_ROUNDING = 1e-7
 
@@ -127,3 +128,11 @@ def _joint_newton(problem: LinearProblem, rates: _Rates) -> _NewtonCosts:
     if width > _MAX_FACTORED:
         return _NewtonCosts(_KINKED_STEPS * _KINKED_PRODUCTS * step / 4, math.inf, n_classes)
     return _NewtonCosts(_KINKED_STEPS * (step + _FACTOR_CUBED * width**3), 0, n_classes)
+
+
+def plan_for_shards(width: int) -> tuple[float, int]:
+    """`products_per_factor` and `newton_group` on a cluster. There each pass waits for the network
+    and the scheduler, so the Hessian is factored whenever it can be."""
+    if width > _MAX_FACTORED:
+        return math.inf, max(min(_MEMORY // (80 * width), _MAX_SHARD_GROUP), 1)
+    return 0, max(min(_MEMORY // (16 * width**2), _MAX_SHARD_GROUP), 1)

@@ -8,10 +8,12 @@ for the rival class that comes nearest to its own.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from svmfast._common._types import Floats
-from svmfast._solvers.linear._design import DesignMatrix
+import numpy as np
+
+from svmfast._common._types import Floats, Indices
+from svmfast._solvers.linear._design import DesignMatrix, padded
 
 
 @dataclass(frozen=True)
@@ -33,3 +35,37 @@ class LinearProblem:
         if len(picked) == len(self.outputs):
             return self
         return replace(self, outputs=self.outputs[picked])
+
+
+class Terms(NamedTuple):
+    """The fields of a LinearProblem, under the l2 penalty, for rows that are not at hand."""
+
+    outputs: Floats
+    squared: bool
+    regression: bool
+    epsilon: float
+    targets: Any = None
+    weights: Any = None
+
+
+class Shard(NamedTuple):
+    """Rows that lie together, in the types that they came in. Nothing is padded."""
+
+    X: Any  # an array, or canonical CSR
+    targets: Any
+    weights: Floats
+    kept: Indices | None  # the ascending rows that count, or None for all
+
+    @property
+    def n_kept(self) -> int:
+        return len(self.targets if self.kept is None else self.kept)
+
+    def rows(self, places: Indices) -> Indices:
+        """The rows at these places among the kept."""
+        return places if self.kept is None else self.kept[places]
+
+
+def pad(values: Any) -> Floats:
+    result = np.zeros(padded(len(values)))
+    result[: len(values)] = values
+    return result

@@ -75,13 +75,13 @@ def certify(
     return Verdict(np.array(relative(objective, gap)), objective, sums.loss, bias_pull)
 
 
-def _batches(items: Indices, size: int) -> Iterator[Indices]:
+def batches(items: Indices, size: int) -> Iterator[Indices]:
     """The fewest batches of at most `size` items, evenly filled."""
     count = -(-len(items) // max(size, 1))
     return (items[len(items) * b // count : len(items) * (b + 1) // count] for b in range(count))
 
 
-def _without_outliers(targets: Floats) -> tuple[float, float]:
+def without_outliers(targets: Floats) -> tuple[float, float]:
     """The targets' mean deviation if the wildest were cut back, and its share of the true one.
 
     A row far outside its tube pulls no harder than a near one. Yet it can be nearly all of the
@@ -105,7 +105,7 @@ class _Solver:
     def __init__(self, problem: LinearProblem, settings: Settings, solution: Solution) -> None:
         self.problem, self.solution, self.score_scale = problem, solution, 1.0
         if problem.regression and not problem.squared:
-            self.score_scale, share = _without_outliers(problem.targets[: problem.design.n_rows])
+            self.score_scale, share = without_outliers(problem.targets[: problem.design.n_rows])
             settings = settings._replace(tol=settings.tol * share)
         self.settings, self.plan = settings, make_plan(problem, settings.tol)
 
@@ -160,7 +160,7 @@ class _Solver:
             close = estimates[going - first] <= settings.tol
             handed_over += list(going[~close])
             failed = [going[:0]]
-            for outputs in _batches(going[close], batch):
+            for outputs in batches(going[close], batch):
                 w = np.array([descent.weights(k) for k in outputs - first], np.float64)
                 duals = [descent.duals(k) for k in outputs - first]
                 failed.append(self.accept(outputs, w, duals, settings.n_threads, let_signals_in))
@@ -192,7 +192,7 @@ class _Solver:
 
     def by_newton(self, outputs: Indices, duals: dict[int, Any] | None) -> None:
         n_threads, solution = self.settings.n_threads, self.solution
-        for group in _batches(outputs, self.plan.newton_group):
+        for group in batches(outputs, self.plan.newton_group):
             problem, w = self.problem.only(group), np.ascontiguousarray(solution.w[group])
             limits, centres = self.limits(group, n_threads), duals and [duals[k] for k in group]
             passes: Any
@@ -217,7 +217,7 @@ class _Solver:
         size = design.n_entries + design.stride * (
             1 if self.plan.products_per_factor else design.stride
         )
-        groups = list(_batches(outputs, _SMALL_LASSO // size))
+        groups = list(batches(outputs, _SMALL_LASSO // size))
         n_members = min(self.settings.n_threads, len(groups))
         n_threads, queue = self.settings.n_threads // n_members, iter(groups)
 

@@ -1,0 +1,331 @@
+"""NystroemSVC and NystroemSVR."""
+
+import abc
+import math
+import warnings
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import assert_all_finite, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from svmfast._common import _validation
+from svmfast._common._class_weights import class_weights
+from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters
+from svmfast._common._threads import thread_count
+from svmfast._common._types import Table
+from svmfast._estimators._base import KERNEL_CONSTRAINTS, all_or_nothing
+from svmfast._estimators._docs import documented, public
+from svmfast._estimators._linear import MAX_INTERCEPT_TOLL, check_two_classes, convergence_remark
+from svmfast._estimators._linear_shards import check_in_place, is_dask, map_rows, shards_of
+from svmfast._estimators._stored import StoredEstimator
+from svmfast._gram._kernels import FORMULAS, KINDS, Kernel
+from svmfast._gram._landmarks import read_rows
+from svmfast._model._expansion import Expansion
+from svmfast._model._model import Model
+from svmfast._training._linear import Effort, LinearGoal
+from svmfast._training._nystroem import NystroemGoal, fit_nystroem
+from svmfast._training._shards import Survey, survey
+
+_SHARED = "degree", "gamma", "coef0", "tol", "cache_size", "verbose", "n_threads"
+_CONSTRAINTS: dict[str, Any] = {name: KERNEL_CONSTRAINTS[name] for name in _SHARED} | {
+    "kernel": [StrOptions(set(FORMULAS))],
+    "C": [Interval(Real, 0, None, closed="neither")],
+    "n_components": [Interval(Integral, 1, None, closed="left")],
+    "max_iter": [Interval(Integral, 0, None, closed="left")],
+    "random_state": ["random_state"],
+}
+# "scale" keeps this many bits, so that the order in which the variance was summed changes none.
+_GAMMA_BITS = 32
+
+
+@documented
+class NystroemSVM(StoredEstimator, metaclass=abc.ABCMeta):
+    """A subclass states its goal."""
+
+    _constraints: ClassVar[dict[str, Any]]
+
+    kernel: str
+    degree: int
+    gamma: str | float
+    coef0: float
+    C: float
+    loss: str
+    n_components: int
+    tol: float
+    max_iter: int
+    cache_size: float
+    random_state: Any
+    verbose: bool
+    n_threads: int | None
+    _kernel: dict[str, Any]  # the fields of a Kernel, since no private class may enter a pickle
+
+    @abc.abstractmethod
+    def _goal(self, found: Survey) -> LinearGoal:
+        """What to minimise."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. If this fails or is interrupted, an earlier fit stays whole.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)
+            Training samples. An array or a memory map is read in pieces, and never copied whole.
+        y : {array-like, Dask array} of shape (n_samples,)
+            Class labels or target values.
+        sample_weight : {float, array-like, Dask array} of shape (n_samples,), default=None
+            Multiplies each row's C. A weight of zero or less drops the row.
+
+        {returns_self}
+        """
+        check_parameters(self, self._constraints)
+        n_threads, m = thread_count(self.n_threads), int(self.n_components)
+        effort = Effort(self.tol, min(self.max_iter, 2**62), n_threads, bool(self.verbose), False)
+        with (
+            all_or_nothing(self),
+            shards_of(self, X, y, sample_weight, n_threads, lambda _: m * m) as shards,
+        ):
+            found = survey(shards, len(getattr(self, "classes_", ())))
+            goal, seed = self._goal(found), check_random_state(self.random_state).randint(2**31 - 1)
+            wanted = NystroemGoal(self._settled(found), m, self.cache_size * 2**20, seed)
+            model, report = fit_nystroem(shards, found, goal, wanted, effort)
+            regression, vectors = goal.class_weights is None, model.vectors
+            dense = isinstance(vectors, np.ndarray)
+            self.components_ = vectors if dense else _validation.as_user_csr(vectors)
+            self.dual_coef_, self.intercept_ = model.coef, model.intercept
+            self.duality_gap_ = float(report.gaps[0]) if regression else report.gaps
+            self.n_iter_, self._kernel = report.n_iter, model.kernel._asdict()
+        if (remark := convergence_remark(self, report)) is not None:
+            warnings.warn(remark, stacklevel=2)
+        elif report.intercept_toll > MAX_INTERCEPT_TOLL:
+            warnings.warn(
+                f"{type(self).__name__} penalises its intercept like a weight, and here that "
+                "spoils the fit: y lies far from 0. Centre it, as TransformedTargetRegressor can.",
+                stacklevel=2,
+            )
+        return self
+
+    def _settled(self, found: Survey) -> Kernel:
+        gamma = self.gamma
+        if gamma == "auto":
+            gamma = 1 / found.n_features
+        elif gamma == "scale":
+            spread = KINDS[self.kernel].spread(found.variance, lambda: found.mean)
+            fraction, exponent = math.frexp(found.n_features * spread or 1)
+            gamma = 1 / math.ldexp(np.rint(fraction * 2**_GAMMA_BITS), exponent - _GAMMA_BITS)
+        return Kernel(self.kernel, float(gamma), int(self.degree), float(self.coef0))
+
+    def _evaluate(self, X: Any, compute: Callable[[Expansion, Table, int], Any]) -> Any:
+        """Validate X, and join `compute(expansion, batch, n_threads)` over batches of its rows."""
+        X, n_threads = check_in_place(self, X, reset=False), thread_count(self.n_threads)
+        expansion, result = Expansion(self._model(), X.shape[1], n_threads), None
+        for rows, batch in expansion.batches(X):
+            table = read_rows(batch, slice(None))
+            assert_all_finite(table, input_name="X")
+            part = compute(expansion, table, n_threads)
+            if result is None:
+                result = np.empty((X.shape[0], *part.shape[1:]), part.dtype)
+            result[rows] = part
+        return result
+
+    def _model(self) -> Model:
+        """From the public attributes as they are now."""
+        vectors = _validation.own_table(self.components_)
+        coef, intercept = (
+            np.ascontiguousarray(a, np.float64) for a in (self.dual_coef_, self.intercept_)
+        )
+        # Compiled code trusts these shapes.
+        if (
+            intercept.ndim != 1
+            or not coef.size
+            or coef.shape != (len(intercept), vectors.shape[0])
+            or vectors.shape[1:] != (self.n_features_in_,)
+        ):
+            raise ValueError(f"The internal representation of {type(self).__name__} was altered")
+        return Model("nystroem", Kernel(**self._kernel), vectors, coef, intercept)
+
+    def _outputs(self, X: Any, method: str) -> Any:
+        """A column for each output, or a vector for one. `method` does so for a chunk of Dask's."""
+        check_is_fitted(self, "_kernel")
+        n_outputs = len(self.intercept_)
+        if is_dask(X):
+            return map_rows(self, method, X, np.float64, n_outputs if n_outputs > 1 else None)
+        outputs = self._evaluate(X, lambda model, batch, n: model.exact(batch, n).T)
+        return outputs if n_outputs > 1 else outputs[:, 0]
+
+
+@public
+class NystroemSVC(ClassifierMixin, NystroemSVM):  # type: ignore[misc]
+    """Approximate kernel classification, in time that is linear in the rows.
+
+    It solves LinearSVC's problem on Nystroem's features, without storing them. That is not SVC's
+    problem: the kernel is approximated, the loss is squared by default, the intercept is penalised,
+    and each class stands against the rest.
+
+    Parameters
+    ----------
+    loss : {"hinge", "squared_hinge"}, default="squared_hinge"
+        What a row pays for falling short of the margin. "hinge" takes longer, and no Dask arrays.
+    class_weight : dict or "balanced", default=None
+        Multiplies C for each class. With three classes or more, it counts only in the class's own
+        problem.
+    {nystroem_parameters}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    duality_gap_ : ndarray of shape (n_outputs,)
+        (primal - dual) / primal of the problem on these features, in float64 over all rows.
+        Two classes have one output, and more have one each.
+    {nystroem_attributes}
+
+    Examples
+    --------
+    >>> from svmfast import NystroemSVC
+    >>> model = NystroemSVC().fit([[0, 0], [1, 1], [0, 1], [1, 0]], ["even", "even", "odd", "odd"])
+    >>> model.predict([[0.1, 0.9]]).tolist()
+    ['odd']
+    """
+
+    _constraints = _CONSTRAINTS | {
+        "loss": [StrOptions({"hinge", "squared_hinge"})],
+        "class_weight": [None, dict, StrOptions({"balanced"})],
+    }
+    class_weight: dict[Any, float] | str | None
+    classes_: Any
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        n_components: int = 1000,
+        loss: str = "squared_hinge",
+        class_weight: dict[Any, float] | str | None = None,
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        cache_size: float = 200,
+        random_state: Any = None,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _goal(self, found: Survey) -> LinearGoal:
+        check_two_classes(self.classes_)
+        every = np.arange(len(self.classes_))
+        factors = class_weights(self.class_weight, self.classes_, every, found.totals)
+        return LinearGoal(float(self.C), self.loss == "squared_hinge", 1.0, None, factors)
+
+    def decision_function(self, X: Any) -> Any:
+        """Compute K(X, components_) @ dual_coef_.T + intercept_, in float64.
+
+        {takes_dask_samples}
+
+        Returns
+        -------
+        scores : array of shape (n_samples,) for two classes, else (n_samples, n_classes)
+            With two classes, a positive score means `classes_[1]`.
+        """
+        return self._outputs(X, "decision_function")
+
+    def predict(self, X: Any) -> Any:
+        """Predict the class with the highest score.
+
+        {takes_dask_samples}
+
+        Returns
+        -------
+        labels : array of shape (n_samples,)
+            The predictions.
+        """
+        check_is_fitted(self, "_kernel")
+        classes = np.asarray(self.classes_)
+        if is_dask(X):
+            return map_rows(self, "predict", X, classes.dtype)
+        if len(self.intercept_) == 1:  # a positive output wins for the first of a pair
+            return self._evaluate(X, lambda model, batch, n: classes[1 - model.winners(batch, n)])
+        return self._evaluate(
+            X, lambda model, batch, n: classes[model.exact(batch, n).argmax(axis=0)]
+        )
+
+
+@public
+class NystroemSVR(RegressorMixin, NystroemSVM):  # type: ignore[misc]
+    """Approximate kernel regression, in time that is linear in the rows.
+
+    It solves LinearSVR's problem on Nystroem's features, without storing them. That is not SVR's
+    problem: the kernel is approximated, the loss is squared by default, and the intercept is
+    penalised.
+
+    Parameters
+    ----------
+    epsilon : float, default=0.0
+        Errors up to this size cost nothing.
+    loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, \
+default="squared_epsilon_insensitive"
+        Whether a row pays for its error beyond epsilon, or for the square of that. The first takes
+        longer, and no Dask arrays.
+    {nystroem_parameters}
+
+    Attributes
+    ----------
+    duality_gap_ : float
+        (primal - dual) / primal of the problem on these features, in float64 over all rows.
+    {nystroem_attributes}
+
+    Examples
+    --------
+    >>> from svmfast import NystroemSVR
+    >>> NystroemSVR(C=1000).fit([[-1], [0], [1]], [1, 0, 1]).predict([[1]]).round(2)
+    array([1.])
+    """
+
+    _constraints = _CONSTRAINTS | {
+        "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
+        "epsilon": [Interval(Real, 0, None, closed="left")],
+    }
+    epsilon: float
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        epsilon: float = 0.0,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        n_components: int = 1000,
+        loss: str = "squared_epsilon_insensitive",
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        cache_size: float = 200,
+        random_state: Any = None,
+        verbose: bool = False,
+        n_threads: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _goal(self, found: Survey) -> LinearGoal:
+        squared = self.loss == "squared_epsilon_insensitive"
+        return LinearGoal(float(self.C), squared, 1.0, float(self.epsilon))
+
+    def predict(self, X: Any) -> Any:
+        """Compute K(X, components_) @ dual_coef_[0] + intercept_, in float64.
+
+        {takes_dask_samples}
+
+        Returns
+        -------
+        targets : array of shape (n_samples,)
+            The predictions.
+        """
+        return self._outputs(X, "predict")

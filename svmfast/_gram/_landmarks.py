@@ -1,0 +1,122 @@
+"""Nystroem's landmarks: how they are chosen, and K between them and rows that are never held whole.
+
+Reference: Chen, Epperly, Tropp and Webber, "Randomly pivoted Cholesky" (arXiv 2207.06503).
+"""
+
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+from scipy.linalg.lapack import dpstrf
+
+from svmfast._common._pieces import pieces
+from svmfast._common._samples import to_samples
+from svmfast._common._threads import let_signals_in
+from svmfast._common._types import Floats, Indices, Table
+from svmfast._common._validation import own_table
+from svmfast._gram._kernel_blocks import every_row, tiled_blocks
+from svmfast._gram._kernel_matrix import KernelMatrix, Mixture
+from svmfast._gram._kernels import Kernel
+from svmfast._gram._tiling import Tiling
+
+_PIVOTS = 64  # drawn at once, so that BLAS runs at speed
+# A row adds nothing once the landmarks leave this share of its squared length unexplained.
+_EXPLAINED = 1e-11
+# Of pivots drawn together, one is put back if the others leave it this share of what it had.
+_ALIKE = 0.1
+# Numbers of X that are converted at a time, and the most rows.
+_BLOCK_NUMBERS, _BLOCK_ROWS = 2**20, 2**14
+
+
+def choose_landmarks(
+    kernel: Kernel, candidates: Table, count: int, random: Any, n_threads: int
+) -> tuple[Indices, Floats]:
+    """Up to `count` of the candidates, and the upper triangle U whose U'U is their K."""
+    samples = to_samples(candidates, n_threads)
+    block, n = tiled_blocks(kernel, samples, samples, n_threads).block, len(samples)
+    every, count = every_row(n), min(count, n)
+    if not kernel.kind.semidefinite(kernel):
+        chosen = random.permutation(every)[:count]
+        return chosen, _absolute_factor(block(chosen, chosen))
+
+    parts = (every[part] for part in pieces(n, _PIVOTS))
+    left = np.concatenate([block(part, part).diagonal().copy() for part in parts])
+    least, factor, chosen = _EXPLAINED * left, np.empty((count, n)), every[:0]
+    while (rank := len(chosen)) < count and len(open_rows := every[left > least]):
+        let_signals_in()
+        # Rows are drawn in proportion to what the landmarks so far leave of their length.
+        waits = random.exponential(size=n)[open_rows] / left[open_rows]
+        drawn = open_rows[np.argsort(waits)[: min(_PIVOTS, count - rank)]]
+        rows = block(drawn, every) - factor[:rank, drawn].T @ factor[:rank]
+        lengths = np.sqrt(left[drawn])
+        square = rows[:, drawn] / lengths / lengths[:, None]
+        np.fill_diagonal(square, 1 - 1e-9 * np.arange(len(drawn)))  # rounding must not break ties
+        corner, order, n_kept, _ = dpstrf(square, _ALIKE)
+        kept = order[:n_kept] - 1
+        corner = corner[:n_kept, :n_kept] * lengths[kept]
+        new = factor[rank : rank + n_kept]
+        new[:] = scipy.linalg.solve_triangular(corner, rows[kept], "T", check_finite=False)
+        new[:, drawn[kept]] = np.triu(corner)
+        left -= np.einsum("ij,ij->j", new, new)
+        left[drawn[kept]], chosen = 0, np.append(chosen, drawn[kept])
+    if not len(chosen):  # K is 0, so any factor gives features of 0
+        return every[:1], np.ones((1, 1))
+    return chosen, np.triu(factor[: len(chosen), chosen])
+
+
+def _absolute_factor(matrix: Floats) -> Floats:
+    """U for the matrix with its eigenvalues made positive, as scikit-learn's Nystroem has it."""
+    values, vectors = np.linalg.eigh(matrix)
+    values = np.maximum(np.abs(values), _EXPLAINED * np.abs(values).max() or 1)
+    let_signals_in()
+    return np.asarray(np.linalg.qr((vectors * np.sqrt(values)).T, "r"))
+
+
+def read_rows(X: Any, rows: slice | Indices) -> Table:
+    """Some rows of canonical CSR, or of an array of any numbers, as a Table."""
+    return own_table(np.asarray(X[rows]) if isinstance(X, np.ndarray) else X[rows])
+
+
+class LandmarkMatrix:
+    """K between rows of X and the landmarks. A call should take at most `height` rows."""
+
+    def __init__(self, kernel: Kernel, landmarks: Table, X: Any, n_threads: int) -> None:
+        self._samples = samples = to_samples(landmarks, n_threads)
+        self._tiling, self._X, self._n_threads = Tiling(kernel, samples, n_threads), X, n_threads
+        self._every = every_row(len(samples))
+        self.height = int(
+            min(1 + _BLOCK_NUMBERS / (1 + len(samples.values) / len(samples)), _BLOCK_ROWS)
+        )
+
+    def scores(self, rows: Indices, coef: Floats) -> Floats:
+        """coef @ K[rows].T"""
+        return _weighed(self._matrix(rows, False), every_row(len(rows)), self._every, coef)
+
+    def sums(self, rows: Indices, factors: Floats) -> Floats:
+        """factors @ K[rows]"""
+        return _weighed(self._matrix(rows, True), self._every, every_row(len(rows)), factors)
+
+    def entries(self, rows: Indices) -> Floats:
+        """K[rows]"""
+        return self._matrix(rows, True).entries(self._every, every_row(len(rows)))
+
+    def _matrix(self, rows: Indices, transposed: bool) -> KernelMatrix:
+        samples = to_samples(self._read(rows), self._n_threads, self._samples)
+        operand = self._tiling.operand(samples, False, self._n_threads)
+        return self._tiling.matrix(operand, self._n_threads, let_signals_in, transposed)
+
+    def _read(self, rows: Indices) -> Table:
+        """The rows ascend. If they are mostly zeros, `height` of them may be too many to copy."""
+        X, first, end = self._X, rows[0], rows[-1] + 1
+        if not isinstance(X, np.ndarray) or len(rows) * X.shape[1] <= 2 * _BLOCK_NUMBERS:
+            return read_rows(X, slice(first, end) if end - first == len(rows) else rows)
+        parts = pieces(len(rows), _BLOCK_NUMBERS / X.shape[1])
+        return own_table(sp.vstack([sp.csr_array(read_rows(X, rows[part])) for part in parts]))
+
+
+def _weighed(matrix: KernelMatrix, targets: Indices, sources: Indices, weights: Floats) -> Floats:
+    weights = np.ascontiguousarray(weights)
+    if len(weights) == 1:
+        return matrix.product(targets, sources, weights[0])[None]
+    return matrix.products(targets, sources, Mixture(weights, None))

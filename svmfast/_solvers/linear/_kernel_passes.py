@@ -1,0 +1,154 @@
+"""`_newton.Passes` over rows whose features are their kernel values against some landmarks.
+
+The values are computed again in each pass, inside the tiles' sums, and never kept. A row keeps 17
+bytes for each output: its score, the rate of that along the line, and whether it is free and in the
+Hessian. A loss with a kink adds a centre. Vectors hold the landmarks' coefficients, the intercept,
+and zeros.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svmfast._common._pieces import pieces
+from svmfast._common._types import Floats, Indices, Table
+from svmfast._gram._kernels import Kernel
+from svmfast._gram._landmarks import LandmarkMatrix
+from svmfast._solvers.linear import _losses
+from svmfast._solvers.linear._certificate import Sums
+from svmfast._solvers.linear._design import padded
+from svmfast._solvers.linear._problem import Shard, Terms, pad
+from svmfast._solvers.linear._squares import add_gram, times_upper
+
+_FREE, _HELD = 1, 2  # the bits of a row's mark
+_BLOCK_SCORES = 2**18  # rows times outputs, in the arrays that a block makes
+_MARKS = 2**20  # that are searched at a time for changes
+_PANEL_ROWS = 1024  # that enter a Hessian together
+
+
+class Basis(NamedTuple):
+    kernel: Kernel
+    landmarks: Table
+    whitener: Floats  # upper triangular: a row's values, 1 and zeros, times this, are its features
+
+
+class KernelPasses:
+    """`terms` lacks the targets and weights, which are the shard's."""
+
+    def __init__(
+        self, basis: Basis, terms: Terms, stiffness: float, shard: Shard, n_threads: int
+    ) -> None:
+        self._matrix = LandmarkMatrix(basis.kernel, basis.landmarks, shard.X, n_threads)
+        self._terms, self._shard, self._n_threads = terms, shard, n_threads
+        self._whitener, self._m = basis.whitener, basis.landmarks.shape[0]
+        n_outputs, stride = len(terms.outputs), len(basis.whitener)
+        shape = n_outputs, padded(shard.n_kept)
+        self._scores, self._rates = np.zeros(shape), np.zeros(shape)
+        self._centres = None if terms.squared else np.zeros(shape)
+        self._marks, self._stiffness = np.zeros(shape, np.uint8), np.full(n_outputs, stiffness)
+        self._hessians, self._whitened = np.zeros((n_outputs, stride, stride)), False
+        self._height = padded(min(self._matrix.height, 1 + _BLOCK_SCORES // n_outputs))
+
+    def evaluate(self, w: Floats) -> Sums:
+        self._project(w, self._scores)
+        return self._settle()
+
+    def aim(self, direction: Floats) -> None:
+        self._project(direction, self._rates)
+
+    def along(self, steps: Any) -> Floats:
+        total = np.zeros((len(steps), 3))
+        for _, span, terms in self._blocks():
+            total += _losses.along(terms, *self._state(span), self._rates[:, span], steps)
+        return total
+
+    def move(self, steps: Any) -> Sums:
+        for span in pieces(self._scores.shape[1], self._height):
+            self._scores[:, span] += steps[:, None] * self._rates[:, span]
+        return self._settle()
+
+    def recentre(self, factors: list[float]) -> Sums:
+        assert self._centres is not None
+        moved = np.flatnonzero(factors)
+        for _, span, terms in self._blocks():
+            self._centres[moved, span] = _losses.settle(terms, *self._state(span))[0][moved]
+        self._stiffness[moved] *= np.array(factors)[moved]
+        return self._settle()
+
+    def keep(self, mask: Any) -> None:
+        self._terms = self._terms._replace(outputs=self._terms.outputs[mask])
+        for name in "_scores", "_rates", "_centres", "_marks", "_stiffness", "_hessians":
+            if (array := getattr(self, name)) is not None:
+                for new, old in enumerate(np.flatnonzero(mask)):
+                    array[new] = array[old]
+                setattr(self, name, array[: np.count_nonzero(mask)])
+
+    def hessian(self, whitened: bool = False) -> Floats:
+        """That of the features if `whitened`. It is updated by the rows that have changed."""
+        for marks, matrix in zip(self._marks, self._hessians, strict=True):
+            n_staying, n_leaving = (
+                np.count_nonzero(marks == mark) for mark in (_FREE | _HELD, _HELD)
+            )
+            if n_staying < n_leaving or whitened != self._whitened:
+                marks &= _FREE
+                matrix[:] = 0
+        self._whitened = whitened
+        for span in pieces(self._shard.n_kept, _MARKS / len(self._marks)):
+            marks = self._marks[:, span]
+            changed = span.start + np.flatnonzero(((marks == _FREE) | (marks == _HELD)).any(axis=0))
+            for part in pieces(len(changed), min(_PANEL_ROWS, self._matrix.height)):
+                self._update(changed[part])
+            marks[:] = (marks & _FREE) * (_FREE | _HELD)
+        return np.asarray(self._hessians * self._stiffness[:, None, None])
+
+    def _update(self, places: Indices) -> None:
+        rows, m = self._shard.rows(places), self._m
+        panel = np.zeros((len(rows), len(self._whitener)))
+        panel[:, :m], panel[:, m] = self._matrix.entries(rows), 1
+        if self._whitened:
+            panel = times_upper(panel, self._whitener, self._n_threads)
+        targets, weights = self._shard.targets[rows], self._shard.weights[rows]
+        each = self._terms.outputs, self._marks[:, places], self._hessians
+        for (label, own, other), marks, matrix in zip(*each, strict=True):
+            costs = weights * np.where(self._terms.regression | (targets == label), own, other)
+            for mark, sign in (_FREE, 1), (_HELD, -1):
+                if len(picked := np.flatnonzero(marks == mark)):
+                    scaled = panel[picked]
+                    scaled *= np.sqrt(costs[picked, None])
+                    add_gram(matrix, scaled, sign, self._n_threads)
+
+    def _blocks(self) -> Iterator[tuple[Indices, slice, Terms]]:
+        """Each block's rows of X, its padded span in our arrays, and its terms."""
+        shard = self._shard
+        for span in pieces(shard.n_kept, self._height):
+            rows = shard.rows(np.arange(span.start, span.stop))
+            terms = self._terms._replace(
+                targets=pad(shard.targets[rows]), weights=pad(shard.weights[rows])
+            )
+            yield rows, slice(span.start, padded(span.stop)), terms
+
+    def _state(self, span: slice) -> tuple[Floats, Floats, Floats]:
+        centres = self._scores if self._centres is None else self._centres
+        return self._scores[:, span], centres[:, span], self._stiffness
+
+    def _project(self, vectors: Floats, out: Floats) -> None:
+        coef, intercept = vectors[:, : self._m], vectors[:, self._m, None]
+        for span in pieces(self._shard.n_kept, self._height):
+            rows = self._shard.rows(np.arange(span.start, span.stop))
+            out[:, span] = self._matrix.scores(rows, coef) + intercept if coef.any() else intercept
+
+    def _settle(self) -> Sums:
+        """Mark the free rows, and add up. Only rows that have a dual need their kernel values."""
+        numbers, pull = np.zeros((len(self._scores), 3)), np.zeros(self._hessians.shape[:2])
+        for rows, span, terms in self._blocks():
+            duals, costs, sums = _losses.settle(terms, *self._state(span))
+            pulling = duals != 0
+            free = pulling if terms.squared else pulling & (np.abs(duals) < 1)
+            self._marks[:, span] = self._marks[:, span] & _HELD | free
+            numbers += sums
+            if len(picked := np.flatnonzero(pulling.any(axis=0))):
+                factors = (duals * costs)[:, picked]
+                pull[:, : self._m] += self._matrix.sums(rows[picked], factors)
+                pull[:, self._m] += factors.sum(axis=1)
+        return Sums(numbers[:, 0], numbers[:, 1], numbers[:, 2], pull)

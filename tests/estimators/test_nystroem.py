@@ -1,0 +1,333 @@
+"""NystroemSVC and NystroemSVR: the linear problem on features that are never stored."""
+
+import pickle
+import pickletools
+import tracemalloc
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from kkt import dense
+from linear_judge import Judge
+from numpy.testing import assert_allclose, assert_array_equal
+from nystroem_judge import NystroemJudge
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.kernel_approximation import Nystroem
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import draw, recipe, run_python, target_for, values_of
+
+from svmfast import LinearSVC, LinearSVR, NystroemSVC, NystroemSVR
+from svmfast._gram._kernels import FORMULAS
+from svmfast._solvers.linear._squares import add_gram, times_upper
+
+X, t = recipe()
+y, y3 = (t > 0).astype(int), np.digitize(t, [-0.5, 0.5])
+# Enough rows for a start from some of them, and for several blocks.
+X_large, t_large = recipe(20_000)
+KINDS = {
+    "squared hinge": (NystroemSVC, {}),
+    "hinge": (NystroemSVC, {"loss": "hinge"}),
+    "squared tube": (NystroemSVR, {"epsilon": 0.2}),
+    "tube": (NystroemSVR, {"epsilon": 0.1, "loss": "epsilon_insensitive"}),
+}
+
+
+def small(cls=NystroemSVC, **params):
+    return cls(**{"n_components": 40, "random_state": 0} | params)
+
+
+@pytest.fixture(params=KINDS)
+def make(request):
+    cls, params = KINDS[request.param]
+    return lambda **more: small(cls, **params | more)
+
+
+def linear_twin(model, **change):
+    twin = LinearSVC() if isinstance(model, NystroemSVC) else LinearSVR()
+    shared = twin.get_params().keys() & model.get_params().keys()
+    return twin.set_params(**{name: getattr(model, name) for name in shared} | change)
+
+
+def assert_certified(model, X, y, weights=None):
+    """For a squared loss: the judge finds the gap that the model reports, within tol. Its duals
+    come from its own rounded scores, which loosens its bound where X is badly scaled."""
+    gaps = NystroemJudge(model, X, y, weights).primal_and_gap()[1]
+    assert np.max(model.duality_gap_) <= model.tol
+    assert_allclose(model.duality_gap_, gaps, rtol=0.01, atol=model.tol / 10)
+
+
+def assert_same_bits(a, b):
+    for name in "components_", "dual_coef_", "intercept_", "duality_gap_", "n_iter_":
+        assert_array_equal(dense(getattr(a, name)), dense(getattr(b, name)), name)
+
+
+@pytest.mark.filterwarnings("ignore:.*penalises its intercept")
+@parametrize_with_checks([NystroemSVC(gamma=0.5, tol=1e-18), NystroemSVR(gamma=0.1, tol=1e-18)])
+def test_estimator_checks(estimator, check):
+    """Weights count as repeated rows given a fixed gamma, and a tolerance fit for seven digits."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        check(estimator)
+
+
+@pytest.mark.parametrize(("n_rows", "n_classes"), [(200, 3), (3000, 2)])
+def test_it_solves_the_linear_problem_on_the_features(make, n_rows, n_classes):
+    model, (X, t) = make(C=3, tol=1e-7), recipe(n_rows)
+    if isinstance(model, NystroemSVC):
+        model.class_weight = {0: 2.5, 1: 0.5}
+    y, weights = target_for(model, t, n_classes), np.arange(n_rows) % 4 / 2
+    judge = NystroemJudge(model.fit(X, y, weights), X, y, weights)
+    features = judge.features(X)
+    twin = linear_twin(model).fit(features, y, weights)
+    assert_allclose(judge.primal_and_gap()[0], Judge(twin, features, y, weights).primal(twin), 2e-7)
+    assert_allclose(values_of(model, X), values_of(twin, features), atol=5e-3)
+    assert np.shape(model.duality_gap_) == np.shape(twin.duality_gap_)
+
+
+@pytest.mark.parametrize("kernel", FORMULAS)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_every_kernel(kernel, n_classes):
+    X, t = recipe(1000, 12, 0.05 * n_classes)
+    X, y = np.abs(X), target_for(NystroemSVC(), t, n_classes)
+    model = small(kernel=kernel, coef0=0.5, degree=2).fit(X, y)
+    assert_certified(model, X, y)
+    expected = NystroemJudge(model, X, y).values(X) @ model.dual_coef_.T + model.intercept_
+    assert_allclose(model.decision_function(X), expected.squeeze(), atol=1e-7)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "sigmoid"])
+def test_the_features_are_scikit_learns(kernel):
+    params = {"kernel": kernel, "gamma": 0.3, "coef0": -1}
+    model = small(tol=1e-10, **params).fit(X, y)
+    features = Nystroem(n_components=40, **params).fit(model.components_).transform(X)
+    twin = linear_twin(model).fit(features, y)
+    assert_allclose(model.decision_function(X), twin.decision_function(features), atol=1e-4)
+
+
+def test_landmarks_are_distinct_rows_that_add_something():
+    model = small(n_components=1000).fit(np.tile(X[:30], (5, 1)), np.tile(y[:30], 5))
+    assert sorted(map(tuple, model.components_)) == sorted(map(tuple, X[:30]))
+    assert len(small(kernel="linear").fit(X, y).components_) == 4
+    assert len(small(kernel="poly", degree=2, coef0=1).fit(X, y).components_) == 15
+    assert not np.array_equal(*(small(random_state=s).fit(X, y).components_ for s in (1, 2)))
+
+
+def test_products_of_squares():
+    random = np.random.default_rng(0)
+    rows, matrix = random.normal(size=(100, 600)), np.zeros((600, 600))
+    add_gram(matrix, rows, 1, 3)
+    add_gram(matrix, rows[:40], -1, 3)
+    assert_allclose(np.triu(matrix), np.triu(rows[40:].T @ rows[40:]), atol=1e-10)
+    assert_allclose(times_upper(rows, np.triu(matrix), 3), rows @ np.triu(matrix), atol=1e-9)
+
+
+def test_threads_change_no_bit(make):
+    X, t = recipe(1500)
+    fits = (make(n_components=300, n_threads=n) for n in (1, 3))
+    assert_same_bits(*(model.fit(X, target_for(model, t)) for model in fits))
+
+
+@pytest.mark.parametrize(("width", "density"), [(6, 1), (60, 0.1), (3000, 0.01)])
+def test_the_container_changes_no_bit(width, density, tmp_path):
+    X = draw(900, width, density, 0).astype("f")
+    y = np.digitize(X[:, ::2].sum(axis=1), [-0.3, 0.3])
+    np.save(tmp_path / "X.npy", X)
+    wide = sp.csr_array(X)
+    wide.indices, wide.indptr = wide.indices.astype(np.int64), wide.indptr.astype(np.int64)
+    first = small().fit(X.astype(float), y)
+    assert_certified(first, X, y)
+    for other in np.load(tmp_path / "X.npy", "r"), np.asfortranarray(X), sp.coo_matrix(X), wide:
+        model = small().fit(other, y)
+        assert_same_bits(model, first)
+        assert_array_equal(model.decision_function(other), first.decision_function(X))
+        assert sp.issparse(model.components_) == sp.issparse(other)
+
+
+def test_untidy_csr_is_read_right_and_left_alone():
+    halves = np.tile(X[:, ::-1] / 2, 2).ravel()
+    untidy = sp.csr_array((halves, np.tile([3, 2, 1, 0], 400), np.arange(201) * 8), X.shape)
+    untidy.data.flags.writeable = False
+    assert_same_bits(small().fit(untidy, y), small().fit(X, y))
+    assert untidy.nnz == 1600
+
+
+@pytest.mark.parametrize("dtype", ["f4", "u1"])
+def test_a_memory_map_is_never_copied(dtype, tmp_path):
+    X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", dtype, (100_000, 128))
+    X[:] = np.random.default_rng(0).integers(1, 200, X.shape, np.uint8)
+    y = X[:, 0] > 100
+    tracemalloc.start()
+    small(n_components=8).fit(X, y).predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30e6  # X is 51 MB in float32, and a fit reads it as float64
+
+
+@pytest.mark.parametrize("cache_size", [0.001, 1e6])
+def test_many_rows_and_classes_in_any_cache(cache_size):
+    y = target_for(NystroemSVC(), t_large, 4)
+    model = small(cache_size=cache_size, class_weight="balanced").fit(X_large, y)
+    assert_certified(model, X_large, y)
+    assert_array_equal(model.predict(X_large), model.decision_function(X_large).argmax(axis=1))
+
+
+def test_labels_follow_the_sign():
+    model = small(n_components=100).fit(X_large, np.where(t_large > 0, "up", "down"))
+    assert_array_equal(model.predict(X_large) == "up", model.decision_function(X_large) > 0)
+
+
+HARD = {
+    "far from the origin": (X + 1e9, {}),
+    "one far column": (X + np.array([1.7e9, 0, 0, 0]), {}),
+    "linear and far": (X + 1e3, {"kernel": "linear"}),
+    "far apart": (X + np.resize([1e8, -1e8], (200, 1)), {}),
+    "one far row": (np.vstack([X[1:], np.full(4, 1e6)]), {}),
+    "float32": ((X + 1e3).astype("f"), {}),
+    "bad conditioning": (X * [1, 1e2, 1e4, 1e3], {"kernel": "linear"}),
+    "large C": (X, {"C": 1e3, "tol": 1e-8, "n_components": 200}),
+    "nearly flat": (X, {"gamma": 1e-3, "C": 1e6}),
+    "opposite labels": (np.tile(X[:100], (2, 1)), {}),
+    "all rows equal": (np.ones((200, 4)), {}),
+    "indefinite": (X, {"kernel": "sigmoid", "gamma": 2, "coef0": -1, "C": 10}),
+}
+
+
+@pytest.mark.parametrize("cls", [NystroemSVC, NystroemSVR])
+@pytest.mark.parametrize("case", HARD)
+def test_hard_inputs(case, cls):
+    X, params = HARD[case]
+    model = small(cls, **{"gamma": 0.25} | params)
+    y = target_for(model, t)
+    assert_certified(model.fit(X, y), X, y)
+
+
+def test_a_kernel_that_rounding_flattens_still_learns_the_linear_part():
+    model = small(gamma=1e-7, C=1e6).fit(X, y)
+    assert model.score(X, y) >= LinearSVC().fit(X, y).score(X, y) - 0.02
+
+
+def test_a_kernel_of_zeros_leaves_the_intercept():
+    model = small(NystroemSVR, kernel="linear").fit(0 * X, t)
+    assert_allclose(model.predict(X), t.sum() / 200.5)
+
+
+@pytest.mark.parametrize(
+    ("X", "params"),
+    [(X + 5, {"degree": 7, "gamma": 100}), (X * 30, {"degree": 14, "gamma": 1})],
+)
+def test_no_end_in_sight(X, params):
+    with pytest.warns(ConvergenceWarning, match=r"duality gap is .* Scale the columns"):
+        model = small(kernel="poly", **params).fit(X, y)
+    assert np.isfinite(model.decision_function(X)).all()
+
+
+@pytest.mark.parametrize(
+    ("X", "params"),
+    [
+        (X * 1e160, {}),
+        (X * 1e20, {"kernel": "poly", "degree": 14, "gamma": 1}),
+        (X, {"C": 1e300}),
+    ],
+)
+def test_overflow_is_named(X, params):
+    with pytest.raises(ValueError, match="overflow"):
+        small(**params).fit(X, y)
+
+
+def test_dropped_rows_are_as_if_left_out(make):
+    model, kept = make(gamma=0.25), np.arange(200) >= 50
+    y = target_for(model, t)
+    assert_same_bits(model.fit(X, y, kept), make(gamma=0.25).fit(X[kept], y[kept]))
+
+
+@pytest.mark.parametrize("n_classes", [3, 4])
+def test_a_dropped_class_is_kept_and_never_predicted(n_classes):
+    y = target_for(NystroemSVC(), t, n_classes)
+    model, without = (
+        small(gamma=0.25).fit(X, y, y != 1),
+        small(gamma=0.25).fit(X[y != 1], y[y != 1]),
+    )
+    assert model.classes_.tolist() == list(range(n_classes))
+    assert_array_equal(model.predict(X), without.predict(X))
+
+
+def test_max_iter_warns_with_the_gap(make):
+    model = make(max_iter=1, C=100, tol=1e-9)
+    with pytest.warns(ConvergenceWarning, match="after 1 iterations the relative duality gap is"):
+        model.fit(X, target_for(model, t))
+    assert np.max(model.duality_gap_) > model.tol
+
+
+def test_targets_far_from_zero_warn():
+    with pytest.warns(UserWarning, match="penalises its intercept"):
+        small(NystroemSVR, tol=1e-8).fit(X, t + 1e4)
+
+
+@pytest.mark.parametrize(
+    ("params", "arguments", "message"),
+    [
+        ({"kernel": "precomputed"}, (X, y), "'kernel' parameter"),
+        ({"C": np.inf}, (X, y), "'C' parameter"),
+        ({"n_components": 20_000}, (X_large, t_large > 0), "at most 16,384 landmarks"),
+        ({}, (np.vstack([X_large[1:], [0, 0, 0, np.nan]]), t_large > 0), "contains NaN"),
+        ({}, (X, 0 * y), "only one class"),
+        ({}, (X, y, y), "Only one class has rows of positive weight"),
+        ({}, (np.ma.masked_greater(X, 2), y), "masked"),
+    ],
+)
+def test_a_refusal_leaves_the_last_fit_whole(params, arguments, message):
+    model = small().fit(X[:, :3], y3)
+    before = model.decision_function(X[:, :3])
+    with pytest.raises(ValueError, match=message):
+        model.set_params(**params).fit(*arguments)
+    assert_array_equal(model.decision_function(X[:, :3]), before)
+
+
+def test_predictions_follow_edited_attributes():
+    model = small(NystroemSVR).fit(X, t)
+    before = model.predict(X)
+    model.intercept_ += 1
+    assert_allclose(model.predict(X), before + 1)
+    model.components_ = model.components_[1:]
+    with pytest.raises(ValueError, match="altered"):
+        model.predict(X)
+
+
+def test_pipelines_searches_and_pickles():
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), small())
+    search = GridSearchCV(pipeline, {"nystroemsvc__n_components": [1, 40]}, cv=2).fit(frame, y)
+    assert search.best_params_ == {"nystroemsvc__n_components": 40}
+    stored = pickle.dumps(search.best_estimator_)
+    assert_array_equal(pickle.loads(stored).predict(frame), search.predict(frame))
+    assert not [name for _, name, _ in pickletools.genops(stored) if "svmfast." in str(name)]
+
+
+def test_verbose_shows_a_bar(monkeypatch, capsys):
+    monkeypatch.setattr("svmfast._training._progress._DELAY", 0)
+    small(verbose=True).fit(X, y)
+    assert "100%" in capsys.readouterr().err
+
+
+def test_ctrl_c_and_no_need_of_dask(tmp_path):
+    program = """
+    import signal, sys, threading
+    sys.modules["dask"] = None
+    import numpy as np
+    from svmfast import NystroemSVC
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    X = np.random.default_rng(0).normal(size=(1_000_000, 4))
+    model = NystroemSVC().fit(X[:50], X[:50, 0] > 0)
+    before = model.decision_function(X[:50])
+    threading.Timer(0.7, signal.raise_signal, [signal.SIGINT]).start()
+    try:
+        model.fit(X, X[:, 1] > 0)
+    except KeyboardInterrupt:
+        print((model.decision_function(X[:50]) == before).all())
+    """
+    assert run_python(program, tmp_path) == "True\n"
