@@ -25,6 +25,7 @@ ESTIMATORS = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "SVC", "LinearSVC",
 KERNELS = ("rbf", "linear", "poly", "sigmoid", "precomputed")
 CALLS = ("fit", "predict", "one row")
 N_TEST = 500
+LOST = 2  # scikit-learn is stopped after this many times our time
 MAX_DENSE, MAX_PRECOMPUTED = 4e6, 2000  # entries of X, and rows
 
 
@@ -35,7 +36,7 @@ def draw(n_rows, n_columns, number, random):
         kernel = "rbf"
     params = {} if name.startswith("Linear") else {"kernel": kernel}
     if name not in ("NuSVC", "OneClassSVM"):
-        params["C"] = 10.0 ** random.integers(-2, 5)
+        params["C"] = 10.0 ** int(random.integers(-2, 5))
     choices = [k for k in (2, 2, 3, 10, 50, 300) if 2 * k <= n_rows]
     n_classes = int(random.choice(choices)) if name.endswith("SVC") else 0
     sparse = n_rows * n_columns > MAX_DENSE or (n_columns > 2 and random.random() < 0.35)
@@ -97,14 +98,15 @@ def race(n_rows, n_columns, number, seed):
         X, X_test = (svmfast.kernels.gram(part, X) for part in (X, X_test))
     ours, theirs = (getattr(library, name)(**params) for library in (svmfast, sklearn.svm))
     fit = best_time(lambda: ours.fit(X, y))
-    times = {"fit": (fit, time_or_limit(lambda: theirs.fit(X, y), 2 * fit))}
+    times = {"fit": (fit, time_or_limit(lambda: theirs.fit(X, y), LOST * fit))}
     twin = ours.to_sklearn()
     for call, rows in ("predict", X_test), ("one row", X_test[:1]):
         seconds = best_time(lambda rows=rows: ours.predict(rows), 0.01)
         if seconds < 2e-3:
             times[call] = seconds, best_time(lambda rows=rows: twin.predict(rows), 0.01)
         else:
-            times[call] = seconds, time_or_limit(lambda rows=rows: twin.predict(rows), 2 * seconds)
+            limit = LOST * seconds
+            times[call] = seconds, time_or_limit(lambda rows=rows: twin.predict(rows), limit)
     what = f"{name} {params} classes={n_classes} {'sparse' if sparse else 'dense'}"
     return {"rows": n_rows, "columns": n_columns, "number": number, "what": what, "times": times}
 
@@ -127,7 +129,8 @@ def plot(results, path):
         ax.imshow(worst, cmap="RdBu", norm=LogNorm(1 / 16, 16), aspect="auto", origin="lower")
         for (row, column), ratio in np.ndenumerate(worst):
             colour = "white" if not 1 / 6 < ratio < 6 else "black"
-            ax.text(column, row, f"{ratio:.1f}x", ha="center", va="center", color=colour)
+            label = f"≥{LOST}x" if ratio == LOST else f"{ratio:.1f}x"
+            ax.text(column, row, label, ha="center", va="center", color=colour)
         ax.set_xticks(range(len(COLUMNS)), [f"{n:,}" for n in COLUMNS])
         ax.set_yticks(range(len(ROWS)), [f"{n:,}" for n in ROWS])
         ax.set(title=f"{call}: the worst speed-up", xlabel="columns")

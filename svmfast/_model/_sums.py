@@ -19,7 +19,7 @@ from svmfast._gram._kernel_blocks import TiledBlocks, every_row
 from svmfast._gram._kernel_matrix import Mixture, Operand
 from svmfast._gram._kernels import as_linear
 from svmfast._gram._tiling import MAX_SINGLE_ROUNDOFF, Tiling
-from svmfast._model._combine import RowByRow, weigh_values
+from svmfast._model._combine import RowByRow, weigh_values, weigh_vectors
 from svmfast._model._model import Model
 
 Way = Callable[[Table, int], Floats]
@@ -90,9 +90,14 @@ class GivenSum:
         return Projection(sp.csr_array(parts, (coef.shape[0], self._width)))
 
     def __call__(self, X: Table, n_threads: int) -> Floats:
-        if isinstance(X, np.ndarray):
-            return self._rows.sums(as_stored(X), n_threads)
-        return self._sparse(X, n_threads)
+        if not isinstance(X, np.ndarray):
+            return self._sparse(X, n_threads)
+        model = self._model
+        if len(model.intercept) > len(self._support) and len(X) >= _ROW_BY_ROW_FACTOR:
+            # Each sum has only a few terms, so the samples fill the vector units better.
+            columns = np.ascontiguousarray(X.T[self._support])
+            return weigh_vectors(model.coef, model.n_support, columns, n_threads)
+        return self._rows.sums(as_stored(X), n_threads)
 
 
 class KernelSum:

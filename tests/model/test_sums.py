@@ -73,3 +73,12 @@ def test_many_linear_classes_predict_in_the_memory_of_their_vectors():
     tracemalloc.stop()
     assert peak < 2 * X.nbytes
     assert_array_equal(np.concatenate(labels), [0, *range(50)])
+
+
+@pytest.mark.parametrize("n_rows", [1, 40])
+def test_a_precomputed_kernel_with_more_pairs_than_vectors(n_rows):
+    X = draw(40, 5, 1, 0)
+    K = X @ X.T
+    model = SVC(kernel="precomputed", decision_function_shape="ovo").fit(K, np.arange(40) % 20)
+    expected = K[:n_rows, model.support_] @ by_pair(model.dual_coef_, model.n_support_).T
+    assert_allclose(model.decision_function(K[:n_rows]), expected + model.intercept_, atol=1e-12)
