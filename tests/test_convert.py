@@ -200,6 +200,15 @@ def test_a_libsvm_files_order_of_labels_is_refused(tmp_path):
         to_sklearn(svmfast.load_libsvm_model(path))
 
 
+@pytest.mark.parametrize("name", ["NystroemSVC", "NystroemSVR"])
+def test_nystroem_is_refused_by_name(name, tmp_path):
+    model = getattr(svmfast, name)().fit(X, y)
+    with pytest.raises(ValueError, match=f"no counterpart of svmfast.{name}"):
+        to_sklearn(make_pipeline(model))
+    with pytest.raises(TypeError, match=f"got svmfast.{name}"):
+        svmfast.save_libsvm_model(model, tmp_path / "model")
+
+
 def test_a_name_that_was_bound_by_hand(monkeypatch):
     theirs = sklearn.svm.SVC
     monkeypatch.setattr(sklearn.svm, "SVC", SVC)

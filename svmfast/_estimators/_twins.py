@@ -51,7 +51,7 @@ def as_theirs(estimator: Any, ours: Any) -> Any:
             if sp.issparse(twin.X_fit_):
                 raise ValueError("scikit-learn's KernelRidge has no chi2 kernel for sparse X.")
             twin.gamma = estimator._gamma(twin.X_fit_)
-        _warn_of_drift(estimator, twin)
+        warn_of_drift(estimator)
     return twin
 
 
@@ -84,10 +84,11 @@ def _share_ridge(source: Any, target: Any) -> Any:
     return target
 
 
-def _warn_of_drift(ridge: Any, twin: Any) -> None:
-    """With a tiny alpha ours predicts from weights, where the twin has only sums that cancel."""
+def warn_of_drift(ridge: Any) -> None:
+    """With a tiny alpha ours predicts from weights, where others have only sums that cancel."""
     if ridge._primal is None:
         return
+    twin = _share_ridge(ridge, with_settings_of(ridge, TWINS[KernelRidge]()))
     rows = ridge.X_fit_[:: -(-ridge.X_fit_.shape[0] // _N_PROBES)]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
@@ -95,7 +96,7 @@ def _warn_of_drift(ridge: Any, twin: Any) -> None:
     drift = np.abs(ours - theirs).max()
     if drift > _RIDGE_DRIFT * np.abs(ours).max():
         warnings.warn(
-            f"scikit-learn's KernelRidge loses digits at alpha={ridge.alpha}: its predictions for "
+            f"A converted KernelRidge loses digits at alpha={ridge.alpha}: its predictions for "
             f"training rows differ from this model's by {drift:.2g}. Scale X or raise alpha.",
             stacklevel=2,
         )

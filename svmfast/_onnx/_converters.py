@@ -1,6 +1,6 @@
 """What skl2onnx calls for each of our classes.
 
-An SVM is handed to skl2onnx's converter for its scikit-learn twin, so the graph has the usual
+An exact SVM is handed to skl2onnx's converter for its scikit-learn twin, so the graph has the usual
 operators and outputs. What that converter would get wrong is mended or refused here.
 """
 
@@ -21,29 +21,39 @@ from svmfast._common._sklearn_private import drop_sigmoids
 from svmfast._convert import to_sklearn
 from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._classification import SVC
+from svmfast._estimators._nystroem import NystroemSVC, NystroemSVR
+from svmfast._estimators._regression import SVR
 from svmfast._estimators._ridge import KernelRidge
 from svmfast._estimators._twins import TWINS
 from svmfast._estimators._voting import VotingSVM
+from svmfast._onnx import _expansions
 from svmfast._onnx._context import options_in_context
-from svmfast._onnx._graph import Graph, check_kernel, ridge_graph
+from svmfast._onnx._graph import Graph, check_kernel
 from svmfast._search._search import BaseSearch
 from svmfast._search._tuning import SVCCV, SVRCV
 
-# The kernels of ONNX's SVMClassifier and SVMRegressor.
-_SVM_KERNELS = "linear", "poly", "rbf", "sigmoid"
+_CLASSIFIER_OPTIONS = {
+    "zipmap": [True, False, "columns"],
+    "raw_scores": [True, False],
+    "output_class_labels": [True, False],
+}
 
 
 def register() -> None:
-    for cls, twin in (TWINS | {SVCCV: TWINS[SVC], SVRCV: TWINS[SVRCV._estimator]}).items():
-        name = f"Svmfast{cls.__name__}"
-        if cls is KernelRidge:
-            update_registered_converter(cls, name, _ridge_shape, _convert_ridge)
-            continue
-        options = get_converter(get_model_alias(twin)).get_allowed_options()
+    searches = {SVCCV: TWINS[SVC], SVRCV: TWINS[SVR]}
+    expansions = KernelRidge, NystroemSVC, NystroemSVR
+    for cls, twin in (TWINS | searches | dict.fromkeys(expansions)).items():
+        options: dict[str, Any] = {}
+        if twin is None:
+            steps = _expansions.shape, _expansions.convert
+        else:
+            steps = _shape, _convert
+            options = get_converter(get_model_alias(twin)).get_allowed_options() or {}
         parser = None
         if issubclass(cls, ClassifierMixin):
-            options, parser = options | {"zipmap": [True, False, "columns"]}, _parse_classifier
-        update_registered_converter(cls, name, _shape, _convert, parser=parser, options=options)
+            options, parser = options | _CLASSIFIER_OPTIONS, _parse_classifier
+        alias = f"Svmfast{cls.__name__}"
+        update_registered_converter(cls, alias, *steps, parser=parser, options=options or None)
 
 
 def _parse_classifier(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
@@ -73,7 +83,7 @@ def _checked(model: Any) -> Any:
     check_is_fitted(model)
     if isinstance(model, BaseSVM):
         kernel = model._callable[0] if model._callable else model._model().kernel.name
-        check_kernel(model, kernel, _SVM_KERNELS)
+        check_kernel(model, kernel)
         if getattr(model, "break_ties", False) and len(model.classes_) > 2:
             raise ValueError(
                 "ONNX's SVMClassifier cannot hold break_ties=True: it gives tied votes to the "
@@ -132,15 +142,3 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         values[1] = graph.node("Sigmoid", graph.node("Add", graph.node("Mul", scores, -A), [-B, B]))
     for value, variable in zip(values, operator.outputs, strict=True):
         graph.write(value, variable)
-
-
-def _ridge_shape(operator: Any) -> None:
-    check_is_fitted(operator.raw_operator)
-    coef = operator.raw_operator.dual_coef_
-    operator.outputs[0].type.shape = [operator.inputs[0].get_first_dimension(), coef[0].size]
-
-
-def _convert_ridge(scope: Any, operator: Any, container: Any) -> None:
-    graph = Graph(scope, container)
-    values = ridge_graph(graph, graph.read(operator.inputs[0]), operator.raw_operator)
-    graph.write(values, operator.outputs[0])

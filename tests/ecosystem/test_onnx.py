@@ -26,6 +26,8 @@ from svmfast import (
     LinearSVR,
     NuSVC,
     NuSVR,
+    NystroemSVC,
+    NystroemSVR,
     OneClassSVM,
 )
 
@@ -69,6 +71,8 @@ def assert_same_scores(scores, model, raw=False):
         SVC(kernel="sigmoid", decision_function_shape="ovo"),
         NuSVC(nu=0.4, kernel="poly", coef0=1, degree=2),
         scaled(LinearSVC()),
+        scaled(NystroemSVC(n_components=40)),
+        NystroemSVC(kernel="poly", coef0=1, n_components=20),
         LinearSVC(fit_intercept=False),
         scaled(SVCCV(Cs=[1, 3], cv=2, probability=True, random_state=0)),
         GridSearchCV(PROBABLE, {"C": [1, 3]}, cv=2),
@@ -82,6 +86,12 @@ def test_classifiers(model, n_classes, dtype):
     assert pickle.dumps(model) == before
     assert_array_equal(labels, model.predict(ROWS))
     assert_same_scores(scores, model)
+
+
+@pytest.mark.parametrize("names", [["é", "b"], [False, True], [2.0, -7.0]])
+def test_nystroems_labels_and_a_sparse_fit(names):
+    model = NystroemSVC(n_components=30).fit(sp.csr_array(X), np.array(names)[1 * (t > 0)])
+    assert_array_equal(run(model)[0], model.predict(ROWS))
 
 
 @with_each_count
@@ -100,7 +110,7 @@ def test_options_named_classes_and_a_sparse_fit(options, n_classes):
     [
         *(
             CalibratedClassifierCV(inner, cv=2)
-            for each in (SVC(), PROBABLE, LinearSVC(), SVCCV(Cs=[1], cv=2))
+            for each in (SVC(), PROBABLE, LinearSVC(), NystroemSVC(), SVCCV(Cs=[1], cv=2))
             for inner in (each, scaled(each))
         ),
         OneVsOneClassifier(SVC()),
@@ -118,7 +128,7 @@ def test_calibrators_and_ensembles(model, n_classes):
 
 
 @with_each_count
-@pytest.mark.parametrize("inner", [SVC(), PROBABLE, LinearSVC()], ids=str)
+@pytest.mark.parametrize("inner", [SVC(), PROBABLE, LinearSVC(), NystroemSVC()], ids=str)
 def test_one_against_the_rest(inner, n_classes):
     model = OneVsRestClassifier(inner).fit(X, target_for(inner, t, n_classes))
     labels, scores = run(model, raw_scores=True)
@@ -136,6 +146,8 @@ def test_one_against_the_rest(inner, n_classes):
         LinearSVR(fit_intercept=False),
         SVRCV(Cs=[1, 3], cv=2),
         OneClassSVM(),
+        NystroemSVR(n_components=40),
+        NystroemSVR(kernel="linear"),
         ensemble.BaggingRegressor(KernelRidge(), 2),
     ],
     ids=str,
@@ -160,7 +172,7 @@ def test_kernel_ridge_keeps_float64(kernel):
     [
         *(
             (cls(kernel=name), 2, f"{cls.__name__} with the {name} kernel")
-            for cls in (SVC, SVR, KernelRidge)
+            for cls in (SVC, SVR, KernelRidge, NystroemSVC, NystroemSVR)
             for name in ("laplacian", "chi2", "cosine", "intersection", "tanimoto")
         ),
         (SVC(kernel=lambda A, B: A @ B.T), 2, "a callable kernel"),
@@ -179,9 +191,14 @@ def test_refusals(model, n_classes, cause):
         to_onnx(model, ROWS[:1])
 
 
+def test_a_ridge_whose_sums_cancel_gets_a_warning():
+    with pytest.warns(UserWarning, match="loses digits"):
+        to_onnx(KernelRidge(alpha=1e-12).fit(X * 100, t), X[:1])
+
+
 def test_precomputed_and_unfitted_models_are_refused():
     with pytest.raises(ValueError, match="the precomputed kernel"):
         to_onnx(SVR(kernel="precomputed").fit(X @ X.T, t), X[:1] @ X.T)
-    for model in SVC(), SVRCV(), KernelRidge():
+    for model in SVC(), SVRCV(), KernelRidge(), NystroemSVR():
         with pytest.raises(NotFittedError):
             to_onnx(model, ROWS[:1])
