@@ -60,6 +60,7 @@ cdef class Solver:
     cdef void recount(self, Entries kernel) noexcept nogil
     cdef int restore(self) except -1 nogil
     cdef int smo_round(self) except -1 nogil
+    cdef bint recall_support(self) noexcept nogil
     cdef void select(self) noexcept nogil
     cdef void hide(self, Py_ssize_t position) noexcept nogil
     cdef void add_violators(self, Py_ssize_t group, bint falling, Py_ssize_t count) noexcept nogil

@@ -66,6 +66,8 @@ cdef double SINGLE_MARGIN = 0.95
 # so it also ends when the gap has fallen by this factor.
 cdef int64_t WHOLE_STEPS = 4
 cdef double WHOLE_FACTOR = 1e-9
+# A warm start skips that block if it is this many times wider than its support and a working set.
+cdef Py_ssize_t NARROW = 3
 # When a whole fit has so few variables, its steps cost nothing beside the call. It then goes well
 # under the target, so that a worked example shows the digits that its reader expects.
 cdef Py_ssize_t TOY_SIZE = 16
@@ -263,7 +265,8 @@ cdef class Solver:
         cdef Py_ssize_t i
         cdef double work = self.work
         cdef int64_t n_steps = self.n_steps
-        if self.held is not None and self.size == 0 and self.active.size == self.active.n:
+        if (self.held is not None and self.size == 0 and self.active.size == self.active.n
+                and not self.recall_support()):
             self.solve_whole()
         else:
             if (self.shrinking and self.active.shrink(<Entries>self.kernel())
@@ -281,6 +284,15 @@ cdef class Solver:
                              (self.n_steps - n_steps) * self.block.step_cost, self.n_changes,
                              self.n_free, self.single_block)
         return 0
+
+    cdef bint recall_support(self) noexcept nogil:
+        """Take a warm start's support as the last working set, if it is a small part."""
+        cdef int32_t v, n = <int32_t>self.active.n
+        for v in range(n if n > NARROW * MIN_Q else 0):
+            self.members[self.size] = v
+            self.size += self.active.coef[v] != 0
+        self.size *= NARROW * self.size < n
+        return self.size > 0
 
     cdef void select(self) noexcept nogil:
         """The working set: violators from both ends, then the last set's free variables."""

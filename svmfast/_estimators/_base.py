@@ -171,9 +171,11 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         }
         return Goal(self._formulation, **numbers)  # type: ignore[arg-type]
 
-    def _train(self, setup: Setup, start: Start | None) -> tuple[Model, Report]:
+    def _train(
+        self, setup: Setup, start: Start | None, solved: tuple[Model, Report] | None = None
+    ) -> tuple[Model, Report]:
         goal = self._goal()
-        model, report = fit_model(setup.trainer, setup.X, setup.targets, goal, start)
+        model, report = solved or fit_model(setup.trainer, setup.X, setup.targets, goal, start)
         self._adopt(attributes_of(model, report), setup.kernel, setup.X)
         if setup.in_parts:
             self._in_parts = True
@@ -338,21 +340,3 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         super().__setstate__(state)
         if "_kernel" in state:
             self._kernel, self._made = Kernel(**state["_kernel"]), {}
-
-
-def fits_along_C(estimator: BaseSVM, X: Any, y: Any, sample_weight: Any) -> Callable[[float], Any]:
-    """A function from C to a fitted copy of `estimator`, which it takes over. The fits share their
-    set-up, start from one another, and do not warn."""
-    setup, last = estimator._set_up(X, y, sample_weight), None
-
-    def fit(C: float) -> Any:
-        nonlocal last
-        fitted: Any = copy.copy(estimator)
-        fitted.C, start, last = C, last and Start(last[0], C / last[1]), None
-        model, report = fitted._train(setup, start)
-        # An indefinite kernel has many KKT points, and each fit should end where a cold one does.
-        if not report.outcome and model.kernel.kind.semidefinite(model.kernel):
-            last = model, C
-        return fitted
-
-    return fit

@@ -4,7 +4,7 @@ import collections
 import contextlib
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -17,8 +17,8 @@ from sklearn.utils import _safe_indexing  # public, despite its name
 from svmfast._common._sklearn_private import metadata_of_rows
 from svmfast._common._threads import let_signals_in
 from svmfast._common._types import Floats, Indices
-from svmfast._estimators._base import fits_along_C
 from svmfast._search._grid import uses_gamma
+from svmfast._search._path import FitsAlongC
 from svmfast._search._routing import Metadata
 from svmfast._search._scoring import Scoring
 
@@ -38,6 +38,7 @@ class Trial:
     train_scores: dict[str, float] = field(default_factory=dict)
     fitted: bool = False
     fit_time: float = 0.0
+    effort: float = 1.0  # its steps and rows, by which the fits of a walk divide their time
     score_time: float = 0.0
     converged: bool = True
     error: str | None = None
@@ -93,21 +94,26 @@ class Walks:
         training, held_out = self._take(train, train), self._take(test, train)
         params = self._candidates[indices[0]] | {"n_threads": n_threads}
         model, path = clone(self._model).set_params(**params), None
-        trials = [Trial(index, fold) for index in indices]
-        for trial in trials:
+        by_C: dict[float, Trial] = {}
+        for index in indices:
+            by_C.setdefault(self._candidates[index]["C"], Trial(index, fold))
+        for C, trial in by_C.items():
             let_signals_in()
             start = time.perf_counter()
             with self._noting_errors(trial, "fit"):
-                path = path or fits_along_C(model, training.X, training.y, training.weights)
-                fitted = path(self._candidates[trial.candidate]["C"])
+                path = path or FitsAlongC(model, *training[:3], list(by_C))
+                fitted = path(C)
                 trial.fitted, trial.converged = True, not fitted.fit_status_
+                trial.effort += np.sum(fitted.n_iter_) + len(train)
             trial.fit_time = time.perf_counter() - start
             if trial.fitted:
                 trial.scores = self._scores(trial, fitted, held_out)
                 trial.score_time = time.perf_counter() - start - trial.fit_time
                 if self._scores_training:
                     trial.train_scores = self._scores(trial, fitted, training)
-        return trials
+        trials = [replace(by_C[self._candidates[i]["C"]], candidate=i) for i in indices]
+        rate = sum(trial.fit_time for trial in by_C.values()) / sum(t.effort for t in trials)
+        return [replace(trial, fit_time=rate * trial.effort) for trial in trials]
 
     def _scores(self, trial: Trial, model: Any, data: Data) -> dict[str, float]:
         scores = {}

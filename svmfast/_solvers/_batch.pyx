@@ -1,5 +1,7 @@
 """One thread's loop over problems: pose each, solve it, and read off b and Platt's sigmoid.
 
+Problems that differ only in C form a ladder, with a Batch for each rung and one solver for all.
+
 Most problems converge in a short first attempt, with no Python. The others go to the driver.
 """
 
@@ -19,6 +21,7 @@ cdef double FIRST_ATTEMPT = 5e8  # milliseconds of work, beside which the driver
 cdef double PROBLEM_COST = 1e5  # the work of the smallest problem
 # A margin is never taken as less than this share of tol, so that coefficients stay finite.
 cdef double LEAST_MARGIN = 1e-6
+cdef double MAX_GROWTH = 1e4  # a start that is further out would leave its rounding in the sum
 cdef double CERTAIN_SLOPE = -40  # of a pair with an empty side, whose value is always 1 or -1
 
 
@@ -71,6 +74,7 @@ cdef class Batch:
     cdef double[::1] intercepts, scales, gaps
     cdef Doubles guess, values, counts
     cdef list memory
+    cdef Batch above
     cdef int64_t[::1] steps, outcomes
     # The present problem's variable v is the flat variable v + shift[v >= n_first].
     cdef Py_ssize_t i, j, n_first
@@ -78,11 +82,19 @@ cdef class Batch:
 
     def __init__(self, problems, solutions, double tol, Solver solver):
         self.solver, self.active, self.tol = solver, solver.active, tol * problems.tol_factor
+        self.take(problems, solutions)
+
+    cdef take(self, problems, solutions):
         self.rows, self.linear, self.low, self.high, self.starts, self.active.epsilon = problems[:6]
         self.share, self.rescaled = problems.share, problems.rescaled
         (self.coef, self.intercepts, self.scales, self.gaps, self.steps, self.outcomes,
-         self.sigmoids) = solutions
+         self.sigmoids) = solutions[:7]
         self.memory = []
+        if problems.above is not None:
+            self.above = Batch.__new__(Batch)
+            self.above.solver, self.above.active = self.solver, self.active
+            self.above.tol = self.tol
+            self.above.take(problems.above, solutions.above)
         self.guess = doubles(self.memory, self.active.capacity)
         if problems.folds is not None:
             self.fold_high, self.fold_counts = problems.folds
@@ -92,18 +104,53 @@ cdef class Batch:
     def solve(self, const int32_t[:, ::1] tasks, finish):
         """Solve the pairs between two ranges of sides, for each task. `finish` is the driver."""
         cdef Py_ssize_t t, i, j
-        self.finish = finish
+        cdef Batch rung = self
+        while rung is not None:
+            rung.finish, rung = finish, rung.above
         with nogil:
             for t in range(tasks.shape[0]):
                 if self.solver.held is not None:
                     self.solver.held.cover(tasks[t, 0], tasks[t, 1], tasks[t, 2], tasks[t, 3])
                 for i in range(tasks[t, 0], tasks[t, 1]):
                     for j in range(max(tasks[t, 2], i + 1), max(tasks[t, 3], 2)):  # (0, 1) if lone
-                        self.i, self.j = i, j
-                        self.solve_pair()
-                        self.solver.exact.spend(PROBLEM_COST)
+                        self.climb(i, j, None)
 
-    cdef int solve_pair(self) except -1 nogil:
+    cdef int climb(self, Py_ssize_t i, Py_ssize_t j, Batch below) except -1 nogil:
+        self.i, self.j = i, j
+        self.solve_pair(below)
+        self.solver.exact.spend(PROBLEM_COST)
+        return 0 if self.above is None else self.above.climb(i, j, self)
+
+    cdef void follow(self, Batch below) noexcept nogil:
+        """Start from the solution for smaller bounds, by the rule of _training/_warm.py."""
+        cdef Py_ssize_t v, at, n_full = 0, n_used = 0
+        cdef double coef, growth = self.high[0] / below.high[0]
+        for v in range(self.active.n):
+            coef, at = fabs(below.packed(v)[0]), v + self.shift[v >= self.n_first]
+            n_full, n_used = n_full + (coef == below.high[at]), n_used + (coef != 0)
+        cdef bint grows = 2 * n_full > n_used and growth <= MAX_GROWTH
+        for v in range(self.active.n):
+            coef, at = below.packed(v)[0], v + self.shift[v >= self.n_first]
+            self.packed(v)[0] = coef / below.high[at] * self.high[at] if grows else coef
+        if grows:
+            self.scale_scores(below, growth)
+
+    cdef void scale_scores(self, Batch below, double growth) noexcept nogil:
+        """Grow the solver's own point too. K b grows with b, so that takes no entry of K."""
+        cdef Py_ssize_t v, at
+        cdef double drift = 0
+        cdef Doubles score = self.active.score
+        for v in range(self.active.n):
+            at = v + self.shift[v >= self.n_first]
+            self.active.coef[v] = self.active.coef[v] / below.high[at] * self.high[at]
+            drift += fabs(self.active.coef[v]) * self.solver.exact.roundoff[self.active.rows[v]]
+        for v in range(self.active.n):  # a product's bound covers the rounding of these lines
+            score[v] += (growth - 1) * (score[v] - self.active.linear[v])
+            self.active.error[v] = (
+                growth * (self.active.error[v] + DBL_EPSILON * fabs(self.active.linear[v]))
+                + drift * self.solver.exact.roundoff[self.active.rows[v]])
+
+    cdef int solve_pair(self, Batch below) except -1 nogil:
         cdef Py_ssize_t v, i = self.i, j = self.j, k = self.starts.shape[0] - 1
         cdef Py_ssize_t index = i * (2 * k - i - 1) // 2 + j - i - 1
         self.n_first = self.starts[i + 1] - self.starts[i]
@@ -116,9 +163,11 @@ cdef class Batch:
             if self.sigmoids.shape[0]:
                 self.sigmoids[index, 0], self.sigmoids[index, 1] = CERTAIN_SLOPE, 0
             return 0
-        if self.solver.held is not None:
+        if below is not None:
+            self.follow(below)
+        elif self.solver.held is not None:
             self.solver.held.choose(i, j)
-        self.outcomes[index] = self.run(True)
+        self.outcomes[index] = self.run(below is None)
         self.intercepts[index], self.scales[index] = self.intercept, self.scale
         self.gaps[index], self.steps[index] = self.solver.gap, self.solver.n_steps
         for v in range(self.active.n):

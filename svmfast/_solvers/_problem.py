@@ -35,6 +35,7 @@ class Problems(NamedTuple):
     tol_factor: float = 1.0
     rescaled: bool = False  # whether the decision function is divided by the margin
     folds: Folds | None = None  # asks for Platt's sigmoid
+    above: "Problems | None" = None  # the same with larger bounds, to be solved from these
 
     @property
     def n_sides(self) -> int:
@@ -105,10 +106,12 @@ class Solutions(NamedTuple):
     n_steps: Indices
     outcome: Indices
     sigmoids: Floats  # A and B for each problem, if there are folds
+    above: "Solutions | None" = None
 
 
 def unsolved(problems: Problems, coef: Floats) -> Solutions:
     n = problems.n_problems
     sigmoids = np.empty((0 if problems.folds is None else n, 2))
     steps, outcome = np.zeros((2, n), np.int64)
-    return Solutions(coef, np.empty(n), np.ones(n), np.zeros(n), steps, outcome, sigmoids)
+    above = problems.above and unsolved(problems.above, np.zeros_like(coef))
+    return Solutions(coef, np.empty(n), np.ones(n), np.zeros(n), steps, outcome, sigmoids, above)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from svmfast._common._types import Floats, Indices, Table
-from svmfast._gram._kernels import overflow_error
+from svmfast._gram._kernels import Kernel, overflow_error
 from svmfast._model._model import Model
-from svmfast._solvers._problem import Outcome
+from svmfast._solvers._problem import Outcome, Problems, Solutions
 from svmfast._training._formulations import POSERS, Goal, Targets
 from svmfast._training._trainer import Trainer
 from svmfast._training._warm import Start, solve_warm
@@ -28,8 +28,19 @@ def fit_model(
     """`trainer` holds the kernel on X. It can serve any number of fits."""
     problems, constant = POSERS[goal.formulation](goal, targets)
     solved = solve_warm(trainer, problems, start) if start else trainer.solve(problems)
+    return model_from(trainer.kernel.formula, X, targets, goal, problems, solved, constant)
 
-    kernel, rows, coef = trainer.kernel.formula, problems.rows, solved.coef
+
+def model_from(
+    kernel: Kernel,
+    X: Table,
+    targets: Targets,
+    goal: Goal,
+    problems: Problems,
+    solved: Solutions,
+    constant: float,
+) -> tuple[Model, Report]:
+    rows, coef = problems.rows, solved.coef
     if problems.rescaled:
         coef = coef / problems.spread(solved.scale)
     if not targets.n_classes:  # a row with two variables gets their sum

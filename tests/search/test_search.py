@@ -221,7 +221,7 @@ def test_each_kernel_of_a_list_has_its_own_default_gammas():
 
 
 def test_a_list_is_checked_against_the_data_before_any_fit(monkeypatch):
-    monkeypatch.setattr(_trials, "fits_along_C", lambda *_: pytest.fail("a fit began"))
+    monkeypatch.setattr(_trials, "FitsAlongC", lambda *_: pytest.fail("a fit began"))
     with pytest.raises(ValueError, match="chi2 kernel"):
         SVCCV(kernel=["rbf", "chi2"]).fit(X, y)
     with pytest.raises(ValueError, match="class"):
@@ -276,7 +276,7 @@ def test_only_a_best_point_on_the_edge_warns():
     ],
 )
 def test_bad_parameters_are_refused_before_any_fit(params, monkeypatch):
-    monkeypatch.setattr(_trials, "fits_along_C", lambda *_: pytest.fail("a fit began"))
+    monkeypatch.setattr(_trials, "FitsAlongC", lambda *_: pytest.fail("a fit began"))
     with pytest.raises(ValueError, match=next(iter(params))):
         SVRCV(**params).fit(X_REG, y_reg)
 
