@@ -103,9 +103,10 @@ kernel : str or callable, default="rbf"
     tol : float, default=1e-4
         The largest relative duality gap that counts as converged.
     max_iter : int, default=1000
-        The most Newton steps on all the rows, for each class.
+        The most iterations on all the rows, for each class.
     cache_size : float, default=200
-        Megabytes for the matrices of the classes that are solved together, taken only as needed.
+        With three classes or more, megabytes for features, or for the matrices of the classes that
+        are solved together. They are taken only as needed.
     random_state : int, RandomState instance or None, default=None
         Seeds the choice of landmarks.
     verbose : bool, default=False
@@ -122,7 +123,7 @@ components_ : {ndarray, sparse matrix} of shape (n_landmarks, n_features)
     intercept_ : ndarray of shape (n_outputs,)
         The constants.
     n_iter_ : int
-        The most Newton steps on all the rows that any output took.
+        The most iterations on all the rows that any output took.
     {features}""",
     "search_parameters": """gammas : sequence of float, "scale" or "auto", default=None
         The values of gamma to try. None is 1/16, 1/4, 1, 4 and 16 times "scale" for all of X

@@ -3,6 +3,7 @@
 Reference: Chen, Epperly, Tropp and Webber, "Randomly pivoted Cholesky" (arXiv 2207.06503).
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ _PIVOTS = 64  # drawn at once, so that BLAS runs at speed
 _EXPLAINED = 1e-11
 # Of pivots drawn together, one is put back if the others leave it this share of what it had.
 _ALIKE = 0.1
+# Rows that a row is likened to. Of the powers 0, 1 and 2, the last scored best on eight data sets.
+_PROBES, _LEAST_LIKENESS, _LIKENESS_POWER = 128, 0.1, 2
 # Numbers of X that are converted at a time, and the most rows.
 _BLOCK_NUMBERS, _BLOCK_ROWS = 2**20, 2**14
 
@@ -43,10 +46,11 @@ def choose_landmarks(
     parts = (every[part] for part in pieces(n, _PIVOTS))
     left = np.concatenate([block(part, part).diagonal().copy() for part in parts])
     least, factor, chosen = _EXPLAINED * left, np.empty((count, n)), every[:0]
+    appeal = _likeness(block, left) ** _LIKENESS_POWER
     while (rank := len(chosen)) < count and len(open_rows := every[left > least]):
         let_signals_in()
-        # Rows are drawn in proportion to what the landmarks so far leave of their length.
-        waits = random.exponential(size=n)[open_rows] / left[open_rows]
+        # Rows are drawn by what the landmarks so far leave of their length, times their appeal.
+        waits = random.exponential(size=n)[open_rows] / (left * appeal)[open_rows]
         drawn = open_rows[np.argsort(waits)[: min(_PIVOTS, count - rank)]]
         rows = block(drawn, every) - factor[:rank, drawn].T @ factor[:rank]
         lengths = np.sqrt(left[drawn])
@@ -63,6 +67,17 @@ def choose_landmarks(
     if not len(chosen):  # K is 0, so any factor gives features of 0
         return every[:1], np.ones((1, 1))
     return chosen, np.triu(factor[: len(chosen), chosen])
+
+
+def _likeness(block: Callable[[Indices, Indices], Floats], diagonal: Floats) -> Floats:
+    """Each row's mean squared cosine with some others. Without it, the draw favours outliers, which
+    explain only themselves."""
+    every, lengths = every_row(len(diagonal)), np.sqrt(np.where(diagonal > 0, diagonal, 1))
+    probes = every[:: -(-len(every) // _PROBES)].copy()
+    squares = np.square(block(probes, every) / lengths / lengths[probes, None])
+    squares[np.arange(len(probes)), probes] = 0
+    means: Floats = squares.mean(axis=0)
+    return _LEAST_LIKENESS + means / (means.mean() or 1)
 
 
 def _absolute_factor(matrix: Floats) -> Floats:

@@ -1,8 +1,6 @@
 """Fitting a linear model to Nystroem's features, in a few passes over the rows."""
 
-import functools
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,12 +11,11 @@ from svmfast._common._validation import own_table
 from svmfast._gram._kernels import Kernel, overflow_error
 from svmfast._gram._landmarks import choose_landmarks, read_rows
 from svmfast._model._model import Model
-from svmfast._solvers.linear._certificate import Sums, objective_and_gap
-from svmfast._solvers.linear._kernel_passes import Basis, KernelPasses
-from svmfast._solvers.linear._newton import Limits, newton
-from svmfast._solvers.linear._problem import Shard, Terms
-from svmfast._solvers.linear._solve import Verdict, batches, without_outliers
-from svmfast._solvers.linear._whitened import WhitenedPasses, Whitening
+from svmfast._solvers.linear._certificate import objective_and_gap
+from svmfast._solvers.linear._kernel_passes import Basis
+from svmfast._solvers.linear._problem import Shard
+from svmfast._solvers.linear._solve import Settings, Verdict
+from svmfast._solvers.linear._whitened import Whitening
 from svmfast._training._linear import (
     Effort,
     LinearGoal,
@@ -28,14 +25,12 @@ from svmfast._training._linear import (
     laid_out,
     pose_by_totals,
 )
+from svmfast._training._nystroem_steps import Stages
 from svmfast._training._progress import Progress
 from svmfast._training._shards import Shards, Survey
 
 MAX_LANDMARKS = 2**14  # six matrices of their size take 13 GB
 _CANDIDATES = 4  # rows drawn for each landmark
-# A fit starts from one to this many times fewer rows, as long as each landmark has some.
-_THINNING, _ROWS_PER_LANDMARK = 8, 2
-_START_TOL, _START_STEPS = 1e-2, 20
 # With errors under this share of the targets' range, nothing has spoilt a fit.
 _FINE_ERROR = 0.01
 
@@ -58,35 +53,24 @@ def fit_nystroem(
         whitening, m = Whitening(factor, effort.n_threads), len(factor)
         del factor
         basis = Basis(wanted.kernel, landmarks, whitening.inverse)
-        fit = _Fit(shards, basis, whitening, effort, progress)
-        if terms.regression and not terms.squared:
-            ((scale, share),) = shards.each(_spread_of_targets)
-            fit.stiffness, fit.tol_share = 1 / scale, share
-        elif not terms.squared:
-            fit.stiffness = 1.0
-
-        n_outputs, n_rows = len(terms.outputs), sum(found.n_kept)
-        w, gaps = np.zeros((n_outputs, len(whitening.factor))), np.empty(n_outputs)
-        n_iter, each_output = 0, 2 * whitening.factor.nbytes + (1 if terms.squared else 9) * n_rows
-        for group in batches(
-            np.arange(n_outputs), int(min(wanted.cache_bytes / each_output, n_outputs))
-        ):
-            some = terms._replace(outputs=terms.outputs[group])
-            w[group], gaps[group], n_steps, sums = fit.run(some, n_rows)
-            n_iter = max(n_iter, int(n_steps.max()))
+        settings = Settings(effort.tol, effort.max_iter, effort.n_threads, progress.show)
+        stages = Stages(shards, sum(found.n_kept), basis, whitening, settings)
+        w, gaps, n_steps, sums = stages.solve(terms, wanted.cache_bytes)
         coef = w @ whitening.inverse.T
         if not (np.isfinite(gaps).all() and np.isfinite(coef).all()):
             raise overflow_error(wanted.kernel)
         progress.show(gaps.max(), 1)
 
     toll, weight = 0.0, found.totals.sum()
-    error = (sums.loss[0] / weight / goal.C) ** (0.5 if terms.squared else 1)
-    if terms.regression and error > _FINE_ERROR * (found.greatest_target - found.least_target):
-        verdict = Verdict(gaps, objective_and_gap(w, sums)[0], sums.loss, sums.pull[:, m])
-        toll = intercept_toll(terms, weight, None, verdict, 1)
+    if terms.regression:
+        assert sums is not None
+        error = (sums.loss[0] / weight / goal.C) ** (0.5 if terms.squared else 1)
+        if error > _FINE_ERROR * (found.greatest_target - found.least_target):
+            verdict = Verdict(gaps, objective_and_gap(w, sums)[0], sums.loss, sums.pull[:, m])
+            toll = intercept_toll(terms, weight, None, verdict, 1)
     coef, intercept, gaps = laid_out(coef[:, :m].T, coef[:, m].copy(), gaps, layout)
     model = Model("nystroem", wanted.kernel, landmarks, np.ascontiguousarray(coef.T), intercept)
-    return model, LinearReport(gaps, n_iter, toll, None)
+    return model, LinearReport(gaps, int(n_steps.max()), toll, None)
 
 
 def _landmarks(
@@ -114,48 +98,3 @@ def _landmarks(
 
 def _take(shard: Shard, n_threads: int, places: Indices) -> Table:
     return read_rows(shard.X, shard.rows(places))
-
-
-def _spread_of_targets(shard: Shard, n_threads: int) -> tuple[float, float]:
-    return without_outliers(shard.targets if shard.kept is None else shard.targets[shard.kept])
-
-
-@dataclass
-class _Fit:
-    shards: Shards
-    basis: Basis
-    whitening: Whitening
-    effort: Effort
-    progress: Progress
-    stiffness: float = 2.0
-    tol_share: float = 1.0
-
-    def run(self, terms: Terms, n_rows: int) -> tuple[Floats, Floats, Indices, Sums]:
-        """Newton's method on ever more of the rows. Returns w, its gaps, the steps on all the rows,
-        and the last sums."""
-        steps, width = [1], len(self.basis.whitener)
-        while n_rows >= steps[0] * _THINNING * _ROWS_PER_LANDMARK * width:
-            steps.insert(0, steps[0] * _THINNING)
-        w, effort = np.zeros((len(terms.outputs), width)), self.effort
-        for step in steps:
-            tol, most = (effort.tol, effort.max_iter) if step == 1 else (_START_TOL, _START_STEPS)
-            report = self.progress.show if step == 1 else lambda gap: None
-            limits = Limits(
-                tol * self.tol_share, np.full(len(w), most), 0, effort.n_threads, report
-            )
-            make = functools.partial(_thinned_passes, self.basis, terms, self.stiffness, step)
-            passes: Any = WhitenedPasses(self.shards.passes(make), self.whitening, effort.n_threads)
-            recentre = None if terms.squared else passes.recentre
-            gaps, n_steps = newton(passes, w, limits, recentre, passes.solve)
-        return w, gaps, n_steps, passes.sums
-
-
-def _thinned_passes(
-    basis: Basis, terms: Terms, stiffness: float, step: int, shard: Shard, n_threads: int
-) -> KernelPasses:
-    """Over one row, at random, in each run of `step`."""
-    if step > 1:
-        places = np.arange(0, shard.n_kept, step)
-        places += np.random.default_rng(step).integers(step, size=len(places))
-        shard = shard._replace(kept=shard.rows(places[places < shard.n_kept]))
-    return KernelPasses(basis, terms, stiffness, shard, n_threads)

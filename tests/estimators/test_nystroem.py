@@ -75,9 +75,9 @@ def test_estimator_checks(estimator, check):
         check(estimator)
 
 
-@pytest.mark.parametrize(("n_rows", "n_classes"), [(200, 3), (3000, 2)])
+@pytest.mark.parametrize(("n_rows", "n_classes"), [(200, 3), (3000, 3), (3000, 2)])
 def test_it_solves_the_linear_problem_on_the_features(make, n_rows, n_classes):
-    model, (X, t) = make(C=3, tol=1e-7), recipe(n_rows)
+    model, (X, t) = make(C=3, tol=1e-7, cache_size=0.2), recipe(n_rows)
     if isinstance(model, NystroemSVC):
         model.class_weight = {0: 2.5, 1: 0.5}
     y, weights = target_for(model, t, n_classes), np.arange(n_rows) % 4 / 2
@@ -94,7 +94,7 @@ def test_it_solves_the_linear_problem_on_the_features(make, n_rows, n_classes):
 def test_every_kernel(kernel, n_classes):
     X, t = recipe(1000, 12, 0.05 * n_classes)
     X, y = np.abs(X), target_for(NystroemSVC(), t, n_classes)
-    model = small(kernel=kernel, coef0=0.5, degree=2).fit(X, y)
+    model = small(kernel=kernel, coef0=0.5, degree=2, cache_size=0.1).fit(X, y)
     assert_certified(model, X, y)
     expected = NystroemJudge(model, X, y).values(X) @ model.dual_coef_.T + model.intercept_
     assert_allclose(model.decision_function(X), expected.squeeze(), atol=1e-7)
@@ -126,10 +126,24 @@ def test_products_of_squares():
     assert_allclose(times_upper(rows, np.triu(matrix), 3), rows @ np.triu(matrix), atol=1e-9)
 
 
+def test_a_wide_system_is_solved_in_pieces(monkeypatch):
+    monkeypatch.setattr("svmfast._solvers.linear._whitened.MAX_FACTORED", 8)
+    assert_certified(small().fit(X, y), X, y)
+
+
+def test_a_sample_that_misses_the_heavy_rows_grows():
+    weights = np.where(np.arange(20_000) % 1000, 1, 1e5)
+    model = small(NystroemSVR).fit(X_large, t_large, weights)
+    assert_certified(model, X_large, t_large, weights)
+    assert model.n_iter_ < 10
+
+
 def test_threads_change_no_bit(make):
     X, t = recipe(1500)
     fits = (make(n_components=300, n_threads=n) for n in (1, 3))
-    assert_same_bits(*(model.fit(X, target_for(model, t)) for model in fits))
+    assert_same_bits(
+        *(model.fit(X, target_for(model, t, 2 + (model.loss != "hinge"))) for model in fits)
+    )
 
 
 @pytest.mark.parametrize(("width", "density"), [(6, 1), (60, 0.1), (3000, 0.01)])
@@ -139,10 +153,10 @@ def test_the_container_changes_no_bit(width, density, tmp_path):
     np.save(tmp_path / "X.npy", X)
     wide = sp.csr_array(X)
     wide.indices, wide.indptr = wide.indices.astype(np.int64), wide.indptr.astype(np.int64)
-    first = small().fit(X.astype(float), y)
+    first = small(cache_size=0.1).fit(X.astype(float), y)
     assert_certified(first, X, y)
     for other in np.load(tmp_path / "X.npy", "r"), np.asfortranarray(X), sp.coo_matrix(X), wide:
-        model = small().fit(other, y)
+        model = small(cache_size=0.1).fit(other, y)
         assert_same_bits(model, first)
         assert_array_equal(model.decision_function(other), first.decision_function(X))
         assert sp.issparse(model.components_) == sp.issparse(other)
@@ -168,8 +182,9 @@ def test_a_memory_map_is_never_copied(dtype, tmp_path):
     assert peak < 30e6  # X is 51 MB in float32, and a fit reads it as float64
 
 
-@pytest.mark.parametrize("cache_size", [0.001, 1e6])
+@pytest.mark.parametrize("cache_size", [0.001, 1, 1e6])
 def test_many_rows_and_classes_in_any_cache(cache_size):
+    """It holds the features of no rows, of those that give a start, or of all."""
     y = target_for(NystroemSVC(), t_large, 4)
     model = small(cache_size=cache_size, class_weight="balanced").fit(X_large, y)
     assert_certified(model, X_large, y)

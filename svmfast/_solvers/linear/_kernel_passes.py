@@ -25,6 +25,8 @@ _FREE, _HELD = 1, 2  # the bits of a row's mark
 _BLOCK_SCORES = 2**18  # rows times outputs, in the arrays that a block makes
 _MARKS = 2**20  # that are searched at a time for changes
 _PANEL_ROWS = 1024  # that enter a Hessian together
+_MOST_SAMPLED = 0.4  # a larger sample saves less than its extra steps cost
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over any rows, even periodic ones
 
 
 class Basis(NamedTuple):
@@ -47,7 +49,8 @@ class KernelPasses:
         self._scores, self._rates = np.zeros(shape), np.zeros(shape)
         self._centres = None if terms.squared else np.zeros(shape)
         self._marks, self._stiffness = np.zeros(shape, np.uint8), np.full(n_outputs, stiffness)
-        self._hessians, self._whitened = np.zeros((n_outputs, stride, stride)), False
+        self._hessians, self._form = np.zeros((n_outputs, stride, stride)), (False, 0.0)
+        self._sampled = np.ones(n_outputs)  # the share of the free rows that each Hessian has
         self._height = padded(min(self._matrix.height, 1 + _BLOCK_SCORES // n_outputs))
 
     def evaluate(self, w: Floats) -> Sums:
@@ -78,42 +81,59 @@ class KernelPasses:
 
     def keep(self, mask: Any) -> None:
         self._terms = self._terms._replace(outputs=self._terms.outputs[mask])
-        for name in "_scores", "_rates", "_centres", "_marks", "_stiffness", "_hessians":
+        for name in (
+            "_scores",
+            "_rates",
+            "_centres",
+            "_marks",
+            "_stiffness",
+            "_sampled",
+            "_hessians",
+        ):
             if (array := getattr(self, name)) is not None:
                 for new, old in enumerate(np.flatnonzero(mask)):
                     array[new] = array[old]
                 setattr(self, name, array[: np.count_nonzero(mask)])
 
-    def hessian(self, whitened: bool = False) -> Floats:
-        """That of the features if `whitened`. It is updated by the rows that have changed."""
+    def hessian(self, whitened: bool, share: float) -> Floats:
+        """That of the features if `whitened`. If more than `share` of the rows are free, a sample
+        of about that many stands for them. It is updated by the rows that have changed."""
+        n_kept = self._shard.n_kept
+        if self._form != (whitened, share):
+            n_free = np.array([np.count_nonzero(marks & _FREE) for marks in self._marks])
+            sampled = share * n_kept / np.maximum(n_free, 1)
+            self._sampled = np.where(sampled < _MOST_SAMPLED, sampled, 1)
         for marks, matrix in zip(self._marks, self._hessians, strict=True):
-            n_staying, n_leaving = (
-                np.count_nonzero(marks == mark) for mark in (_FREE | _HELD, _HELD)
-            )
-            if n_staying < n_leaving or whitened != self._whitened:
+            staying, leaving = (np.count_nonzero(marks == mark) for mark in (_FREE | _HELD, _HELD))
+            if staying < leaving or whitened != self._form[0]:
                 marks &= _FREE
                 matrix[:] = 0
-        self._whitened = whitened
-        for span in pieces(self._shard.n_kept, _MARKS / len(self._marks)):
-            marks = self._marks[:, span]
-            changed = span.start + np.flatnonzero(((marks == _FREE) | (marks == _HELD)).any(axis=0))
+        self._form = whitened, share
+        for span in pieces(n_kept, _MARKS / len(self._marks)):
+            marks, places = self._marks[:, span], np.arange(span.start, span.stop)
+            wanted = marks & _FREE
+            if self._sampled.min(initial=1) < 1:
+                wanted &= places * _GOLDEN % 1 < self._sampled[:, None]
+            signs = wanted.view(np.int8) - (marks >= _HELD)
+            changed = np.flatnonzero(signs.any(axis=0))
             for part in pieces(len(changed), min(_PANEL_ROWS, self._matrix.height)):
-                self._update(changed[part])
-            marks[:] = (marks & _FREE) * (_FREE | _HELD)
-        return np.asarray(self._hessians * self._stiffness[:, None, None])
+                self._update(places[changed[part]], signs[:, changed[part]], whitened)
+            marks[:] = marks & _FREE | wanted * _HELD
+        scales = self._stiffness / np.maximum(self._sampled, 1e-300)
+        return np.asarray(self._hessians * scales[:, None, None])
 
-    def _update(self, places: Indices) -> None:
+    def _update(self, places: Indices, signs: Indices, whitened: bool) -> None:
         rows, m = self._shard.rows(places), self._m
         panel = np.zeros((len(rows), len(self._whitener)))
         panel[:, :m], panel[:, m] = self._matrix.entries(rows), 1
-        if self._whitened:
+        if whitened:
             panel = times_upper(panel, self._whitener, self._n_threads)
         targets, weights = self._shard.targets[rows], self._shard.weights[rows]
-        each = self._terms.outputs, self._marks[:, places], self._hessians
-        for (label, own, other), marks, matrix in zip(*each, strict=True):
+        each = self._terms.outputs, signs, self._hessians
+        for (label, own, other), changes, matrix in zip(*each, strict=True):
             costs = weights * np.where(self._terms.regression | (targets == label), own, other)
-            for mark, sign in (_FREE, 1), (_HELD, -1):
-                if len(picked := np.flatnonzero(marks == mark)):
+            for sign in 1, -1:
+                if len(picked := np.flatnonzero(changes == sign)):
                     scaled = panel[picked]
                     scaled *= np.sqrt(costs[picked, None])
                     add_gram(matrix, scaled, sign, self._n_threads)

@@ -43,7 +43,7 @@ _START_WIDTH = 100
 # would take.
 _MEMORY = 40 * 2**20
 # A wider factor would keep Ctrl-C waiting.
-_MAX_FACTORED = 2100
+MAX_FACTORED = 2100
 _MAX_SHARD_GROUP = 16  # each output takes 25 bytes a row on the workers
 # Float32 serves while its rounding, which grows with cost * |x|^2, is well below the tolerance.
 _SINGLE_ROUNDING = 1e-7
@@ -109,7 +109,7 @@ def _newton(problem: LinearProblem, rates: _Rates) -> _NewtonCosts:
     room = _MEMORY + (0 if design.sparse else 4 * entries)
     matrix_bytes = 8 * width**2 * (1 + count_matrix_parts(design, 1))
     products_per_factor = 0 if factor < 2 * _PRODUCTS * product else factor / product
-    if width > _MAX_FACTORED or matrix_bytes > room or (problem.l1 and products_per_factor):
+    if width > MAX_FACTORED or matrix_bytes > room or (problem.l1 and products_per_factor):
         products_per_factor, factor = math.inf, math.inf
     n_products = _PRODUCTS if problem.squared else _KINKED_PRODUCTS
     step = 2 * one_pass + min(factor, n_products * product) + _PYTHON_PER_STEP / n_outputs
@@ -125,7 +125,7 @@ def _joint_newton(problem: LinearProblem, rates: _Rates) -> _NewtonCosts:
     width = n_classes * design.stride
     one_pass = (_JOINT_SCORE * design.n_rows + rates.in_pass * design.n_entries) * n_classes
     step = one_pass + 6 * _PYTHON_PER_STEP
-    if width > _MAX_FACTORED:
+    if width > MAX_FACTORED:
         return _NewtonCosts(_KINKED_STEPS * _KINKED_PRODUCTS * step / 4, math.inf, n_classes)
     return _NewtonCosts(_KINKED_STEPS * (step + _FACTOR_CUBED * width**3), 0, n_classes)
 
@@ -133,6 +133,6 @@ def _joint_newton(problem: LinearProblem, rates: _Rates) -> _NewtonCosts:
 def plan_for_shards(width: int) -> tuple[float, int]:
     """`products_per_factor` and `newton_group` on a cluster. There each pass waits for the network
     and the scheduler, so the Hessian is factored whenever it can be."""
-    if width > _MAX_FACTORED:
+    if width > MAX_FACTORED:
         return math.inf, max(min(_MEMORY // (80 * width), _MAX_SHARD_GROUP), 1)
     return 0, max(min(_MEMORY // (16 * width**2), _MAX_SHARD_GROUP), 1)
