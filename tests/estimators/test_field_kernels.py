@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import sklearn.kernel_ridge
-from kkt import gamma_of, kernel_block
+from kkt import dense, gamma_of, kernel_block
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.metrics.pairwise import pairwise_kernels
@@ -146,6 +146,18 @@ def test_kernel_ridge(kernel, density):
         assert_allclose(model.fit(form(X), t).predict(form(X)), expected, atol=1e-10)
 
 
+@every_kernel
+@pytest.mark.parametrize(("density", "offset"), [(0.8, 0), (0.15, 0), (0.8, 3000)])
+def test_nystroem_predicts_from_its_landmarks_and_fits(kernel, density, offset):
+    X, t = data(kernel, 150, density)
+    X[2:, 0] += offset
+    model = svmfast.NystroemSVR(kernel=kernel, n_components=60, C=10, random_state=0).fit(X, t)
+    K = kernel_block(model, gamma_of(model, X), X, dense(model.components_))
+    expected = K @ np.ravel(model.dual_coef_) + model.intercept_
+    assert_allclose(model.predict(X), expected, atol=1e-6)
+    assert offset or model.score(X, t) > 0.5
+
+
 def test_kernel_ridge_leaves_a_very_short_row_unscaled_as_sklearn_does():
     X, t = data("cosine", 30)
     X[5] *= 1e-17
@@ -193,6 +205,7 @@ def test_negative_input_is_refused_by_name(kernel, density):
         lambda: svc.predict(bad),
         lambda: svc.decision_function(bad),
         lambda: svc.predict(bad[3:4]),
+        lambda: svmfast.NystroemSVC(kernel=kernel, n_components=5).fit(bad, y),
         lambda: ridge.fit(bad, t),
         lambda: ridge.predict(bad),
         lambda: SVCCV(kernel=kernel, gammas=[1]).fit(sp.csr_array(bad), y),
