@@ -47,6 +47,7 @@ class Cluster:
         self._seats: tuple[Any, ...] = ()
         blocks = (each.to_delayed(optimize_graph=False).ravel() for each in self._arrays)
         self._parts = list(zip(*blocks, strict=True))
+        self._homes = [""] * len(sizes)  # the worker that should run each part's tasks
 
     def __enter__(self) -> "Cluster":
         return self
@@ -72,6 +73,7 @@ class Cluster:
     def passes(self, make: Callable[[Shard, int], Any]) -> "ClusterPasses":
         """They take the place of the last ones."""
         self._release(self._seats)
+        self._find_homes()
         maker = _boxed(functools.partial(_on_shard, self.read, make))
         self._seats = dask.persist(maker, *self.tasks(_Seat, name="seat"))
         return ClusterPasses(self, self._seats[0], self._seats[1:])
@@ -82,10 +84,34 @@ class Cluster:
         """For each part, the delayed function of its blocks and its item of each sequence."""
         task = dask.delayed(_unless_abandoned, name=f"svmfast-{name}")
         shared = _boxed(function)
-        return [
-            task(self._token, shared, *each, dask_key_name=f"svmfast-{name}-{uuid.uuid4().hex}")
-            for each in zip(self._parts, *arguments, strict=True)
-        ]
+        tasks = []
+        for home, *each in zip(self._homes, self._parts, *arguments, strict=True):
+            key = f"svmfast-{name}-{uuid.uuid4().hex}"
+            with dask.annotate(**{"workers": [home], "allow_other_workers": True} if home else {}):
+                tasks.append(task(self._token, shared, *each, dask_key_name=key))
+        return tasks
+
+    def _find_homes(self) -> None:
+        """Left to itself, Dask would keep a lopsided array so, and move the Passes to and fro."""
+        if self._client is None or not (threads := self._client.nthreads()):
+            return
+        futures = self._client.futures_of(self._arrays[0])
+        holders = self._client.who_has(futures)
+        where = [holders.get(blocks[0].key, ()) for blocks in self._parts]
+        self._homes = deal(self._arrays[0].chunks[0], where, threads)
+
+
+def deal(sizes: Sequence[int], holders: Sequence[Any], threads: dict[str, int]) -> list[str]:
+    """A worker for each part: one that holds it, unless that has its share of the rows already."""
+    room = {worker: sum(sizes) * n / sum(threads.values()) for worker, n in threads.items()}
+    homes = [""] * len(sizes)
+    for settling in False, True:
+        for part in np.argsort(sizes, kind="stable")[::-1]:
+            near = [each for each in holders[part] if room.get(each, 0) > sizes[part] / 2]
+            if not homes[part] and (near or settling):
+                homes[part] = max(near or room, key=room.__getitem__)
+                room[homes[part]] -= sizes[part]
+    return homes
 
 
 def _merged(sizes: Sequence[int], least: float) -> tuple[int, ...]:

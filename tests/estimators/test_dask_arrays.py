@@ -189,6 +189,23 @@ def test_refusals(model, arguments, message):
     assert not hasattr(model, "n_features_in_")
 
 
+def test_a_lopsided_array_is_shared_out(client):
+    first, second = client.nthreads()
+    table = client.persist(chunked(X, 300).map_blocks(np.copy), workers=[first])
+    with distributed.get_task_stream(client) as stream:
+        clone(MODELS[2]).fit(table, y > 0)
+    workers = [task["worker"] for task in stream.data if "hessian" in str(task["key"])]
+    assert 0.4 < workers.count(second) / len(workers) < 0.6
+
+
+def test_parts_stay_where_they_are_if_that_is_fair():
+    from svmfast._training._cluster import deal
+
+    threads = {"a": 1, "b": 3}
+    assert deal([5, 5, 5, 5], ["b", "a", "b", "b"], threads) == ["b", "a", "b", "b"]
+    assert sorted(deal([5, 5, 5, 5], ["a", "a", "a", ["gone"]], threads)) == ["a", "b", "b", "b"]
+
+
 def test_ctrl_c_stops_the_fit_and_its_tasks(client):
     def press():
         wait_until(lambda: any("hessian" in str(key) for key in running()))
