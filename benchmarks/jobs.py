@@ -138,6 +138,29 @@ def friedman(n_rows):
     return split(*make_friedman1(n_rows + 4000, noise=1.0, random_state=0), n_rows)
 
 
+def standardised(X, y, X_test, y_test):
+    scale = StandardScaler().fit(X).transform
+    return scale(X), y, scale(X_test), y_test
+
+
+def checkers(n_rows):
+    """A board of 4 x 4 squares, whose edges are blurred."""
+    random = np.random.default_rng(0)
+    X = random.uniform(0, 4, (n_rows + 10_000, 2))
+    y = np.floor(X + random.normal(0, 0.02, X.shape)).sum(axis=1).astype(int) % 2
+    return shuffled(X, y, n_rows)
+
+
+def many_clusters(n_rows):
+    X, y = make_classification(n_rows + 10_000, 20, n_informative=10, flip_y=0.05, random_state=0)
+    return standardised(*shuffled(X, y, n_rows))
+
+
+def many_friedman(n_rows):
+    X, y = make_friedman1(n_rows + 10_000, noise=1.0, random_state=0)
+    return standardised(*shuffled(X, y, n_rows))
+
+
 # name: (data from a folder, estimator, parameters)
 SUITE = {
     "a9a": (lambda f: from_files(f, "a9a"), "SVC", {"gamma": 0.05}),
@@ -210,6 +233,17 @@ SEEDED = {
     "friedman-nusvr": (lambda _: friedman(5000), "NuSVR", {"C": 10}),
 }
 JOBS = SUITE | EVERYDAY | EXTREMES | SEEDED
+# For large.py. name: (data from a number of rows, that number, estimator, parameters)
+LARGE = {
+    "checkers-1m": (checkers, 1_000_000, "SVC", {"C": 10, "gamma": 10}),
+    "clusters-200k": (many_clusters, 200_000, "SVC", {}),
+    "friedman-200k": (many_friedman, 200_000, "SVR", {"epsilon": 1}),
+}
+
+
+def large_job(name, n_rows=None):
+    data, usual, estimator, params = LARGE[name]
+    return Job(*data(n_rows or usual), estimator, params)
 
 
 def load_job(name, folder=None):

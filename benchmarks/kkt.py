@@ -165,6 +165,36 @@ def single_gap(model, product, y, weights):
     return max(violation(score, above, 0, bound), violation(score, below, -bound, 0))
 
 
+def sampled_gap(model, X, y, n_each=1500):
+    """The gap among some rows, for a two-class SVC or an SVR without weights, where all would take
+    too long. A third are drawn from all rows, and a third from the free ones. The rest are those
+    that the model's own values put nearest to violating; those values serve only to choose them."""
+    coef, random = np.zeros(len(y)), np.random.default_rng(0)
+    coef[model.support_] = weights = dense(model.dual_coef_).ravel()
+    if not has_sum(coef, 0, 1e-7) or np.abs(weights).max() > model.C:
+        return np.inf
+    if hasattr(model, "classes_"):
+        target, epsilon = np.where(y == model.classes_[1], 1.0, -1.0), 0.0
+        low, high, values = np.minimum(target, 0), np.maximum(target, 0), model.decision_function
+    else:
+        target, epsilon, values = y, model.epsilon, model.predict
+        low, high = -np.ones(len(y)), np.ones(len(y))
+    rise = np.where(coef >= model.C * high, -np.inf, np.where(coef >= 0, -epsilon, epsilon))
+    fall = np.where(coef <= model.C * low, np.inf, np.where(coef <= 0, epsilon, -epsilon))
+
+    free, pool = np.flatnonzero(rise == fall), random.permutation(len(y))[: 20 * n_each]
+    slope = target[pool] - values(X[pool])
+    nearest = pool[np.argsort(np.minimum(-slope - rise[pool], slope + fall[pool]))[:n_each]]
+    rows = np.concatenate([pool[:n_each], random.permutation(free)[:n_each], nearest])
+    gamma, vectors = gamma_of(model, X), X[model.support_]
+    parts = np.array_split(rows, 1 + len(rows) * len(vectors) // BLOCK)
+    sums = np.concatenate(
+        [kernel_block(model, gamma, X[part], vectors) @ weights for part in parts]
+    )
+    score = target[rows] - sums
+    return max((score + rise[rows]).max() - (score + fall[rows]).min(), 0)
+
+
 def kkt_gaps(model, X, y=None, sample_weight=None):
     """The gap of each of the model's problems. It is infinite where a constraint is broken."""
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)

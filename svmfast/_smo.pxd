@@ -19,7 +19,7 @@ cdef class Solver:
     cdef readonly double tol
     cdef readonly double work, gain  # since `start`; neither depends on threads or the cache
     cdef readonly bint paused  # whether `advance` has run out of work
-    cdef readonly Entries exact
+    cdef readonly Entries exact, rounded
     cdef ActiveSet active
     cdef HeldPair held  # `exact`, if it is one
     cdef object __weakref__
@@ -35,7 +35,8 @@ cdef class Solver:
     cdef bint certify(self) except -1 nogil
     cpdef double target(self) noexcept nogil
 
-    cdef Entries rounded
+    cdef bint sparing  # whether scores that cannot matter may go stale
+    cdef double restored_gain
     cdef bint single_scores, single_block, shrinking
     cdef RowCache cache
     cdef Block block
@@ -54,7 +55,9 @@ cdef class Solver:
     cdef int exact_scores(self) except -1 nogil
     cdef void* kernel(self) noexcept nogil
     cdef bint suits_float32(self) noexcept nogil
+    cdef void reset(self, double tol) noexcept nogil
     cdef int jump(self, const double* coef, bint afresh) except -1 nogil
+    cdef int go_to(self, const double* coef) except -1 nogil
     cdef double noise(self) noexcept nogil
     cdef void count_noise(self, double old, double new, double roundoff) noexcept nogil
     cdef void recount(self, Entries kernel) noexcept nogil

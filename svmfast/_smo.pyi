@@ -1,6 +1,6 @@
 from typing import Any
 
-from svmfast._common._types import Floats
+from svmfast._common._types import Floats, Indices
 from svmfast._gram._entries import Entries
 
 def block_bytes(n_variables: int) -> int: ...
@@ -14,6 +14,9 @@ class Solver:
     paused: bool
     single: bool
     exact: Entries
+    rounded: Entries | None
+    errors: Floats
+    caches: bool
     problem: tuple[Any, ...]
     coef: Floats
     scores: Floats
@@ -22,6 +25,20 @@ class Solver:
     def __init__(
         self, exact: Entries, rounded: Entries | None, capacity: int, settings: Any
     ) -> None: ...
+    def product(
+        self, targets: Indices, sources: Indices, weights: Floats
+    ) -> tuple[Floats, Floats]: ...
+    def pose(self, problem: Any) -> None: ...
+    def begin(
+        self,
+        coef: Floats,
+        tol: float,
+        known: tuple[Floats, Floats, Floats] | None = None,
+        awake: Any = None,
+        sparing: bool = False,
+        n_steps: int = 0,
+    ) -> None: ...
+    def approach(self, max_work: float) -> None: ...
     def attempt(self, max_work: float, or_stop: bool = False) -> bool: ...
     def use_float64(self) -> None: ...
     def target(self) -> float: ...

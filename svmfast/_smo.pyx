@@ -145,6 +145,54 @@ cdef class Solver:
             "newton_steps": self.n_newton_steps,
         }
 
+    @property
+    def errors(self):
+        """A bound on the error of each of `scores`."""
+        return np.asarray(<double[:self.active.n]>self.active.error)
+
+    @property
+    def caches(self):
+        """Whether rows are dear enough to be cached. `cache_size` has no part in that."""
+        return self.cache is not None
+
+    def product(self, targets, sources, weights):
+        """Entries.bounded_product, in the precision that rounds on this problem begin with."""
+        kernel = self.rounded if self.suits_float32() else self.exact
+        return kernel.bounded_product(targets, sources, weights)
+
+    def pose(self, problem):
+        """Take up a _problem.Problem. `begin` must come next."""
+        cdef ActiveSet a = self.active
+        if not 0 < len(problem.rows) <= a.capacity:
+            raise ValueError("The problem does not fit this solver.")
+        a.n, a.split, a.epsilon = len(problem.rows), problem.split, problem.epsilon
+        a.n_groups, a.total = len(problem.totals), problem.totals[0]
+        for own, given in zip(self.problem[:4], problem):
+            own[:] = given
+
+    def begin(self, const double[::1] coef, double tol, known=None,
+              const unsigned char[::1] awake=None, bint sparing=False, int64_t n_steps=0):
+        """`start`, with a head start. `known` holds any coefficients, their scores and the
+        scores' errors. Variables that are not `awake` are parked until the others have converged.
+        With `sparing`, scores that are far from violating may stay stale, within `errors`."""
+        self.reset(tol)
+        self.sparing, self.n_steps = sparing, n_steps
+        self.active.clear()
+        if known is not None:
+            self.coef[:], self.scores[:], self.errors[:] = known
+        with nogil:
+            self.restore()
+            if awake is not None:
+                self.active.lull(&awake[0], <Entries>self.kernel())
+                if self.cache is not None:
+                    self.cache.reset(self.active.size, self.single_scores)
+            self.go_to(&coef[0])
+
+    def approach(self, double max_work):
+        """`advance` alone, for a solution that needs no proof."""
+        with nogil:
+            self.advance(max_work)
+
     def attempt(self, double max_work, bint or_stop=False):
         """`advance`, then `certify` unless it paused. `or_stop` certifies a paused solve too."""
         cdef bint converged
@@ -164,10 +212,14 @@ cdef class Solver:
             self.jump(&coef[0], True)
 
     cdef int start(self, const double* coef, double tol, bint afresh) except -1 nogil:
+        self.reset(tol)
+        return self.jump(coef, afresh)
+
+    cdef void reset(self, double tol) noexcept nogil:
         self.single_scores = self.single_block = self.suits_float32()
         self.tol, self.gap, self.work, self.gain, self.n_steps = tol, INFINITY, 0, 0, 0
+        self.sparing, self.restored_gain = False, 0
         self.pace.reset()
-        return self.jump(coef, afresh)
 
     cdef bint advance(self, double max_work) except -1 nogil:
         cdef bint restored = False
@@ -199,7 +251,7 @@ cdef class Solver:
     cdef int exact_scores(self) except -1 nogil:
         """The block may stay in float32, since its rounding never reaches the scores."""
         if self.single_scores:
-            self.active.restore(self.rounded)
+            self.active.restore(self.rounded, self.exact, INFINITY)
             self.single_scores, self.single_block = False, self.cache is None
             self.recount(self.exact)
         return 0
@@ -224,10 +276,13 @@ cdef class Solver:
                 and self.single_effect < MAX_SINGLE_EFFECT * margin)
 
     cdef int jump(self, const double* coef, bint afresh) except -1 nogil:
-        cdef int32_t v
         if afresh:
             self.active.clear()
         self.restore()
+        return self.go_to(coef)
+
+    cdef int go_to(self, const double* coef) except -1 nogil:
+        cdef int32_t v
         for v in range(self.active.n):
             self.move(v, coef[v])
         self.size = 0
@@ -257,7 +312,11 @@ cdef class Solver:
             self.cache.reset(self.active.n, kernel.single)
 
     cdef int restore(self) except -1 nogil:
-        self.active.restore(<Entries>self.kernel())
+        """Near the optimum, the objective gains half the square of w's move."""
+        cdef double likely_move = sqrt(2 * fabs(self.gain - self.restored_gain))
+        self.active.restore(<Entries>self.kernel(), self.exact,
+                            likely_move if self.sparing else INFINITY)
+        self.restored_gain = self.gain
         self.recount(<Entries>self.kernel())
         return 0
 
@@ -430,7 +489,7 @@ cdef class Solver:
             PACKING_COST + (0 if (<Entries>self.kernel()).keeps_w else n_moved))
 
     cdef void move(self, int32_t v, double new) noexcept nogil:
-        """Set an active coefficient, and list the change for `update_scores`."""
+        """Set a coefficient, and list the change for `update_scores`."""
         cdef double roundoff, old = self.active.coef[v]
         cdef int change
         if new != old:
@@ -438,7 +497,7 @@ cdef class Solver:
             self.weights[self.n_moved] = old - new
             self.n_moved += 1
             roundoff = (<Entries>self.kernel()).roundoff[self.active.rows[v]]
-            self.active.move(v, new, roundoff)
+            self.active.move(v, new)
             self.count_noise(old, new, roundoff)
             change = (<int>is_free(new, self.active.low[v], self.active.high[v])
                       - <int>is_free(old, self.active.low[v], self.active.high[v]))
@@ -449,7 +508,13 @@ cdef class Solver:
         cdef Py_ssize_t first = 0, count, n_moved = self.n_moved
         self.n_moved = 0
         self.work += self.update_work(n_moved)
-        if not through_cache or self.cache.capacity < min(n_moved, CHUNK):
+        if not through_cache:
+            self.active.drift += kernel.add(
+                self.active.row, self.active.size, self.sources, n_moved, self.weights,
+                self.active.score, self.active.error, self.active.variable)
+            return 0
+        self.active.drift += kernel.drift(self.sources, n_moved, self.weights)
+        if self.cache.capacity < min(n_moved, CHUNK):  # the same bits as through it
             return kernel.accumulate(&self.active.row[0], self.active.size, &self.sources[0],
                                      n_moved, &self.weights[0], &self.active.score[0])
         while first < n_moved:  # whole chunks keep the order of the sums

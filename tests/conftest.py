@@ -18,3 +18,14 @@ def instruction_set(request):
     _leaves.use_instruction_set(request.param)
     yield request.param
     _leaves.use_instruction_set(_leaves.instruction_sets()[-1])
+
+
+@pytest.fixture
+def all_large(monkeypatch):
+    """Send a few thousand rows down the paths that are meant for many more."""
+    monkeypatch.setattr("svmfast._solvers._shared_kernel._LEAST_NEAR_ROWS", 600)
+    monkeypatch.setattr("svmfast._training._starter.Starter.least_size", 600)
+    monkeypatch.setattr("svmfast._training._starter._LEAST_STAGED", 600)
+    monkeypatch.setattr("svmfast._solvers._stages._FIRST_STAGE", 150)
+    monkeypatch.setattr("svmfast._solvers._stages._LEAST_BOUND", 100)
+    monkeypatch.setattr("svmfast._solvers._stages._BAND_FACTOR", 2)  # so that it misses some

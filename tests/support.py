@@ -93,3 +93,24 @@ def need(name):
     if os.environ.get("SVMFAST_ECOSYSTEM"):
         return importlib.import_module(name)
     return pytest.importorskip(name, reason=f"needs {name}: use `python3 run.py ecosystem`")
+
+
+def awkward_rows(shape, n_rows, n_features, seed):
+    """Rows of one of AWKWARD's shapes, with a bulk a few units wide."""
+    random = np.random.default_rng(seed)
+    X = random.uniform(-3, 3, (n_rows, n_features))
+    if shape == "clustered":
+        X = X[random.integers(7, size=n_rows)] + X * 10 ** random.uniform(-3, -0.5)
+    elif shape == "repeated":
+        X = X[random.integers(n_rows // 8, size=n_rows)]
+    elif shape == "far-off":
+        X[::50] *= 8
+        X += 10 ** random.uniform(0, 6)
+    elif shape == "badly scaled":
+        X *= 10 ** random.uniform(-4, 1, n_features)
+    elif shape == "sparse":
+        X = np.tile(X, 5) * (random.random((n_rows, 5 * n_features)) < 0.2)
+    return X
+
+
+AWKWARD = ["even", "clustered", "repeated", "far-off", "badly scaled", "sparse"]

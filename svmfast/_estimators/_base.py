@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from svmfast._common import _validation
+from svmfast._common._digests import digests_of
 from svmfast._common._samples import as_stored, to_samples
 from svmfast._common._sklearn_private import Interval, StrOptions, build_twin, check_parameters
 from svmfast._common._threads import thread_count
@@ -36,6 +37,7 @@ from svmfast._solvers._problem import Outcome, Settings
 from svmfast._solvers._shared_kernel import GivenKernel, SharedKernel, TiledKernel
 from svmfast._training._fit import Report, fit_model
 from svmfast._training._formulations import Goal, Targets
+from svmfast._training._recognise import memory_of, recognise
 from svmfast._training._trainer import Trainer
 from svmfast._training._warm import Start
 
@@ -127,7 +129,7 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         check_parameters(self, self._constraints)
         with all_or_nothing(self) as before:
             setup = self._set_up(X, y, sample_weight, called)
-            _, report = self._train(setup, self._start(before, setup) if self.warm_start else None)
+            report = self._refit(before, setup) if self.warm_start else self._train(setup, None)[1]
         for remark in self._remarks(report):
             warnings.warn(remark, stacklevel=3)
         return self
@@ -186,22 +188,31 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         """Become a fitted model, from a fit or from another library."""
         self.__dict__.pop("_loaded", None)
         self.__dict__.pop("_in_parts", None)
+        self.__dict__.pop("_memory", None)
         self.__dict__.update(attributes, _kernel=kernel, _made={})
         self._callable = (self.kernel, training_rows) if callable(self.kernel) else None
 
-    def _start(self, before: dict[str, Any], setup: Setup) -> Start | None:
-        """The last fit's model, if it can belong to data of this shape with these labels."""
+    def _refit(self, before: dict[str, Any], setup: Setup) -> Report:
+        """Train from the last fit, as far as its rows are still there, and prepare for the next."""
+        trainer, start = setup.trainer, self._start(before)
+        digests, trainer.traces = None if setup.kernel.kind.given else digests_of(setup.X), {}
+        if start is not None:
+            shapes, memory = (before["shape_fit_"], self.shape_fit_), before.get("_memory")
+            start = recognise(start, *shapes, memory, trainer, setup.targets, digests)
+        report = self._train(setup, start)[1]
+        if memory := memory_of(trainer, digests):
+            self._memory = memory
+        return report
+
+    def _start(self, before: dict[str, Any]) -> Start | None:
+        """The last fit's model, if it has these classes."""
         try:
             model = model_of(before, self._formulation, before["_kernel"], "")
         except (KeyError, ValueError):  # not fitted, or altered
             return None
-        if before["shape_fit_"] != self.shape_fit_ or not np.isfinite(model.coef).all():
+        classes = (np.asarray(state.get("classes_", ())).tolist() for state in (before, vars(self)))
+        if next(classes) != next(classes) or not np.isfinite(model.coef).all():
             return None
-        if model.n_support is not None:
-            labels = np.repeat(np.arange(len(model.n_support)), model.n_support)
-            same_classes = np.asarray(before["classes_"]).tolist() == self.classes_.tolist()
-            if not (same_classes and np.array_equal(setup.targets.y[model.support], labels)):
-                return None
         C = self._goal().C
         return Start(model, C / before.get("_fitted_C", C))  # a converted model does not know its C
 

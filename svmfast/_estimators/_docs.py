@@ -46,8 +46,8 @@ kernel : str or callable, default="rbf"
         The most pair steps for each problem, or -1 for no limit.
     warm_start : bool, default=False
         Whether `fit` starts from the last solution, made feasible for the new parameters. That
-        also resumes a fit that `max_iter` stopped. Data of another shape, or with other class
-        labels, starts cold. The result meets `tol` either way.
+        also resumes a fit that `max_iter` stopped. Rows may have been added, removed, reordered or
+        relabelled. Other columns or classes start cold. The result meets `tol` either way.
     n_threads : int, default=None
         Threads for fitting and predicting. None takes the physical cores that OMP_NUM_THREADS,
         threadpoolctl and the CPU quota allow. The results do not depend on it.""",

@@ -12,6 +12,7 @@ STORED_KEYS = {"_fitted_C", "_callable", "_loaded", "_kernel"}
 OPTIONAL_KEYS = {
     "_primal",
     "_in_parts",
+    "_memory",
 }  # a model may lack these, and an older release ignores them
 DERIVED_KEYS = {"_made", "_counts"}  # our other private keys
 

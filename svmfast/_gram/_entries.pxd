@@ -10,10 +10,11 @@ cdef class Entries:
     cdef readonly bint single  # whether the entries are float32
     cdef readonly double entry_cost  # in float32 multiply-adds, the unit of all work
     cdef readonly bint keeps_w  # products go through w, and cost far less than entries
+    cdef readonly bint unit_diagonal  # K is semidefinite, with no entry above 1
     cdef readonly double work
     cdef readonly int64_t n_entries  # computed so far
     # An entry, with its share of a weighted sum, is off by at most roundoff[i] * roundoff[j].
-    cdef const double[::1] roundoff
+    cdef const double[::1] roundoff, source_roundoff
 
     cdef const Leaves* leaves
     cdef int n_threads
@@ -25,6 +26,14 @@ cdef class Entries:
     cdef int accumulate(self, const int32_t* targets, Py_ssize_t n_targets,
                         const int32_t* sources, Py_ssize_t n_sources,
                         const double* weights, double* out) except -1 nogil
+    # `accumulate` with a bound on its error. That of target t is added to errors[places[t]], but
+    # for roundoff[targets[t]] times the *drift* that is returned. Float64 returns all of it
+    # so, and needs no `errors`.
+    cdef double add(self, const int32_t* targets, Py_ssize_t n_targets,
+                    const int32_t* sources, Py_ssize_t n_sources, const double* weights,
+                    double* out, double* errors, const int32_t* places) except? -1 nogil
+    cdef double drift(self, const int32_t* sources, Py_ssize_t n_sources,
+                      const double* weights) noexcept nogil
     # rows[s][t] = K[targets[t], sources[s]]
     cdef int fill(self, const int32_t* targets, Py_ssize_t n_targets,
                   const int32_t* sources, Py_ssize_t n_sources, void** rows) except -1 nogil

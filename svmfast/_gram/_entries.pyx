@@ -1,9 +1,12 @@
 """The interface through which the solver reads K, and what all its implementations share."""
 
+from libc.math cimport fabs
 from libc.stdint cimport int32_t
 
 from svmfast._common._team cimport share
 from svmfast._simd._leaves cimport CHUNK, Leaves, leaves_for
+
+import numpy as np
 
 cdef double THREAD_WORK = 3e5  # a few microseconds: what waking a thread costs
 cdef int32_t[CHUNK] numbers  # the picks that take every row of a chunk
@@ -34,12 +37,43 @@ cdef class Entries:
 
     def __init__(self, bint single, roundoff, int n_threads, poll):
         self.single, self.roundoff, self.leaves = single, roundoff, leaves_for(single)
+        self.source_roundoff = self.roundoff
         self.n_threads, self.poll, self.next_poll, self.memory = n_threads, poll, POLL_WORK, []
 
     cdef int accumulate(self, const int32_t* targets, Py_ssize_t n_targets,
                         const int32_t* sources, Py_ssize_t n_sources,
                         const double* weights, double* out) except -1 nogil:
         raise NotImplementedError
+
+    cdef double add(self, const int32_t* targets, Py_ssize_t n_targets,
+                    const int32_t* sources, Py_ssize_t n_sources, const double* weights,
+                    double* out, double* errors, const int32_t* places) except? -1 nogil:
+        self.accumulate(targets, n_targets, sources, n_sources, weights, out)
+        return self.drift(sources, n_sources, weights)
+
+    cdef double drift(self, const int32_t* sources, Py_ssize_t n_sources,
+                      const double* weights) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef double total = 0
+        for j in range(n_sources):
+            total += fabs(weights[j]) * self.source_roundoff[sources[j]]
+        return total
+
+    def bounded_product(self, const int32_t[::1] targets, const int32_t[::1] sources,
+                        const double[::1] weights):
+        """K[targets][:, sources] @ weights, and a bound on the error of each sum."""
+        cdef Py_ssize_t t, n = targets.shape[0]
+        cdef const int32_t[::1] places = np.arange(n, dtype=np.int32)
+        result = np.zeros((2, n))
+        cdef double[:, ::1] out = result
+        cdef double drift
+        if n and sources.shape[0]:
+            with nogil:
+                drift = self.add(&targets[0], n, &sources[0], sources.shape[0], &weights[0],
+                                 &out[0, 0], &out[1, 0], &places[0])
+                for t in range(n):
+                    out[1, t] += drift * self.roundoff[targets[t]]
+        return result[0], result[1]
 
     cdef int fill(self, const int32_t* targets, Py_ssize_t n_targets,
                   const int32_t* sources, Py_ssize_t n_sources, void** rows) except -1 nogil:

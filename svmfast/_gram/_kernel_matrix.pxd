@@ -1,7 +1,6 @@
 # K between two sets of samples, computed in tiles. `targets` index the first set and `sources` the
 # second.
 
-cimport cython
 from libc.stdint cimport int32_t, int64_t
 
 from svmfast._gram._entries cimport Entries
@@ -34,7 +33,6 @@ cdef struct Job:  # one of `weights`, `rows` and `mixture` is set
     bint triangle  # whether entries may be left out whose source comes before their target
 
 
-@cython.final
 cdef class KernelMatrix(Entries):
     cdef Formula formula
     cdef Matrix target_matrix, source_matrix
@@ -47,6 +45,8 @@ cdef class KernelMatrix(Entries):
 
     cdef int sweep(self, const Job* job) except -1 nogil
     cdef void strip(self, Py_ssize_t column, const Scratch* scratch) noexcept nogil
+    cdef Py_ssize_t pack(self, const int32_t* targets, int lanes, double* terms,
+                         const Scratch* scratch) noexcept nogil
     cdef void raw_tile(self, const int32_t* targets, const int32_t* sources, int count,
                        const Scratch* scratch) noexcept nogil
     cdef void through_w(self) noexcept nogil

@@ -167,7 +167,6 @@ cdef void dot_rows(void* matrix, Py_ssize_t first, Py_ssize_t end, int thread) n
                               (<KernelMatrix>matrix).w)
 
 
-@cython.final
 cdef class KernelMatrix(Entries):
     """K between `targets` and `sources`, two Operands of one precision and storage.
 
@@ -177,7 +176,7 @@ cdef class KernelMatrix(Entries):
     def __init__(self, kernel, double scale, bint by_distances, Operand targets, Operand sources,
                  int n_threads, poll):
         super().__init__(targets.single, targets.roundoff, n_threads, poll)
-        self.keeps_w = kernel.kind.linear
+        self.keeps_w, self.source_roundoff = kernel.kind.linear, sources.roundoff
         self.by_distances = by_distances
         self.by_counts = targets.binary and sources.binary and not by_distances
         self.target_matrix, self.source_matrix = targets.matrix, sources.matrix
@@ -313,15 +312,10 @@ cdef class KernelMatrix(Entries):
             return
         for i in range(leaves.width):  # spare lanes repeat the last target
             targets[i] = job.targets[column + min(i, lanes - 1)]
-            write(terms, i, read(self.target_matrix.terms, targets[i], self.single), self.single)
             sums[i] = job.out[column + i] if job.weights and i < lanes else 0
         for i in range(CHUNK):
             tile_rows[i] = <char*>scratch.tile + i * leaves.width * size
-        if self.target_matrix.columns:
-            n_used = leaves.pack_sparse(&self.target_matrix, targets, lanes, scratch.panel,
-                                        scratch.slot_of, scratch.used, self.by_counts)
-        else:
-            leaves.pack_dense(&self.target_matrix, targets, scratch.panel)
+        n_used = self.pack(targets, lanes, terms, scratch)
 
         for chunk in range(first // CHUNK, (end + CHUNK - 1) // CHUNK):
             at = chunk * CHUNK
@@ -354,6 +348,18 @@ cdef class KernelMatrix(Entries):
             memcpy(job.out + column, sums, lanes * sizeof(double))
         for i in range(n_used):
             scratch.slot_of[scratch.used[i]] = 0
+
+    cdef Py_ssize_t pack(self, const int32_t* targets, int lanes, double* terms,
+                         const Scratch* scratch) noexcept nogil:
+        """Make a strip's panel and terms. Returns how many slots the caller must clear."""
+        cdef Py_ssize_t i
+        for i in range(self.leaves.width):
+            write(terms, i, read(self.target_matrix.terms, targets[i], self.single), self.single)
+        if self.target_matrix.columns:
+            return self.leaves.pack_sparse(&self.target_matrix, targets, lanes, scratch.panel,
+                                           scratch.slot_of, scratch.used, self.by_counts)
+        self.leaves.pack_dense(&self.target_matrix, targets, scratch.panel)
+        return 0
 
     cdef void raw_tile(self, const int32_t* targets, const int32_t* sources, int count,
                        const Scratch* scratch) noexcept nogil:

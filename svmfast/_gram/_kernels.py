@@ -58,6 +58,7 @@ class Kind(NamedTuple):
     shiftable: bool = False  # it depends on x - z alone
     unit_rows: bool = False  # it is the linear kernel of the rows at length 1
     ratio: bool = False  # it divides by the rows' squares, which must then keep their digits
+    gaussian: bool = False  # it is exp(-gamma |x - z|^2), and the bounds of _gaussian.py hold
     linear: bool = False  # a model can be one vector w
     given: bool = False  # the samples are the matrix itself
     libsvm: str | None = None  # its name in LIBSVM's files
@@ -145,6 +146,7 @@ KINDS = {
         distance="squares",
         radial=True,
         shiftable=True,
+        gaussian=True,
         libsvm="rbf",
         sklearn="rbf",
     ),

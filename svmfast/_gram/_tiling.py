@@ -25,6 +25,13 @@ _MAX_ENTRY = 1e280
 _LEAST_SINGLE_SQUARE = 1e-25
 
 
+def longest_chain(samples: Samples) -> float | Floats:
+    """The most additions that a term of a row's product goes through."""
+    if samples.columns is None:
+        return min(samples.width, DOT_LENGTH) + samples.width / DOT_LENGTH
+    return np.diff(samples.starts).astype(np.float64)
+
+
 class Tiling:
     """How a kernel is computed against one set of source samples.
 
@@ -88,9 +95,7 @@ class Tiling:
         kind.check(self.kernel, samples)
         samples = as_linear(self.kernel, samples, n_threads)[1]
         values, by_distances = samples.values, self._by_distances and not single
-        chain: float | Floats = min(samples.width, DOT_LENGTH) + samples.width / DOT_LENGTH
-        if samples.columns is not None:
-            chain = np.diff(samples.starts).astype(np.float64)
+        chain = longest_chain(samples)
         with np.errstate(all="ignore"):
             if single:
                 values, squares = self._rounded(samples, n_threads)
@@ -126,6 +131,11 @@ class Tiling:
         self, targets: Operand, n_threads: int, poll: Poll, transposed: bool = False
     ) -> KernelMatrix:
         """K between prepared targets and the sources, in the targets' precision."""
+        return KernelMatrix(*self.arguments(targets, transposed), n_threads, poll)
+
+    def arguments(
+        self, targets: Operand, transposed: bool = False
+    ) -> tuple[Kernel, float, bool, Operand, Operand]:
         scale, by_distances, sources = *self.formula[1:3], self.exact
         if targets.single:
             assert self.single is not None
@@ -133,4 +143,4 @@ class Tiling:
             scale = -0.5 if by_distances else 1.0
         if transposed:
             targets, sources = sources, targets
-        return KernelMatrix(self.kernel, scale, by_distances, targets, sources, n_threads, poll)
+        return self.kernel, scale, by_distances, targets, sources

@@ -4,6 +4,7 @@ Each takes a Table and a thread count, and returns outputs x samples.
 """
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,9 +13,10 @@ import scipy.sparse as sp
 
 from svmfast._common import _rows
 from svmfast._common._samples import Samples, as_stored, renumbered, to_samples
-from svmfast._common._threads import threads_for_pass
+from svmfast._common._threads import let_signals_in, threads_for_pass
 from svmfast._common._types import Floats, Table
 from svmfast._common._validation import widened
+from svmfast._gram._gaussian import MAX_NEAR_SHARE, Neighbours
 from svmfast._gram._kernel_blocks import TiledBlocks, every_row
 from svmfast._gram._kernel_matrix import Mixture, Operand
 from svmfast._gram._kernels import as_linear
@@ -35,6 +37,10 @@ _W_SHARE = 0.25
 _ROUNDING_ROWS = 64
 # Margins are about 1 wide. With a larger bound, so many rows need float64 that float32 is lost.
 _MAX_SINGLE_ERROR = 0.25
+# The Gaussian's own bound is five to ten times tighter at the usual gamma, for a tenth more time.
+_TIGHTEN_ERROR, _MAX_TIGHTENED_ERROR = 0.05, 5 * _MAX_SINGLE_ERROR
+# Ordering a sample in space costs about a thousand entries, and boxes need many samples.
+_LEAST_NEAR_SIDE = 2048
 # Up to this many numbers in its vectors, a linear model costs nanoseconds a row either way.
 # scikit-learn's tests want such a model's values == those of its precomputed twin.
 _TINY_MODEL = 32
@@ -130,12 +136,11 @@ class KernelSum:
 
     @functools.cached_property
     def _output_error(self) -> Floats | None:
-        """Each output's share of the bound on float32's error, if that is small enough to pay."""
+        """Each output's share of the bound on float32's error, if float32 can hold the model."""
         single, sizes = self._tiling.single, np.abs(self._model.coef)
         if single is None or not 1e-12 < sizes.max(initial=0) < 1e12:
             return None
-        error = weigh_values(sizes, self._model.n_support, single.roundoff)
-        return error if error.mean() * single.roundoff.mean() < _MAX_SINGLE_ERROR else None
+        return weigh_values(sizes, self._model.n_support, single.roundoff)
 
     def costs(self, n_rows: int) -> tuple[float, float]:
         """Row by row, and in tiles, which first have to pack the samples."""
@@ -149,19 +154,58 @@ class KernelSum:
         if (row_by_row or by_rows <= in_tiles) and self._row_by_row is not None:
             self._model.kernel.kind.check(self._model.kernel, samples)
             return self._row_by_row.sums(samples, n_threads)
-        return self._in_tiles(self._tiling.operand(samples, False, n_threads), n_threads)
+        targets, near = self._tiling.operand(samples, False, n_threads), self._neighbours(samples)
+        if near is not None and self._skips(near, False):
+            return self._among(near, targets, n_threads)[0]
+        return self._in_tiles(targets, n_threads)
 
     def estimate(self, X: Table, n_threads: int) -> Estimate | None:
         """The values from float32 tiles, where that pays."""
         n_rows = X.shape[0]
         if n_rows < _ROUNDING_ROWS or n_rows * self._cost < 2 * _TILES_COST:
             return None
-        if self._output_error is None:
+        if self._output_error is None or self._tiling.single is None:
             return None
-        targets = self._tiling.operand(to_samples(X, n_threads, self._vectors), True, n_threads)
+        error = self._output_error.mean() * self._tiling.single.roundoff.mean()
+        samples = to_samples(X, n_threads, self._vectors)
+        near = self._neighbours(samples)
+        tighter = len(self._model.coef) == 1 and _TIGHTEN_ERROR < error < _MAX_TIGHTENED_ERROR
+        if near is not None and not (tighter or self._skips(near, True)):
+            near = None
+        if near is None and not error < _MAX_SINGLE_ERROR:
+            return None
+        targets = self._tiling.operand(samples, True, n_threads)
         trusted = targets.roundoff <= MAX_SINGLE_ROUNDOFF  # the others are too far out
-        error = np.where(trusted, targets.roundoff, np.nan)
-        return Estimate(self._in_tiles(targets, n_threads), error, self._output_error)
+        if near is None:
+            values, error = self._in_tiles(targets, n_threads), targets.roundoff
+            return Estimate(values, np.where(trusted, error, np.nan), self._output_error)
+        values, errors = self._among(near, targets, n_threads)
+        return Estimate(values, np.where(trusted, errors.max(axis=0), np.nan), np.ones(len(values)))
+
+    def _neighbours(self, samples: Samples) -> Neighbours | None:
+        """For a product that is large enough to gain from the Gaussian's bounds."""
+        large = min(len(samples), len(self._vectors)) >= _LEAST_NEAR_SIDE
+        if large and self._model.kernel.kind.gaussian and self._coef is not None:
+            return Neighbours(self._tiling, samples, self._vectors)
+        return None
+
+    def _skips(self, near: Neighbours, single: bool) -> bool:
+        """Each output then computes its own entries."""
+        return near.near_share(single) * len(self._model.coef) <= MAX_NEAR_SHARE
+
+    def _among(self, near: Neighbours, targets: Operand, n_threads: int) -> tuple[Floats, Floats]:
+        """The values, and bounds on their errors."""
+        matrix, rows = (
+            near.matrix(targets, n_threads, let_signals_in),
+            every_row(len(targets.terms)),
+        )
+        coef = self._model.by_output()
+        products = [
+            matrix.bounded_product(rows, coef.indices[a:b].astype(np.int32), coef.data[a:b])
+            for a, b in itertools.pairwise(coef.indptr)
+        ]
+        values, errors = zip(*products, strict=True)
+        return np.array(values), np.array(errors)
 
     def _in_tiles(self, targets: Operand, n_threads: int) -> Floats:
         rows, sources = every_row(len(targets.roundoff)), every_row(len(self._vectors))

@@ -31,7 +31,7 @@ cdef class ActiveSet:
     cdef Doubles score, rise, fall
     cdef Ints survivors, leavers  # their positions before the last `shrink`
     cdef double[2] top, bottom  # each group's extremes, from `measure`
-    cdef double drift  # the sum of |move| * roundoff since the last `restore`
+    cdef double drift  # of the active scores' updates since the last `restore`; see Entries.add
 
     # Parked variables, and the first move of each variable after each parking.
     cdef Ints parked, moved
@@ -55,14 +55,22 @@ cdef class ActiveSet:
     cdef double level(self, int group) noexcept nogil
     cdef double resolution(self) noexcept nogil
     cdef double measure(self) noexcept nogil
-    cdef void move(self, int32_t variable, double value, double roundoff) noexcept nogil
+    cdef void move(self, int32_t variable, double value) noexcept nogil
     cdef void mark_directions(self, Py_ssize_t position) noexcept nogil
     cdef bint shrink(self, Entries kernel) noexcept nogil
-    cdef int restore(self, Entries kernel) except -1 nogil
+    # Park all that are not `awake`, if they are enough. Parked coefficients may then `move` once.
+    cdef void lull(self, const unsigned char* awake, Entries kernel) noexcept nogil
+    # `likely_move` guesses how far w has moved since the last call. If it is finite, scores that
+    # are far from mattering may stay as they are, with a larger error.
+    cdef int restore(self, Entries kernel, Entries exact, double likely_move) except -1 nogil
     cdef double certify(self, Entries exact, double tol) except? -1 nogil
 
     cdef bint looks_shrinkable(self) noexcept nogil
-    cdef int catch_up(self, Entries kernel) except -1 nogil
+    cdef bint park(self, const Py_ssize_t* group_end, Entries kernel) noexcept nogil
+    cdef int catch_up(self, Entries kernel, Entries exact, double likely_move) except -1 nogil
+    cdef double clearance(self, Py_ssize_t place) noexcept nogil
+    cdef Py_ssize_t spare_the_far(self, Py_ssize_t first, Py_ssize_t count, Py_ssize_t n_sources,
+                                  Entries exact, double least, double likely_move) except -1 nogil
 
 
 # The term -epsilon |b| puts a kink at 0, which acts as one more bound.

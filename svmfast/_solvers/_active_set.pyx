@@ -10,7 +10,7 @@ every score that, within this bound, could be an extreme. The gap is then exact.
 
 cimport cython
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs, isfinite
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from svmfast._gram._entries cimport Entries
@@ -28,6 +28,10 @@ cdef enum:
 # either negligible beside `tol` or about as small as recomputing would make it.
 cdef double EXACT_FACTOR = 1e3
 cdef double NEGLIGIBLE = 1e-3
+# A parked score stays stale only if it is this many times its possible move from violating, since
+# its error lasts, and once in doubt it must be recomputed from all the support vectors.
+cdef double CLEARANCE = 8
+cdef double SPARING_GAIN = 3  # the least saving, over the cost of measuring how far w has moved
 
 
 @cython.final
@@ -108,16 +112,16 @@ cdef class ActiveSet:
             gap = max(gap, top - bottom)
         return gap
 
-    cdef void move(self, int32_t variable, double value, double roundoff) noexcept nogil:
-        """Set an active coefficient. The caller updates the active scores."""
+    cdef void move(self, int32_t variable, double value) noexcept nogil:
+        """Set a coefficient. The caller updates the active scores."""
         if self.moved_in[variable] != self.n_parkings:
             self.moved_in[variable] = <int32_t>self.n_parkings
             self.moved[self.n_moved] = variable
             self.moved_from[self.n_moved] = self.coef[variable]
             self.n_moved += 1
-        self.drift += fabs(value - self.coef[variable]) * roundoff
         self.coef[variable] = value
-        self.mark_directions(self.position[variable])
+        if self.position[variable] >= 0:
+            self.mark_directions(self.position[variable])
 
     cdef void mark_directions(self, Py_ssize_t position) noexcept nogil:
         cdef int32_t v = self.variable[position]
@@ -131,10 +135,9 @@ cdef class ActiveSet:
         cdef const double* fall = &self.fall[0]
         cdef int32_t* survivors = &self.survivors[0]
         cdef int32_t* leavers = &self.leavers[0]
-        cdef Py_ssize_t group, i, old, size = 0
+        cdef Py_ssize_t group, i, size = 0
         cdef Py_ssize_t[2] group_end
         cdef double top, bottom
-        cdef int32_t v
         if not self.looks_shrinkable():
             return False
         for group in range(self.n_groups):
@@ -143,6 +146,27 @@ cdef class ActiveSet:
                 survivors[size] = leavers[i - size] = <int32_t>i
                 size += (score[i] + rise[i] >= bottom) | (score[i] + fall[i] <= top)
             group_end[group] = size
+        return self.park(group_end, kernel)
+
+    cdef void lull(self, const unsigned char* awake, Entries kernel) noexcept nogil:
+        cdef Py_ssize_t group, i, size = 0
+        cdef Py_ssize_t[2] group_end
+        for group in range(self.n_groups):
+            for i in range(self.group_start[group], self.group_start[group + 1]):
+                self.survivors[size] = self.leavers[i - size] = <int32_t>i
+                size += awake[self.variable[i]] != 0
+            group_end[group] = size
+        self.park(group_end, kernel)
+
+    cdef bint park(self, const Py_ssize_t* group_end, Entries kernel) noexcept nogil:
+        """Park the leavers and repack the survivors, unless too few leave."""
+        cdef Py_ssize_t group, i, old, size = group_end[self.n_groups - 1]
+        cdef const int32_t* survivors = self.survivors
+        cdef const int32_t* leavers = self.leavers
+        cdef const double* score = self.score
+        cdef const double* rise = self.rise
+        cdef const double* fall = self.fall
+        cdef int32_t v
         if (self.size - size) * SHRINK_SHARE < self.size:
             return False
 
@@ -176,10 +200,10 @@ cdef class ActiveSet:
                           & (self.score[i] + self.fall[i] > self.top[group]))
         return n_leavers * SHRINK_SHARE >= count
 
-    cdef int restore(self, Entries kernel) except -1 nogil:
+    cdef int restore(self, Entries kernel, Entries exact, double likely_move) except -1 nogil:
         """Make every variable active, with a current score and error bound."""
         cdef Py_ssize_t i
-        self.catch_up(kernel)
+        self.catch_up(kernel, exact, likely_move)
         for i in range(self.size - 1, -1, -1):  # downwards, as variable[i] >= i
             self.error[self.variable[i]] += self.drift * kernel.roundoff[self.row[i]]
             self.score[self.variable[i]] = self.score[i]
@@ -195,10 +219,10 @@ cdef class ActiveSet:
         self.group_start[0], self.group_start[1], self.group_start[2] = 0, self.split, self.n
         return 0
 
-    cdef int catch_up(self, Entries kernel) except -1 nogil:
+    cdef int catch_up(self, Entries kernel, Entries exact, double likely_move) except -1 nogil:
         """Update the parked scores, newest first, undoing the log into `was` on the way."""
         cdef Py_ssize_t parking, i, first, count, n_sources, n_changed = 0, end = self.n_moved
-        cdef double drift, change
+        cdef double drift, change, least
         cdef int32_t v
         for parking in range(self.n_parkings - 1, -1, -1):
             for i in range(self.moved_start[parking], end):
@@ -207,24 +231,64 @@ cdef class ActiveSet:
                 if not self.is_changed[v]:
                     self.is_changed[v], self.changed[n_changed] = 1, v
                     n_changed += 1
-            end, n_sources, drift = self.moved_start[parking], 0, 0
+            end, n_sources = self.moved_start[parking], 0
             for i in range(n_changed):
                 v = self.changed[i]
                 change = self.coef[v] - self.was[v]
                 self.sources[n_sources], self.weights[n_sources] = self.rows[v], -change
                 n_sources += change != 0
-                drift += fabs(change) * kernel.roundoff[self.rows[v]]
             if n_sources == 0:
                 continue
             first = self.parked_start[parking]
             count = self.parked_start[parking + 1] - first
+            least = SPARING_GAIN * n_sources * exact.entry_cost / kernel.entry_cost
+            if exact.unit_diagonal and count > least and likely_move < INFINITY:
+                count = self.spare_the_far(first, count, n_sources, exact, least, likely_move)
             for i in range(count):
-                v = self.parked[first + i]
-                self.targets[i] = self.rows[v]
-                self.error[v] += drift * kernel.roundoff[self.rows[v]]
-            kernel.accumulate(&self.targets[0], count, &self.sources[0], n_sources,
-                              &self.weights[0], &self.parked_score[first])
+                self.targets[i] = self.rows[self.parked[first + i]]
+            drift = kernel.add(self.targets, count, self.sources, n_sources, self.weights,
+                               self.parked_score + first, self.error, self.parked + first)
+            for i in range(count if drift else 0):
+                self.error[self.parked[first + i]] += drift * kernel.roundoff[self.targets[i]]
         return 0
+
+    cdef double clearance(self, Py_ssize_t place) noexcept nogil:
+        """How far a parked score surely is from violating."""
+        cdef int32_t v = self.parked[place]
+        cdef double score = self.parked_score[place]
+        cdef int group = v >= self.split
+        return min(self.bottom[group] - score - rise_of(self.coef[v], self.high[v], self.epsilon),
+                   score + fall_of(self.coef[v], self.low[v], self.epsilon) - self.top[group]
+                   ) - self.error[v]
+
+    cdef Py_ssize_t spare_the_far(self, Py_ssize_t first, Py_ssize_t count, Py_ssize_t n_sources,
+                                  Entries exact, double least, double likely_move) except -1 nogil:
+        """No score has moved further than w has, by Cauchy and Schwarz. If that is likely to spare
+        the `least` number of updates, charge it to the errors of the scores that can afford it.
+        Returns the number of the others, which now come first."""
+        cdef Py_ssize_t i, n_far = 0, at = first
+        cdef double drift, term, square = 0, size = 0
+        for i in range(first, first + count):
+            n_far += self.clearance(i) > CLEARANCE * likely_move
+        if n_far < least:
+            return count
+        for i in range(n_sources):
+            self.sums[i] = 0
+        drift = exact.add(self.sources, n_sources, self.sources, n_sources, self.weights,
+                          self.sums, NULL, NULL)
+        for i in range(n_sources):
+            term = self.weights[i] * self.sums[i]
+            square, size = square + term, size + fabs(term)
+        cdef double move = sqrt(square + drift * drift + n_sources * DBL_EPSILON * size)
+        for i in range(first, first + count):
+            if self.clearance(i) > CLEARANCE * move:
+                self.error[self.parked[i]] += move
+            else:
+                self.parked[at], self.parked[i] = self.parked[i], self.parked[at]
+                self.parked_score[at], self.parked_score[i] = (
+                    self.parked_score[i], self.parked_score[at])
+                at += 1
+        return at - first
 
     cdef double certify(self, Entries exact, double tol) except? -1 nogil:
         """The true gap, after `restore`. The free variables' scores become exact too."""
@@ -250,7 +314,7 @@ cdef class ActiveSet:
                     count += 1
             if count == 0:
                 return gap
-            exact.accumulate(&self.targets[0], count, &self.sources[0], n_sources,
-                             &self.weights[0], &self.sums[0])
+            exact.add(self.targets, count, self.sources, n_sources, self.weights, self.sums,
+                      NULL, NULL)
             for i in range(count):
                 self.score[self.doubtful[i]] = self.sums[i]

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import Any
 
 from svmfast._common._types import Floats, Indices
 from svmfast._smo import Solver
@@ -8,6 +9,6 @@ def feasible(problem: Problem, guess: Floats) -> Floats: ...
 
 class Batch:
     def __init__(
-        self, problems: Problems, solutions: Solutions, tol: float, solver: Solver
+        self, problems: Problems, solutions: Solutions, tol: float, solver: Solver, starter: Any
     ) -> None: ...
     def solve(self, tasks: Indices, finish: Callable[[Solver], int]) -> None: ...

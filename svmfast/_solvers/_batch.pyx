@@ -59,11 +59,15 @@ def feasible(problem, guess):
 
 @cython.final
 cdef class Batch:
-    """Starts from `solutions.coef`, and writes the entries of the problems that it is given."""
+    """Starts from `solutions.coef`, and writes the entries of the problems that it is given.
+
+    `starter`, if there is one, begins the large problems.
+    """
 
     cdef Solver solver
     cdef ActiveSet active
-    cdef object finish
+    cdef object finish, starter
+    cdef Py_ssize_t least_large
     cdef const int32_t[::1] rows
     cdef const int64_t[::1] starts
     cdef const double[::1] linear, low, high
@@ -80,7 +84,8 @@ cdef class Batch:
     cdef Py_ssize_t i, j, n_first
     cdef Py_ssize_t[2] shift
 
-    def __init__(self, problems, solutions, double tol, Solver solver):
+    def __init__(self, problems, solutions, double tol, Solver solver, starter):
+        self.starter, self.least_large = starter, starter.least_size if starter else 0
         self.solver, self.active, self.tol = solver, solver.active, tol * problems.tol_factor
         self.take(problems, solutions)
 
@@ -206,14 +211,23 @@ cdef class Batch:
         cdef int outcome = 0
         for v in range(n):
             self.guess[v] = self.packed(v)[0]
-        for v in range(self.active.n_groups):
-            reach_sum(&self.guess[v * split], &self.active.low[v * split],
-                      &self.active.high[v * split], n - split if v else split,
-                      -self.active.total if v else self.active.total)
-        self.solver.start(&self.guess[0], self.tol, afresh)
+        cdef bint large = afresh and 0 < self.least_large <= n
+        if large:
+            with gil:
+                self.starter.begin(self.solver, np.asarray(<double[:n]>self.guess), self.tol,
+                                   (self.i, self.j))
+        else:
+            for v in range(self.active.n_groups):
+                reach_sum(&self.guess[v * split], &self.active.low[v * split],
+                          &self.active.high[v * split], n - split if v else split,
+                          -self.active.total if v else self.active.total)
+            self.solver.start(&self.guess[0], self.tol, afresh)
         if not (self.solver.advance(FIRST_ATTEMPT) and self.solver.certify()):
             with gil:
                 outcome = self.finish(self.solver)
+        if large:
+            with gil:
+                self.starter.end(self.solver, (self.i, self.j))
 
         cdef double first = self.active.level(0), last = self.active.level(self.active.n_groups - 1)
         self.intercept, self.scale = first / 2 + last / 2, 1

@@ -30,6 +30,15 @@ _LEAST_FACTOR_BYTES = 32e6
 _MAX_CERTIFICATES = 12
 
 
+def linear_work(kernel: SharedKernel, n_variables: int) -> float:
+    """The cost of an interior-point start on the samples themselves, if K is linear."""
+    if not kernel.formula.kind.linear or kernel.samples.width > _interior.MAX_RANK:
+        return math.inf
+    samples = kernel.samples
+    length = None if samples.columns is None else len(samples.values) / len(samples)
+    return _interior.interior_work(n_variables, samples.width, length)
+
+
 class Driver:
     def __init__(
         self, kernel: SharedKernel, settings: Settings, n_threads: int, poll: Poll
@@ -42,7 +51,7 @@ class Driver:
         problem, n_failures, restarted = Problem(*solver.problem), 0, False
         n = len(problem.rows)
         pass_work = n**2 * solver.exact.entry_cost
-        look = min(_FIRST_LOOK + _USUAL_PASSES * pass_work, self._linear_work(n))
+        look = min(_FIRST_LOOK + _USUAL_PASSES * pass_work, linear_work(self._kernel, n))
         hard = HardMargin(problem, self._blocks) if np.isinf(problem.high).any() else None
         watch = StallWatch(problem, pass_work)
         while True:
@@ -91,20 +100,12 @@ class Driver:
         sums = self._blocks.product(problem.rows, problem.rows[used], coef[used, None])
         return problem.linear - sums[:, 0]
 
-    def _linear_work(self, n_variables: int) -> float:
-        """The cost of an interior-point start on the samples themselves, if K is linear."""
-        if not self._kernel.formula.kind.linear or self._kernel.samples.width > _interior.MAX_RANK:
-            return math.inf
-        samples = self._kernel.samples
-        length = None if samples.columns is None else len(samples.values) / len(samples)
-        return _interior.interior_work(n_variables, samples.width, length)
-
     def _features(self, problem: Problem, solver: Solver, multiple: float) -> Table | None:
         """Z with Z Z' = K, if an interior-point start on it costs at most a multiple of the work
         so far. Waiting until SMO has spent as much keeps the total within twice the better choice.
         """
         rows, n, allowance = problem.rows, len(problem.rows), multiple * solver.work
-        if self._linear_work(n) <= allowance:
+        if linear_work(self._kernel, n) <= allowance:
             return self._kernel.samples.table()[rows]
         room = max(self._settings.cache_bytes, _LEAST_FACTOR_BYTES) / (2 * 8 * n)
         column_work = _COLUMN_COST * n * solver.exact.entry_cost

@@ -10,11 +10,15 @@ from svmfast._common._samples import Samples
 from svmfast._common._types import Floats, Indices, Poll
 from svmfast._gram._called import CalledBlocks
 from svmfast._gram._entries import Entries
+from svmfast._gram._gaussian import Neighbours
 from svmfast._gram._given import CalledEntries, MatrixEntries
 from svmfast._gram._kernel_blocks import GivenBlocks, KernelBlocks, TiledBlocks
 from svmfast._gram._kernels import Kernel
 from svmfast._gram._tiling import Tiling
 from svmfast._solvers._copies import find_copies
+
+# With fewer rows, few scores are in doubt, and ordering the rows costs what skipping gains.
+_LEAST_NEAR_ROWS = 20_000
 
 
 class SharedKernel(abc.ABC):
@@ -50,17 +54,20 @@ class TiledKernel(SharedKernel):
         if kernel.kind.linear:
             samples, self.along_centre, self.centre_square = samples.near_origin(n_threads)
         self.samples, self.tiling = samples, Tiling(kernel, samples, n_threads)
+        self._maker: Tiling | Neighbours = self.tiling
+        if kernel.kind.gaussian and len(samples) >= _LEAST_NEAR_ROWS:
+            self._maker = Neighbours(self.tiling, samples, samples)
 
     @functools.cached_property
     def first_copy(self) -> Indices | None:
         return find_copies(self.samples, self._n_threads)
 
     def exact(self, n_threads: int, poll: Poll) -> Entries:
-        return self.tiling.matrix(self.tiling.exact, n_threads, poll)
+        return self._maker.matrix(self.tiling.exact, n_threads, poll)
 
     def single(self, n_threads: int, poll: Poll) -> Entries | None:
         operand = self.tiling.single
-        return None if operand is None else self.tiling.matrix(operand, n_threads, poll)
+        return None if operand is None else self._maker.matrix(operand, n_threads, poll)
 
     def blocks(self, n_threads: int, poll: Poll) -> KernelBlocks:
         return TiledBlocks(self.tiling, self.tiling.exact, n_threads, poll)

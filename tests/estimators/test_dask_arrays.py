@@ -215,7 +215,7 @@ def test_ctrl_c_stops_the_fit_and_its_tasks(client):
         each = client.run(lambda dask_worker: list(dask_worker.active_keys))
         return [key for keys in each.values() for key in keys]
 
-    def endless(passes, whitened):
+    def endless(passes, *form):
         while True:
             let_signals_in()
             time.sleep(0.01)

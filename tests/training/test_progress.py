@@ -39,6 +39,13 @@ def test_the_bar_follows_the_logarithm_of_the_gap(frames):
     assert drawn[-1][1] == "gap 0.0009, tol 0.001"
 
 
+def test_work_that_is_foreseen_leads_the_bar(frames):
+    with Progress(1, 1e-3, shown=True) as progress:
+        for foreseen in 0.1, 0.5, 0.4, 0.8, 1, 1.4:
+            progress.show(0.002, foreseen=foreseen)
+    assert [share for share, _ in frames()[:6]] == [10, 50, 50, 80, 90, 95]
+
+
 def test_each_thread_fills_its_own_share(frames):
     with Progress(2, 0.01, shown=True) as progress:
         progress.show(1)

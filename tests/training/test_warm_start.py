@@ -90,7 +90,8 @@ def test_it_resumes_a_fit_that_max_iter_stopped(estimator):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda X, y: (X[:-1], y[:-1]),
+        lambda X, y: (X[:-1] + 1, y[:-1]),
+        lambda X, y: (X[:100], y[:100]),
         lambda X, y: (X[:, 1:], y),
         lambda X, y: (X, y[::-1]),
         lambda X, y: (X, y + 1),
@@ -98,7 +99,7 @@ def test_it_resumes_a_fit_that_max_iter_stopped(estimator):
         lambda X, y: (X, y > 0),
     ],
 )
-def test_another_shape_or_other_labels_start_cold(change):
+def test_other_rows_or_other_labels_start_cold(change):
     X, y = data(SVC)
     warm, cold = SVC(warm_start=True).fit(X, y).fit(*change(X, y)), SVC().fit(*change(X, y))
     np.testing.assert_array_equal(warm.n_iter_, cold.n_iter_)
