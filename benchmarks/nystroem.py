@@ -7,6 +7,7 @@ dask        one worker against two, on a LocalCluster
 """
 
 import argparse
+import functools
 import json
 import multiprocessing
 import sys
@@ -17,14 +18,12 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from jobs import Job, shuffled
+from jobs import LARGE, large_job
 from nystroem_judge import NystroemJudge
 from race import each, ours, print_tables, resident_megabytes, speedup
 from sklearn import svm
-from sklearn.datasets import make_classification, make_friedman1
 from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import scale
 
 import svmfast
 
@@ -32,24 +31,7 @@ ROWS, COMPONENTS = 200_000, 1000
 LEAST_MEAN, LEAST_GAIN, MOST_SCORE_LOSS, MOST_GROWTH, LEAST_SCALING = 10, 4, 0.002, 12, 1.6
 
 
-def checkers(n):
-    random = np.random.default_rng(0)
-    X = random.uniform(0, 4, (n + 10_000, 2))
-    y = np.floor(X + random.normal(0, 0.02, X.shape)).sum(axis=1).astype(int) % 2
-    return Job(*shuffled(X, y, n), "SVC", {"C": 10, "gamma": 10})
-
-
-def clusters(n):
-    X, y = make_classification(n + 10_000, 20, n_informative=10, flip_y=0.05, random_state=0)
-    return Job(*shuffled(scale(X), y, n), "SVC", {})
-
-
-def friedman(n):
-    X, y = make_friedman1(n + 10_000, noise=1, random_state=0)
-    return Job(*shuffled(scale(X), y, n), "SVR", {"epsilon": 1})
-
-
-JOBS = {make.__name__: make for make in (checkers, clusters, friedman)}
+JOBS = {name.split("-")[0]: functools.partial(large_job, name) for name in LARGE}
 
 
 def approximate(job, n_components=COMPONENTS):
@@ -136,7 +118,7 @@ def components(options):
 
 def growth(options):
     """A memory map's pages count as resident, so this measures what NumPy allocates."""
-    job, times = clusters(10_000_000), []
+    job, times = JOBS["clusters"](10_000_000), []
     with tempfile.TemporaryDirectory() as folder:
         np.save(Path(folder, "X.npy"), job.X.astype(np.float32))
         job = job._replace(X=np.load(Path(folder, "X.npy"), mmap_mode="r"))
@@ -162,7 +144,7 @@ def dask(options):
     import dask.array as da
     import distributed
 
-    job, times = clusters(options.rows), []
+    job, times = JOBS["clusters"](options.rows), []
     for n_workers in 1, 2:
         cluster = distributed.LocalCluster(
             n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None

@@ -28,4 +28,5 @@ def all_large(monkeypatch):
     monkeypatch.setattr("svmfast._training._starter._LEAST_STAGED", 600)
     monkeypatch.setattr("svmfast._solvers._stages._FIRST_STAGE", 150)
     monkeypatch.setattr("svmfast._solvers._stages._LEAST_BOUND", 100)
+    monkeypatch.setattr("svmfast._solvers._stages._SPARE_PASSES", 1)  # steps weigh more here
     monkeypatch.setattr("svmfast._solvers._stages._BAND_FACTOR", 2)  # so that it misses some

@@ -211,8 +211,11 @@ def _balanced(
 ) -> Floats:
     """`_pushed`, with the margin shifted by up to `width` to bring the sum near `total`."""
     box = problem.low[which], problem.high[which], problem.epsilon
-    shift = 0.0
+    shift, near = 0.0, np.maximum(-box[0], box[1]).min(initial=np.inf) / 2
     for _ in range(_BISECTIONS):
+        pushed = _pushed(slopes - shift, *box)
+        if abs(excess := pushed.sum() - total) < near:
+            break
         width /= 2
-        shift += width if _pushed(slopes - shift, *box).sum() > total else -width
-    return _pushed(slopes - shift, *box)
+        shift += math.copysign(width, excess)
+    return pushed

@@ -79,7 +79,7 @@ class Recall(NamedTuple):
 
         if change:
             errors = errors + change * math.sqrt(np.sum(coef * sums + np.abs(coef) * errors))
-        source = _first_places(old, n_ids)[new]
+        source = _surest_places(old, errors, n_ids)[new]
         point = Point(
             base, problem.linear - (sums[source] - gone_sums), errors[source] + gone_errors
         )
@@ -121,3 +121,12 @@ def _first_places(identities: Indices, n_identities: int) -> Indices:
     places = np.full(n_identities, len(identities))
     np.minimum.at(places, identities, np.arange(len(identities)))
     return np.where(places < len(identities), places, -1)
+
+
+def _surest_places(identities: Indices, errors: Floats, n_identities: int) -> Indices:
+    """Where each identity has its least error, or -1. A row can have a stale and a fresh sum."""
+    least, places = np.full(n_identities, np.inf), np.full(n_identities, -1)
+    np.minimum.at(least, identities, errors)
+    surest = np.flatnonzero(errors == least[identities])
+    places[identities[surest]] = surest
+    return places

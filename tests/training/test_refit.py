@@ -72,6 +72,7 @@ def test_a_large_refit_does_not_pass_over_all_support_vectors():
     assert not hasattr(model.set_params(warm_start=False).fit(X[:99], t[:99] > 0), "_memory")
 
 
+@pytest.mark.filterwarnings("ignore:NuSVC found a zero margin")  # which such noisy labels have
 @settings(
     max_examples=12,
     deadline=None,
