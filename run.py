@@ -6,6 +6,7 @@ python3 run.py newest [ARGS]       the tests on the newest (pre-)releases, depre
 python3 run.py ecosystem [ARGS]    the tests with nilearn, MNE, ONNX, skops, MLflow and others
 python3 run.py lint                ruff, cython-lint and mypy
 python3 run.py sanitize [ARGS]     the tests with bounds checks and sanitizers (GCC, Linux)
+python3 run.py cross NAME [ARGS]   build and test for windows (Wine) or arm64 (qemu), on Debian
 python3 run.py race [ARGUMENTS]    benchmarks/race.py
 python3 run.py wheel               an sdist in dist/, and from it a wheel in wheelhouse/ (Linux)
 """
@@ -14,6 +15,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 import venv
 from pathlib import Path
 
@@ -61,7 +63,9 @@ def ecosystem(*arguments: str) -> None:
 
 
 def lint() -> None:
-    programs = install(".venv", ".[lint]")
+    """The linters read the source, so nothing is built."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    programs = install(".venv", *project["dependencies"], *project["optional-dependencies"]["lint"])
     call(programs / "ruff", "check")
     call(programs / "ruff", "format", "--check")
     call(programs / "cython-lint", *ROOT.glob("svmfast/**/*.p[xy][dx]"))
@@ -79,6 +83,10 @@ def sanitize(*arguments: str) -> None:
     call(python, "-m", "pytest", "-n=auto", "--capture=sys", *arguments, cwd=TESTS, **variables)
 
 
+def cross(*arguments: str) -> None:
+    call(install(".venv", "pip") / "python", ROOT / "cross.py", *arguments)
+
+
 def race(*arguments: str) -> None:
     script = ROOT / "benchmarks" / "race.py"
     call(install(".venv", ".[plot]") / "python", script, *arguments, cwd=Path.cwd())
@@ -92,7 +100,8 @@ def wheel() -> None:
 
 
 if __name__ == "__main__":
-    commands = {f.__name__: f for f in (demo, test, newest, ecosystem, lint, sanitize, race, wheel)}
+    functions = demo, test, newest, ecosystem, lint, sanitize, cross, race, wheel
+    commands = {function.__name__: function for function in functions}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
     commands[sys.argv[1]](*sys.argv[2:])

@@ -2,11 +2,15 @@
 
 Environment switches, each set to 1:
     SVMFAST_CHECKED     bounds checks, and the address and undefined-behaviour sanitizers
-    SVMFAST_PLAIN_C     the leaves in standard C, as compilers other than GCC and Clang get them
+    SVMFAST_PLAIN_C     the leaves in standard C, without vector types
 """
 
 import os
+import shutil
+import subprocess
+import sys
 import sysconfig
+import tempfile
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -15,7 +19,11 @@ from setuptools.command.build_ext import build_ext
 
 PACKAGE = Path("svmfast")
 SIMD = PACKAGE / "_simd"
+# Cython writes this: the code for memory views, which each module would otherwise compile again.
+SHARED = PACKAGE / "_common" / "_views.c"
 WRAPPERS = "_leaves", "_team"  # modules that are linked with the C files beside them
+# Those take longest, so they start first.
+SOURCES = sorted(PACKAGE.rglob("*.pyx"), key=lambda source: (source.stem not in WRAPPERS, source))
 # One wheel then serves Python 3.11 and later. Free-threaded Python has no stable ABI.
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 
@@ -26,22 +34,37 @@ def switch(name: str) -> bool:
 
 class BuildExtensions(build_ext):
     def build_extensions(self) -> None:
-        if self.compiler.compiler_type == "msvc":
-            compile_flags, link_flags = ["/O2", "/std:c11", "/fp:precise"], []
-        else:
-            # Without contraction, the same source gives the same bits wherever it is inlined.
-            compile_flags, link_flags = ["-O3", "-g0", "-ffp-contract=off"], []
-            compile_flags += ["-fno-trapping-math", "-fno-math-errno"]
-            if os.name == "posix":
-                compile_flags, link_flags = [*compile_flags, "-pthread"], ["-pthread"]
+        # Without contraction, the same source gives the same bits wherever it is inlined.
+        compile_flags = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"]
+        link_flags = ["-pthread"] if os.name == "posix" else []
         if switch("CHECKED"):
             link_flags += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-            compile_flags += ["-O1", "-g", "-fno-wrapv", *link_flags]
+            compile_flags += ["-O1", "-g", "-fno-wrapv"]
         for extension in self.extensions:
-            extension.extra_compile_args += compile_flags
+            extension.extra_compile_args += compile_flags + link_flags
             extension.extra_link_args += link_flags
         self.parallel = self.parallel or os.cpu_count()
         super().build_extensions()
+
+    def build_extension(self, extension: Extension) -> None:
+        """MSVC has no vector types, and would make scalar code. So Windows gets Clang, in the form
+        that pip can install: Zig's, which needs no Visual Studio."""
+        if os.name != "nt":
+            return super().build_extension(extension)
+        module = Path(self.get_ext_fullpath(extension.name))
+        module.parent.mkdir(parents=True, exist_ok=True)
+        # Naming the target also keeps Zig from using this CPU's instructions everywhere.
+        machine = {"win-amd64": "x86_64", "win-arm64": "aarch64"}[sysconfig.get_platform()]
+        library = "python3" if STABLE_ABI else f"python{sysconfig.get_config_var('VERSION')}t"
+        macros = [*extension.define_macros, *([] if STABLE_ABI else [("Py_GIL_DISABLED", "1")])]
+        command = [sys.executable, "-m", "ziglang", "cc", f"--target={machine}-windows-gnu"]
+        command += ["-shared", "-s", "-w", "-fwrapv", *extension.extra_compile_args]
+        command += [f"-D{name}={value}" for name, value in macros]
+        command += [f"-I{folder}" for folder in (*extension.include_dirs, *self.include_dirs)]
+        command += [*extension.sources, os.path.join(sys.base_prefix, "libs", f"{library}.lib")]
+        with tempfile.TemporaryDirectory() as folder:  # the linker leaves more than the module
+            subprocess.run([*command, "-o", os.path.join(folder, module.name)], check=True)
+            shutil.move(os.path.join(folder, module.name), module)
 
 
 def extension(source: Path) -> Extension:
@@ -63,22 +86,25 @@ def extension(source: Path) -> Extension:
 # Each combination of switches has its own folder, so that none reuses another's files.
 BUILD = "-".join(["build/c", *filter(switch, ["CHECKED", "PLAIN_C"])]).lower()
 
-setup(
-    ext_modules=cythonize(
-        [extension(source) for source in sorted(PACKAGE.rglob("*.pyx"))],
-        build_dir=BUILD,
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": switch("CHECKED"),
-            "initializedcheck": switch("CHECKED"),
-            "wraparound": False,
-            "cdivision": True,
-            "auto_pickle": False,
+if __name__ == "__main__":  # Cython's workers may import this file
+    setup(
+        ext_modules=cythonize(
+            [extension(source) for source in (*SOURCES, SHARED)],
+            build_dir=BUILD,
+            nthreads=min(os.cpu_count() or 1, len(SOURCES)),
+            shared_utility_qualified_name=extension(SHARED).name,
+            compiler_directives={
+                "language_level": 3,
+                "boundscheck": switch("CHECKED"),
+                "initializedcheck": switch("CHECKED"),
+                "wraparound": False,
+                "cdivision": True,
+                "auto_pickle": False,
+            },
+        ),
+        cmdclass={"build_ext": BuildExtensions},
+        options={
+            "build": {"build_base": BUILD},
+            "bdist_wheel": {"py_limited_api": "cp311"} if STABLE_ABI else {},
         },
-    ),
-    cmdclass={"build_ext": BuildExtensions},
-    options={
-        "build": {"build_base": BUILD},
-        "bdist_wheel": {"py_limited_api": "cp311"} if STABLE_ABI else {},
-    },
-)
+    )

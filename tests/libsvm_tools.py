@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from sklearn.datasets import dump_svmlight_file
+from threadpoolctl import threadpool_limits
 
 needs_libsvm = pytest.mark.skipif(
     not (shutil.which("svm-train") and shutil.which("svm-predict")),
@@ -45,13 +46,14 @@ class Programs:
 
 class Library:
     """LIBSVM 3.37, from libsvm-official, which has no programs. A one-class model's probabilities
-    are those of a normal row and of an outlier."""
+    are those of a normal row and of an outlier. Its threads would spin beside other tests."""
 
     @staticmethod
     def train(flags, data, model):
         from libsvm import svmutil
 
-        fitted = svmutil.svm_train(*svmutil.svm_read_problem(data), f"-q {flags}")
+        with threadpool_limits(1, "openmp"):
+            fitted = svmutil.svm_train(*svmutil.svm_read_problem(data), f"-q {flags}")
         svmutil.svm_save_model(str(model), fitted)
 
     @staticmethod
@@ -59,10 +61,11 @@ class Library:
         from libsvm import svm, svmutil
 
         loaded, (y, rows) = svmutil.svm_load_model(str(model)), svmutil.svm_read_problem(data)
-        if not probability:  # svmutil would overrun a buffer for a nu-SVC with many classes
-            nodes = (svm.gen_svm_nodearray(row, isKernel=True)[0] for row in rows)
-            return np.array([svm.libsvm.svm_predict(loaded, row) for row in nodes])
-        predicted, _, shares = svmutil.svm_predict(y, rows, loaded, "-q -b 1")
+        with threadpool_limits(1, "openmp"):
+            if not probability:  # svmutil would overrun a buffer for a nu-SVC with many classes
+                nodes = (svm.gen_svm_nodearray(row, isKernel=True)[0] for row in rows)
+                return np.array([svm.libsvm.svm_predict(loaded, row) for row in nodes])
+            predicted, _, shares = svmutil.svm_predict(y, rows, loaded, "-q -b 1")
         return np.array(predicted), np.array(shares)[:, np.argsort(loaded.get_labels())]
 
 

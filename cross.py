@@ -1,0 +1,131 @@
+"""Build and test for another platform, on Debian for x86-64: `python3 run.py cross NAME [ARGS]`.
+
+Each platform gets a Python from conda-forge, by micromamba, and its own wheels from PyPI, all in
+`.cross/`. Debian's packages are installed if they are missing, which needs root.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parent
+PYTHON = "3.11"  # later ones need calls that Debian's Wine lacks
+REPORT = """
+from svmfast._common._threads import thread_count
+from svmfast._simd._leaves import instruction_sets
+import platform
+print(f"{platform.system()} on {platform.machine()}: instruction set {instruction_sets()[-1]},",
+      f"{thread_count(None)} threads")
+"""
+
+
+class Platform(NamedTuple):
+    packages: str  # Debian's
+    conda: str
+    wheels: str
+    launcher: str
+    python: str  # this and the next are in its Python's folder
+    site: str
+    requirements: str  # pip judges a requirement's markers by the host, and so misses these
+
+
+PLATFORMS = {
+    "windows": Platform(
+        "wine wine64",
+        "win-64",
+        "win_amd64",
+        "wine",
+        "python.exe",
+        "Lib/site-packages",
+        "colorama tzdata pip",
+    ),
+    "arm64": Platform(
+        "qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross",
+        "linux-aarch64",
+        "manylinux_2_28_aarch64 manylinux_2_27_aarch64 manylinux2014_aarch64",
+        "qemu-aarch64 -L /usr/aarch64-linux-gnu",
+        "bin/python3",
+        f"lib/python{PYTHON}/site-packages",
+        "",
+    ),
+}
+
+
+def call(*command: object, cwd: Path = ROOT, **variables: str) -> None:
+    """Output goes through a pipe, since Python under Wine cannot start on a redirected file."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    words, environment = [str(part) for part in command], os.environ | variables
+    with subprocess.Popen(words, cwd=cwd, env=environment, **pipes) as process:
+        process.stdin.close()
+        while output := process.stdout.read1():
+            os.write(sys.stdout.fileno(), output)
+    if process.returncode:
+        sys.exit(process.returncode)
+
+
+def set_up(platform: Platform, prefix: Path) -> None:
+    packages = platform.packages.split()
+    if subprocess.run(["dpkg", "-s", *packages], capture_output=True).returncode:
+        call("apt-get", "update", "-qq")
+        call("apt-get", "install", "-y", "-qq", "--no-install-recommends", *packages)
+    if (prefix / "ready").exists():
+        return
+    shutil.rmtree(prefix, ignore_errors=True)
+    create = "micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge"
+    call(*create, "--platform", platform.conda, "--no-pyc", f"python={PYTHON}")
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    extras = settings["project"]["optional-dependencies"]
+    wanted = [*settings["project"]["dependencies"], *extras["test"], *extras["plot"]]
+    wanted = [name for name in wanted if not name.startswith(("svmfast", "libsvm"))]
+    wanted += [*extras["dask"], *platform.requirements.split()]
+    if platform.launcher == "wine":
+        wanted += [name.partition(";")[0] for name in settings["build-system"]["requires"]]
+    tags = [f"--platform={tag}" for tag in platform.wheels.split()]
+    install = sys.executable, "-m", "pip", "install", "-q", "--upgrade", "--only-binary=:all:"
+    call(*install, *tags, "--python-version", PYTHON, "--target", prefix / platform.site, *wanted)
+    if platform.launcher == "wine":
+        call("wine", "winecfg", "-v", "win10")
+    (prefix / "ready").touch()
+
+
+def build(platform: Platform, prefix: Path, python: list[object]) -> None:
+    """On Windows this is a user's own `pip install`. qemu would take too long for that, so the
+    host's Python runs a cross compiler, which the stable ABI allows."""
+    source = prefix.parent / "source"
+    for name in "setup.py", "pyproject.toml", "README.md", "LICENSE", "MANIFEST.in":
+        source.mkdir(exist_ok=True)
+        shutil.copy2(ROOT / name, source)
+    shutil.rmtree(source / "svmfast", ignore_errors=True)
+    built = shutil.ignore_patterns("*.so", "__pycache__")
+    shutil.copytree(ROOT / "svmfast", source / "svmfast", ignore=built)
+    install = "-m", "pip", "install", "-q", "--no-deps", "--upgrade"
+    if platform.launcher == "wine":
+        call(*python, *install, "--no-index", "--no-build-isolation", ".", cwd=source)
+        return
+    compiler = "aarch64-linux-gnu-gcc"
+    variables = {"CC": f"{compiler} -I{prefix}/include/python{PYTHON}"}
+    variables["LDSHARED"] = f"{compiler} -shared"
+    call(sys.executable, *install, "--target", prefix / platform.site, ".", cwd=source, **variables)
+
+
+def main(name: str = "", *arguments: str) -> None:
+    if name not in PLATFORMS:
+        sys.exit(f"Name a platform: {' or '.join(PLATFORMS)}.")
+    platform, prefix = PLATFORMS[name], ROOT / ".cross" / name / "python"
+    for variable in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONPATH":  # they mean the host
+        os.environ.pop(variable, None)
+    os.environ.update(WINEPREFIX=str(prefix.parent / "wine"), WINEDEBUG="-all")
+    os.environ["WINEDLLOVERRIDES"] = "ucrtbase=n,b;winedbg.exe=d"  # the real C library; no debugger
+    python: list[object] = [*platform.launcher.split(), prefix / platform.python]
+    set_up(platform, prefix)
+    build(platform, prefix, python)
+    call(*python, "-c", REPORT, cwd=ROOT / "tests")
+    call(*python, "-m", "pytest", *arguments, cwd=ROOT / "tests")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
