@@ -22,6 +22,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 # Python puts the working directory on its path. From here, `svmfast` is the installed build.
 TESTS = ROOT / "tests"
+PYTEST = "-m", "pytest", "-n=auto", "--dist=worksteal"
 
 
 def call(*command: object, cwd: Path = ROOT, **variables: str) -> None:
@@ -46,7 +47,7 @@ def demo() -> None:
 
 
 def test(*arguments: str) -> None:
-    call(install(".venv", ".[test]") / "python", "-m", "pytest", "-n=auto", *arguments, cwd=TESTS)
+    call(install(".venv", ".[test]") / "python", *PYTEST, *arguments, cwd=TESTS)
 
 
 def newest(*arguments: str) -> None:
@@ -54,7 +55,7 @@ def newest(*arguments: str) -> None:
     upgrade = "--pre", "--upgrade", "--upgrade-strategy=eager", "--prefer-binary"
     python = install(".venv-newest", *upgrade, ".[test]") / "python"
     errors = [f"-Werror::{kind}Warning" for kind in ("Deprecation", "PendingDeprecation", "Future")]
-    call(python, "-m", "pytest", "-n=auto", *errors, *arguments, cwd=TESTS)
+    call(python, *PYTEST, *errors, *arguments, cwd=TESTS)
 
 
 def ecosystem(*arguments: str) -> None:
@@ -65,7 +66,8 @@ def ecosystem(*arguments: str) -> None:
 def lint() -> None:
     """The linters read the source, so nothing is built."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    programs = install(".venv", *project["dependencies"], *project["optional-dependencies"]["lint"])
+    wanted = *project["dependencies"], *project["optional-dependencies"]["lint"]
+    programs = install(".venv-lint", *wanted)
     call(programs / "ruff", "check")
     call(programs / "ruff", "format", "--check")
     call(programs / "cython-lint", *ROOT.glob("svmfast/**/*.p[xy][dx]"))
@@ -80,7 +82,7 @@ def sanitize(*arguments: str) -> None:
         for name in ("libasan.so", "libstdc++.so")
     ]
     variables = {"LD_PRELOAD": " ".join(runtimes), "ASAN_OPTIONS": "detect_leaks=0"}
-    call(python, "-m", "pytest", "-n=auto", "--capture=sys", *arguments, cwd=TESTS, **variables)
+    call(python, *PYTEST, "--capture=sys", *arguments, cwd=TESTS, **variables)
 
 
 def cross(*arguments: str) -> None:

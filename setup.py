@@ -1,8 +1,6 @@
 """Builds the compiled modules. Metadata is in pyproject.toml.
 
-Environment switches, each set to 1:
-    SVMFAST_CHECKED     bounds checks, and the address and undefined-behaviour sanitizers
-    SVMFAST_PLAIN_C     the leaves in standard C, without vector types
+SVMFAST_CHECKED=1 adds bounds checks, and the address and undefined-behaviour sanitizers.
 """
 
 import os
@@ -26,10 +24,8 @@ WRAPPERS = "_leaves", "_team"  # modules that are linked with the C files beside
 SOURCES = sorted(PACKAGE.rglob("*.pyx"), key=lambda source: (source.stem not in WRAPPERS, source))
 # One wheel then serves Python 3.11 and later. Free-threaded Python has no stable ABI.
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
-
-
-def switch(name: str) -> bool:
-    return os.environ.get(f"SVMFAST_{name}") == "1"
+CHECKED = os.environ.get("SVMFAST_CHECKED") == "1"
+BUILD = "build/c-checked" if CHECKED else "build/c"
 
 
 class BuildExtensions(build_ext):
@@ -37,7 +33,7 @@ class BuildExtensions(build_ext):
         # Without contraction, the same source gives the same bits wherever it is inlined.
         compile_flags = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"]
         link_flags = ["-pthread"] if os.name == "posix" else []
-        if switch("CHECKED"):
+        if CHECKED:
             link_flags += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
             compile_flags += ["-O1", "-g", "-fno-wrapv"]
         for extension in self.extensions:
@@ -75,16 +71,10 @@ def extension(source: Path) -> Extension:
         [path.as_posix() for path in (source, *beside)],
         include_dirs=[SIMD.as_posix(), source.parent.as_posix()],
         depends=[path.as_posix() for path in headers],
-        define_macros=[
-            *([("SVMFAST_PLAIN_C", "1")] if switch("PLAIN_C") else []),
-            *([("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else []),
-        ],
+        define_macros=[("Py_LIMITED_API", "0x030B0000")] if STABLE_ABI else [],
         py_limited_api=STABLE_ABI,
     )
 
-
-# Each combination of switches has its own folder, so that none reuses another's files.
-BUILD = "-".join(["build/c", *filter(switch, ["CHECKED", "PLAIN_C"])]).lower()
 
 if __name__ == "__main__":  # Cython's workers may import this file
     setup(
@@ -95,8 +85,8 @@ if __name__ == "__main__":  # Cython's workers may import this file
             shared_utility_qualified_name=extension(SHARED).name,
             compiler_directives={
                 "language_level": 3,
-                "boundscheck": switch("CHECKED"),
-                "initializedcheck": switch("CHECKED"),
+                "boundscheck": CHECKED,
+                "initializedcheck": CHECKED,
                 "wraparound": False,
                 "cdivision": True,
                 "auto_pickle": False,

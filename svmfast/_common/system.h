@@ -20,21 +20,6 @@ static void forget_helpers(void);    /* in a forked child, which has none of the
 
 /* Words that threads share. Every operation is sequentially consistent. */
 
-#ifdef _MSC_VER
-
-typedef void *volatile Word;
-static intptr_t load(Word *word) { return (intptr_t)ReadPointerAcquire(word); }
-static intptr_t swap(Word *word, intptr_t value) {
-    return (intptr_t)InterlockedExchangePointer(word, (void *)value);
-}
-static int replace(Word *word, intptr_t old, intptr_t value) {
-    return InterlockedCompareExchangePointer(word, (void *)value, (void *)old) == (void *)old;
-}
-static void prepare(Word *word, intptr_t value) { *word = (void *)value; }
-static void relax(void) { YieldProcessor(); }
-
-#else
-
 #include <stdatomic.h>
 
 typedef atomic_intptr_t Word;
@@ -52,8 +37,6 @@ static void relax(void) {
     __asm__ volatile("isb");
 #endif
 }
-
-#endif
 
 /* Sleeping, the clock, and threads. */
 

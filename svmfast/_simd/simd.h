@@ -118,7 +118,7 @@ typedef struct {
     void (*add_row_dots)(const void *panel, int64_t depth, const double *weights, double *sums);
 } Leaves;
 
-#if (defined(__x86_64__) && defined(__GNUC__)) && !defined(SVMFAST_PLAIN_C)
+#ifdef __x86_64__
 #define SVMFAST_X86 1
 #endif
 

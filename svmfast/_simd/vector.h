@@ -1,8 +1,7 @@
 /* A vector of `real` for one LEVEL and BITS, and the few operations that the leaves need.
  *
- * GCC and Clang get vector extensions. Any other compiler, or SVMFAST_PLAIN_C, gets
- * vectors of one lane in standard C. The build turns contraction off, so a multiply-add is
- * fused where `madd` says so and nowhere else.
+ * It needs the vector extensions of GCC or Clang. The build turns contraction off, so a
+ * multiply-add is fused where `madd` says so and nowhere else.
  */
 #include <float.h>
 #include <math.h>
@@ -43,33 +42,19 @@ typedef uint64_t word;
 #define HEIGHT 4
 #endif
 
-#if defined(__GNUC__) && !defined(SVMFAST_PLAIN_C)
 #define LANES (BYTES * 8 / BITS)
 typedef real vec __attribute__((vector_size(BYTES)));
 typedef word words __attribute__((vector_size(BYTES)));
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define UNROLL _Pragma("GCC unroll 16")
-#else
-#define LANES 1
-typedef real vec;
-typedef word words;
-#define INLINE static inline
-#define UNROLL
-#endif
-
-#if LANES > 1
 #define PREFETCH(address) __builtin_prefetch(address)
-#else
-#define PREFETCH(address) ((void)(address))
-#endif
-
 #define LEAF static TARGET
 #define WIDTH (VECTORS * LANES)
 #define EACH_VECTOR(v) UNROLL for (int v = 0; v < VECTORS; v++)
 
 #ifdef X86
 #include <immintrin.h>
-#elif defined(__aarch64__) && LANES > 1
+#elif defined(__aarch64__)
 #include <arm_neon.h>
 #define NEON_FMA BY_PRECISION(vfmaq_f32, vfmaq_f64)
 #endif
@@ -110,20 +95,14 @@ INLINE vec madd(vec a, vec b, vec c) {
 INLINE vec larger(vec a, vec b) {
 #ifdef X86
     return X86(max)(a, b);
-#elif LANES > 1
+#else
     words take = (words)(a > b);
     return from_bits((bits_of(a) & take) | (bits_of(b) & ~take));
-#else
-    return a > b ? a : b;
 #endif
 }
 
 INLINE vec one_if_zero(vec x) {
-#if LANES > 1
     return from_bits(bits_of(splat(1)) & (words)(x == splat(0)));
-#else
-    return x == 0;
-#endif
 }
 
 INLINE real largest_lane(vec x) {

@@ -21,46 +21,45 @@ random = np.random.default_rng(0)
 X = random.normal(size=(900, 30))
 t = X[:, 0] + random.normal(size=900)
 two, three = t > 0, np.digitize(t, [-0.5, 0.5])
-results = []
-for megabytes in 0, 4, 12, 25, 40, 60, 80, 110, 160, 230, 20_000:
-    pipe = os.pipe()
-    if os.fork() == 0:
-        signal.alarm(60)
-        pages = open("/proc/self/statm").read().split()[{field}]
-        limit = int(pages) * resource.getpagesize() + megabytes * 2**20
-        resource.setrlimit(resource.{limit}, (limit, resource.getrlimit(resource.{limit})[1]))
-        try:
-            result = float(np.abs({call}).sum())
-        except MemoryError:
-            result = None
-        os.write(pipe[1], repr(result).encode())
-        os._exit(0)
-    assert os.wait()[1] == 0, megabytes
-    results.append(eval(os.read(pipe[0], 100)))
-assert results[-2] is not None, results
-assert all(result is None or abs(result / results[-1] - 1) < 1e-9 for result in results), results
-print(results[0])
+def sizes(call, kind, field):
+    for megabytes in 0, 4, 12, 25, 40, 60, 80, 110, 160, 230, 20_000:
+        pipe = os.pipe()
+        if os.fork() == 0:
+            signal.alarm(60)
+            pages = open("/proc/self/statm").read().split()[field]
+            limit = int(pages) * resource.getpagesize() + megabytes * 2**20
+            resource.setrlimit(kind, (limit, resource.getrlimit(kind)[1]))
+            try:
+                result = float(np.abs(eval(call)).sum())
+            except MemoryError:
+                result = None
+            os.write(pipe[1], repr(result).encode())
+            os._exit(0)
+        assert os.wait()[1] == 0, (call, megabytes)
+        yield eval(os.read(pipe[0], 100))
+for call in {calls}:
+    found = list(sizes(compile(call, call, "eval"), resource.{limit}, {field}))
+    assert found[-2] is not None, (call, found)
+    assert all(size is None or abs(size / found[-1] - 1) < 1e-9 for size in found), (call, found)
+    print(found[0])
 """
 INTERIOR = "SVC(kernel='linear', C=100, n_threads=2).fit(X, {}).dual_coef_"
+CALLS = [
+    "SVC(n_threads=2).fit(np.tile(X, 8), two).dual_coef_",
+    "SVC(n_threads=2).fit(np.tile(X, 8), three).dual_coef_",
+    INTERIOR.format("two"),
+    INTERIOR.format("three"),
+    "SVC(kernel=lambda A, B: np.exp(A @ B.T / 30)).fit(X, two).decision_function(X)",
+    "SVCCV(Cs=[1, 3], gammas=[0.01], cv=2, n_threads=2).fit(np.tile(X, 8), two).best_score_",
+    "KernelRidge(kernel='rbf').fit(X, np.c_[t, -t]).predict(X)",
+]
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        "SVC(n_threads=2).fit(np.tile(X, 8), two).dual_coef_",
-        "SVC(n_threads=2).fit(np.tile(X, 8), three).dual_coef_",
-        INTERIOR.format("two"),
-        INTERIOR.format("three"),
-        "SVC(kernel=lambda A, B: np.exp(A @ B.T / 30)).fit(X, two).decision_function(X)",
-        "SVCCV(Cs=[1, 3], gammas=[0.01], cv=2, n_threads=2).fit(np.tile(X, 8), two).best_score_",
-        "KernelRidge(kernel='rbf').fit(X, np.c_[t, -t]).predict(X)",
-    ],
-)
-def test_a_limit_on_address_space(call, tmp_path):
-    program = PROGRAM.format(call=call, limit="RLIMIT_AS", field=0)
-    assert run_python(program, tmp_path) == "None\n"
+def test_a_limit_on_address_space(tmp_path):
+    program = PROGRAM.format(calls=CALLS, limit="RLIMIT_AS", field=0)
+    assert run_python(program, tmp_path) == "None\n" * len(CALLS)
 
 
 def test_a_limit_on_data(tmp_path):
-    program = PROGRAM.format(call=INTERIOR.format("three"), limit="RLIMIT_DATA", field=5)
+    program = PROGRAM.format(calls=[INTERIOR.format("three")], limit="RLIMIT_DATA", field=5)
     assert run_python(program, tmp_path) == "None\n"

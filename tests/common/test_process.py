@@ -30,29 +30,27 @@ def helpers():
 
 
 @posix_only
-@pytest.mark.parametrize(
-    "call",
-    [
-        "model.fit(big, random.integers(2, size=len(big)))",
-        "model.fit(big, random.integers(4, size=len(big)))",
-        "model.set_params(kernel='linear', C=1e3).fit(big, random.integers(2, size=len(big)))",
-        "[model.predict(big) for _ in range(10**4)]",
-    ],
-)
-def test_ctrl_c(call, tmp_path):
+def test_ctrl_c(tmp_path):
     """The timer's thread can only send the signal if the call releases the GIL."""
-    program = f"""
-model = SVC().fit(X, y)
-before, big = model.decision_function(X), random.normal(size=(3_000_000, 4))
-timer = threading.Timer(1.5, os.kill, [os.getpid(), signal.SIGINT])
-timer.start()
-try:
-    {call}
-except KeyboardInterrupt:
-    timer.join()
-    print((model.decision_function(X) == before).all(), threading.active_count())
+    program = """
+big = random.normal(size=(3_000_000, 4))
+for call in (
+    lambda: model.fit(big, random.integers(2, size=len(big))),
+    lambda: model.fit(big, random.integers(4, size=len(big))),
+    lambda: model.set_params(kernel="linear", C=1e3).fit(big, random.integers(2, size=len(big))),
+    lambda: [model.predict(big) for _ in range(10**4)],
+):
+    model = SVC().fit(X, y)
+    before = model.decision_function(X)
+    timer = threading.Timer(1.5, os.kill, [os.getpid(), signal.SIGINT])
+    timer.start()
+    try:
+        call()
+    except KeyboardInterrupt:
+        timer.join()
+        print((model.decision_function(X) == before).all(), threading.active_count())
 """
-    assert run_python(PRELUDE + program, tmp_path) == "True 1\n"
+    assert run_python(PRELUDE + program, tmp_path) == "True 1\n" * 4
 
 
 @posix_only

@@ -125,7 +125,7 @@ def test_wide_sparse_chunks(model):
 
 
 def test_many_small_chunks_and_a_warm_start():
-    model = LinearSVC(warm_start=True).fit(chunked(X, 3), y)
+    model = LinearSVC(warm_start=True).fit(chunked(X, 12), y)
     assert_as_in_memory(model, X, y)
     assert model.n_iter_ > 0
     assert model.fit(chunked(X, 600), y).n_iter_ == 0
@@ -246,7 +246,7 @@ def test_a_killed_worker_costs_only_time(client, tmp_path):
             if self.count == 3:
                 with contextlib.suppress(FileExistsError):
                     (tmp_path / "killed").touch(exist_ok=False)
-                    os.kill(os.getpid(), signal.SIGKILL)
+                    os._exit(9)
 
     client.register_plugin(Killer(), name="killer")
     model = clone(MODELS[2]).fit(chunked(X, 300), y)

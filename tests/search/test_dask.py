@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import time
 from collections import Counter
 
@@ -20,8 +19,8 @@ X, y = make_classification(900, 20, n_informative=6, n_classes=3, random_state=0
 GRID = {"Cs": [0.1, 1, 10], "gammas": [0.003, 0.01, 0.03, 0.1]}
 
 
-@pytest.fixture
-def client():
+@pytest.fixture(scope="module")
+def started():
     cluster = distributed.LocalCluster(
         n_workers=2,
         threads_per_worker=1,
@@ -29,13 +28,19 @@ def client():
         dashboard_address=None,
         env={"OMP_NUM_THREADS": "4"},  # so that it is not Dask that keeps a task to one thread
     )
-    with cluster, distributed.Client(cluster) as client:
+    with cluster, distributed.Client(cluster, set_as_default=False) as client:
         yield client
 
 
+@pytest.fixture
+def client(started):
+    started.wait_for_workers(2, timeout=60)  # an earlier test may have killed one
+    with started.as_current():
+        yield started
+
+
 def search_on_dask(client, **params):
-    client.wait_for_workers(2, timeout=60)
-    with joblib.parallel_config(backend="dask"):
+    with joblib.parallel_config(backend="dask", client=client):
         return SVCCV(**GRID, **params).fit(X, y).cv_results_
 
 
@@ -83,7 +88,7 @@ def test_a_killed_worker_changes_no_score(client, tmp_path, fatal_gamma):
         if model.gamma == fatal_gamma:
             with contextlib.suppress(FileExistsError):
                 (tmp_path / "killed").touch(exist_ok=False)
-                os.kill(os.getpid(), signal.SIGKILL)
+                os._exit(9)
         return model.score(X, y)
 
     assert_local_scores(search_on_dask(client, scoring=scorer))

@@ -21,13 +21,9 @@ def output_of(*command, cwd=None):
     return subprocess.check_output(command, text=True, cwd=cwd)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's compilers")
 @pytest.mark.parametrize(
-    ("compiler", "emulator"),
-    [
-        ("cc -DSVMFAST_PLAIN_C -std=c11 -pedantic-errors", []),
-        ("clang", []),
-        ("aarch64-linux-gnu-gcc -static", ["qemu-aarch64"]),
-    ],
+    ("compiler", "emulator"), [("clang", []), ("aarch64-linux-gnu-gcc -static", ["qemu-aarch64"])]
 )
 def test_the_leaves(compiler, emulator, tmp_path):
     program, sources = tmp_path / "leaves", [HERE / "leaves.c", *SIMD.glob("*.c")]
