@@ -1,11 +1,7 @@
 /* The losses of the linear solvers, in lanes of rows or of classes. linear.h has the terms. */
 
-#if LANES > 1
 #define WHERE(test, yes, no) \
     from_bits((bits_of(yes) & (words)(test)) | (bits_of(no) & ~(words)(test)))
-#else
-#define WHERE(test, yes, no) ((test) ? (yes) : (no))
-#endif
 
 /* The open end of a zone. It is finite, so that 0 times it is 0. */
 #define FAR ((real)BY_PRECISION(1e30, 1e200))
