@@ -68,12 +68,19 @@ def make_plan(problem: LinearProblem, tol: float) -> Plan:
     design, n_outputs = problem.design, len(problem.outputs)
     n_rows, row_size = design.n_rows, design.n_entries / design.n_rows
     rates = _SPARSE if design.sparse else _DENSE
-    newton = _joint_newton(problem, rates) if problem.joint else _newton(problem, rates)
 
-    # Descent's sweeps grow in number with cost * |x|^2, and for tall data in proportion.
+    # The *reach*, cost * |x|^2, sets the condition number. On tall data, descent's sweeps grow in
+    # proportion to it. On other data they do not, but Newton's products grow with its root.
     reach = float(dot(design.norms[None], problem.weights[None, :n_rows])[0]) / n_rows
     reach *= max(max(costs) for _, *costs in problem.outputs.tolist())
-    n_sweeps = _SWEEPS + (_SWEEPS_PER_REACH * reach if n_rows > 4 * design.n_features else 0)
+    n_sweeps: float = _SWEEPS
+    n_products: float = _PRODUCTS if problem.squared else _KINKED_PRODUCTS
+    if n_rows > 4 * design.n_features:
+        n_sweeps += _SWEEPS_PER_REACH * reach
+    else:
+        n_products = min(n_products * math.sqrt(max(reach, 1)), _KINKED_PRODUCTS)
+    newton = _joint_newton(problem, rates) if problem.joint else _newton(problem, rates, n_products)
+
     visit, abreast = _ROW_IN_SWEEP + rates.in_sweep * row_size, 1
     lanes_visit, n_lanes = _ROW_IN_SWEEP + rates.in_lanes * row_size, min(n_outputs, lanes())
     if problem.joint:
@@ -92,7 +99,7 @@ def make_plan(problem: LinearProblem, tol: float) -> Plan:
     return Plan(descend, in_lanes, allowance, group, newton.products_per_factor, newton.group)
 
 
-def _newton(problem: LinearProblem, rates: _Rates) -> _NewtonCosts:
+def _newton(problem: LinearProblem, rates: _Rates, n_products: float) -> _NewtonCosts:
     """Over a whole solve, each row enters the Hessian about once, and leaves it or not."""
     design, n_outputs = problem.design, len(problem.outputs)
     n_rows, width, entries = design.n_rows, design.stride, design.n_entries
@@ -111,7 +118,6 @@ def _newton(problem: LinearProblem, rates: _Rates) -> _NewtonCosts:
     products_per_factor = 0 if factor < 2 * _PRODUCTS * product else factor / product
     if width > MAX_FACTORED or matrix_bytes > room or (problem.l1 and products_per_factor):
         products_per_factor, factor = math.inf, math.inf
-    n_products = _PRODUCTS if problem.squared else _KINKED_PRODUCTS
     step = 2 * one_pass + min(factor, n_products * product) + _PYTHON_PER_STEP / n_outputs
     # Against the rest, a class among many leaves few rows free.
     step *= 1 if n_outputs == 1 else 0.5
