@@ -55,10 +55,11 @@ def choose_landmarks(
         rows = block(drawn, every) - factor[:rank, drawn].T @ factor[:rank]
         lengths = np.sqrt(left[drawn])
         square = rows[:, drawn] / lengths / lengths[:, None]
-        np.fill_diagonal(square, 1 - 1e-9 * np.arange(len(drawn)))  # rounding must not break ties
-        corner, order, n_kept, _ = dpstrf(square, _ALIKE)
+        np.fill_diagonal(square, 1)
+        # The slope keeps rounding from breaking ties. It would be an error in the factor itself.
+        _, order, n_kept, _ = dpstrf(square - np.diag(1e-9 * np.arange(len(drawn))), _ALIKE)
         kept = order[:n_kept] - 1
-        corner = corner[:n_kept, :n_kept] * lengths[kept]
+        corner = np.linalg.cholesky(square[np.ix_(kept, kept)].T).T * lengths[kept]
         new = factor[rank : rank + n_kept]
         new[:] = scipy.linalg.solve_triangular(corner, rows[kept], "T", check_finite=False)
         new[:, drawn[kept]] = np.triu(corner)
