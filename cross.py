@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent
+SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PYTHON = "3.11"  # later ones need calls that Debian's Wine lacks
 REPORT = """
 from svmfast._common._threads import thread_count
@@ -41,7 +42,7 @@ PLATFORMS = {
         "wine",
         "python.exe",
         "Lib/site-packages",
-        "colorama tzdata pip",
+        "colorama tzdata",
     ),
     "arm64": Platform(
         "qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross",
@@ -77,13 +78,10 @@ def set_up(platform: Platform, prefix: Path) -> None:
     shutil.rmtree(prefix, ignore_errors=True)
     create = "micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge"
     call(*create, "--platform", platform.conda, "--no-pyc", f"python={PYTHON}")
-    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    extras = settings["project"]["optional-dependencies"]
-    wanted = [*settings["project"]["dependencies"], *extras["test"], *extras["plot"]]
+    extras = SETTINGS["project"]["optional-dependencies"]
+    wanted = [*SETTINGS["project"]["dependencies"], *extras["test"], *extras["plot"]]
     wanted = [name for name in wanted if not name.startswith(("svmfast", "libsvm"))]
     wanted += [*extras["dask"], *platform.requirements.split()]
-    if platform.launcher == "wine":
-        wanted += [name.partition(";")[0] for name in settings["build-system"]["requires"]]
     tags = [f"--platform={tag}" for tag in platform.wheels.split()]
     install = sys.executable, "-m", "pip", "install", "-q", "--upgrade", "--only-binary=:all:"
     call(*install, *tags, "--python-version", PYTHON, "--target", prefix / platform.site, *wanted)
@@ -92,24 +90,31 @@ def set_up(platform: Platform, prefix: Path) -> None:
     (prefix / "ready").touch()
 
 
-def build(platform: Platform, prefix: Path, python: list[object]) -> None:
-    """On Windows this is a user's own `pip install`. qemu would take too long for that, so the
-    host's Python runs a cross compiler, which the stable ABI allows."""
-    source = prefix.parent / "source"
+def build(platform: Platform, prefix: Path) -> None:
+    """The host's Python runs a cross compiler, which the stable ABI allows. A compiler would take
+    too long under qemu, and Zig needs file locks that Debian's Wine lacks."""
+    source, site = prefix.parent / "source", prefix / platform.site
     for name in "setup.py", "pyproject.toml", "README.md", "LICENSE", "MANIFEST.in":
         source.mkdir(exist_ok=True)
         shutil.copy2(ROOT / name, source)
     shutil.rmtree(source / "svmfast", ignore_errors=True)
     built = shutil.ignore_patterns("*.so", "__pycache__")
     shutil.copytree(ROOT / "svmfast", source / "svmfast", ignore=built)
-    install = "-m", "pip", "install", "-q", "--no-deps", "--upgrade"
+    pip = sys.executable, "-m", "pip", "install", "-q"
+    call(*pip, *(name.partition(";")[0] for name in SETTINGS["build-system"]["requires"]))
+    if platform.launcher == "wine":  # setup.py then calls Zig as it does on Windows
+        variables = {"_PYTHON_HOST_PLATFORM": "win-amd64"}
+        folders = f"include_dirs = {prefix}/include\nlibrary_dirs = {prefix}/libs"
+        (source / "setup.cfg").write_text(f"[build_ext]\n{folders}\n")
+    else:
+        compiler = "aarch64-linux-gnu-gcc"
+        variables = {"CC": f"{compiler} -I{prefix}/include/python{PYTHON}"}
+        variables["LDSHARED"] = f"{compiler} -shared"
+    alone = "--no-deps", "--no-build-isolation", "--upgrade"
+    call(*pip, *alone, "--target", site, ".", cwd=source, **variables)
     if platform.launcher == "wine":
-        call(*python, *install, "--no-index", "--no-build-isolation", ".", cwd=source)
-        return
-    compiler = "aarch64-linux-gnu-gcc"
-    variables = {"CC": f"{compiler} -I{prefix}/include/python{PYTHON}"}
-    variables["LDSHARED"] = f"{compiler} -shared"
-    call(sys.executable, *install, "--target", prefix / platform.site, ".", cwd=source, **variables)
+        for module in (site / "svmfast").rglob("*.abi3.so"):
+            module.rename(module.with_name(module.name.replace(".abi3.so", ".pyd")))
 
 
 def main(name: str = "", *arguments: str) -> None:
@@ -122,7 +127,7 @@ def main(name: str = "", *arguments: str) -> None:
     os.environ["WINEDLLOVERRIDES"] = "ucrtbase=n,b;winedbg.exe=d"  # the real C library; no debugger
     python: list[object] = [*platform.launcher.split(), prefix / platform.python]
     set_up(platform, prefix)
-    build(platform, prefix, python)
+    build(platform, prefix)
     call(*python, "-c", REPORT, cwd=ROOT / "tests")
     call(*python, "-m", "pytest", *arguments, cwd=ROOT / "tests")
 

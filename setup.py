@@ -24,6 +24,7 @@ WRAPPERS = "_leaves", "_team"  # modules that are linked with the C files beside
 SOURCES = sorted(PACKAGE.rglob("*.pyx"), key=lambda source: (source.stem not in WRAPPERS, source))
 # One wheel then serves Python 3.11 and later. Free-threaded Python has no stable ABI.
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
+WINDOWS = sysconfig.get_platform().startswith("win")  # the target, also in a cross build
 CHECKED = os.environ.get("SVMFAST_CHECKED") == "1"
 BUILD = "build/c-checked" if CHECKED else "build/c"
 
@@ -32,7 +33,7 @@ class BuildExtensions(build_ext):
     def build_extensions(self) -> None:
         # Without contraction, the same source gives the same bits wherever it is inlined.
         compile_flags = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-math-errno"]
-        link_flags = ["-pthread"] if os.name == "posix" else []
+        link_flags = [] if WINDOWS else ["-pthread"]
         if CHECKED:
             link_flags += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
             compile_flags += ["-O1", "-g", "-fno-wrapv"]
@@ -45,7 +46,7 @@ class BuildExtensions(build_ext):
     def build_extension(self, extension: Extension) -> None:
         """MSVC has no vector types, and would make scalar code. So Windows gets Clang, in the form
         that pip can install: Zig's, which needs no Visual Studio."""
-        if os.name != "nt":
+        if not WINDOWS:
             return super().build_extension(extension)
         module = Path(self.get_ext_fullpath(extension.name))
         module.parent.mkdir(parents=True, exist_ok=True)
@@ -57,7 +58,8 @@ class BuildExtensions(build_ext):
         command += ["-shared", "-s", "-w", "-fwrapv", *extension.extra_compile_args]
         command += [f"-D{name}={value}" for name, value in macros]
         command += [f"-I{folder}" for folder in (*extension.include_dirs, *self.include_dirs)]
-        command += [*extension.sources, os.path.join(sys.base_prefix, "libs", f"{library}.lib")]
+        libraries = (Path(folder, f"{library}.lib") for folder in self.library_dirs)
+        command += [*extension.sources, str(next(filter(Path.exists, libraries)))]
         with tempfile.TemporaryDirectory() as folder:  # the linker leaves more than the module
             subprocess.run([*command, "-o", os.path.join(folder, module.name)], check=True)
             shutil.move(os.path.join(folder, module.name), module)

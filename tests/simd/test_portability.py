@@ -21,6 +21,14 @@ def output_of(*command, cwd=None):
     return subprocess.check_output(command, text=True, cwd=cwd)
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS turns AVX-512 on only at its first use")
+def test_the_widest_instructions_are_found():
+    from numpy._core._multiarray_umath import __cpu_features__ as has
+
+    wide = "avx512" if has["AVX512F"] else "avx2"
+    assert _leaves.instruction_sets()[-1] == (wide if has["AVX2"] and has["FMA3"] else "baseline")
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's compilers")
 @pytest.mark.parametrize(
     ("compiler", "emulator"), [("clang", []), ("aarch64-linux-gnu-gcc -static", ["qemu-aarch64"])]
