@@ -11,7 +11,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import scipy.linalg  # noqa: F401  It brings a BLAS of its own, which must be there to be found.
+import numpy as np
+import scipy.linalg  # It brings a BLAS of its own, which must be there to be found.
 from threadpoolctl import ThreadpoolController
 
 from svmfast._common._room import STACK_BYTES, has_room
@@ -60,7 +61,13 @@ class Library:
         It maps one when a call finds none free, and keeps it. If that fails it tries for ever, or
         ends the process.
         """
+        if not self._is_openblas:
+            return
         if not hasattr(self._code, "blas_memory_alloc"):
+            # NumPy's hides it from 2.6 on. A factorisation maps one buffer; the rest must fit now.
+            for factorise in np.linalg.cholesky, scipy.linalg.cholesky:
+                require_room(n_calls * self._buffer_bytes)
+                factorise(np.eye(2))
             return
         take, release = self._code.blas_memory_alloc, self._code.blas_memory_free
         take.restype, buffers = ctypes.c_void_p, []

@@ -79,9 +79,9 @@ cdef class DesignMatrix:
         self._measure(threads_for_pass(self.n_entries // 8, n_threads))
 
     def _hold_sparse(self, X):
-        values = np.require(X.data if X.nnz else [0], np.float64, "CA")
-        columns = np.require(X.indices if X.nnz else [0], np.int32, "CA")
-        self.starts, self._arrays = np.require(X.indptr, np.int64, "CA"), (values, columns)
+        values = np.require(X.data if X.nnz else [0], np.float64, ["C", "A"])
+        columns = np.require(X.indices if X.nnz else [0], np.int32, ["C", "A"])
+        self.starts, self._arrays = np.require(X.indptr, np.int64, ["C", "A"]), (values, columns)
         cdef const int32_t[::1] column_view = columns
         cdef const int64_t[::1] start_view = self.starts
         self.c.storage, self.c.values = SPARSE, address(values)
