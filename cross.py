@@ -124,7 +124,8 @@ def main(name: str = "", *arguments: str) -> None:
     for variable in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONPATH":  # they mean the host
         os.environ.pop(variable, None)
     os.environ.update(WINEPREFIX=str(prefix.parent / "wine"), WINEDEBUG="-all")
-    os.environ["WINEDLLOVERRIDES"] = "ucrtbase=n,b;winedbg.exe=d"  # the real C library; no debugger
+    # The real C library and OpenMP runtime, and no debugger. Wine's OpenMP ignores threadpoolctl.
+    os.environ["WINEDLLOVERRIDES"] = "ucrtbase,vcomp140=n,b;winedbg.exe=d"
     python: list[object] = [*platform.launcher.split(), prefix / platform.python]
     set_up(platform, prefix)
     build(platform, prefix)

@@ -92,6 +92,7 @@ if __name__ == "__main__":  # Cython's workers may import this file
                 "wraparound": False,
                 "cdivision": True,
                 "auto_pickle": False,
+                "freethreading_compatible": True,
             },
         ),
         cmdclass={"build_ext": BuildExtensions},

@@ -387,7 +387,8 @@ def test_rows_without_labels_get_the_same_predictions_and_no_score(flags, run):
             write_kernel(Path(name), rbf_kernel(X), y)
     run(f"train {flags} train model")
     rows = [line.partition(" ")[2] for line in Path("test").read_text().splitlines()]
-    Path("bare").write_text("# rows\r\n" + "\r\n".join(rows).replace(":", ": "), "utf-8-sig")
+    text = "\n".join(["# rows", *rows]).replace(":", ": ")
+    Path("bare").write_text(text, "utf-8-sig", newline="\r\n")
     flags = flags if flags == "-b 1" else ""
     run(f"predict {flags} test model expected")
     assert run(f"predict {flags} bare model out") == ""
