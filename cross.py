@@ -32,6 +32,7 @@ class Platform(NamedTuple):
     python: str  # this and the next are in its Python's folder
     site: str
     requirements: str  # pip judges a requirement's markers by the host, and so misses these
+    left_out: tuple[str, ...] = ()
 
 
 PLATFORMS = {
@@ -43,6 +44,7 @@ PLATFORMS = {
         "python.exe",
         "Lib/site-packages",
         "colorama tzdata",
+        ("polars",),  # does not load under Debian's Wine
     ),
     "arm64": Platform(
         "qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross",
@@ -80,7 +82,8 @@ def set_up(platform: Platform, prefix: Path) -> None:
     call(*create, "--platform", platform.conda, "--no-pyc", f"python={PYTHON}")
     extras = SETTINGS["project"]["optional-dependencies"]
     wanted = [*SETTINGS["project"]["dependencies"], *extras["test"], *extras["plot"]]
-    wanted = [name for name in wanted if not name.startswith(("svmfast", "libsvm"))]
+    left_out = "svmfast", "libsvm", *platform.left_out
+    wanted = [name for name in wanted if not name.startswith(left_out)]
     wanted += [*extras["dask"], *platform.requirements.split()]
     tags = [f"--platform={tag}" for tag in platform.wheels.split()]
     install = sys.executable, "-m", "pip", "install", "-q", "--upgrade", "--only-binary=:all:"

@@ -69,9 +69,15 @@ def fail(capsys):
         out, err = capsys.readouterr()
         assert (out, err.count("\n")) == ("", 1)
         assert {path: path.read_bytes() for path in Path().iterdir()} == before
-        return err
+        return in_posix_words(err)
 
     return fail
+
+
+def in_posix_words(message):
+    """Windows and Wine each have their own for a missing file."""
+    theirs = r"The system cannot find the \w+ specified|(File|Path) not found"
+    return re.sub(theirs, "No such file or directory", message)
 
 
 def assert_same_text(ours, theirs, **tolerance):
@@ -529,7 +535,7 @@ def test_python_dash_m():
     command = [sys.executable, "-m", "svmfast", "train", "missing"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1
-    assert done.stderr == "svmfast train: missing: No such file or directory\n"
+    assert in_posix_words(done.stderr) == "svmfast train: missing: No such file or directory\n"
 
 
 def test_the_installed_script():

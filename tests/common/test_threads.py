@@ -19,6 +19,7 @@ from svmfast._common._threads import Abandoned, abandoned_at, run_team, thread_c
 @pytest.fixture
 def eight_cores(monkeypatch):
     monkeypatch.setattr(_threads, "cores", lambda: _cores.Cores(8, 16, set()))
+    monkeypatch.setenv("OMP_NUM_THREADS", "16")  # or scikit-learn would count the real ones
 
 
 @pytest.mark.usefixtures("eight_cores")

@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 import scipy.sparse as sp
 import sklearn
@@ -146,13 +145,17 @@ def test_forms_of_input():
     assert_same_bits(SVC(C=2).fit(X.tolist(), y.tolist()), expected)
     with pytest.warns(DataConversionWarning):
         assert_same_bits(SVC(C=2).fit(X, y[:, None]), expected)
-    for frame in pd.DataFrame(X, columns=list("abcd")), pl.DataFrame(X, schema=list("abcd")):
-        model = SVC(C=2).fit(frame, y)
-        assert_array_equal(model.predict(frame), expected.predict(X))
-        # scikit-learn 1.6 does not see the names in newer versions of polars.
-        if hasattr(sklearn.svm.SVC().fit(frame, y), "feature_names_in_"):
-            with pytest.raises(ValueError, match="order"):
-                model.predict(frame[list("dcba")])
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_data_frames(library):
+    frame = pytest.importorskip(library).DataFrame(dict(zip("abcd", X.T, strict=True)))
+    model = SVC(C=2).fit(frame, y)
+    assert_array_equal(model.predict(frame), SVC(C=2).fit(X, y).predict(X))
+    # scikit-learn 1.6 does not see the names in newer versions of polars.
+    if hasattr(sklearn.svm.SVC().fit(frame, y), "feature_names_in_"):
+        with pytest.raises(ValueError, match="order"):
+            model.predict(frame[list("dcba")])
 
 
 def test_an_asymmetric_kernel_is_warned_of():

@@ -5,7 +5,6 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -156,7 +155,10 @@ TAKE_PARTS = {
         lambda A, B: rbf(A[[0, 1]], B[[0, 1]]),
         lambda X: pd.DataFrame(X, -np.arange(len(X))),
     ),
-    "polars": (lambda A, B: rbf(A.to_numpy(), B.to_numpy()), pl.DataFrame),
+    "polars": (
+        lambda A, B: rbf(A.to_numpy(), B.to_numpy()),
+        lambda X: pytest.importorskip("polars").DataFrame(X),
+    ),
     "csr": (lambda A, B: A * B.T, sp.csr_matrix),
     "coo": (lambda A, B: A @ B.T, sp.coo_array),
     "np.matrix": (lambda A, B: (A @ B.T).todense(), sp.csr_matrix),
