@@ -1,6 +1,7 @@
-"""Every use of scikit-learn's private names: parameter checks, OpenMP and its SVMs' state."""
+"""Every use of scikit-learn's private names: parameters, OpenMP and its SVMs' state."""
 
 import copy
+import functools
 import inspect
 import os
 import sys
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.svm import _classes
 from sklearn.utils import _openmp_helpers
 from sklearn.utils._param_validation import (
@@ -46,6 +47,20 @@ _PLAIN = {bool, int, float, str, type(None)}
 _MAX_PASSED = 1000
 # By the id of a table of constraints: the table, which keeps its id taken, and what has passed.
 _passed: dict[int, tuple[Any, set[tuple[str, type, Any]]]] = {}
+
+
+class QuickToClone(BaseEstimator):  # type: ignore[misc]
+    """Reads its constructor's signature once. `clone` would spend half a small fit's time there."""
+
+    @classmethod
+    def _get_param_names(cls) -> list[str]:
+        return list(_parameter_names(cls, cls.__init__))
+
+
+@functools.lru_cache
+def _parameter_names(cls: Any, constructor: Any) -> list[str]:
+    names: list[str] = super(QuickToClone, cls)._get_param_names()
+    return names
 
 
 def check_parameters(estimator: Any, constraints: dict[str, Any]) -> None:

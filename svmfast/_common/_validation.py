@@ -76,6 +76,8 @@ def check_matrix(estimator: Any, X: Any, reset: bool) -> Any:
 
 def check_samples(estimator: Any, X: Any, reset: bool) -> Table:
     """X as a Table, with scikit-learn's record or check of its features."""
+    if type(X) is np.ndarray and X.size <= NUMBERS and np.can_cast(X.dtype, np.float64):
+        X = np.asarray(X, np.float64, "C")
     if not hasattr(estimator, "feature_names_in_") and _is_ready(X, estimator):
         if reset:
             estimator.n_features_in_ = X.shape[1]
@@ -220,6 +222,16 @@ def check_classes(y: Any) -> Any:
             return classes
     check_classification_targets(y)
     return np.unique(y)
+
+
+def are_like_labels(y: Any, labels: Any) -> bool:
+    """Whether y can be compared with these as it is. The checks of scikit-learn's metrics take
+    longer than a small fit."""
+    if not (type(y) is type(labels) is np.ndarray and y.shape == labels.shape == (len(labels),)):
+        return False
+    if y.dtype.kind == labels.dtype.kind == "f":
+        return bool(((np.floor(y) == y) & (np.abs(y) < np.float64(2**53))).all())
+    return y.dtype.kind == labels.dtype.kind and y.dtype.kind in "biuU"
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Floats:

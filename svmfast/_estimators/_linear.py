@@ -2,7 +2,6 @@
 
 import abc
 import copy
-import functools
 import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -16,11 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmfast._common import _validation
 from svmfast._common._class_weights import class_weights
-from svmfast._common._sklearn_private import (
-    Interval,
-    constraints_of,
-    validate_parameter_constraints,
-)
+from svmfast._common._sklearn_private import Interval, check_parameters, constraints_of
 from svmfast._common._threads import thread_count
 from svmfast._common._types import Floats
 from svmfast._estimators import _linear_input
@@ -39,17 +34,10 @@ _ADDED_CONSTRAINTS = {
     "n_threads": [Interval(Integral, 1, None, closed="left"), None],
 }
 _EPSILON_CONSTRAINT = {"epsilon": [Interval(Real, 0, None, closed="left")]}
-_PLAIN = {str, int, float, bool, type(None)}
 _FITTED = "classes_", "coef_", "feature_names_in_", "intercept_", "n_features_in_", "n_iter_"
 # The share of the objective that the intercept's penalty may cost without a warning. About
 # here the training score has fallen by five points.
 MAX_INTERCEPT_TOLL = 0.03
-
-
-@functools.lru_cache(typed=True)
-def _check_once(cls: Any, **values: Any) -> None:
-    """Checking the parameters would take a fifth of a small fit, so plain ones are remembered."""
-    validate_parameter_constraints(cls._constraints, values, cls.__name__)
 
 
 def check_two_classes(classes: Any) -> None:
@@ -125,9 +113,7 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
 
         {returns_self}
         """
-        values = {name: getattr(self, name) for name in self._constraints}
-        plain = _PLAIN.issuperset(map(type, values.values()))
-        (_check_once if plain else _check_once.__wrapped__)(type(self), **values)
+        check_parameters(self, self._constraints)
         if getattr(self, "multi_class", "ovr") == "ovr":
             _linear_input.check_method(getattr(self, "penalty", "l2"), self.loss, self.dual)
         n_threads, warm = thread_count(self.n_threads), bool(self.warm_start)

@@ -3,21 +3,19 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+
+from svmfast._common._sklearn_private import QuickToClone
 
 # The layout of a pickled estimator. A change to it raises this and migrates in __setstate__.
 FORMAT_VERSION = 1
 # Beside these and the public attributes, it holds whatever users or their subclasses have set.
 STORED_KEYS = {"_fitted_C", "_callable", "_loaded", "_kernel"}
-OPTIONAL_KEYS = {
-    "_primal",
-    "_in_parts",
-    "_memory",
-}  # a model may lack these, and an older release ignores them
+# A model may lack these, and an older release ignores them.
+OPTIONAL_KEYS = {"_primal", "_in_parts", "_memory"}
 DERIVED_KEYS = {"_made", "_counts"}  # our other private keys
 
 
-class StoredEstimator(BaseEstimator):  # type: ignore[misc]
+class StoredEstimator(QuickToClone):
     """Its pickle depends on our format, and not on the release of scikit-learn."""
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:

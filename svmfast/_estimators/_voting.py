@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -13,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from svmfast._common._class_weights import class_weights
 from svmfast._common._sklearn_private import Hidden, StrOptions
 from svmfast._common._types import Floats, Indices, Table
-from svmfast._common._validation import MAX_CLASSES, check_classes, check_targets
+from svmfast._common._validation import MAX_CLASSES, are_like_labels, check_classes, check_targets
 from svmfast._estimators._base import KERNEL_CONSTRAINTS, BaseSVM
 from svmfast._estimators._docs import documented
 from svmfast._model import _pairwise
@@ -120,6 +121,25 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
             if self.decision_function_shape == "ovo":
                 raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         return self._evaluate(X, self._vote)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the share of the samples whose class is predicted correctly.
+
+        {takes_samples}
+        y : array-like of shape (n_samples,)
+            Their true labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each sample counts.
+
+        Returns
+        -------
+        accuracy : float
+            From 0 to 1.
+        """
+        predicted = self.predict(X)
+        if sample_weight is None and are_like_labels(y, predicted):
+            return float(np.count_nonzero(y == predicted) / len(y))
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     def _vote(self, expansion: Expansion, batch: Table, n_threads: int) -> Any:
         n_classes = len(self.classes_)
