@@ -1,7 +1,6 @@
 """Quick proofs that input needs no conversion. The full checks run only where these fail."""
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int32_t, int64_t
 
 from svmfast._common._team cimport share
 
@@ -19,15 +18,8 @@ cdef struct Scan:
 
 
 cdef void scan(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
-    """Adding 1 to an exponent of all ones, as NaN and infinity have, carries into the sign."""
     cdef Scan* job = <Scan*>context
-    cdef const double* values = job.values
-    cdef uint64_t bits = 0, carries = 0
-    cdef Py_ssize_t i
-    for i in range(first * PIECE, min(end * PIECE, job.n)):
-        memcpy(&bits, values + i, sizeof(double))
-        carries |= (bits & 0x7FF0000000000000ULL) + 0x0010000000000000ULL
-    if carries >> 63:
+    if not are_finite(job.values + first * PIECE, min(end * PIECE, job.n) - first * PIECE):
         job.finite = False
 
 

@@ -60,12 +60,22 @@ def check_for_kernel(estimator: Any, X: Any) -> Any:
     return check_matrix(estimator, X, reset=True)
 
 
+def has_known_features(estimator: Any, X: Any, reset: bool) -> bool:
+    """For X without column names: record its width if `reset`, and say whether the estimator
+    expects such data. If not, `validate_data` has the words for it."""
+    if reset:
+        vars(estimator).pop("feature_names_in_", None)
+        estimator.n_features_in_ = X.shape[1]
+    unnamed = not hasattr(estimator, "feature_names_in_")
+    return unnamed and X.shape[1] == getattr(estimator, "n_features_in_", None)
+
+
 def check_matrix(estimator: Any, X: Any, reset: bool) -> Any:
     """A dense kernel matrix in float64 or float32, whose rows or columns are contiguous. It is not
     copied if it is one already, and the caller must check that it is finite."""
-    if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size and reset:
-        vars(estimator).pop("feature_names_in_", None)
-        matrix, estimator.n_features_in_ = X, X.shape[1]
+    plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size
+    if plain and has_known_features(estimator, X, reset):
+        matrix = X
     else:
         types = [np.float64, np.float32]
         matrix = validate_data(estimator, X, reset=reset, dtype=types, ensure_all_finite=False)
@@ -78,11 +88,8 @@ def check_samples(estimator: Any, X: Any, reset: bool) -> Table:
     """X as a Table, with scikit-learn's record or check of its features."""
     if type(X) is np.ndarray and X.size <= NUMBERS and np.can_cast(X.dtype, np.float64):
         X = np.asarray(X, np.float64, "C")
-    if not hasattr(estimator, "feature_names_in_") and _is_ready(X, estimator):
-        if reset:
-            estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == getattr(estimator, "n_features_in_", None):
-            return X if isinstance(X, np.ndarray | sp.csr_array) else sp.csr_array(X)
+    if _is_ready(X, estimator) and has_known_features(estimator, X, reset):
+        return X if isinstance(X, np.ndarray | sp.csr_array) else sp.csr_array(X)
     if sp.issparse(X):
         X = _own_csr(X)
     elif math.prod(getattr(X, "shape", ())) > NUMBERS:

@@ -21,13 +21,7 @@ from svmfast._common._threads import thread_count
 from svmfast._common._types import Floats, Table
 from svmfast._estimators._attributes import LARGE, attributes_of, model_of, public_sign, stamp_of
 from svmfast._estimators._docs import documented
-from svmfast._estimators._given import (
-    SupportColumns,
-    called_columns,
-    converted_columns,
-    narrowed,
-    would_be_copied,
-)
+from svmfast._estimators._given import SupportColumns, called_columns, narrowed, readable
 from svmfast._estimators._stored import StoredEstimator
 from svmfast._gram._called import CalledKernel, can_be_cut, training_matrix
 from svmfast._gram._kernels import KINDS, Kernel, as_linear, choose_kernel
@@ -308,8 +302,8 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
                     f"X has kernel values for {X.shape[1]} training samples, but sample "
                     f"{self.n_features_in_} is a support vector."
                 )
-        elif model.kernel.kind.given and would_be_copied(X):
-            X = converted_columns(model, _validation.check_matrix(self, X, reset=False))
+        elif model.kernel.kind.given and not sp.issparse(X):
+            X = readable(model, _validation.check_matrix(self, X, reset=False))
         else:
             X = _validation.check_samples(self, X, reset=False)
             if not isinstance(X, np.ndarray) and not sp.issparse(self.support_vectors_):

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils import assert_all_finite
 
 from svmfast._common._pieces import pieces
@@ -50,14 +49,10 @@ def called_columns(model: Model, function: Function, X: Any, training_rows: Any)
     )
 
 
-def would_be_copied(matrix: Any) -> bool:
-    """Whether it is dense, and is not stored as an Expansion reads it."""
-    if isinstance(matrix, np.ndarray):
-        return not (matrix.dtype == np.float64 and matrix.flags.c_contiguous)
-    return not sp.issparse(matrix)
-
-
-def converted_columns(model: Model, matrix: Any) -> SupportColumns:
+def readable(model: Model, matrix: Any) -> Floats | SupportColumns:
+    """A dense matrix as it is, if it is stored as an Expansion reads it."""
+    if matrix.dtype == np.float64 and matrix.flags.c_contiguous:
+        return np.asarray(matrix)
     columns = _columns(model)
 
     def read(rows: slice) -> Floats:

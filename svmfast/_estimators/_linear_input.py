@@ -42,16 +42,9 @@ def check_unscanned(estimator: Any, X: Any, reset: bool) -> Any:
         plain = True
     else:
         plain = type(X) is np.ndarray and X.ndim == 2 and X.flags.c_contiguous and X.flags.aligned
-    if (
-        plain
-        and X.dtype in _PRECISIONS
-        and min(X.shape)
-        and not hasattr(estimator, "feature_names_in_")
-    ):
-        if reset:
-            estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == getattr(estimator, "n_features_in_", X.shape[1]):
-            return X
+    usable = plain and X.dtype in _PRECISIONS and min(X.shape)
+    if usable and _validation.has_known_features(estimator, X, reset):
+        return X
     table = validate_data(
         estimator,
         X,

@@ -12,6 +12,10 @@ from svmfast._simd._leaves cimport CHUNK, Leaves, allocate, padded
 import numpy as np
 
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void*, int, int)
+
+
 cdef enum:
     SPAN = 256  # targets that are gathered at once: a chunk of them stays in the L2 cache
     STREAM_GAIN = 6  # reading a whole row costs as much as gathering one in this many entries
@@ -41,6 +45,7 @@ cdef struct Job:
 cdef void gather_from(const floating* entries, const Job* job, Py_ssize_t source, Py_ssize_t count,
                       Py_ssize_t first, Py_ssize_t end, double** rows) noexcept nogil:
     cdef const floating* line
+    cdef const floating* ahead
     cdef const int32_t* targets = job.targets + first
     cdef const int32_t* sources = job.sources + source
     cdef double* row
@@ -48,7 +53,9 @@ cdef void gather_from(const floating* entries, const Job* job, Py_ssize_t source
     if job.target_step == 1:
         for s in range(count):
             line, row = entries + sources[s] * job.source_step, rows[s]
+            ahead = entries + sources[min(s + 1, count - 1)] * job.source_step
             for t in range(end - first):
+                prefetch(ahead + targets[t], 0, 2)  # for reading, into the L2 cache
                 row[t] = line[targets[t]]
     else:  # stored by columns
         for t in range(end - first):

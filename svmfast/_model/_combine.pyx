@@ -7,12 +7,14 @@ cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 
+from svmfast._common._soundness cimport are_finite
 from svmfast._common._team cimport share
 from svmfast._simd._leaves cimport (
     DOTS, MAX_WIDTH, Formula, Leaves, Matrix, doubles, formula_of, leaves_for, padded,
 )
 
 import numpy as np
+from sklearn.utils import assert_all_finite
 
 cdef Py_ssize_t THREAD_SIZE = 20_000  # numbers that a thread must read to be worth waking
 cdef Py_ssize_t COLUMNS = 512  # of the vectors at a time, so that their sums stay in cache
@@ -143,6 +145,7 @@ cdef struct Call:
     double* scratch  # for each thread: a row of K, then room for a sparse sample as a dense one
     double* out
     int n_threads  # for each sample
+    bint finite  # whether the samples are, if they are kernel values
 
 
 cdef struct Row:
@@ -183,7 +186,7 @@ cdef double own_product(int sum, const double* x, Py_ssize_t first, Py_ssize_t e
 
 
 cdef void sum_samples(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
-    cdef const Call* call = <Call*>context
+    cdef Call* call = <Call*>context
     cdef const Source* source = call.source
     cdef const Matrix* samples = &call.samples
     cdef const double* values = <const double*>samples.values
@@ -195,6 +198,8 @@ cdef void sum_samples(void* context, Py_ssize_t first, Py_ssize_t end, int threa
         row.x = <const double*>dense if samples.columns else values + start
         for e in range(start, stop if samples.columns else start):
             dense[samples.columns[e]] = values[e]
+        if source.support and not are_finite(row.x, stop - start):
+            call.finite = False
         if source.term_scale:
             row.term = source.term_scale * own_product(source.formula.sum, values, start, stop)
         share(kernel_values, &row, padded(source.n_vectors) // MAX_WIDTH, call.n_threads)
@@ -261,12 +266,13 @@ cdef class RowByRow:
             source.coef = coefficients(coef, n_support, self.memory)
 
     def sums(self, samples, int n_threads):
-        """Outputs x samples. Samples are stored like the vectors, or dense if there are none."""
+        """Outputs x samples. Samples are stored like the vectors. Kernel values are dense, and
+        are checked here, so that memory delivers them only once."""
         cdef Py_ssize_t n = len(samples), size = padded(self.source.n_vectors) + MAX_WIDTH
         result = np.zeros((self.source.coef.n_outputs, n))
         cdef double[:, ::1] out = result
         cdef list owner = []
-        cdef Call call = Call(&self.source, matrix_of(samples), n, size, NULL, &out[0, 0], 1)
+        cdef Call call = Call(&self.source, matrix_of(samples), n, size, NULL, &out[0, 0], 1, True)
         if n * self.source.n_numbers < THREAD_SIZE * n_threads:
             n_threads = 1
         elif n < 2 * n_threads:
@@ -276,4 +282,6 @@ cdef class RowByRow:
         call.scratch = doubles(owner, n_threads * call.scratch_size)
         with nogil:
             share(sum_samples, &call, n, n_threads)
+        if not call.finite:
+            assert_all_finite(samples.values, input_name="X")
         return result

@@ -10,18 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils import assert_all_finite
 
 from svmfast._common import _rows
 from svmfast._common._samples import Samples, as_stored, renumbered, to_samples
+from svmfast._common._soundness import all_finite
 from svmfast._common._threads import let_signals_in, threads_for_pass
 from svmfast._common._types import Floats, Table
 from svmfast._common._validation import widened
+from svmfast._gram._columns import ColumnMatrix
 from svmfast._gram._gaussian import MAX_NEAR_SHARE, Neighbours
 from svmfast._gram._kernel_blocks import TiledBlocks, every_row
 from svmfast._gram._kernel_matrix import Mixture, Operand
 from svmfast._gram._kernels import as_linear
 from svmfast._gram._tiling import MAX_SINGLE_ROUNDOFF, Tiling
-from svmfast._model._combine import RowByRow, weigh_values, weigh_vectors
+from svmfast._model._combine import RowByRow, weigh_values
 from svmfast._model._model import Model
 
 Way = Callable[[Table, int], Floats]
@@ -82,12 +85,17 @@ class Projection:
 
 
 class GivenSum:
-    """For a precomputed kernel, whose samples are their kernel values."""
+    """For a precomputed kernel, whose samples are their kernel values. It checks that dense ones
+    are finite."""
 
     def __init__(self, model: Model, width: int) -> None:
         assert model.support is not None
         self._model, self._support, self._width = model, model.support, width
         self._rows = RowByRow(model.support, None, model.coef, model.n_support)
+
+    @functools.cached_property
+    def _mixture(self) -> Mixture:
+        return Mixture(self._model.coef, self._model.n_support)
 
     @functools.cached_property
     def _sparse(self) -> Projection:  # as a data file of LIBSVM's is
@@ -98,12 +106,14 @@ class GivenSum:
     def __call__(self, X: Table, n_threads: int) -> Floats:
         if not isinstance(X, np.ndarray):
             return self._sparse(X, n_threads)
-        model = self._model
-        if len(model.intercept) > len(self._support) and len(X) >= _ROW_BY_ROW_FACTOR:
-            # Each sum has only a few terms, so the samples fill the vector units better.
-            columns = np.ascontiguousarray(X.T[self._support])
-            return weigh_vectors(model.coef, model.n_support, columns, n_threads)
-        return self._rows.sums(as_stored(X), n_threads)
+        n_rows, n_terms = len(X), self._model.coef.size
+        in_tiles = _TILES_COST + max(n_rows, _LANES) * (_ENTRY_COST * self._width + n_terms)
+        if _ROW_BY_ROW_FACTOR * n_rows * n_terms <= in_tiles:
+            return self._rows.sums(as_stored(X), n_threads)
+        if not all_finite(X.reshape(-1), n_threads):
+            assert_all_finite(X, input_name="X")
+        matrix = ColumnMatrix(X, n_threads, let_signals_in)
+        return matrix.products(every_row(n_rows), self._support.astype(np.int32), self._mixture)
 
 
 class KernelSum:

@@ -14,7 +14,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.feature_selection import RFE
-from sklearn.metrics import log_loss
+from sklearn.metrics import accuracy_score, log_loss
 from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -156,6 +156,27 @@ def test_data_frames(library):
     if hasattr(sklearn.svm.SVC().fit(frame, y), "feature_names_in_"):
         with pytest.raises(ValueError, match="order"):
             model.predict(frame[list("dcba")])
+
+
+@pytest.mark.parametrize("labels", [[3, 7], [3.0, 7.0], ["a", "bc"], [False, True]], ids=str)
+def test_score_is_scikit_learns_accuracy(labels):
+    truth = np.take(labels, t > 0)
+    model = SVC().fit(X, truth)
+    for given, weights in (truth, None), (truth.tolist(), None), (truth, np.abs(t)):
+        expected = accuracy_score(given, model.predict(X), sample_weight=weights)
+        assert model.score(X, given, weights) == expected < 1
+    for wrong in truth[1:], np.full(len(X), 0.5), np.full(len(X), np.inf), np.full(len(X), np.nan):
+        with pytest.raises(ValueError, match=r"inconsistent|continuous|infinity|NaN"):
+            model.score(X, wrong)
+
+
+def test_a_subclass_has_its_own_parameters():
+    class Shifted(SVC):
+        def __init__(self, shift=0):
+            self.shift = shift
+
+    assert "C" in SVC().get_params()
+    assert Shifted(2).get_params() == {"shift": 2}
 
 
 def test_an_asymmetric_kernel_is_warned_of():

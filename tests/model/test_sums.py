@@ -82,3 +82,20 @@ def test_a_precomputed_kernel_with_more_pairs_than_vectors(n_rows):
     model = SVC(kernel="precomputed", decision_function_shape="ovo").fit(K, np.arange(40) % 20)
     expected = K[:n_rows, model.support_] @ by_pair(model.dual_coef_, model.n_support_).T
     assert_allclose(model.decision_function(K[:n_rows]), expected + model.intercept_, atol=1e-12)
+
+
+@pytest.mark.parametrize("n_support", [[70, 61], [50, 0, 3, 100], [2] * 20])
+@pytest.mark.parametrize("tiles_cost", [-1e12, 1e12], ids=["tiles", "rows"])
+def test_given_kernel_values(instruction_set, n_support, tiles_cost, monkeypatch):
+    monkeypatch.setattr(_sums, "_TILES_COST", tiles_cost)
+    K, coef = draw(70, 201, 1, 0), draw(len(n_support) - 1, sum(n_support), 0.6, 2)
+    support, weights = np.random.default_rng(0).permutation(201), by_pair(coef, n_support)
+    support, unused = np.split(support, [sum(n_support)])
+    parts = None, coef, np.ones(len(weights)), support, np.array(n_support)
+    expansion = Expansion(Model("c_svc", Kernel("precomputed"), *parts), 201, 1)
+    values = expansion.exact(K, 1)
+    assert_allclose(values, weights @ K.T[support] + 1, atol=1e-12)
+    assert_array_equal(expansion.exact(K, 3), values)
+    K[-1, unused[0]] = np.nan
+    with pytest.raises(ValueError, match="contains NaN"):
+        expansion.exact(K, 3)
