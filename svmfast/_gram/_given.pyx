@@ -13,11 +13,13 @@ import numpy as np
 
 
 cdef extern from * nogil:
+    # With 0 and 2: for reading, into the L2 cache. No address can fault.
     void prefetch "__builtin_prefetch"(const void*, int, int)
 
 
 cdef enum:
     SPAN = 256  # targets that are gathered at once: a chunk of them stays in the L2 cache
+    LINE = 8  # float64 entries in a cache line
     STREAM_GAIN = 6  # reading a whole row costs as much as gathering one in this many entries
     PER_POLL = POLL_WORK // SCALAR_COST // 4  # entries, each of which may miss the caches
 
@@ -55,7 +57,7 @@ cdef void gather_from(const floating* entries, const Job* job, Py_ssize_t source
             line, row = entries + sources[s] * job.source_step, rows[s]
             ahead = entries + sources[min(s + 1, count - 1)] * job.source_step
             for t in range(end - first):
-                prefetch(ahead + targets[t], 0, 2)  # for reading, into the L2 cache
+                prefetch(ahead + targets[t], 0, 2)
                 row[t] = line[targets[t]]
     else:  # stored by columns
         for t in range(end - first):
@@ -106,12 +108,15 @@ cdef void add_columns(void* context, Py_ssize_t first, Py_ssize_t end, int _) no
     """`add_spans` for all the columns, with nothing to gather. The last tile ends with the row."""
     cdef const Job* job = <Job*>context
     cdef const double* rows[CHUNK]
-    cdef Py_ssize_t chunk, i, count, width = job.leaves.width
+    cdef Py_ssize_t chunk, i, s, k, count, width = job.leaves.width
     for chunk in range((job.n_sources + CHUNK - 1) // CHUNK):
         count = min(CHUNK, job.n_sources - chunk * CHUNK)
         for i in range(count):
             rows[i] = <const double*>job.entries + job.sources[chunk * CHUNK + i] * job.source_step
         for i in range(first, end):
+            for s in range(count):  # the CPU cannot follow so many rows by itself
+                for k in range(width // LINE):
+                    prefetch(rows[s] + (i + 1) * width + k * LINE, 0, 2)
             job.leaves.weigh(<void**>rows, numbers, <int>count, min(i * width, job.n - width),
                              job.weights + chunk * CHUNK, job.out + i * width)
 

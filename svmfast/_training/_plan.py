@@ -14,8 +14,8 @@ from svmfast._common._types import Floats, Indices
 # its blocks, on packing the samples each round, and on its certificate. K is held if that costs
 # no more.
 _LAZY_ROWS = 256
-# Rows of a held pair, which then takes 16 MB at most. A given K has less to gain, and gets 8 MB.
-# A held pair starts as one working set, so these may not exceed the solver's largest.
+# Rows of a held pair, which then takes 16 MB at most. A pair of a given K gets 8 MB, lest it be a
+# second copy. A held pair starts as one working set, so these may not exceed the solver's largest.
 _MAX_HELD, _MAX_HELD_GIVEN = 1440, 1024
 # Rows of a shelf: enough to fill the tiles, and few enough that a block stays in the L2 cache.
 # Within that, there are enough shelves for their tasks to keep several threads busy.

@@ -158,6 +158,7 @@ def test_data_frames(library):
             model.predict(frame[list("dcba")])
 
 
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
 @pytest.mark.parametrize("labels", [[3, 7], [3.0, 7.0], ["a", "bc"], [False, True]], ids=str)
 def test_score_is_scikit_learns_accuracy(labels):
     truth = np.take(labels, t > 0)
