@@ -27,6 +27,7 @@ cdef enum:
     GROUP = 256
     SLAB = 4080  # whole chunks of sources, which stay in the L2 cache from strip to strip
     LEAST_GROUPS = 4  # with fewer, the boxes would cover most of the data
+    LEAST_IN_RUNS = 4 * CHUNK  # sources: two signs at two levels can then each fill a chunk
 
 GROUP_SIZE = GROUP
 
@@ -68,7 +69,7 @@ cdef class NearMatrix(KernelMatrix):
                     const int32_t* sources, Py_ssize_t n_sources, const double* weights,
                     double* out, double* errors, const int32_t* places) except? -1 nogil:
         self.skipping = self.n_cells > 0 and n_targets >= LEAST_GROUPS * GROUP
-        if n_sources < CHUNK or not (self.single or self.skipping):
+        if n_sources < CHUNK or not (self.skipping or self.single and n_sources >= LEAST_IN_RUNS):
             self.accumulate(targets, n_targets, sources, n_sources, weights, out)
         else:
             self.targets, self.n_targets, self.out = targets, n_targets, out

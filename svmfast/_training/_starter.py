@@ -41,16 +41,15 @@ class Starter:
 
     def begin(self, solver: Solver, guess: Floats, tol: float, pair: Pair) -> None:
         """Begin the solver on the problem that it holds, from near `guess`."""
-        problem, guess = Problem(*solver.problem), guess.clip(solver.problem[2], solver.problem[3])
-        self._work_before = _work(solver)
-        if self._recall is not None and (
-            found := self._recall.find(pair, solver, guess, self._poll)
-        ):
-            point, scores, n_jumped = found
-            band = band_around(problem, guess, scores, n_jumped, _WARM_BAND)
-            awake = band.awake if self._settings.shrinking else None
-            solver.begin(band.start, tol, point, awake, self._sparing)
-            return
+        problem, self._work_before = Problem(*solver.problem), _work(solver)
+        if self._recall is not None:
+            guess = guess.clip(problem.low, problem.high)
+            if found := self._recall.find(pair, solver, guess, self._poll):
+                point, scores, n_jumped = found
+                band = band_around(problem, guess, scores, n_jumped, _WARM_BAND)
+                awake = band.awake if self._settings.shrinking else None
+                solver.begin(band.start, tol, point, awake, self._sparing)
+                return
         if self._climbs(solver, problem):
 
             def done(share: float) -> None:
