@@ -15,7 +15,7 @@ from svmfast._libsvm._data_file import DataRows, read_data
 from svmfast._libsvm._output_file import write_lines
 from svmfast._search._tuning import SVCCV
 
-_N_FOLDS = 5
+_N_FOLDS = 5  # grid.py's default
 # The exponents of "c" and of "g", for those of the two that are searched.
 Axes = dict[str, list[float]]
 

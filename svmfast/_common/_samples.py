@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmfast._common import _rows
-from svmfast._common._pieces import NUMBERS, pieces
+from svmfast._common._pieces import NUMBERS, pieces, spaced
 from svmfast._common._threads import threads_for_pass
 from svmfast._common._types import Floats, Indices, Table
 
@@ -81,7 +81,7 @@ class Samples:
     def centre(self) -> Floats:
         """About the median of each column, or 0 where moving it would fill in sparse rows."""
         if self.columns is None:
-            some = self.table()[:: -(-len(self) // _CENTRE_ROWS)]
+            some = spaced(self.table(), _CENTRE_ROWS)
             middle: Floats = np.sort(np.ascontiguousarray(some.T))[:, len(some) // 2].copy()
             return middle
         full = np.bincount(self.columns, minlength=self.width) == len(self)

@@ -44,7 +44,7 @@ _SHARED = (
     "support_vectors_",
 )
 _PLAIN = {bool, int, float, str, type(None)}
-_MAX_PASSED = 1000
+_MAX_PASSED = 1000  # so that a random search does not fill memory with its values
 # By the id of a table of constraints: the table, which keeps its id taken, and what has passed.
 _passed: dict[int, tuple[Any, set[tuple[str, type, Any]]]] = {}
 

@@ -26,6 +26,11 @@ MAX_CLASSES = 4096
 _CHECKED_AT_ONCE, _CHECKED_ALONE = 2**27, 2**16
 _LABELS_AT_ONCE = 200_000  # sorting as many Python strings takes about 0.1 s
 
+NO_WEIGHT = (
+    "Invalid input - all samples have zero or negative weights. At least one sample weight must be "
+    "above zero."
+)
+
 
 def count_rows(X: Any) -> int:
     """The number of samples in anything that a callable kernel may take."""
@@ -260,10 +265,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
             f"sample_weight and X have incompatible shapes: {weights.shape} for {n_rows} rows."
         )
     if not (weights > 0).any():
-        raise ValueError(
-            "Invalid input - all samples have zero or negative weights. At least one sample "
-            "weight must be above zero."
-        )
+        raise ValueError(NO_WEIGHT)
     kept: Floats = np.maximum(weights, 0)
     return kept
 

@@ -40,9 +40,8 @@ def check_in_place(estimator: Any, X: Any, reset: bool) -> Any:
             else _validation.check_samples(estimator, X, False)
         )
     _validation.check_size(X)
-    plain = type(X) is np.ndarray and X.dtype in _NUMBERS and X.size and not reset
-    named = hasattr(estimator, "feature_names_in_")
-    if plain and not named and X.shape[1:] == (estimator.n_features_in_,):
+    plain = type(X) is np.ndarray and X.dtype in _NUMBERS and X.ndim == 2 and X.size
+    if plain and _validation.has_known_features(estimator, X, reset):
         return X
     table = validate_data(
         estimator, X, reset=reset, accept_sparse="csr", dtype=_NUMBERS, ensure_all_finite=False

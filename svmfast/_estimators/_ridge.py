@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from svmfast._common import _validation
 from svmfast._common._gram_check import asymmetry, warn_if_asymmetric
 from svmfast._common._missing import refuse_missing_numbers, refuse_missing_targets
-from svmfast._common._pieces import BLAS_OPERATIONS, NUMBERS, pieces
+from svmfast._common._pieces import BLAS_OPERATIONS, NUMBERS, pieces, spaced
 from svmfast._common._samples import as_stored
 from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._common._threads import serial_blas, thread_count
@@ -53,7 +53,7 @@ _UNTILED_COST = 1000
 _LEAST_ALPHA = 2e-11
 _MAX_FEATURES = 4096  # their triangle takes 134 MB
 _SYMMETRIC = 1e-6  # asymmetry up to this is the rounding of float32
-_SHORT_ROW = 10 * np.finfo(float).eps
+_SHORT_ROW = 10 * np.finfo(float).eps  # the length under which `normalize` takes a row for empty
 _SAMPLE_ROWS = 16  # on which a callable's symmetry is tried
 
 
@@ -185,7 +185,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
             return asymmetry(_validation.own_table(X), thread_count(None))
         if not callable(self.kernel):
             return 0.0
-        some = every_row(X.shape[0])[:: -(-X.shape[0] // _SAMPLE_ROWS)]
+        some = spaced(every_row(X.shape[0]), _SAMPLE_ROWS)
         return asymmetry(self._blocks(X, X).block(some, some.copy()), 1)
 
     def _solve(

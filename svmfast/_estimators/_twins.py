@@ -9,6 +9,7 @@ import sklearn.kernel_ridge
 from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.utils.validation import check_is_fitted
 
+from svmfast._common._pieces import spaced
 from svmfast._common._settings import with_settings_of
 from svmfast._common._sklearn_private import read_twin, twin_class
 from svmfast._estimators._base import BaseSVM
@@ -89,7 +90,7 @@ def warn_of_drift(ridge: Any) -> None:
     if ridge._primal is None:
         return
     twin = _share_ridge(ridge, with_settings_of(ridge, TWINS[KernelRidge]()))
-    rows = ridge.X_fit_[:: -(-ridge.X_fit_.shape[0] // _N_PROBES)]
+    rows = spaced(ridge.X_fit_, _N_PROBES)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         ours, theirs = ridge.predict(rows), twin.predict(rows)

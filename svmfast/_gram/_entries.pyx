@@ -4,14 +4,11 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t
 
 from svmfast._common._team cimport share
-from svmfast._simd._leaves cimport CHUNK, Leaves, leaves_for
+from svmfast._simd._leaves cimport CHUNK, Leaves, in_order, leaves_for
 
 import numpy as np
 
 cdef double THREAD_WORK = 3e5  # a few microseconds: what waking a thread costs
-cdef int32_t[CHUNK] numbers  # the picks that take every row of a chunk
-for number in range(CHUNK):
-    numbers[number] = number
 
 
 cdef struct Combination:
@@ -28,7 +25,7 @@ cdef void weigh_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noe
     for chunk in range((job.n_rows + CHUNK - 1) // CHUNK):
         at = chunk * CHUNK
         for tile in range(first, end):
-            job.leaves.weigh(job.rows + at, numbers, min(CHUNK, job.n_rows - at), tile * width,
+            job.leaves.weigh(job.rows + at, in_order, min(CHUNK, job.n_rows - at), tile * width,
                              job.weights + at, job.out + tile * width)
 
 

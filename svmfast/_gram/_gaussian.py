@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from svmfast._common._pieces import NUMBERS, pieces
+from svmfast._common._pieces import NUMBERS, pieces, spaced
 from svmfast._common._samples import Samples
 from svmfast._common._types import Floats, Indices, Poll
 from svmfast._gram._kernel_matrix import Operand
@@ -75,8 +75,8 @@ class Neighbours:
         if self._targets.columns is not None or self._targets.width > _MAX_COLUMNS:
             return None
         return cdist(
-            _some(self._targets.table(), _PROBES),
-            _some(self._sources.table(), _PROBES),
+            spaced(self._targets.table(), _PROBES),
+            spaced(self._sources.table(), _PROBES),
             "sqeuclidean",
         )
 
@@ -92,17 +92,13 @@ def _relative_units(samples: Samples, rounded: Operand) -> Floats:
     return units
 
 
-def _some(points: Floats, count: int) -> Floats:
-    return points[:: -(-len(points) // count)]
-
-
 def cells_of(points: Floats) -> tuple[Indices, int]:
     """Each point's leaf in a k-d tree, and the number of leaves. Near numbers are near in space.
 
     A node is cut at its mean, in the column that varies most. Any cells would give right answers.
     """
     depth = min((4 * len(points) // GROUP_SIZE).bit_length(), _MAX_DEPTH)
-    some, cuts = _some(points, _TREE_ROWS), []
+    some, cuts = spaced(points, _TREE_ROWS), []
     nodes = np.zeros(len(some), np.int32)
     with np.errstate(all="ignore"):
         for level in range(depth):

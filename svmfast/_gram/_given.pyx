@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 
 from svmfast._common._team cimport share
 from svmfast._gram._entries cimport POLL_WORK, SCALAR_COST, Entries
-from svmfast._simd._leaves cimport CHUNK, Leaves, allocate, padded
+from svmfast._simd._leaves cimport CHUNK, Leaves, allocate, in_order, padded
 
 import numpy as np
 
@@ -25,10 +25,6 @@ cdef enum:
 
 # A guess at a callable's entry. It has the solver keep rows in its cache.
 cdef double CALLED_COST = 500
-
-cdef int32_t[CHUNK] numbers  # the picks that take every row of a chunk
-for number in range(CHUNK):
-    numbers[number] = number
 
 
 cdef struct Job:
@@ -98,7 +94,7 @@ cdef void add_spans(void* context, Py_ssize_t first, Py_ssize_t end, int _) noex
                 memset(rows[i] + length, 0, (padded(length) - length) * sizeof(double))
             memset(sums, 0, sizeof(sums))
             for i in range((length + width - 1) // width):
-                job.leaves.weigh(<void**>rows, numbers, <int>count, i * width,
+                job.leaves.weigh(<void**>rows, in_order, <int>count, i * width,
                                  job.weights + chunk * CHUNK, &sums[i * width])
             for i in range(length):
                 job.out[at + i] += sums[i]
@@ -117,7 +113,7 @@ cdef void add_columns(void* context, Py_ssize_t first, Py_ssize_t end, int _) no
             for s in range(count):  # the CPU cannot follow so many rows by itself
                 for k in range(width // LINE):
                     prefetch(rows[s] + (i + 1) * width + k * LINE, 0, 2)
-            job.leaves.weigh(<void**>rows, numbers, <int>count, min(i * width, job.n - width),
+            job.leaves.weigh(<void**>rows, in_order, <int>count, min(i * width, job.n - width),
                              job.weights + chunk * CHUNK, job.out + i * width)
 
 

@@ -11,7 +11,7 @@ import scipy.linalg
 import scipy.sparse as sp
 from scipy.linalg.lapack import dpstrf
 
-from svmfast._common._pieces import pieces
+from svmfast._common._pieces import COPIED_NUMBERS, pieces, spaced
 from svmfast._common._samples import to_samples
 from svmfast._common._threads import let_signals_in
 from svmfast._common._types import Floats, Indices, Table
@@ -28,8 +28,7 @@ _EXPLAINED = 1e-11
 _ALIKE = 0.1
 # Rows that a row is likened to. Of the powers 0, 1 and 2, the last scored best on eight data sets.
 _PROBES, _LEAST_LIKENESS, _LIKENESS_POWER = 128, 0.1, 2
-# Numbers of X that are converted at a time, and the most rows.
-_BLOCK_NUMBERS, _BLOCK_ROWS = 2**20, 2**14
+_BLOCK_ROWS = 2**14  # the most that are converted at a time, however short
 
 
 def choose_landmarks(
@@ -74,7 +73,7 @@ def _likeness(block: Callable[[Indices, Indices], Floats], diagonal: Floats) -> 
     """Each row's mean squared cosine with some others. Without it, the draw favours outliers, which
     explain only themselves."""
     every, lengths = every_row(len(diagonal)), np.sqrt(np.where(diagonal > 0, diagonal, 1))
-    probes = every[:: -(-len(every) // _PROBES)].copy()
+    probes = spaced(every, _PROBES).copy()
     squares = np.square(block(probes, every) / lengths / lengths[probes, None])
     squares[np.arange(len(probes)), probes] = 0
     means: Floats = squares.mean(axis=0)
@@ -102,7 +101,7 @@ class LandmarkMatrix:
         self._tiling, self._X, self._n_threads = Tiling(kernel, samples, n_threads), X, n_threads
         self._every = every_row(len(samples))
         self.height = int(
-            min(1 + _BLOCK_NUMBERS / (1 + len(samples.values) / len(samples)), _BLOCK_ROWS)
+            min(1 + COPIED_NUMBERS / (1 + len(samples.values) / len(samples)), _BLOCK_ROWS)
         )
 
     def scores(self, rows: Indices, coef: Floats) -> Floats:
@@ -125,9 +124,9 @@ class LandmarkMatrix:
     def _read(self, rows: Indices) -> Table:
         """The rows ascend. If they are mostly zeros, `height` of them may be too many to copy."""
         X, first, end = self._X, rows[0], rows[-1] + 1
-        if not isinstance(X, np.ndarray) or len(rows) * X.shape[1] <= 2 * _BLOCK_NUMBERS:
+        if not isinstance(X, np.ndarray) or len(rows) * X.shape[1] <= 2 * COPIED_NUMBERS:
             return read_rows(X, slice(first, end) if end - first == len(rows) else rows)
-        parts = pieces(len(rows), _BLOCK_NUMBERS / X.shape[1])
+        parts = pieces(len(rows), COPIED_NUMBERS / X.shape[1])
         return own_table(sp.vstack([sp.csr_array(read_rows(X, rows[part])) for part in parts]))
 
 

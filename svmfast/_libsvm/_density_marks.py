@@ -10,7 +10,7 @@ import numpy as np
 
 from svmfast._common._types import Floats
 
-N_MARKS = 10
+N_MARKS = 10  # fixed by LIBSVM's format
 _BINS_A_SIDE = N_MARKS // 2
 # The probability beyond the first mark, and of an outlier beyond the last.
 _LEAST = 0.001

@@ -17,6 +17,7 @@ import numpy as np
 from sklearn.utils import assert_all_finite
 
 cdef Py_ssize_t THREAD_SIZE = 20_000  # numbers that a thread must read to be worth waking
+cdef Py_ssize_t LEAST_LEAF = 24  # terms of a sum that repay a call and adding across the lanes
 cdef Py_ssize_t COLUMNS = 512  # of the vectors at a time, so that their sums stay in cache
 
 
@@ -47,17 +48,18 @@ cdef inline Py_ssize_t first_pair(const Coefficients* coef, Py_ssize_t i) noexce
     return i * (2 * coef.n_rows - i + 1) // 2 - i - 1
 
 
-cdef inline double dot(const double* a, const double* b, Py_ssize_t first,
+cdef inline double dot(const Leaves* leaves, const double* a, const double* b, Py_ssize_t first,
                        Py_ssize_t end) noexcept nogil:
-    cdef double[4] strand = [0, 0, 0, 0]
-    cdef Py_ssize_t lane
-    while first + 4 <= end:
-        for lane in range(4):
-            strand[lane] += a[first + lane] * b[first + lane]
-        first += 4
-    for lane in range(first, end):
-        strand[0] += a[lane] * b[lane]
-    return (strand[0] + strand[1]) + (strand[2] + strand[3])
+    cdef Matrix row
+    cdef double total = 0
+    cdef Py_ssize_t i
+    if end - first >= LEAST_LEAF:
+        row = Matrix(a + first, NULL, NULL, NULL, end - first)
+        leaves.row_sums(DOTS, &row, 0, 1, b + first, &total)
+        return total
+    for i in range(first, end):
+        total += a[i] * b[i]
+    return total
 
 
 cdef void weigh(const Coefficients* coef, const double* values, double* out,
@@ -65,14 +67,15 @@ cdef void weigh(const Coefficients* coef, const double* values, double* out,
     """out[output * stride] += its coefficients . values, reading the coefficients in order."""
     cdef Py_ssize_t row, c
     cdef const double* weights
+    cdef const Leaves* leaves = leaves_for(False)
     for row in range(coef.n_rows):
         weights = coef.values + row * coef.n_vectors
         if not coef.starts:
-            out[row * stride] += dot(weights, values, 0, coef.n_vectors)
+            out[row * stride] += dot(leaves, weights, values, 0, coef.n_vectors)
             continue
         for c in range(coef.n_rows + 1):
             out[stride * (first_pair(coef, c) + row + 1 if c <= row else first_pair(coef, row) + c)
-                ] += dot(weights, values, coef.starts[c], coef.starts[c + 1])
+                ] += dot(leaves, weights, values, coef.starts[c], coef.starts[c + 1])
 
 
 def weigh_values(coef, n_support, const double[::1] values):
@@ -179,7 +182,7 @@ cdef double own_product(int sum, const double* x, Py_ssize_t first, Py_ssize_t e
     cdef double total = 0
     cdef Py_ssize_t e
     if sum == DOTS:
-        return dot(x, x, first, end)
+        return dot(leaves_for(False), x, x, first, end)
     for e in range(first, end):
         total += fabs(x[e])
     return total

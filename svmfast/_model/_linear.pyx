@@ -12,7 +12,7 @@ from svmfast._common._threads import let_signals_in, threads_for_pass
 
 
 cdef enum:
-    WORK_PER_POLL = 1 << 26
+    WORK_PER_POLL = 1 << 26  # entries read between two chances for Ctrl-C
     # Rows that a thread takes at a time: whole tiles of any height, and enough to repay packing w.
     BAND = 120
 

@@ -63,6 +63,8 @@ cdef extern from "simd.h" nogil:
         void (*add_row_dots)(const void*, int64_t, const double*, double*) noexcept nogil
 
 
+cdef int32_t[MAX_WIDTH] in_order  # the picks with which `weigh` takes every row
+
 cdef const Leaves* leaves_for(bint single) noexcept nogil
 cdef Formula formula_of(kernel, double scale, bint by_distances) except *
 

@@ -13,6 +13,7 @@ cdef enum:
     SMALL_BUFFER = 1 << 16  # quicker to clear than to have NumPy make
 
 cdef int level = svmfast_best_level()
+in_order[:] = range(MAX_WIDTH)
 
 
 def instruction_sets():

@@ -22,7 +22,7 @@ from svmfast._simd._leaves cimport allocate, doubles, item_size, leaves_for, pad
 
 
 cdef enum:
-    STEPS_PER_POLL = 1024
+    STEPS_PER_POLL = 1024  # milliseconds, on the largest block
     # Rows a power of two apart would share their sets in the CPU's caches.
     ROW_STAGGER = 64
     BAND = 16  # rows completed together, so that their columns share cache lines

@@ -20,7 +20,7 @@ from libc.string cimport memset
 
 from svmfast._common._team cimport share
 from svmfast._gram._entries cimport Entries
-from svmfast._simd._leaves cimport MAX_WIDTH, leaves_for, padded, read, write
+from svmfast._simd._leaves cimport MAX_WIDTH, in_order, leaves_for, padded, read, write
 from svmfast._solvers._active_set cimport ActiveSet
 from svmfast._solvers._block cimport MAX_BYTES, Block
 from svmfast._solvers._cholesky cimport (
@@ -44,7 +44,6 @@ cdef double NEAR_MISS = 0.5
 cdef double SQUARE_COST = 0.4
 cdef double PASS_COST = 4
 cdef double SLOT_COST = 64
-cdef int32_t[MAX_WIDTH] in_order = range(MAX_WIDTH)
 
 
 cdef Py_ssize_t slot_limit(const Factor* f) noexcept nogil:

@@ -5,7 +5,7 @@ cimport cython
 from svmfast._gram._entries cimport Entries
 from svmfast._solvers._newton cimport pin_work, step_work
 
-cdef double FIRST_PATIENCE = 1
+cdef double FIRST_PATIENCE = 1  # in prices of a Newton step, so that a useless one doubles the work
 cdef double LEAST_PATIENCE = 0.5  # SMO must have time to free the next variables
 # SMO is not crawling while it changes the free set: each change is worth this many pins.
 cdef double PINS_PER_CHANGE = 2

@@ -6,6 +6,7 @@ and Weng, Machine Learning 68 (2007).
 
 from libc.math cimport exp, fabs, log, log1p
 
+# The limits in the paper of Lin, Lin and Weng, which LIBSVM has too.
 cdef int MAX_STEPS = 100
 cdef double GRADIENT_TOLERANCE = 1e-5
 cdef double RIDGE = 1e-12  # keeps the Hessian invertible when all decision values are equal

@@ -33,7 +33,7 @@ _UNSURE = 0.3
 # wild in places that the band does not reach.
 _SENTINELS = 31
 _STAGE_TOL = 0.2  # of the band's width. The next stage moves the scores by more than this.
-_FIRST_STAGE_TOLS = 10
+_FIRST_STAGE_TOLS = 10  # the first stage has no band to go by, so it aims at this many times tol
 # A stage crawls if it takes this many passes over its own K, plus this share of one over all K.
 _STAGE_PASSES, _SPARE_PASSES = 4, 1e-2
 # Stages go on while the whole problem looks like having so many variables at a bound other than 0,

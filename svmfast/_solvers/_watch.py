@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from svmfast._common._pieces import spaced
 from svmfast._common._types import Floats
 from svmfast._gram._kernel_blocks import KernelBlocks
 from svmfast._solvers._problem import Problem
@@ -72,7 +73,7 @@ class HardMargin:
 
     def __init__(self, problem: Problem, kernel: KernelBlocks) -> None:
         self._problem = problem
-        some = problem.rows[:: -(-len(problem.rows) // _RADIUS_ROWS)].copy()
+        some = spaced(problem.rows, _RADIUS_ROWS).copy()
         block = kernel.block(some, some)
         diagonal = block.diagonal()
         self._entry_size = float(np.abs(block).max())

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmfast._common._pieces import pieces
+from svmfast._common._pieces import COPIED_NUMBERS, pieces
 from svmfast._common._types import Floats, Indices
 from svmfast._gram._landmarks import LandmarkMatrix
 from svmfast._solvers.linear._certificate import Sums
@@ -23,7 +23,6 @@ from svmfast._training._shards import OneShard, Shards
 _THINNING, _ROWS_PER_LANDMARK = 8, 2
 _START_TOL, _START_STEPS = 1e-2, 20
 _HELD_BYTES = 12  # for a feature: itself, and the room that the linear solvers take beside it
-_BLOCK_NUMBERS = 2**20
 
 
 class Result(NamedTuple):
@@ -98,7 +97,7 @@ class Stages(NamedTuple):
         (kernel, landmarks, whitener), n_threads = self.basis, self.settings.n_threads
         matrix, m = LandmarkMatrix(kernel, landmarks, shard.X, n_threads), landmarks.shape[0]
         rows, features = shard.rows(np.arange(shard.n_kept)), np.empty((shard.n_kept, m))
-        for part in pieces(len(rows), min(matrix.height, _BLOCK_NUMBERS / m)):
+        for part in pieces(len(rows), min(matrix.height, COPIED_NUMBERS / m)):
             features[part] = times_upper(matrix.entries(rows[part]), whitener[:m, :m], n_threads)
         terms = terms._replace(targets=pad(shard.targets[rows]), weights=pad(shard.weights[rows]))
         problem = LinearProblem(DesignMatrix(features, 1, n_threads), **terms._asdict())

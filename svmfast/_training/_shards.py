@@ -8,15 +8,14 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 from sklearn.utils import assert_all_finite
 
-from svmfast._common._pieces import pieces
+from svmfast._common._pieces import COPIED_NUMBERS, pieces
 from svmfast._common._samples import as_stored
 from svmfast._common._types import Floats
+from svmfast._common._validation import NO_WEIGHT
 from svmfast._gram._landmarks import read_rows
 from svmfast._solvers.linear._problem import Shard
 
 Result = TypeVar("Result")
-
-_BLOCK_NUMBERS = 2**20
 
 
 class Shards(Protocol):
@@ -77,10 +76,7 @@ def survey(shards: Shards, n_classes: int) -> Survey:
     """Also raises if an entry of X is not finite. Regression has 0 classes."""
     found = functools.reduce(Survey.joined, shards.each(functools.partial(_survey, n_classes)))
     if not found.totals.any():
-        raise ValueError(
-            "Invalid input - all samples have zero or negative weights. At least one sample "
-            "weight must be above zero."
-        )
+        raise ValueError(NO_WEIGHT)
     return found
 
 
@@ -88,7 +84,7 @@ def _survey(n_classes: int, shard: Shard, n_threads: int) -> Survey:
     X, surveys = shard.X, []
     totals = np.zeros(max(n_classes, 1))
     with np.errstate(all="ignore"):
-        for rows in pieces(X.shape[0], _BLOCK_NUMBERS / (8 + X.size / X.shape[0])):
+        for rows in pieces(X.shape[0], COPIED_NUMBERS / (8 + X.size / X.shape[0])):
             table, targets = read_rows(X, rows), shard.targets[rows]
             samples = as_stored(table)
             sizes = samples.sizes(n_threads)

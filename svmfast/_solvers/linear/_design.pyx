@@ -14,8 +14,8 @@ from svmfast._common._threads import let_signals_in, threads_for_pass
 
 
 cdef enum:
-    BATCH = 256
-    ENTRIES_PER_POLL = 1 << 26
+    BATCH = 256  # row numbers on the stack, for one call of a leaf
+    ENTRIES_PER_POLL = 1 << 26  # read between two chances for Ctrl-C
 
 
 def padded(Py_ssize_t n):

@@ -18,7 +18,7 @@ import numpy as np
 
 
 cdef enum:
-    WORK_PER_POLL = 1 << 25
+    WORK_PER_POLL = 1 << 25  # entries read between two chances for Ctrl-C
     # A cycle is this many sweeps, and then up to this many conjugate steps.
     SWEEPS = 3
     CONJUGATE_STEPS = 30

@@ -22,7 +22,7 @@ from svmfast._solvers.linear._design import padded
 
 
 cdef enum:
-    MAX_CHUNK = 1024
+    MAX_CHUNK = 1024  # rows, whose Scratch takes 32 KB and stays in the L1 cache
     # Dense outputs take turns on a chunk of about this many entries, while it is in L2.
     CHUNK_ENTRIES = 32768
     MAX_PARTS = 16

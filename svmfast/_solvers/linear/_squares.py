@@ -13,7 +13,7 @@ from svmfast._common._types import Floats, Poll
 Item = TypeVar("Item")
 
 _SIDE = 256  # BLAS is within a fifth of its best speed, and 1,000 columns make ten squares
-_THREADED_OPERATIONS = 2e7
+_THREADED_OPERATIONS = 2e7  # about a millisecond, which repays starting a Python thread
 
 
 def add_gram(matrix: Floats, rows: Floats, sign: int, n_threads: int) -> None:

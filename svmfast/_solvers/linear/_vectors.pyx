@@ -13,7 +13,7 @@ import numpy as np
 
 
 cdef enum:
-    MAX_TRIALS = 60
+    MAX_TRIALS = 60  # more halvings than float64 has digits
 
 # A line search ends when the slope has fallen to this share.
 cdef double FLAT = 0.05
