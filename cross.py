@@ -43,8 +43,9 @@ PLATFORMS = {
         "wine",
         "python.exe",
         "Lib/site-packages",
-        "colorama tzdata",
-        ("polars",),  # does not load under Debian's Wine
+        "colorama tzdata dask",
+        # Under Wine, polars does not load, and `distributed` waits for ever for a coarser clock.
+        ("polars", "dask[distributed]"),
     ),
     "arm64": Platform(
         "qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross",
@@ -82,9 +83,9 @@ def set_up(platform: Platform, prefix: Path) -> None:
     call(*create, "--platform", platform.conda, "--no-pyc", f"python={PYTHON}")
     extras = SETTINGS["project"]["optional-dependencies"]
     wanted = [*SETTINGS["project"]["dependencies"], *extras["test"], *extras["plot"]]
+    wanted += [*extras["dask"], *platform.requirements.split()]
     left_out = "svmfast", "libsvm", *platform.left_out
     wanted = [name for name in wanted if not name.startswith(left_out)]
-    wanted += [*extras["dask"], *platform.requirements.split()]
     tags = [f"--platform={tag}" for tag in platform.wheels.split()]
     install = sys.executable, "-m", "pip", "install", "-q", "--upgrade", "--only-binary=:all:"
     call(*install, *tags, "--python-version", PYTHON, "--target", prefix / platform.site, *wanted)

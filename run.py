@@ -37,7 +37,7 @@ def install(name: str, *requirements: str, **variables: str) -> Path:
     programs = ROOT / name / ("Scripts" if os.name == "nt" else "bin")
     if not programs.exists():
         venv.create(ROOT / name, with_pip=True)
-    print(f"Installing {' '.join(requirements)} into {name} ...", flush=True)
+    print(f"Installing {' '.join(requirements)} into {name}; this can take minutes ...", flush=True)
     call(programs / "python", "-m", "pip", "install", "--quiet", *requirements, **variables)
     return programs
 

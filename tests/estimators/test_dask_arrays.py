@@ -19,7 +19,6 @@ from svmfast import LinearSVC, LinearSVR, NystroemSVC, NystroemSVR
 from svmfast._common._threads import let_signals_in
 from svmfast._solvers.linear._kernel_passes import KernelPasses
 
-distributed = pytest.importorskip("distributed")
 dask, da = pytest.importorskip("dask"), pytest.importorskip("dask.array")
 
 X, t = recipe(1200)
@@ -36,7 +35,12 @@ each_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(mod
 
 
 @pytest.fixture(scope="module")
-def started():
+def distributed():
+    return pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def started(distributed):
     cluster = distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     )
@@ -189,7 +193,7 @@ def test_refusals(model, arguments, message):
     assert not hasattr(model, "n_features_in_")
 
 
-def test_a_lopsided_array_is_shared_out(client):
+def test_a_lopsided_array_is_shared_out(client, distributed):
     first, second = client.nthreads()
     table = client.persist(chunked(X, 300).map_blocks(np.copy), workers=[first])
     with distributed.get_task_stream(client) as stream:
@@ -235,7 +239,7 @@ def test_ctrl_c_stops_the_fit_and_its_tasks(client):
     assert caught.tb is not None  # which is held all along, as a notebook holds it
 
 
-def test_a_killed_worker_costs_only_time(client, tmp_path):
+def test_a_killed_worker_costs_only_time(client, distributed, tmp_path):
     """It comes last, so that no test waits for the worker's restart."""
 
     class Killer(distributed.WorkerPlugin):
