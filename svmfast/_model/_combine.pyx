@@ -62,20 +62,42 @@ cdef inline double dot(const Leaves* leaves, const double* a, const double* b, P
     return total
 
 
-cdef void weigh(const Coefficients* coef, const double* values, double* out,
-                Py_ssize_t stride) noexcept nogil:
-    """out[output * stride] += its coefficients . values, reading the coefficients in order."""
-    cdef Py_ssize_t row, c
-    cdef const double* weights
+cdef struct Half:  # a pair's sum has one from each of its classes
+    const Coefficients* coef
+    const double* values
+    double* out
+    Py_ssize_t stride
+    bint second
+
+
+cdef void weigh_halves(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    """No two rows of coefficients hold the same half of an output."""
+    cdef Half job = (<Half*>context)[0]
+    cdef const Coefficients* coef = job.coef
     cdef const Leaves* leaves = leaves_for(False)
-    for row in range(coef.n_rows):
+    cdef const double* weights
+    cdef Py_ssize_t row, c, output
+    for row in range(first, end):
         weights = coef.values + row * coef.n_vectors
         if not coef.starts:
-            out[row * stride] += dot(leaves, weights, values, 0, coef.n_vectors)
+            job.out[row * job.stride] += dot(leaves, weights, job.values, 0, coef.n_vectors)
             continue
-        for c in range(coef.n_rows + 1):
-            out[stride * (first_pair(coef, c) + row + 1 if c <= row else first_pair(coef, row) + c)
-                ] += dot(leaves, weights, values, coef.starts[c], coef.starts[c + 1])
+        for c in range(row + 1 if job.second else 0, coef.n_rows + 1 if job.second else row + 1):
+            output = first_pair(coef, row) + c if job.second else first_pair(coef, c) + row + 1
+            job.out[output * job.stride] += dot(leaves, weights, job.values, coef.starts[c],
+                                                coef.starts[c + 1])
+
+
+cdef void weigh(const Coefficients* coef, const double* values, double* out, Py_ssize_t stride,
+                int n_threads) noexcept nogil:
+    """out[output * stride] += its coefficients . values"""
+    cdef Half job = Half(coef, values, out, stride, False)
+    if coef.n_rows * coef.n_vectors < THREAD_SIZE * n_threads:
+        n_threads = 1
+    share(weigh_halves, &job, coef.n_rows, n_threads)
+    if coef.starts:
+        job.second = True
+        share(weigh_halves, &job, coef.n_rows, n_threads)
 
 
 def weigh_values(coef, n_support, const double[::1] values):
@@ -84,7 +106,7 @@ def weigh_values(coef, n_support, const double[::1] values):
     cdef Coefficients weights = coefficients(coef, n_support, owner)
     result = np.zeros(weights.n_outputs)
     cdef double[::1] out = result
-    weigh(&weights, &values[0], &out[0], 1)
+    weigh(&weights, &values[0], &out[0], 1, 1)
     return result
 
 
@@ -207,7 +229,7 @@ cdef void sum_samples(void* context, Py_ssize_t first, Py_ssize_t end, int threa
             row.term = source.term_scale * own_product(source.formula.sum, values, start, stop)
         share(kernel_values, &row, padded(source.n_vectors) // MAX_WIDTH, call.n_threads)
         if source.has_coef:
-            weigh(&source.coef, row.values, call.out + i, call.n_samples)
+            weigh(&source.coef, row.values, call.out + i, call.n_samples, call.n_threads)
         else:
             for e in range(source.n_vectors):
                 call.out[e * call.n_samples + i] = row.values[e]
@@ -267,6 +289,7 @@ cdef class RowByRow:
         source.has_coef, source.coef.n_outputs = coef is not None, source.n_vectors
         if source.has_coef:
             source.coef = coefficients(coef, n_support, self.memory)
+            source.n_numbers += coef.size
 
     def sums(self, samples, int n_threads):
         """Outputs x samples. Samples are stored like the vectors. Kernel values are dense, and
