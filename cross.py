@@ -5,6 +5,7 @@ Each platform gets a Python from conda-forge, by micromamba, and its own wheels 
 """
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -32,7 +33,8 @@ class Platform(NamedTuple):
     python: str  # this and the next are in its Python's folder
     site: str
     requirements: str  # pip judges a requirement's markers by the host, and so misses these
-    left_out: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()  # requirements
+    options: tuple[str, ...] = ()  # for pytest
 
 
 PLATFORMS = {
@@ -55,6 +57,7 @@ PLATFORMS = {
         "bin/python3",
         f"lib/python{PYTHON}/site-packages",
         "",
+        options=("--ignore=common/test_memory.py",),  # qemu ignores limits on memory
     ),
 }
 
@@ -121,6 +124,19 @@ def build(platform: Platform, prefix: Path) -> None:
             module.rename(module.with_name(module.name.replace(".abi3.so", ".pyd")))
 
 
+def python_of(platform: Platform, prefix: Path) -> list[object]:
+    """The command that starts the platform's Python. qemu does not follow a program into those
+    that it starts, so there `sys.executable` is a script that calls qemu again."""
+    python = prefix / platform.python
+    if platform.launcher == "wine":
+        return ["wine", python]
+    script = python.with_name("python-in-qemu")
+    command = f'exec {platform.launcher} -0 "$0" {shlex.quote(str(python))} "$@"'
+    script.write_text(f"#!/bin/sh\n{command}\n")
+    script.chmod(0o755)
+    return [script]
+
+
 def main(name: str = "", *arguments: str) -> None:
     if name not in PLATFORMS:
         sys.exit(f"Name a platform: {' or '.join(PLATFORMS)}.")
@@ -130,11 +146,11 @@ def main(name: str = "", *arguments: str) -> None:
     os.environ.update(WINEPREFIX=str(prefix.parent / "wine"), WINEDEBUG="-all")
     # The real C library and OpenMP runtime, and no debugger. Wine's OpenMP ignores threadpoolctl.
     os.environ["WINEDLLOVERRIDES"] = "ucrtbase,vcomp140=n,b;winedbg.exe=d"
-    python: list[object] = [*platform.launcher.split(), prefix / platform.python]
     set_up(platform, prefix)
     build(platform, prefix)
+    python = python_of(platform, prefix)
     call(*python, "-c", REPORT, cwd=ROOT / "tests")
-    call(*python, "-m", "pytest", *arguments, cwd=ROOT / "tests")
+    call(*python, "-m", "pytest", *platform.options, *arguments, cwd=ROOT / "tests")
 
 
 if __name__ == "__main__":

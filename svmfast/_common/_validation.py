@@ -192,7 +192,8 @@ def _own_csr(X: Any) -> Table:
         X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
         X.check_format(full_check=True)
     X = sp.csr_array(X)
-    if not (X.has_canonical_format and X.data.all()):
+    aligned = all(array.flags.aligned for array in (X.data, X.indices, X.indptr))
+    if not (aligned and X.has_canonical_format and X.data.all()):
         X = X.copy()
         X.sum_duplicates()
         X.eliminate_zeros()

@@ -135,7 +135,7 @@ class NystroemSVM(StoredEstimator, metaclass=abc.ABCMeta):
         """From the public attributes as they are now."""
         vectors = _validation.own_table(self.components_)
         coef, intercept = (
-            np.ascontiguousarray(a, np.float64) for a in (self.dual_coef_, self.intercept_)
+            np.require(a, np.float64, ["C", "A"]) for a in (self.dual_coef_, self.intercept_)
         )
         # Compiled code trusts these shapes.
         if (

@@ -37,13 +37,19 @@ cdef void task(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noex
         job.sound = False
 
 
+cdef readable(values, dtype):
+    """Contiguous and aligned, which an array that came over a network need not be."""
+    array = np.ascontiguousarray(values, dtype)
+    return array if array.flags.aligned else array.copy()
+
+
 def linear_outputs(X, coef, const double[::1] intercept, int n_threads):
     """X @ coef.T + intercept in float64, and whether X seems sound: finite, with its columns in
     range. X is C-ordered float64 or float32, or CSR with sound row offsets, in any order.
 
     `coef` is read in place if it is Fortran-ordered.
     """
-    cdef const double[:, ::1] w = np.ascontiguousarray(coef.T, np.float64)
+    cdef const double[:, ::1] w = readable(coef.T, np.float64)
     cdef const unsigned char[:, ::1] dense
     cdef const double[::1] values
     cdef const int32_t[::1] columns
@@ -62,9 +68,9 @@ def linear_outputs(X, coef, const double[::1] intercept, int n_threads):
         dense = X.view(np.uint8)
         job.X.storage, job.X.values = DENSE_FLOAT if X.itemsize == 4 else DENSE_DOUBLE, &dense[0, 0]
     else:
-        values = np.ascontiguousarray(X.data if size else [0], np.float64)
-        columns = np.ascontiguousarray(X.indices if size else [0], np.int32)
-        starts = np.ascontiguousarray(X.indptr, np.int64)
+        values = readable(X.data if size else [0], np.float64)
+        columns = readable(X.indices if size else [0], np.int32)
+        starts = readable(X.indptr, np.int64)
         job.X.storage, job.X.values = SPARSE, &values[0]
         job.X.columns, job.X.starts = &columns[0], &starts[0]
     cdef Py_ssize_t work = (size + n_rows) * (1 + job.n_outputs // 8)

@@ -9,6 +9,7 @@ Only a caller that holds a Dask array imports this module.
 
 import contextlib
 import functools
+import pickle
 import threading
 import uuid
 from collections.abc import Callable, Sequence
@@ -128,6 +129,15 @@ class _Box:
 
     def __init__(self, content: Any) -> None:
         self.content = content
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Dask would leave the arrays where they lie in its message, at addresses that compiled code
+        # must not read numbers from. Protocol 4 gives each its own memory.
+        return _unboxed, (pickle.dumps(self.content, protocol=4),)
+
+
+def _unboxed(pickled: bytes) -> _Box:
+    return _Box(pickle.loads(pickled))
 
 
 def _boxed(content: Any) -> Any:
