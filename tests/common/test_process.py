@@ -23,9 +23,13 @@ random = np.random.default_rng(0)
 X = random.normal(size=(1500, 4))
 y = X[:, 0] + random.normal(size=1500) > 0
 LINUX = sys.platform == "linux"
+def is_helper(task):
+    try:
+        return (task / "comm").read_text() == "svmfast\\n"
+    except (FileNotFoundError, ProcessLookupError):  # a Python thread that has just ended
+        return False
 def helpers():
-    tasks = Path("/proc/self/task").iterdir()
-    return [int(task.name) for task in tasks if (task / "comm").read_text() == "svmfast\\n"]
+    return [int(task.name) for task in Path("/proc/self/task").iterdir() if is_helper(task)]
 """
 
 
