@@ -53,7 +53,8 @@ PLATFORMS = {
         "qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross",
         "linux-aarch64",
         "manylinux_2_28_aarch64 manylinux_2_27_aarch64 manylinux2014_aarch64",
-        "qemu-aarch64 -L /usr/aarch64-linux-gnu",
+        # qemu's own CPU has SME, with which NumPy's float32 X @ X.T comes out wrong.
+        "qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu",
         "bin/python3",
         f"lib/python{PYTHON}/site-packages",
         "",

@@ -53,7 +53,7 @@ class QuickToClone(BaseEstimator):  # type: ignore[misc]
     """Reads its constructor's signature once. `clone` would spend half a small fit's time there."""
 
     @classmethod
-    def _get_param_names(cls) -> list[str]:
+    def _get_param_names(cls: Any) -> list[str]:
         return list(_parameter_names(cls, cls.__init__))
 
 
