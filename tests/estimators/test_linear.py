@@ -246,8 +246,9 @@ def test_max_iter_stops_the_fit_and_the_warning_gives_the_gap(make, max_iter):
 
 
 def test_a_tolerance_below_rounding_ends_with_a_warning():
+    ten_classes = t.argsort().argsort() // 20  # since any one gap may round to 0
     with pytest.warns(ConvergenceWarning, match="Rounding"):
-        model = LinearSVC(tol=1e-300).fit(X, y3)
+        model = LinearSVC(tol=1e-300).fit(X, ten_classes)
     assert model.n_iter_ < 100
     assert model.duality_gap_.max() < 1e-14
 

@@ -21,6 +21,7 @@ from svmfast import SVC, SVR
 from svmfast._common._samples import to_samples
 from svmfast._gram._kernels import Kernel
 from svmfast._smo import Solver
+from svmfast._solvers import _stages
 from svmfast._solvers._problem import Problem, Settings
 from svmfast._solvers._shared_kernel import TiledKernel
 from svmfast._training import _starter
@@ -52,11 +53,19 @@ def test_semidefinite_kernels_climb(kernel, climbs):
     assert any(climbs) == (kernel != "sigmoid")
 
 
-def test_a_stage_that_crawls_hands_over(climbs, monkeypatch):
-    monkeypatch.setattr("svmfast._solvers._stages._STAGE_PASSES", 0)
-    monkeypatch.setattr("svmfast._solvers._stages._SPARE_PASSES", 0.05)
+def test_a_stage_that_crawls_hands_over(climbs, monkeypatch, instruction_set):
+    finished, pays = [], _stages._pays
+
+    def starve_the_next_stage(*stage):
+        monkeypatch.setattr(_stages, "_STAGE_PASSES", 0)
+        monkeypatch.setattr(_stages, "_SPARE_PASSES", 0.02)
+        finished.append(stage)
+        return pays(*stage)
+
+    monkeypatch.setattr(_stages, "_pays", starve_the_next_stage)
     assert_optimal(SVR(C=3).fit(X, t), X, t)
     assert climbs == [True]
+    assert len(finished) == 1
 
 
 def test_a_fit_with_few_variables_at_a_bound_starts_cold(climbs):
