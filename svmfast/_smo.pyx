@@ -218,7 +218,7 @@ cdef class Solver:
     cdef void reset(self, double tol) noexcept nogil:
         self.single_scores = self.single_block = self.suits_float32()
         self.tol, self.gap, self.work, self.gain, self.n_steps = tol, INFINITY, 0, 0, 0
-        self.sparing, self.restored_gain = False, 0
+        self.sparing, self.restored_gain, self.newton.caution = False, 0, 1
         self.pace.reset()
 
     cdef bint advance(self, double max_work) except -1 nogil:
@@ -460,6 +460,7 @@ cdef class Solver:
         cdef double gain = 0, work = self.work
         if self.newton.solve(self.active, self.n_free, <Entries>self.newton_kernel(), self.block):
             gain = self.move_free(self.newton.coef)
+            self.newton.note_step(gain >= 0)
             if not gain >= 0:
                 self.move_free(self.newton.start)
                 gain = 0

@@ -18,6 +18,8 @@ cdef class Newton:
     cdef double* coef
     cdef double work
 
+    cdef double caution  # the multiple of the usual diagonal that the next step takes
+
     # By member.
     cdef int32_t* rows
     cdef int32_t* slot_of  # 0 if it has none
@@ -47,6 +49,7 @@ cdef class Newton:
     # Uses the memory of `block`. Returns whether it has found a point.
     cdef bint solve(self, ActiveSet active, Py_ssize_t n_free, Entries kernel,
                     Block block) except -1 nogil
+    cdef void note_step(self, bint gained) noexcept nogil
 
     cdef int lay_out(self, Py_ssize_t n, bint single, Block block) except -1 nogil
     cdef void load(self, ActiveSet active, Entries kernel) noexcept nogil

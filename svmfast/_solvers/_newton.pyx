@@ -38,6 +38,10 @@ cdef enum:
 cdef double SINGLE_DAMPING = 1
 cdef double EXACT_DAMPING = 30
 cdef double LEAST_DAMPING = 1e-3  # of the members' mean, for rows that are nearly 0
+# A step that loses was spoilt by rounding, and the next would be too. So the diagonal grows, and
+# comes down more slowly while steps gain, as in the method of Levenberg and Marquardt.
+cdef double AFTER_LOSS = 4
+cdef double AFTER_GAIN = 0.5
 # A variable this far on its way to a bound gets a slot if the last panel has one to spare.
 cdef double NEAR_MISS = 0.5
 # The work of a multiply-add in squares, of one in a pass over memory, and of a visit to a slot.
@@ -128,6 +132,9 @@ cdef class Newton:
             self.couple(first_slot, kernel)
             self.walk(kernel)
 
+    cdef void note_step(self, bint gained) noexcept nogil:
+        self.caution = max(self.caution * (AFTER_GAIN if gained else AFTER_LOSS), 1)
+
     cdef int lay_out(self, Py_ssize_t n, bint single, Block block) except -1 nogil:
         cdef Factor* f = &self.factor
         self.size, f[0] = n, plan_factor(n, single)
@@ -172,7 +179,7 @@ cdef class Newton:
             for position in range(first, i):
                 self.slope[position] -= level / (i - first)
         for i in range(self.size):
-            self.move[i] = max(self.move[i], LEAST_DAMPING * total / self.size) * (
+            self.move[i] = max(self.move[i], LEAST_DAMPING * total / self.size) * self.caution * (
                 SINGLE_DAMPING if kernel.single else EXACT_DAMPING)
 
     cdef char* open_panel(self, Py_ssize_t first_member) noexcept nogil:

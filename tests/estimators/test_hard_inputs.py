@@ -118,6 +118,14 @@ def test_no_end_in_sight(cls):
     assert np.max(model.n_iter_) < 3e6
 
 
+@pytest.mark.parametrize("nudge", range(8))
+def test_newton_steps_that_rounding_spoils_do_not_leave_smo_alone(nudge, instruction_set):
+    X, t = recipe(1000)
+    with pytest.warns(ConvergenceWarning, match="float64"):
+        model, _ = fit(SVC, X + 5 + nudge * 1e-9, t, kernel="poly", degree=7, gamma=100)
+    assert model.n_iter_ < 2e6
+
+
 def test_huge_entries_alone_are_no_reason_to_give_up():
     X, t = recipe(100)
     model, y = fit(SVC, X + 5, t, kernel="poly", degree=7, gamma=100)
