@@ -38,7 +38,8 @@ cdef void task(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noex
 
 
 cdef readable(values, dtype):
-    """Contiguous and aligned, which an array that came over a network need not be."""
+    """Contiguous and aligned, which an array that came over a network need not be.
+    `np.require` would add a seventh to the time of one sparse row."""
     array = np.ascontiguousarray(values, dtype)
     return array if array.flags.aligned else array.copy()
 
