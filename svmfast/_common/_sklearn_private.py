@@ -109,7 +109,7 @@ def build_twin(estimator: Any, name: str, model: Any, training_rows: Any) -> Any
         warnings.warn(
             f"This scikit-learn's {name} has no probability=True, so the converted model has no "
             "predict_proba. Calibrate it with CalibratedClassifierCV, or keep svmfast's model.",
-            stacklevel=3,
+            stacklevel=4,
         )
         model = model._replace(sigmoids=None)
     fill_twin(twin, estimator, model, training_rows)

@@ -16,11 +16,12 @@ from sklearn.utils.validation import check_is_fitted
 from svmfast._common import _validation
 from svmfast._common._digests import digests_of
 from svmfast._common._samples import as_stored, to_samples
-from svmfast._common._sklearn_private import Interval, StrOptions, build_twin, check_parameters
+from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._common._threads import thread_count
 from svmfast._common._types import Floats, Table
 from svmfast._estimators._attributes import LARGE, attributes_of, model_of, public_sign, stamp_of
 from svmfast._estimators._docs import documented
+from svmfast._estimators._export import kernel_svm_to_sklearn
 from svmfast._estimators._given import SupportColumns, called_columns, narrowed, readable
 from svmfast._estimators._stored import StoredEstimator
 from svmfast._gram._called import CalledKernel, can_be_cut, training_matrix
@@ -257,13 +258,7 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         model : estimator
             A fitted scikit-learn estimator that shares no array with this one.
         """
-        model = self._model()
-        function, rows = self._callable or (None, None)
-        kernel = function or model.kernel.kind.sklearn
-        if kernel is None:
-            raise ValueError(f"scikit-learn's SVMs have no {model.kernel.name} kernel.")
-        twin = build_twin(self, self._twin_name, model, rows)
-        return twin.set_params(kernel=kernel, degree=model.kernel.degree, coef0=model.kernel.coef0)
+        return kernel_svm_to_sklearn(self)
 
     def _model(self) -> Model:
         """The model that the public attributes describe. It is rebuilt when they change."""
