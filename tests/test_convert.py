@@ -194,11 +194,11 @@ def test_refusals(convert, model, error, cause):
 
 
 def test_a_libsvm_files_order_of_labels_is_refused(tmp_path):
-    svmfast.save_libsvm_model(SVC().fit(X, y), path := tmp_path / "model")
-    assert type(to_sklearn(svmfast.load_libsvm_model(path))) is sklearn.svm.SVC
+    svmfast.save_libsvm_model(SVC().fit(X, y), path := tmp_path / "model", zero_based=False)
+    assert type(to_sklearn(svmfast.load_libsvm_model(path, zero_based=False))) is sklearn.svm.SVC
     path.write_text(path.read_text().replace("label 0 1 2", "label 2 0 1"))
     with pytest.raises(ValueError, match="tied votes"):
-        to_sklearn(svmfast.load_libsvm_model(path))
+        to_sklearn(svmfast.load_libsvm_model(path, zero_based=False))
 
 
 @pytest.mark.parametrize("name", ["NystroemSVC", "NystroemSVR"])
@@ -207,7 +207,7 @@ def test_nystroem_is_refused_by_name(name, tmp_path):
     with pytest.raises(ValueError, match=f"no counterpart of svmfast.{name}"):
         to_sklearn(make_pipeline(model))
     with pytest.raises(TypeError, match=f"got svmfast.{name}"):
-        svmfast.save_libsvm_model(model, tmp_path / "model")
+        svmfast.save_libsvm_model(model, tmp_path / "model", zero_based=False)
 
 
 def test_a_name_that_was_bound_by_hand(monkeypatch):
@@ -224,7 +224,7 @@ def test_the_added_kernels_convert_exactly_or_are_refused_by_name(kernel, tmp_pa
         with pytest.raises(ValueError, match=f"no {kernel} kernel"):
             to_sklearn(model)
     with pytest.raises(ValueError, match=f"the {kernel} kernel"):
-        svmfast.save_libsvm_model(svm, tmp_path / "model")
+        svmfast.save_libsvm_model(svm, tmp_path / "model", zero_based=False)
     if kernel in ("intersection", "tanimoto"):
         with pytest.raises(ValueError, match=f"KernelRidge has no {kernel} kernel"):
             to_sklearn(ridge)

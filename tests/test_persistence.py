@@ -112,8 +112,12 @@ def test_settings_that_a_subclass_fixes_are_kept(library, tmp_path):
     assert_allclose(converted.decision_function(X), model.decision_function(X), atol=1e-8)
     gaps = [[r.duality_gap for r in svmfast.diagnose(m, X, y).values()] for m in (model, plain)]
     assert gaps[0] == gaps[1]
-    svmfast.save_libsvm_model(model if library is svmfast else converted, tmp_path / "model")
-    assert_array_equal(svmfast.load_libsvm_model(tmp_path / "model").predict(X), model.predict(X))
+    svmfast.save_libsvm_model(
+        model if library is svmfast else converted, tmp_path / "model", zero_based=False
+    )
+    assert_array_equal(
+        svmfast.load_libsvm_model(tmp_path / "model", zero_based=False).predict(X), model.predict(X)
+    )
 
 
 def test_conversion_refuses_what_it_cannot_convert():
@@ -162,6 +166,15 @@ def test_pickled_functions_and_classes_still_open():
         assert thing is pkgutil.resolve_name(name)
 
 
+# The defaults that changed on purpose. CHANGELOG.md has the upgrade step of each.
+CHANGED_DEFAULTS = {
+    ("svmfast.load_libsvm_model", "zero_based"): inspect.Parameter.empty,
+    ("svmfast.save_libsvm_model", "zero_based"): inspect.Parameter.empty,
+    ("svmfast.LinearSVC", "intercept_scaling"): "auto",
+    ("svmfast.LinearSVR", "intercept_scaling"): "auto",
+}
+
+
 @pytest.mark.parametrize(
     "line", (FOLDER / "objects" / "v1-signatures.txt").read_text().splitlines()
 )
@@ -171,7 +184,7 @@ def test_released_signatures_still_hold(line):
     old = inspect.signature(eval(f"lambda {rest[:-1]}: None")).parameters
     new = inspect.signature(pkgutil.resolve_name(name)).parameters
     assert [(p.name, p.kind, p.default) for p in new.values() if p.name in old] == [
-        (p.name, p.kind, p.default) for p in old.values()
+        (p.name, p.kind, CHANGED_DEFAULTS.get((name, p.name), p.default)) for p in old.values()
     ]
     for added in (p for p in new.values() if p.name not in old):
         assert added.kind in (added.KEYWORD_ONLY, added.VAR_KEYWORD)

@@ -1,6 +1,8 @@
 """Estimators to and from LIBSVM's model files, which order the classes differently."""
 
-from typing import Any
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,9 +17,35 @@ from svmfast._libsvm._model_file import CLASSIFIERS, ModelFile, read_model, writ
 from svmfast._model._model import Model, reordered_pairs
 from svmfast._training._fit import Report
 
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+
+def _requires_zero_based(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Python's own error does not say which value to give, and a wrong one shifts the columns."""
+
+    @functools.wraps(function)
+    def checked(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        if "zero_based" not in kwargs:
+            raise TypeError(
+                f"{function.__name__}() needs the keyword zero_based, which says how your data "
+                "files number the first column of X. Pass zero_based=False if it is index 1, as in "
+                "LIBSVM's data sets, or zero_based=True if it is index 0, as scikit-learn's "
+                "dump_svmlight_file writes by default."
+            )
+        if kwargs["zero_based"] not in (False, True):
+            raise ValueError(
+                "zero_based must be True or False, and is never guessed; got "
+                f"{kwargs['zero_based']!r}."
+            )
+        return function(*args, **kwargs)
+
+    return checked
+
 
 @public
-def save_libsvm_model(model: BaseSVM, path: FileName, *, zero_based: bool = False) -> None:
+@_requires_zero_based
+def save_libsvm_model(model: BaseSVM, path: FileName, *, zero_based: bool) -> None:
     """Write a fitted estimator as a LIBSVM model file, in full precision.
 
     Parameters
@@ -27,7 +55,7 @@ def save_libsvm_model(model: BaseSVM, path: FileName, *, zero_based: bool = Fals
         Class labels must be 32-bit integers.
     path : str or path-like
         The file to write. If this fails, a file that is already there stays as it was.
-    zero_based : bool, default=False
+    zero_based : bool
         Whether column 0 of X is index 0 in the data files, as `dump_svmlight_file` writes them
         by default, and not index 1. A precomputed kernel's samples always count from 1.
 
@@ -36,19 +64,19 @@ def save_libsvm_model(model: BaseSVM, path: FileName, *, zero_based: bool = Fals
     ValueError
         If the format cannot hold the model.
     """
-    _check_base(zero_based)
     write_model(to_model_file(model, zero_based), path)
 
 
 @public
-def load_libsvm_model(path: FileName, *, zero_based: bool = False) -> BaseSVM:
+@_requires_zero_based
+def load_libsvm_model(path: FileName, *, zero_based: bool) -> BaseSVM:
     """Read a LIBSVM model file as a fitted estimator.
 
     Parameters
     ----------
     path : str or path-like
         A file from `svm-train`, `svmfast train` or `save_libsvm_model`.
-    zero_based : bool, default=False
+    zero_based : bool
         Whether index 0 in the file is column 0 of X, and not index 1. A precomputed kernel's
         samples always count from 1.
 
@@ -68,16 +96,8 @@ def load_libsvm_model(path: FileName, *, zero_based: bool = False) -> BaseSVM:
     UserWarning
         If it has no final line break, since its last vector may then be cut short.
     """
-    _check_base(zero_based)
     model: BaseSVM = to_estimator(read_model(path, zero_based), zero_based)
     return model
-
-
-def _check_base(zero_based: Any) -> None:
-    if zero_based not in (False, True):
-        raise ValueError(
-            f"zero_based must be True or False, and is never guessed; got {zero_based!r}."
-        )
 
 
 def to_model_file(estimator: Any, zero_based: bool) -> ModelFile:

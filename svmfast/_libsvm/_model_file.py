@@ -255,6 +255,6 @@ def _vectors(
     if unended:  # a vector that is cut within a value, or after one, is still a vector
         cause = "there is no final line break, so the last vector may be cut short"
         warnings.warn(
-            f"{line_error(path, unended[0], cause)}. If it is whole, add one.", stacklevel=4
+            f"{line_error(path, unended[0], cause)}. If it is whole, add one.", stacklevel=5
         )
     return np.array(coef).reshape(total, n_coefs).T, rows.X

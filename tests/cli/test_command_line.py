@@ -244,7 +244,9 @@ def test_one_class_in_the_data_gives_a_constant_model(run):
     use_data((3,))
     assert "only one class" in run("train train")
     assert run("predict test train.model out") == "Accuracy = 100% (120/120) (classification)\n"
-    svmfast.save_libsvm_model(svmfast.load_libsvm_model("train.model"), "again")
+    svmfast.save_libsvm_model(
+        svmfast.load_libsvm_model("train.model", zero_based=False), "again", zero_based=False
+    )
     assert Path("again").read_text() == Path("train.model").read_text()
 
 

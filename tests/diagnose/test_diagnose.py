@@ -169,9 +169,9 @@ def test_far_from_the_origin(kernel):
 
 
 def test_a_model_from_a_libsvm_file_is_refused(tmp_path):
-    svmfast.save_libsvm_model(SVC().fit(X, Y), tmp_path / "model")
+    svmfast.save_libsvm_model(SVC().fit(X, Y), tmp_path / "model", zero_based=False)
     with pytest.raises(ValueError, match="LIBSVM model file"):
-        diagnose(svmfast.load_libsvm_model(tmp_path / "model"), X, Y)
+        diagnose(svmfast.load_libsvm_model(tmp_path / "model", zero_based=False), X, Y)
 
 
 def test_a_wrong_solution_shows():

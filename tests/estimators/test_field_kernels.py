@@ -232,6 +232,6 @@ def test_other_libraries_are_not_given_a_kernel_that_they_lack(kernel, tmp_path)
     with pytest.raises(ValueError, match=kernel):
         model.to_sklearn()
     with pytest.raises(ValueError, match=kernel):
-        svmfast.save_libsvm_model(model, tmp_path / "model")
+        svmfast.save_libsvm_model(model, tmp_path / "model", zero_based=False)
     assert not list(tmp_path.iterdir())
     assert not hasattr(model, "coef_")

@@ -1,5 +1,6 @@
 """Model files, judged by two releases of LIBSVM."""
 
+import functools
 import locale
 import pickle
 import pickletools
@@ -74,7 +75,7 @@ def test_libsvm_predicts_the_same_from_our_file(kind, labels, kernel, judge, pat
     model = kind(kernel=kernel, gamma=0.1 if kernel != "sigmoid" else 0.02, coef0=0.3, degree=2)
     model.set_params(**{"probability": True, "random_state": 0} if labels else {})
     model.set_params(**{"nu": 0.7} if kind is NuSVC else {})
-    save_libsvm_model(model.fit(X, y), path)
+    save_libsvm_model(model.fit(X, y), path, zero_based=False)
     assert_agrees(judge, model, T, test, path)
 
 
@@ -86,12 +87,12 @@ def test_we_predict_the_same_from_its_file_and_save_it_unchanged(kind, labels, k
     probability = int(kind is not OneClassSVM or judge is Library)
     flags = f"-s {KINDS.index(kind)} -t {KERNELS.index(kernel)} -b {probability}"
     judge.train(f"{flags} -g 0.1 -r 0.3 -d 2", train, path)
-    model = pickle.loads(pickle.dumps(load_libsvm_model(path)))
+    model = pickle.loads(pickle.dumps(load_libsvm_model(path, zero_based=False)))
     assert type(model) is kind
     assert_array_equal(getattr(model, "classes_", ()), sorted(labels))
     assert_agrees(judge, model, T, test, path)
     assert_allclose(model.predict(sp.csr_array(T)), model.predict(T), rtol=0, atol=1e-12)
-    save_libsvm_model(model, path.with_name("again"))
+    save_libsvm_model(model, path.with_name("again"), zero_based=False)
     assert path.with_name("again").read_text() == re.sub(r"(?<!\S)-0 ", "0 ", path.read_text())
 
 
@@ -101,7 +102,7 @@ def test_tied_votes_go_to_the_earlier_label(judge, path):
     X, y = samples(labels, 300, 3)
     T, t = samples(labels, 2000, 3, seed=1)
     judge.train("-c 100 -g 1", write_data(path.with_name("train"), X, y), path)
-    model = load_libsvm_model(path)
+    model = load_libsvm_model(path, zero_based=False)
     votes = model.decision_function(T).round()
     assert (model.classes_[votes.argmax(axis=1)] != model.predict(T)).sum() > 5
     assert_agrees(judge, model, T, write_data(path.with_name("test"), T, t), path)
@@ -114,7 +115,7 @@ def test_a_value_of_zero_votes_for_the_later_label(labels, path):
         f"svm_type c_svc\nkernel_type rbf\ngamma 1\nnr_class {k}\ntotal_sv 0\n"
         f"rho{' 0' * (k * (k - 1) // 2)}\nlabel {' '.join(map(str, labels))}\nnr_sv{' 0' * k}\nSV\n"
     )
-    assert load_libsvm_model(path).predict([[1.0]]).tolist() == [labels[-1]]
+    assert load_libsvm_model(path, zero_based=False).predict([[1.0]]).tolist() == [labels[-1]]
 
 
 @with_each_judge
@@ -123,7 +124,7 @@ def test_a_value_of_zero_votes_for_the_later_label(labels, path):
 def test_test_data_may_be_wider_or_narrower(svm_type, kernel, judge, path):
     train = write_data(path.with_name("train"), *samples())
     judge.train(f"-s {svm_type} -t {kernel}", train, path)
-    model = load_libsvm_model(path)
+    model = load_libsvm_model(path, zero_based=False)
     for width in 8, 3, 5, 40, 8:
         T, t = samples(n_features=width, seed=1)
         test = write_data(path.with_name("test"), T, t)
@@ -133,9 +134,9 @@ def test_test_data_may_be_wider_or_narrower(svm_type, kernel, judge, path):
 
 def test_a_precomputed_kernel_must_reach_the_last_support_vector(path):
     X, y = samples()
-    save_libsvm_model(SVC(kernel="precomputed").fit(rbf_kernel(X), y), path)
+    save_libsvm_model(SVC(kernel="precomputed").fit(rbf_kernel(X), y), path, zero_based=False)
     with pytest.raises(ValueError, match="kernel values for 50 training samples"):
-        load_libsvm_model(path).predict(rbf_kernel(X, X[:50]))
+        load_libsvm_model(path, zero_based=False).predict(rbf_kernel(X, X[:50]))
 
 
 @with_each_judge
@@ -148,7 +149,7 @@ def test_zero_based_files(judge, path):
     judge.train("", data, path)
     assert_agrees(judge, load_libsvm_model(path, zero_based=True), X, data, path)
     with pytest.raises(ValueError, match=r"line \d+: index 0 .* zero_based=True"):
-        load_libsvm_model(path)
+        load_libsvm_model(path, zero_based=False)
     with pytest.raises(ValueError, match="never guessed"):
         load_libsvm_model(path, zero_based="auto")
 
@@ -159,8 +160,8 @@ def test_a_round_trip_keeps_every_bit(kind, container, path):
     X, y = samples()
     X = container(X * np.pi * [1, 1e-9, 1, 1e-200, 1])
     model = kind().fit(X, y)
-    save_libsvm_model(model, path)
-    loaded = load_libsvm_model(path)
+    save_libsvm_model(model, path, zero_based=False)
+    loaded = load_libsvm_model(path, zero_based=False)
     for name in "support_vectors_", "dual_coef_":
         assert (getattr(loaded, name) != sp.csr_array(getattr(model, name))).nnz == 0
     assert_array_equal(loaded.intercept_, model.intercept_)
@@ -169,14 +170,14 @@ def test_a_round_trip_keeps_every_bit(kind, container, path):
 
 def test_the_locale_changes_nothing(path):
     model = SVR().fit(*samples(()))
-    save_libsvm_model(model, path)
+    save_libsvm_model(model, path, zero_based=False)
     expected, before = path.read_bytes(), locale.setlocale(locale.LC_NUMERIC)
     try:
         locale.setlocale(locale.LC_NUMERIC, "de_DE.UTF-8")
     except locale.Error:
         pytest.skip("the locale de_DE.UTF-8 is not installed")
     try:
-        save_libsvm_model(load_libsvm_model(path), path)
+        save_libsvm_model(load_libsvm_model(path, zero_based=False), path, zero_based=False)
     finally:
         locale.setlocale(locale.LC_NUMERIC, before)
     assert path.read_bytes() == expected
@@ -185,8 +186,8 @@ def test_the_locale_changes_nothing(path):
 def test_a_loaded_model_is_an_ordinary_estimator(path):
     X, y = samples((5, 2))
     original = SVC(kernel="linear").fit(X, y)
-    save_libsvm_model(original, path)
-    model = load_libsvm_model(path)
+    save_libsvm_model(original, path, zero_based=False)
+    model = load_libsvm_model(path, zero_based=False)
     assert_allclose(model.coef_.toarray(), original.coef_)
     assert_array_equal(model.to_sklearn().predict(X), original.predict(X))
     assert_array_equal(clone(model).fit(X, y).dual_coef_, original.dual_coef_)
@@ -197,29 +198,29 @@ def test_a_loaded_model_is_an_ordinary_estimator(path):
 def test_a_refit_forgets_the_file(path):
     path.write_text(MODEL)
     X, y = samples((3, 1, 2))
-    model = load_libsvm_model(path).fit(X, y)
+    model = load_libsvm_model(path, zero_based=False).fit(X, y)
     with pytest.raises(ValueError, match="expecting 5 features"):
         model.predict(X[:, :3])
-    save_libsvm_model(model, path)
+    save_libsvm_model(model, path, zero_based=False)
     assert "\nlabel 1 2 3\n" in path.read_text()
 
 
 def test_density_marks_last_until_a_refit(path):
     X, _ = samples()
     model = OneClassSVM().fit(X)
-    save_libsvm_model(model, path)
+    save_libsvm_model(model, path, zero_based=False)
     plain = path.read_text()
     marked = plain.replace("SV\n", "prob_density_marks -4 -3 -2 -1 -0.5 0.5 1 2 2 3\nSV\n")
     path.write_text(marked)
-    loaded = pickle.loads(pickle.dumps(load_libsvm_model(path)))
+    loaded = pickle.loads(pickle.dumps(load_libsvm_model(path, zero_based=False)))
     assert_array_equal(loaded.score_samples(X), model.score_samples(X))
-    save_libsvm_model(loaded, path)
+    save_libsvm_model(loaded, path, zero_based=False)
     assert path.read_text() == marked
-    save_libsvm_model(loaded.fit(X), path)
+    save_libsvm_model(loaded.fit(X), path, zero_based=False)
     assert "marks" not in path.read_text()
     path.write_text(marked.replace(" 2 2 3", " 2 1 3"))
     with pytest.raises(ValueError, match="line 7: prob_density_marks must be in rising order"):
-        load_libsvm_model(path)
+        load_libsvm_model(path, zero_based=False)
 
 
 @pytest.mark.parametrize("kind", KINDS[2:])
@@ -234,11 +235,11 @@ def test_density_marks_last_until_a_refit(path):
 def test_lines_that_the_model_has_no_use_for_are_passed_over(kind, idle, path):
     X, y = samples(())
     model = kind().fit(X, y)
-    save_libsvm_model(model, path)
+    save_libsvm_model(model, path, zero_based=False)
     path.write_text(path.read_text().replace("SV\n", f"{idle}\nSV\n"))
-    loaded = load_libsvm_model(path)
+    loaded = load_libsvm_model(path, zero_based=False)
     assert_array_equal(loaded.predict(X), model.predict(X))
-    save_libsvm_model(loaded, path)
+    save_libsvm_model(loaded, path, zero_based=False)
     assert not re.search("label|probB|nr_sv", path.read_text())
 
 
@@ -256,17 +257,17 @@ def test_lines_that_the_model_has_no_use_for_are_passed_over(kind, idle, path):
 def test_what_the_format_cannot_hold_is_refused(model, labels, error, reason, path):
     path.write_text("old")
     with pytest.raises(error, match=reason):
-        save_libsvm_model(model.fit(*samples(labels)) if labels else model, path)
+        save_libsvm_model(model.fit(*samples(labels)) if labels else model, path, zero_based=False)
     assert path.read_text() == "old"
 
 
 def test_the_highest_index_takes_no_memory(path):
     path.write_text(MODEL)
-    expected = load_libsvm_model(path).decision_function([[1, 2]])
+    expected = load_libsvm_model(path, zero_based=False).decision_function([[1, 2]])
     path.write_text(MODEL.replace("3:", "2147483647:"))
     tracemalloc.start()
     try:
-        values = load_libsvm_model(path).decision_function([[1, 2]])
+        values = load_libsvm_model(path, zero_based=False).decision_function([[1, 2]])
         assert tracemalloc.get_traced_memory()[1] < 10**7
     finally:
         tracemalloc.stop()
@@ -287,7 +288,7 @@ def test_the_highest_index_takes_no_memory(path):
 )
 def test_an_editors_changes_are_harmless(text, path):
     path.write_bytes(text.encode())
-    save_libsvm_model(load_libsvm_model(path), path)
+    save_libsvm_model(load_libsvm_model(path, zero_based=False), path, zero_based=False)
     assert path.read_text().split()[-15:] == MODEL.split()[-15:]
 
 
@@ -324,14 +325,14 @@ def test_an_editors_changes_are_harmless(text, path):
 def test_a_bad_file_is_refused_by_line(old, new, message, path):
     path.write_text(MODEL.replace(old, new))
     with pytest.raises(ValueError, match=re.escape(f"{path}, {message}")):
-        load_libsvm_model(path)
+        load_libsvm_model(path, zero_based=False)
 
 
 def test_a_consistent_count_of_billions_is_not_believed(path):
     text = MODEL.replace("total_sv 4", "total_sv 2000000002")
     path.write_text(text.replace("nr_sv 2", "nr_sv 2000000000"))
     with pytest.raises(ValueError, match="line 17: the file is cut short"):
-        load_libsvm_model(path)
+        load_libsvm_model(path, zero_based=False)
 
 
 def test_a_truncation_is_refused_unless_it_leaves_a_possible_last_vector(path):
@@ -340,18 +341,18 @@ def test_a_truncation_is_refused_unless_it_leaves_a_possible_last_vector(path):
         path.write_text(MODEL[:length])
         if MODEL[:length].rpartition("\n")[2] in possible:
             with pytest.warns(UserWarning, match="line 17: .* may be cut short"):
-                load_libsvm_model(path)
+                load_libsvm_model(path, zero_based=False)
         else:
             cause = "cut short" if length > MODEL.index("SV") + 1 else ""
             with pytest.raises(ValueError, match=rf"line \d+: .*{cause}"):
-                load_libsvm_model(path)
+                load_libsvm_model(path, zero_based=False)
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", " \n"])
 def test_a_file_without_its_final_line_break_is_read_whole(end, path):
     path.write_bytes(MODEL.replace("\n", end).rstrip().encode())
     with pytest.warns(UserWarning, match="no final line break") as caught:
-        save_libsvm_model(load_libsvm_model(path), path)
+        save_libsvm_model(load_libsvm_model(path, zero_based=False), path, zero_based=False)
     assert [warning.filename for warning in caught] == [__file__]
     assert path.read_text().split()[-15:] == MODEL.split()[-15:]
 
@@ -371,7 +372,7 @@ def fuzz_seeds(path):
     for kind, kernel in zip(
         KINDS, ["precomputed", "rbf", "sigmoid", "linear", "poly"], strict=True
     ):
-        save_libsvm_model(kind(kernel=kernel).fit(X @ X.T, y), path)
+        save_libsvm_model(kind(kernel=kernel).fit(X @ X.T, y), path, zero_based=False)
         yield path.read_text()
 
 
@@ -398,7 +399,7 @@ def test_a_mutated_file_is_refused_by_line_or_works(path):
     X, _ = samples(n_rows=3, n_features=8)
     for _ in range(N_MUTANTS):
         path.write_bytes(mutated(chance.choice(seeds), chance))
-        model, message = attempt(load_libsvm_model, path)
+        model, message = attempt(functools.partial(load_libsvm_model, zero_based=False), path)
         if model is None:
             assert re.fullmatch(rf"{re.escape(str(path))}, line \d+: .+", message)
             continue
@@ -410,3 +411,12 @@ def test_a_mutated_file_is_refused_by_line_or_works(path):
         else:
             assert np.isfinite(values).all()
     assert N_MUTANTS / 20 < n_loaded < N_MUTANTS / 2
+
+
+def test_zero_based_is_required(path):
+    advice = r"needs the keyword zero_based.*False if it is index 1.*True if it is index 0"
+    with pytest.raises(TypeError, match=advice):
+        save_libsvm_model(SVC().fit(*samples()), path)
+    assert not path.exists()
+    with pytest.raises(TypeError, match=advice):
+        load_libsvm_model(path)
