@@ -1,6 +1,7 @@
 """Checking and converting what users pass in. The caller's objects are never changed."""
 
 import math
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from svmfast._common._containers import computed
 from svmfast._common._gram_check import asymmetry, warn_if_asymmetric
 from svmfast._common._missing import refuse_missing_numbers, refuse_missing_targets
 from svmfast._common._pieces import NUMBERS, pieces
@@ -34,13 +36,14 @@ NO_WEIGHT = (
 
 def count_rows(X: Any) -> int:
     """The number of samples in anything that a callable kernel may take."""
-    return int(X.shape[0]) if getattr(X, "shape", ()) else len(X)
+    shape = getattr(X, "shape", ())
+    return int(shape[0]) if shape and isinstance(shape[0], Integral) else len(computed(X))
 
 
 def check_size(X: Any) -> None:
     """Refuse data past the limits, before anything is copied."""
     shape: tuple[int, ...] = getattr(X, "shape", ())
-    if len(shape) != 2:
+    if len(shape) != 2 or not isinstance(shape[0], Integral):  # a Dask frame's length is lazy
         return
     if shape[0] > MAX_ROWS:
         raise ValueError(f"X has {shape[0]:,} rows; svmfast fits at most {MAX_ROWS:,}.")
@@ -50,10 +53,19 @@ def check_size(X: Any) -> None:
         )
 
 
+def in_memory(X: Any) -> Any:
+    """X, computed if it is Dask's, and within the limits."""
+    check_size(X)
+    data = computed(X)
+    if data is not X:
+        check_size(data)
+    return data
+
+
 def check_for_kernel(estimator: Any, X: Any) -> Any:
     """Training samples as a Table, or as they are for a callable kernel. A precomputed matrix must
     then go through `check_gram`."""
-    check_size(X)
+    X = in_memory(X)
     if callable(estimator.kernel):
         for stale in "n_features_in_", "feature_names_in_":
             vars(estimator).pop(stale, None)
@@ -78,6 +90,7 @@ def has_known_features(estimator: Any, X: Any, reset: bool) -> bool:
 def check_matrix(estimator: Any, X: Any, reset: bool) -> Any:
     """A dense kernel matrix in float64 or float32, whose rows or columns are contiguous. It is not
     copied if it is one already, and the caller must check that it is finite."""
+    X = computed(X)
     plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size
     if plain and has_known_features(estimator, X, reset):
         matrix = X
@@ -91,6 +104,7 @@ def check_matrix(estimator: Any, X: Any, reset: bool) -> Any:
 
 def check_samples(estimator: Any, X: Any, reset: bool) -> Table:
     """X as a Table, with scikit-learn's record or check of its features."""
+    X = computed(X)
     if type(X) is np.ndarray and X.size <= NUMBERS and np.can_cast(X.dtype, np.float64):
         X = np.asarray(X, np.float64, "C")
     if _is_ready(X, estimator) and has_known_features(estimator, X, reset):
@@ -106,11 +120,16 @@ def check_samples(estimator: Any, X: Any, reset: bool) -> Table:
     return own_table(table)
 
 
-def _large_table(estimator: Any, X: Any, reset: bool) -> Floats:
+def _large_table(estimator: Any, X: Any, reset: bool) -> Table:
     """The conversion of `check_samples` in pieces, which let Ctrl-C in."""
     kept = [np.float64, np.float32, np.float16, np.int64, np.int32, np.int16, np.uint8, np.bool_]
-    array = validate_data(estimator, X, reset=reset, dtype=kept, ensure_all_finite=False)
+    array = validate_data(
+        estimator, X, reset=reset, accept_sparse="csr", dtype=kept, ensure_all_finite=False
+    )
     refuse_missing_numbers(X, array, "X")
+    if sp.issparse(array):  # from a frame of sparse columns
+        assert_all_finite(array, input_name="X", estimator_name=type(estimator).__name__)
+        return own_table(array)
     table = array if _is_table(array) else np.empty(array.shape)
     for rows in pieces(len(array), NUMBERS / array.shape[1]):
         if table is not array:
@@ -121,6 +140,7 @@ def _large_table(estimator: Any, X: Any, reset: bool) -> Floats:
 
 def check_table(X: Any, name: str) -> Table:
     """X as a Table, where no estimator knows its features."""
+    X = computed(X)
     X = _own_csr(X) if sp.issparse(X) else X
     table = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", input_name=name)
     refuse_missing_numbers(X, table, name)
@@ -213,6 +233,7 @@ def check_targets(estimator: Any, y: Any, n_rows: int, dtype: Any = None) -> Any
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf"):
+        y = computed(y)
         refuse_missing_targets(y)
         y = column_or_1d(y, warn=True)
     if dtype is not None:
@@ -251,6 +272,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
     """A weight per row, with 0 for the rows to drop."""
     if sample_weight is None:
         return np.ones(n_rows)
+    sample_weight = computed(sample_weight)
     if np.isscalar(sample_weight) or getattr(sample_weight, "ndim", None) == 0:
         sample_weight = np.repeat(sample_weight, n_rows)
     weights = check_array(
@@ -281,6 +303,7 @@ def box_bounds(C: float, weights: Floats) -> Floats:
 
 def call_kernel(kernel: Any, X: Any, training_rows: Any) -> Floats:
     """A callable kernel's matrix between the user's own objects."""
+    X = computed(X)
     with guarded_blas():  # most kernels multiply matrices
         matrix = kernel(X, training_rows)
     return kernel_result(matrix, (count_rows(X), count_rows(training_rows)))
@@ -288,6 +311,7 @@ def call_kernel(kernel: Any, X: Any, training_rows: Any) -> Floats:
 
 def kernel_result(matrix: Any, expected: tuple[int, int]) -> Floats:
     """What a callable kernel returned, as a finite array of the expected shape."""
+    matrix = computed(matrix)
     if np.shape(matrix) != expected:
         raise ValueError(
             f"The kernel matrix has shape {np.shape(matrix)}; it should be {expected}. "

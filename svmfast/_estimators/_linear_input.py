@@ -36,7 +36,7 @@ def check_method(penalty: str, loss: str, dual: Any) -> None:
 def check_unscanned(estimator: Any, X: Any, reset: bool) -> Any:
     """X as C-ordered float64 or float32, or as CSR with sound row offsets, with scikit-learn's
     record or check of its features. Whoever reads the entries must `scan` them if in doubt."""
-    _validation.check_size(X)
+    X = _validation.in_memory(X)
     if sp.issparse(X):
         X = _with_sound_offsets(X)
         plain = True
@@ -60,10 +60,10 @@ def check_unscanned(estimator: Any, X: Any, reset: bool) -> Any:
 
 def check_training(estimator: Any, X: Any) -> Any:
     """As `check_unscanned`, but CSR is also made canonical."""
+    X = _validation.in_memory(X)
     if not sp.issparse(X):
         X = check_unscanned(estimator, X, reset=True)  # a sparse frame becomes CSR
         return _validation.own_table(X) if sp.issparse(X) else X
-    _validation.check_size(X)
     if X.shape[-1] > _MAX_COLUMNS:
         raise ValueError(f"X has {X.shape[-1]:,} columns; a linear model takes {_MAX_COLUMNS:,}.")
     return _validation.check_samples(estimator, X, reset=True)

@@ -17,29 +17,60 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
 from svmfast._common import _validation
+from svmfast._common._containers import computed
+from svmfast._common._containers import is_dask as is_dask
 from svmfast._common._missing import refuse_missing_numbers, refuse_missing_targets
 from svmfast._common._types import Floats
 from svmfast._estimators._linear_input import check_training, encode_classes
 from svmfast._solvers.linear._problem import Shard
 from svmfast._training._shards import OneShard, Shards
 
-_NUMBERS = [np.dtype(code) for code in "dfe?bBhHiIqQ"]
+# Rows become float64 a piece at a time, so either byte order will do.
+_NUMBERS = [np.dtype(order + code) for order in "=<>" for code in "dfe?bBhHiIqQ"]
+# Of a Dask array that a fit must hold whole. Computing it takes twice this.
+MAX_COMPUTED_BYTES = 2**32
 
 
-def is_dask(X: Any) -> bool:
-    module = sys.modules.get("dask.array")
-    return module is not None and isinstance(X, getattr(module, "Array", ()))
+def fits_on_workers(estimator: Any, X: Any) -> bool:
+    """Whether X is a Dask array that can stay where it is. One that cannot, and is too large to
+    compute, is refused."""
+    if not is_dask(X):
+        return False
+    if (
+        estimator.loss.startswith("squared")
+        and getattr(estimator, "penalty", "l2") == "l2"
+        and getattr(estimator, "multi_class", "ovr") == "ovr"
+    ):
+        return True
+    n_bytes = _stored_bytes(X)
+    if n_bytes > MAX_COMPUTED_BYTES:
+        loss = "squared_hinge" if is_classifier(estimator) else "squared_epsilon_insensitive"
+        raise ValueError(
+            f"X is a Dask array of {n_bytes / 2**30:.3g} GiB. Past "
+            f"{MAX_COMPUTED_BYTES / 2**30:.3g} GiB, {type(estimator).__name__} fits only a squared "
+            f"loss with the l2 penalty, each class against the rest: use loss={loss!r}, or pass "
+            "X.compute() to fit in memory."
+        )
+    return False
+
+
+def _stored_bytes(X: Any) -> int:
+    """Dask's own count takes sparse chunks for dense ones."""
+    if X.nbytes <= MAX_COMPUTED_BYTES or not (math.isnan(X.size) or sp.issparse(X._meta)):
+        return int(X.nbytes)
+    sizes = sys.modules["dask"].compute(*(block.size for block in X.to_delayed().ravel()))
+    return int(sum(sizes) * X.dtype.itemsize)
 
 
 def check_in_place(estimator: Any, X: Any, reset: bool) -> Any:
     """X as canonical CSR, or as an array of any numbers and order, whose entries are not read."""
+    X = _validation.in_memory(X)
     if sp.issparse(X):
         return (
             check_training(estimator, X)
             if reset
             else _validation.check_samples(estimator, X, False)
         )
-    _validation.check_size(X)
     plain = type(X) is np.ndarray and X.dtype in _NUMBERS and X.ndim == 2 and X.size
     if plain and _validation.has_known_features(estimator, X, reset):
         return X
@@ -62,7 +93,7 @@ def shards_of(
     """The training data, with the estimator's features and any classes set. `sum_size` gives the
     numbers in a pass's largest sum, from the columns of X."""
     classifier = is_classifier(estimator)
-    if not is_dask(X):
+    if not fits_on_workers(estimator, X):
         X = check_in_place(estimator, X, reset=True)
         weights = (
             None if sample_weight is None else _validation.check_weights(sample_weight, X.shape[0])
@@ -74,17 +105,6 @@ def shards_of(
         yield OneShard(_shard(X, y, weights), n_threads)
         return
 
-    if (
-        not estimator.loss.startswith("squared")
-        or getattr(estimator, "penalty", "l2") != "l2"
-        or getattr(estimator, "multi_class", "ovr") != "ovr"
-    ):
-        raise ValueError(
-            f"On a Dask array, {type(estimator).__name__} fits only a squared loss with the l2 "
-            f"penalty, each class against the rest: use loss="
-            f"'squared_{'hinge' if classifier else 'epsilon_insensitive'}', or pass X.compute() "
-            "to fit in memory."
-        )
     from svmfast._training._cluster import Cluster
 
     X = _known(_check_shape(estimator, X, reset=True))
@@ -107,6 +127,8 @@ def shards_of(
 
 def map_rows(estimator: Any, method: str, X: Any, dtype: Any, width: int | None = None) -> Any:
     """A Dask array of the method's results for each chunk: `width` of them a row, or one."""
+    from svmfast._estimators._lazy_predictions import lazy_predictions
+
     X = _check_shape(estimator, X, reset=False).rechunk({1: -1})
     model = copy.deepcopy(estimator)  # a later fit must not change what is computed
     model.n_threads = 1
@@ -116,7 +138,7 @@ def map_rows(estimator: Any, method: str, X: Any, dtype: Any, width: int | None 
         {"drop_axis": 1} if width is None else {"chunks": (X.chunks[0], (width,))}
     )
     delayed = sys.modules["dask"].delayed(getattr(model, method), traverse=False)  # sent once
-    return X.map_blocks(_on_block, delayed, empty, dtype=dtype, meta=empty, **shape)
+    return lazy_predictions(X.map_blocks(_on_block, delayed, empty, dtype=dtype, meta=empty, **shape))
 
 
 def _on_block(X: Any, method: Callable[[Any], Any], empty: Any) -> Any:
@@ -127,8 +149,10 @@ def _check_shape(estimator: Any, X: Any, reset: bool) -> Any:
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D array, got a Dask array of shape {X.shape}.")
     X = _known(X) if math.isnan(X.shape[1]) else X
-    if X.dtype not in _NUMBERS:
+    if X.dtype.kind in "cmMV":
         raise ValueError(f"A Dask array X must hold real numbers, and not {X.dtype}. Use astype.")
+    if X.dtype not in _NUMBERS:  # such as the objects of a frame with mixed columns
+        X = X.astype(np.float64)
     validate_data(estimator, sp.csr_array((1, X.shape[1])), reset=reset, accept_sparse=True)
     return X
 
@@ -141,8 +165,12 @@ def _known(array: Any) -> Any:
 def _beside(X: Any, values: Any, name: str) -> Any:
     """A Dask array with an entry for each row of X."""
     if not is_dask(values):
+        values = computed(values)
         refuse_missing_targets(values)
-        values = sys.modules["dask.array"].from_array(np.asarray(values), name=False)
+        values = np.asarray(values)
+        # Dask cannot choose the chunks of objects, such as pandas' strings.
+        chunks = (X.chunks[0], *values.shape[1:]) if values.shape[:1] == X.shape[:1] else -1
+        values = sys.modules["dask.array"].from_array(values, chunks, name=False)
     values = _known(values)
     if values.shape not in ((X.shape[0],), (X.shape[0], 1)):
         raise ValueError(
