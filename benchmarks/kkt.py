@@ -11,6 +11,10 @@ import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
 BLOCK = 4_000_000  # kernel entries at a time
+DISTANCES = {
+    "laplacian": lambda a, b: abs(a - b),
+    "chi2": lambda a, b: ratio((a - b) ** 2, a + b, 0),
+}
 
 
 def dense(X):
@@ -22,16 +26,21 @@ def is_nu(model):
 
 
 def gamma_of(model, X):
+    """X holds the rows that have weight."""
     if model.gamma == "auto":
         return 1 / X.shape[1]
-    if model.gamma == "scale":
+    if model.gamma != "scale":
+        return model.gamma
+    if model.kernel in DISTANCES:
+        spread = summed(
+            DISTANCES[model.kernel], np.asarray(X.mean(axis=0)).reshape(1, -1), X
+        ).mean()
+    elif sp.issparse(X):
         size = X.shape[0] * X.shape[1]
-        variance = X.power(2).sum() / size - (X.sum() / size) ** 2 if sp.issparse(X) else X.var()
-        spread = {"laplacian": abs(variance) ** 0.5, "chi2": X.sum() / size}.get(
-            model.kernel, variance
-        )
-        return 1 / (X.shape[1] * spread) if spread else 1.0
-    return model.gamma
+        spread = X.shape[1] * (X.power(2).sum() / size - (X.sum() / size) ** 2)
+    else:
+        spread = X.shape[1] * X.var()
+    return 1 / spread if spread else 1.0
 
 
 def summed(term, A, B):
@@ -46,10 +55,8 @@ def ratio(top, bottom, otherwise):
 
 
 def kernel_block(model, gamma, A, B):
-    if model.kernel == "laplacian":
-        return np.exp(-gamma * summed(lambda a, b: abs(a - b), A, B))
-    if model.kernel == "chi2":
-        return np.exp(-gamma * summed(lambda a, b: ratio((a - b) ** 2, a + b, 0), A, B))
+    if model.kernel in DISTANCES:
+        return np.exp(-gamma * summed(DISTANCES[model.kernel], A, B))
     if model.kernel == "intersection":
         return summed(np.minimum, A, B)
     if model.kernel == "rbf" and not sp.issparse(A) and A.shape[1] <= 32:
@@ -69,13 +76,13 @@ def kernel_block(model, gamma, A, B):
     raise ValueError(f"The judge does not know the kernel {model.kernel!r}.")
 
 
-def kernel_product(model, X):
+def kernel_product(model, X, kept=slice(None)):
     """A function from rows and their coefficients to K[rows][:, rows] @ coefficients."""
     if callable(model.kernel) or model.kernel == "precomputed":
         K = dense(model.kernel(X, X) if callable(model.kernel) else X).astype(float)
         return lambda rows, coef: K[np.ix_(rows, rows)] @ coef
     X = sp.csr_array(X, dtype=float) if sp.issparse(X) else np.asarray(X, float)
-    gamma = gamma_of(model, X)
+    gamma = gamma_of(model, X[kept])
 
     def product(rows, coef):
         A = X[rows]
@@ -117,8 +124,6 @@ def pair_coefficients(model, labels, i, j, rows):
 
 def classifier_gaps(model, product, y, weights):
     labels = np.searchsorted(model.classes_, y)
-    if not is_nu(model):
-        weights = weights * model.class_weight_[labels]
     for i, j in combinations(range(len(model.classes_)), 2):
         rows = np.flatnonzero(((labels == i) | (labels == j)) & (weights > 0))
         sign, bound = np.where(labels[rows] == i, 1.0, -1.0), weights[rows]
@@ -128,7 +133,9 @@ def classifier_gaps(model, product, y, weights):
         elif abs(sign.sum()) == len(rows):
             yield 0.0
         elif is_nu(model):  # undo the rescaling: the alphas sum to nu times the weight
-            coef = coef * model.nu * bound.sum() / np.abs(coef).sum()
+            most = 2 * min(bound[sign > 0].sum(), bound[sign < 0].sum())
+            total = min(getattr(model, "nu_", model.nu) * bound.sum(), most)
+            coef = coef * total / np.abs(coef).sum()
             score = -product(rows, coef)
             first, second = sign > 0, sign < 0
             yield max(
@@ -199,7 +206,9 @@ def kkt_gaps(model, X, y=None, sample_weight=None):
     """The gap of each of the model's problems. It is infinite where a constraint is broken."""
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     weights = np.ones(n_rows) if sample_weight is None else np.asarray(sample_weight, float)
-    product = kernel_product(model, X)
+    if hasattr(model, "classes_"):
+        weights = weights * model.class_weight_[np.searchsorted(model.classes_, y)]
+    product = kernel_product(model, X, np.flatnonzero(weights > 0))
     if hasattr(model, "classes_"):
         return np.array(list(classifier_gaps(model, product, np.asarray(y), weights)))
     return np.array([single_gap(model, product, y, weights)])

@@ -19,8 +19,9 @@ from svmfast._common._threads import guarded_blas, serial_blas, thread_count
 from svmfast._common._types import Floats, Table
 from svmfast._estimators._base import KERNEL_CONSTRAINTS
 from svmfast._gram._features import count_features, polynomial_features
+from svmfast._gram._gamma import choose_kernel
 from svmfast._gram._kernel_blocks import every_row, stored_alike, tiled_blocks
-from svmfast._gram._kernels import FORMULAS, Kernel, choose_kernel
+from svmfast._gram._kernels import FORMULAS, Kernel
 from svmfast._solvers._eigen import least_eigenpair
 
 __all__ = ["MercerReport", "check_mercer", "gram", "polynomial_feature_map"]

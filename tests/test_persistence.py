@@ -17,7 +17,8 @@ from support import ESTIMATORS, recipe, target_for, values_of
 
 import svmfast
 from svmfast import SVC, from_sklearn
-from svmfast._estimators._stored import FORMAT_VERSION, OPTIONAL_KEYS, STORED_KEYS
+from svmfast._estimators._stored import STORED_KEYS
+from svmfast._upgrade import FORMAT_VERSION
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*prob.*deprecated:FutureWarning")
 X, t = recipe()
@@ -191,12 +192,14 @@ def test_released_signatures_still_hold(line):
         assert added.kind == added.VAR_KEYWORD or added.default is not added.empty
 
 
-PRIVATE_KEYS = {"_format_version", *STORED_KEYS, *OPTIONAL_KEYS}
+PRIVATE_KEYS = {"_format_version", *STORED_KEYS}
 
 
-def test_the_keys_of_format_1():
-    assert FORMAT_VERSION == 1
-    assert sorted(STORED_KEYS) == ["_callable", "_fitted_C", "_kernel", "_loaded"]
+def test_the_keys_of_format_2():
+    assert FORMAT_VERSION == 2
+    assert " ".join(sorted(STORED_KEYS)) == (
+        "_callable _fitted _in_parts _kernel _loaded _memory _primal"
+    )
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
@@ -214,4 +217,4 @@ def test_a_fresh_pickle_holds_the_listed_private_keys(example):
     model = cls(**params).fit(table, target_for(cls(), t, 3))
     model.predict(table)
     keys = {key for key in model.__getstate__() if key.startswith("_")}
-    assert keys - OPTIONAL_KEYS == PRIVATE_KEYS - OPTIONAL_KEYS - {"_loaded"}
+    assert keys - {"_in_parts"} == {"_callable", "_fitted", "_format_version", "_kernel"}

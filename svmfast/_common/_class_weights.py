@@ -8,14 +8,13 @@ import numpy as np
 from svmfast._common._types import Floats, Indices
 
 
-def class_weights(
-    class_weight: Any, classes: Any, labels: Indices, weights: Floats | None = None
-) -> Floats:
+def class_weights(class_weight: Any, classes: Any, labels: Indices, weights: Any = None) -> Floats:
     """A factor for each class. `labels` number the rows' classes. "balanced" counts each row by
     its entry of `weights`, if there are any, and gives 0 to a class without weight."""
     if isinstance(class_weight, str):
         totals = np.bincount(labels, weights, len(classes))
-        factors: Floats = totals.sum() / (len(classes) * np.where(totals > 0, totals, np.inf))
+        n_present = np.count_nonzero(totals)
+        factors: Floats = totals.sum() / (n_present * np.where(totals > 0, totals, np.inf))
         return factors
     if not class_weight:
         return np.ones(len(classes))

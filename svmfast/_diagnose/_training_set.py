@@ -69,7 +69,7 @@ class TrainingSet:
                 self.bounds = self.weights * model.class_weight_[self.labels]
         elif is_regressor(model):
             self.targets = _validation.check_targets(model, y, n_rows, np.float64)
-        C = getattr(model, "_fitted_C", getattr(model, "C", 1.0))
+        C = getattr(model, "_fitted", {}).get("C", getattr(model, "C", 1.0))
         self.bounds = _validation.box_bounds(C, self.bounds)
         self._coef = self.model.by_output()
         self.support = self._locate_support(X)

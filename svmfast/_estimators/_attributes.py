@@ -45,6 +45,8 @@ def attributes_of(model: Model, report: Report) -> dict[str, Any]:
     if model.n_support is not None:
         sigmoids = np.empty((0, 2)) if model.sigmoids is None else model.sigmoids
         attributes["probA_"], attributes["probB_"] = sigmoids.T.copy()
+    if report.nu is not None:
+        attributes["nu_"] = report.nu
     if model.formulation == "one_class":
         attributes["offset_"] = -model.intercept
     return attributes

@@ -18,14 +18,15 @@ from svmfast._common._digests import digests_of
 from svmfast._common._samples import as_stored, to_samples
 from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._common._threads import thread_count
-from svmfast._common._types import Floats, Table
+from svmfast._common._types import Floats, Indices, Table
 from svmfast._estimators._attributes import LARGE, attributes_of, model_of, public_sign, stamp_of
 from svmfast._estimators._docs import documented
 from svmfast._estimators._export import kernel_svm_to_sklearn
 from svmfast._estimators._given import SupportColumns, called_columns, narrowed, readable
 from svmfast._estimators._stored import StoredEstimator
-from svmfast._gram._called import CalledKernel, can_be_cut, training_matrix
-from svmfast._gram._kernels import KINDS, Kernel, as_linear, choose_kernel
+from svmfast._gram._called import CalledKernel, can_be_cut, own_rows, training_matrix
+from svmfast._gram._gamma import choose_kernel
+from svmfast._gram._kernels import KINDS, Kernel, as_linear
 from svmfast._model._expansion import Expansion
 from svmfast._model._model import Model
 from svmfast._solvers._problem import Outcome, Settings
@@ -58,7 +59,8 @@ _SCALING = "Consider pre-processing your data with StandardScaler or MinMaxScale
 class Setup(NamedTuple):
     """Checked data with its kernel: all that fits with different C have in common."""
 
-    X: Any
+    X: Any  # without the rows of weight 0, if the kernel is a formula
+    kept: Indices | None  # the caller's numbers of its rows, if some are left out
     targets: Targets
     kernel: Kernel  # the trainer may have a simpler one, on other samples
     trainer: Trainer
@@ -96,6 +98,7 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
     warm_start: bool
     n_threads: int | None
     _kernel: Kernel
+    _fitted: dict[str, float]  # C, nu and epsilon as the fit took them; absent if it was not ours
     _made: dict[str, Any]  # derived on first use, and never pickled
 
     # Set in a model from a LIBSVM file, which does not know its number of features. It holds,
@@ -143,8 +146,10 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         settings = Settings(float(self.tol), max_iter, bool(self.shrinking), cache_bytes)
 
         shared: SharedKernel
+        kept = None
         if callable(self.kernel) or self.kernel == "precomputed":
             if callable(self.kernel):
+                X = own_rows(X, targets.weights > 0)
                 called = called or training_matrix(self.kernel, X, cache_bytes)
             matrix = called.matrix if called else X
             if isinstance(matrix, np.ndarray):
@@ -154,13 +159,17 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
             kernel = Kernel("precomputed", 0.0, int(self.degree), float(self.coef0))
             shared = GivenKernel(kernel, matrix)
         else:
+            if not targets.weights.all():
+                kept = np.flatnonzero(targets.weights)
+                X = X[kept]
+                targets = targets.of_rows(kept)
             samples = to_samples(X, n_threads)
             kernel = choose_kernel(
                 self.kernel, self.gamma, self.degree, self.coef0, samples, n_threads
             )
             shared = TiledKernel(*as_linear(kernel, samples, n_threads), n_threads)
         trainer = Trainer(shared, settings, n_threads, bool(self.verbose))
-        return Setup(X, targets, kernel, trainer, bool(called and called.in_parts))
+        return Setup(X, kept, targets, kernel, trainer, bool(called and called.in_parts))
 
     def _goal(self) -> Goal:
         numbers = {
@@ -173,17 +182,20 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
     ) -> tuple[Model, Report]:
         goal = self._goal()
         model, report = solved or fit_model(setup.trainer, setup.X, setup.targets, goal, start)
-        self._adopt(attributes_of(model, report), setup.kernel, setup.X)
+        attributes = attributes_of(model, report)
+        if setup.kept is not None:
+            attributes["support_"] = setup.kept[model.support].astype(np.int32)
+        self._adopt(attributes, setup.kernel, setup.X)
         if setup.in_parts:
             self._in_parts = True
-        self._fitted_C, self._counts = goal.C, setup.trainer.counts
+        self._fitted = {"C": goal.C, "nu": report.nu or goal.nu, "epsilon": goal.epsilon}
+        self._counts = setup.trainer.counts
         return model, report
 
     def _adopt(self, attributes: dict[str, Any], kernel: Kernel, training_rows: Any = None) -> None:
         """Become a fitted model, from a fit or from another library."""
-        self.__dict__.pop("_loaded", None)
-        self.__dict__.pop("_in_parts", None)
-        self.__dict__.pop("_memory", None)
+        for stale in "_fitted", "_in_parts", "_loaded", "_memory":
+            self.__dict__.pop(stale, None)
         self.__dict__.update(attributes, _kernel=kernel, _made={})
         self._callable = (self.kernel, training_rows) if callable(self.kernel) else None
 
@@ -193,7 +205,7 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         digests, trainer.traces = None if setup.kernel.kind.given else digests_of(setup.X), {}
         if start is not None:
             shapes, memory = (before["shape_fit_"], self.shape_fit_), before.get("_memory")
-            start = recognise(start, *shapes, memory, trainer, setup.targets, digests)
+            start = recognise(start, *shapes, setup.kept, memory, trainer, setup.targets, digests)
         report = self._train(setup, start)[1]
         if memory := memory_of(trainer, digests):
             self._memory = memory
@@ -209,7 +221,8 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         if next(classes) != next(classes) or not np.isfinite(model.coef).all():
             return None
         C = self._goal().C
-        return Start(model, C / before.get("_fitted_C", C))  # a converted model does not know its C
+        old_C = before.get("_fitted", {}).get("C", C)  # a converted model does not know its C
+        return Start(model, C / old_C)
 
     def _remarks(self, report: Report) -> list[Warning]:
         outcome = report.outcome
@@ -224,7 +237,10 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
             f"{_SCALING}, a larger tol, or a smaller C, gamma or degree.",
         }[outcome]
         gap = report.gap.max()
-        return [ConvergenceWarning(f"{cause} The KKT gap is {gap:.3g}; tol is {self.tol:g}.")]
+        target = f"tol is {self.tol:g}"
+        if report.tol_factor < 1:
+            target += f", or {report.tol_factor * self.tol:.3g} at this problem's scale"
+        return [ConvergenceWarning(f"{cause} The KKT gap is {gap:.3g}; {target}.")]
 
     @property
     def coef_(self) -> Any:

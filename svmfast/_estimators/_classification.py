@@ -10,13 +10,10 @@ from svmfast._common._types import Floats, Indices
 from svmfast._estimators._base import C_CONSTRAINT, NU_CONSTRAINT
 from svmfast._estimators._docs import public
 from svmfast._estimators._voting import CLASSIFIER_CONSTRAINTS, VotingSVM
+from svmfast._gram._kernels import Kernel
 from svmfast._training._fit import Report
 from svmfast._training._formulations import largest_nu
-
-# NuSVC warns when its gap, in the units of the decision function, ends above this.
-_MAX_RESCALED_GAP = 0.1
-# No gap counts as less than this share of tol, which is also the solver's least margin.
-_LEAST_GAP = 1e-6
+from svmfast._training._margin import MAX_RESCALED_GAP
 
 _ONE_CLASS_LEFT = "all samples with positive weights belong to the same class"
 
@@ -72,12 +69,10 @@ class SVC(VotingSVM):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _weights(self, labels: Indices, weights: Floats) -> Floats:
-        bounds: Floats = weights * self.class_weight_[labels]
+    def _check_bounds(self, labels: Indices, bounds: Floats) -> None:
         kept = labels[bounds > 0]
         if not len(kept) or kept.min() == kept.max():
             raise ValueError(f"Invalid input - {_ONE_CLASS_LEFT}.")
-        return bounds
 
 
 @public
@@ -91,14 +86,17 @@ class NuSVC(VotingSVM):
     ----------
     nu : float, default=0.5
         At most this share of the rows is inside the margin, and at least this share are
-        support vectors.
+        support vectors. If the classes overlap so much that it leaves no margin, the fit takes the
+        smallest nu that has one, and warns.
     {kernel_parameters}
     class_weight : dict or "balanced", default=None
-        Has no effect, as in scikit-learn, and gives a warning. Use `sample_weight`.
+        Multiplies the weight of each class's rows. "balanced" makes every nu feasible.
     {classifier_parameters}
 
     Attributes
     ----------
+    nu_ : float
+        The nu of the fit. A pair of classes for which it is infeasible has its own largest.
     {classifier_attributes}
     {attributes}
 
@@ -135,29 +133,37 @@ class NuSVC(VotingSVM):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _weights(self, labels: Indices, weights: Floats) -> Floats:
-        totals = np.bincount(labels, weights)
+    def _check_bounds(self, labels: Indices, bounds: Floats) -> None:
+        totals = np.bincount(labels, bounds)
         totals = totals[totals > 0]
         if len(totals) < 2:
             raise ValueError(f"specified nu is infeasible: {_ONE_CLASS_LEFT}.")
         limit = largest_nu(totals.min(), totals.max())
         if self.nu > limit * (1 + 1e-9):
             raise ValueError(
-                f"specified nu is infeasible: with these class sizes the largest feasible nu is "
-                f"{limit:.10g}; got {self.nu}."
+                f"specified nu is infeasible: with these class sizes and weights the largest "
+                f"feasible nu is {limit:.10g}; got {self.nu}."
             )
-        return weights
+
+    def _adopt(self, attributes: dict[str, Any], kernel: Kernel, training_rows: Any = None) -> None:
+        super()._adopt({"nu_": self.nu, **attributes}, kernel, training_rows)
 
     def _remarks(self, report: Report) -> list[Warning]:
         remarks = super()._remarks(report)
-        if (self.class_weight_ != 1).any():
-            remarks.append(UserWarning("class_weight has no effect on NuSVC. Use sample_weight."))
-        gap = (np.maximum(report.gap, _LEAST_GAP * self.tol) / report.scale).max()
-        if gap > _MAX_RESCALED_GAP:
+        if self.nu_ > self.nu:
+            remarks.append(
+                UserWarning(
+                    f"At nu={self.nu:g} the classes overlap too much to leave a margin, so NuSVC "
+                    f"was fitted at nu_={self.nu_:.4g}, the smallest nu that has one. A larger nu "
+                    "often predicts better."
+                )
+            )
+        gap = (report.gap / report.scale).max()
+        if gap > MAX_RESCALED_GAP and not report.outcome:
             remarks.append(
                 ConvergenceWarning(
-                    "NuSVC found a zero margin, or one too thin for this tol: in the units of "
-                    f"decision_function the KKT gap is {gap:.3g}. Raise nu or lower tol."
+                    "NuSVC's margin is too thin for this tol: in the units of decision_function "
+                    f"the KKT gap is {gap:.3g}. Raise nu or lower tol."
                 )
             )
         return remarks

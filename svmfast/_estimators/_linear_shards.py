@@ -138,7 +138,9 @@ def map_rows(estimator: Any, method: str, X: Any, dtype: Any, width: int | None 
         {"drop_axis": 1} if width is None else {"chunks": (X.chunks[0], (width,))}
     )
     delayed = sys.modules["dask"].delayed(getattr(model, method), traverse=False)  # sent once
-    return lazy_predictions(X.map_blocks(_on_block, delayed, empty, dtype=dtype, meta=empty, **shape))
+    return lazy_predictions(
+        X.map_blocks(_on_block, delayed, empty, dtype=dtype, meta=empty, **shape)
+    )
 
 
 def _on_block(X: Any, method: Callable[[Any], Any], empty: Any) -> Any:

@@ -5,13 +5,11 @@ from typing import Any
 import numpy as np
 
 from svmfast._common._sklearn_private import QuickToClone
+from svmfast._upgrade import FORMAT_VERSION, upgraded
 
-# The layout of a pickled estimator. A change to it raises this and migrates in __setstate__.
-FORMAT_VERSION = 1
-# Beside these and the public attributes, it holds whatever users or their subclasses have set.
-STORED_KEYS = {"_fitted_C", "_callable", "_loaded", "_kernel"}
-# A model may lack these, and an older release ignores them.
-OPTIONAL_KEYS = {"_primal", "_in_parts", "_memory"}
+# The private keys that a pickle may hold. Beside them it holds the public attributes, and whatever
+# users or their subclasses have set. A change to them takes a migration in _upgrade.py.
+STORED_KEYS = {"_callable", "_fitted", "_in_parts", "_kernel", "_loaded", "_memory", "_primal"}
 DERIVED_KEYS = {"_made", "_counts"}  # our other private keys
 
 
@@ -38,11 +36,4 @@ class StoredEstimator(QuickToClone):
         return {**state, "_format_version": FORMAT_VERSION}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        version = state.pop("_format_version")
-        if version > FORMAT_VERSION:
-            raise ValueError(
-                f"This model was stored in format {version} by a newer svmfast; this release "
-                f"reads formats up to {FORMAT_VERSION}. Upgrade svmfast to open it."
-            )
-        self.__dict__.update(state)
+        self.__dict__.update(upgraded(state, type(self)))

@@ -43,8 +43,8 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
     random_state: Any
 
     @abc.abstractmethod
-    def _weights(self, labels: Indices, weights: Floats) -> Floats:
-        """Each row's bound on alpha at C=1, or 0 to drop it."""
+    def _check_bounds(self, labels: Indices, bounds: Floats) -> None:
+        """They are the rows' bounds on alpha at C=1. A bound of 0 drops its row."""
 
     def _wants_probability(self) -> bool:
         return self.probability != "deprecated" and bool(self.probability)  # type: ignore[comparison-overlap]
@@ -63,8 +63,10 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
                 "Is this a regression problem?"
             )
         labels = np.searchsorted(self.classes_, y).astype(np.int16)
-        self.class_weight_ = class_weights(self.class_weight, self.classes_, labels)
-        return Targets(labels, self._weights(labels, weights), n_classes)
+        self.class_weight_ = class_weights(self.class_weight, self.classes_, labels, weights > 0)
+        bounds = weights * self.class_weight_[labels]
+        self._check_bounds(labels, bounds)
+        return Targets(labels, bounds, n_classes, weights)
 
     def _goal(self) -> Goal:
         random = check_random_state(self.random_state) if self._wants_probability() else None

@@ -5,6 +5,7 @@ scales by a whole argument, tests `A is B` or returns a fixed matrix is asked fo
 scikit-learn would ask it. A few small calls tell the two kinds apart.
 """
 
+import copy
 import functools
 import math
 from collections.abc import Callable, Iterator
@@ -41,6 +42,22 @@ def _take(X: Any, rows: Indices) -> Any:
     if getattr(X, "format", None) in ("coo", "dia", "bsr") and not hasattr(X, "iloc"):
         return X.tocsr()[rows].asformat(X.format)
     return tuple(X[i] for i in rows) if type(X) is tuple else _safe_indexing(X, rows)
+
+
+def own_rows(X: Any, kept: Any) -> Any:
+    """A copy of the training samples for a model to keep, in which kept rows stand in for the
+    others. Objects that are neither arrays nor lists are shared, since a kernel may go by their
+    identity."""
+    if not can_be_cut(X):
+        return X
+    if not kept.all():
+        rows = np.arange(len(kept))
+        n_dropped = len(kept) - np.count_nonzero(kept)
+        rows[~kept] = np.resize(rows[kept], n_dropped)
+        X = _take(X, rows)
+    if type(X) in (list, tuple):
+        return type(X)(copy.copy(x) if isinstance(x, np.ndarray | list) else x for x in X)
+    return X.copy() if hasattr(X, "copy") else X.clone()  # polars has its own word
 
 
 class CalledBlocks(KernelBlocks):

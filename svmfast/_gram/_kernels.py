@@ -103,10 +103,6 @@ def _exponent_scale(kernel: Kernel) -> float:
     return 2 * math.log2(math.e) * kernel.gamma
 
 
-def _mean(samples: Samples, n_threads: int) -> float:
-    return float(samples.own_products(False, n_threads).mean()) / samples.n_features
-
-
 def _refuse_negative(kernel: Kernel, samples: Samples) -> None:
     if (lowest := samples.values.min(initial=0)) < 0:
         raise ValueError(
@@ -195,19 +191,6 @@ KINDS = {
     "tanimoto": Kind((), _tanimoto_roundoff, check=_refuse_tiny_rows, ratio=True),
 }
 FORMULAS = [name for name, kind in KINDS.items() if not kind.given]
-
-
-def choose_kernel(
-    name: str, gamma: str | float, degree: int, coef0: float, samples: Samples, n_threads: int
-) -> Kernel:
-    """Settle `gamma` on the training samples."""
-    if gamma == "auto":
-        gamma = 1 / samples.n_features
-    elif gamma == "scale":
-        variance = samples.sizes(n_threads).variance
-        spread = KINDS[name].spread(variance, lambda: _mean(samples, n_threads))
-        gamma = 1 / (samples.n_features * spread) if spread != 0 else 1.0
-    return Kernel(name, float(gamma), int(degree), float(coef0))
 
 
 def as_linear(kernel: Kernel, samples: Samples, n_threads: int) -> tuple[Kernel, Samples]:

@@ -26,7 +26,8 @@ from svmfast._estimators._base import BaseSVM, all_or_nothing
 from svmfast._estimators._docs import documented
 from svmfast._estimators._stored import StoredEstimator
 from svmfast._gram._called import CalledKernel, training_matrix
-from svmfast._gram._kernels import KINDS, Kernel, choose_kernel
+from svmfast._gram._gamma import choose_kernel
+from svmfast._gram._kernels import KINDS, Kernel
 from svmfast._search._dispatch import run_tasks
 from svmfast._search._grid import (
     Grid,

@@ -9,6 +9,7 @@ from svmfast._gram._kernels import Kernel, overflow_error
 from svmfast._model._model import Model
 from svmfast._solvers._problem import Outcome, Problems, Solutions
 from svmfast._training._formulations import POSERS, Goal, Targets
+from svmfast._training._margin import with_margin
 from svmfast._training._trainer import Trainer
 from svmfast._training._warm import Start, solve_warm
 
@@ -20,6 +21,8 @@ class Report(NamedTuple):
     n_steps: Indices
     scale: Floats  # the solver's units per unit of the decision function
     outcome: Outcome = Outcome.CONVERGED  # the worst
+    tol_factor: float = 1.0  # the solves aimed at this share of tol
+    nu: float | None = None  # the one that nu-SVC was solved at
 
 
 def fit_model(
@@ -28,7 +31,11 @@ def fit_model(
     """`trainer` holds the kernel on X. It can serve any number of fits."""
     problems, constant = POSERS[goal.formulation](goal, targets)
     solved = solve_warm(trainer, problems, start) if start else trainer.solve(problems)
-    return model_from(trainer.kernel.formula, X, targets, goal, problems, solved, constant)
+    nu = None
+    if problems.rescaled:
+        solved, nu = with_margin(trainer, problems, solved)
+    model, report = model_from(trainer.kernel.formula, X, targets, goal, problems, solved, constant)
+    return model, report._replace(nu=nu)
 
 
 def model_from(
@@ -59,4 +66,5 @@ def model_from(
         n_support=np.diff(np.searchsorted(used, problems.starts)) if targets.n_classes else None,
         sigmoids=solved.sigmoids if len(solved.sigmoids) else None,
     )
-    return model, Report(solved.gap, solved.n_steps, solved.scale, Outcome(solved.outcome.max()))
+    outcome = Outcome(solved.outcome.max())
+    return model, Report(solved.gap, solved.n_steps, solved.scale, outcome, problems.tol_factor)

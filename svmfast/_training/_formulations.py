@@ -10,6 +10,7 @@ from svmfast._solvers._problem import Folds, Problems
 
 N_FOLDS = 5  # of Platt scaling
 _FAR = 1e250  # a target further out has its row at the bound either way, and would overflow
+_LEAST_SPREAD = 1e-8  # of the targets' size; below it they are a constant and its rounding
 
 
 class Goal(NamedTuple):
@@ -26,6 +27,12 @@ class Targets(NamedTuple):
     y: Any  # class numbers, regression targets or None
     weights: Floats  # each row's bound at C=1; 0 drops it
     n_classes: int = 0
+    sample_weights: Floats | None = None  # without the classes' factors, for Platt's sigmoid
+
+    def of_rows(self, rows: Indices) -> "Targets":
+        y = None if self.y is None else self.y[rows]
+        sample_weights = None if self.sample_weights is None else self.sample_weights[rows]
+        return Targets(y, self.weights[rows], self.n_classes, sample_weights)
 
 
 def largest_nu(first_weight: float, second_weight: float) -> float:
@@ -43,9 +50,18 @@ def c_svc(goal: Goal, targets: Targets) -> tuple[Problems, float]:
         shuffled, fold = goal.folds.permutation(len(rows)), np.empty(len(rows), np.int8)
         fold[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(rows)) % N_FOLDS
         held_out = fold == np.arange(N_FOLDS)[:, None]
-        folds = Folds(np.where(held_out, 0, high), held_out.astype(np.float64))
+        folds = Folds(np.where(held_out, 0, high), held_out * _counts(targets, rows))
     starts = np.searchsorted(labels, np.arange(targets.n_classes + 1)).astype(np.int64)
     return Problems(rows, np.ones(len(rows)), np.zeros(len(rows)), high, starts, folds=folds), 0.0
+
+
+def _counts(targets: Targets, rows: Indices) -> Floats:
+    """How often each row counts for Platt's sigmoid. The mean is 1, since the unit of the weights
+    belongs to C and says nothing of how much evidence there is."""
+    if targets.sample_weights is None:
+        return np.ones(len(rows))
+    counts: Floats = targets.sample_weights[rows] / targets.sample_weights[rows].max()
+    return counts / counts.mean()
 
 
 def nu_svc(goal: Goal, targets: Targets) -> tuple[Problems, float]:
@@ -67,13 +83,17 @@ def epsilon_svr(goal: Goal, targets: Targets) -> tuple[Problems, float]:
 
     The coefficients sum to 0, so a constant in the targets belongs to the intercept. The median is
     taken out, since that leaves the usual target its digits however wild a few others are.
+
+    The gradient has the unit of the targets, so a small spread scales `tol` down with it.
     """
     bounds = box_bounds(goal.C, targets.weights)
     rows = _kept(bounds)
     y, high, starts = targets.y[rows], bounds[rows], np.array([0, len(rows)])
     middle = np.partition(y, len(y) // 2)[len(y) // 2]
     linear = 2 * (y / 2 - middle / 2).clip(-_FAR, _FAR)
-    return Problems(rows, linear, -high, high, starts, goal.epsilon), middle
+    spread = max(2 * np.abs(linear).mean(), _LEAST_SPREAD * abs(middle))
+    factor = min(float(spread), 1.0) or 1.0
+    return Problems(rows, linear, -high, high, starts, goal.epsilon, tol_factor=factor), middle
 
 
 def nu_svr(goal: Goal, targets: Targets) -> tuple[Problems, float]:
@@ -85,7 +105,8 @@ def nu_svr(goal: Goal, targets: Targets) -> tuple[Problems, float]:
     one, middle = epsilon_svr(goal, targets)
     rows, high, starts = np.tile(one.rows, 2), np.tile(one.high, 2), np.arange(3) * len(one.rows)
     linear, low = np.concatenate([one.linear, -one.linear]), np.zeros(len(rows))
-    return Problems(rows, linear, low, high, starts, share=goal.nu / 4, tol_factor=0.5), middle
+    factor = one.tol_factor / 2
+    return Problems(rows, linear, low, high, starts, share=goal.nu / 4, tol_factor=factor), middle
 
 
 def _kept(bounds: Floats) -> Indices:

@@ -23,13 +23,15 @@ def memory_of(trainer: Trainer, digests: Indices | None) -> dict[str, Any] | Non
     """The fit's traces with what they rest on, as plain data, if it left any."""
     if digests is None or not trainer.traces:
         return None
-    return {"kernel": tuple(trainer.kernel.formula), "digests": digests, "traces": trainer.traces}
+    traces = list(trainer.traces.items())
+    return {"kernel": tuple(trainer.kernel.formula), "digests": digests, "traces": traces}
 
 
 def recognise(
     start: Start,
     old_shape: tuple[int, ...],
     shape: tuple[int, ...],
+    kept: Indices | None,
     memory: dict[str, Any] | None,
     trainer: Trainer,
     targets: Targets,
@@ -38,11 +40,13 @@ def recognise(
     """Give the start its support vectors' places among the new rows, if enough have one.
 
     They are found by their digests and labels. Failing that, as when the columns were scaled again
-    or the kernel is the user's, data of the same shape is taken for the same rows.
+    or the kernel is the user's, data of the same shape is taken for the same rows. The places
+    count only the `kept` rows.
     """
     model, kernel = start.model, trainer.kernel
     assert model.support is not None
-    labels = targets.y if targets.n_classes else np.zeros(shape[0], np.intp)
+    labels = targets.y if targets.n_classes else np.zeros(len(targets.weights), np.intp)
+    unmoved = _among_kept(model.support, shape[0], kept)
     old_labels = _labels_of(model)
     if digests is not None and model.vectors is not None and old_shape[1:] == shape[1:]:
         parts = digests, digests_of(model.vectors), memory["digests"] if memory else digests[:0]
@@ -50,19 +54,31 @@ def recognise(
         identities = Identities(*np.split(first_equals(np.concatenate(parts)), ends[:2]))
         n_labels = np.int64(max(targets.n_classes, 1))
         keys = identities.new * n_labels + labels, identities.vectors * n_labels + old_labels
-        places = _match(*keys, model.support)
+        places = _match(*keys, unmoved)
         if _are_enough(places) and shape[0] <= _MAX_GROWTH * old_shape[0]:
             recall = None
             if memory and isinstance(kernel, TiledKernel):
                 old = Kernel(*memory["kernel"])
                 recall = Recall(
-                    memory["traces"], identities, model.vectors, old, kernel, trainer.n_threads
+                    dict(memory["traces"]),
+                    identities,
+                    model.vectors,
+                    old,
+                    kernel,
+                    trainer.n_threads,
                 )
             return start._replace(places=places, recall=recall)
-    if old_shape != shape or not ((model.support >= 0) & (model.support < shape[0])).all():
+    if old_shape != shape:
         return None
-    places = np.where(labels[model.support] == old_labels, model.support, -1)
+    places = np.where(labels[unmoved] == old_labels, unmoved, -1)
     return start._replace(places=places) if _are_enough(places) else None
+
+
+def _among_kept(rows: Indices, n_rows: int, kept: Indices | None) -> Indices:
+    """Each row's place among the kept ones, or -1."""
+    every = np.arange(n_rows) if kept is None else kept
+    places = np.searchsorted(every, rows)
+    return np.where(every.take(places, mode="clip") == rows, places, -1)
 
 
 def _labels_of(model: Model) -> Indices:
@@ -77,7 +93,6 @@ def _are_enough(places: Indices) -> bool:
 def _match(keys: Indices, sought: Indices, hints: Indices) -> Indices:
     """A place of its own for each sought key, or -1. A hint that is right is taken, so that
     repeated rows which have not moved keep their own coefficients."""
-    hints = hints.clip(0, len(keys) - 1)
     places = np.where(keys[hints] == sought, hints, -1)
     rest = np.flatnonzero(places < 0)
     rest = rest[np.argsort(sought[rest], kind="stable")]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from svmfast._common._threads import let_signals_in, run_team
-from svmfast._common._types import Floats, Poll
+from svmfast._common._types import Floats, Indices, Poll
 from svmfast._gram._held import HeldPair, SideBlocks
 from svmfast._smo import Solver, block_bytes
 from svmfast._solvers._batch import Batch
@@ -77,6 +77,9 @@ class Trainer:
             constant = problems.sums(solutions.coef * along)
             solutions.intercept[:] -= constant + total * kernel.centre_square
         return solutions._replace(coef=merger.share_out(solutions.coef)) if merger else solutions
+
+    def block(self, rows: Indices, columns: Indices) -> Floats:
+        return self.kernel.blocks(1, let_signals_in).block(rows, columns)
 
     def _share_out(self, job: Job, plan: Plan) -> None:
         """Tasks run side by side, largest first, which leaves no thread waiting for another's

@@ -89,7 +89,7 @@ def test_traces_stay_within_their_errors_from_fit_to_fit(all_large, shape, estim
         t[rows[:10]] *= -1
         y, weights = target_for(model, t[rows]), np.where(rows % 100 == seed % 7, 0.5, 1)
         assert_optimal(model.set_params(gamma=gamma).fit(X[rows], y, weights), X[rows], y, weights)
-        for own, coef, sums, errors in getattr(model, "_memory", {}).get("traces", {}).values():
+        for _, (own, coef, sums, errors) in getattr(model, "_memory", {}).get("traces", []):
             A = X[rows][own]
             truth = np.exp(-gamma * cdist(A, A[coef != 0], "sqeuclidean")) @ coef[coef != 0]
             assert (np.abs(sums - truth) <= errors + 1e-12).all()
