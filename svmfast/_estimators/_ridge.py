@@ -85,7 +85,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
     dual_coef_ : ndarray of shape (n_samples,) or (n_samples, n_targets)
         Each training row's coefficient.
     X_fit_ : {ndarray, sparse matrix} of shape (n_samples, n_features)
-        The training samples, not copied. For kernel="precomputed", their kernel matrix.
+        A copy of the training samples, in which each row of weight 0 is replaced by a fitted row.
+        For kernel="precomputed", their kernel matrix, with zeros for those rows and columns.
     {features}
 
     Examples
@@ -131,8 +132,11 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
             X, y = validate_data(self, given, y, accept_sparse="csr", multi_output=True)
             refuse_missing_numbers(given, X, "X")
             y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+            weights = _validation.check_weights(sample_weight, len(y))
+            copy_of = _copy_of_matrix if self.kernel == "precomputed" else _copy_of_rows
+            X = copy_of(X, weights > 0)
             self._primal, skew = None, self._asymmetry(X)
-            coef, remark = self._solve(X, y.reshape(len(y), -1), sample_weight, skew)
+            coef, remark = self._solve(X, y.reshape(len(y), -1), weights, skew)
             self.dual_coef_, self.X_fit_ = coef.reshape(y.shape), X
         warn_if_asymmetric(skew, "the fit is no ridge regression", stacklevel=2)
         if remark is not None:
@@ -153,28 +157,36 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         given = _sound(X)
         X = validate_data(self, given, accept_sparse="csr", reset=False)
         refuse_missing_numbers(given, X, "X")
+        return self._outputs(X).reshape(-1, *np.shape(self.dual_coef_)[1:])
+
+    def _outputs(self, X: Any) -> Floats:
+        """For checked X, a column for each target."""
         coef, n_fit = np.asarray(self.dual_coef_, np.float64), self.X_fit_.shape[0]
         if len(coef) != n_fit or self.X_fit_.shape[1] != X.shape[1]:  # compiled code trusts them
             raise ValueError("The internal representation of KernelRidge was altered")
         with serial_blas():
-            values = self._values(X, coef.reshape(n_fit, -1))
-        return values.reshape(-1, *coef.shape[1:])
+            return self._values(X, coef.reshape(n_fit, -1))
+
+    def _feature_weights(self, coef: Floats) -> Floats | None:
+        """The weights of a fit on the kernel's own features, if they still stand for `coef`."""
+        kernel = self._as_polynomial(self.X_fit_)
+        primal = self._primal
+        if primal and primal["kernel"] == kernel and np.array_equal(primal["dual"], coef):
+            return np.asarray(primal["w"])
+        return None
 
     def _values(self, X: Any, coef: Floats) -> Floats:
-        kernel, primal, n_rows = self._as_polynomial(X), self._primal, X.shape[0]
+        kernel = self._as_polynomial(X)
+        n_rows = X.shape[0]
         if self.kernel == "precomputed":
             parts = pieces(
                 n_rows, min(NUMBERS, BLAS_OPERATIONS / coef.shape[1]) * n_rows / (1 + X.size)
             )
             return np.vstack([X[rows] @ coef for rows in parts])
         blocks = self._blocks(X, self.X_fit_)  # which refuses an X that would overflow
-        if (
-            kernel
-            and primal
-            and primal["kernel"] == kernel
-            and np.array_equal(primal["dual"], coef)
-        ):
-            table, w = _validation.own_table(X), primal["w"]
+        w = self._feature_weights(coef)
+        if kernel and w is not None:
+            table = _validation.own_table(X)
             parts = pieces(n_rows, min(NUMBERS, BLAS_OPERATIONS / coef.shape[1]) / len(w))
             return np.vstack([polynomial_features(kernel, table[rows]) @ w for rows in parts])
         return blocks.product(every_row(n_rows), every_row(len(coef)), coef)
@@ -189,10 +201,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         return asymmetry(self._blocks(X, X).block(some, some.copy()), 1)
 
     def _solve(
-        self, X: Any, y: Floats, sample_weight: Any, skew: float
+        self, X: Any, y: Floats, weights: Floats, skew: float
     ) -> tuple[Floats, Warning | None]:
         alphas = self._alphas(y.shape[1])
-        weights = _validation.check_weights(sample_weight, len(y))
         rows = np.flatnonzero(weights).astype(np.int32)
         # As in scikit-learn, a callable is taken to be symmetric, and asked for one triangle.
         symmetric = skew <= _SYMMETRIC or callable(self.kernel)
@@ -277,6 +288,35 @@ def _needs_features(kernel: Kernel, X: Table, weights: Floats, alphas: Floats) -
     with np.errstate(all="ignore"):
         diagonal = (kernel.gamma * as_stored(X).squared_norms(1) + kernel.coef0) ** kernel.degree
         return bool(0 < alphas.min() < _LEAST_ALPHA * (weights * diagonal).sum())
+
+
+def _copy_of_rows(X: Any, fitted: Any) -> Any:
+    """X with a fitted row in place of each other one. Zeros could lie outside the kernel's domain,
+    or so far from the data that distances lose their digits."""
+    candidates = np.flatnonzero(fitted)
+    if sp.issparse(X):
+        shortest = candidates[np.diff(X.indptr)[candidates].argmin()]
+        return X[np.where(fitted, np.arange(len(fitted)), shortest)]
+    copy = np.empty(X.shape, X.dtype)
+    for rows in pieces(len(X), NUMBERS / X.shape[1]):
+        copy[rows] = X[rows]
+        copy[rows][~fitted[rows]] = X[candidates[0]]
+    return copy
+
+
+def _copy_of_matrix(K: Any, fitted: Any) -> Any:
+    """A kernel matrix with zeros in the rows and columns that are not fitted."""
+    if K.shape[0] != K.shape[1]:
+        raise ValueError(f"A precomputed kernel matrix must be square; got shape {K.shape}.")
+    if sp.issparse(K):
+        copy = K.copy()
+        copy.data[~(np.repeat(fitted, np.diff(K.indptr)) & fitted[K.indices])] = 0
+        copy.eliminate_zeros()
+        return copy
+    copy = np.zeros(K.shape, K.dtype)
+    for rows in pieces(len(K), NUMBERS / len(K)):
+        np.copyto(copy[rows], K[rows], where=fitted[rows, None] & fitted)
+    return copy
 
 
 def _sound(X: Any) -> Any:
