@@ -9,12 +9,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmfast._common._replace import replaced
 from svmfast._estimators._docs import public
+from svmfast._estimators._export import check_subclass, public_class
 from svmfast._estimators._ridge import KernelRidge
 from svmfast._estimators._twins import TWINS, as_ours, as_theirs, check_kernel, is_fitted
 from svmfast._search._search import BaseSearch
 
-# A subclass with its own version of one of these is another model than its base's twin.
-_BEHAVIOUR = "fit", "predict", "decision_function", "predict_proba", "score_samples", "_get_kernel"
 _SEARCH_RESULTS = (
     "best_estimator_",
     "best_index_",
@@ -45,7 +44,8 @@ def to_sklearn(model: Any) -> Any:
     Raises
     ------
     ValueError
-        If scikit-learn cannot express a part of the model. The message names the part.
+        If scikit-learn cannot express a part of the model, or would round its predictions
+        otherwise. The message says which.
     """
     if isinstance(model, (*TWINS, BaseSearch)):
         check_is_fitted(model)
@@ -58,9 +58,7 @@ def to_sklearn(model: Any) -> Any:
         for ours in TWINS:
             if isinstance(thing, ours):
                 found.append(thing)
-                _check_subclass(thing, ours)
-                _check_ties(thing)
-                return _with_requests(thing, as_theirs(thing, ours))
+                return as_theirs(thing, ours)
         if (inspect.isclass(thing) or inspect.isfunction(thing)) and _is_ours(thing):
             raise ValueError(f"scikit-learn has no counterpart of {_name(thing)}.")
         return None
@@ -91,12 +89,13 @@ def from_sklearn(model: Any) -> Any:
     Raises
     ------
     ValueError
-        If it holds a subclass with its own way to fit or predict. The message names it.
+        If it holds a subclass with its own way to fit or predict, or a model whose predictions
+        rest on scikit-learn's rounding. The message says which.
     """
     for ours, theirs in TWINS.items():
-        if isinstance(model, theirs):
+        if isinstance(model, theirs) and not isinstance(model, ours):
             check_is_fitted(model)
-            if ours is not KernelRidge:  # it shares no array, and may be of any subclass
+            if ours is not KernelRidge:  # it shares no array, so it needs no second copy
                 return as_ours(model, ours)
     found = []
 
@@ -104,8 +103,7 @@ def from_sklearn(model: Any) -> Any:
         for ours, theirs in TWINS.items():
             if isinstance(thing, theirs) and not isinstance(thing, ours):
                 found.append(thing)
-                _check_subclass(thing, theirs)
-                return _with_requests(thing, as_ours(thing, ours))
+                return as_ours(thing, ours)
         return None
 
     converted = replaced(model, replace)
@@ -126,34 +124,9 @@ def _is_ours(thing: Any) -> bool:
     return any(str(home.__module__).partition(".")[0] == "svmfast" for home in homes)
 
 
-def _check_subclass(estimator: Any, base: type) -> None:
-    cls = type(estimator)
-    for name in _BEHAVIOUR:
-        if inspect.getattr_static(cls, name, None) is not inspect.getattr_static(base, name, None):
-            raise ValueError(
-                f"{_name(cls)} has its own {name}, which a plain {base.__name__} would lose."
-            )
-
-
-def _check_ties(estimator: Any) -> None:
-    order = list((getattr(estimator, "_loaded", None) or {}).get("label_order", ()))
-    if len(order) > 2 and order != sorted(order):
-        raise ValueError(
-            "This model gives tied votes to the earlier label of its LIBSVM file, and a converted "
-            "one would give them to the lowest. To accept that, call its own to_sklearn method."
-        )
-
-
-def _with_requests(source: Any, target: Any) -> Any:
-    """Keep what `set_fit_request` and its like have set."""
-    if "_metadata_request" in vars(source):
-        target._metadata_request = source._metadata_request
-    return target
-
-
 def _grid_search(search: Any, tried: Any) -> Any:
     """GridSearchCV with the settings and results of `search`, over the candidates of `tried`."""
-    _check_subclass(search, next(c for c in type(search).__mro__ if c.__module__ == "svmfast"))
+    check_subclass(search, public_class(search))
     candidates, model = tried.cv_results_["params"], search._model()
     for candidate in candidates:
         check_kernel(type(model), candidate.get("kernel"))

@@ -161,8 +161,8 @@ def test_kernel_ridge(kernel, table):
         assert_allclose(other.predict(table), model.predict(table), atol=accuracy)
 
 
-def test_a_ridge_that_scikit_learn_would_round_away_gets_a_warning():
-    with pytest.warns(UserWarning, match="loses digits at alpha=1e-12"):
+def test_a_ridge_that_scikit_learn_would_round_away_is_refused():
+    with pytest.raises(ValueError, match="would predict differently in scikit-learn"):
         to_sklearn(KernelRidge(alpha=1e-12).fit(X * 100, t))
 
 

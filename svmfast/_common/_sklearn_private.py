@@ -5,7 +5,6 @@ import functools
 import inspect
 import os
 import sys
-import warnings
 from typing import Any
 
 import numpy as np
@@ -66,13 +65,18 @@ def _parameter_names(cls: Any, constructor: Any) -> list[str]:
 def check_parameters(estimator: Any, constraints: dict[str, Any]) -> None:
     """Raise scikit-learn's InvalidParameterError for a value outside its constraint."""
     values = {name: getattr(estimator, name) for name in constraints}
+    check_values(values, constraints, type(estimator).__name__)
+
+
+def check_values(values: dict[str, Any], constraints: dict[str, Any], owner: str) -> None:
+    """`check_parameters`, for values that have been read already."""
     # Checking them all takes as long as a small fit, so plain values that have passed are skipped.
     passed = _passed.setdefault(id(constraints), (constraints, set()))[1]
     plain = {(name, type(v), v) for name, v in values.items() if type(v) in _PLAIN}
     if len(plain) < len(values) or not plain <= passed:
         skipped = {name for name, _, _ in plain & passed}
         unseen = {name: value for name, value in values.items() if name not in skipped}
-        validate_parameter_constraints(constraints, unseen, type(estimator).__name__)
+        validate_parameter_constraints(constraints, unseen, owner)
         if len(passed) < _MAX_PASSED:
             passed |= plain
 
@@ -106,11 +110,12 @@ def build_twin(estimator: Any, name: str, model: Any, training_rows: Any) -> Any
     if "probability" in defaults and not wants_probability:
         twin.probability = defaults["probability"]  # any other value warns at its next fit
     if "probability" not in defaults and wants_probability:
-        warnings.warn(
-            f"This scikit-learn's {name} has no probability=True, so the converted model has no "
-            "predict_proba. Calibrate it with CalibratedClassifierCV, or keep svmfast's model.",
-            stacklevel=4,
+        raise ValueError(
+            f"This scikit-learn's {name} has no probability=True, so the converted model would "
+            "have no predict_proba. Call set_params(probability=False) first, or keep svmfast's "
+            "model."
         )
+    if "probability" not in defaults:
         model = model._replace(sigmoids=None)
     fill_twin(twin, estimator, model, training_rows)
     return twin
@@ -118,7 +123,10 @@ def build_twin(estimator: Any, name: str, model: Any, training_rows: Any) -> Any
 
 def fill_twin(twin: Any, estimator: Any, model: Any, training_rows: Any) -> None:
     """Give scikit-learn's SVM a copy of the fit of `estimator`, whose Model is `model`."""
-    vars(twin).update(_shared_state(estimator))
+    state = _shared_state(estimator)
+    for name in "support_vectors_", "dual_coef_":
+        narrow_indices(state[name])
+    vars(twin).update(state)
     # Its private arrays have the Model's sign.
     twin._dual_coef_, twin._intercept_ = copy.deepcopy((twin.dual_coef_, model.intercept))
     (twin._dual_coef_.data if sp.issparse(model.vectors) else twin._dual_coef_).flat = model.coef
@@ -131,6 +139,19 @@ def fill_twin(twin: Any, estimator: Any, model: Any, training_rows: Any) -> None
     twin._gamma, twin._sparse = model.kernel.gamma, sp.issparse(model.vectors)
     if training_rows is not None:
         twin._BaseLibSVM__Xfit = training_rows
+
+
+def narrow_indices(table: Any) -> None:
+    """Give a CSR table 32-bit indices, the only ones that scikit-learn's compiled code reads."""
+    if not sp.issparse(table):
+        return
+    if max(table.nnz, *table.shape) > np.iinfo(np.int32).max:
+        raise ValueError(
+            f"scikit-learn's sparse models have 32-bit indices, which cannot hold {table.nnz:,} "
+            f"entries in {table.shape[1]:,} columns."
+        )
+    table.indices = table.indices.astype(np.int32, copy=False)
+    table.indptr = table.indptr.astype(np.int32, copy=False)
 
 
 def drop_sigmoids(twin: Any) -> None:

@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmfast._common._types import Floats
 from svmfast._estimators._ridge import KernelRidge
-from svmfast._estimators._twins import warn_of_drift
 from svmfast._gram._kernels import Kernel
 from svmfast._onnx._context import options_in_context
 from svmfast._onnx._graph import Graph, check_kernel
@@ -32,8 +31,6 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
     model, graph = operator.raw_operator, Graph(scope, container)
     options_in_context(scope, container, model)  # for its refusals: the scores are always raw
     kernel, vectors, coef, intercept = _parts(model)
-    if isinstance(model, KernelRidge):
-        warn_of_drift(model)
     sums = _sums(graph, graph.read(operator.inputs[0]), kernel, vectors, coef)
     values = graph.node("Add", sums, intercept)
     graph.write(values, operator.outputs[-1])

@@ -1,6 +1,7 @@
 """The methods that scikit-learn's classes get. An instance holds scikit-learn's state throughout,
 and one of our estimators does the work."""
 
+import copy
 import functools
 import inspect
 import weakref
@@ -10,24 +11,41 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from svmfast._common._sklearn_private import (
-    check_parameters,
-    coefficients_in_use,
+    check_values,
     constraints_of,
     fill_twin,
     private_numbers,
 )
 from svmfast._estimators._base import BaseSVM
+from svmfast._estimators._export import private_overrides
 from svmfast._estimators._ridge import KernelRidge
-from svmfast._estimators._twins import TWINS, from_twin, is_fitted
+from svmfast._estimators._twins import (
+    RIDGE_FIT,
+    TWINS,
+    check_same_ridge,
+    check_same_svm,
+    is_fitted,
+    rows_for_sklearn,
+    svm_like,
+)
 
 Method = Callable[..., Any]
 # What a fit may leave unset, so that an earlier fit's must go.
 _OPTIONAL = "feature_names_in_", "n_features_in_", "_primal"
+# The parameters that scikit-learn's SVMs read again at each prediction.
+_READ_TO_PREDICT = (
+    "kernel",
+    "degree",
+    "coef0",
+    "probability",
+    "break_ties",
+    "decision_function_shape",
+)
+_RIDGE_STATE = *KernelRidge().get_params(), *RIDGE_FIT, "_primal"
 
 
 def methods() -> Iterator[tuple[type, str, Any]]:
@@ -40,6 +58,9 @@ def methods() -> Iterator[tuple[type, str, Any]]:
         for name in "predict", "decision_function", "predict_proba":
             if hasattr(theirs, name):
                 yield theirs, name, _instead_of(theirs, name, _predictor(ours, name))
+        yield theirs, "__getstate__", _checked_getstate(ours, theirs)
+        yield theirs, "__copy__", _copy
+        yield theirs, "__deepcopy__", _deep_copy
 
 
 def _instead_of(theirs: type, name: str, method: Method) -> Any:
@@ -48,7 +69,10 @@ def _instead_of(theirs: type, name: str, method: Method) -> Any:
 
     @functools.wraps(original)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
-        usable = _keeps_internals(type(self), theirs) and (name == "fit" or _can_predict(self))
+        # A subclass that overrides a private method, such as `_get_kernel`, needs its caller.
+        usable = not private_overrides(type(self), theirs) and (name == "fit" or _can_predict(self))
+        if name == "predict" and _breaks_ties(self):
+            usable = False
         return (method if usable else original)(self, *args, **kwargs)
 
     if inspect.isfunction(descriptor):
@@ -62,38 +86,40 @@ def _can_predict(twin: Any) -> bool:
     return is_fitted(twin) and not callable(twin.kernel)
 
 
-def _keeps_internals(cls: type, base: type) -> bool:
-    """A subclass that overrides a private method, such as `_get_kernel`, needs the code that
-    calls it."""
-    return not any(
-        name[0] == "_" != name[1:2] and inspect.isfunction(getattr(base, name, None))
-        for each in cls.__mro__[: cls.__mro__.index(base)]
-        for name in vars(each)
-    )
+def _breaks_ties(svm: Any) -> bool:
+    """scikit-learn's `predict` then asks `decision_function`, which a subclass may override."""
+    return bool(getattr(svm, "break_ties", False)) and len(getattr(svm, "classes_", ())) > 2
 
 
 def _fitter(ours: Any, theirs: Any) -> Method:
-    constraints, names = constraints_of(theirs), list(theirs().get_params())
+    constraints = constraints_of(theirs)
+    defaults = theirs().get_params()
 
     def fit(self: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        check_parameters(self, constraints)  # the result must be a model that scikit-learn knows
-        params = {name: getattr(self, name) for name in names}
+        params = {name: getattr(self, name, default) for name, default in defaults.items()}
+        # The result must be a model that scikit-learn knows.
+        check_values(params, constraints, type(self).__name__)
         if ours is not KernelRidge:
             # scikit-learn's fit draws one number. Without it, a seeded program's later draws shift.
             seed = check_random_state(self.random_state).randint(np.iinfo("i").max)
             if not isinstance(params.get("random_state", 0), Integral):
                 params["random_state"] = seed
         model = ours(**params).fit(X, y, sample_weight)
-        for name in _OPTIONAL:
-            vars(self).pop(name, None)
+        if ours is KernelRidge:
+            model.X_fit_ = rows_for_sklearn(model)
         if isinstance(model, BaseSVM):
             fill_twin(self, model, model._model(), model._callable and model._callable[1])
             self.kkt_gap_ = model.kkt_gap_
+            if hasattr(model, "nu_"):
+                self.nu_ = model.nu_
             if _can_predict(self):
                 _remember(self, model)
         else:
             fitted = {k: v for k, v in vars(model).items() if k.endswith("_") or k in _OPTIONAL}
             vars(self).update(fitted)
+        for name in _OPTIONAL:
+            if name not in vars(model):
+                vars(self).pop(name, None)
         return self
 
     return fit
@@ -101,19 +127,55 @@ def _fitter(ours: Any, theirs: Any) -> Method:
 
 def _predictor(ours: Any, name: str) -> Method:
     def predict(self: Any, X: Any) -> Any:
-        if ours is KernelRidge:  # which keeps the same attributes, and nothing made from them
-            model: Any = KernelRidge()
-            vars(model).update(vars(self))
-        else:
-            model = _stand_in(self)
+        model = _ridge_like(self) if ours is KernelRidge else _stand_in(self)
         return getattr(model, name)(X)
 
     return predict
 
 
+def _ridge_like(theirs: Any) -> KernelRidge:
+    """Ours keeps the same attributes, and nothing made from them. A subclass may hold them as
+    properties or on its class."""
+    ours = KernelRidge()
+    for name in _RIDGE_STATE:
+        if hasattr(theirs, name):
+            setattr(ours, name, getattr(theirs, name))
+    return ours
+
+
+def _checked_getstate(ours: Any, theirs: Any) -> Method:
+    """A pickle may be opened without the patch, so our fit must predict the same there."""
+    original = theirs.__getstate__
+    destination = "scikit-learn without the patch, where its pickle may be opened"
+
+    def getstate(self: Any) -> Any:
+        is_our_fit = ("_primal" if ours is KernelRidge else "kkt_gap_") in vars(self)
+        if is_our_fit and _can_predict(self) and not private_overrides(type(self), theirs):
+            if ours is KernelRidge:
+                check_same_ridge(_ridge_like(self), self, destination)
+            else:
+                check_same_svm(_stand_in(self), destination)
+        return original(self)
+
+    return getstate
+
+
+def _copy(estimator: Any) -> Any:
+    """A copy stays under the patch, so it skips the check that a pickle gets."""
+    other = object.__new__(type(estimator))
+    vars(other).update(vars(estimator))
+    return other
+
+
+def _deep_copy(estimator: Any, memo: dict[int, Any]) -> Any:
+    other = memo[id(estimator)] = object.__new__(type(estimator))
+    vars(other).update(copy.deepcopy(vars(estimator), memo))
+    return other
+
+
 # By the id of a living SVM of scikit-learn's: our model for it, and its attributes and small arrays
 # at that time. They are kept here so that no pickle holds them.
-_stand_ins: dict[int, tuple[Any, dict[str, Any], list[bytes]]] = {}
+_stand_ins: dict[int, tuple[Any, dict[str, Any], list[Any]]] = {}
 
 
 def _stand_in(twin: Any) -> Any:
@@ -127,9 +189,7 @@ def _stand_in(twin: Any) -> Any:
             and np.array_equal(_numbers(model.support_vectors_), _numbers(twin.support_vectors_))
         ):
             return model
-    model = from_twin(twin)
-    sign = -1 if is_classifier(twin) and len(twin.classes_) == 2 else 1
-    model.dual_coef_, model.intercept_ = (sign * each for each in coefficients_in_use(twin))
+    model = svm_like(twin)
     _remember(twin, model)
     return model
 
@@ -141,9 +201,10 @@ def _remember(twin: Any, model: Any) -> None:
     _stand_ins[id(twin)] = model, attributes, _contents(twin)
 
 
-def _contents(twin: Any) -> list[bytes]:
+def _contents(twin: Any) -> list[Any]:
     arrays = *private_numbers(twin), getattr(twin, "classes_", ())
-    return [_numbers(each).tobytes() for each in arrays]
+    settings = [getattr(twin, name, None) for name in _READ_TO_PREDICT]  # properties, too
+    return settings + [_numbers(each).tobytes() for each in arrays]
 
 
 def _numbers(table: Any) -> Any:

@@ -1,0 +1,114 @@
+"""Checking that a model which leaves for other arithmetic predicts the same there."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmfast._common._threads import serial_blas, thread_count
+from svmfast._common._types import Floats, Table
+from svmfast._gram._kernel_blocks import every_row, stored_alike, tiled_blocks
+from svmfast._model._expansion import Expansion
+from svmfast._model._model import Model
+
+# An output may move by this share of its standard deviation: a tenth of the default tol, where
+# the margin is 1.
+_TOLERANCE = 1e-4
+# An output that is constant on the rows has no deviation. It may move by float64's rounding of
+# a sum: these shares of its own size, of its intercept, and of coefficients up to a total of 1.
+_OUTPUT_ROUNDING = 1e-12
+_INTERCEPT_ROUNDING = 1e-14
+_COEF_ROUNDING = 1e-10
+# Rounding errors are alike from row to row, so few rows show them. A large model gets as many as
+# take about 0.1 s in scalar code.
+_MAX_ROWS = 64
+_MIN_ROWS = 4
+_MAX_OPERATIONS = 1e8
+
+
+def sample_rows(vectors: Table, n_coefficients: int) -> Table:
+    """A copy of a few of a model's stored rows, evenly spaced from the first to the last."""
+    affordable = int(_MAX_OPERATIONS / (1 + vectors.size + 10 * n_coefficients))
+    count = min(max(affordable, _MIN_ROWS), _MAX_ROWS, vectors.shape[0])
+    return vectors[np.linspace(0, vectors.shape[0] - 1, count).astype(np.intp)]
+
+
+def _outputs(model: Model, rows: Table) -> Floats:
+    """A row for each of the `rows`, and a column for each output."""
+    n_threads = thread_count(None)
+    return Expansion(model, rows.shape[1], n_threads).exact(rows, n_threads).T
+
+
+def check_same_outputs(model: Model, other: Callable[[Table], Floats], destination: str) -> None:
+    """Raise a ValueError unless `other` gives the model's outputs, on some of its vectors."""
+    if model.vectors is None or not model.vectors.shape[0]:
+        return
+    rows = sample_rows(model.vectors, model.coef.size)
+    expected = _outputs(model, rows)
+    with serial_blas(), np.errstate(all="ignore"):
+        found = other(rows)
+    check_same_values(expected, found, model.coef, model.intercept, destination)
+
+
+def check_same_in_libsvm(model: Model, destination: str, written: Model | None = None) -> None:
+    """For LIBSVM and scikit-learn's SVMs. `written` is the model as they get it, if that rounds."""
+    check_same_outputs(model, functools.partial(_libsvm_outputs, written or model), destination)
+
+
+def _libsvm_outputs(model: Model, rows: Table) -> Floats:
+    """LIBSVM takes dot products of the rows as they are, and distances from their differences. It
+    adds an output's terms one after another, as a sparse product does."""
+    kernel = model.kernel
+    assert model.vectors is not None
+    if kernel.name == "rbf":
+        n_threads = thread_count(None)
+        blocks = tiled_blocks(kernel, *stored_alike(rows, model.vectors, n_threads), n_threads)
+        K = blocks.block(every_row(rows.shape[0]), every_row(model.vectors.shape[0])).T
+    else:
+        K = _dot_products(model.vectors, rows)
+    if kernel.name == "poly":
+        K = (kernel.gamma * K + kernel.coef0) ** kernel.degree
+    elif kernel.name == "sigmoid":
+        K = np.tanh(kernel.gamma * K + kernel.coef0)
+    outputs: Floats = (model.by_output() @ K).T + model.intercept
+    return outputs
+
+
+def _dot_products(vectors: Table, rows: Table) -> Floats:
+    if not sp.issparse(rows):
+        return np.asarray(vectors @ rows.T)
+    used = np.unique(rows.indices)  # a transpose would take memory for every column
+    return np.asarray((_columns(vectors, used) @ _columns(rows, used).T).toarray())
+
+
+def _columns(table: Any, chosen: Any) -> Any:
+    kept = np.isin(table.indices, chosen)
+    starts = np.concatenate([[0], np.cumsum(kept)])[table.indptr]
+    places = np.searchsorted(chosen, table.indices[kept])
+    return sp.csr_array((table.data[kept], places, starts), (table.shape[0], len(chosen)))
+
+
+def check_same_values(
+    expected: Floats, found: Floats, coef: Floats, intercept: Floats | float, destination: str
+) -> None:
+    """Values are compared and not labels, which any rounding changes on the boundary itself."""
+    deviation = expected.std(axis=0)
+    allowed = (
+        _TOLERANCE * deviation
+        + _OUTPUT_ROUNDING * np.abs(expected).max(axis=0)
+        + _INTERCEPT_ROUNDING * np.abs(intercept)
+        + _COEF_ROUNDING * min(1, np.abs(coef).sum())
+    )
+    error = np.abs(np.reshape(found, expected.shape) - expected).max(axis=0)
+    wrong = np.flatnonzero(~(error <= allowed))
+    if len(wrong):
+        worst = wrong[error[wrong].argmax()]
+        raise ValueError(
+            f"This model would predict differently in {destination}. On its own stored rows, "
+            f"values with a standard deviation of {deviation[worst]:.2g} would move by "
+            f"{error[worst]:.2g}, because large terms of the kernel's sums cancel and are rounded "
+            "otherwise there. Fit again on centred and scaled columns, as StandardScaler gives, "
+            "or with more regularisation."
+        )
