@@ -6,12 +6,11 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from svmfast import __version__
 from svmfast._cli._arguments import HELP, SYNTAX, UsageError, parse
-from svmfast._cli._script import run_script
+from svmfast._cli._script import program_of, run_program
 from svmfast._common._text import excerpt
 
 # What a shell reports for a command that SIGINT or SIGPIPE ended.
@@ -23,14 +22,12 @@ def main(words: Sequence[str] | None = None) -> int:
     owns_process = words is None
     words = list(sys.argv[1:] if words is None else words)
     name = f"svmfast {words[0]}" if words and words[0] in SYNTAX else "svmfast"
-    # All that follows a script's name is the script's, even --help.
-    runs_script = words[:1] == ["run"] and len(words) > 1 and not words[1].startswith("-")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = _show_warning
-            source = Path(words[1]).read_bytes() if runs_script else None
-            lines = [] if runs_script else _run(words, owns_process)
+            program = program_of(words[1:]) if words[:1] == ["run"] else None
+            lines = [] if program else _run(words, owns_process)
         sys.stdout.writelines(line + "\n" for line in lines)
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -50,7 +47,7 @@ def main(words: Sequence[str] | None = None) -> int:
     except ValueError as error:
         _complain(f"{name}: {error}")
     else:
-        return 0 if source is None else run_script(source, words[1:])
+        return run_program(program) if program else 0
     return 1
 
 
@@ -66,9 +63,6 @@ def _run(words: list[str], owns_process: bool) -> list[str]:
     if "--help" in rest or rest == ["-h"]:
         return [SYNTAX[command].help]
     arguments = parse(SYNTAX[command], rest)
-    if arguments.ignored:
-        extra = excerpt(" ".join(arguments.ignored))
-        warnings.warn(f"{extra} follows the file names, and is ignored", stacklevel=1)
     from svmfast._cli import _commands, _grid  # only now, as they bring scikit-learn
 
     if owns_process:

@@ -11,7 +11,7 @@ HELP = """\
 Usage: svmfast train [options] training_file [model_file]
        svmfast predict [options] test_file model_file output_file
        svmfast grid [options] training_file
-       svmfast run script.py [arguments]
+       svmfast run (script.py | -m module | -c code) [arguments]
        svmfast --version
 
 Fast, exact support vector machines, with the options and files of LIBSVM's
@@ -53,7 +53,7 @@ Options:
   -e TOL       stop when no KKT violation is larger (default 0.001)
   -h 0|1       shrinking (default 1)
   -b 0|1       also fit probabilities (default 0)
-  -wLABEL X    multiply that class's C by X in C-SVC, as in -w1 5 or -w-1 0.5
+  -wLABEL X    weigh that class by X in C-SVC and nu-SVC, as in -w1 5 or -w-1 0.5
   -v N         print the score of N-fold cross-validation, and save no model
 {_SHARED_HELP}
 
@@ -96,10 +96,12 @@ Example: svmfast grid -log2c -1,7,2 -log2g -1,-9,-2 train.txt"""
 
 _RUN_HELP = """\
 Usage: svmfast run script.py [arguments]
+       svmfast run -m module [arguments]
+       svmfast run -c code [arguments]
 
-Run a Python script after svmfast.patch_sklearn(), so that scikit-learn's SVMs and
-KernelRidge use svmfast's solvers. All that follows the script's name is the
-script's, and so is the exit status.
+Run a program as python does, after svmfast.patch_sklearn(), so that scikit-learn's
+SVMs and KernelRidge use svmfast's solvers. The arguments are the program's, and so
+is the exit status.
 
 Example: svmfast run train.py --folds 10"""
 
@@ -116,7 +118,6 @@ class Arguments:
     """Options that an estimator takes have its names for them."""
 
     files: list[str] = field(default_factory=list)
-    ignored: list[str] = field(default_factory=list)
     svm_type: int = 0
     kernel_type: int = 2
     degree: int = 3
@@ -193,6 +194,11 @@ _GRID_OPTIONS = _TRAIN_OPTIONS | {
     f"-{name}": _Option(name, str, "followed by a value")
     for name in ("log2c", "log2g", "out", "svmtrain", "gnuplot", "png")
 }
+# svm-train reads only an option's first letter. It reads these names as they are meant.
+# It would take -coef0 for -c and -epsilon for -e, so they stay unknown.
+_LONG_NAMES = {
+    f"-{name}": f"-{name[0]}" for name in ("svm_type", "degree", "gamma", "cost", "nu", "quiet")
+}
 SYNTAX = {
     "train": Syntax(_TRAIN_HELP, _TRAIN_OPTIONS, ("training_file", "model_file"), 1),
     "predict": Syntax(
@@ -223,20 +229,21 @@ def checked_values(arguments: Arguments, names: Collection[str]) -> dict[str, An
 
 
 def parse(syntax: Syntax, words: Sequence[str]) -> Arguments:
-    """LIBSVM reads options up to the first file name, and ignores what follows the last."""
+    """LIBSVM's options end at the first file name."""
     arguments, rest = Arguments(), iter(words)
-    for word in rest:
+    for typed in rest:
+        word = _LONG_NAMES.get(typed, typed)
         if word.startswith("--threads"):
             flag, equals, text = word.partition("=")
             _set(arguments, syntax, flag, text if equals else next(rest, None))
         elif word in syntax.options and word.startswith("--"):  # not LIBSVM's, so it goes anywhere
             setattr(arguments, syntax.options[word].name, True)
-        elif len(arguments.files) == len(syntax.files):
-            arguments.ignored.append(word)
         elif not word.startswith("-"):
+            if len(arguments.files) == len(syntax.files):
+                raise UsageError(f"{excerpt(word)} follows the {syntax.files[-1]}, which goes last")
             arguments.files.append(word)
         elif arguments.files:
-            raise UsageError(f"options go before the file names, but {excerpt(word)} follows one")
+            raise UsageError(f"options go before the file names, but {excerpt(typed)} follows one")
         elif word == "-q" and word in syntax.options:
             arguments.quiet = True
         else:

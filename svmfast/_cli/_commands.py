@@ -13,6 +13,7 @@ import scipy.sparse as sp
 
 from svmfast._cli import _summary
 from svmfast._cli._arguments import Arguments, UsageError, checked_values
+from svmfast._cli._overwrite import check_target
 from svmfast._common._bar import tqdm
 from svmfast._common._text import MAX_INT
 from svmfast._common._types import Floats, Indices, Table
@@ -31,7 +32,7 @@ from svmfast._libsvm._model_file import (
     read_model,
     write_model,
 )
-from svmfast._libsvm._output_file import check_writable, write_lines
+from svmfast._libsvm._output_file import write_lines
 from svmfast._model._model import reordered_pairs
 from svmfast._training._formulations import N_FOLDS, largest_nu
 
@@ -89,12 +90,6 @@ def predict(arguments: Arguments) -> list[str]:
     if rows.labelled:
         lines += _summary.score_lines(predicted, rows.y, regression, folds=False)
     return [] if arguments.quiet else lines
-
-
-def check_target(target: str, sources: list[str]) -> None:
-    check_writable(target)
-    if os.path.isfile(target) and any(os.path.samefile(target, source) for source in sources):
-        raise ValueError(f"{target}: this is an input file, and would be overwritten")
 
 
 def _prepared(file: ModelFile, X: Table, arguments: Arguments) -> tuple[Any, Table]:

@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from svmfast._cli._arguments import Arguments, UsageError, exponents
-from svmfast._cli._commands import Training, check_target
+from svmfast._cli._commands import Training
+from svmfast._cli._overwrite import check_target
 from svmfast._common._types import Floats
 from svmfast._gram._kernels import KINDS
 from svmfast._libsvm._data_file import DataRows, read_data

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import joblib
 
 from svmfast._common import _team
+from svmfast._common._cgroup import cpu_quota
 from svmfast._common._sklearn_private import OPENMP_MODULE, openmp_threads
 
 _SIBLINGS = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
@@ -38,6 +39,7 @@ def cores() -> Cores:
         places = _openmp_places()
         unbound = set().union(*places) if cpus in places[:1] else set()
         logical, physical = _count_on(unbound or cpus), _count_physical(unbound or cpus)
+        logical = min(logical, cpu_quota() or logical)
     else:
         logical, physical, unbound = joblib.cpu_count(), _team.physical_cores(), set()
     found = Cores(min(physical or logical, logical), logical, unbound)
@@ -71,7 +73,7 @@ def _openmp_places() -> list[set[int]]:
 if sys.platform == "linux":
 
     def _count_on(cpus: set[int]) -> int:
-        """joblib's count, which knows of quotas, for a thread that may run on `cpus`."""
+        """joblib's count, which follows LOKY_MAX_CPU_COUNT, for a thread that may run on `cpus`."""
         own = os.sched_getaffinity(0)
         if own == cpus:
             return int(joblib.cpu_count())

@@ -83,7 +83,11 @@ def read_rows(
     rows = DataRows(path, sp.csr_array(X), y, feed.numbers, feed.labelled)
     rows.require_entries(np.isfinite(X.data), "a value is NaN or infinite")
     if feed.first_blank and not feed.labelled:
-        cause = "blank lines give no prediction. Without a label, write a row of zeros as 1:0"
+        advice = "Delete it, or write a row of zeros as 1:0"
+        if feed.first_blank < feed.numbers[-1]:  # a guess could shift the later predictions
+            cause = f"among rows without labels, a blank line may or may not be a row. {advice}"
+            raise line_error(path, feed.first_blank, cause)
+        cause = f"a blank line after the last row gives no prediction. {advice}"
         warnings.warn(str(line_error(path, feed.first_blank, cause)), stacklevel=1)
     return rows
 

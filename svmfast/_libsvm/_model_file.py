@@ -25,6 +25,8 @@ _KEYWORDS = {
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
     *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
 }
+# In place of infinity. It outweighs any sum of kernel values, and sums over all pairs stay finite.
+_HUGE = 1e300
 
 
 class ModelFile(NamedTuple):
@@ -93,10 +95,22 @@ def read_model(path: FileName, zero_based: bool) -> ModelFile:
         labels, n_support = _classes(header, svm_type, total)
         n_classes = len(labels) or 2
         n_pairs = n_classes * (n_classes - 1) // 2
-        rho, sigmoids = header.numbers("rho", n_pairs), _sigmoids(header, svm_type, n_pairs)
+        rho = header.numbers("rho", n_pairs, allow_infinite=svm_type not in REGRESSORS)
+        sigmoids = _sigmoids(header, svm_type, n_pairs)
         marks = _marks(header, svm_type)
         coef, vectors = _vectors(header, lines, total, n_classes - 1, kernel, zero_based)
-    return ModelFile(svm_type, kernel, rho, coef, vectors, labels, n_support, *sigmoids, marks)
+    model = ModelFile(svm_type, kernel, rho, coef, vectors, labels, n_support, *sigmoids, marks)
+    return _with_finite_rho(model)
+
+
+def _with_finite_rho(model: ModelFile) -> ModelFile:
+    """LIBSVM writes an infinite rho after `-s 2 -n 1`, and for a class of weight 0."""
+    infinite = np.isinf(model.rho)
+    if model.prob_a is not None and model.prob_b is not None:
+        # LIBSVM multiplies 0 by infinity there, and turns the NaN into its least probability.
+        undefined = infinite & (model.prob_a == 0)
+        model = model._replace(prob_b=np.where(undefined, _HUGE, model.prob_b))
+    return model._replace(rho=np.where(infinite, np.copysign(_HUGE, model.rho), model.rho))
 
 
 class _Header:
@@ -137,8 +151,9 @@ class _Header:
             raise self.error(key, f"must be one of {', '.join(choices)}; got {excerpt(word)}")
         return choices.index(word)
 
-    def numbers(self, key: str, count: int) -> Floats:
-        return np.array(_finite(self._words(key, count), self.path, self._fields[key][0], key))
+    def numbers(self, key: str, count: int, allow_infinite: bool = False) -> Floats:
+        words = self._words(key, count)
+        return np.array(_numbers(words, self.path, self._fields[key][0], key, allow_infinite))
 
     def integers(self, key: str, count: int, low: int, high: int) -> Indices:
         values = self.numbers(key, count)
@@ -151,14 +166,16 @@ class _Header:
         return int(self.integers(key, 1, low, high)[0])
 
 
-def _finite(words: list[str], path: FileName, number: int, name: str) -> list[float]:
+def _numbers(
+    words: list[str], path: FileName, number: int, name: str, allow_infinite: bool = False
+) -> list[float]:
     values = []
     for word in words:
         try:
             values.append(float(word))
         except ValueError:
             values.append(math.nan)
-        if not math.isfinite(values[-1]):
+        if math.isnan(values[-1]) or (math.isinf(values[-1]) and not allow_infinite):
             raise line_error(path, number, f"{name} must be a finite number; got {excerpt(word)}")
     return values
 
@@ -233,7 +250,7 @@ def _vectors(
                     unended.append(number)
                 if len(words) < n_coefs:
                     raise line_error(path, number, f"a vector needs {n_coefs} coefficients")
-                coef.extend(_finite(words[:n_coefs], path, number, "a coefficient"))
+                coef.extend(_numbers(words[:n_coefs], path, number, "a coefficient"))
                 yield number, " ".join(words[n_coefs - 1 :])
         except ValueError as fault:
             faults.append(fault)

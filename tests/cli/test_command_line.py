@@ -350,6 +350,12 @@ def test_bad_data_gets_one_line_with_the_file_and_the_cause(name, content, cause
         ("train -wa 1 train", "the label in -wLABEL"),
         ("train --threads 0 train", "--threads must be"),
         ("train train -v 5", "options go before the file names"),
+        ("train train model -g 8", "options go before the file names, but '-g'"),
+        ("predict test model out -b 1", "options go before the file names"),
+        ("grid train -v 3", "options go before the file names"),
+        ("train train model test", "'test' follows the model_file"),
+        ("train -coef0 1 train", "unknown option '-coef0'"),
+        ("run -m", "-m must be followed by the name of a module"),
         ("train -t 4 train", "train, line 1: a precomputed kernel's row must open with 0:"),
         ("train -s 1 -n 0.9 uneven", "nu is infeasible"),
         ("train real", "real, line 2: a class label must be a 32-bit integer"),
@@ -403,10 +409,19 @@ def test_rows_without_labels_get_the_same_predictions_and_no_score(flags, run):
     assert Path("out").read_text() == Path("expected").read_text()
 
 
-def test_a_blank_line_among_rows_without_labels_gets_a_warning(run):
+@pytest.mark.parametrize(
+    ("text", "line"), [("1:1\n\n1:0\n", 2), ("\n1:1\n", 1), ("# a\r\n1:1\r\n \r\n1:0", 3)]
+)
+def test_a_blank_line_before_a_row_without_a_label_is_refused(text, line, run, fail):
     run("train train model")
-    Path("bare").write_text("1:1\n\n1:0\n")
-    run("predict bare model out", warning="bare, line 2: blank lines give no prediction")
+    Path("bare").write_bytes(text.encode())
+    assert f"bare, line {line}: among rows without labels" in fail("predict bare model out")
+
+
+def test_a_blank_line_after_the_last_row_shifts_nothing(run):
+    run("train train model")
+    Path("bare").write_text("1:1\n# note\n1:0\n\n\n")
+    run("predict bare model out", warning="bare, line 4: a blank line after the last row")
     assert len(np.loadtxt("out")) == 2
 
 
@@ -477,8 +492,25 @@ def test_a_grids_corner_cases(run):
 def test_what_libsvm_passes_over_gets_a_warning(run):
     run("train -q train plain")
     run("train -q -w5 2 train a", warning="class label 5 specified in weight is not found")
-    run("train -q train b -c 9", warning="'-c 9' follows the file names")
-    assert Path("a").read_text() == Path("b").read_text() == Path("plain").read_text()
+    assert Path("a").read_text() == Path("plain").read_text()
+
+
+@needs_libsvm
+def test_the_long_names_that_svm_train_understands(run):
+    assert_same_training(run, "-t 1 -gamma 0.3 -degree 2 -cost 2")
+    assert_same_training(run, "-svm_type 2 -nu 0.3 -quiet")
+
+
+@needs_libsvm
+@pytest.mark.parametrize("flags", ["-s 2 -n 1", "-w7 0", "-w30 0", "-b 1 -w-2 0"])
+def test_a_model_with_an_infinite_rho_predicts_as_in_libsvm(flags, run):
+    libsvm("train", *flags.split(), "train", "theirs")
+    assert re.search("rho .*inf", Path("theirs").read_text())
+    loaded = svmfast.load_libsvm_model("theirs", zero_based=False)
+    assert np.isfinite(loaded.decision_function(samples()[0])).all()
+    svmfast.save_libsvm_model(loaded, "again", zero_based=False)
+    for model in "theirs", "again":
+        assert_same_prediction(run, "-b 1" if "-b" in flags else "", model)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 import svmfast
 from svmfast.__main__ import main
 
@@ -48,3 +50,52 @@ def test_a_traceback_is_pythons(tmp_path, monkeypatch, capsys):
         svmfast.unpatch_sklearn()
     assert (status, *capsys.readouterr()) == call(tmp_path, script)
     assert status == 1
+
+
+REPORT = """
+import sys
+import neighbour
+print(sys.argv, sys.path[0], __name__, __package__, sorted(globals()), __spec__ and __spec__.name)
+print(vars(sys.modules["__main__"]) is globals())
+sys.exit(7)
+"""
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "neighbour.py").touch()
+    (tmp_path / "work").mkdir()
+    for name in "__init__", "__main__", "job":
+        (tmp_path / "work" / f"{name}.py").write_text(REPORT * (name != "__init__"))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "words",
+    [["-m", "work.job", "--version", "-c"], ["-mwork", "a b"], ["-c", REPORT, "--help"]],
+    ids=["module", "package", "code"],
+)
+def test_a_module_and_a_string_run_as_in_python(words, project):
+    expected = call(project, *words)
+    assert expected[0] == 7
+    assert call(project, "-m", "svmfast", "run", *words) == expected
+
+
+@pytest.mark.parametrize("words", [["-m", "missing"], ["-c", "1 +"]])
+def test_a_failure_is_pythons(words, project):
+    status, out, err = call(project, "-m", "svmfast", "run", *words)
+    assert (status, out) == (1, "")
+    assert err.splitlines()[-1] == call(project, *words)[2].splitlines()[-1]
+
+
+def test_the_workers_of_a_module_are_patched(project):
+    (project / "work" / "job.py").write_text(SCRIPT)
+    status, out, err = call(project, "-m", "svmfast", "run", "-m", "work.job")
+    assert (status, err) == (7, "")
+    assert out.endswith("True [True]\nTrue\n")
+
+
+def test_the_workers_of_a_string_are_patched(project):
+    code = SCRIPT.partition("if __name__")[0]
+    code += "import joblib; print(joblib.Parallel(2)([joblib.delayed(fit)(0)]))"
+    assert call(project, "-m", "svmfast", "run", "-c", code) == (0, "[True]\n", "")

@@ -65,7 +65,8 @@ def test_hyper_threads_are_not_cores(cpus, quota, expected, tmp_path, monkeypatc
     monkeypatch.setattr(_cores, "_SIBLINGS", f"{tmp_path}/{{}}")
     monkeypatch.setattr(_cores._team, "set_cores", lambda *_: None)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(cpus))
-    monkeypatch.setattr(joblib, "cpu_count", lambda: min(len(cpus), quota))
+    monkeypatch.setattr(joblib, "cpu_count", lambda: len(cpus))
+    monkeypatch.setattr(_cores, "cpu_quota", lambda: quota)
     assert _cores.cores.__wrapped__().physical == expected
 
 

@@ -1,0 +1,53 @@
+"""Which files a command may write over: never its input, and never a data set."""
+
+import os
+import re
+
+from svmfast._libsvm._output_file import check_writable, is_stream
+
+_CHUNK_BYTES = 2**20
+# Control characters, which UTF-16 and archives have. A short bzip2 file may have none.
+_BINARY = re.compile(rb"[\x00-\x08]|\ABZh\d1AY&SY")
+_NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
+# The first line that matches says what a file is. This is looser than the reader of data files,
+# because a data set that the reader refuses is worth keeping too.
+_TELLING_LINE = re.compile(
+    rf"""^[^\w\n#.+-]*+  # blanks, a quote or a byte-order mark
+    (?:
+        (?P<output>  # a model, or predictions with more columns
+            (?:svm_type|solver_type)[ \t] | labels(?:[ ]-?\d+)+[ ]*$ | label[ ]normal[ ]outlier$
+        )
+        | (?:[^\s#:]++[ \t]++)? (?:qid:\d+[ \t]+)?  # [label] index:value
+          \d++[ \t]*:[ \t]* (?:{_NUMBER}|(?i:nan|[-+]?inf)) (?![^\s,;#"])
+        | (?:[^\n#]*?[,;\t][ "]*+)? {_NUMBER}"?[,;\t]  # a table with a number in a column
+        | [^\n#]*?[,;\t][ "]*+ {_NUMBER}"?[ ]*$
+        | {_NUMBER} (?:[ ]+{_NUMBER}){{2}}  # more columns than predictions have without a header
+    )""".encode(),
+    re.MULTILINE | re.VERBOSE,
+)
+
+
+def check_target(target: str, sources: list[str]) -> None:
+    """Raise unless `target` can be written with nothing lost but an earlier result."""
+    check_writable(target)
+    if not os.path.isfile(target):
+        return
+    if any(os.path.samefile(target, source) for source in sources):
+        raise ValueError(f"{target}: this is an input file, and would be overwritten")
+    if not is_stream(target) and (content := _data_in(target)):
+        raise ValueError(
+            f"{target}: this file {content}, and would be overwritten. Name another file for the "
+            "output, or delete this one first."
+        )
+
+
+def _data_in(path: str) -> str | None:
+    """Why the file counts as a data set, if it does. Rows of zeros are bare labels, and look like
+    predictions, so the search goes on to the end."""
+    with open(path, "rb") as file:
+        while chunk := file.read(_CHUNK_BYTES) + file.readline(_CHUNK_BYTES):
+            if _BINARY.search(chunk):
+                return "is compressed or binary, so it may hold data rows"
+            if line := _TELLING_LINE.search(chunk.replace(b"\r", b"\n")):
+                return None if line["output"] else "holds data rows"
+    return None
