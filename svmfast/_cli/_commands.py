@@ -22,7 +22,7 @@ from svmfast._estimators._twins import ESTIMATORS
 from svmfast._gram._kernels import KINDS, Kernel
 from svmfast._libsvm._data_file import DataRows, read_data
 from svmfast._libsvm._density_marks import marks_of, shares_of
-from svmfast._libsvm._libsvm import reordered, to_estimator, to_model_file
+from svmfast._libsvm._libsvm import reordered, to_checked_file, to_estimator, to_model_file
 from svmfast._libsvm._model_file import (
     CLASSIFIERS,
     KERNELS,
@@ -162,7 +162,7 @@ class Training:
                 warnings.warn(f"class label {label} specified in weight is not found", stacklevel=1)
 
     def final_model(self) -> ModelFile:
-        file = self._fit(np.arange(len(self._y)), self.shown, self.lines)
+        file = self._fit(np.arange(len(self._y)), self.lines, is_final=True)
         if not self._arguments.probability or self._type in CLASSIFIERS:
             return file
         if self._type == "one_class":
@@ -195,7 +195,7 @@ class Training:
         n_rows = len(self._y)
         predicted = np.empty(n_rows)
         for held_out in tqdm(folds, "svmfast", unit="fold", disable=not self.shown):
-            file = self._fit(np.delete(np.arange(n_rows), held_out), False, lines)
+            file = self._fit(np.delete(np.arange(n_rows), held_out), lines, is_final=False)
             predicted[held_out], _ = _apply(file, self._X[held_out], self._arguments)
         return predicted
 
@@ -208,11 +208,12 @@ class Training:
         X = self._X[rows]
         return _gram(X, self._columns[rows]) if self._kernel == "precomputed" else X
 
-    def _fit(self, rows: Indices, shown: bool, lines: list[str] | None) -> ModelFile:
+    def _fit(self, rows: Indices, lines: list[str] | None, is_final: bool) -> ModelFile:
         X, y = self.samples(rows), self._y[rows]
-        model = self.estimator(y).set_params(verbose=shown)
+        model = self.estimator(y).set_params(verbose=self.shown and is_final)
+        to_file = to_checked_file if is_final else to_model_file
         if self._type not in CLASSIFIERS:
-            file = to_model_file(model.fit(X, y), zero_based=True)
+            file = to_file(model.fit(X, y), zero_based=True)
             report = None if lines is None else _summary.single_lines(model, X, y)
         elif y.min() == y.max():
             file = self._constant(y[:1])
@@ -220,7 +221,7 @@ class Training:
         else:
             labels, sizes = np.unique(y, return_counts=True)
             order = np.argsort(self.places(labels))
-            file = reordered(to_model_file(model.fit(X, y.astype(int)), zero_based=True), order)
+            file = reordered(to_file(model.fit(X, y.astype(int)), zero_based=True), order)
             report = _summary.classifier_lines(model, X, sizes, order)
         if lines is not None and report is not None:
             lines.extend(report)
@@ -241,11 +242,11 @@ class Training:
                 random_state=_SEED,
                 decision_function_shape="ovo",
             )
-        if self._type == "c_svc":
             labels = np.unique(y).astype(int).tolist()
             params["class_weight"] = {label: arguments.weights.get(label, 1) for label in labels}
-        elif self._type == "nu_svc" and arguments.nu <= _nu_limit(self._y):
-            params["nu"] = min(arguments.nu, _nu_limit(y))  # a fold may be a little less even
+        if self._type == "nu_svc" and arguments.nu <= _nu_limit(self._y, arguments.weights):
+            # A fold may be a little less even.
+            params["nu"] = min(arguments.nu, _nu_limit(y, arguments.weights))
         return model.set_params(shrinking=bool(arguments.shrinking), **params)
 
     def _constant(self, label: Floats) -> ModelFile:
@@ -258,9 +259,11 @@ class Training:
         return ModelFile(self._type, kernel, *empty, *classes, sigmoid, sigmoid)
 
 
-def _nu_limit(y: Floats) -> float:
-    sizes = np.unique(y, return_counts=True)[1]
-    return largest_nu(float(sizes.min()), float(sizes.max()))
+def _nu_limit(y: Floats, weights: dict[int, float]) -> float:
+    labels, sizes = np.unique(y, return_counts=True)
+    totals = sizes * [weights.get(label, 1) for label in labels.tolist()]
+    totals = totals[totals > 0]
+    return largest_nu(float(totals.min()), float(totals.max())) if len(totals) else 1.0
 
 
 def _gram(X: Table, columns: Indices) -> Floats:

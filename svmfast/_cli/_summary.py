@@ -8,6 +8,7 @@ import numpy as np
 from svmfast._common._types import Floats, Indices, Table
 from svmfast._estimators._attributes import public_sign
 from svmfast._model._model import class_pairs, reordered_pairs
+from svmfast._training._formulations import largest_nu
 
 LAPLACE = (
     "Prob. model for test data: target value = predicted value + z,\n"
@@ -28,16 +29,25 @@ def classifier_lines(model: Any, X: Table, sizes: Indices, order: Indices) -> It
     for pair, sign in zip(*reordered_pairs(order), strict=True):
         classes, span = list(pairs[pair]), slice(*coef.indptr[pair : pair + 2])
         alpha, n_rows, objective = np.abs(coef.data[span]), sizes[classes].sum(), energies[pair]
+        weights = model.class_weight_[classes]
         if model._formulation == "nu_svc":
-            bounds = alpha.sum() / (model.nu * n_rows)
-            found = [f"C = {bounds:f}"]
+            C = _equivalent_C(alpha, model.nu_, sizes[classes] * weights)
+            found = [f"C = {C:f}"]
         else:
-            first, second = model.C * model.class_weight_[classes]
-            bounds = np.where(owners[coef.indices[span]] == classes[0], first, second)
+            C = model.C
             objective -= alpha.sum()
-            found = [f"nu = {alpha.sum() / (first * n_rows):f}"] if first == second else []
+            is_even = weights[0] == weights[1] > 0
+            found = [f"nu = {alpha.sum() / (C * weights[0] * n_rows):f}"] if is_even else []
+        bounds = C * model.class_weight_[owners[coef.indices[span]]]
         yield from _block(model.n_iter_[pair], found, objective, sign * rhos[pair], alpha, bounds)
     yield f"Total nSV = {len(model.support_)}"
+
+
+def _equivalent_C(alpha: Floats, nu: float, totals: Floats) -> float:
+    """The C at which C-SVC has this solution of nu-SVC. `totals` are the two classes' weights."""
+    if not totals.all():
+        return 0.0
+    return float(alpha.sum() / (min(nu, largest_nu(*totals)) * totals.sum()))
 
 
 def single_lines(model: Any, X: Table, y: Floats) -> Iterator[str]:

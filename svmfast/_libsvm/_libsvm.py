@@ -7,13 +7,17 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
+from svmfast._common._samples import as_stored
+from svmfast._common._sklearn_private import twin_class
 from svmfast._common._text import MAX_INT
 from svmfast._common._types import FileName, Indices, Table
 from svmfast._estimators._attributes import attributes_of
 from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._docs import public
+from svmfast._estimators._export import check_subclass, public_class
 from svmfast._estimators._twins import ESTIMATORS
 from svmfast._libsvm._model_file import CLASSIFIERS, ModelFile, read_model, write_model
+from svmfast._model._comparison import check_same_in_libsvm
 from svmfast._model._model import Model, reordered_pairs
 from svmfast._training._fit import Report
 
@@ -62,9 +66,31 @@ def save_libsvm_model(model: BaseSVM, path: FileName, *, zero_based: bool) -> No
     Raises
     ------
     ValueError
-        If the format cannot hold the model.
+        If the format cannot hold the model, or LIBSVM's rounding would change its predictions.
     """
-    write_model(to_model_file(model, zero_based), path)
+    if not isinstance(model, BaseSVM):
+        raise TypeError(
+            "save_libsvm_model takes svmfast's SVC, NuSVC, SVR, NuSVR or OneClassSVM; got "
+            f"{type(model).__module__}.{type(model).__name__}.{_advice(model)}"
+        )
+    check_subclass(model, public_class(model))
+    write_model(to_checked_file(model, zero_based), path)
+
+
+def _advice(model: Any) -> str:
+    """How to get from another estimator to one that can be saved."""
+    if hasattr(model, "best_estimator_"):
+        return " Save the search's best_estimator_."
+    if hasattr(model, "steps"):
+        return " Save the pipeline's last step, and apply its other steps to the data files."
+    if isinstance(model, tuple(twin_class(cls._twin_name) for cls in ESTIMATORS.values())):
+        return " Convert it with from_sklearn."
+    if hasattr(model, "intercept_scaling"):
+        return (
+            " A LIBSVM file holds support vectors, which this model lacks. Fit SVC or SVR with "
+            "kernel='linear', or store this one with pickle or ONNX."
+        )
+    return ""
 
 
 @public
@@ -100,14 +126,40 @@ def load_libsvm_model(path: FileName, *, zero_based: bool) -> BaseSVM:
     return model
 
 
+def to_checked_file(estimator: Any, zero_based: bool) -> ModelFile:
+    """A file that predicts as the estimator does in LIBSVM, or a ValueError.
+
+    The file holds every digit. But LIBSVM sums the kernel's terms as they stand, and where large
+    ones cancel, its rounding decides the result.
+    """
+    file = to_model_file(estimator, zero_based)
+    model = estimator._model()
+    try:
+        _check_predictions(model, file, zero_based)
+    except ValueError:
+        if not model.kernel.kind.linear or model.formulation == "one_class":
+            raise
+        # The coefficients sum to 0, so vectors from any origin give the same w.
+        file = file._replace(vectors=_centred(file.vectors))
+        _check_predictions(model, file, zero_based)
+    return file
+
+
+def _check_predictions(model: Model, file: ModelFile, zero_based: bool) -> None:
+    written = to_estimator(file, zero_based)._model()
+    check_same_in_libsvm(model, "LIBSVM", written)
+
+
+def _centred(vectors: Table) -> Table:
+    """Less the median of each column that has no zeros."""
+    _, columns = np.unique(vectors.indices, return_inverse=True)
+    compact = sp.csr_array((vectors.data, columns, vectors.indptr))
+    values = vectors.data - as_stored(compact).centre()[columns]
+    return sp.csr_array((values, vectors.indices, vectors.indptr), vectors.shape)
+
+
 def to_model_file(estimator: Any, zero_based: bool) -> ModelFile:
     """The file for an estimator: with its labels sorted, or in the order it was loaded in."""
-    if not isinstance(estimator, BaseSVM):
-        raise TypeError(
-            "save_libsvm_model takes svmfast's SVC, NuSVC, SVR, NuSVR or OneClassSVM; got "
-            f"{type(estimator).__module__}.{type(estimator).__name__}. Convert a model of "
-            "sklearn.svm with from_sklearn."
-        )
     model, loaded = estimator._model(), estimator._loaded or {}
     if estimator._callable is not None or model.kernel.kind.libsvm is None:
         name = "a callable" if estimator._callable else f"the {model.kernel.name}"

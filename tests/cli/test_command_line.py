@@ -110,7 +110,7 @@ with_each_job = pytest.mark.parametrize(
     [
         ((7, -2, 30, 4), ""),
         ((7, -2, 30, 4), "-w-2 5 -w7 0.5 -w7 0.5 -c 2 -h 0 -m 10"),
-        ((7, -2, 30, 4), "-s 1 -n 0.6 -w7 3 -c 0"),
+        ((7, -2, 30, 4), "-s 1 -n 0.6 -c 0"),
         ((-1, 1), "-t 0 -g -1 -w+1 2"),
         ((1, -1), "-t 1 -d 2 -r 1 -g 0"),
         ((0, 1), "-t 3 -g 0.01 -r -1e-1"),
@@ -238,6 +238,39 @@ def test_folds_are_stratified_and_repeat(run):
         assert run(f"train -q {flags} -v 3 train") == "Cross Validation Accuracy = 100%\n"
     assert run("train -s 1 -n 0.666 -v 2 train").count("Total nSV") == 2
     assert run("train -b 1 -v 4 test") == run("train -b 1 -v 4 test")
+
+
+def test_nu_svc_takes_class_weights(run):
+    X, y = samples((1, 2))
+    write_data("train", X, y)
+    printed = run("train -e 1e-8 -s 1 -w1 2 train model")
+    expected = svmfast.NuSVC(gamma=0.2, tol=1e-8, class_weight={1: 2}).fit(X, y)
+    loaded = svmfast.load_libsvm_model("model", zero_based=False)
+    assert_allclose(loaded.decision_function(X), expected.decision_function(X), atol=1e-6)
+    C = re.search(r"C = (\S+)", printed)[1]
+    equivalent = run(f"train -e 1e-8 -c {C} -w1 2 train model")
+    assert printed.splitlines()[-2] == equivalent.splitlines()[-2]  # nSV and nBSV
+    run("train -s 1 -n 0.666 -w1 2 -v 7 train")  # some folds are less even than the whole
+
+
+def test_nu_svc_without_a_margin_prints_the_C_of_the_nu_that_it_took(run):
+    X, y = samples((1, 2), n_features=2)
+    write_data("train", X, np.random.default_rng(0).permutation(y))
+    printed = run("train -s 1 -t 0 -n 0.1 train model", warning="smallest nu that has one")
+    largest = np.abs(svmfast.load_libsvm_model("model", zero_based=False).dual_coef_).max()
+    assert_allclose(float(re.search(r"C = (\S+)", printed)[1]), largest, rtol=1e-4)
+
+
+@needs_libsvm
+@pytest.mark.parametrize("flags", ["-t 0", "-t 2", "-t 0 -s 3", "-t 0 -s 2"])
+def test_a_model_of_data_far_from_the_origin_works_in_libsvm(flags, run):
+    X, y = samples()
+    write_data("train", X + 1e8, y)
+    run(f"train {flags} train model")
+    run("predict train model ours")
+    libsvm("predict", "train", "model", "theirs")
+    # A one-class model has a few rows on its boundary.
+    assert np.isclose(np.loadtxt("ours"), np.loadtxt("theirs"), atol=1e-4).mean() > 0.95
 
 
 def test_one_class_in_the_data_gives_a_constant_model(run):

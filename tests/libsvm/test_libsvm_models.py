@@ -17,8 +17,20 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.pipeline import make_pipeline
 
-from svmfast import SVC, SVR, NuSVC, NuSVR, OneClassSVM, load_libsvm_model, save_libsvm_model
+from svmfast import (
+    SVC,
+    SVCCV,
+    SVR,
+    KernelRidge,
+    LinearSVC,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+    load_libsvm_model,
+    save_libsvm_model,
+)
 
 KINDS = [SVC, NuSVC, OneClassSVM, SVR, NuSVR]
 KERNELS = ["linear", "poly", "rbf", "sigmoid", "precomputed"]
@@ -259,6 +271,58 @@ def test_what_the_format_cannot_hold_is_refused(model, labels, error, reason, pa
     with pytest.raises(error, match=reason):
         save_libsvm_model(model.fit(*samples(labels)) if labels else model, path, zero_based=False)
     assert path.read_text() == "old"
+
+
+@with_each_judge
+@pytest.mark.parametrize("offset", [1e3, 1e6, 1.7e9])
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize(("kind", "labels"), [(SVC, MANY), (NuSVC, (2, 5)), (SVR, ())])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_data_far_from_the_origin(form, kind, labels, kernel, offset, judge, path):
+    shift = [0, offset, 0, offset, 0]
+    X, y = samples(labels)
+    T, t = samples(labels, seed=1)
+    model = kind(kernel=kernel, gamma=0.2).set_params(**{"nu": 0.7} if kind is NuSVC else {})
+    expected = model.fit(form(X + shift), y).predict(T + shift)
+    save_libsvm_model(model, path, zero_based=False)
+    test = write_data(path.with_name("test"), T + shift, t)
+    assert_allclose(judge.predict(test, path), expected, atol=1e-4)
+    loaded = load_libsvm_model(path, zero_based=False)
+    assert_allclose(loaded.predict(T + shift), expected, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_model_that_rests_on_rounding_is_refused(path):
+    X, y = samples()
+    model = SVC(kernel="poly", gamma=0.2, max_iter=1000).fit(X + 1e7, y)
+    with pytest.raises(ValueError, match="would predict differently in LIBSVM"):
+        save_libsvm_model(model, path, zero_based=False)
+    assert not path.exists()
+
+
+def test_a_subclass_with_its_own_predict_is_refused(path):
+    class Doubled(SVR):
+        def predict(self, X):
+            return 2 * super().predict(X)
+
+    with pytest.raises(ValueError, match="has its own predict"):
+        save_libsvm_model(Doubled().fit(*samples(())), path, zero_based=False)
+
+
+@pytest.mark.parametrize(
+    ("model", "advice"),
+    [
+        (LinearSVC(), "kernel='linear'"),
+        (sklearn.svm.LinearSVC(), "kernel='linear'"),
+        (sklearn.svm.NuSVR(), "from_sklearn"),
+        (SVCCV(Cs=[1], gammas=[1]), "best_estimator_"),
+        (make_pipeline(SVC()), "last step"),
+        (KernelRidge(), r"got svmfast\.KernelRidge\.$"),
+    ],
+)
+def test_another_estimator_gets_advice_that_applies(model, advice, path):
+    with pytest.raises(TypeError, match=advice):
+        save_libsvm_model(model.fit(*samples()), path, zero_based=False)
 
 
 def test_the_highest_index_takes_no_memory(path):
