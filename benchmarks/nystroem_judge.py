@@ -15,7 +15,8 @@ class NystroemJudge:
     def __init__(self, model, X, y, sample_weight=None):
         self.model, self.X = model, sp.csr_array(X, dtype=float) if sp.issparse(X) else X
         self.landmarks = sp.csr_array(model.components_) if sp.issparse(X) else model.components_
-        self.gamma = gamma_of(model, self.X.astype(float, copy=False))
+        kept = slice(None) if sample_weight is None else np.flatnonzero(sample_weight)
+        self.gamma = gamma_of(model, self.X[kept].astype(float, copy=False))
         K = self.values(self.landmarks)
         if model.kernel == "sigmoid":
             sizes, vectors = np.linalg.eigh(K)

@@ -12,8 +12,7 @@ _NAT = -(2.0**63)
 def refuse_missing_numbers(given: Any, converted: Any, name: str) -> None:
     """`converted` is the array that was made of `given`, and has been checked for NaN."""
     _refuse_masked(given, name)
-    if sp.issparse(converted):
-        _refuse_other_fill_values(given, name)
+    if sp.issparse(converted):  # as a frame of sparse columns becomes
         converted = converted.data
     plain = getattr(getattr(given, "dtype", None), "kind", "O") in "biuf"
     if not plain and converted.dtype.kind in "fmM":
@@ -37,16 +36,6 @@ def refuse_missing_targets(y: Any) -> None:
 def _refuse_masked(given: Any, name: str) -> None:
     if isinstance(given, np.ma.MaskedArray) and np.ma.getmask(given).any():
         raise ValueError(f"Input {name} has masked entries, which are missing values.")
-
-
-def _refuse_other_fill_values(given: Any, name: str) -> None:
-    """pandas makes a sparse matrix of a frame's stored entries, whatever the others stand for."""
-    for dtype in getattr(given, "dtypes", ()):
-        if _is_missing(dtype.fill_value) or dtype.fill_value != 0:
-            raise ValueError(
-                f"Input {name} has a sparse column whose fill value is {dtype.fill_value}, and "
-                "not 0. Fill in any missing values, or call .sparse.to_dense()."
-            )
 
 
 def _is_missing(value: Any) -> bool:

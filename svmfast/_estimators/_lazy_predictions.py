@@ -1,7 +1,9 @@
 """Predictions for a Dask array. Only a caller that holds one imports this module."""
 
+import math
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 
@@ -9,16 +11,22 @@ import numpy as np
 class LazyPredictions(da.Array):  # type: ignore[misc]
     """A Dask array that `np.ravel` computes.
 
-    That is how scikit-learn's wrappers for many classes read an estimator's scores, and they go on
-    with calls that Dask lacks. Its own `ravel` method, and all else, stays lazy.
+    scikit-learn's meta-estimators read an estimator's scores through it, and go on with calls
+    that Dask lacks. Its own `ravel` method, and all else, stays lazy.
     """
 
     __slots__ = ()
 
+    def __len__(self) -> int:
+        """The metrics ask for it, and a filter or a data frame leaves it unknown."""
+        if math.isnan(self.shape[0]):
+            self.compute_chunk_sizes()
+        return int(self.shape[0])
+
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if function is np.ravel and args:
-            return np.ravel(self.compute(), *args[1:], **kwargs)
-        types = tuple(da.Array if each is LazyPredictions else each for each in types)
+        if function is np.ravel:
+            args, kwargs = dask.compute(args, kwargs)
+            return function(*args, **kwargs)
         return super().__array_function__(function, types, args, kwargs)
 
 

@@ -151,9 +151,9 @@ def _check_shape(estimator: Any, X: Any, reset: bool) -> Any:
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D array, got a Dask array of shape {X.shape}.")
     X = _known(X) if math.isnan(X.shape[1]) else X
-    if X.dtype.kind in "cmMV":
+    if X.dtype.kind in "cV":
         raise ValueError(f"A Dask array X must hold real numbers, and not {X.dtype}. Use astype.")
-    if X.dtype not in _NUMBERS:  # such as the objects of a frame with mixed columns
+    if X.dtype.kind in "OSUT":  # such as the objects of a frame with mixed columns
         X = X.astype(np.float64)
     validate_data(estimator, sp.csr_array((1, X.shape[1])), reset=reset, accept_sparse=True)
     return X

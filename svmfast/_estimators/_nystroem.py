@@ -1,7 +1,6 @@
 """NystroemSVC and NystroemSVR."""
 
 import abc
-import math
 import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
@@ -22,13 +21,14 @@ from svmfast._estimators._docs import documented, public
 from svmfast._estimators._linear import MAX_INTERCEPT_TOLL, check_two_classes, convergence_remark
 from svmfast._estimators._linear_shards import check_in_place, is_dask, map_rows, shards_of
 from svmfast._estimators._stored import StoredEstimator
-from svmfast._gram._kernels import FORMULAS, KINDS, Kernel
+from svmfast._gram._kernels import FORMULAS, Kernel
 from svmfast._gram._landmarks import read_rows
 from svmfast._model._expansion import Expansion
 from svmfast._model._model import Model
 from svmfast._training._linear import Effort, LinearGoal
 from svmfast._training._nystroem import NystroemGoal, fit_nystroem
-from svmfast._training._shards import Survey, survey
+from svmfast._training._nystroem_gamma import scale_gamma
+from svmfast._training._shards import Shards, Survey, survey
 
 _SHARED = "degree", "gamma", "coef0", "tol", "cache_size", "verbose", "n_threads"
 _CONSTRAINTS: dict[str, Any] = {name: KERNEL_CONSTRAINTS[name] for name in _SHARED} | {
@@ -38,8 +38,6 @@ _CONSTRAINTS: dict[str, Any] = {name: KERNEL_CONSTRAINTS[name] for name in _SHAR
     "max_iter": [Interval(Integral, 0, None, closed="left")],
     "random_state": ["random_state"],
 }
-# "scale" keeps this many bits, so that the order in which the variance was summed changes none.
-_GAMMA_BITS = 32
 
 
 @documented
@@ -90,7 +88,7 @@ class NystroemSVM(StoredEstimator, metaclass=abc.ABCMeta):
         ):
             found = survey(shards, len(getattr(self, "classes_", ())))
             goal, seed = self._goal(found), check_random_state(self.random_state).randint(2**31 - 1)
-            wanted = NystroemGoal(self._settled(found), m, self.cache_size * 2**20, seed)
+            wanted = NystroemGoal(self._settled(shards, found), m, self.cache_size * 2**20, seed)
             model, report = fit_nystroem(shards, found, goal, wanted, effort)
             regression, vectors = goal.class_weights is None, model.vectors
             dense = isinstance(vectors, np.ndarray)
@@ -108,14 +106,12 @@ class NystroemSVM(StoredEstimator, metaclass=abc.ABCMeta):
             )
         return self
 
-    def _settled(self, found: Survey) -> Kernel:
+    def _settled(self, shards: Shards, found: Survey) -> Kernel:
         gamma = self.gamma
         if gamma == "auto":
             gamma = 1 / found.n_features
         elif gamma == "scale":
-            spread = KINDS[self.kernel].spread(found.variance, lambda: found.mean)
-            fraction, exponent = math.frexp(found.n_features * spread or 1)
-            gamma = 1 / math.ldexp(np.rint(fraction * 2**_GAMMA_BITS), exponent - _GAMMA_BITS)
+            gamma = scale_gamma(self.kernel, shards, found)
         return Kernel(self.kernel, float(gamma), int(self.degree), float(self.coef0))
 
     def _evaluate(self, X: Any, compute: Callable[[Expansion, Table, int], Any]) -> Any:

@@ -4,7 +4,7 @@ Reference: Chen, Epperly, Tropp and Webber, "Randomly pivoted Cholesky" (arXiv 2
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -22,8 +22,9 @@ from svmfast._gram._kernels import Kernel
 from svmfast._gram._tiling import Tiling
 
 _PIVOTS = 64  # drawn at once, so that BLAS runs at speed
+_OWED_SHARE = 0.25  # of the quotas' places is filled at once, so that their rows spread out
 # A row adds nothing once the landmarks leave this share of its squared length unexplained.
-_EXPLAINED = 1e-11
+EXPLAINED = 1e-11
 # Of pivots drawn together, one is put back if the others leave it this share of what it had.
 _ALIKE = 0.1
 # Rows that a row is likened to. Of the powers 0, 1 and 2, the last scored best on eight data sets.
@@ -31,26 +32,53 @@ _PROBES, _LEAST_LIKENESS, _LIKENESS_POWER = 128, 0.1, 2
 _BLOCK_ROWS = 2**14  # the most that are converted at a time, however short
 
 
+class Quotas(NamedTuple):
+    """Each stratum of the candidates is owed some landmarks, if it has rows that add something."""
+
+    strata: Indices  # of each candidate
+    least: int  # for each stratum
+    rare: Any  # a mask of the candidates whose stratum has few rows
+
+    def owed(self, chosen: Indices, queue: Indices) -> Any:
+        """A mask of the queue's first rows in each stratum, as many as the chosen leave it owed."""
+        counts = np.bincount(self.strata[chosen], minlength=self.strata.max() + 1)
+        strata = self.strata[queue]
+        order = np.argsort(strata, kind="stable")
+        ranks = np.empty(len(queue), int)
+        ranks[order] = np.arange(len(queue)) - np.searchsorted(strata[order], strata[order])
+        return ranks < self.least - counts[strata]
+
+
 def choose_landmarks(
-    kernel: Kernel, candidates: Table, count: int, random: Any, n_threads: int
+    kernel: Kernel,
+    candidates: Table,
+    count: int,
+    random: Any,
+    n_threads: int,
+    quotas: Quotas | None = None,
 ) -> tuple[Indices, Floats]:
-    """Up to `count` of the candidates, and the upper triangle U whose U'U is their K."""
+    """Up to `count` of the candidates, and the upper triangle U whose U'U is their K. The kernel
+    must be semidefinite."""
     samples = to_samples(candidates, n_threads)
     block, n = tiled_blocks(kernel, samples, samples, n_threads).block, len(samples)
     every, count = every_row(n), min(count, n)
-    if not kernel.kind.semidefinite(kernel):
-        chosen = random.permutation(every)[:count]
-        return chosen, _absolute_factor(block(chosen, chosen))
-
     parts = (every[part] for part in pieces(n, _PIVOTS))
     left = np.concatenate([block(part, part).diagonal().copy() for part in parts])
-    least, factor, chosen = _EXPLAINED * left, np.empty((count, n)), every[:0]
+    least, factor, chosen = EXPLAINED * left, np.empty((count, n)), every[:0]
     appeal = _likeness(block, left) ** _LIKENESS_POWER
+    if quotas is not None:
+        appeal[quotas.rare] = 1  # they are unlike the other rows, and yet no outliers
     while (rank := len(chosen)) < count and len(open_rows := every[left > least]):
         let_signals_in()
         # Rows are drawn by what the landmarks so far leave of their length, times their appeal.
         waits = random.exponential(size=n)[open_rows] / (left * appeal)[open_rows]
-        drawn = open_rows[np.argsort(waits)[: min(_PIVOTS, count - rank)]]
+        queue = open_rows[np.argsort(waits)]
+        owed = queue[:0] if quotas is None else queue[quotas.owed(chosen, queue)]
+        n_spare = count - rank - len(owed)  # the last places are kept for the quotas
+        if n_spare > 0:
+            drawn = queue[: min(n_spare, _PIVOTS)]
+        else:
+            drawn = owed[: min(1 + int(_OWED_SHARE * (count - rank)), _PIVOTS)]
         rows = block(drawn, every) - factor[:rank, drawn].T @ factor[:rank]
         lengths = np.sqrt(left[drawn])
         square = rows[:, drawn] / lengths / lengths[:, None]
@@ -78,14 +106,6 @@ def _likeness(block: Callable[[Indices, Indices], Floats], diagonal: Floats) -> 
     squares[np.arange(len(probes)), probes] = 0
     means: Floats = squares.mean(axis=0)
     return _LEAST_LIKENESS + means / (means.mean() or 1)
-
-
-def _absolute_factor(matrix: Floats) -> Floats:
-    """U for the matrix with its eigenvalues made positive, as scikit-learn's Nystroem has it."""
-    values, vectors = np.linalg.eigh(matrix)
-    values = np.maximum(np.abs(values), _EXPLAINED * np.abs(values).max() or 1)
-    let_signals_in()
-    return np.asarray(np.linalg.qr((vectors * np.sqrt(values)).T, "r"))
 
 
 def read_rows(X: Any, rows: slice | Indices) -> Table:

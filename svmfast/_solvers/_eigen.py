@@ -1,29 +1,88 @@
-"""The least eigenvalue of a symmetric matrix. LAPACK's one call would keep Ctrl-C out for seconds.
+"""Eigenvalues of a symmetric matrix. LAPACK's one call would keep Ctrl-C out for seconds.
 
 Reference: Dongarra, Hammarling and Sorensen, "Block reduction of matrices to condensed forms for
 eigenvalue computations" (1989).
 """
+
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 from scipy.linalg.blas import dsymv, dsyr2k
 from scipy.linalg.lapack import dlarfg
 
-from svmfast._common._pieces import pieces
+from svmfast._common._pieces import BLAS_OPERATIONS, pieces
+from svmfast._common._threads import let_signals_in
 from svmfast._common._types import Floats
+from svmfast._solvers._dense import SIDE, cholesky
+from svmfast._solvers._tridiagonal import eigenpairs
 
 _PANEL = 64  # reflections that are applied to the rest of the matrix together
+_MAX_WHOLE = 1000  # rows of a matrix that LAPACK solves in the time of a piece
+
+
+class Tridiagonal(NamedTuple):
+    """A symmetric matrix as Q T Q', where Q is a product of reflections I - tau v v'."""
+
+    diagonal: Floats
+    off_diagonal: Floats
+    panels: list[tuple[Floats, Floats]]  # the v as rows, less their leading zeros, and their tau
+    unit: float  # of the entries of T
+
+    def reflect_back(self, vectors: Floats) -> None:
+        """Overwrite eigenvectors of T, which are rows, with those of the matrix."""
+        for V, taus in reversed(self.panels):
+            # The panel's reflections together are I - V' mix V.
+            mix = np.diag(taus)
+            products = V @ V.T
+            for j in range(1, len(V)):
+                mix[:j, j] = -taus[j] * (mix[:j, :j] @ products[:j, j])
+            for rows in pieces(len(vectors), 4 * _PANEL):
+                tails = vectors[rows, -V.shape[1] :]
+                tails -= tails @ V.T @ mix.T @ V
 
 
 def least_eigenpair(matrix: Floats) -> tuple[float, Floats]:
     """Reflect the matrix to tridiagonal form, solve that, and reflect the vector back."""
+    form = _tridiagonal(matrix)
+    (least,), vectors = scipy.linalg.eigh_tridiagonal(
+        form.diagonal, form.off_diagonal, select="i", select_range=(0, 0)
+    )
+    form.reflect_back(vectors.T)
+    return float(least * form.unit), vectors[:, 0]
+
+
+def absolute_factor(matrix: Floats, floor: float) -> Floats:
+    """Cholesky's U for the matrix with its eigenvalues made positive, and at least `floor` times
+    the largest. The matrix is overwritten."""
+    form = None
+    if len(matrix) <= _MAX_WHOLE:
+        values, columns = np.linalg.eigh(matrix)
+        vectors = columns.T
+    else:
+        form = _tridiagonal(matrix)
+        values, vectors = eigenpairs(form.diagonal, form.off_diagonal)
+        values *= form.unit
+    rises = np.maximum(np.abs(values), floor * np.abs(values).max() or 1) - values
+    vectors = vectors[rises > 0]
+    vectors *= np.sqrt(rises[rises > 0, None])
+    if form is not None:
+        form.reflect_back(vectors)
+    for rows in pieces(len(matrix), min(SIDE, BLAS_OPERATIONS / (1 + 2 * vectors.size))):
+        matrix[rows, rows.start :] += vectors[:, rows].T @ vectors[:, rows.start :]
+    return np.triu(cholesky(matrix))
+
+
+def _tridiagonal(matrix: Floats) -> Tridiagonal:
     n, size = len(matrix), np.abs(matrix).max() or 1.0
-    rest, reflections = np.asfortranarray(matrix.T / size), []  # only its lower triangle is kept
+    rest, panels = np.asfortranarray(matrix.T / size), []  # only its lower triangle is kept
     diagonal, beside = np.empty(n), np.zeros(n)
     for panel in pieces(n, _PANEL):
         width = panel.stop - panel.start
         V, W = np.zeros((2, width, len(rest)))  # so far, the matrix is rest - V'W - W'V
+        taus = np.zeros(width)
         for j in range(width):
+            let_signals_in()
             column = rest[j:, j] - V[:j, j] @ W[:j, j:] - W[:j, j] @ V[:j, j:]
             diagonal[panel.start + j], v = column[0], V[j]
             if len(column) == 1:
@@ -36,13 +95,8 @@ def least_eigenpair(matrix: Floats) -> tuple[float, Floats]:
             beside[panel.start + j], v[j + 1], v[j + 2 :] = head, 1, tail
             w = tau * (dsymv(1, rest, v, lower=1) - W[:j] @ v @ V[:j] - V[:j] @ v @ W[:j])
             W[j, j + 1 :] = (w - tau / 2 * (w @ v) * v)[j + 1 :]
-            reflections.append((v, tau))
+            taus[j] = tau
+        panels.append((V.copy(), taus))
         if width < len(rest):
             rest = dsyr2k(-1, V.T[width:], W.T[width:], 1, rest[width:, width:], lower=1)
-    (least,), vectors = scipy.linalg.eigh_tridiagonal(
-        diagonal, beside[:-1], select="i", select_range=(0, 0)
-    )
-    vector = vectors[:, 0]
-    for v, tau in reversed(reflections):
-        vector[-len(v) :] -= tau * (v @ vector[-len(v) :]) * v
-    return float(least * size), vector
+    return Tridiagonal(diagonal, beside[:-1], panels, float(size))

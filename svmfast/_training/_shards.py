@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -40,7 +40,7 @@ class OneShard(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """What one look at some rows finds."""
+    """What one look at some rows finds. Rows of weight 0 do not count."""
 
     n_rows: int
     n_features: int
@@ -58,12 +58,14 @@ class Survey(NamedTuple):
 
     def joined(self, other: "Survey") -> "Survey":
         n_rows = self.n_rows + other.n_rows
-        share, apart = other.n_rows / n_rows, other.mean - self.mean
+        share, apart = other.n_rows / max(n_rows, 1), other.mean - self.mean
         return Survey(
             n_rows,
             self.n_features,
             self.mean + share * apart,
-            (1 - share) * (self.variance + share * apart * apart) + share * other.variance,
+            (1 - share) * self.variance
+            + (1 - share) * share * apart * apart
+            + share * other.variance,
             max(self.longest, other.longest),
             min(self.least_target, other.least_target),
             max(self.greatest_target, other.greatest_target),
@@ -81,21 +83,34 @@ def survey(shards: Shards, n_classes: int) -> Survey:
 
 
 def _survey(n_classes: int, shard: Shard, n_threads: int) -> Survey:
-    X, surveys = shard.X, []
+    n_features = shard.X.shape[1]
     totals = np.zeros(max(n_classes, 1))
+    found = Survey(0, n_features, 0.0, 0.0, 0.0, math.inf, -math.inf, np.zeros(1))
     with np.errstate(all="ignore"):
-        for rows in pieces(X.shape[0], COPIED_NUMBERS / (8 + X.size / X.shape[0])):
-            table, targets = read_rows(X, rows), shard.targets[rows]
+        for rows in _row_pieces(shard.X):
+            table = read_rows(shard.X, rows)
+            targets = shard.targets[rows]
+            weights = shard.weights[rows]
+            if shard.kept is not None:
+                assert_all_finite(table, input_name="X")
+                kept = np.flatnonzero(weights)
+                if not len(kept):
+                    continue
+                table = read_rows(table, kept)
+                targets = targets[kept]
+                weights = weights[kept]
             samples = as_stored(table)
             sizes = samples.sizes(n_threads)
             if not math.isfinite(sizes.mean_square):
                 assert_all_finite(table, input_name="X")
             # Row by row, so that the size of the blocks changes no bit.
-            np.add.at(
-                totals, targets if n_classes else np.zeros(len(targets), int), shard.weights[rows]
-            )
-            mean = float(samples.values.sum()) / len(samples) / X.shape[1]
+            np.add.at(totals, targets if n_classes else np.zeros(len(targets), int), weights)
+            mean = float(samples.values.sum()) / len(samples) / n_features
             ends = float(targets.min()), float(targets.max())
             moments = mean, sizes.variance, sizes.largest_square
-            surveys.append(Survey(len(samples), X.shape[1], *moments, *ends, np.zeros(1)))
-    return functools.reduce(Survey.joined, surveys)._replace(totals=totals, n_kept=(shard.n_kept,))
+            found = found.joined(Survey(len(samples), n_features, *moments, *ends, np.zeros(1)))
+    return found._replace(totals=totals, n_kept=(shard.n_kept,))
+
+
+def _row_pieces(X: Any) -> Iterator[slice]:
+    return pieces(X.shape[0], COPIED_NUMBERS / (8 + X.size / X.shape[0]))

@@ -169,7 +169,7 @@ def test_nan_in_a_late_chunk(client, model):
 @pytest.mark.parametrize(
     ("model", "arguments", "message"),
     [
-        (LinearSVC(loss="hinge"), (X, y), "only a squared loss.*loss='squared_hinge'"),
+        (LinearSVC(loss="hinge"), (X, y), "Past .* GiB.*only a squared loss.*loss='squared_hinge'"),
         (LinearSVC(penalty="l1"), (X, y), "l2 penalty"),
         (LinearSVC(multi_class="crammer_singer"), (X, y), "against the rest"),
         (LinearSVR(), (X, t), "loss='squared_epsilon_insensitive'"),
@@ -187,10 +187,50 @@ def test_nan_in_a_late_chunk(client, model):
         (LinearSVC(), (X * 1e160, y), "overflow"),
     ],
 )
-def test_refusals(model, arguments, message):
+def test_refusals(model, arguments, message, monkeypatch):
+    monkeypatch.setattr("svmfast._estimators._linear_shards.MAX_COMPUTED_BYTES", X.nbytes - 1)
     with pytest.raises(ValueError, match=message):
         model.fit(*(chunked(each, 500) for each in arguments))
     assert not hasattr(model, "n_features_in_")
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        LinearSVC(loss="hinge"),
+        LinearSVC(penalty="l1"),
+        LinearSVC(multi_class="crammer_singer"),
+        LinearSVR(),
+        NystroemSVC(loss="hinge", n_components=10, random_state=0),
+    ],
+)
+@pytest.mark.parametrize("form", ["dense", "unknown sizes", "sparse"])
+def test_a_small_array_is_computed_for_any_other_problem(model, form, monkeypatch):
+    rows = np.where(np.abs(X[::4]) > 0.5, X[::4], 0)
+    table = chunked(rows, 100)
+    n_bytes = rows.nbytes
+    if form == "unknown sizes":
+        table = table[table[:, 0] < np.inf]
+    elif form == "sparse":
+        table = table.map_blocks(sp.csr_matrix)
+        n_bytes = 8 * np.count_nonzero(rows)
+    monkeypatch.setattr("svmfast._estimators._linear_shards.MAX_COMPUTED_BYTES", n_bytes)
+    fitted = clone(model).fit(table, chunked(y[::4], 70))
+    assert_array_equal(values_of(fitted, rows), values_of(clone(model).fit(rows, y[::4]), rows))
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "chi2"])
+def test_chunks_change_neither_gamma_nor_the_landmarks_of_rare_rows(kernel):
+    labels = np.where(np.arange(1200) % 150, y, 3)
+    weights = np.r_[np.zeros(500), np.where(np.arange(700) % 101, 1, 50)]
+    rows = np.where(weights[:, None], np.abs(X), -1e200)
+    model = NystroemSVC(kernel=kernel, n_components=20, random_state=0)
+    model.fit(chunked(rows), labels, weights)
+    kept = clone(model).fit(rows[500:], labels[500:], weights[500:])
+    assert model._kernel == kept._kernel
+    assert_array_equal(model.components_, kept.components_)
+    for rare in labels == 3, weights > 1:
+        assert np.isin(rows[rare, 0], model.components_[:, 0]).any()
 
 
 def test_a_lopsided_array_is_shared_out(client, distributed):

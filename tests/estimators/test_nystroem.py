@@ -13,6 +13,7 @@ from kkt import dense
 from linear_judge import Judge
 from numpy.testing import assert_allclose, assert_array_equal
 from nystroem_judge import NystroemJudge
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.kernel_approximation import Nystroem
 from sklearn.model_selection import GridSearchCV
@@ -21,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import draw, recipe, run_python, target_for, values_of
 
-from svmfast import LinearSVC, LinearSVR, NystroemSVC, NystroemSVR
+from svmfast import SVC, LinearSVC, LinearSVR, NystroemSVC, NystroemSVR
 from svmfast._gram._kernels import FORMULAS
 from svmfast._solvers.linear._squares import add_gram, times_upper
 
@@ -170,7 +171,7 @@ def test_untidy_csr_is_read_right_and_left_alone():
     assert untidy.nnz == 1600
 
 
-@pytest.mark.parametrize("dtype", ["f4", "u1"])
+@pytest.mark.parametrize("dtype", ["f4", ">f4", "u1"])
 def test_a_memory_map_is_never_copied(dtype, tmp_path):
     X = np.lib.format.open_memmap(tmp_path / "X.npy", "w+", dtype, (100_000, 128))
     X[:] = np.random.default_rng(0).integers(1, 200, X.shape, np.uint8)
@@ -254,10 +255,69 @@ def test_overflow_is_named(X, params):
         small(**params).fit(X, y)
 
 
-def test_dropped_rows_are_as_if_left_out(make):
-    model, kept = make(gamma=0.25), np.arange(200) >= 50
-    y = target_for(model, t)
-    assert_same_bits(model.fit(X, y, kept), make(gamma=0.25).fit(X[kept], y[kept]))
+@pytest.mark.parametrize("kernel", ["rbf", "chi2"])
+@pytest.mark.parametrize("wild", [-9999.0, 1e200])
+def test_dropped_rows_are_as_if_left_out(make, kernel, wild):
+    model = make(kernel=kernel)
+    kept = np.arange(200) % 4 > 0
+    rows = np.where(kept[:, None], np.abs(X), wild)
+    if isinstance(model, NystroemSVC):
+        model.class_weight = "balanced"
+        y = np.where(kept, y3, 0)
+    else:
+        y = np.where(kept, t, wild)
+    assert_same_bits(model.fit(rows, y, kept), clone(model).fit(rows[kept], y[kept]))
+    assert np.float64(wild).tobytes() not in pickle.dumps(model)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "chi2"])
+@pytest.mark.parametrize("width", [None, 30, 2**30])
+def test_the_default_gamma_is_svcs(kernel, width, monkeypatch):
+    monkeypatch.setattr("svmfast._training._shards.COPIED_NUMBERS", 500)
+    monkeypatch.setattr("svmfast._training._nystroem_gamma.COPIED_NUMBERS", 500)
+    rows = np.abs(draw(200, 30, 0.2, 0))
+    if width is not None:
+        rows = sp.csr_array(rows)
+        columns = rows.indices.astype(np.int64) * (width // 30)
+        rows = sp.csr_array((rows.data, columns, rows.indptr), (200, width))
+    weights = np.arange(200) % 3
+    expected = SVC(kernel=kernel).fit(rows, y, weights)._kernel.gamma
+    model = small(kernel=kernel).fit(rows, y, weights)
+    assert model._kernel["gamma"] == pytest.approx(expected, rel=1e-9)
+
+
+def rare_clusters(n_clusters):
+    """Eight rows of each cluster among 20,000 others, each row's cluster or -1, and new rows."""
+    random = np.random.default_rng(0)
+    centres = 3 * random.normal(size=(n_clusters, 10))
+    clusters = np.arange(28 * n_clusters) % n_clusters
+    rare = centres[clusters] + 0.2 * random.normal(size=(len(clusters), 10))
+    n_seen = 8 * n_clusters
+    rows = np.r_[random.normal(size=(20_000, 10)), rare[:n_seen]]
+    return rows, np.r_[np.full(20_000, -1), clusters[:n_seen]], rare[n_seen:], clusters[n_seen:]
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("n_rare_classes", [1, 6])
+def test_rare_classes_are_found(n_rare_classes, container):
+    rows, clusters, new_rows, new_clusters = rare_clusters(6)
+    labels = np.where(clusters < 0, -1, clusters % n_rare_classes)
+    model = small(n_components=60).fit(container(rows), labels)
+    assert model.score(new_rows, new_clusters % n_rare_classes) > 0.95
+
+
+def test_a_few_heavy_rows_are_fitted():
+    rows, clusters, new_rows, new_clusters = rare_clusters(6)
+    weights = np.where(clusters < 0, 1, 100)
+    model = small(NystroemSVR, n_components=60).fit(rows, clusters, weights)
+    assert model.score(new_rows, new_clusters) > 0.8
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "sigmoid"])
+def test_each_of_many_classes_has_a_landmark(kernel):
+    labels = np.maximum(np.arange(2000) - 1980, 0)
+    model = small(kernel=kernel, n_components=20).fit(X_large[:2000], labels)
+    assert set(map(tuple, model.components_)) > set(map(tuple, X_large[1981:2000]))
 
 
 @pytest.mark.parametrize("n_classes", [3, 4])
@@ -290,6 +350,7 @@ def test_targets_far_from_zero_warn():
         ({"C": np.inf}, (X, y), "'C' parameter"),
         ({"n_components": 20_000}, (X_large, t_large > 0), "at most 16,384 landmarks"),
         ({}, (np.vstack([X_large[1:], [0, 0, 0, np.nan]]), t_large > 0), "contains NaN"),
+        ({}, (np.vstack([X[1:], [0, 0, 0, np.nan]]), y, np.arange(200) < 199), "contains NaN"),
         ({}, (X, 0 * y), "only one class"),
         ({}, (X, y, y), "Only one class has rows of positive weight"),
         ({}, (np.ma.masked_greater(X, 2), y), "masked"),
