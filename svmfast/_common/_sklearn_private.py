@@ -154,10 +154,6 @@ def narrow_indices(table: Any) -> None:
     table.indptr = table.indptr.astype(np.int32, copy=False)
 
 
-def drop_sigmoids(twin: Any) -> None:
-    twin._probA, twin._probB = np.empty((2, 0))
-
-
 def coefficients_in_use(twin: Any) -> tuple[Any, Any]:
     """The `dual_coef_` and `intercept_` that scikit-learn's SVM predicts from. They are private,
     and for two classes have the opposite sign."""

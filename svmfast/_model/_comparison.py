@@ -35,7 +35,7 @@ def sample_rows(vectors: Table, n_coefficients: int) -> Table:
     return vectors[np.linspace(0, vectors.shape[0] - 1, count).astype(np.intp)]
 
 
-def _outputs(model: Model, rows: Table) -> Floats:
+def outputs_of(model: Model, rows: Table) -> Floats:
     """A row for each of the `rows`, and a column for each output."""
     n_threads = thread_count(None)
     return Expansion(model, rows.shape[1], n_threads).exact(rows, n_threads).T
@@ -46,7 +46,7 @@ def check_same_outputs(model: Model, other: Callable[[Table], Floats], destinati
     if model.vectors is None or not model.vectors.shape[0]:
         return
     rows = sample_rows(model.vectors, model.coef.size)
-    expected = _outputs(model, rows)
+    expected = outputs_of(model, rows)
     with serial_blas(), np.errstate(all="ignore"):
         found = other(rows)
     check_same_values(expected, found, model.coef, model.intercept, destination)

@@ -1,6 +1,6 @@
 """Converters for skl2onnx.
 
-May import _convert and below.
+May import _search and below.
 """
 
 from svmfast._onnx._converters import register

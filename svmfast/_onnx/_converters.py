@@ -1,144 +1,174 @@
 """What skl2onnx calls for each of our classes.
 
-An exact SVM is handed to skl2onnx's converter for its scikit-learn twin, so the graph has the usual
-operators and outputs. What that converter would get wrong is mended or refused here.
+The graphs have the outputs that skl2onnx gives scikit-learn's classes, so its pipelines and
+ensembles take them.
 """
 
-import copy
-import warnings
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
-from skl2onnx import get_model_alias, update_registered_converter
-from skl2onnx._parse import _parse_sklearn_classifier
-from skl2onnx.common._registration import get_converter, get_shape_calculator
-from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType
-from sklearn.base import ClassifierMixin, is_regressor
-from sklearn.utils.validation import check_is_fitted
+from skl2onnx import update_registered_converter
+from skl2onnx._parse import (
+    _apply_zipmap,
+    _parse_sklearn_classifier,
+    _parse_sklearn_simple_model,
+)
+from skl2onnx.common.data_types import (
+    DoubleTensorType,
+    FloatTensorType,
+    Int64TensorType,
+    StringTensorType,
+    guess_proto_type,
+)
+from skl2onnx.common.utils_classifier import get_label_classes
+from sklearn.base import ClassifierMixin, is_classifier, is_regressor
 
-from svmfast._common._sklearn_private import drop_sigmoids
-from svmfast._convert import to_sklearn
-from svmfast._estimators._base import BaseSVM
-from svmfast._estimators._classification import SVC
+from svmfast._estimators._export import check_tied_votes
+from svmfast._estimators._linear import LinearSVC
 from svmfast._estimators._nystroem import NystroemSVC, NystroemSVR
-from svmfast._estimators._regression import SVR
-from svmfast._estimators._ridge import KernelRidge
 from svmfast._estimators._twins import TWINS
 from svmfast._estimators._voting import VotingSVM
-from svmfast._onnx import _expansions
-from svmfast._onnx._context import options_in_context
-from svmfast._onnx._graph import Graph, check_kernel
+from svmfast._model._model import Model
+from svmfast._onnx import _pairwise
+from svmfast._onnx._context import check_frame_types, join_float64_frames, options_in_context
+from svmfast._onnx._graph import Graph
+from svmfast._onnx._outputs import exported_model, outputs
 from svmfast._search._search import BaseSearch
 from svmfast._search._tuning import SVCCV, SVRCV
 
 _CLASSIFIER_OPTIONS = {
     "zipmap": [True, False, "columns"],
+    "nocl": [True, False],
     "raw_scores": [True, False],
     "output_class_labels": [True, False],
 }
+# Targets come as float64 if float32 would round them by more than this share of their deviation.
+_MAX_TARGET_ROUNDING = 1e-3
 
 
 def register() -> None:
-    searches = {SVCCV: TWINS[SVC], SVRCV: TWINS[SVR]}
-    expansions = KernelRidge, NystroemSVC, NystroemSVR
-    for cls, twin in (TWINS | searches | dict.fromkeys(expansions)).items():
-        options: dict[str, Any] = {}
-        if twin is None:
-            steps = _expansions.shape, _expansions.convert
-        else:
-            steps = _shape, _convert
-            options = get_converter(get_model_alias(twin)).get_allowed_options() or {}
-        parser = None
-        if issubclass(cls, ClassifierMixin):
-            options, parser = options | _CLASSIFIER_OPTIONS, _parse_classifier
+    for cls in *TWINS, SVCCV, SVRCV, NystroemSVC, NystroemSVR:
+        options = _CLASSIFIER_OPTIONS if issubclass(cls, ClassifierMixin) else None
         alias = f"Svmfast{cls.__name__}"
-        update_registered_converter(cls, alias, *steps, parser=parser, options=options or None)
+        update_registered_converter(cls, alias, _shape, _convert, parser=_parse, options=options)
 
 
-def _parse_classifier(scope: Any, model: Any, inputs: Any, custom_parsers: Any = None) -> Any:
-    """Only probabilities are put in a map by class, and that map takes only float32."""
-    if not hasattr(model, "predict_proba"):
-        scope.add_options(id(model), {"zipmap": False})
-    elif scope.get_options(model, {"zipmap": True})["zipmap"] is True and _is_double(inputs[0]):
-        cast = scope.declare_local_operator("SklearnCast")
-        cast.inputs, cast.outputs = inputs, [_single(scope, inputs[0])]
-        inputs = cast.outputs
-    return _parse_sklearn_classifier(scope, model, inputs, custom_parsers)
+def _predictor(estimator: Any) -> Any:
+    return estimator._best() if isinstance(estimator, BaseSearch) else estimator
 
 
-def _is_double(variable: Any) -> bool:
-    return isinstance(variable.type, DoubleTensorType)
+def _parse(scope: Any, estimator: Any, inputs: Any, custom_parsers: Any = None) -> Any:
+    """Declare the outputs. Only probabilities are put in a map by class, which takes float32."""
+    join_float64_frames(scope)
+    double = any(isinstance(variable.type, DoubleTensorType) for variable in inputs)
+    if not is_classifier(estimator):
+        results = _parse_sklearn_simple_model(scope, estimator, inputs)
+        if double or (is_regressor(estimator) and _needs_double(estimator)):
+            results[-1].type = DoubleTensorType()
+        return results
+    if not hasattr(estimator, "predict_proba"):
+        scope.add_options(id(estimator), {"zipmap": False})
+    options = scope.get_options(estimator, {"zipmap": True, "output_class_labels": False})
+    if options["zipmap"] is not True or options["output_class_labels"]:
+        return _parse_sklearn_classifier(scope, estimator, inputs, custom_parsers)
+    results = _parse_sklearn_simple_model(scope, estimator, inputs)
+    results[1].type = FloatTensorType()
+    return _apply_zipmap(True, scope, estimator, results[1].type, results)
 
 
-def _single(scope: Any, variable: Any) -> Any:
-    """A new variable like this one, but never float64, for which runtimes have no SVMs."""
-    kind = FloatTensorType(variable.type.shape) if _is_double(variable) else variable.type
-    return scope.declare_local_variable("svm", kind)
-
-
-def _checked(model: Any) -> Any:
-    """The SVM that makes the predictions, if ONNX's operators can make them too."""
-    model = model._best() if isinstance(model, BaseSearch) else model
-    check_is_fitted(model)
-    if isinstance(model, BaseSVM):
-        kernel = model._callable[0] if model._callable else model._model().kernel.name
-        check_kernel(model, kernel)
-        if getattr(model, "break_ties", False) and len(model.classes_) > 2:
-            raise ValueError(
-                "ONNX's SVMClassifier cannot hold break_ties=True: it gives tied votes to the "
-                "earlier class. Call set_params(break_ties=False) first; no refit is needed."
-            )
-    return model
-
-
-def _for_twin(operator: Any) -> Any:
-    """The same operator for the twin, whose arrays are as skl2onnx expects them."""
-    twin = to_sklearn(_checked(operator.raw_operator))
-    for name in "support_vectors_", "dual_coef_", "coef_":
-        if sp.issparse(vars(twin).get(name)):
-            setattr(twin, name, getattr(twin, name).toarray())
-    if np.ndim(twin.intercept_) == 0:
-        twin.intercept_ = np.full(len(np.atleast_2d(twin.coef_)), twin.intercept_)
-    if is_regressor(twin) and not len(getattr(twin, "support_", [0])):  # a constant
-        twin.support_, twin.dual_coef_ = np.zeros(1), np.zeros((1, 1))
-        twin.support_vectors_ = np.zeros((1, twin.n_features_in_))
-    operator = copy.copy(operator)
-    operator.raw_operator, operator.type = twin, get_model_alias(type(twin))
-    return operator
+def _needs_double(regressor: Any) -> bool:
+    targets = exported_model(_predictor(regressor))[1]
+    if targets is None:
+        return False
+    rounding = np.finfo(np.float32).eps / 2 * np.abs(targets).max(axis=0)
+    return bool((rounding > _MAX_TARGET_ROUNDING * targets.std(axis=0)).any())
 
 
 def _shape(operator: Any) -> None:
-    operator = _for_twin(operator)
-    get_shape_calculator(operator.type)(operator)
+    estimator = _predictor(operator.raw_operator)
+    n_rows = operator.inputs[0].get_first_dimension()
+    n_columns = len(exported_model(estimator)[0].intercept)
+    if is_classifier(estimator):
+        classes = get_label_classes(operator.scope_inst, operator.raw_operator)
+        kind = StringTensorType if isinstance(classes[0], str) else Int64TensorType
+        operator.outputs[0].type = kind([n_rows])
+        n_columns = 1 if isinstance(estimator, LinearSVC) and len(classes) == 2 else len(classes)
+    elif not is_regressor(estimator):
+        operator.outputs[0].type = Int64TensorType([n_rows, 1])
+    scores = operator.outputs[-1]
+    if not isinstance(scores.type, DoubleTensorType):  # an ensemble passes its input's type on
+        scores.type = FloatTensorType()
+    scores.type.shape = [n_rows, n_columns]
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
-    model, inner = _checked(operator.raw_operator), _for_twin(operator)
-    operator.twin = twin = inner.raw_operator  # options go by its id, which must stay taken
-    options, sigmoid = options_in_context(scope, container, operator.raw_operator), None
-    options.pop("zipmap", None)  # the parser has seen to it
-    if isinstance(model, VotingSVM):
-        raw = options.get("raw_scores") or not hasattr(model, "predict_proba")
-        binary = len(model.classes_) == 2
-        if binary and not raw:  # the runtime would iterate towards it, and stop 0.005 short
-            sigmoid = model.probA_[0], model.probB_[0]
-        if raw or binary:
-            drop_sigmoids(twin)
-            options["raw_scores"] = True  # without it, two classes get each other's scores
-    for holder in scope, container:
-        holder.add_options(id(twin), options)
-
+    estimator = _predictor(operator.raw_operator)
+    raw_scores = options_in_context(scope, container, operator.raw_operator).get("raw_scores")
+    check_frame_types(scope)
     graph = Graph(scope, container)
-    inner.inputs = [_single(scope, operator.inputs[0])]
-    inner.outputs = [_single(scope, variable) for variable in operator.outputs]
-    graph.write(operator.inputs[0].full_name, inner.inputs[0])
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Attribute `prob[AB]_` was deprecated", FutureWarning)
-        get_converter(inner.type)(scope, inner, container)
-    values = [variable.full_name for variable in inner.outputs]
-    if sigmoid is not None:
-        (A, B), scores = sigmoid, graph.read(inner.outputs[1])
-        values[1] = graph.node("Sigmoid", graph.node("Add", graph.node("Mul", scores, -A), [-B, B]))
-    for value, variable in zip(values, operator.outputs, strict=True):
-        graph.write(value, variable)
+    model = exported_model(estimator)[0]
+    values = outputs(graph, _samples(graph, operator.inputs, estimator), model)
+    if is_classifier(estimator):
+        classify = _by_pairs if isinstance(estimator, VotingSVM) else _by_class
+        merits, values = classify(graph, values, estimator, model, bool(raw_scores))
+        labels = operator.outputs[0]
+        classes = get_label_classes(scope, operator.raw_operator).tolist()
+        names = graph.constant(classes, guess_proto_type(labels.type))
+        places = graph.node("ArgMax", merits, axis=1, keepdims=0)
+        graph.add("Gather", [names, places], [labels.full_name])
+    elif not is_regressor(estimator):
+        inlier = graph.node("Greater", values, 0)
+        graph.write(graph.node("Where", inlier, 1, -1), operator.outputs[0])
+    graph.write(values, operator.outputs[-1])
+
+
+def _samples(graph: Graph, inputs: list[Any], estimator: Any) -> str:
+    """The inputs side by side, in float64. skl2onnx makes one of each column of a data frame."""
+    shapes = [variable.type.shape for variable in inputs]
+    widths: list[Any] = [shape[1] if len(shape) == 2 else None for shape in shapes]
+    if all(isinstance(width, int) for width in widths) and sum(widths) != estimator.n_features_in_:
+        raise ValueError(
+            f"The graph's input has {sum(widths)} features, but {type(estimator).__name__} is "
+            f"expecting {estimator.n_features_in_}."
+        )
+    by_name = {variable.raw_name: variable for variable in inputs}
+    names = list(getattr(estimator, "feature_names_in_", ()))
+    if set(names) == by_name.keys():
+        inputs = [by_name[name] for name in names]
+    columns = [graph.double(variable.full_name) for variable in inputs]
+    return columns[0] if len(columns) == 1 else graph.node("Concat", *columns, axis=1)
+
+
+def _by_pairs(
+    graph: Graph, values: str, estimator: Any, model: Model, raw_scores: bool
+) -> tuple[str, str]:
+    """What the predicted class has most of, and the scores, for one-against-one voting."""
+    n_classes = len(estimator.classes_)
+    check_tied_votes(estimator)
+    if estimator.break_ties and n_classes > 2:
+        raise ValueError(
+            "The ONNX graph gives tied votes to the earlier class, so it cannot hold "
+            "break_ties=True. Call set_params(break_ties=False) first; no refit is needed."
+        )
+    if hasattr(estimator, "predict_proba") and not raw_scores:
+        if model.sigmoids is None:
+            raise ValueError("This model has probability=True, but was fitted without it.")
+        scores = _pairwise.probabilities(graph, values, model.sigmoids, n_classes)
+    elif n_classes == 2:
+        scores = graph.node("Mul", values, [1, -1])
+    elif estimator.decision_function_shape == "ovo":
+        scores = values
+    else:
+        scores = _pairwise.one_vs_rest(graph, values, n_classes)
+    return _pairwise.votes(graph, values, n_classes), scores
+
+
+def _by_class(
+    graph: Graph, values: str, estimator: Any, model: Model, raw_scores: bool
+) -> tuple[str, str]:
+    """Likewise where each class has an output. skl2onnx expects one column of a binary LinearSVC,
+    unless it asks for raw scores."""
+    if len(model.intercept) > 1:
+        return values, values
+    both = graph.node("Mul", values, [-1, 1])
+    return both, values if isinstance(estimator, LinearSVC) and not raw_scores else both

@@ -1,47 +1,88 @@
-"""What ONNX can hold, and adding nodes to skl2onnx's graph."""
+"""Adding nodes to skl2onnx's graph, or to the body of a loop in it."""
 
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto
-from skl2onnx.common.data_types import DoubleTensorType, guess_proto_type
-
-# Those of ONNX's SVM operators. Each follows from one matrix product.
-_KERNELS = "linear", "poly", "rbf", "sigmoid"
-
-
-def check_kernel(model: Any, kernel: Any) -> None:
-    if callable(kernel) or kernel not in _KERNELS:
-        name = "a callable" if callable(kernel) else f"the {kernel}"
-        raise ValueError(
-            f"{type(model).__name__} with {name} kernel cannot be converted to ONNX. These "
-            f"kernels can: {', '.join(_KERNELS)}."
-        )
+from onnx import TensorProto, helper, numpy_helper
+from skl2onnx.common.data_types import guess_proto_type
 
 
 class Graph:
     """Adds one operator's nodes. A value is a name in the graph, or a float64 constant."""
 
     def __init__(self, scope: Any, container: Any) -> None:
-        self._scope, self._container = scope, container
+        self._scope = scope
+        self._container = container
 
-    def read(self, variable: Any) -> str:
-        return self.node("Cast", variable.full_name, to=TensorProto.DOUBLE)
+    def name(self, stem: str) -> str:
+        name: str = self._scope.get_unique_variable_name(stem)
+        return name
 
-    def node(self, kind: str, *values: Any, output: str | None = None, **attributes: Any) -> str:
-        output = output or self._scope.get_unique_variable_name(kind)
-        inputs = [v if isinstance(v, str) else self.constant(v, DoubleTensorType()) for v in values]
-        name = self._scope.get_unique_operator_name(kind)
-        self._container.add_node(kind, inputs, output, name=name, **attributes)
+    def node(self, kind: str, *values: Any, **attributes: Any) -> str:
+        output = self.name(kind)
+        self.add(kind, values, [output], **attributes)
         return output
 
-    def write(self, value: str, output: Any) -> None:
-        self.node("Cast", value, output=output.full_name, to=guess_proto_type(output.type))
+    def add(self, kind: str, values: Any, outputs: list[str], **attributes: Any) -> None:
+        inputs = [v if isinstance(v, str) else self.constant(v, TensorProto.DOUBLE) for v in values]
+        self._append(kind, inputs, outputs, self._scope.get_unique_operator_name(kind), attributes)
 
-    def constant(self, value: Any, tensor_type: Any) -> str:
-        kind = guess_proto_type(tensor_type)
-        types = {TensorProto.DOUBLE: np.float64, TensorProto.INT64: np.int64}
-        array = np.asarray(value, types.get(kind, object))
-        name: str = self._scope.get_unique_variable_name("constant")
+    def _append(self, kind: str, inputs: Any, outputs: Any, name: str, attributes: Any) -> None:
+        self._container.add_node(kind, inputs, outputs, name=name, **attributes)
+
+    def constant(self, value: Any, kind: int) -> str:
+        array = np.asarray(value, helper.tensor_dtype_to_np_dtype(kind))
+        name = self.name("constant")
         self._container.add_initializer(name, kind, array.shape, array.ravel())
         return name
+
+    def double(self, value: str) -> str:
+        return self.node("Cast", value, to=TensorProto.DOUBLE)
+
+    def columns(self, value: str, places: Any) -> str:
+        """value[:, places]"""
+        return self.node("Gather", value, self.constant(places, TensorProto.INT64), axis=1)
+
+    def write(self, value: str, output: Any) -> None:
+        self.add("Cast", [value], [output.full_name], to=guess_proto_type(output.type))
+
+    def body(self) -> "Body":
+        return Body(self._scope)
+
+
+class Body(Graph):
+    """The nodes of a loop, which skl2onnx's container cannot take."""
+
+    def __init__(self, scope: Any) -> None:
+        super().__init__(scope, None)
+        self.nodes: list[Any] = []
+
+    def _append(self, kind: str, inputs: Any, outputs: Any, name: str, attributes: Any) -> None:
+        self.nodes.append(helper.make_node(kind, inputs, outputs, name, **attributes))
+
+    def constant(self, value: Any, kind: int) -> str:
+        array = np.asarray(value, helper.tensor_dtype_to_np_dtype(kind))
+        return self.node("Constant", value=numpy_helper.from_array(array))
+
+
+class NumPyGraph:
+    """Computes the nodes of a kernel's sums at once, to show what the graph will give."""
+
+    def node(self, kind: str, *values: Any, axis: int = 0) -> Any:
+        if kind == "Concat":
+            return np.concatenate(values, axis=axis)
+        return _FUNCTIONS[kind](*values)
+
+    def columns(self, value: Any, places: Any) -> Any:
+        return value[:, places]
+
+
+_FUNCTIONS: dict[str, Any] = {
+    "Add": np.add,
+    "Exp": np.exp,
+    "MatMul": np.matmul,
+    "Mul": np.multiply,
+    "Pow": np.power,
+    "Sub": np.subtract,
+    "Tanh": np.tanh,
+}

@@ -3,17 +3,20 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import ensemble
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 from support import need, recipe, target_for
 
 from svmfast import (
@@ -49,7 +52,9 @@ def scaled(model):
 
 def run(model, rows=ROWS, **options):
     graph = to_onnx(model, rows[:1], options=options or None).SerializeToString()
-    outputs = runtime.InferenceSession(graph).run(None, {"X": rows})
+    is_frame = isinstance(rows, pd.DataFrame)
+    feed = {name: rows[[name]].to_numpy() for name in rows} if is_frame else {"X": rows}
+    outputs = runtime.InferenceSession(graph).run(None, feed)
     maps = isinstance(outputs[-1], list)
     return [outputs[0], np.array([[*row.values()] for row in outputs[1]])] if maps else outputs
 
@@ -191,9 +196,146 @@ def test_refusals(model, n_classes, cause):
         to_onnx(model, ROWS[:1])
 
 
-def test_a_ridge_whose_sums_cancel_gets_a_warning():
-    with pytest.warns(UserWarning, match="loses digits"):
-        to_onnx(KernelRidge(alpha=1e-12).fit(X * 100, t), X[:1])
+@pytest.mark.parametrize("model", [KernelRidge(kernel="poly"), SVR(kernel="poly")], ids=str)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_model_whose_sums_cancel_is_refused(model):
+    with pytest.raises(ValueError, match="would predict differently in ONNX"):
+        to_onnx(clone(model).fit(X + 1e4, t), X[:1])
+
+
+def assert_same_predictions(model, rows, **options):
+    outputs = run(model, rows, **options)
+    if is_regressor(model):
+        assert_allclose(outputs[0].ravel(), model.predict(rows).ravel(), rtol=0, atol=1e-4)
+        return
+    assert_array_equal(outputs[0].ravel(), model.predict(rows))
+    method = "predict_proba" if hasattr(model, "predict_proba") else "decision_function"
+    expected = getattr(model, method)(rows)
+    scores = outputs[1][:, -1] if expected.ndim == 1 else outputs[1]
+    assert_allclose(scores, expected, rtol=1e-6, atol=1e-3)
+
+
+FRAME = pd.DataFrame(
+    {
+        "count": np.round(3 * X[:, 0]).astype(np.int64),
+        "single": X[:, 1].astype(np.float32),
+        "double": X[:, 2],
+        "flag": X[:, 3] > 0,
+    }
+)
+EVERY_KIND = [
+    SVC(),
+    PROBABLE,
+    NuSVC(nu=0.7, kernel="linear"),
+    SVR(),
+    NuSVR(),
+    OneClassSVM(),
+    LinearSVC(),
+    LinearSVR(),
+    KernelRidge(kernel="rbf"),
+    NystroemSVC(n_components=20),
+    NystroemSVR(n_components=20),
+    SVCCV(Cs=[1], cv=2),
+    SVRCV(Cs=[1], cv=2),
+]
+
+
+@pytest.mark.parametrize("model", EVERY_KIND, ids=str)
+def test_a_frames_columns_of_mixed_types(model):
+    y, rows = target_for(model, t, 3), FRAME.assign(double=FRAME["double"] + 0.1)
+    assert_same_predictions(clone(model).fit(FRAME, y), rows)
+    chosen = ColumnTransformer([("scaled", StandardScaler(), ["count", "double"])])
+    for first in ColumnTransformer([("all", "passthrough", list(FRAME))]), chosen:
+        assert_same_predictions(make_pipeline(first, clone(model)).fit(FRAME, y), rows)
+
+
+@pytest.mark.parametrize("scaler", [StandardScaler(), MinMaxScaler(), RobustScaler()], ids=str)
+def test_a_scaler_keeps_a_frames_digits_or_is_refused(scaler):
+    frame = FRAME.drop(columns="flag").assign(double=FRAME["double"] + 1.7e9)
+    model = make_pipeline(scaler, KernelRidge(kernel="rbf"))
+    for rows in frame.astype(np.float64), frame.iloc[:, ::-1]:
+        assert_same_predictions(model.fit(rows, t), rows)
+    with pytest.raises(ValueError, match="to the type of the first, 'count'"):
+        to_onnx(model.fit(frame, t), frame[:1])
+
+
+def test_a_frames_columns_go_by_name_and_must_all_be_there():
+    model = SVR().fit(FRAME, t)
+    assert_allclose(run(model, FRAME.iloc[:, ::-1])[0].ravel(), model.predict(FRAME), atol=1e-6)
+    with pytest.raises(ValueError, match="has 1 features, but SVR is expecting 4"):
+        to_onnx(model, FRAME[["double"]][:1])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        GridSearchCV(NystroemSVR(n_components=20), {"C": [1]}, cv=2),
+        ensemble.VotingRegressor([("a", KernelRidge(kernel="rbf")), ("b", SVR())]),
+    ],
+    ids=str,
+)
+def test_a_frame_in_an_ensemble(model):
+    frame = FRAME.astype(np.float32)
+    assert_same_predictions(clone(model).fit(frame, target_for(model, t, 3)), frame + 0.1)
+
+
+@with_each_count
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    "model",
+    [
+        SVC(kernel="linear", C=100),
+        SVC(kernel="linear", probability=True, random_state=0),
+        SVR(kernel="linear"),
+        OneClassSVM(gamma=0.3),
+        SVC(gamma=0.3, C=1e4, probability=True, random_state=0),
+        KernelRidge(1e-6),
+        KernelRidge(kernel="rbf"),
+        LinearSVC(),
+    ],
+    ids=str,
+)
+def test_a_column_far_from_the_origin(model, container, n_classes):
+    offset = [0, 0, 0, 1.7e9]
+    model = clone(model).fit(container(X + offset), target_for(model, t, n_classes))
+    assert_same_predictions(model, X + 0.1 + offset)
+
+
+@with_each_type
+def test_a_linear_kernel_is_exported_as_its_weights(dtype):
+    scale = np.array([1, 1e3, 1e-2, 1])
+    model = OneClassSVM(kernel="linear").fit(X * scale + 1e4, t)
+    rows = (ROWS * scale + 1e4).astype(dtype)
+    assert_array_equal(run(model, rows)[0].ravel(), model.predict(rows))
+    sizes = [np.prod(each.dims) for each in to_onnx(model, rows[:1]).graph.initializer]
+    assert max(sizes) == X.shape[1]
+
+
+def test_rbf_on_columns_far_wider_than_its_kernel():
+    rows = X + np.outer(t > 0, [0, 0, 0, 1e9])
+    for model in KernelRidge(kernel="rbf"), SVR(gamma=0.3):
+        assert_same_predictions(model.fit(rows, t), rows + 0.1)
+
+
+def test_targets_that_float32_cannot_hold_come_as_float64():
+    assert run(SVR().fit(X, t))[0].dtype == np.float32
+    assert_same_predictions(SVR().fit(X, t + 1e9), ROWS)
+    both = MultiOutputRegressor(SVR()).fit(X, np.c_[t, t + 1e9])
+    assert_allclose(run(both)[0], both.predict(ROWS), rtol=1e-6, atol=1e-4)
+
+
+def test_probabilities_of_many_classes():
+    model = clone(PROBABLE).fit(X, t.argsort().argsort() // 10)
+    assert_allclose(run(model, X, zipmap=False)[1], model.predict_proba(X), atol=1e-12)
+
+
+@pytest.mark.parametrize("opset", [11, 15, 18])
+def test_older_operator_sets(opset):
+    model = clone(PROBABLE).fit(X, target_for(PROBABLE, t, 3))
+    graph = to_onnx(model, ROWS[:1], target_opset=opset, options={"zipmap": False})
+    need("onnx").checker.check_model(graph, full_check=True)
+    scores = runtime.InferenceSession(graph.SerializeToString()).run(None, {"X": ROWS})[1]
+    assert_same_scores(scores, model)
 
 
 def test_precomputed_and_unfitted_models_are_refused():
