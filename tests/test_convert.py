@@ -13,6 +13,7 @@ from sklearn import ensemble
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.datasets import load_wine
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
@@ -20,7 +21,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from support import recipe, run_python, target_for
+from support import recipe, run_python, target_for, values_of
 
 import svmfast
 from svmfast import (
@@ -161,6 +162,113 @@ def test_kernel_ridge(kernel, table):
         assert_allclose(other.predict(table), model.predict(table), atol=accuracy)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    ("model", "offset"),
+    [
+        (SVC(kernel="linear"), [0, 0, 0, 1.7e9]),
+        (NuSVR(kernel="linear"), [0, 0, 0, 1.7e9]),
+        (SVR(kernel="poly"), 1e4),
+        (KernelRidge(), [0, 0, 0, 1.7e9]),
+        (KernelRidge(kernel="rbf"), 1.7e9),
+        (KernelRidge(kernel="poly"), 1e4),
+    ],
+    ids=str,
+)
+def test_what_scikit_learn_would_round_away_is_refused(model, offset, container):
+    model = clone(model).fit(container(X + offset), target_for(model, t, 3))
+    for convert in to_sklearn, getattr(type(model), "to_sklearn", to_sklearn):
+        with pytest.raises(ValueError, match="would predict differently in scikit-learn"):
+            convert(model)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "model",
+    [
+        sklearn.svm.SVR(kernel="linear", max_iter=1000),
+        sklearn.kernel_ridge.KernelRidge(kernel="rbf"),
+    ],
+    ids=str,
+)
+def test_what_rests_on_scikit_learns_rounding_is_refused(model):
+    with pytest.raises(ValueError, match="would predict differently in svmfast"):
+        from_sklearn(clone(model).fit(X + 1.7e9, t))
+
+
+ORDINARY = {
+    "unscaled": load_wine(return_X_y=True),
+    "years": (X + np.array([0, 0, 0, 2000]), y),
+    "sparse": (sp.csr_array(X * (X > 0)), y),
+    "on the boundary": (np.array([[0, 0], [3.3, 3.3], [0, 3.3], [3.3, 0]]), np.array([0, 0, 1, 1])),
+    "two rows": (np.array([[0.1], [0.7]]), np.array([0, 1])),
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "sigmoid"])
+@pytest.mark.parametrize("name", ORDINARY)
+def test_ordinary_models_are_not_refused(name, kernel):
+    rows, labels = ORDINARY[name]
+    models = [SVC(C=100), SVC(C=1e-6), SVR(), SVR(epsilon=9), OneClassSVM(tol=1e-12)]
+    for model in models + [KernelRidge()] * (kernel != "poly"):
+        expected = values_of(model.set_params(kernel=kernel).fit(rows, labels), rows)
+        theirs = to_sklearn(model)
+        accuracy = 1e-4 * expected.std() + 1e-9
+        for each in theirs, from_sklearn(theirs):
+            assert_allclose(values_of(each, rows), expected, rtol=1e-9, atol=accuracy)
+
+
+def test_rbf_svms_convert_far_from_the_origin():
+    model = SVC(gamma=0.3).fit(X + 1.7e9, y)
+    assert_allclose(values_of(to_sklearn(model), X + 1.7e9), values_of(model, X + 1.7e9), atol=1e-9)
+
+
+@pytest.mark.parametrize("model", [SVC(), SVR(), KernelRidge(kernel="laplacian")], ids=str)
+def test_a_fit_on_64_bit_indices(model):
+    narrow, wide = sp.csr_array(X), sp.csr_array(X)
+    wide.indices = wide.indices.astype(np.int64)
+    wide.indptr = wide.indptr.astype(np.int64)
+    model = clone(model).fit(wide, y)
+    assert_allclose(values_of(to_sklearn(model), narrow), values_of(model, wide), atol=1e-9)
+
+
+def test_more_columns_than_32_bits_count_are_refused():
+    rows = sp.csr_array(([1.0, 2.0], [0, 2**32], [0, 1, 2]), (2, 2**33))
+    with pytest.raises(ValueError, match="32-bit indices"):
+        to_sklearn(SVC().fit(rows, [0, 1]))
+
+
+def test_a_ridge_fitted_on_float32_stays_in_float64():
+    rows = (X + 100).astype(np.float32)
+    model = KernelRidge(1e-3, kernel="rbf").fit(rows, t)
+    assert_allclose(to_sklearn(model).predict(rows), model.predict(rows), atol=1e-6)
+
+
+@pytest.mark.parametrize("cls", [SVC, OneClassSVM, LinearSVR, KernelRidge])
+def test_a_lone_estimators_metadata_requests_are_kept(cls):
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = cls().set_fit_request(sample_weight="w").fit(X, y)
+        theirs = to_sklearn(model)
+        copies = [theirs, from_sklearn(theirs)]
+        if cls in (SVC, OneClassSVM):
+            copies.append(model.to_sklearn())
+        for each in copies:
+            assert each.get_metadata_routing().fit.requests["sample_weight"] == "w"
+            assert (b"svmfast" in pickle.dumps(each)) == isinstance(each, cls)
+            each.set_fit_request(sample_weight=False)
+        assert model.get_metadata_routing().fit.requests["sample_weight"] == "w"
+
+
+@pytest.mark.parametrize("cls", [LinearSVC, LinearSVR])
+def test_scikit_learn_gets_a_number_for_intercept_scaling(cls):
+    search = GridSearchCV(cls(), {"C": [1, 2]}, cv=2).fit(X + 1000, y)
+    theirs = to_sklearn(search)
+    assert_allclose(theirs.predict(X + 1000), search.predict(X + 1000), atol=1e-9)
+    assert theirs.estimator.intercept_scaling == theirs.best_estimator_.intercept_scaling == 1
+
+
 def test_a_ridge_that_scikit_learn_would_round_away_is_refused():
     with pytest.raises(ValueError, match="would predict differently in scikit-learn"):
         to_sklearn(KernelRidge(alpha=1e-12).fit(X * 100, t))
@@ -176,11 +284,19 @@ class TheirShifted(sklearn.svm.SVR):
         return super().predict(X) + 1
 
 
+class Doubling(sklearn.svm.SVR):
+    def _validate_for_predict(self, X):
+        return 2 * super()._validate_for_predict(X)
+
+
 @pytest.mark.parametrize(
     ("convert", "model", "error", "cause"),
     [
         (to_sklearn, Shifted().fit(X, t), ValueError, "Shifted has its own predict"),
         (from_sklearn, make_pipeline(TheirShifted()), ValueError, "Shifted has its own predict"),
+        (from_sklearn, TheirShifted().fit(X, t), ValueError, "Shifted has its own predict"),
+        (Shifted.to_sklearn, Shifted().fit(X, t), ValueError, "Shifted has its own predict"),
+        (from_sklearn, Doubling().fit(X, t), ValueError, "has its own _validate_for_predict"),
         (to_sklearn, SVC(kernel=svmfast.kernels.gram).fit(X, y), ValueError, "kernels.gram"),
         (to_sklearn, make_pipeline(SVCCV()), NotFittedError, "SVCCV that was never fitted"),
         (to_sklearn, SVC(), NotFittedError, "SVC"),
@@ -197,8 +313,9 @@ def test_a_libsvm_files_order_of_labels_is_refused(tmp_path):
     svmfast.save_libsvm_model(SVC().fit(X, y), path := tmp_path / "model", zero_based=False)
     assert type(to_sklearn(svmfast.load_libsvm_model(path, zero_based=False))) is sklearn.svm.SVC
     path.write_text(path.read_text().replace("label 0 1 2", "label 2 0 1"))
-    with pytest.raises(ValueError, match="tied votes"):
-        to_sklearn(svmfast.load_libsvm_model(path, zero_based=False))
+    for convert in to_sklearn, SVC.to_sklearn:
+        with pytest.raises(ValueError, match="tied votes"):
+            convert(svmfast.load_libsvm_model(path, zero_based=False))
 
 
 @pytest.mark.parametrize("name", ["NystroemSVC", "NystroemSVR"])

@@ -1,5 +1,6 @@
 """patch_sklearn: our solvers, and all else as it was."""
 
+import copy
 import gc
 import inspect
 import pickle
@@ -154,6 +155,73 @@ def test_subclasses_keep_their_own_ways():
     del model, linear
     gc.collect()
     assert not ids & _methods._stand_ins.keys()
+
+
+def test_a_subclasss_properties_and_class_attributes_are_read():
+    class Ridge(KernelRidge):
+        kernel, degree, coef0 = "rbf", 3, 1
+        gamma = property(lambda self: self.width**-2)
+
+        def __init__(self, alpha=1, width=3.0):
+            self.alpha = alpha
+            self.width = width
+
+    class Poly(SVR):
+        degree = property(lambda self: self.order, lambda self, value: None)
+
+        def __init__(self, order=2):
+            super().__init__(kernel="poly", coef0=1, tol=1e-8)
+            self.order = order
+
+    def predictions():
+        ridge, poly = Ridge().fit(X, t), Poly().fit(X, t)
+        return ridge.predict(X), poly.predict(X), poly.set_params(order=1).predict(X)
+
+    under_the_patch = predictions()
+    svmfast.unpatch_sklearn()
+    assert_allclose(under_the_patch, predictions(), atol=1e-3)
+
+
+def test_ties_are_broken_by_a_subclasss_own_scores(without_libsvm):
+    class Biased(SVC):
+        def decision_function(self, X):
+            return super().decision_function(X) + np.array([0, 9, 0])
+
+    assert_array_equal(Biased(break_ties=True).fit(X, y).predict(X), 1)
+
+
+@pytest.mark.parametrize("model", [SVC(kernel="linear"), KernelRidge(), KernelRidge(kernel="rbf")])
+def test_a_pickle_that_would_predict_differently_is_refused(model):
+    rows = X + np.array([0, 0, 0, 1.7e9])
+    model = clone(model).fit(rows, t > 0)
+    with pytest.raises(ValueError, match="differently in scikit-learn without the patch"):
+        pickle.dumps(model)
+    for other in copy.copy(model), copy.deepcopy(model):
+        assert_array_equal(other.predict(rows), model.predict(rows))
+
+
+@pytest.mark.parametrize("model", [SVC(), SVR(), KernelRidge(1e-3, kernel="laplacian")], ids=str)
+def test_pickles_of_fits_on_float32_and_64_bit_indices(model):
+    narrow, wide = (sp.csr_array(X.astype(np.float32)) for _ in range(2))
+    wide.indices = wide.indices.astype(np.int64)
+    wide.indptr = wide.indptr.astype(np.int64)
+    model = clone(model).fit(wide, y)
+    expected, stored = values_of(model, narrow), pickle.dumps(model)
+    svmfast.unpatch_sklearn()
+    assert_allclose(values_of(pickle.loads(stored), narrow), expected, atol=1e-9)
+
+
+def test_a_ridge_owns_its_rows_and_a_callable_kernel_leaves():
+    def dot(A, B):
+        return A @ B.T
+
+    for model in KernelRidge(), SVC(kernel=dot), SVR(kernel=dot):
+        rows = X.copy()
+        expected = values_of(model.fit(rows, y, np.arange(len(y)) % 5), X)
+        rows[:] = 0
+        svmfast.unpatch_sklearn()
+        assert_allclose(values_of(model, X), expected, atol=1e-9)
+        svmfast.patch_sklearn()
 
 
 def test_conversion_and_diagnosis_under_the_patch():

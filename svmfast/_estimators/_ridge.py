@@ -14,6 +14,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from svmfast._common import _validation
+from svmfast._common._containers import computed
 from svmfast._common._gram_check import asymmetry, warn_if_asymmetric
 from svmfast._common._missing import refuse_missing_numbers, refuse_missing_targets
 from svmfast._common._pieces import BLAS_OPERATIONS, NUMBERS, pieces, spaced
@@ -124,6 +125,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         {returns_self}
         """
         check_parameters(self, _CONSTRAINTS)
+        X = computed(X)
+        y = computed(y)
         _validation.check_size(X)
         with all_or_nothing(self), serial_blas():
             if y is not None:
@@ -154,7 +157,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
             The predictions.
         """
         check_is_fitted(self)
-        given = _sound(X)
+        given = _sound(computed(X))
         X = validate_data(self, given, accept_sparse="csr", reset=False)
         refuse_missing_numbers(given, X, "X")
         return self._outputs(X).reshape(-1, *np.shape(self.dual_coef_)[1:])

@@ -1,6 +1,7 @@
 """The methods that scikit-learn's classes get. An instance holds scikit-learn's state throughout,
 and one of our estimators does the work."""
 
+import contextvars
 import copy
 import functools
 import inspect
@@ -46,6 +47,7 @@ _READ_TO_PREDICT = (
     "decision_function_shape",
 )
 _RIDGE_STATE = *KernelRidge().get_params(), *RIDGE_FIT, "_primal"
+_copying = contextvars.ContextVar("copying", default=False)
 
 
 def methods() -> Iterator[tuple[type, str, Any]]:
@@ -150,7 +152,10 @@ def _checked_getstate(ours: Any, theirs: Any) -> Method:
 
     def getstate(self: Any) -> Any:
         is_our_fit = ("_primal" if ours is KernelRidge else "kkt_gap_") in vars(self)
-        if is_our_fit and _can_predict(self) and not private_overrides(type(self), theirs):
+        predicts_here = (
+            is_our_fit and _can_predict(self) and not private_overrides(type(self), theirs)
+        )
+        if predicts_here and not _copying.get():
             if ours is KernelRidge:
                 check_same_ridge(_ridge_like(self), self, destination)
             else:
@@ -161,16 +166,24 @@ def _checked_getstate(ours: Any, theirs: Any) -> Method:
 
 
 def _copy(estimator: Any) -> Any:
-    """A copy stays under the patch, so it skips the check that a pickle gets."""
     other = object.__new__(type(estimator))
-    vars(other).update(vars(estimator))
+    other.__setstate__(dict(_unchecked_state(estimator)))
     return other
 
 
 def _deep_copy(estimator: Any, memo: dict[int, Any]) -> Any:
     other = memo[id(estimator)] = object.__new__(type(estimator))
-    vars(other).update(copy.deepcopy(vars(estimator), memo))
+    other.__setstate__(copy.deepcopy(_unchecked_state(estimator), memo))
     return other
+
+
+def _unchecked_state(estimator: Any) -> Any:
+    """A copy stays under the patch, so it skips the check that a pickle gets."""
+    token = _copying.set(True)
+    try:
+        return estimator.__getstate__()
+    finally:
+        _copying.reset(token)
 
 
 # By the id of a living SVM of scikit-learn's: our model for it, and its attributes and small arrays

@@ -4,10 +4,13 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse as sp
+import sklearn
 from numpy.testing import assert_array_equal
-from sklearn.base import is_classifier
-from support import need, recipe, run_python
+from sklearn.base import clone, is_classifier
+from support import need, recipe, run_python, target_for
 
 import svmfast
 
@@ -55,6 +58,63 @@ def test_skops_needs_only_public_names(cls):
     expected, data = model.predict(X), io.dumps(model)
     trusted = [f"svmfast.{each.__name__}" for each in CLASSES]
     assert_array_equal(io.loads(data, trusted=trusted).predict(X), expected)
+
+
+STATES = [
+    *(cls(warm_start=True) for cls in CLASSES if "warm_start" in cls().get_params()),
+    svmfast.SVC(probability=True, class_weight={0: 2}, random_state=np.random.RandomState(0)),
+    svmfast.SVC(kernel="tanimoto"),
+    svmfast.LinearSVC(multi_class="crammer_singer", warm_start=True),
+    svmfast.KernelRidge(alpha=1e-12),
+    svmfast.NystroemSVC(kernel="laplacian", n_components=9),
+    svmfast.NystroemSVR(kernel="linear"),
+    svmfast.SVCCV(Cs=[1, 2], kernel=["rbf", "linear"], class_weight=[None, {0: 2}], cv=2),
+]
+
+
+def assert_skops_keeps(model, X):
+    io = need("skops.io")
+    expected, data = model.predict(X), io.dumps(model)
+    trusted = io.get_untrusted_types(data=data)
+    assert not [name for name in trusted if name.startswith("svmfast._")]
+    assert_array_equal(io.loads(data, trusted=trusted).predict(X), expected)
+
+
+@pytest.mark.filterwarnings("ignore:The best point lies on the edge")
+@pytest.mark.parametrize("container", [sp.csr_array, lambda X: pd.DataFrame(X).add_prefix("x")])
+@pytest.mark.parametrize("model", STATES, ids=str)
+def test_skops_stores_every_state(model, container):
+    X, t = recipe(60)
+    rows, y = container(X), target_for(model, t, 3)
+    assert_skops_keeps(clone(model).fit(rows, y).fit(rows, y), rows)
+
+
+def test_skops_stores_a_large_warm_model():
+    X, t = recipe(9000)
+    assert_skops_keeps(svmfast.SVC(warm_start=True).fit(X, t > 0), X[:50])
+
+
+def test_skops_stores_models_from_elsewhere():
+    X, t = recipe(60)
+    y = np.digitize(t, [-0.5, 0.5])
+    svmfast.save_libsvm_model(svmfast.SVC().fit(X, y), "model", zero_based=False)
+    assert_skops_keeps(svmfast.load_libsvm_model("model", zero_based=False), X)
+    assert_skops_keeps(svmfast.from_sklearn(svmfast.SVR().fit(X, t).to_sklearn()), X)
+    assert_skops_keeps(svmfast.LinearSVC().fit(X, y).sparsify(), X)
+    assert_skops_keeps(svmfast.SVC(kernel="precomputed").fit(X @ X.T, y), X @ X.T)
+    assert_skops_keeps(svmfast.SVC(kernel=svmfast.kernels.gram).fit(X, y), X)
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert_skops_keeps(svmfast.SVRCV(Cs=[1], cv=2).fit(X, t), X)
+
+
+@pytest.mark.filterwarnings("ignore:The best point lies on the edge")
+def test_mlflow_stores_every_class():
+    flavour, (X, t) = need("mlflow.sklearn"), recipe(60)
+    models = [cls().fit(X, target_for(cls(), t)) for cls in CLASSES]
+    trusted = [f"svmfast.{cls.__name__}" for cls in CLASSES]
+    for place, model in enumerate(models):
+        flavour.save_model(model, f"model{place}", pip_requirements=[], skops_trusted_types=trusted)
+        assert_array_equal(flavour.load_model(f"model{place}").predict(X), model.predict(X))
 
 
 def test_a_converted_model_is_served_without_svmfast(tmp_path):

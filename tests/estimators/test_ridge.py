@@ -7,6 +7,7 @@ import tracemalloc
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 import sklearn.kernel_ridge
@@ -15,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import kernel_metrics, rbf_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import need
 
 from svmfast import KernelRidge
 from svmfast._solvers import _dense, _ridge_solver
@@ -241,6 +243,62 @@ def test_the_callers_kernel_is_not_changed():
     K = rbf_kernel(X)
     KernelRidge(kernel="precomputed").fit(K, Y, WEIGHTS + 1)
     assert_array_equal(K, rbf_kernel(X))
+
+
+def cosine(a, b):
+    return a @ b / math.sqrt((a @ a) * (b @ b))
+
+
+@pytest.mark.parametrize("container", [np.array, sp.csr_array, pd.DataFrame])
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "precomputed", cosine])
+def test_the_model_owns_its_rows(kernel, container):
+    if callable(kernel) and container is sp.csr_array:
+        kernel = lambda a, b: (a @ b.T).sum()  # noqa: E731
+    data = rbf_kernel(X[:8]) if kernel == "precomputed" else X[:8]
+    given = container(data.copy())
+    model = KernelRidge(kernel=kernel).fit(given, Y[:8])
+    numbers = (
+        each.data if sp.issparse(each) else np.asarray(each) for each in (model.X_fit_, given)
+    )
+    assert not np.shares_memory(*numbers)
+    assert_array_equal(sp.csr_array(model.X_fit_).toarray(), data)
+
+
+@pytest.mark.parametrize("container", [np.array, sp.csr_array])
+@pytest.mark.parametrize("kernel", [*sorted(kernel_metrics()), "tanimoto", "precomputed", cosine])
+def test_rows_of_weight_zero_count_nowhere(kernel, container):
+    if kernel in ("additive_chi2", cosine):
+        container = np.array
+    data, new, weights = X[:30].copy(), NEW, WEIGHTS[:30]
+    kept, secret = weights > 0, -1.2345e200
+    fitted, fitted_new = data[kept], new
+    if kernel == "precomputed":
+        data, new = rbf_kernel(data), rbf_kernel(new, data)
+        fitted, fitted_new = data[kept][:, kept], new[:, kept]
+        data[:, ~kept] = secret
+    data[~kept] = secret
+    model = KernelRidge(kernel=kernel).fit(container(data), Y[:30], weights)
+    plain = KernelRidge(kernel=kernel).fit(fitted, Y[:30][kept], weights[kept])
+    assert_allclose(model.predict(new), plain.predict(fitted_new), atol=1e-8)
+    assert (model.X_fit_.shape, model.dual_coef_.shape) == (data.shape, (30, 3))
+    assert np.float64(secret).tobytes() not in pickle.dumps(model)
+
+
+@pytest.mark.usefixtures("either_solver")
+@pytest.mark.parametrize("params", [{"kernel": "rbf"}, {"alpha": 1e-12}])
+def test_the_unit_of_the_targets_changes_nothing(params):
+    plain, small = (KernelRidge(**params).fit(X, unit * Y).predict(NEW) for unit in (1, 1e-6))
+    assert_allclose(1e6 * small, plain, atol=1e-7)
+
+
+def test_sparse_and_dask_frames():
+    need("pyarrow")
+    frame, y = pd.DataFrame(X * (X > 0.5), columns=list("abcde")), pd.Series(Y[:, 0])
+    expected = KernelRidge(kernel="rbf").fit(frame, y).predict(frame)
+    lazy = need("dask.dataframe").from_pandas
+    for table, targets in (frame.astype(pd.SparseDtype(float, 0)), y), (lazy(frame, 3), lazy(y, 3)):
+        model = KernelRidge(kernel="rbf").fit(table, targets, sample_weight=0 * targets + 1)
+        assert_allclose(model.predict(table), expected, atol=1e-9)
 
 
 def test_pickles_are_public_and_versioned():
