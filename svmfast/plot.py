@@ -3,7 +3,6 @@
 Each function draws on `ax`, or on a new figure, and returns the axes.
 """
 
-import copy
 from collections.abc import Iterable
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -11,11 +10,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from svmfast._common._validation import check_targets, check_weights
 from svmfast._common._types import Floats
 from svmfast._diagnose import diagnose
-from svmfast._diagnose._training_set import unwrap
+from svmfast._diagnose._margins import class_indices, class_margins
+from svmfast._diagnose._training_set import check_kernel_svm, knows_its_rows, unwrap
 from svmfast._diagnosis import Diagnosis
 
 if TYPE_CHECKING:
@@ -34,6 +36,8 @@ _SETS: dict[str, tuple[str, dict[str, Any], str]] = {
     "on": (r"on the margin, $0 < \alpha < C$", {"s": 60, "edgecolors": "black"}, "C2"),
     "bound": (r"at the bound, $\alpha = C$", {"s": 30, "marker": "x"}, "C3"),
 }
+# For a model without multipliers: each range of margins, from the top, and its colour of bar.
+_RANGES = {"outside the margin": "0.75", "inside the margin": "C1", "on the wrong side": "C3"}
 
 
 def boundary(
@@ -48,8 +52,9 @@ def boundary(
     ----------
     model : estimator
         A classifier of at most 10 classes or a one-class model, as `svmfast.diagnose` takes it.
-    X : {array-like, sparse matrix} of shape (n_samples, 2)
-        The samples that were given to `fit`.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The samples that were given to `fit`. They have two features, or else a pipeline leaves
+        two, and those are drawn.
     y : array-like of shape (n_samples,), default=None
         Their labels. Ignored for OneClassSVM.
     sample_weight : float or array-like of shape (n_samples,), default=None
@@ -62,16 +67,23 @@ def boundary(
     ax : matplotlib.axes.Axes
         The axes drawn on.
     """
-    if np.shape(X)[1:] != (2,):
-        raise ValueError(
-            f"boundary needs two features; X has shape {np.shape(X)}. margins takes any number."
-        )
-    svm, _ = unwrap(model, X)
+    svm, transformed, _ = unwrap(model, X)
+    check_kernel_svm(svm)
+    advice = "svmfast.diagnose reports on this model."
+    if is_classifier(svm):
+        advice = "svmfast.plot.margins takes this model."
     if is_regressor(svm) or svm.kernel == "precomputed":
-        raise ValueError("boundary cannot draw a regression, or a precomputed kernel.")
+        raise ValueError(f"boundary cannot draw a regression, or a precomputed kernel. {advice}")
+    if np.shape(X)[1:] != (2,):
+        if np.shape(transformed)[1:] != (2,):
+            raise ValueError(f"boundary needs two features; X has shape {np.shape(X)}. {advice}")
+        model = svm
+        X = transformed
     classes = getattr(svm, "classes_", ())
     if len(classes) > _MAX_CLASSES:
-        raise ValueError(f"boundary draws at most {_MAX_CLASSES} classes; got {len(classes)}.")
+        raise ValueError(
+            f"boundary draws at most {_MAX_CLASSES} classes; got {len(classes)}. {advice}"
+        )
     points = np.asarray(X.toarray() if sp.issparse(X) else X, float)
     reports = _reports(model, X, y, sample_weight)
     ranks = _set_ranks(reports, len(points))
@@ -115,12 +127,16 @@ def margins(
 ) -> "Axes":
     """Draw a histogram of the training rows' functional margins, y f(x), stacked by KKT set.
 
-    With more than two classes, a row counts once, in the pair where its margin is smallest.
+    With more than two classes, a row counts once, in the binary problem where its margin is
+    smallest. Where all classes share one problem, as in Crammer and Singer's, the margin is the
+    value of the row's class less the highest other. A model that keeps no multipliers, such as
+    LinearSVC, is stacked by the side of the margin that its rows are on.
 
     Parameters
     ----------
     model : estimator
-        A classifier, as `svmfast.diagnose` takes it.
+        Any fitted classifier with a `decision_function`, alone or at the end of a pipeline or
+        refitted search.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         The samples that were given to `fit`.
     y : array-like of shape (n_samples,)
@@ -135,23 +151,26 @@ def margins(
     ax : matplotlib.axes.Axes
         The axes drawn on.
     """
-    svm, _ = unwrap(model, X)
+    svm, X, _ = unwrap(model, X)
     if not is_classifier(svm):
-        raise ValueError(f"margins needs a classifier; got {type(svm).__name__}.")
-    reports, least = _reports(model, X, y, sample_weight), np.full(len(y), np.inf)
-    ranks = _set_ranks(reports, len(y))
-    for report in reports:
-        assert report.functional_margins is not None
-        least[report.rows] = np.minimum(least[report.rows], report.functional_margins)
+        advice = " svmfast.diagnose gives its rows' slack." if knows_its_rows(svm) else ""
+        raise ValueError(f"margins needs a classifier; got {type(svm).__name__}.{advice}")
+    if not hasattr(svm, "decision_function"):
+        raise ValueError(f"margins needs a decision_function, which {type(svm).__name__} lacks.")
+    if knows_its_rows(svm):
+        parts = _margins_by_kkt_set(svm, X, y, sample_weight)
+        colours = {name: colour for name, _, colour in _SETS.values()}
+    else:
+        parts = _margins_by_range(svm, X, y, sample_weight)
+        colours = _RANGES
+    least = np.concatenate(parts)
     # One bin is centred on 1, so that rounding does not split the rows on the margin.
-    low, high = least[ranks >= 0].min(initial=0), least[ranks >= 0].max(initial=1)
+    low, high = least.min(initial=0), least.max(initial=1)
     width = (high - low) / _BINS
     edges = 1 + width * (np.arange(_BINS + 3) + np.floor((low - 1) / width) - 0.5)
 
     ax = _axes(ax)
-    names, _, colours = zip(*_SETS.values(), strict=True)
-    parts = [least[ranks == rank] for rank in range(len(_SETS))]
-    ax.hist(parts, edges.tolist(), stacked=True, label=names, color=colours)
+    ax.hist(parts, edges.tolist(), stacked=True, label=list(colours), color=list(colours.values()))
     ax.axvline(0, color="black", linewidth=1)
     ax.axvline(1, color="black", linewidth=1, linestyle="dashed")
     ax.set(xlabel="functional margin, y f(x)", ylabel="training rows")
@@ -169,7 +188,7 @@ def search_scores(search: Any, ax: "Axes | None" = None) -> "Axes":
     ----------
     search : estimator
         A fitted SVCCV, SVRCV, GridSearchCV or other search with `cv_results_`. It may be over a
-        pipeline, as in `svc__C`. With several metrics, the one in `refit` is drawn.
+        pipeline, as in `svc__C`, or end one. With several metrics, the one in `refit` is drawn.
     ax : matplotlib.axes.Axes, default=None
         Where to draw. None makes a new figure.
 
@@ -178,12 +197,14 @@ def search_scores(search: Any, ax: "Axes | None" = None) -> "Axes":
     ax : matplotlib.axes.Axes
         The axes drawn on.
     """
-    if not hasattr(search, "cv_results_"):
-        raise ValueError(f"This {type(search).__name__} has no cv_results_. Pass a fitted search.")
+    search = _find_search(search)
     results, refit = search.cv_results_, getattr(search, "refit", None)
     metric = refit if f"mean_test_{refit}" in results else "score"
     if f"mean_test_{metric}" not in results:
-        raise ValueError("The search has several metrics, and refit names none of them.")
+        raise ValueError(
+            "The search has several metrics, and refit names none of them. Fit it with the one to "
+            "draw as refit."
+        )
     scores = np.asarray(results[f"mean_test_{metric}"], float)
     if not np.isfinite(scores).any():
         raise ValueError("The search has no finite score to draw.")
@@ -242,17 +263,40 @@ def _leads(model: Any, X: Any, grid: Floats) -> Floats:
     points: Any = grid
     if hasattr(X, "columns"):
         points = type(X)(dict(zip(X.columns, grid.T, strict=True)))
-    svm, points = unwrap(model, type(X)(grid) if sp.issparse(X) else points)
-    svm = copy.copy(svm)
-    svm.decision_function_shape = "ovo"
-    values = svm.decision_function(points).T
-    if values.ndim == 1:
-        return np.array([-values, values] if is_classifier(svm) else [values])
-    n_classes = len(svm.classes_)
-    first, second = np.triu_indices(n_classes, 1)
-    return np.array(
-        [np.vstack([values[first == c], -values[second == c]]).min(0) for c in range(n_classes)]
-    )
+    svm, points, _ = unwrap(model, type(X)(grid) if sp.issparse(X) else points)
+    return class_margins(svm, points)
+
+
+def _margins_by_kkt_set(svm: Any, X: Any, y: Any, sample_weight: Any) -> list[Floats]:
+    """The training rows' least margins, for each of _SETS."""
+    reports = _reports(svm, X, y, sample_weight)
+    least = np.full(svm.shape_fit_[0], np.inf)
+    for report in reports:
+        assert report.functional_margins is not None
+        least[report.rows] = np.minimum(least[report.rows], report.functional_margins)
+    ranks = _set_ranks(reports, len(least))
+    return [least[ranks == rank] for rank in range(len(_SETS))]
+
+
+def _margins_by_range(classifier: Any, X: Any, y: Any, sample_weight: Any) -> list[Floats]:
+    """The least margins of the rows that have weight, for each of _RANGES."""
+    table = class_margins(classifier, X)
+    n_rows = table.shape[1]
+    rows = np.flatnonzero(check_weights(sample_weight, n_rows))
+    labels = class_indices(classifier, check_targets(classifier, y, n_rows)[rows])
+    least = table[labels, rows]
+    return [least[least >= 1], least[(least > 0) & (least < 1)], least[least <= 0]]
+
+
+def _find_search(model: Any) -> Any:
+    """The fitted search that is the model, ends its pipeline, or fits its transformed targets."""
+    if hasattr(model, "cv_results_"):
+        return model
+    if isinstance(model, Pipeline):
+        return _find_search(model[-1])
+    if hasattr(model, "regressor_"):
+        return _find_search(model.regressor_)
+    raise ValueError(f"This {type(model).__name__} has no cv_results_. Pass a fitted search.")
 
 
 def _parameter_axis(results: Any, name: str, n_candidates: int) -> tuple[Any, list[str]]:

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from svmfast._common._types import Floats, Indices
-from svmfast._diagnose._training_set import TrainingSet, mismatch, unwrap
+from svmfast._diagnose._training_set import TrainingSet, check_kernel_svm, mismatch, unwrap
 from svmfast._diagnosis import Diagnosis, PairDiagnoses
 from svmfast._estimators._docs import public
 from svmfast._model._model import class_pairs
@@ -40,7 +40,8 @@ def diagnose(
     ----------
     model : estimator
         A fitted SVC, NuSVC, SVR, NuSVR or OneClassSVM, of svmfast or of scikit-learn. It may be
-        the last step of a pipeline, or the best estimator of a search.
+        the last step of a pipeline, the best estimator of a search, or the regressor of a
+        TransformedTargetRegressor, whose report is in the transformed units.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         The samples that were given to `fit`.
     y : array-like of shape (n_samples,), default=None
@@ -80,7 +81,8 @@ def diagnose(
     >>> report.functional_margins, report.primal_objective
     (array([1. , 1.5, 1. ]), 0.25)
     """
-    model, X = unwrap(model, X)
+    model, X, y = unwrap(model, X, y)
+    check_kernel_svm(model)
     data = TrainingSet(model, X, y, sample_weight)
     kernel = "callable" if data.function else data.model.kernel.name
     title = f"{type(model).__name__} with the {kernel} kernel"
@@ -242,17 +244,49 @@ def _notes_on_fit(data: TrainingSet, reports: list[Diagnosis]) -> Iterator[str]:
         yield "|w|^2 is negative: the kernel is indefinite, so there is no feature space or margin."
     share = len(data.support) / np.count_nonzero(data.bounds)
     if share >= _NEARLY_ALL:
-        yield (
-            f"Nearly every row is a support vector ({share:.0%}). Many rows on the margin suggest "
-            "too large a gamma, or more features than rows. Many at the bound suggest too small "
-            "a C, gamma or epsilon, or too large a nu."
-        )
+        yield f"Nearly every row is a support vector ({share:.0%}). {_why_so_many(data, reports)}"
+    if not share and is_regressor(data.estimator):
+        yield _why_none(data, reports[0])
+
+
+def _why_so_many(data: TrainingSet, reports: list[Diagnosis]) -> str:
+    """Advice that names only the parameters that the model has."""
+    sets = np.concatenate([report.kkt_set for report in reports])
+    has_gamma = "gamma" in data.model.kernel.kind.parameters
+    if np.count_nonzero(sets == "on") > np.count_nonzero(sets == "bound"):
+        place = "Most are free (0 < alpha < C)"
+        causes = ["too large a gamma"] if has_gamma else []
+        causes.append("more features than rows")
+    else:
+        place = "Most are at the bound"
+        causes = ["too small a C"] if hasattr(data.estimator, "C") else []
+        if has_gamma:
+            causes.append("too small a gamma")
+    if hasattr(data.estimator, "epsilon"):
+        causes.append("too small an epsilon")
+    if hasattr(data.estimator, "nu"):
+        causes.append("too large a nu")
+    return f"{place}, which suggests {', or '.join(causes)}."
+
+
+def _why_none(data: TrainingSet, report: Diagnosis) -> str:
+    finding = "There is no support vector, so the model predicts a constant"
+    targets = data.targets[data.bounds > 0]
+    if targets.min() == targets.max():
+        return f"{finding}: every target is {targets[0]:.6g}."
+    return (
+        f"{finding}: the targets span {np.ptp(targets):.3g}, and all fit in the tube of "
+        f"epsilon={report.epsilon:.3g}. Try epsilon={0.1 * targets.std():.2g} with "
+        f"C={targets.std():.2g}, or scale y with TransformedTargetRegressor and StandardScaler."
+    )
 
 
 def _notes_on_scale(data: TrainingSet) -> Iterator[str]:
     if data.samples is None or data.model.kernel.name in _FOR_COUNTS:
         return
     table, dense, kernel = data.samples.table(), data.samples.columns is None, data.model.kernel
+    if not data.weights.all():
+        table = table[np.flatnonzero(data.weights)]
     low, high = table.min(axis=0), table.max(axis=0)
     if not dense:
         low, high = low.toarray().ravel(), high.toarray().ravel()
@@ -261,6 +295,8 @@ def _notes_on_scale(data: TrainingSet) -> Iterator[str]:
         return
     narrow = ranges.min() if dense else np.median(ranges)  # a rare feature's range means little
     advice = "Standardise them, for example with StandardScaler."
+    if data.is_sparse:
+        advice = "Scale them with MaxAbsScaler, or make X dense and use StandardScaler."
     if ranges.max() > _BAD_SCALE * narrow:
         yield (
             f"The features are badly scaled: one spans {ranges.max():.3g} and another "

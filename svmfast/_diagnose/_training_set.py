@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 import sklearn.svm
 from sklearn.base import is_classifier, is_regressor
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,24 +23,48 @@ _THEIRS = tuple(getattr(sklearn.svm, ours._twin_name) for ours in ESTIMATORS.val
 _SAME_ROWS = 1e-12
 
 
-def unwrap(model: Any, X: Any) -> tuple[Any, Any]:
-    """The fitted SVM inside any searches and pipelines, and X as it reaches that SVM."""
+def unwrap(model: Any, X: Any, y: Any = None) -> tuple[Any, Any, Any]:
+    """The estimator inside any searches, pipelines and transformed targets, with X and y as they
+    reach it."""
     if hasattr(model, "best_estimator_"):
-        return unwrap(model.best_estimator_, X)
+        return unwrap(model.best_estimator_, X, y)
     if isinstance(model, Pipeline):
-        return unwrap(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+        return unwrap(model[-1], model[:-1].transform(X) if len(model) > 1 else X, y)
+    if isinstance(model, TransformedTargetRegressor):
+        check_is_fitted(model)
+        if y is not None:
+            y = np.ravel(model.transformer_.transform(np.asarray(y, float).reshape(-1, 1)))
+        return unwrap(model.regressor_, X, y)
+    if hasattr(model, "refit"):
+        check_is_fitted(model)
+        if not model.refit:
+            raise ValueError(f"This {type(model).__name__} has no model. Fit it with refit=True.")
+    return model, X, y
+
+
+def knows_its_rows(model: Any) -> bool:
+    """Whether this is a kernel SVM that records which training rows are its support vectors."""
+    return isinstance(model, (BaseSVM, *_THEIRS)) and getattr(model, "_loaded", None) is None
+
+
+def check_kernel_svm(model: Any) -> None:
+    """Refuse a model that has no multiplier for each training row."""
+    advice = ""
+    if hasattr(model, "classes_") and hasattr(model, "decision_function"):
+        advice = " svmfast.plot.margins takes it."
     if not isinstance(model, (BaseSVM, *_THEIRS)):
+        if hasattr(model, "duality_gap_"):
+            advice += " Its duality_gap_ says how near optimal it is."
         raise TypeError(
             "Expected a fitted SVC, NuSVC, SVR, NuSVR or OneClassSVM, of svmfast or scikit-learn, "
-            f"alone or in a pipeline or refitted search; got {type(model).__name__}."
+            f"alone or in a pipeline or refitted search; got {type(model).__name__}.{advice}"
         )
     check_is_fitted(model)
-    if getattr(model, "_loaded", None) is not None:
+    if not knows_its_rows(model):
         raise ValueError(
             "A LIBSVM model file records neither C nor which rows are its support vectors, so a "
-            "model loaded from one cannot be checked against its training data."
+            f"model loaded from one cannot be checked against its training data.{advice}"
         )
-    return model, X
 
 
 def mismatch(cause: str) -> ValueError:
@@ -50,7 +76,10 @@ class TrainingSet:
 
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
         if is_classifier(model) and model.dual_coef_.shape[0] != len(model.classes_) - 1:
-            raise ValueError("The model lost a class that had no weight, and its pairs are amiss.")
+            raise ValueError(
+                "The model lost a class that had no weight, and its pairs are amiss. Fit it "
+                "without that class's rows."
+            )
         twin = from_twin(model)
         self._theirs, model = twin is not None, twin or model
         self.estimator, self.model = model, model._model()
@@ -60,6 +89,7 @@ class TrainingSet:
             raise mismatch(f"X has shape {shape}, and the fit had {tuple(model.shape_fit_)}")
         if not self.function:
             X = _validation.check_samples(model, X, reset=False)
+        self.is_sparse = sp.issparse(X)
         self.weights = _validation.check_weights(sample_weight, n_rows)
         self.nu = self.model.formulation.startswith("nu_")
         self.targets, self.bounds = np.zeros(n_rows), self.weights
