@@ -6,8 +6,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from svmfast._common._sklearn_private import check_parameters
+from svmfast._common._types import Floats
 from svmfast._gram._kernels import KINDS, Kernel
 
 Grid = dict[str, list[Any]]
@@ -20,6 +22,8 @@ _GAMMA_FACTORS = (1 / 16, 1 / 4, 1.0, 4.0, 16.0)
 # A count of Cs spreads them over this range of powers of ten, as in LogisticRegressionCV.
 _C_EXPONENTS = -4, 4
 _MAX_COUNT = 10_000
+# A coefficient this near its bound counts as on it.
+_BOUND_ROUNDING = 1e-9
 
 
 def default_gammas(kernel: Kernel) -> list[float]:
@@ -57,17 +61,36 @@ def check_axis(model: Any, name: str, values: Any, parameter: str) -> list[Any]:
     return list(values)
 
 
-def edge_remarks(candidates: list[dict[str, Any]], best: dict[str, Any]) -> list[Warning]:
-    """A warning if the best point is at an end of an axis that could go further."""
-    kernel, edges = best.get("kernel"), []
-    peers = [each for each in candidates if each.get("kernel") == kernel]
+def edge_warnings(candidates: list[dict[str, Any]], winner: Any, weights: Floats) -> list[Warning]:
+    """A warning if the winner is at an end of an axis that could go further, and would change."""
+    peers = [each for each in candidates if each.get("kernel", winner.kernel) == winner.kernel]
+    edges = []
     for name in "C", "epsilon", "gamma":
-        if name not in best or (name == "gamma" and kernel and not uses_gamma(kernel)):
+        if name not in peers[0] or (name == "gamma" and not _depends_on_gamma(winner)):
             continue
+        best = getattr(winner, name)
         numbers = np.unique([each[name] for each in peers if not isinstance(each[name], str)])
-        if len(numbers) > 1 and best[name] not in (0, math.inf, "scale", "auto"):
-            for end, number in ("smallest", numbers[0]), ("largest", numbers[-1]):
-                if best[name] == number:
-                    edges.append(f"{name}={number:.4g} is the {end} of {name}s")
+        if len(numbers) < 2 or best in (0, math.inf, "scale", "auto"):
+            continue
+        if best == numbers[0]:
+            edges.append(f"{name}={best:.4g} is the smallest of {name}s")
+        elif best == numbers[-1] and not (name == "C" and _is_below_bounds(winner, weights)):
+            edges.append(f"{name}={best:.4g} is the largest of {name}s")
     message = f"The best point lies on the edge of the grid: {', and '.join(edges)}."
     return [UserWarning(f"{message} A wider grid may score better.")] if edges else []
+
+
+def _depends_on_gamma(model: Any) -> bool:
+    return uses_gamma(model.kernel) and not (model.kernel == "poly" and model.degree == 0)
+
+
+def _is_below_bounds(model: Any, weights: Floats) -> bool:
+    """Whether the model is fitted and no coefficient reaches its bound, so that a larger C would
+    give the same model."""
+    if not hasattr(model, "dual_coef_") or not len(model.support_):
+        return False
+    bounds = model.C * weights[model.support_]
+    if hasattr(model, "class_weight_"):
+        bounds *= np.repeat(model.class_weight_, model.n_support_)
+    coef = model.dual_coef_.toarray() if sp.issparse(model.dual_coef_) else model.dual_coef_
+    return bool((np.abs(coef) < bounds * (1 - _BOUND_ROUNDING)).all())

@@ -56,6 +56,9 @@ class Scoring:
             for each in self.scorers.values()
         )
 
+    def is_accuracy(self, name: str | None) -> bool:
+        return name is not None and self.scorers.get(name) is _accuracy
+
     def warn_of_ignored_weights(self, metadata: dict[str, Metadata]) -> None:
         for name, scorer in self.scorers.items():
             if not takes_weights(scorer) and "sample_weight" not in metadata[name]:

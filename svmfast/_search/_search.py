@@ -10,35 +10,38 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import ParameterGrid, check_cv
+from sklearn.model_selection import ParameterGrid
 from sklearn.utils import indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from svmfast._common import _validation
 from svmfast._common._bar import tqdm
+from svmfast._common._containers import computed
 from svmfast._common._samples import as_stored, to_samples
 from svmfast._common._settings import with_settings_of
 from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._common._threads import thread_count
-from svmfast._common._types import Indices
+from svmfast._common._types import Floats
 from svmfast._estimators._base import BaseSVM, all_or_nothing
 from svmfast._estimators._docs import documented
 from svmfast._estimators._stored import StoredEstimator
 from svmfast._gram._called import CalledKernel, training_matrix
 from svmfast._gram._gamma import choose_kernel
 from svmfast._gram._kernels import KINDS, Kernel
+from svmfast._search import _constant
 from svmfast._search._dispatch import run_tasks
 from svmfast._search._grid import (
     Grid,
     check_axis,
     default_gammas,
-    edge_remarks,
+    edge_warnings,
     is_list,
     uses_gamma,
 )
 from svmfast._search._routing import Metadata, Routed, route, router_of
 from svmfast._search._scoring import Scoring, public_scorer
+from svmfast._search._splits import Split, make_splits, rows_with_weight
 from svmfast._search._trials import Candidate, Data, Trial, Walks, remarks_on, tabulate
 
 _CONSTRAINTS: dict[str, Any] = {
@@ -97,7 +100,7 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
 
     @abc.abstractmethod
     def _default_grid(self, targets: Any) -> Grid:
-        """The values of each searched parameter but gamma."""
+        """The values of each searched parameter but gamma, from the targets that have weight."""
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, **params: Any
@@ -108,7 +111,8 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         y : array-like of shape (n_samples,)
             Class labels or target values.
         sample_weight : float or array-like of shape (n_samples,), default=None
-            Weights for the fits, and for each scorer that takes them.
+            Weights for the fits, and for each scorer that takes them. A row of weight 0 is left
+            out of the default grid, the folds and the scores.
         groups : array-like of shape (n_samples,), default=None
             Passed to the splitter.
         **params : dict
@@ -134,6 +138,8 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         if scoring.names:
             self._metric(scoring.names)
         routed = self._route(scoring, "fit", metadata)
+        X = _validation.in_memory(X)
+        y = computed(y)
 
         for stale in [name for name in self.__dict__ if name.endswith("_")]:
             delattr(self, stale)
@@ -150,12 +156,16 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
             y = np.asarray(y).ravel()
         if routed.weights is not None:
             scoring.warn_of_ignored_weights(routed.scores)
-        candidates = self._candidates(self._default_grid(targets) | given, table)
+        grid = self._default_grid(targets[weights > 0]) | given
+        candidates = self._candidates(grid, table, weights)
         # Frames stay as they are, for the scorers and splitters that read their index or names.
         X = indexable(X)[0] if hasattr(X, "columns") and model.kernel != "precomputed" else table
 
         data = Data(X, y, None if routed.weights is None else weights, routed.scores)
-        splits = self._splits(X, y, routed.split, n_rows)
+        has_weight = rows_with_weight(weights, routed.scores)
+        splits = make_splits(
+            self.cv, X, y, routed.split, has_weight, classifier=is_classifier(self)
+        )
         model = clone(model).set_params(verbose=False)
         if scoring.needs_only_labels:
             model.set_params(probability=False)
@@ -171,17 +181,41 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         names, fill = list(found or scoring.scorers), np.nan if raises else float(self.error_score)
         if len(scoring.scorers) > 1:
             names = list(dict.fromkeys([*scoring.scorers, *names]))
-        remarks = remarks_on(trials, candidates, self._metric(names), fill)
+        remarks = remarks_on(trials, candidates, self._metric(names), fill, model)
         self.cv_results_ = tabulate(trials, candidates, names, fill, train)
         self.n_splits_ = len(splits)
-        if self._choose(names):
-            remarks += edge_remarks(candidates, self.best_params_)
+        if not self._choose(names):
+            return remarks
         if self.refit:
             start = time.perf_counter()
             best = self._model().set_params(**clone(self.best_params_, safe=False))
             self.best_estimator_ = best._fit(X, y, data.weights, called)
             self.refit_time_ = time.perf_counter() - start
-        return remarks
+        metric = self._metric(names)
+        accuracy = metric if scoring.is_accuracy(metric) else None
+        return remarks + self._judge_winner(data, splits, targets, weights, accuracy)
+
+    def _judge_winner(
+        self, data: Data, splits: list[Split], targets: Any, weights: Floats, accuracy: str | None
+    ) -> list[Warning]:
+        """A warning if the winner is no better than a constant, or else if it is on the grid's
+        edge. `accuracy` names the score that chose it, if that is accuracy."""
+        is_constant = False
+        if self.refit:
+            winner = self.best_estimator_
+            is_constant = _constant.is_constant_on_own_rows(winner, data.X, targets, weights)
+        else:
+            winner = self._model().set_params(**self.best_params_)
+        if accuracy and not is_constant:
+            score = self.cv_results_[f"mean_test_{accuracy}"][self.best_index_]
+            test_weights = data.metadata[accuracy].get("sample_weight")
+            is_constant = _constant.is_constant_on_test_rows(score, splits, targets, test_weights)
+        if not is_constant:
+            return edge_warnings(self.cv_results_["params"], winner, weights)
+        if is_classifier(self):
+            by_accuracy = accuracy is not None
+            return [_constant.classifier_warning(winner, targets, weights, by_accuracy=by_accuracy)]
+        return [_constant.regressor_warning(winner, targets, weights)]
 
     def _call_once(self, X: Any, scoring: Scoring) -> CalledKernel | None:
         """A callable kernel's matrix for all the fits, if it fits the cache and no scorer looks
@@ -207,12 +241,12 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         return router_of(super().get_metadata_routing(), self.cv, scorers)
 
     def _route(self, scoring: Scoring, method: str, metadata: Metadata) -> Routed:
+        metadata = {name: computed(value) for name, value in metadata.items()}
         return route(super().get_metadata_routing(), self.cv, scoring.scorers, method, metadata)
 
     def _check_samples(self, X: Any, kernels: list[Any]) -> Any:
         """X as it is if every kernel is a callable, and else a table in each kernel's domain."""
         names = [kernel for kernel in kernels if isinstance(kernel, str)]
-        _validation.check_size(X)
         if not names:
             return indexable(X)[0]
         if names == ["precomputed"]:
@@ -224,7 +258,7 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
             KINDS[name].check(Kernel(name), as_stored(table))
         return table
 
-    def _candidates(self, grid: Grid, table: Any) -> list[Candidate]:
+    def _candidates(self, grid: Grid, table: Any, weights: Floats) -> list[Candidate]:
         """In GridSearchCV's order. Default gammas differ by kernel, so each then has its grid."""
         if "gamma" in grid:
             return list(ParameterGrid(grid))
@@ -232,21 +266,11 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         for kernel in grid.get("kernel", [self.kernel]):
             own: Grid = {"gamma": ["scale"]} | ({"kernel": [kernel]} if "kernel" in grid else {})
             if uses_gamma(kernel):
-                settled = choose_kernel(kernel, "scale", self.degree, 0, to_samples(table, 1), 1)
+                kept = table if weights.all() else table[np.flatnonzero(weights)]
+                settled = choose_kernel(kernel, "scale", self.degree, 0, to_samples(kept, 1), 1)
                 own["gamma"] = default_gammas(settled)
             grids.append(grid | own)
         return list(ParameterGrid(grids))
-
-    def _splits(
-        self, X: Any, y: Any, metadata: Metadata, n_rows: int
-    ) -> list[tuple[Indices, Indices]]:
-        """Row numbers, whether the splitter gives those or masks."""
-        rows, splitter = np.arange(n_rows), check_cv(self.cv, y, classifier=is_classifier(self))
-        parts = splitter.split(X, y, **metadata)
-        splits = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in parts]
-        if not splits:
-            raise ValueError("cv gave no splits. Is it an iterator that was already used?")
-        return splits
 
     def _run(self, walks: Walks, n_fits: int) -> list[Trial]:
         trials: list[Trial] = []
@@ -333,6 +357,8 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         if not self.refit:
             raise AttributeError("score is not available when refit=False")
         model = self._best()
+        X = computed(X)
+        y = computed(y)
         scoring = Scoring(model, self.scoring)
         metadata = self._route(scoring, "score", {"sample_weight": sample_weight, **params}).scores
         if self.scoring is None or self.scoring == "accuracy":  # this one checks y

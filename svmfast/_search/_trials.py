@@ -180,7 +180,7 @@ def tabulate(
 
 
 def remarks_on(
-    trials: list[Trial], candidates: list[Candidate], metric: str | None, fill: float
+    trials: list[Trial], candidates: list[Candidate], metric: str | None, fill: float, model: Any
 ) -> list[Warning]:
     """Warnings about the trials that went wrong. Raises if they leave nothing to choose from."""
 
@@ -205,10 +205,13 @@ def remarks_on(
     if some := [trial for trial in trials if np.isnan(list(trial.scores.values())).any()]:
         remarks.append(UserWarning(f"The scorer gave NaN for {describe(some)}."))
     if some := [trial for trial in trials if not trial.converged]:
+        kernel = candidates[some[0].candidate].get("kernel", model.kernel)
+        remedy = "smaller Cs and gammas" if uses_gamma(kernel) else "smaller Cs"
+        limit = "a larger max_iter" if model.max_iter >= 0 else "a larger tol"
         remarks.append(
             ConvergenceWarning(
                 f"{describe(some)} stopped short of tol, and were scored as they stood. Consider "
-                "scaling the data, a larger max_iter, or smaller Cs and gammas."
+                f"scaling the data, {limit}, or {remedy}."
             )
         )
     return remarks

@@ -18,8 +18,8 @@ from svmfast._search._search import BaseSearch, delegated
 class SVCCV(ClassifierMixin, BaseSearch):  # type: ignore[misc]
     """SVC with C and gamma chosen by a cross-validated grid search.
 
-    The scores are those of GridSearchCV, within what `tol` allows. It warns if the best point
-    lies on the edge of the grid.
+    The scores are those of GridSearchCV, within what `tol` allows. It warns if the best model
+    is no better than a constant, or lies on the edge of the grid.
 
     Parameters
     ----------
@@ -98,8 +98,8 @@ class SVCCV(ClassifierMixin, BaseSearch):  # type: ignore[misc]
 class SVRCV(RegressorMixin, BaseSearch):  # type: ignore[misc]
     """SVR with C, gamma and epsilon chosen by a cross-validated grid search.
 
-    The scores are those of GridSearchCV, within what `tol` allows. It warns if the best point
-    lies on the edge of the grid.
+    The scores are those of GridSearchCV, within what `tol` allows. It warns if the best model
+    is no better than a constant, or lies on the edge of the grid.
 
     Parameters
     ----------
