@@ -13,12 +13,17 @@ from matplotlib.collections import PathCollection
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_blobs
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from svmfast import SVC, SVR, OneClassSVM, diagnose, plot
+import svmfast
+from svmfast import SVC, SVCCV, SVR, SVRCV, LinearSVC, NystroemSVC, OneClassSVM, diagnose, plot
 
 X, THREE = make_blobs(90, centers=3, cluster_std=1.2, random_state=0)
 Y = THREE == 1
@@ -97,6 +102,91 @@ def test_margins_counts_every_row_once(y, ax):
     assert ax.containers[1][on.argmax()].get_center()[0] == pytest.approx(1)
 
 
+def assert_bars_count(ax, margins):
+    bars = ax.containers[0]
+    edges = [bar.get_x() for bar in bars] + [bars[-1].get_x() + bars[-1].get_width()]
+    parts = margins[margins >= 1], margins[(margins > 0) & (margins < 1)], margins[margins <= 0]
+    for bars, part in zip(ax.containers, parts, strict=True):
+        assert bars.datavalues.sum() == len(part)
+        assert_array_equal(bars.datavalues, np.histogram(part, edges)[0])
+
+
+@pytest.mark.parametrize("y", [Y, np.array(list("abc"))[THREE]])
+@pytest.mark.parametrize(
+    ("model", "is_joint"),
+    [
+        (LinearSVC(), False),
+        (sklearn.svm.LinearSVC(), False),
+        (make_pipeline(StandardScaler(), NystroemSVC(n_components=9, random_state=0)), False),
+        (GridSearchCV(make_pipeline(StandardScaler(), LinearSVC()), {}, cv=2), False),
+        (LinearSVC(multi_class="crammer_singer", random_state=0), True),
+        (LogisticRegression(), True),
+    ],
+)
+def test_margins_of_a_classifier_without_multipliers(model, is_joint, y, ax):
+    weights = np.arange(90) % 9 > 0
+    values = model.fit(X, y).decision_function(X)
+    is_own = y[:, None] == model.classes_
+    if values.ndim == 1:
+        margins = np.where(y, values, -values)
+    elif is_joint:
+        margins = values[is_own] - np.where(is_own, -np.inf, values).max(axis=1)
+    else:
+        margins = np.where(is_own, values, -values).min(axis=1)
+    assert_bars_count(plot.margins(model, X, list(y), weights, ax=ax), margins[weights])
+
+
+def test_margins_of_a_model_from_a_libsvm_file(ax, tmp_path):
+    model = SVC(tol=0.1).fit(X, THREE)
+    svmfast.save_libsvm_model(model, tmp_path / "model", zero_based=False)
+    loaded = svmfast.load_libsvm_model(tmp_path / "model", zero_based=False)
+    with pytest.raises(ValueError, match=r"plot\.margins takes it"):
+        diagnose(loaded, X, THREE)
+    ours = plot.margins(model, X, THREE, ax=Figure().add_subplot()).containers
+    theirs = plot.margins(loaded, X, THREE, ax=ax).containers
+    assert_array_equal(*(sum(bars.datavalues for bars in each) for each in (ours, theirs)))
+
+
+def test_boundary_after_a_projection(ax):
+    wide = np.hstack([X, X**2 / 9])
+    model = make_pipeline(PCA(2), SVC()).fit(wide, Y)
+    plot.boundary(model, wide, Y, ax=ax)
+    for level, points in contour_points(ax):
+        assert_allclose(np.abs(model[-1].decision_function(points)), level, atol=0.01)
+    assert_allclose(np.sort(np.vstack(scattered(ax)), 0), np.sort(model[0].transform(wide), 0))
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "y"),
+    [
+        (SVR(), X[:, :1], X[:, 1]),
+        (SVR(), X, X[:, 1]),
+        (OneClassSVM(), X[:, :1], None),
+        (SVC(), X[:, :1], Y),
+        (SVC(kernel="precomputed"), X @ X.T, Y),
+        (SVC(C=9), X, np.arange(90) % 11),
+        (LinearSVC(), X, Y),
+        (NystroemSVC(n_components=9), X, Y),
+    ],
+)
+def test_what_boundary_recommends_takes_the_model(model, data, y, ax):
+    with pytest.raises((TypeError, ValueError), match=r"margins|diagnose") as caught:
+        plot.boundary(model.fit(data, y), data, y, ax=ax)
+    if "margins" in str(caught.value):
+        assert plot.margins(model, data, y, ax=ax).has_data()
+    else:
+        assert len(diagnose(model, data, y).rows) == 90
+
+
+@pytest.mark.filterwarnings("ignore:The best point")
+def test_search_scores_finds_the_search_inside(ax):
+    pipeline = make_pipeline(StandardScaler(), SVCCV(Cs=[1, 9], cv=2)).fit(X, Y)
+    assert plot.search_scores(pipeline, ax).images[0].get_array().max() == pipeline[-1].best_score_
+    model = TransformedTargetRegressor(SVRCV(Cs=[1], cv=2), transformer=StandardScaler())
+    cells = plot.search_scores(model.fit(X, X[:, 0]), ax).images[1].get_array()
+    assert cells.max() == model.regressor_.best_score_
+
+
 def test_search_scores_shows_the_best_over_other_parameters(ax):
     grid = {"C": [10, 0.1, 1], "gamma": ["scale", 2.0], "epsilon": [0.01, 1]}
     search = GridSearchCV(SVR(), grid, cv=2).fit(X, X[:, 0])
@@ -125,6 +215,12 @@ def test_refusals_draw_nothing(ax):
         (plot.boundary, (SVC().fit(X, Y), X + 1, Y), "training set"),
         (plot.boundary, (SVC().fit(X, np.arange(90) % 11), X, Y), "at most 10"),
         (plot.margins, (SVR().fit(X, THREE), X, THREE), "classifier"),
+        (plot.margins, (KNeighborsClassifier().fit(X, Y), X, Y), "decision_function"),
+        (plot.margins, (LinearSVC().fit(X, Y), X, THREE), r"labels \[2\]"),
+        (plot.margins, (LinearSVC().fit(X, Y), X, Y[1:]), "inconsistent"),
+        (plot.margins, (LinearSVC(), X, Y), "not fitted"),
+        (plot.margins, (GridSearchCV(SVC(), {}), X, Y), "not fitted"),
+        (plot.margins, (GridSearchCV(SVC(), {}, refit=False).fit(X, Y), X, Y), "refit=True"),
         (plot.search_scores, (GridSearchCV(SVC(), {}),), "fitted search"),
         (plot.search_scores, (GridSearchCV(SVC(), {"tol": [1]}).fit(X, Y),), "neither"),
     ]:
