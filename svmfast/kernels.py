@@ -68,8 +68,8 @@ def gram(
         - "tanimoto": x.z / (x.x + z.z - x.z), and 1 if both rows are empty
     gamma : {"scale", "auto"} or float, default="scale"
         "scale" is 1 / (n_features * Y.var()), so `gram(X_test, X_train)` matches
-        `gram(X_train)`. "laplacian" takes Y.std() in its place, and "chi2" Y.mean().
-        "auto" is 1 / n_features.
+        `gram(X_train)`. For "laplacian" and "chi2" it is 1 over the mean distance of Y's rows
+        from their mean row, by the sum in the kernel's exponent. "auto" is 1 / n_features.
     degree : int, default=3
         The degree of the polynomial kernel.
     coef0 : float, default=0.0

@@ -169,3 +169,13 @@ def test_features_stand_in_the_usual_order():
 def test_feature_map_refuses(data, params, message):
     with pytest.raises(ValueError, match=message):
         polynomial_feature_map(data, **params)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("kernel", ["laplacian", "chi2"])
+def test_scale_puts_the_mean_row_at_a_mean_exponent_of_one(kernel, container):
+    counts = np.random.default_rng(0).poisson(0.2, (40, 30)) * np.arange(30.0)
+    mean_row = counts.mean(axis=0, keepdims=True)
+    K = gram(mean_row, container(counts), kernel)
+    assert -np.log(K).mean() == pytest.approx(1)
+    assert_allclose(gram(1e5 * mean_row, container(1e5 * counts), kernel), K)

@@ -8,11 +8,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from svmfast._common._sklearn_private import twin_class
 from svmfast._common._types import Floats, Indices
+from svmfast._diagnose._notes import notes_on_fit, notes_on_scale
 from svmfast._diagnose._training_set import TrainingSet, check_kernel_svm, mismatch, unwrap
 from svmfast._diagnosis import Diagnosis, PairDiagnoses
+from svmfast._estimators._classification import NuSVC
 from svmfast._estimators._docs import public
 from svmfast._model._model import class_pairs
+from svmfast._training._formulations import largest_nu
 
 # NuSVC's bound is recovered from a sum, so an alpha this near its bound counts as on it.
 _BOUND_ROUNDING = 1e-9
@@ -21,11 +25,6 @@ _SUM_ROUNDING = 1e-7
 # A converged regression leaves each support vector on its own side of the fit. One that is on
 # the other side by ten times tol and this share of the targets' spread had another target.
 _WRONG_SIDE = 0.1
-# A feature this many times wider than another outweighs it 10,000 to 1 in a kernel.
-_BAD_SCALE = 100
-# Their features are counts or shares: a rare one is meant to be small, and none may be centred.
-_FOR_COUNTS = "chi2", "intersection", "tanimoto"
-_NEARLY_ALL = 0.9
 
 
 @public
@@ -83,14 +82,40 @@ def diagnose(
     """
     model, X, y = unwrap(model, X, y)
     check_kernel_svm(model)
-    data = TrainingSet(model, X, y, sample_weight)
+    if not _may_have_ignored_class_weight(model):
+        return _diagnosis(model, TrainingSet(model, X, y, sample_weight))
+    reports = []
+    for use in False, True:
+        try:
+            data = TrainingSet(model, X, y, sample_weight, use_class_weight=use)
+            reports.append(_diagnosis(model, data))
+        except ValueError:
+            if use and not reports:
+                raise
+    return min(reports, key=_worst_violation)
+
+
+def _may_have_ignored_class_weight(model: Any) -> bool:
+    """scikit-learn's NuSVC ignores it and ours applies it. A converted or older model does not say
+    which it was fitted by, so only its coefficients can tell."""
+    is_nu_svc = isinstance(model, NuSVC | twin_class("NuSVC"))
+    is_recorded = "nu" in getattr(model, "_fitted", {})
+    return is_nu_svc and not is_recorded and bool((model.class_weight_ != 1).any())
+
+
+def _worst_violation(report: Diagnosis | PairDiagnoses) -> float:
+    parts = report.values() if isinstance(report, dict) else [report]
+    return max(part.kkt_violation for part in parts)
+
+
+def _diagnosis(model: Any, data: TrainingSet) -> Diagnosis | PairDiagnoses:
     kernel = "callable" if data.function else data.model.kernel.name
     title = f"{type(model).__name__} with the {kernel} kernel"
     if is_classifier(model):
         reports = list(_class_pairs(data, title))
     else:
         reports = [(_regression if is_regressor(model) else _one_class)(data, title)]
-    notes = (*_notes_on_fit(data, reports), *_notes_on_scale(data))
+    notes = (*notes_on_fit(data, reports), *notes_on_scale(data))
     if len(reports) == 1:
         return replace(reports[0], notes=notes)
     return PairDiagnoses(title, {report.classes: report for report in reports}, notes)
@@ -111,12 +136,14 @@ def _classification(
     data: TrainingSet, title: str, index: int, rows: Indices, signs: Floats
 ) -> Diagnosis:
     """min |w|^2 / 2 + sum(C slack), against max sum(alpha) - |w|^2 / 2."""
-    model, coef, bounds = data.estimator, data.coefficients(index, rows), data.bounds[rows]
+    coef = data.coefficients(index, rows)
+    bounds = data.bounds[rows]
     values, square = data.expand(rows, coef, data.model.intercept[index])
     alpha, margins, kept = signs * coef, signs * values, bounds > 0
     groups, unit = [kept], 1.0
     if data.nu and alpha.any():  # NuSVC is an SVC whose C follows from sum(alpha)
-        unit = float(alpha.sum() / (model.nu * bounds.sum()))
+        nu = min(data.fitted["nu"], largest_nu(bounds[signs > 0].sum(), bounds[signs < 0].sum()))
+        unit = float(alpha.sum() / (nu * bounds.sum()))
         groups, bounds = [kept & (signs > 0), kept & (signs < 0)], unit * bounds
     sets = _kkt_sets(alpha, bounds, "outside")
     rises = np.where(signs > 0, sets != "bound", sets != "outside")
@@ -153,21 +180,23 @@ def _regression(data: TrainingSet, title: str) -> Diagnosis:
     values, square = data.expand(rows, coef, data.model.intercept[0])
     alpha, residuals = np.abs(coef), data.targets - values
     sets = _kkt_sets(alpha, bounds, "inside")
-    allowed = 10 * model.tol + _WRONG_SIDE * data.targets[kept].std()
+    allowed = (
+        10 * (data.tol if data.is_recorded else model.tol) + _WRONG_SIDE * data.targets[kept].std()
+    )
     if not model.fit_status_ and (np.sign(coef) * residuals).min() < -allowed:
         raise mismatch("the targets of the support vectors contradict their coefficients")
 
     rises, falls = (kept & ~((sets == "bound") & (side * coef > 0)) for side in (1, -1))
     dual = float((data.targets - np.median(data.targets[kept])) @ coef) - square / 2
     if data.nu:
-        total = model.nu * bounds.sum()
+        total = data.fitted["nu"] * bounds.sum()
         epsilon = _best_epsilon(np.abs(residuals[kept]), bounds[kept], total)
         primal = square / 2 + total * epsilon
     else:
-        epsilon, total = float(model.epsilon), math.inf
+        epsilon, total = data.fitted["epsilon"], math.inf
         primal, dual = square / 2, dual - epsilon * alpha.sum()
     if alpha.sum() < total * (1 - _SUM_ROUNDING):  # for NuSVR, the tube then has no width
-        toll = model.epsilon if math.isinf(total) else 0
+        toll = epsilon if math.isinf(total) else 0
         ups, downs = np.where(coef < 0, toll, -toll), np.where(coef > 0, -toll, toll)
         violation = _gap((residuals + ups)[rises], (residuals + downs)[falls])
     else:  # each edge of the tube has a level of its own
@@ -192,8 +221,10 @@ def _best_epsilon(errors: Floats, bounds: Floats, total: float) -> float:
 
 def _one_class(data: TrainingSet, title: str) -> Diagnosis:
     """min |w|^2 / 2 + sum(weight slack) - nu sum(weight) offset, against max -|w|^2 / 2."""
-    model, bounds, rows = data.estimator, data.bounds, np.arange(len(data.bounds))
-    alpha, total = data.coefficients(0, rows), model.nu * bounds.sum()
+    bounds = data.bounds
+    rows = np.arange(len(bounds))
+    alpha = data.coefficients(0, rows)
+    total = data.fitted["nu"] * bounds.sum()
     values, square = data.expand(rows, alpha, data.model.intercept[0])
     sets, slack = _kkt_sets(alpha, bounds, "outside"), np.maximum(-values, 0)
     violation = _gap(-values[(bounds > 0) & (sets != "bound")], -values[alpha > 0])
@@ -231,79 +262,3 @@ def _gap(can_rise: Floats, can_fall: Floats) -> float:
 def _off_sum(coef: Floats, total: float) -> float:
     """Infinite if the dual's equality constraint is broken, and else 0."""
     return 0 if abs(coef.sum() - total) <= _SUM_ROUNDING * np.abs(coef).sum() else math.inf
-
-
-def _notes_on_fit(data: TrainingSet, reports: list[Diagnosis]) -> Iterator[str]:
-    violation, tol = max(report.kkt_violation for report in reports), data.estimator.tol
-    if violation > 2 * tol:  # the factor spares a solver that just misses tol by rounding
-        yield (
-            f"The KKT violation, {violation:.3g}, is above tol={tol:g}. The fit stopped early or "
-            "lost accuracy, or it had other rows, targets or weights."
-        )
-    if any(math.isnan(report.margin_width or 0) for report in reports):
-        yield "|w|^2 is negative: the kernel is indefinite, so there is no feature space or margin."
-    share = len(data.support) / np.count_nonzero(data.bounds)
-    if share >= _NEARLY_ALL:
-        yield f"Nearly every row is a support vector ({share:.0%}). {_why_so_many(data, reports)}"
-    if not share and is_regressor(data.estimator):
-        yield _why_none(data, reports[0])
-
-
-def _why_so_many(data: TrainingSet, reports: list[Diagnosis]) -> str:
-    """Advice that names only the parameters that the model has."""
-    sets = np.concatenate([report.kkt_set for report in reports])
-    has_gamma = "gamma" in data.model.kernel.kind.parameters
-    if np.count_nonzero(sets == "on") > np.count_nonzero(sets == "bound"):
-        place = "Most are free (0 < alpha < C)"
-        causes = ["too large a gamma"] if has_gamma else []
-        causes.append("more features than rows")
-    else:
-        place = "Most are at the bound"
-        causes = ["too small a C"] if hasattr(data.estimator, "C") else []
-        if has_gamma:
-            causes.append("too small a gamma")
-    if hasattr(data.estimator, "epsilon"):
-        causes.append("too small an epsilon")
-    if hasattr(data.estimator, "nu"):
-        causes.append("too large a nu")
-    return f"{place}, which suggests {', or '.join(causes)}."
-
-
-def _why_none(data: TrainingSet, report: Diagnosis) -> str:
-    finding = "There is no support vector, so the model predicts a constant"
-    targets = data.targets[data.bounds > 0]
-    if targets.min() == targets.max():
-        return f"{finding}: every target is {targets[0]:.6g}."
-    return (
-        f"{finding}: the targets span {np.ptp(targets):.3g}, and all fit in the tube of "
-        f"epsilon={report.epsilon:.3g}. Try epsilon={0.1 * targets.std():.2g} with "
-        f"C={targets.std():.2g}, or scale y with TransformedTargetRegressor and StandardScaler."
-    )
-
-
-def _notes_on_scale(data: TrainingSet) -> Iterator[str]:
-    if data.samples is None or data.model.kernel.name in _FOR_COUNTS:
-        return
-    table, dense, kernel = data.samples.table(), data.samples.columns is None, data.model.kernel
-    if not data.weights.all():
-        table = table[np.flatnonzero(data.weights)]
-    low, high = table.min(axis=0), table.max(axis=0)
-    if not dense:
-        low, high = low.toarray().ravel(), high.toarray().ravel()
-    ranges, offsets = (high - low)[high > low], np.maximum(low, -high)[high > low]
-    if not len(ranges):
-        return
-    narrow = ranges.min() if dense else np.median(ranges)  # a rare feature's range means little
-    advice = "Standardise them, for example with StandardScaler."
-    if data.is_sparse:
-        advice = "Scale them with MaxAbsScaler, or make X dense and use StandardScaler."
-    if ranges.max() > _BAD_SCALE * narrow:
-        yield (
-            f"The features are badly scaled: one spans {ranges.max():.3g} and another "
-            f"{narrow:.3g}, so the kernel hardly sees the second. {advice}"
-        )
-    elif "coef0" in kernel.kind.parameters and offsets.max() > _BAD_SCALE * ranges.max():
-        yield (
-            f"The features are badly scaled: they lie {offsets.max():.3g} from the origin and span "
-            f"only {ranges.max():.3g}, which flattens the {kernel.name} kernel. {advice}"
-        )

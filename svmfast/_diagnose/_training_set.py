@@ -11,12 +11,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from svmfast._common import _validation
+from svmfast._common._containers import computed
 from svmfast._common._samples import Samples, to_samples
 from svmfast._common._threads import thread_count
 from svmfast._common._types import Floats, Indices
 from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._twins import ESTIMATORS, from_twin
 from svmfast._gram._kernel_blocks import GivenBlocks, KernelBlocks, tiled_blocks
+from svmfast._training._formulations import Goal, Targets, epsilon_svr
 
 _THEIRS = tuple(getattr(sklearn.svm, ours._twin_name) for ours in ESTIMATORS.values())
 # A transformer may round `transform` and `fit_transform` differently. This share covers that.
@@ -67,6 +69,17 @@ def check_kernel_svm(model: Any) -> None:
         )
 
 
+def _fitted_parameters(model: Any, ours: BaseSVM) -> dict[str, float]:
+    """Those of C, nu and epsilon that `ours`, the model in our own class, takes. They are as the
+    fit recorded them, or else as they are now."""
+    recorded = getattr(model, "_fitted", {})
+    names = [name for name in ("C", "nu", "epsilon") if name in ours._constraints]
+    values = {name: float(recorded.get(name, getattr(model, name))) for name in names}
+    if hasattr(model, "nu_"):
+        values["nu"] = float(model.nu_)
+    return values
+
+
 def mismatch(cause: str) -> ValueError:
     return ValueError(f"This is not the model's training set: {cause}.")
 
@@ -74,15 +87,21 @@ def mismatch(cause: str) -> ValueError:
 class TrainingSet:
     """The checked data, with each row's weight, bound on alpha, and coefficients."""
 
-    def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
+    def __init__(
+        self, model: Any, X: Any, y: Any, sample_weight: Any, *, use_class_weight: bool = True
+    ) -> None:
         if is_classifier(model) and model.dual_coef_.shape[0] != len(model.classes_) - 1:
             raise ValueError(
                 "The model lost a class that had no weight, and its pairs are amiss. Fit it "
                 "without that class's rows."
             )
         twin = from_twin(model)
+        self.fitted = _fitted_parameters(model, twin or model)
+        self.is_recorded = "epsilon" in getattr(model, "_fitted", {})  # and so met `self.tol`
         self._theirs, model = twin is not None, twin or model
         self.estimator, self.model = model, model._model()
+        X = computed(X)
+        y = computed(y)
         self.function, n_rows = model._callable and model._callable[0], _validation.count_rows(X)
         shape = (n_rows,) if self.function else tuple(np.shape(X))
         if shape != tuple(model.shape_fit_)[: max(len(shape), 1)]:
@@ -90,17 +109,20 @@ class TrainingSet:
         if not self.function:
             X = _validation.check_samples(model, X, reset=False)
         self.is_sparse = sp.issparse(X)
-        self.weights = _validation.check_weights(sample_weight, n_rows)
+        self.weights = _validation.check_weights(computed(sample_weight), n_rows)
         self.nu = self.model.formulation.startswith("nu_")
         self.targets, self.bounds = np.zeros(n_rows), self.weights
         if is_classifier(model):
             self.labels = _encode(model.classes_, _validation.check_targets(model, y, n_rows))
-            if not self.nu:
+            if use_class_weight:
                 self.bounds = self.weights * model.class_weight_[self.labels]
         elif is_regressor(model):
             self.targets = _validation.check_targets(model, y, n_rows, np.float64)
-        C = getattr(model, "_fitted", {}).get("C", getattr(model, "C", 1.0))
-        self.bounds = _validation.box_bounds(C, self.bounds)
+        self.bounds = _validation.box_bounds(self.fitted.get("C", 1.0), self.bounds)
+        self.tol = float(model.tol)
+        if is_regressor(model):  # small targets scale it down
+            posed = epsilon_svr(Goal("epsilon_svr"), Targets(self.targets, self.weights))[0]
+            self.tol *= posed.tol_factor
         self._coef = self.model.by_output()
         self.support = self._locate_support(X)
         self._prepare_kernel(X)

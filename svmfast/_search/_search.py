@@ -26,7 +26,7 @@ from svmfast._common._types import Floats
 from svmfast._estimators._base import BaseSVM, all_or_nothing
 from svmfast._estimators._docs import documented
 from svmfast._estimators._stored import StoredEstimator
-from svmfast._gram._called import CalledKernel, training_matrix
+from svmfast._gram._called import CalledKernel, own_rows, training_matrix
 from svmfast._gram._gamma import choose_kernel
 from svmfast._gram._kernels import KINDS, Kernel
 from svmfast._search import _constant
@@ -161,8 +161,8 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         # Frames stay as they are, for the scorers and splitters that read their index or names.
         X = indexable(X)[0] if hasattr(X, "columns") and model.kernel != "precomputed" else table
 
-        data = Data(X, y, None if routed.weights is None else weights, routed.scores)
         has_weight = rows_with_weight(weights, routed.scores)
+        data = Data(X, y, None if routed.weights is None else weights, routed.scores, has_weight)
         splits = make_splits(
             self.cv, X, y, routed.split, has_weight, classifier=is_classifier(self)
         )
@@ -170,7 +170,7 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         if scoring.needs_only_labels:
             model.set_params(probability=False)
         raises, train = self.error_score == "raise", bool(self.return_train_score)
-        called, shared = self._call_once(X, scoring), data
+        called, shared = self._call_once(data, scoring), data
         if called and called.in_parts:
             model, shared = model.set_params(kernel="precomputed"), data._replace(X=called.matrix)
         walks = Walks(
@@ -187,13 +187,24 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         if not self._choose(names):
             return remarks
         if self.refit:
-            start = time.perf_counter()
-            best = self._model().set_params(**clone(self.best_params_, safe=False))
-            self.best_estimator_ = best._fit(X, y, data.weights, called)
-            self.refit_time_ = time.perf_counter() - start
+            remarks += self._refit(data, weights, called)
         metric = self._metric(names)
         accuracy = metric if scoring.is_accuracy(metric) else None
         return remarks + self._judge_winner(data, splits, targets, weights, accuracy)
+
+    def _refit(self, data: Data, weights: Floats, called: CalledKernel | None) -> list[Warning]:
+        """Fit the winner on all rows. Only its solver's warnings are returned: advice on C and
+        gamma is the search's to give."""
+        start = time.perf_counter()
+        best = self._model().set_params(**clone(self.best_params_, safe=False))
+        if called and not called.in_parts:  # its entries may depend on which rows were dropped
+            kept = best._targets(data.y, weights).weights > 0
+            called = called if np.array_equal(kept, data.has_weight) else None
+        report = best._train(best._set_up(data.X, data.y, weights, called), None)[1]
+        self.best_estimator_ = best
+        self.refit_time_ = time.perf_counter() - start
+        remarks: list[Warning] = best._remarks(report)
+        return remarks
 
     def _judge_winner(
         self, data: Data, splits: list[Split], targets: Any, weights: Floats, accuracy: str | None
@@ -217,13 +228,13 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
             return [_constant.classifier_warning(winner, targets, weights, by_accuracy=by_accuracy)]
         return [_constant.regressor_warning(winner, targets, weights)]
 
-    def _call_once(self, X: Any, scoring: Scoring) -> CalledKernel | None:
+    def _call_once(self, data: Data, scoring: Scoring) -> CalledKernel | None:
         """A callable kernel's matrix for all the fits, if it fits the cache and no scorer looks
         at the samples."""
         room = float(self.cache_size) * 2**20
-        fits = 8 * _validation.count_rows(X) ** 2 <= room
+        fits = 8 * _validation.count_rows(data.X) ** 2 <= room
         if callable(self.kernel) and scoring.needs_only_outputs and fits:
-            return training_matrix(self.kernel, X, room)
+            return training_matrix(self.kernel, own_rows(data.X, data.has_weight), room)
         return None
 
     def _model(self) -> Any:

@@ -1,4 +1,4 @@
-"""The folds of a search, which hold no row of weight 0."""
+"""The folds of a search, which rows of weight 0 do not shape."""
 
 from numbers import Integral
 from typing import Any
@@ -26,7 +26,8 @@ def rows_with_weight(weights: Floats, scores: dict[str, Metadata]) -> Any:
 def make_splits(
     cv: Any, X: Any, y: Any, metadata: Metadata, has_weight: Any, *, classifier: bool
 ) -> list[Split]:
-    """Row numbers, whether the splitter gives those or masks."""
+    """Row numbers, whether the splitter gives those or masks. Test rows all have weight. Training
+    rows need not, since a fit drops them itself."""
     rows = np.arange(len(has_weight))
     if not has_weight.all() and _splits_any_rows(cv):
         rows = rows[has_weight]
@@ -40,8 +41,8 @@ def make_splits(
         raise ValueError("cv gave no splits. Is it an iterator that was already used?")
     if has_weight.all():
         return splits
-    splits = [(train[has_weight[train]], test[has_weight[test]]) for train, test in splits]
-    splits = [(train, test) for train, test in splits if len(train) and len(test)]
+    splits = [(train, test[has_weight[test]]) for train, test in splits]
+    splits = [(train, test) for train, test in splits if has_weight[train].any() and len(test)]
     if not splits:
         raise ValueError("In every split of cv, the training or the test rows all have weight 0.")
     return splits

@@ -49,6 +49,7 @@ class Data(NamedTuple):
     y: Any
     weights: Floats | None  # of the fits
     metadata: dict[str, Metadata]  # by the name of the scorer
+    has_weight: Any  # a mask of the rows that count
 
 
 class Walks:
@@ -92,6 +93,9 @@ class Walks:
         fold, indices = self._tasks[task]
         train, test = self._splits[fold]
         training, held_out = self._take(train, train), self._take(test, train)
+        scored_training = training
+        if self._scores_training and not training.has_weight.all():
+            scored_training = self._take(train[training.has_weight], train)
         params = self._candidates[indices[0]] | {"n_threads": n_threads}
         model, path = clone(self._model).set_params(**params), None
         by_C: dict[float, Trial] = {}
@@ -110,7 +114,7 @@ class Walks:
                 trial.scores = self._scores(trial, fitted, held_out)
                 trial.score_time = time.perf_counter() - start - trial.fit_time
                 if self._scores_training:
-                    trial.train_scores = self._scores(trial, fitted, training)
+                    trial.train_scores = self._scores(trial, fitted, scored_training)
         trials = [replace(by_C[self._candidates[i]["C"]], candidate=i) for i in indices]
         rate = sum(trial.fit_time for trial in by_C.values()) / sum(t.effort for t in trials)
         return [replace(trial, fit_time=rate * trial.effort) for trial in trials]
@@ -132,13 +136,14 @@ class Walks:
             trial.error = trial.error or f"{type(error).__name__} in {stage}: {error}"
 
     def _take(self, rows: Indices, train: Indices) -> Data:
-        X, y, weights, metadata = self._data
+        X, y, weights, metadata, has_weight = self._data
         pairwise = self._model.kernel == "precomputed"
         return Data(
             X[np.ix_(rows, train)] if pairwise else _safe_indexing(X, rows),
             _safe_indexing(y, rows),
             None if weights is None else weights[rows],
             {name: metadata_of_rows(y, each, rows) for name, each in metadata.items()},
+            has_weight[rows],
         )
 
 

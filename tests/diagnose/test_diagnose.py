@@ -1,6 +1,7 @@
 """diagnose, against hand calculation, plain NumPy and the independent KKT judge."""
 
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import scipy.sparse as sp
 import sklearn.svm
 from kkt import kkt_gaps
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import hinge_loss
 from sklearn.metrics.pairwise import rbf_kernel
@@ -63,6 +65,7 @@ def test_by_hand(library):
 @pytest.mark.parametrize("weights", [None, WEIGHTS])
 def test_gaps_close_as_tol_falls(name, y, params, kernel, weights):
     data = X + 1  # a linear one-class model needs data off the origin
+    params = params | {"gamma": 0.25}  # scikit-learn's "scale" counts rows without weight
     for tol in 0.02, 1e-9:
         model = getattr(svmfast, name)(kernel=kernel, tol=tol, **params).fit(data, y, weights)
         reports = each(diagnose(model, data, y, weights))
@@ -111,6 +114,79 @@ def test_each_pair_is_the_binary_problem_on_its_rows():
         assert repr(pair) in str(report)
     many = np.arange(200) % 20
     assert len(str(diagnose(SVC().fit(X, many), X, many)).splitlines()) < 25
+
+
+@pytest.mark.parametrize(("name", "y", "params"), MODELS)
+def test_later_parameters_change_nothing(name, y, params):
+    model = getattr(svmfast, name)(**params).fit(X, y)
+    expected = str(diagnose(model, X, y))
+    later = {"C": 0.2, "nu": 0.1, "epsilon": 0.9, "class_weight": "balanced", "gamma": 9}
+    model.set_params(**{key: later[key] for key in later.keys() & model.get_params().keys()})
+    assert str(diagnose(model, X, y)) == expected
+
+
+@pytest.mark.filterwarnings("ignore:.*class_weight")
+@pytest.mark.parametrize(("y", "class_weight"), [(Y, {1: 1.5}), (THREE, "balanced")])
+def test_nu_svc_has_the_class_weights_that_its_fit_applied(y, class_weight):
+    ours = svmfast.NuSVC(class_weight=class_weight).fit(X, y)
+    theirs = sklearn.svm.NuSVC(class_weight=class_weight).fit(X, y)
+    for model in ours, ours.to_sklearn(), theirs, svmfast.from_sklearn(theirs):
+        assert max(report.kkt_violation for report in each(diagnose(model, X, y))) < 1.1e-3
+        with pytest.raises(ValueError, match="not the model's training set"):
+            diagnose(model, X + 1, y)
+
+
+@pytest.mark.parametrize("y", [np.arange(200) % 2, np.arange(200) % 7 // 2])
+def test_nu_svc_has_the_nu_that_gave_it_a_margin(y):
+    with pytest.warns(UserWarning, match="nu_="):
+        model = svmfast.NuSVC(nu=0.2, kernel="linear").fit(X, y)
+    for report in each(diagnose(model, X, y)):
+        assert report.kkt_violation <= 1e-3
+
+
+@pytest.mark.parametrize("name", ["SVR", "NuSVR"])
+def test_small_targets_are_judged_at_their_scale(name):
+    params = {"C": 1e-6} | ({"epsilon": 1e-7} if name == "SVR" else {})
+    model = getattr(svmfast, name)(**params).fit(X, T * 1e-6)
+    assert diagnose(model, X, T * 1e-6).notes == ()
+    with pytest.raises(ValueError, match="targets of the support vectors"):
+        diagnose(model, X, T[::-1] * 1e-6)
+    notes = diagnose(getattr(sklearn.svm, name)(**params).fit(X, T * 1e-6), X, T * 1e-6).notes
+    assert "at the targets' scale" in notes[0]
+    assert "Lower tol" in notes[1]
+
+
+@pytest.mark.filterwarnings("ignore:.*constant")
+@pytest.mark.parametrize("library", [svmfast, sklearn.svm])
+def test_a_regression_without_support_vectors_gets_advice_that_works(library):
+    small = T / 100
+    (note,) = diagnose(library.SVR().fit(X, small), X, small).notes
+    assert "tube of epsilon=0.1." in note
+    epsilon, C = map(float, re.search(r"Try epsilon=(\S+) with C=(\S+),", note).groups())
+    assert library.SVR(C=C, epsilon=epsilon).fit(X, small).score(X, small) > 0.8
+
+    scaled = TransformedTargetRegressor(library.SVR(), transformer=StandardScaler()).fit(X, small)
+    report = diagnose(scaled, X, small)
+    errors = np.abs(small - scaled.predict(X)) / small.std()
+    assert_allclose(report.slack, np.maximum(errors - 0.1, 0), atol=1e-9)
+    assert report.notes == ()
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", rbf_kernel])
+@pytest.mark.parametrize("junk", [-9999, 1e12])
+@pytest.mark.parametrize("library", [SVC, SVR])
+def test_dropped_rows_change_no_number_or_note(library, junk, kernel):
+    spoilt = X.copy()
+    spoilt[WEIGHTS == 0, 0] = junk
+    y = Y if library is SVC else np.where(WEIGHTS > 0, T, junk)
+    model = library(kernel=kernel).fit(spoilt, y, WEIGHTS)
+    report = diagnose(model, spoilt, y, WEIGHTS)
+    kept = WEIGHTS > 0
+    alone = library(kernel=kernel).fit(X[kept], y[kept], WEIGHTS[kept])
+    expected = diagnose(alone, X[kept], y[kept], WEIGHTS[kept])
+    assert report.notes == expected.notes
+    assert report.kkt_violation <= 1e-3
+    assert report.primal_objective == pytest.approx(expected.primal_objective, rel=1e-3)
 
 
 def test_a_class_without_weight():
@@ -220,5 +296,5 @@ def test_other_data_is_refused(library):
         diagnose(model, X)
     with pytest.raises(NotFittedError):
         diagnose(library.SVC(), X, Y)
-    with pytest.raises(TypeError, match="got LinearSVC"):
+    with pytest.raises(TypeError, match=r"got LinearSVC.*plot\.margins"):
         diagnose(library.LinearSVC().fit(X, Y), X, Y)

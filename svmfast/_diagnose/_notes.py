@@ -1,0 +1,97 @@
+"""A report's advice, in words."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.base import is_regressor
+
+from svmfast._diagnose._training_set import TrainingSet
+from svmfast._diagnosis import Diagnosis
+
+# A feature this many times wider than another outweighs it 10,000 to 1 in a kernel.
+_BAD_SCALE = 100
+# Their features are counts or shares: a rare one is meant to be small, and none may be centred.
+_FOR_COUNTS = "chi2", "intersection", "tanimoto"
+_NEARLY_ALL = 0.9
+
+
+def notes_on_fit(data: TrainingSet, reports: list[Diagnosis]) -> Iterator[str]:
+    violation = max(report.kkt_violation for report in reports)
+    if violation > 2 * data.tol:  # the factor spares a solver that just misses tol by rounding
+        target = f"tol={data.estimator.tol:g}"
+        if data.tol < data.estimator.tol:
+            target += f", which is {data.tol:.3g} at the targets' scale"
+        yield (
+            f"The KKT violation, {violation:.3g}, is above {target}. The fit stopped early or "
+            "lost accuracy, or it had other rows, targets or weights."
+        )
+    if any(math.isnan(report.margin_width or 0) for report in reports):
+        yield "|w|^2 is negative: the kernel is indefinite, so there is no feature space or margin."
+    share = len(data.support) / np.count_nonzero(data.bounds)
+    if share >= _NEARLY_ALL:
+        yield f"Nearly every row is a support vector ({share:.0%}). {_why_so_many(data, reports)}"
+    if not share and is_regressor(data.estimator):
+        yield _why_none(data, reports[0])
+
+
+def _why_so_many(data: TrainingSet, reports: list[Diagnosis]) -> str:
+    """Advice that names only the parameters that the model has."""
+    sets = np.concatenate([report.kkt_set for report in reports])
+    has_gamma = "gamma" in data.model.kernel.kind.parameters
+    if np.count_nonzero(sets == "on") > np.count_nonzero(sets == "bound"):
+        place = "Most are free (0 < alpha < C)"
+        causes = ["too large a gamma"] if has_gamma else []
+        causes.append("more features than rows")
+    else:
+        place = "Most are at the bound"
+        causes = ["too small a C"] if "C" in data.fitted else []
+        if has_gamma:
+            causes.append("too small a gamma")
+    if "epsilon" in data.fitted:
+        causes.append("too small an epsilon")
+    if "nu" in data.fitted:
+        causes.append("too large a nu")
+    return f"{place}, which suggests {', or '.join(causes)}."
+
+
+def _why_none(data: TrainingSet, report: Diagnosis) -> str:
+    finding = "There is no support vector, so the model predicts a constant"
+    targets = data.targets[data.bounds > 0]
+    if targets.min() == targets.max():
+        return f"{finding}: every target is {targets[0]:.6g}."
+    if np.ptp(targets) > 2 * (data.fitted.get("epsilon", 0) + data.tol):
+        return f"{finding}: the fit stopped before its first step. Lower tol, or scale y."
+    return (
+        f"{finding}: the targets span {np.ptp(targets):.3g}, and all fit in the tube of "
+        f"epsilon={report.epsilon:.3g}. Try epsilon={0.1 * targets.std():.2g} with "
+        f"C={targets.std():.2g}, or scale y with TransformedTargetRegressor and StandardScaler."
+    )
+
+
+def notes_on_scale(data: TrainingSet) -> Iterator[str]:
+    if data.samples is None or data.model.kernel.name in _FOR_COUNTS:
+        return
+    table, dense, kernel = data.samples.table(), data.samples.columns is None, data.model.kernel
+    if not data.weights.all():
+        table = table[np.flatnonzero(data.weights)]
+    low, high = table.min(axis=0), table.max(axis=0)
+    if not dense:
+        low, high = low.toarray().ravel(), high.toarray().ravel()
+    ranges, offsets = (high - low)[high > low], np.maximum(low, -high)[high > low]
+    if not len(ranges):
+        return
+    narrow = ranges.min() if dense else np.median(ranges)  # a rare feature's range means little
+    advice = "Standardise them, for example with StandardScaler."
+    if data.is_sparse:
+        advice = "Scale them with MaxAbsScaler, or make X dense and use StandardScaler."
+    if ranges.max() > _BAD_SCALE * narrow:
+        yield (
+            f"The features are badly scaled: one spans {ranges.max():.3g} and another "
+            f"{narrow:.3g}, so the kernel hardly sees the second. {advice}"
+        )
+    elif "coef0" in kernel.kind.parameters and offsets.max() > _BAD_SCALE * ranges.max():
+        yield (
+            f"The features are badly scaled: they lie {offsets.max():.3g} from the origin and span "
+            f"only {ranges.max():.3g}, which flattens the {kernel.name} kernel. {advice}"
+        )
