@@ -13,8 +13,9 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from svmfast._common._validation import check_targets, check_weights
+from svmfast._common._containers import computed
 from svmfast._common._types import Floats
+from svmfast._common._validation import check_targets, check_weights
 from svmfast._diagnose import diagnose
 from svmfast._diagnose._margins import class_indices, class_margins
 from svmfast._diagnose._training_set import check_kernel_svm, knows_its_rows, unwrap
@@ -37,7 +38,9 @@ _SETS: dict[str, tuple[str, dict[str, Any], str]] = {
     "bound": (r"at the bound, $\alpha = C$", {"s": 30, "marker": "x"}, "C3"),
 }
 # For a model without multipliers: each range of margins, from the top, and its colour of bar.
-_RANGES = {"outside the margin": "0.75", "inside the margin": "C1", "on the wrong side": "C3"}
+_RANGES = {"on or outside the margin": "0.75", "inside it": "C1", "on the wrong side": "C3"}
+# A fit leaves the rows on its margin a little to either side of 1.
+_ON_MARGIN = 0.99
 
 
 def boundary(
@@ -67,6 +70,8 @@ def boundary(
     ax : matplotlib.axes.Axes
         The axes drawn on.
     """
+    X = computed(X)
+    y = computed(y)
     svm, transformed, _ = unwrap(model, X)
     check_kernel_svm(svm)
     advice = "svmfast.diagnose reports on this model."
@@ -151,7 +156,7 @@ def margins(
     ax : matplotlib.axes.Axes
         The axes drawn on.
     """
-    svm, X, _ = unwrap(model, X)
+    svm, X, y = unwrap(model, computed(X), computed(y))
     if not is_classifier(svm):
         advice = " svmfast.diagnose gives its rows' slack." if knows_its_rows(svm) else ""
         raise ValueError(f"margins needs a classifier; got {type(svm).__name__}.{advice}")
@@ -282,10 +287,14 @@ def _margins_by_range(classifier: Any, X: Any, y: Any, sample_weight: Any) -> li
     """The least margins of the rows that have weight, for each of _RANGES."""
     table = class_margins(classifier, X)
     n_rows = table.shape[1]
-    rows = np.flatnonzero(check_weights(sample_weight, n_rows))
+    rows = np.flatnonzero(check_weights(computed(sample_weight), n_rows))
     labels = class_indices(classifier, check_targets(classifier, y, n_rows)[rows])
     least = table[labels, rows]
-    return [least[least >= 1], least[(least > 0) & (least < 1)], least[least <= 0]]
+    return [
+        least[least >= _ON_MARGIN],
+        least[(least > 0) & (least < _ON_MARGIN)],
+        least[least <= 0],
+    ]
 
 
 def _find_search(model: Any) -> Any:

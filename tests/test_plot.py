@@ -105,7 +105,7 @@ def test_margins_counts_every_row_once(y, ax):
 def assert_bars_count(ax, margins):
     bars = ax.containers[0]
     edges = [bar.get_x() for bar in bars] + [bars[-1].get_x() + bars[-1].get_width()]
-    parts = margins[margins >= 1], margins[(margins > 0) & (margins < 1)], margins[margins <= 0]
+    parts = [margins[np.digitize(margins, [0, 0.99]) == place] for place in (2, 1, 0)]
     for bars, part in zip(ax.containers, parts, strict=True):
         assert bars.datavalues.sum() == len(part)
         assert_array_equal(bars.datavalues, np.histogram(part, edges)[0])

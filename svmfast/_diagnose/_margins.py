@@ -31,7 +31,7 @@ def class_margins(model: Any, X: Any) -> Floats:
         pairs = (np.vstack([values[first == c], -values[second == c]]) for c in classes)
         return np.array([each.min(axis=0) for each in pairs])
     runner_up, highest = np.partition(values, -2, axis=0)[-2:]
-    highest_other = np.where(values == highest, runner_up, highest)
+    highest_other: Floats = np.where(values == highest, runner_up, highest)
     if _is_one_vs_rest(model):
         return np.minimum(values, -highest_other)
     margins: Floats = values - highest_other

@@ -73,7 +73,7 @@ def _fitted_parameters(model: Any, ours: BaseSVM) -> dict[str, float]:
     """Those of C, nu and epsilon that `ours`, the model in our own class, takes. They are as the
     fit recorded them, or else as they are now."""
     recorded = getattr(model, "_fitted", {})
-    names = [name for name in ("C", "nu", "epsilon") if name in ours._constraints]
+    names: list[str] = [name for name in ("C", "nu", "epsilon") if name in ours._constraints]
     values = {name: float(recorded.get(name, getattr(model, name))) for name in names}
     if hasattr(model, "nu_"):
         values["nu"] = float(model.nu_)

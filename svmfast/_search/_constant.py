@@ -1,6 +1,6 @@
 """Telling that a search's winner is no better than a constant, and why."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,11 +28,10 @@ def is_constant_on_own_rows(model: Any, X: Any, targets: Any, weights: Floats) -
     rows = np.flatnonzero(weights)
     if np.ptp(targets[rows]) == 0:
         return False
-    beats_constant = _beats_commonest_class
+    beats_constant: Callable[[Any, Any, Any, Floats], bool] = _beats_constant_value
     if is_classifier(model):
+        beats_constant = _beats_commonest_class
         weights = weights * model.class_weight_[targets]
-    else:
-        beats_constant = _beats_constant_value
     samples = [spaced(rows, _FIRST_ROWS), rows] if len(rows) > _FIRST_ROWS else [rows]
     return not any(
         beats_constant(model, _safe_indexing(X, some), targets[some], weights[some])

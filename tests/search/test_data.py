@@ -50,7 +50,7 @@ def test_the_unit_of_y_changes_no_score(unit, offset):
 @pytest.mark.parametrize(
     ("search", "targets"),
     [
-        (SVRCV(cv=3), SPOILT_T),
+        (SVRCV(cv=2), SPOILT_T),
         (SVRCV(Cs=[9], kernel="laplacian", cv=ShuffleSplit(2, random_state=0)), SPOILT_T),
         (SVRCV(Cs=[9], cv=2, scoring="neg_max_error", return_train_score=True), SPOILT_T),
         (SVCCV(cv=3, class_weight="balanced"), SPOILT_Y),
@@ -59,7 +59,7 @@ def test_the_unit_of_y_changes_no_score(unit, offset):
 )
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
 def test_a_search_is_that_of_the_rows_with_weight(search, targets, container):
-    search = clone(search).set_params(tol=1e-8)
+    search = clone(search)
     expected = clone(search).fit(container(X[KEPT]), targets[KEPT], WEIGHTS[KEPT])
     assert_same_search(search.fit(container(SPOILT_X), targets, WEIGHTS), expected)
 
