@@ -290,11 +290,8 @@ def _margins_by_range(classifier: Any, X: Any, y: Any, sample_weight: Any) -> li
     rows = np.flatnonzero(check_weights(computed(sample_weight), n_rows))
     labels = class_indices(classifier, check_targets(classifier, y, n_rows)[rows])
     least = table[labels, rows]
-    return [
-        least[least >= _ON_MARGIN],
-        least[(least > 0) & (least < _ON_MARGIN)],
-        least[least <= 0],
-    ]
+    is_inside = (least > 0) & (least < _ON_MARGIN)
+    return [least[least >= _ON_MARGIN], least[is_inside], least[least <= 0]]
 
 
 def _find_search(model: Any) -> Any:

@@ -22,7 +22,7 @@ def class_margins(model: Any, X: Any) -> Floats:
     if by_pairs:
         model = copy.copy(model)
         model.decision_function_shape = "ovo"
-    values = np.asarray(model.decision_function(X), float).T
+    values: Any = np.asarray(model.decision_function(X), float).T
     if values.ndim == 1:
         return np.array([-values, values] if is_classifier(model) else [values])
     classes = range(len(model.classes_))
@@ -30,12 +30,13 @@ def class_margins(model: Any, X: Any) -> Floats:
         first, second = np.triu_indices(len(classes), 1)
         pairs = (np.vstack([values[first == c], -values[second == c]]) for c in classes)
         return np.array([each.min(axis=0) for each in pairs])
-    runner_up, highest = np.partition(values, -2, axis=0)[-2:]
-    highest_other: Floats = np.where(values == highest, runner_up, highest)
+    ordered = np.partition(values, -2, axis=0)
+    runner_up: Floats = ordered[-2]
+    highest: Floats = ordered[-1]
+    highest_other = np.where(values == highest, runner_up, highest)
     if _is_one_vs_rest(model):
-        return np.minimum(values, -highest_other)
-    margins: Floats = values - highest_other
-    return margins
+        return np.asarray(np.minimum(values, -highest_other))
+    return np.asarray(values - highest_other)
 
 
 def class_indices(model: Any, y: Any) -> Indices:

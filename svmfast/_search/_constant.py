@@ -45,7 +45,7 @@ def _beats_commonest_class(model: Any, X: Any, labels: Indices, weights: Floats)
 
 
 def _beats_constant_value(model: Any, X: Any, targets: Floats, weights: Floats) -> bool:
-    """By either measure: the mean has the least squared error, and the median the least absolute."""
+    """By either measure: the mean has the least squared error, the median the least absolute."""
     errors = np.abs(targets - model.predict(X))
     from_mean = targets - np.average(targets, weights=weights)
     order = np.argsort(targets)

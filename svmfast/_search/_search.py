@@ -1,6 +1,7 @@
 """The cross-validated grid search that SVCCV and SVRCV share."""
 
 import abc
+import copy
 import functools
 import time
 import warnings
@@ -74,6 +75,13 @@ def delegated(method: Callable[..., Any]) -> Any:
         return getattr(self._best(), name)(X)
 
     return available_if(check)(call)
+
+
+def _on_precomputed(model: Any) -> Any:
+    """A fitted model with a callable kernel, as one that is given that kernel's values."""
+    model = copy.copy(model)
+    model._callable = None
+    return model
 
 
 @documented
@@ -172,7 +180,8 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         raises, train = self.error_score == "raise", bool(self.return_train_score)
         called, shared = self._call_once(data, scoring), data
         if called and called.in_parts:
-            model, shared = model.set_params(kernel="precomputed"), data._replace(X=called.matrix)
+            model.set_params(kernel="precomputed")
+            shared = data._replace(X=called.matrix, is_precomputed=True)
         walks = Walks(
             model, shared, splits, candidates, scoring, raises=raises, scores_training=train
         )
@@ -190,7 +199,7 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
             remarks += self._refit(data, weights, called)
         metric = self._metric(names)
         accuracy = metric if scoring.is_accuracy(metric) else None
-        return remarks + self._judge_winner(data, splits, targets, weights, accuracy)
+        return remarks + self._judge_winner(shared, splits, targets, weights, accuracy)
 
     def _refit(self, data: Data, weights: Floats, called: CalledKernel | None) -> list[Warning]:
         """Fit the winner on all rows. Only its solver's warnings are returned: advice on C and
@@ -214,7 +223,8 @@ class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
         is_constant = False
         if self.refit:
             winner = self.best_estimator_
-            is_constant = _constant.is_constant_on_own_rows(winner, data.X, targets, weights)
+            model = _on_precomputed(winner) if data.is_precomputed else winner
+            is_constant = _constant.is_constant_on_own_rows(model, data.X, targets, weights)
         else:
             winner = self._model().set_params(**self.best_params_)
         if accuracy and not is_constant:

@@ -50,6 +50,7 @@ class Data(NamedTuple):
     weights: Floats | None  # of the fits
     metadata: dict[str, Metadata]  # by the name of the scorer
     has_weight: Any  # a mask of the rows that count
+    is_precomputed: bool = False  # X is the matrix of a callable kernel, in place of the samples
 
 
 class Walks:
@@ -136,7 +137,7 @@ class Walks:
             trial.error = trial.error or f"{type(error).__name__} in {stage}: {error}"
 
     def _take(self, rows: Indices, train: Indices) -> Data:
-        X, y, weights, metadata, has_weight = self._data
+        X, y, weights, metadata, has_weight, _ = self._data
         pairwise = self._model.kernel == "precomputed"
         return Data(
             X[np.ix_(rows, train)] if pairwise else _safe_indexing(X, rows),

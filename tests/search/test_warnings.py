@@ -30,6 +30,13 @@ def test_imbalance_is_named_in_place_of_the_edge(refit):
         assert words in message
 
 
+def test_a_callable_kernel_is_judged_too():
+    search = SVCCV(Cs=[0.01], kernel=linear_kernel, cv=2, scoring="roc_auc")
+    (message,) = messages(search, X_RARE[:300], RARE[:300])
+    assert "imbalance" in message
+    assert not search.predict(X_RARE[300:310]).any()
+
+
 @pytest.mark.parametrize("scoring", ["balanced_accuracy", "roc_auc"])
 def test_the_advice_on_imbalance_works(scoring):
     search = SVCCV(Cs=[0.1, 1], cv=2, class_weight="balanced", scoring=scoring)
