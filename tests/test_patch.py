@@ -172,6 +172,7 @@ def test_a_subclasss_properties_and_class_attributes_are_read():
         def __init__(self, order=2):
             super().__init__(kernel="poly", coef0=1, tol=1e-8)
             self.order = order
+            self.n_threads = "a name of its own"
 
     def predictions():
         ridge, poly = Ridge().fit(X, t), Poly().fit(X, t)

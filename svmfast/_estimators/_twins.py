@@ -137,6 +137,9 @@ def _with_settings(twin: Any, ours: Any) -> Any:
     converted = with_settings_of(twin, ours())
     if getattr(converted, "probability", None) == "deprecated":
         converted.set_params(probability=False)
+    if ours is not KernelRidge:  # a subclass may have these two names for purposes of its own
+        converted.n_threads = None
+        converted.warm_start = False
     return converted
 
 
