@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.optimize import linprog
 from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_class_weight
 
@@ -10,7 +11,10 @@ class Judge:
     """The problem that a model's parameters pose on this data, with a column for each output."""
 
     def __init__(self, model, X, y, sample_weight=None):
-        self.bias = model.intercept_scaling if model.fit_intercept else 0
+        scaling = model.intercept_scaling
+        if scaling == "auto":
+            scaling = getattr(model, "intercept_scaling_", 1)
+        self.bias = scaling if model.fit_intercept else 0  # infinite for a free intercept
         self.X = X.astype(float)
         weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
         self.costs = model.C * weights[:, None]
@@ -53,8 +57,14 @@ class Judge:
         assert self.signs is None or (shares * self.signs >= 0).all()
         if self.joint:
             assert np.abs(shares.sum(axis=1)).max() < 1e-6
+        if self.bias == np.inf:
+            shares = self.circulating(shares) if self.joint else self.balanced(shares)
         b = self.costs * shares
-        w = np.r_[self.X.T @ b, self.bias * b.sum(axis=0, keepdims=True)]
+        w = self.X.T @ b
+        if self.bias == np.inf:
+            assert np.abs(b.sum(axis=0)).max() <= 1e-6 * np.abs(b).sum()
+        else:
+            w = np.r_[w, self.bias * b.sum(axis=0, keepdims=True)]
         if self.joint:
             return np.array([b[self.signs > 0].sum() - np.square(w).sum() / 2])
         if self.l1:
@@ -62,3 +72,20 @@ class Judge:
             b, shares, w = b * scale, shares * scale, 0 * w
         gain = b * self.targets - self.epsilon * np.abs(b) - self.squared * b * shares / 4
         return gain.sum(axis=0) - np.square(w).sum(axis=0) / 2
+
+    def balanced(self, shares):
+        """A free intercept needs multipliers that add up to 0. The heavier sign gives way."""
+        up, down = ((self.costs * np.maximum(sign * shares, 0)).sum(axis=0) for sign in (1, -1))
+        return shares * np.minimum(up, down) / np.maximum(np.where(shares > 0, up, down), 1e-300)
+
+    def circulating(self, shares):
+        """The same for each of Crammer and Singer's classes. A linear program keeps the most."""
+        own = self.signs > 0
+        rivals, identity = np.where(own, 0, shares), np.eye(own.shape[1])
+        flows = -own.T.astype(float) @ (self.costs * rivals)
+        sizes = flows.ravel() / max(flows.max(), 1e-300)
+        net = (identity[:, :, None] - identity[:, None, :]).reshape(len(identity), -1) * sizes
+        exact = {"primal_feasibility_tolerance": 1e-10, "presolve": False}
+        kept = linprog(-sizes, A_eq=net, b_eq=np.zeros(len(net)), bounds=(0, 1), options=exact).x
+        rivals = rivals * (own @ kept.reshape(flows.shape))
+        return rivals - own * rivals.sum(axis=1, keepdims=True)

@@ -2,6 +2,7 @@
 
 import abc
 import copy
+import math
 import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -15,29 +16,31 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmfast._common import _validation
 from svmfast._common._class_weights import class_weights
-from svmfast._common._sklearn_private import Interval, check_parameters, constraints_of
+from svmfast._common._pieces import NUMBERS, pieces
+from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters, constraints_of
 from svmfast._common._threads import thread_count
 from svmfast._common._types import Floats
 from svmfast._estimators import _linear_input
 from svmfast._estimators._base import all_or_nothing
 from svmfast._estimators._docs import documented, public
-from svmfast._estimators._linear_shards import is_dask, map_rows, shards_of
+from svmfast._estimators._linear_shards import fits_on_workers, is_dask, map_rows, shards_of
 from svmfast._estimators._stored import StoredEstimator
 from svmfast._model._linear import linear_outputs
 from svmfast._model._model import Model
-from svmfast._training._linear import Effort, LinearGoal, LinearReport, LinearStart, fit_linear
+from svmfast._training._linear import Effort, LinearGoal, LinearReport, fit_linear
+from svmfast._training._linear_driver import LinearStart
 from svmfast._training._linear_shards import fit_linear_shards
 from svmfast._training._shards import survey
 
 _ADDED_CONSTRAINTS = {
+    "intercept_scaling": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"})],
     "warm_start": ["boolean"],
     "n_threads": [Interval(Integral, 1, None, closed="left"), None],
 }
 _EPSILON_CONSTRAINT = {"epsilon": [Interval(Real, 0, None, closed="left")]}
 _FITTED = "classes_", "coef_", "feature_names_in_", "intercept_", "n_features_in_", "n_iter_"
-# The share of the objective that the intercept's penalty may cost without a warning. About
-# here the training score has fallen by five points.
-MAX_INTERCEPT_TOLL = 0.03
+# The estimated harm that a given intercept_scaling may do without a warning.
+MAX_INTERCEPT_TOLL = 0.05
 
 
 def check_two_classes(classes: Any) -> None:
@@ -63,20 +66,32 @@ def convergence_remark(estimator: Any, report: LinearReport) -> Warning | None:
     return remark
 
 
+def _sparse_outputs(X: Any, coef: Any, intercept: Floats) -> Floats:
+    """X @ coef.T + intercept, for the `coef_` that `sparsify` leaves."""
+    n_rows, n_outputs = X.shape[0], len(intercept)
+    weights = coef.T.tocsr() if sp.issparse(X) else coef.T
+    # At worst, each entry of a row meets a weight of each output.
+    row_work = n_outputs + min(X.size / n_rows * n_outputs, coef.nnz)
+    outputs = np.empty((n_rows, n_outputs))
+    for rows in pieces(n_rows, NUMBERS / row_work):
+        product = (X if rows == slice(0, n_rows) else X[rows]) @ weights
+        outputs[rows] = (product.toarray() if sp.issparse(product) else product) + intercept
+    return outputs
+
+
 @documented
 class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
     """A subclass checks its targets and states its goal."""
 
     _constraints: ClassVar[dict[str, Any]]
     _twin: ClassVar[Any]
-    _offset_remedy: ClassVar[str]
 
     C: float
     loss: str
     dual: bool | str
     tol: float
     fit_intercept: bool
-    intercept_scaling: float
+    intercept_scaling: float | str
     verbose: int
     max_iter: int
     # A subclass's constructor may know only scikit-learn's parameters.
@@ -85,6 +100,7 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
     duality_gap_: Any
     coef_: Any
     intercept_: Any
+    intercept_scaling_: float
 
     @abc.abstractmethod
     def _targets(self, y: Any, n_rows: int) -> Any:
@@ -95,8 +111,17 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         """What to minimise."""
 
     @property
+    def _given_scaling(self) -> float:
+        """What "auto" tries first, or the number."""
+        return 1.0 if self.intercept_scaling == "auto" else float(self.intercept_scaling)
+
+    @property
     def _bias(self) -> float:
-        return float(self.intercept_scaling) if self.fit_intercept else 0.0
+        return self._given_scaling if self.fit_intercept else 0.0
+
+    @property
+    def _auto(self) -> bool:
+        return bool(self.fit_intercept) and self.intercept_scaling == "auto"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. If this fails or is interrupted, an earlier fit stays whole.
@@ -105,7 +130,8 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         ----------
         X : {array-like, sparse matrix, Dask array} of shape (n_samples, n_features)
             Training samples. A C-ordered array of float64 or float32 is read in place. A Dask
-            array stays on its workers, and needs a squared loss and the l2 penalty.
+            array stays on its workers with a squared loss and the l2 penalty. Otherwise it is
+            computed, up to 4 GiB.
         y : {array-like, Dask array} of shape (n_samples,)
             Class labels or target values.
         sample_weight : {float, array-like, Dask array} of shape (n_samples,), default=None
@@ -119,11 +145,12 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         n_threads, warm = thread_count(self.n_threads), bool(self.warm_start)
         effort = Effort(self.tol, min(self.max_iter, 2**62), n_threads, bool(self.verbose), warm)
         with all_or_nothing(self) as before:
-            train = self._train_on_dask if is_dask(X) else self._train
+            train = self._train_on_dask if fits_on_workers(self, X) else self._train
             model, report = train(X, y, sample_weight, effort, before if warm else {})
             regression = is_regressor(self)
             self.coef_ = model.coef[0] if regression else model.coef
             self.intercept_ = model.intercept if self._bias or model.intercept.any() else 0.0
+            self.intercept_scaling_ = report.intercept_scaling or self._given_scaling
             self.duality_gap_ = float(report.gaps[0]) if regression else report.gaps
             self.n_iter_, self._made = report.n_iter, {"duals": report.duals}
         if (remark := self._remark(report)) is not None:
@@ -155,16 +182,17 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         n_classes = len(getattr(self, "classes_", ()))
         if coef.shape != (n_classes if n_classes > 2 else 1, self.n_features_in_):
             return None
-        coef = coef.toarray() if sp.issparse(coef) else coef
-        return LinearStart(coef, intercept, before.get("_made", {}).get("duals"))
+        was_free = before.get("intercept_scaling_") == math.inf
+        return LinearStart(coef, intercept, before.get("_made", {}).get("duals"), was_free)
 
     def _remark(self, report: LinearReport) -> Warning | None:
         remark = convergence_remark(self, report)
         if remark is None and report.intercept_toll > MAX_INTERCEPT_TOLL:
             return UserWarning(
                 f"{type(self).__name__} penalises its intercept like a weight, and here that "
-                f"spoils the fit: the data lies far from the origin. {self._offset_remedy}, or "
-                f"raise intercept_scaling from {self.intercept_scaling:g}."
+                f"spoils the fit: the data lies far from the origin. Centre it, raise "
+                f"intercept_scaling from {self.intercept_scaling:g}, or use svmfast's own class "
+                'with intercept_scaling="auto".'
             )
         return remark
 
@@ -181,8 +209,7 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         coef, intercept = self._weights()
         if sp.issparse(coef):
             _linear_input.scan(X)
-            product = X @ coef.T
-            return np.asarray((product.toarray() if sp.issparse(product) else product) + intercept)
+            return _sparse_outputs(X, coef, intercept)
         outputs, sound = linear_outputs(X, coef, intercept, thread_count(self.n_threads))
         if not sound:
             _linear_input.scan(X)
@@ -194,15 +221,18 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         Returns
         -------
         model : estimator
-            A fitted copy that needs no svmfast.
+            A fitted copy that needs no svmfast. It predicts the same. In place of "auto" its
+            `intercept_scaling` is 1, so a new fit of it penalises the intercept.
         """
-        return self._copied(self, self._twin())
+        converted = self._copied(self, self._twin())
+        converted.intercept_scaling = self._given_scaling
+        return converted
 
     @classmethod
     def _copied(cls, source: Any, target: Any) -> Any:
         """Give an estimator of either library the parameters and the fit of the other's."""
         check_is_fitted(source)
-        names = *cls._twin().get_params(), *_FITTED
+        names = *cls._twin().get_params(), *_FITTED, "_metadata_request"
         vars(target).update(copy.deepcopy({k: v for k, v in vars(source).items() if k in names}))
         return target
 
@@ -214,6 +244,7 @@ def from_linear_twin(twin: Any) -> LinearSVM | None:
             converted: LinearSVM = ours._copied(twin, ours())
             unknown = np.full(twin.coef_.shape[0], np.nan) if ours is LinearSVC else np.nan
             converted.duality_gap_ = getattr(twin, "duality_gap_", unknown)
+            converted.intercept_scaling_ = converted._given_scaling
             return converted
     return None
 
@@ -222,7 +253,8 @@ def from_linear_twin(twin: Any) -> LinearSVM | None:
 class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
     """Linear support vector classification, for many rows or many columns.
 
-    A drop-in for `sklearn.svm.LinearSVC`. It solves the same problem, to a certified duality gap.
+    A drop-in for `sklearn.svm.LinearSVC`. It solves the same problem, to a certified duality gap,
+    but frees the intercept where its penalty would spoil the fit.
 
     Parameters
     ----------
@@ -243,6 +275,8 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
         The weights.
     intercept_ : ndarray of shape (1,) or (n_classes,)
         The constants, or 0.0 without `fit_intercept`.
+    intercept_scaling_ : float
+        The scaling that the fit used, or inf if the intercept is free.
     classes_ : ndarray of shape (n_classes,)
         The sorted labels.
     duality_gap_ : ndarray of shape (1,) or (n_classes,)
@@ -260,7 +294,6 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
 
     _twin = sklearn.svm.LinearSVC
     _constraints = constraints_of(_twin) | _ADDED_CONSTRAINTS
-    _offset_remedy = "Centre X with StandardScaler"
 
     def __init__(
         self,
@@ -272,7 +305,7 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
         C: float = 1.0,
         multi_class: str = "ovr",
         fit_intercept: bool = True,
-        intercept_scaling: float = 1,
+        intercept_scaling: float | str = "auto",
         class_weight: dict[Any, float] | str | None = None,
         verbose: int = 0,
         random_state: Any = None,
@@ -292,7 +325,7 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
         factors = class_weights(self.class_weight, self.classes_, targets, weights)
         joint = self.multi_class == "crammer_singer"
         squared, l1 = self.loss == "squared_hinge" and not joint, self.penalty == "l1" and not joint
-        return LinearGoal(float(self.C), squared, self._bias, None, factors, l1, joint)
+        return LinearGoal(float(self.C), squared, self._bias, None, factors, l1, joint, self._auto)
 
     def decision_function(self, X: Any) -> Any:
         """Compute X @ coef_.T + intercept_, in float64.
@@ -325,7 +358,12 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
             check_is_fitted(self, "coef_")
             return map_rows(self, "predict", X, np.asarray(self.classes_).dtype)
         scores = self.decision_function(X)
-        places = (scores > 0).view(np.int8) if scores.ndim == 1 else scores.argmax(axis=1)
+        if scores.ndim == 1:
+            places = (scores > 0).view(np.int8)
+        else:
+            places = np.empty(len(scores), np.intp)
+            for rows in pieces(len(scores), NUMBERS / scores.shape[1]):
+                scores[rows].argmax(axis=1, out=places[rows])
         return np.asarray(self.classes_).take(places, axis=0)
 
 
@@ -333,7 +371,8 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
 class LinearSVR(LinearSVM, sklearn.svm.LinearSVR):  # type: ignore[misc]
     """Linear support vector regression, for many rows or many columns.
 
-    A drop-in for `sklearn.svm.LinearSVR`. It solves the same problem, to a certified duality gap.
+    A drop-in for `sklearn.svm.LinearSVR`. It solves the same problem, to a certified duality gap,
+    but frees the intercept where its penalty would spoil the fit.
 
     Parameters
     ----------
@@ -349,6 +388,8 @@ class LinearSVR(LinearSVM, sklearn.svm.LinearSVR):  # type: ignore[misc]
         The weights.
     intercept_ : ndarray of shape (1,)
         The constant, or 0.0 without `fit_intercept`.
+    intercept_scaling_ : float
+        The scaling that the fit used, or inf if the intercept is free.
     duality_gap_ : float
         (primal - dual) / primal, in float64 over all rows. The objective is within this share of
         its minimum.
@@ -363,7 +404,6 @@ class LinearSVR(LinearSVM, sklearn.svm.LinearSVR):  # type: ignore[misc]
 
     _twin = sklearn.svm.LinearSVR
     _constraints = constraints_of(_twin) | _ADDED_CONSTRAINTS | _EPSILON_CONSTRAINT
-    _offset_remedy = "Centre X with StandardScaler and y with TransformedTargetRegressor"
 
     def __init__(
         self,
@@ -373,7 +413,7 @@ class LinearSVR(LinearSVM, sklearn.svm.LinearSVR):  # type: ignore[misc]
         C: float = 1.0,
         loss: str = "epsilon_insensitive",
         fit_intercept: bool = True,
-        intercept_scaling: float = 1.0,
+        intercept_scaling: float | str = "auto",
         dual: bool | str = "auto",
         verbose: int = 0,
         random_state: Any = None,
@@ -388,7 +428,7 @@ class LinearSVR(LinearSVM, sklearn.svm.LinearSVR):  # type: ignore[misc]
 
     def _goal(self, targets: Any, weights: Floats) -> LinearGoal:
         squared = self.loss == "squared_epsilon_insensitive"
-        return LinearGoal(float(self.C), squared, self._bias, float(self.epsilon))
+        return LinearGoal(float(self.C), squared, self._bias, float(self.epsilon), auto=self._auto)
 
     def predict(self, X: Any) -> Any:
         """Compute X @ coef_ + intercept_, in float64.

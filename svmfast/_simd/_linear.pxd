@@ -44,7 +44,9 @@ cdef extern from "linear.h" nogil:
         int64_t n_outputs
         void* w
         void* duals
-        void* scratch
+        void* dense_rows
+        double* scores
+        double* changes
         double* losses
         double* slacks
 
@@ -71,6 +73,8 @@ cdef extern from "linear.h" nogil:
         void (*judge)(
             const Loss*, const Output*, int64_t, int, const double*, const double*, double*,
             double*) noexcept nogil
+        void (*total_duals)(
+            const Loss*, const Output*, int64_t, int, const double*, double, double*) noexcept nogil
         void (*along)(
             const Loss*, const Output*, int64_t, int, const double*, const double*, double,
             const double*, double, double*) noexcept nogil

@@ -58,7 +58,8 @@ typedef struct {
     const double *norms; /* squared, of the rows */
     int64_t n_outputs;
     void *w, *duals;
-    void *scratch; /* zeroed room for SWEEP_ROWS dense rows and two numbers for each lane */
+    void *dense_rows;         /* for lanes: zeroed room for SWEEP_ROWS, each padded to MAX_LANES */
+    double *scores, *changes; /* for Crammer and Singer: zeroed room for a number in each lane */
     /* Sums over the rows visited, for each lane, taken just before each row's step. */
     double losses[MAX_LANES], slacks[MAX_LANES];
 } Sweep;
@@ -94,7 +95,7 @@ typedef struct {
     int (*project)(const Design *, int64_t first, int64_t end, const double *w,
                    const double *intercept, int64_t n_outputs, double *out);
 
-    /* The next three take the rows from `first` on, and arrays that start at that row. */
+    /* The rest take the rows from `first` on, and arrays that start at that row. */
 
     /* The duals that the scores call for: centre + stiffness * (signed distance to the zone),
      * within [-1, 1] unless the loss is squared. A squared loss has no centres. */
@@ -103,6 +104,10 @@ typedef struct {
     /* sums += the loss, the slack, and cost * dual^2 / 4. `costs` gets each row's cost. */
     void (*judge)(const Loss *, const Output *, int64_t first, int count, const double *scores,
                   const double *duals, double *costs, double *sums);
+    /* totals += cost * |dual| of the positive duals, that of the negative ones, and the number of
+     * duals that are NaN, larger than `bound`, or of a sign that their zone does not allow. */
+    void (*total_duals)(const Loss *, const Output *, int64_t first, int count, const double *duals,
+                        double bound, double *totals);
     /* At scores + step * rates, with the duals of `respond`: sums += cost * dual^2 / 4, and the
      * first two derivatives by the step of the loss whose slope those duals are. */
     void (*along)(const Loss *, const Output *, int64_t first, int count, const double *scores,

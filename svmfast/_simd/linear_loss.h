@@ -81,6 +81,23 @@ LEAF void judge(const Loss *loss_, const Output *output_, int64_t first, int cou
     sums[2] += sum_of_lanes(squares) / 4;
 }
 
+LEAF void total_duals(const Loss *loss, const Output *output, int64_t first, int count,
+                      const double *duals, double bound, double *totals) {
+    vec positive = splat(0), negative = splat(0), n_infeasible = splat(0);
+    for (int j = 0; j < count; j += LANES) {
+        const Zone zone = zone_of_rows(loss, output, first + j);
+        const vec dual = WHERE(zone.cost > splat(0), load(duals + j), splat(0));
+        const vec most = WHERE(zone.low > splat(-FAR), splat(bound), splat(0));
+        const vec least = WHERE(zone.high < splat(FAR), splat(-bound), splat(0));
+        n_infeasible += WHERE(dual <= most, WHERE(dual >= least, splat(0), splat(1)), splat(1));
+        positive = madd(zone.cost, larger(dual, splat(0)), positive);
+        negative = madd(zone.cost, larger(-dual, splat(0)), negative);
+    }
+    totals[0] += sum_of_lanes(positive);
+    totals[1] += sum_of_lanes(negative);
+    totals[2] += sum_of_lanes(n_infeasible);
+}
+
 LEAF void along(const Loss *loss, const Output *output, int64_t first, int count,
                 const double *scores, const double *centres, double stiffness,
                 const double *rates, double step, double *sums) {

@@ -104,7 +104,7 @@ INLINE int step_lanes(const Sweep *sweep, const Loss *loss, Lanes *lanes, int64_
 INLINE int step_together(const int storage, const Sweep *sweep, const Design *X, const Loss *loss,
                          Lanes *lanes, const int32_t *rows, const int32_t *next, int32_t *kept) {
     const int64_t length = (X->stride + MAX_LANES - 1) / MAX_LANES * MAX_LANES;
-    real *x = sweep->scratch, *w = sweep->w; /* x stays zero after the bias */
+    real *x = sweep->dense_rows, *w = sweep->w; /* x stays zero after the bias */
     vec sum[SWEEP_ROWS][2] = {{splat(0)}}, dot[SWEEP_ROWS][SWEEP_ROWS] = {{splat(0)}};
     vec factor[SWEEP_ROWS];
     const char *ahead[SWEEP_ROWS];
@@ -238,7 +238,7 @@ INLINE int64_t sweep_joint_as(const int storage, Sweep *sweep, const int32_t *ro
                               int32_t *kept) {
     const Design X = *sweep->X;
     const int64_t n = sweep->n_outputs, padded = (n + LANES - 1) / LANES * LANES;
-    double *w = sweep->w, *scores = sweep->scratch, *changes = scores + padded;
+    double *w = sweep->w, *scores = sweep->scores, *changes = sweep->changes;
     int64_t n_kept = 0;
     for (int64_t j = 0; j < count; j++) {
         const int64_t i = rows[j], own = (int64_t)sweep->loss->targets[i];
@@ -251,20 +251,26 @@ INLINE int64_t sweep_joint_as(const int storage, Sweep *sweep, const int32_t *ro
             store(scores + k, dot_lanes(storage, &X, x, w + k * X.stride));
 
         /* A row of zeros moves no score, so any step that reaches its bounds will do. */
-        const double reach = cost * sweep->norms[i], rate = reach > 1e-12 ? 1 / reach : 1e12;
+        const double reach = cost * sweep->norms[i], rate = reach > 1 / FAR ? 1 / reach : FAR;
         const double own_score = scores[own];
-        double worst = 0, paid = 0, top = 1 - duals[own], *wishes = scores;
+        double worst = 0, paid = 0, *shortfalls = scores;
         for (int64_t k = 0; k < n; k++) {
             const double shortfall = k == own ? 0 : 1 + scores[k] - own_score;
             worst = shortfall > worst ? shortfall : worst;
             paid -= duals[k] * shortfall;
-            wishes[k] = shortfall * rate - duals[k];
-            top = wishes[k] > top ? wishes[k] : top;
+            shortfalls[k] = shortfall;
         }
         sweep->losses[0] += cost * worst;
         sweep->slacks[0] += cost * (worst - paid);
         if (worst == 0 && duals[own] == 0) continue;
 
+        /* Measured from the worst shortfall, the wishes that matter are small at any rate. */
+        double *wishes = shortfalls, top = -FAR;
+        for (int64_t k = 0; k < n; k++) {
+            wishes[k] = (shortfalls[k] - worst) * rate - duals[k];
+            top = wishes[k] > top ? wishes[k] : top;
+        }
+        top = wishes[own] + 1 > top ? wishes[own] + 1 : top;
         const double level = level_of(wishes, n, own, top);
         double sum = 0;
         int n_sharing = wishes[own] + 1 > level;

@@ -19,6 +19,7 @@ static const LinearLeaves linear_leaves = {
     .project = project,
     .respond = respond,
     .judge = judge,
+    .total_duals = total_duals,
     .along = along,
 #endif
 };

@@ -1,6 +1,8 @@
 """Posing LIBLINEAR's problems as scikit-learn does, and reading a Model from their solution."""
 
+import functools
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,14 +10,19 @@ import scipy.sparse as sp
 from sklearn.utils import assert_all_finite
 
 from svmfast._common import _rows
+from svmfast._common._pieces import COPIED_NUMBERS, pieces
 from svmfast._common._threads import let_signals_in, threads_for_pass
 from svmfast._common._types import Floats, Indices
 from svmfast._gram._kernels import Kernel
 from svmfast._model._model import Model
 from svmfast._solvers.linear._design import DesignMatrix
-from svmfast._solvers.linear._problem import LinearProblem, Terms, pad
+from svmfast._solvers.linear._problem import LinearProblem, Shard, Terms, pad
 from svmfast._solvers.linear._solve import Settings, Solution, Verdict, solve
+from svmfast._training._intercept import Fit, Objective, Origin
+from svmfast._training._linear_driver import Driver, LinearStart, Solver
+from svmfast._training._linear_rows import Rows, shifted
 from svmfast._training._progress import Progress
+from svmfast._training._shards import OneShard
 
 # Below this share of nonzero entries, passes over CSR are quicker. Some rows stand for all.
 _SPARSE_DENSITY = 0.25
@@ -23,10 +30,8 @@ _SAMPLE_ENTRIES, _SAMPLE_ROWS = 2**16, 64
 _BLOCK_ENTRIES = 2**22
 # The solvers square products of cost, |x|^2 and target.
 _LARGEST_SCALE = 1e140
-# The intercept of a class without weight. It is finite, for the sake of what reads the scores.
-_NEVER = -1e30
-# Data counts as far from the origin if, along its mean, it spreads less than this share of it.
-_FAR_SPREAD = 0.2
+# A start with a larger weight or intercept is no help, and is ignored.
+_LARGEST_START = 1e25
 
 # Each class's output, and its sign, which is 0 for a class without weight.
 Layout = tuple[Indices, Floats]
@@ -40,6 +45,7 @@ class LinearGoal(NamedTuple):
     class_weights: Floats | None = None  # given for classification
     l1: bool = False
     joint: bool = False
+    auto: bool = False  # whether to free the intercept, if a bias of 1 harms the fit
 
 
 class Effort(NamedTuple):
@@ -50,56 +56,117 @@ class Effort(NamedTuple):
     keep_duals: bool
 
 
-class LinearStart(NamedTuple):
-    """An earlier fit to data of the same shape and classes."""
-
-    coef: Floats
-    intercept: Floats
-    duals: Any  # or None
-
-
 class LinearReport(NamedTuple):
     gaps: Floats  # for each output of the model
     n_iter: int
-    intercept_toll: float  # about the share of the objective that a free intercept saves
-    duals: Any
+    intercept_toll: float = 0.0  # the estimated harm of a given intercept_scaling
+    duals: Any = None
+    intercept_scaling: float = 1.0  # infinite for a free intercept
 
 
 def fit_linear(
     X: Any, y: Any, weights: Floats, goal: LinearGoal, effort: Effort, start: LinearStart | None
 ) -> tuple[Model, LinearReport]:
     """X is C-ordered float64 or float32, or canonical CSR. y is targets, or class numbers."""
+    n_rows, n_features = X.shape
+    kept = None if weights.all() else np.flatnonzero(weights)
+    if kept is not None:
+        assert_all_finite(X, input_name="X")
+        X, y, weights = _rows_of(X, kept), y[kept], weights[kept]
     table, columns = _in_use(_by_content(X, effort.n_threads))
     design = DesignMatrix(table, goal.bias, effort.n_threads)
-    problem, layout = _pose(design, y, weights, goal)
+    problem, totals, layout = _pose(design, y, weights, goal)
     if not math.isfinite(longest := float(design.norms.max())):
         assert_all_finite(table, input_name="X")
     with np.errstate(over="ignore"):
-        weight = problem.weights.sum()
-    check_scale(longest, weight, problem.outputs, float(np.abs(problem.targets).max()))
+        check_scale(longest, totals.sum(), problem.outputs, float(np.abs(problem.targets).max()))
 
-    n_outputs, d = len(problem.outputs), design.n_features
-    w = np.zeros((design.stride, n_outputs))  # feature by feature, as prediction reads it
-    duals = np.zeros((n_outputs, design.n_rows), np.float32) if effort.keep_duals else None
-    solution = Solution(w.T, np.zeros((n_outputs, 4)), np.zeros(n_outputs, int), duals)
     if start is not None:
-        _resume(problem, solution, start, layout, columns, goal.bias)
+        start = _narrowed(start, n_rows, kept, columns) if layout is None else None
+    terms = Terms(problem.outputs, problem.squared, problem.regression, problem.epsilon)
+    objective = Objective(terms, problem.l1, problem.joint, totals, longest - goal.bias**2)
+    shard = OneShard(Shard(table, y, weights, None), effort.n_threads)
+    rows = Rows(shard, [design.n_rows], design.n_features)
+    solver = functools.partial(_solve_in_memory, problem, effort.keep_duals)
+    model, report = drive(objective, rows, solver, goal, effort, start, layout)
+    if columns is not None:
+        model = model._replace(coef=_spread_out(model.coef.T, columns, n_features).T)
+    if kept is not None and report.duals is not None:
+        report = report._replace(duals=_spread_out(report.duals.T, kept, n_rows).T)
+    return model, report
+
+
+def drive(
+    objective: Objective,
+    rows: Rows,
+    solver: Solver,
+    goal: LinearGoal,
+    effort: Effort,
+    start: LinearStart | None,
+    layout: Layout | None,
+) -> tuple[Model, LinearReport]:
+    """The part of a fit that is the same in memory and on shards."""
     with Progress(1, effort.tol, effort.verbose) as progress:
         settings = Settings(effort.tol, effort.max_iter, effort.n_threads, progress.show)
-        solve(problem, settings, solution, start is not None)
-        verdict = Verdict(*solution.verdicts.T)
-        progress.show(verdict.gap.max(), 1)
-
-    coef, intercept, gaps = w[:d], w[d] * goal.bias, verdict.gap.copy()
-    if columns is not None:
-        coef = np.zeros((X.shape[1], n_outputs))
-        coef[columns] = w[:d]
-    coef, intercept, gaps = laid_out(coef, intercept, gaps, layout)
-    toll = 0.0
-    if goal.bias:
-        toll = intercept_toll(problem, weight, spread_along_mean(table), verdict, goal.bias)
+        driver = Driver(objective, rows, solver, settings)
+        fit, scaling, harm = driver.fit(goal.bias, goal.auto, start)
+        progress.show(fit.verdict.gap.max(), 1)
+    coef = np.ascontiguousarray(fit.coef.T)  # feature by feature, as prediction reads it
+    coef, intercept, gaps = laid_out(coef, fit.intercept, fit.verdict.gap.copy(), layout)
     model = Model("linear", Kernel("linear"), None, coef.T, intercept)
-    return model, LinearReport(gaps, int(solution.n_iter.max()), toll, duals)
+    return model, LinearReport(gaps, fit.n_iter, harm, fit.duals, scaling)
+
+
+def _solve_in_memory(
+    problem: LinearProblem,
+    keep_duals: bool,
+    origin: Origin | None,
+    settings: Settings,
+    start: LinearStart | None,
+) -> Fit:
+    design, n_outputs = problem.design, len(problem.outputs)
+    if origin is not None:
+        table = shifted(design.table, origin.offsets)
+        design = DesignMatrix(table, origin.bias, settings.n_threads)
+        targets = pad(problem.targets[: design.n_rows] - origin.target)
+        problem = replace(problem, design=design, targets=targets, free_intercept=True)
+    w = np.zeros((design.stride, n_outputs)).T  # feature by feature, as prediction reads it
+    duals = np.zeros((n_outputs, design.n_rows), np.float32) if keep_duals else None
+    solution = Solution(w, np.zeros((n_outputs, 4)), np.zeros(n_outputs, int), duals)
+    if start is not None and resume_weights(w, start, origin, design.bias):
+        _resume_duals(problem, duals, start.duals)
+    solve(problem, settings, solution, start is not None)
+    coef, intercept = read_weights(w, design.n_features, origin, design.bias)
+    return Fit(coef, intercept, duals, Verdict(*solution.verdicts.T), int(solution.n_iter.max()))
+
+
+def _rows_of(X: Any, rows: Indices) -> Any:
+    if not isinstance(X, np.ndarray):
+        return X[rows]
+    result = np.empty((len(rows), X.shape[1]), X.dtype)
+    for part in pieces(len(rows), COPIED_NUMBERS / X.shape[1]):
+        result[part] = X[rows[part]]
+    return result
+
+
+def _spread_out(values: Any, places: Indices, length: int) -> Any:
+    """The rows at their places, among rows of zeros. A first write to fresh memory is slow, so
+    each piece covers a short stretch of the result."""
+    result = np.zeros((length, values.shape[1]), values.dtype)
+    for stretch in pieces(length, COPIED_NUMBERS / values.shape[1]):
+        part = slice(*np.searchsorted(places, [stretch.start, stretch.stop]))
+        result[places[part]] = values[part]
+    return result
+
+
+def _narrowed(
+    start: LinearStart, n_rows: int, kept: Indices | None, columns: Indices | None
+) -> LinearStart:
+    """The start of the rows and columns that the solver sees."""
+    coef, duals = start.coef if columns is None else start.coef[:, columns], None
+    if start.duals is not None and start.duals.shape[1] == n_rows:
+        duals = start.duals if kept is None else start.duals[:, kept]
+    return start._replace(coef=coef, duals=duals)
 
 
 def _by_content(X: Any, n_threads: int) -> Any:
@@ -138,20 +205,24 @@ def _in_use(X: Any) -> tuple[Any, Indices | None]:
 
 def _pose(
     design: DesignMatrix, y: Any, weights: Floats, goal: LinearGoal
-) -> tuple[LinearProblem, Layout | None]:
+) -> tuple[LinearProblem, Floats, Layout | None]:
+    """Also returns the weight of each class, or in regression of all rows."""
+    totals: Any
     if goal.class_weights is None:
-        terms, layout = pose_by_totals(np.ones(1), goal)
+        with np.errstate(over="ignore"):
+            totals = weights.sum(keepdims=True)
     else:
         totals = np.bincount(y, weights, len(goal.class_weights))
-        terms, layout = pose_by_totals(totals, goal)
+    terms, layout = pose_by_totals(totals, goal)
     joint = goal.joint and len(terms.outputs) > 1
     if joint:
         assert goal.class_weights is not None
         weights = weights * goal.class_weights[y]
+        totals = totals * goal.class_weights
         if layout is not None:  # its classes are numbered by their outputs
             y, terms.outputs[:, 0] = layout[0][y], np.arange(len(terms.outputs))
     terms = terms._replace(targets=pad(y), weights=pad(weights))
-    return LinearProblem(design, **terms._asdict(), l1=goal.l1, joint=joint), layout
+    return LinearProblem(design, **terms._asdict(), l1=goal.l1, joint=joint), totals, layout
 
 
 def pose_by_totals(totals: Any, goal: LinearGoal) -> tuple[Terms, Layout | None]:
@@ -162,8 +233,6 @@ def pose_by_totals(totals: Any, goal: LinearGoal) -> tuple[Terms, Layout | None]
         return Terms(np.array([[0.0, C, C]]), goal.squared, True, goal.epsilon), None
     present = totals > 0
     labels, costs = np.flatnonzero(present), C * goal.class_weights[present]
-    if len(costs) < 2:
-        raise ValueError("Only one class has rows of positive weight. Two classes are needed.")
     if len(costs) == 2:
         # With two classes Crammer and Singer's w is -v/2 and v/2, where v has twice the costs.
         outputs = np.array([[labels[1], *(costs[::-1] * (1 + goal.joint))]])
@@ -183,15 +252,22 @@ def pose_by_totals(totals: Any, goal: LinearGoal) -> tuple[Terms, Layout | None]
 def laid_out(
     coef: Floats, intercept: Floats, gaps: Floats, layout: Layout | None
 ) -> tuple[Floats, Floats, Floats]:
-    """With a column of `coef`, and an entry of the others, for each class of the layout."""
+    """With a column of `coef`, and an entry of the others, for each class of the layout.
+
+    A class without weight scores 1 less than the mean of the others. So it never wins, and an
+    average of several models' scores can still favour it. A lone class with weight scores 1.
+    """
     if layout is None:
         return coef, intercept, gaps
     source, signs = layout
-    return (
-        np.ascontiguousarray(coef[:, source] * signs),
-        np.where(signs == 0, _NEVER, intercept[source] * signs),
-        gaps[source] * np.abs(signs),
-    )
+    present = signs != 0
+    if np.count_nonzero(present) == 1:
+        scores = np.where(present, 1.0, -1.0)[1 if len(signs) == 2 else 0 :]
+        return np.zeros((len(coef), len(scores))), scores, np.zeros(len(scores))
+    coef, intercept = np.ascontiguousarray(coef[:, source] * signs), intercept[source] * signs
+    coef[:, ~present] = coef[:, present].mean(axis=1, keepdims=True)
+    intercept[~present] = intercept[present].mean() - 1
+    return coef, intercept, np.where(present, gaps[source], 0)
 
 
 def check_scale(longest: float, weight: float, outputs: Floats, target: float) -> None:
@@ -205,36 +281,47 @@ def check_scale(longest: float, weight: float, outputs: Floats, target: float) -
         )
 
 
-def resume_weights(w: Floats, start: LinearStart, columns: Indices | None, bias: float) -> bool:
+def resume_weights(w: Floats, start: LinearStart, origin: Origin | None, bias: float) -> bool:
     """Copy a start into w, unless it is too large. Returns whether it did."""
-    if not np.abs(start.coef).max() < math.sqrt(_LARGEST_SCALE):
+    coef, intercept = (
+        start.coef.toarray() if sp.issparse(start.coef) else start.coef,
+        start.intercept,
+    )
+    if not max(np.abs(coef).max(), np.abs(intercept).max()) < _LARGEST_START:
         return False
-    coef = start.coef if columns is None else start.coef[:, columns]
+    if origin is not None:
+        intercept = intercept - _intercept_shift(coef, origin)
     w[:, : coef.shape[1]] = coef
     if bias:
-        w[:, coef.shape[1]] = np.where(np.abs(start.intercept) < -_NEVER, start.intercept / bias, 0)
+        w[:, coef.shape[1]] = intercept / bias
     return True
 
 
-def _resume(
-    problem: LinearProblem,
-    solution: Solution,
-    start: LinearStart,
-    layout: Any,
-    columns: Indices | None,
-    bias: float,
-) -> None:
-    """Copy a start into the solution, and make its duals feasible for today's rows."""
-    n_rows = problem.design.n_rows
-    if layout is not None or not resume_weights(solution.w, start, columns, bias):
-        return
-    if start.duals is None or start.duals.shape != solution.duals.shape:
+def read_weights(
+    w: Floats, n_features: int, origin: Origin | None, bias: float
+) -> tuple[Floats, Floats]:
+    """The weights and the intercepts, for X and y as they were given."""
+    coef, intercept = w[:, :n_features], w[:, n_features] * bias
+    if origin is not None:
+        intercept += _intercept_shift(coef, origin)
+    return coef, intercept
+
+
+def _intercept_shift(coef: Floats, origin: Origin) -> Floats:
+    shift: Floats = origin.target - np.einsum("kj,j->k", coef, origin.offsets)
+    return shift
+
+
+def _resume_duals(problem: LinearProblem, duals: Any, old_duals: Any) -> None:
+    """Copy those of a start, within the bounds of today's rows."""
+    if duals is None or old_duals is None or old_duals.shape != duals.shape:
         return
     limit = np.inf if problem.squared else 1
-    for duals, old, label in zip(solution.duals, start.duals, problem.outputs[:, 0], strict=True):
-        own = problem.targets[:n_rows] == label
+    for new, old, label in zip(duals, old_duals, problem.outputs[:, 0], strict=True):
+        own = problem.targets[: len(new)] == label
         low, high = np.where(own, 0, -limit), np.where(own, limit, 0)
-        duals[:] = np.clip(old, -limit, limit) if problem.regression else np.clip(old, low, high)
+        new[:] = np.clip(old, -limit, limit) if problem.regression else np.clip(old, low, high)
+        let_signals_in()
 
 
 def intercept_toll(
@@ -251,7 +338,7 @@ def intercept_toll(
     weights are, and that is not counted.
     """
     costs = weight * problem.outputs[:, 1:].min(axis=1)
-    loss = np.maximum(verdict.loss, 1e-300)
+    loss = np.maximum(verdict[2], 1e-300)
     with np.errstate(all="ignore"):
         scale = loss / costs if problem.regression else 1
         curvature = 2 * costs if problem.squared else costs / (2 * scale)
@@ -268,15 +355,3 @@ def intercept_toll(
         whole = loss if problem.regression else verdict.objective
         savings = np.square(verdict.bias_pull / bias) / (2 * curvature)
         return float(savings.sum() / whole.mean() / len(savings))
-
-
-def spread_along_mean(X: Any) -> tuple[float, float] | None:
-    """For data far from the origin: the variance of x.m / m.m, and 1 / m.m, where m is its mean."""
-    if not isinstance(X, np.ndarray):
-        return None
-    some = X[:: max(len(X) // _SAMPLE_ROWS, 1) | 1].astype(np.float64, copy=False)
-    with np.errstate(all="ignore"):
-        mean = some.sum(axis=0) / len(some)
-        square = np.square(mean).sum()
-        variance = np.square((some * mean).sum(axis=1) / square - 1).sum() / len(some)
-        return (variance, 1 / square) if variance < _FAR_SPREAD**2 else None

@@ -13,7 +13,9 @@ import scipy.sparse as sp
 import sklearn.svm
 from linear_judge import Judge
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris
+from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import draw, recipe, run_python, target_for, values_of
@@ -41,7 +43,10 @@ def make(request):
 
 def twin_of(model, **change):
     twin = getattr(sklearn.svm, type(model).__name__)()
-    return twin.set_params(**{name: getattr(model, name) for name in twin.get_params()} | change)
+    params = {name: getattr(model, name) for name in twin.get_params()}
+    if model.intercept_scaling == "auto":
+        params["intercept_scaling"] = 1
+    return twin.set_params(**params | change)
 
 
 def assert_same_bits(a, b):
@@ -67,7 +72,8 @@ def test_estimator_checks(estimator, check):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(
-    "params", [{}, {"fit_intercept": False}, {"intercept_scaling": 0.2, "C": 0.1}]
+    "params",
+    [{"intercept_scaling": 1}, {"fit_intercept": False}, {"intercept_scaling": 0.2, "C": 0.1}],
 )
 @pytest.mark.filterwarnings("ignore:Liblinear failed")
 def test_the_problem_and_the_attributes_are_scikit_learns(make, n_classes, params):
@@ -351,7 +357,8 @@ def test_a_tube_that_holds_every_target():
     ],
 )
 def test_a_penalised_intercept_that_spoils_the_fit(model, table, target):
-    with pytest.warns(UserWarning, match="Centre X.* or raise intercept_scaling"):
+    model.set_params(intercept_scaling=1)
+    with pytest.warns(UserWarning, match="Centre it, raise intercept_scaling"):
         spoilt = model.fit(table, target).score(table, target)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
@@ -364,7 +371,7 @@ def test_a_penalised_intercept_that_spoils_the_fit(model, table, target):
 @pytest.mark.parametrize("C", [1e-3, 1])
 def test_everyday_data_draws_no_warning(load, C):
     table, labels = load(return_X_y=True)
-    assert LinearSVC(C=C).fit(table, labels).score(table, labels) > 0.6
+    assert LinearSVC(C=C, intercept_scaling=1).fit(table, labels).score(table, labels) > 0.6
 
 
 @pytest.mark.parametrize("n_classes", [3, 4])
@@ -384,11 +391,75 @@ def test_a_class_without_weight(n_classes, dropped, params):
     expected = without.decision_function(X * 3)
     assert_allclose(scores, expected if n_classes > 3 else np.c_[-expected, expected], atol=1e-3)
     assert dropped not in model.predict(X * 3)
+    assert_allclose(model.decision_function(X * 3)[:, dropped], scores.mean(axis=1) - 1)
 
 
-def test_one_class_with_weight_is_refused():
-    with pytest.raises(ValueError, match="one class has rows of positive weight"):
-        LinearSVC().fit(X, y, y)
+@pytest.mark.parametrize(("labels", "kept"), [(y, 0), (y, 1), (y3, 0), (y3, 1), (y3, 2)])
+@pytest.mark.parametrize("params", [{}, {"multi_class": "crammer_singer", "fit_intercept": False}])
+def test_one_class_with_weight_is_always_predicted(labels, kept, params):
+    model = LinearSVC(**params).fit(X, labels, labels == kept)
+    assert (model.predict(X * 100) == kept).all()
+    assert (np.abs(model.decision_function(X)) == 1).all()
+
+
+def test_a_bootstrap_that_misses_a_class_does_not_sink_its_score():
+    table, labels = np.r_[X, [[0, 0, 9, 9], [0, 0, 9, 8]]], np.r_[y3, 3, 3]
+    bag = BaggingClassifier(LinearSVC(), 20, random_state=0).fit(table, labels)
+    assert any(rows.max() < len(X) for rows in bag.estimators_samples_)
+    assert (bag.decision_function(table[-2:]).argmax(axis=1) == 3).all()
+
+
+@pytest.mark.parametrize("value", [-9999, 1e100])
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("offset", [0, 300])
+def test_a_row_without_weight_counts_nowhere(make, value, container, offset):
+    table, target, kept = X + offset, target_for(make(), t, 3).copy(), np.arange(200) % 7 > 0
+    without = make().fit(table[kept], target[kept])
+    table[~kept] = value
+    if isinstance(without, LinearSVR):
+        target[~kept] = value
+    assert pickle.dumps(make().fit(container(table), target, kept)) == pickle.dumps(without)
+    table[0, 0] = np.nan
+    with pytest.raises(ValueError, match="contains NaN"):
+        make().fit(container(table), target, kept)
+
+
+@pytest.mark.parametrize("unit", [2.0**-20, 2.0**20])
+@pytest.mark.parametrize("offset", [0, 1000])
+@pytest.mark.parametrize("squared", [False, True])
+def test_the_unit_of_y_does_not_matter(unit, offset, squared):
+    loss = "squared_" * squared + "epsilon_insensitive"
+    plain = LinearSVR(loss=loss, epsilon=0.1).fit(X, t + offset)
+    scaled = LinearSVR(loss=loss, epsilon=0.1 * unit, C=1 if squared else unit)
+    scaled.fit(X, (t + offset) * unit)
+    assert_allclose(scaled.predict(X) / unit, plain.predict(X), rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["squared hinge", "hinge", "l1", "joint"])
+@pytest.mark.parametrize(("unit", "C"), [(1e-2, 1), (1e-4, 1), (1e-4, 300), (1, 1e-4), (0.1, 0.01)])
+@pytest.mark.parametrize(("n_features", "density", "n_classes"), [(40, 1, 2), (300, 0.1, 4)])
+def test_small_scores_give_the_optimums_labels(kind, unit, C, n_features, density, n_classes):
+    table = draw(600, n_features, density, 0)
+    labels = target_for(LinearSVC(), table[:120, ::2].sum(axis=1), n_classes)
+    model = LinearSVC(C=C, **KINDS[kind][1]).fit(unit * table[:120], labels)
+    assert model.intercept_scaling_ == 1
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        best = clone(model).set_params(tol=1e-16).fit(unit * table[:120], labels)
+    assert np.mean(model.predict(unit * table) == best.predict(unit * table)) > 0.99
+
+
+def test_large_outputs_are_made_in_pieces(monkeypatch):
+    table = sp.csr_array(draw(200, 5000, 0.002, 0))
+    whole = LinearSVC().fit(table, y3)
+    monkeypatch.setattr("svmfast._training._linear.COPIED_NUMBERS", 100)
+    monkeypatch.setattr("svmfast._estimators._linear.NUMBERS", 100)
+    pieced = LinearSVC().fit(table, y3)
+    assert_same_bits(pieced, whole)
+    expected = table @ whole.coef_.T + whole.intercept_
+    for rows in table, table.toarray():
+        assert_allclose(pieced.sparsify().decision_function(rows), expected, atol=1e-12)
+        assert_array_equal(pieced.predict(rows), expected.argmax(axis=1))
 
 
 def test_class_weight_finds_labels_that_are_digits():

@@ -13,7 +13,7 @@ from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from svmfast._common._team cimport share
-from svmfast._simd._leaves cimport allocate, leaves_for
+from svmfast._simd._leaves cimport allocate, doubles, leaves_for
 from svmfast._simd._linear cimport MAX_LANES, PAD, SWEEP_ROWS, Loss, Output, Sweep, Sweeper
 from svmfast._solvers.linear._design cimport DesignMatrix, address, loss_of
 
@@ -24,15 +24,16 @@ from svmfast._common._threads import threads_for_pass
 
 cdef enum:
     CACHE_LINE = 64
-    # Entries that a block reads between two polls, over the number of blocks: under 0.1 s.
-    WORK_PER_POLL = 1 << 24
-    # Rows whose slacks are summed in float32.
-    MAX_SLICE = 4096
     # A round's later sweeps visit at most this many times the rows, or this many entries.
     ROUND_LENGTH = 8
     ROUND_ENTRIES = 1 << 20
 
-# They end sooner once their slack has fallen to this share of the first sweep's.
+# Entries that a block reads between two polls, over the number of blocks: under 0.1 s.
+WORK_PER_POLL = 1 << 24
+# Rows whose slacks are summed in float32.
+MAX_SLICE = 4096
+
+# A round's later sweeps end sooner once their slack is this share of the first sweep's.
 cdef double SETTLED = 0.1
 # A sweep that keeps more than this share of the rows might as well be followed by a whole one.
 cdef double MOST = 0.9
@@ -84,7 +85,10 @@ cdef void advance_task(void* context, Py_ssize_t first, Py_ssize_t end, int thre
 
 @cython.final
 cdef class Descent:
-    """Starts from zero, or from `start`: weights, and the feasible duals whose pull they are."""
+    """Starts from zero, or from `start`: weights, and the feasible duals whose pull they are.
+
+    An intercept that differs from its pull is penalised by its distance from that difference.
+    """
 
     cdef object problem, w, all_duals
     cdef list memory
@@ -93,7 +97,7 @@ cdef class Descent:
     cdef Block* blocks
     cdef bint single, joint
     cdef Py_ssize_t n_blocks, n_outputs, width, n_rows, stride, row_size
-    cdef int64_t visits_per_poll, max_rounds
+    cdef int64_t slice_length, visits_per_poll, max_rounds
     cdef double tol, allowance
 
     def __init__(self, problem, bint in_lanes, start=None):
@@ -109,12 +113,13 @@ cdef class Descent:
         cdef Py_ssize_t b, n_vectors = (self.n_outputs + self.width - 1) // self.width
         self.n_blocks = 1 if self.joint else n_vectors
         self.row_size = (8 + design.n_entries // self.n_rows) * (n_vectors // self.n_blocks)
+        self.slice_length = min(MAX_SLICE, 1 + WORK_PER_POLL // 64 // self.row_size)
         self.w = self.zeros((n_vectors, self.stride, self.width))
         self.all_duals = self.zeros(
             (self.n_blocks, self.n_rows, n_vectors // self.n_blocks * self.width))
         self.blocks = <Block*>allocate(self.memory, self.n_blocks * sizeof(Block))
 
-        row_bytes = 0 if design.sparse else 4 * (self.stride + MAX_LANES)
+        row_length = (self.stride + MAX_LANES - 1) // MAX_LANES * MAX_LANES
         cdef const Output* outputs = <Output*>address(problem.outputs)
         cdef const double* norms = address(design.norms)
         cdef unsigned char[:, :, ::1] w = self.w.view(np.uint8)
@@ -127,8 +132,11 @@ cdef class Descent:
             block.sweep.n_outputs = (
                 self.n_outputs if self.joint else min(self.width, self.n_outputs - b * self.width))
             block.sweep.w, block.sweep.duals = &w[b, 0, 0], &duals[b, 0, 0]
-            block.sweep.scratch = allocate(
-                self.memory, SWEEP_ROWS * row_bytes + 16 * n_vectors * self.width)
+            if self.joint:
+                block.sweep.scores = doubles(self.memory, n_vectors * self.width)
+                block.sweep.changes = doubles(self.memory, n_vectors * self.width)
+            elif in_lanes and not design.sparse:
+                block.sweep.dense_rows = allocate(self.memory, 4 * SWEEP_ROWS * row_length)
             block.rows = <int32_t*>allocate(self.memory, 4 * self.n_rows)
             block.next_look = 2
         if start is not None:
@@ -193,11 +201,10 @@ cdef class Descent:
         """Work until the next poll. Where that falls changes nothing."""
         cdef Block* block = self.blocks + b
         cdef int64_t count, until = block.visits + self.visits_per_poll
-        cdef int64_t longest = min(MAX_SLICE, 1 + WORK_PER_POLL // 64 // self.row_size)
         while block.running and block.visits < until:
             if block.position == 0:
                 shuffle(block)
-            count = min(block.count - block.position, longest)
+            count = min(block.count - block.position, self.slice_length)
             block.n_kept += self.sweeper(
                 &block.sweep, block.rows + block.position, count, block.rows + block.n_kept)
             block.position += count

@@ -19,7 +19,7 @@ from svmfast._solvers.linear._problem import LinearProblem
 _BATCH = 2**18
 
 
-def _batches(problem: LinearProblem) -> Iterator[slice]:
+def row_batches(problem: LinearProblem) -> Iterator[slice]:
     design = problem.design
     size = 1 + _BATCH // max(len(problem.outputs), design.n_entries // design.n_rows // 8)
     for first in range(0, design.n_rows, size):
@@ -27,7 +27,7 @@ def _batches(problem: LinearProblem) -> Iterator[slice]:
         yield slice(first, min(first + size, design.n_rows))
 
 
-def _costs(problem: LinearProblem, rows: slice) -> Floats:
+def row_costs(problem: LinearProblem, rows: slice) -> Floats:
     costs: Floats = problem.weights[rows] * problem.outputs[0, 1]
     return costs
 
@@ -43,13 +43,24 @@ def _shortfalls(own: Any, scores: Floats) -> Floats:
 
 
 def joint_sums(problem: LinearProblem, scores: Floats, duals: Sequence[Any], pull: Floats) -> Sums:
-    loss = slack = np.zeros(1)
-    for rows in _batches(problem):
+    loss = slack = squares = np.zeros(1)
+    for rows in row_batches(problem):
         shortfalls = _shortfalls(_own(problem, rows), scores[:, rows])
-        worst, costs = shortfalls.max(axis=0), _costs(problem, rows)
-        paid = -(shortfalls * [each[rows] for each in duals]).sum(axis=0)
+        worst, costs = shortfalls.max(axis=0), row_costs(problem, rows)
+        block = np.array([each[rows] for each in duals])
+        paid = -(shortfalls * block).sum(axis=0)
+        squares = squares + (costs * block.max(axis=0) ** 2).sum() / 4
         loss, slack = loss + (costs * worst).sum(), slack + (costs * (worst - paid)).sum()
-    return Sums(loss, slack, np.zeros(1), pull.reshape(1, -1))
+    return Sums(loss, slack, squares, pull.reshape(1, -1))
+
+
+def make_feasible(problem: LinearProblem, duals: Floats) -> None:
+    """Change any duals in place, so that each row's are within their bounds and add up to 0."""
+    for rows in row_batches(problem):
+        own = _own(problem, rows)
+        rivals = np.where(own, 0, np.maximum(-duals[:, rows], 0))
+        rivals /= np.maximum(rivals.sum(axis=0), 1)
+        duals[:, rows] = own * rivals.sum(axis=0) - rivals
 
 
 def onto_simplex(points: Floats) -> Floats:
@@ -71,7 +82,9 @@ class JointPasses:
         self._shape = len(problem.outputs), problem.design.stride
         size = len(problem.outputs), problem.design.n_rows
         self._centres = np.zeros(size) if centres is None else np.array(centres, np.float64)
-        self._scores, self._rates, self.duals = np.zeros((3, *size))
+        self._scores = np.zeros(size)
+        self._rates = np.zeros(size)
+        self.duals = np.zeros(size)
         self._free = np.zeros(size, bool)  # the classes that share a row's p
 
     def _rows(self, rows: Any) -> Any:
@@ -83,7 +96,7 @@ class JointPasses:
         return sp.hstack([X, sp.csr_array(end)], "csr") if design.sparse else np.hstack([X, end])
 
     def _times(self, w: Floats, out: Floats) -> None:
-        for rows in _batches(self._problem):
+        for rows in row_batches(self._problem):
             out[:, rows] = w.reshape(self._shape) @ self._rows(rows).T
 
     def _respond(self, rows: slice, scores: Floats) -> tuple[Floats, Any]:
@@ -96,7 +109,7 @@ class JointPasses:
     def _bent(self, rows: slice, rates: Floats, free: Any) -> Floats:
         """How fast cost * p changes, if the scores change at these rates."""
         mean = (rates * free).sum(axis=0) / free.sum(axis=0)
-        bent: Floats = (rates - mean) * free * (self._stiffness * _costs(self._problem, rows))
+        bent: Floats = (rates - mean) * free * (self._stiffness * row_costs(self._problem, rows))
         return bent
 
     def evaluate(self, w: Floats) -> Sums:
@@ -108,19 +121,19 @@ class JointPasses:
 
     def along(self, steps: Any) -> Floats:
         line = np.zeros((1, 3))  # the search needs no value of the loss
-        for rows in _batches(self._problem):
+        for rows in row_batches(self._problem):
             rates = self._rates[:, rows]
             duals, free = self._respond(rows, self._scores[:, rows] + steps[0] * rates)
-            line[0, 1] -= (duals * rates * _costs(self._problem, rows)).sum()
+            line[0, 1] -= (duals * rates * row_costs(self._problem, rows)).sum()
             line[0, 2] += (self._bent(rows, rates, free) * rates).sum()
         return line
 
     def move(self, steps: Any) -> Sums:
         pull = np.zeros(self._shape)
-        for rows in _batches(self._problem):
+        for rows in row_batches(self._problem):
             self._scores[:, rows] += steps[0] * self._rates[:, rows]
             self.duals[:, rows], self._free[:, rows] = self._respond(rows, self._scores[:, rows])
-            pull += (self.duals[:, rows] * _costs(self._problem, rows)) @ self._rows(rows)
+            pull += (self.duals[:, rows] * row_costs(self._problem, rows)) @ self._rows(rows)
         return joint_sums(self._problem, self._scores, list(self.duals), pull)
 
     def recentre(self, factors: list[float]) -> Sums:
@@ -131,9 +144,9 @@ class JointPasses:
     def hessian(self) -> Floats:
         """Each pair of classes that share a row's p adds the outer product of their difference."""
         total = np.zeros(self._shape * 2)
-        for rows in _batches(self._problem):
+        for rows in row_batches(self._problem):
             X, free = self._rows(rows), self._free[:, rows]
-            factors = self._stiffness * _costs(self._problem, rows) / free.sum(axis=0)
+            factors = self._stiffness * row_costs(self._problem, rows) / free.sum(axis=0)
             for j, k in np.argwhere(np.triu(free @ free.T.astype(np.float32), 1)):
                 both = free[j] & free[k]
                 block = X[both].T @ (X[both] * factors[both, None])
@@ -146,15 +159,15 @@ class JointPasses:
 
     def diagonal(self) -> Floats:
         total = np.zeros(self._shape)
-        for rows in _batches(self._problem):
+        for rows in row_batches(self._problem):
             free = self._free[:, rows]
-            factors = free * (1 - 1 / free.sum(axis=0)) * _costs(self._problem, rows)
+            factors = free * (1 - 1 / free.sum(axis=0)) * row_costs(self._problem, rows)
             total += self._stiffness * factors @ self._rows(rows) ** 2
         return total.reshape(1, -1)
 
     def product(self, vectors: Floats) -> Floats:
         total = np.zeros(self._shape)
-        for rows in _batches(self._problem):
+        for rows in row_batches(self._problem):
             X = self._rows(rows)
             total += self._bent(rows, vectors.reshape(self._shape) @ X.T, self._free[:, rows]) @ X
         return total.reshape(1, -1)

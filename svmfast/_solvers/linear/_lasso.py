@@ -36,7 +36,8 @@ def lasso(
     race, sums = Race(passes, w, limits, l1=True), passes.evaluate(w)
     gains, levels = np.full(len(w), math.inf), np.ones(len(w))
     if problem.design.n_rows < _TALL * problem.design.n_features:
-        levels = np.maximum(_FIRST_LEVEL * np.abs(sums.pull).max(axis=1), 1)
+        levels = np.maximum(_FIRST_LEVEL * np.abs(limits.penalised(sums.pull)).max(axis=1), 1)
+    intercept = problem.design.n_features if problem.free_intercept else -1
     while (left := race.judge(sums, gains)) is not None:
         sums, point, level = left, race.point, levels[race.live, None]
         pulls = sums.pull / level
@@ -45,18 +46,18 @@ def lasso(
         for place, output in enumerate(race.live.tolist()):
             columns: Any = slice(None)
             if hessians is None:
-                columns = _working_set(pulls[place], point[place])
-                model = LassoStep(len(columns), poll)
+                columns = _working_set(pulls[place], point[place], intercept)
+                model = LassoStep(len(columns), len(columns) - 1 if intercept >= 0 else -1, poll)
                 free = np.flatnonzero(passes.duals[output] != 0)
                 costs = _costs(problem, output, free) / levels[output]
                 model.hold_columns(problem.design, free, costs, columns)
             else:
-                model = LassoStep(point.shape[1], poll)
+                model = LassoStep(point.shape[1], intercept, poll)
                 model.hold_hessian(hessians[place] / levels[output])
             old = point[place, columns]
             new = model.solve(old, pulls[place, columns], _FORCING, limits.tol / 4)
             direction[place, columns] = new - old
-        steps, gains = backtrack(passes, point, direction, sums, level[:, 0])
+        steps, gains = backtrack(passes, point, direction, sums, level[:, 0], intercept)
         sums = passes.move(steps)
         for place in (level[:, 0] > 1).nonzero()[0].tolist():
             output, gains[place] = race.live[place], math.inf
@@ -76,8 +77,11 @@ def _costs(problem: LinearProblem, output: int, rows: Indices) -> Floats:
     return costs
 
 
-def _working_set(pulls: Floats, w: Floats) -> Indices:
+def _working_set(pulls: Floats, w: Floats, intercept: int) -> Indices:
+    """A free intercept is always in it, and comes last."""
     chosen, sizes = w != 0, np.abs(pulls)
+    if intercept >= 0:
+        chosen[intercept] = True
     new, room = np.flatnonzero((sizes > 1) & ~chosen), int(np.count_nonzero(chosen))
     if len(new) > (room := max(room, _LEAST_GROWTH)):
         new = new[np.argpartition(sizes[new], -room)[-room:]]

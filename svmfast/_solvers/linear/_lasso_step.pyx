@@ -32,9 +32,11 @@ cdef double DAMPING = 1e-13
 
 @cython.final
 cdef class LassoStep:
+    """The penalty leaves out weight number `free`, which is -1 for none."""
+
     cdef list memory
     cdef object poll
-    cdef Py_ssize_t n, depth, work
+    cdef Py_ssize_t n, free, depth, work
     # H; or A, column by column.
     cdef double* values
     cdef int32_t* rows
@@ -46,7 +48,8 @@ cdef class LassoStep:
     cdef const double* pull
     cdef double* image
 
-    def __init__(self, Py_ssize_t n, poll):
+    def __init__(self, Py_ssize_t n, Py_ssize_t free, poll):
+        self.free = free
         self.n, self.poll, self.memory = n, poll, []
         self.diagonal = self.doubles(n)
 
@@ -150,6 +153,9 @@ cdef class LassoStep:
     cdef inline Py_ssize_t size(self, Py_ssize_t j) noexcept nogil:
         return 2 * (self.starts[j + 1] - self.starts[j]) if self.starts else self.n
 
+    cdef inline double penalty_slope(self, Py_ssize_t j, double weight) noexcept nogil:
+        return 0 if j == self.free else copysign(1, weight)
+
     cdef inline double promise(self, Py_ssize_t j, double violation) noexcept nogil:
         """About what mending this violation of optimality gains. A column's scale cancels."""
         if violation > self.harmless and self.diagonal[j] > 0:
@@ -157,23 +163,27 @@ cdef class LassoStep:
         return 0
 
     cdef double best_promise(self) except -1 nogil:
-        cdef double slope, best = 0
+        cdef double slope, violation, best = 0
         cdef Py_ssize_t j
         for j in range(self.n):
             slope = self.entry(self.image, j) - self.pull[j]
-            best = max(best, self.promise(
-                j, fabs(slope + copysign(1, self.x[j])) if self.x[j] != 0 else fabs(slope) - 1))
+            if self.x[j] != 0:
+                violation = fabs(slope + self.penalty_slope(j, self.x[j]))
+            else:
+                violation = fabs(slope) - self.penalty_slope(j, 1)
+            best = max(best, self.promise(j, violation))
             self.spend(self.size(j))
         return best
 
     cdef int sweep(self) except -1 nogil:
         """Step on each weight in turn."""
-        cdef double old, new
+        cdef double old, new, slope
         cdef Py_ssize_t j
         for j in range(self.n):
             old = self.x[j]
             new = old * self.diagonal[j] + self.pull[j] - self.entry(self.image, j)
-            new = (new - copysign(1, new)) / self.diagonal[j] if fabs(new) > 1 else 0
+            slope = self.penalty_slope(j, new)
+            new = (new - slope) / self.diagonal[j] if fabs(new) > fabs(slope) else 0
             if new != old and fabs(new) < 1e300:
                 self.x[j] = new
                 self.add(self.image, j, new - old)
@@ -189,7 +199,7 @@ cdef class LassoStep:
         cdef double* x = self.x
         for j in range(self.n):
             if x[j] != 0:
-                residual[j] = self.pull[j] - self.entry(self.image, j) - copysign(1, x[j])
+                residual[j] = self.pull[j] - self.entry(self.image, j) - self.penalty_slope(j, x[j])
         for _ in range(CONJUGATE_STEPS):
             size = worst = curvature = 0
             for j in range(self.n):
@@ -213,7 +223,7 @@ cdef class LassoStep:
                 break
             length, blocker, before = size / curvature, -1, size
             for j in range(self.n):
-                if x[j] * search[j] < 0 and length * fabs(search[j]) >= fabs(x[j]):
+                if j != self.free and x[j] * search[j] < 0 and length * fabs(search[j]) >= fabs(x[j]):
                     length, blocker, before = -x[j] / search[j], j, 0
             for j in range(self.n):
                 if x[j] != 0:
@@ -229,8 +239,11 @@ cdef class LassoStep:
     def solve(self, w, pull, double forcing, double harmless):
         """w + s, once the violations have fallen to the share `forcing`, or are `harmless`."""
         x, self.harmless = np.array(w), harmless
-        self.x, self.pull, self.image = address(x), address(pull), self.doubles(2 * self.depth)
-        cdef double* vectors = self.doubles(3 * self.n)
+        self.x, self.pull, self.image = address(x), address(pull), self.doubles(self.depth)
+        cdef double* residual = self.doubles(self.n)
+        cdef double* search = self.doubles(self.n)
+        cdef double* bent = self.doubles(self.n)
+        cdef double* search_image = self.doubles(self.depth)
         cdef double goal
         cdef int _cycle, _sweep
         with nogil:
@@ -238,8 +251,7 @@ cdef class LassoStep:
             for _cycle in range(MAX_CYCLES):
                 for _sweep in range(SWEEPS):
                     self.sweep()
-                self.conjugate(goal / 2, vectors, vectors + self.n, vectors + 2 * self.n,
-                               self.image + self.depth)
+                self.conjugate(goal / 2, residual, search, bent, search_image)
                 if not self.best_promise() > goal:
                     break
         return x

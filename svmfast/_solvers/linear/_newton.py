@@ -6,6 +6,8 @@ those outside their zones.
 
 The other losses have a kink. The method of multipliers rounds it off, and minimises a series of
 such piecewise quadratics: each is centred on the last one's duals, and is stiffer.
+
+A free intercept keeps its 1 in I, as damping: with no free row the Hessian would be singular.
 """
 
 import math
@@ -15,7 +17,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from svmfast._common._types import Floats, Indices
-from svmfast._solvers.linear._certificate import Sums, objective_and_gap, relative
+from svmfast._solvers.linear._certificate import FreeIntercept, Sums, objective_and_gap, relative
 from svmfast._solvers.linear._cholesky import solve_shifted
 from svmfast._solvers.linear._vectors import dot, line_search
 
@@ -74,6 +76,10 @@ class Limits(NamedTuple):
     products_per_factor: float
     n_threads: int
     report: Callable[[float], None]  # gets the largest relative gap
+    free: FreeIntercept | None = None  # with one, the gaps are estimates
+
+    def penalised(self, w: Floats) -> Floats:
+        return w if self.free is None else self.free.penalised(w)
 
 
 class Race:
@@ -89,7 +95,8 @@ class Race:
     def judge(self, sums: Sums, gains: Floats) -> Sums | None:
         """Before each step, retire the outputs that are done. Returns the others' sums, if any."""
         self.step += 1
-        self.primal, self.gap = objective_and_gap(self.point, sums, self._l1)
+        measure = objective_and_gap if self._limits.free is None else self._limits.free.estimate
+        self.primal, self.gap = measure(self.point, sums, self._l1)
         ratios = relative(self.primal, self.gap)
         self._limits.report(max(ratios))
         gained = (gains > _NOISE * self.primal).tolist()
@@ -145,7 +152,8 @@ def newton(
                     centred_at[k] = race.step
             if any(factors):
                 sums = recentre(factors)
-        downhill = sums.pull - point
+        penalised = limits.penalised(point)
+        downhill = sums.pull - penalised
         if solve is not None:
             direction = solve(downhill)
         elif direct:
@@ -155,7 +163,9 @@ def newton(
             direction, ended_early = conjugate_gradients(passes, downhill, enough, most)
             direct = not ended_early and limits.products_per_factor < math.inf
         slopes = dot(downhill, direction)
-        steps = line_search(passes, point, direction, slopes)
+        steps = line_search(
+            passes, point, direction, slopes, penalised, limits.penalised(direction)
+        )
         sums, gains = passes.move(steps), steps * slopes
         for k, step, slope in zip(live, steps.tolist(), slopes.tolist(), strict=True):
             promised[k] = max(step, 1) * slope / 2

@@ -5,40 +5,45 @@ those are added in order, so the thread count changes no bit. A part is read a *
 """
 
 cimport cython
+from libc.float cimport DBL_MAX
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from svmfast._common._team cimport share
-from svmfast._simd._leaves cimport allocate, read
+from svmfast._simd._leaves cimport allocate, ints, read
 from svmfast._simd._linear cimport PAD, PANEL_ROWS, Design, LinearLeaves, Loss, Output
 from svmfast._solvers.linear._design cimport DesignMatrix, address, loss_of
 
 import numpy as np
 
 from svmfast._common._threads import threads_for_pass
-from svmfast._solvers.linear._certificate import Sums
+from svmfast._solvers.linear._certificate import ROUNDING, DualTotals, Sums
 from svmfast._solvers.linear._design import padded
 
 
 cdef enum:
     MAX_CHUNK = 1024  # rows, whose Scratch takes 32 KB and stays in the L1 cache
-    # Dense outputs take turns on a chunk of about this many entries, while it is in L2.
-    CHUNK_ENTRIES = 32768
     MAX_PARTS = 16
-    # Entries that a part must have, for each entry of its sums and in all.
-    PART_DEPTH = 4
-    PART_ENTRIES = 32768
-    # Entries read between two polls: under 0.1 s. A Hessian's multiply-adds count for an eighth.
-    WORK_PER_POLL = 1 << 25
+    DUAL_TOTALS = 3  # their place among a part's numbers, after those of the Sums
+
+# Dense outputs take turns on a chunk of about this many entries, while it is in L2.
+CHUNK_ENTRIES = 32768
+# Entries that a part must have, for each entry of its sums and in all.
+PART_DEPTH = 4
+PART_ENTRIES = 32768
+# Entries read between two polls: under 0.1 s. A Hessian's multiply-adds count for an eighth.
+WORK_PER_POLL = 1 << 25
 
 
+# One thread's room for a chunk.
 cdef struct Scratch:
-    int32_t[MAX_CHUNK] rows
-    int32_t[MAX_CHUNK] picked
-    double[MAX_CHUNK] scores
-    double[MAX_CHUNK] duals
-    double[MAX_CHUNK] factors
+    int32_t* rows
+    int32_t* picked
+    double* scores
+    double* duals
+    double* factors
+    double* panel
 
 
 # One output's work on one chunk.
@@ -49,7 +54,6 @@ cdef struct Turn:
     Py_ssize_t at  # the first row's index in arrays of outputs x rows
     int count
     int part
-    int thread
     double* sums  # the part's: PAD numbers, and then a vector
     Scratch* scratch
 
@@ -59,6 +63,8 @@ cdef struct Given:
     const void* first
     Py_ssize_t step
     bint single
+    double positive_scale
+    double negative_scale
 
 
 ctypedef void (*Action)(ArrayPasses, Turn*) noexcept nogil
@@ -102,10 +108,14 @@ cdef void settle(ArrayPasses self, Turn* turn, const double* scores, const doubl
 cdef void certify_turn(ArrayPasses self, Turn* turn) noexcept nogil:
     cdef Given given = self.given[turn.place]
     cdef double* scores = self.score + turn.at if self.score else turn.scratch.scores
+    cdef double dual
     cdef int j
     self.leaves.dots(self.X, turn.scratch.rows, turn.count, self.vector(turn), scores)
     for j in range(turn.count):
-        turn.scratch.duals[j] = read(given.first, (turn.first + j) * given.step, given.single)
+        dual = read(given.first, (turn.first + j) * given.step, given.single)
+        turn.scratch.duals[j] = dual * (given.positive_scale if dual > 0 else given.negative_scale)
+    self.leaves.total_duals(&self.loss, self.outputs + turn.output, turn.first, turn.count,
+                            turn.scratch.duals, self.dual_bound, turn.sums + DUAL_TOTALS)
     settle(self, turn, scores, turn.scratch.duals, NULL)
 
 
@@ -192,8 +202,7 @@ cdef void hessian_turn(ArrayPasses self, Turn* turn) noexcept nogil:
             count = min(PANEL_ROWS, n - done)
             self.leaves.add_outer(
                 self.X, scratch.picked + done, count, scratch.factors + done, 2 * free - 1,
-                self.panels + turn.thread * (PANEL_ROWS + 1) * self.stride,
-                self.matrix(turn.output, turn.part))
+                scratch.panel, self.matrix(turn.output, turn.part))
             done += count
 
 
@@ -238,13 +247,13 @@ cdef class ArrayPasses:
     cdef double* part_sums
     cdef double* spare_sums
     cdef double* matrices
-    cdef double* panels
     cdef Scratch* scratch
 
     # The pass under way.
     cdef Action action
     cdef const double* argument
     cdef Given* given
+    cdef double dual_bound
     cdef double* gathered
     cdef Py_ssize_t n_parts, n_teams, chunk, wave, n_waves
     cdef bint shares_chunks, by_changes
@@ -262,6 +271,11 @@ cdef class ArrayPasses:
             design, 1 if self.shares_chunks else self.n_outputs, self.stride)
         self.part_sums = self.doubles(self.n_outputs * self.vector_parts * (PAD + self.stride))
         self.scratch = <Scratch*>allocate(self.memory, self.n_threads * sizeof(Scratch))
+        cdef Py_ssize_t thread, chunk = min(MAX_CHUNK, self.length)
+        for thread in range(self.n_threads):
+            self.scratch[thread] = Scratch(
+                ints(self.memory, chunk), ints(self.memory, chunk), self.doubles(chunk),
+                self.doubles(chunk), self.doubles(chunk), NULL)
         self.live = self.live_array = np.arange(self.n_outputs, dtype=np.int32)
 
     cdef double* doubles(self, Py_ssize_t n) except NULL:
@@ -296,7 +310,8 @@ cdef class ArrayPasses:
         cdef Py_ssize_t place, n_chunks = (end - start + self.chunk - 1) // self.chunk
         cdef Turn turn
         cdef int j
-        turn.part, turn.thread, turn.scratch = part, thread, self.scratch + thread
+        turn.part = part
+        turn.scratch = self.scratch + thread
         for c in range(n_chunks * self.wave // self.n_waves,
                        n_chunks * (self.wave + 1) // self.n_waves):
             turn.first = start + c * self.chunk
@@ -315,10 +330,10 @@ cdef class ArrayPasses:
         cdef int n_threads = self.threads_for(work * n_live)
         self.action, self.n_parts, self.n_teams, self.chunk = action, n_parts, n_live, MAX_CHUNK
         if not self.X.starts and action != hessian_turn:
-            self.chunk = min(max(CHUNK_ENTRIES // self.stride // PAD, 1) * PAD, MAX_CHUNK)
+            self.chunk = min(max(<Py_ssize_t>CHUNK_ENTRIES // self.stride // PAD, 1) * PAD, MAX_CHUNK)
         if together:
             self.n_teams = min(n_live, (n_threads + n_parts - 1) // n_parts)
-        self.n_waves = 1 + <Py_ssize_t>(work * n_live / WORK_PER_POLL)
+        self.n_waves = 1 + <Py_ssize_t>(work * n_live / <double>WORK_PER_POLL)
         for wave in range(self.n_waves):
             self.wave = wave
             with nogil:
@@ -362,24 +377,30 @@ cdef class ArrayPasses:
         numbers = self.total(0, 3).T
         return Sums(numbers[0], numbers[1], numbers[2], self.total(PAD, self.stride))
 
-    def certify(self, w, duals, bint keep_scores=False):
-        """The sums for any weights and any feasible duals: a vector of either precision for each
-        output, which need not be contiguous."""
+    def certify(self, w, duals, scales=None, bint keep_scores=False):
+        """The Sums and DualTotals of any weights and any duals: a vector of either precision for
+        each output, which need not be contiguous. `scales` has each output's factors for its
+        positive and its negative duals."""
         cdef const float[:] singles
         cdef const double[:] doubles
         self.given = <Given*>allocate(self.memory, len(duals) * sizeof(Given))
         for place, vector in enumerate(duals):
             if vector.itemsize == 4:
                 singles = vector
-                self.given[place] = Given(&singles[0], singles.strides[0] // 4, True)
+                self.given[place] = Given(&singles[0], singles.strides[0] // 4, True, 1, 1)
             else:
                 doubles = vector
-                self.given[place] = Given(&doubles[0], doubles.strides[0] // 8, False)
+                self.given[place] = Given(&doubles[0], doubles.strides[0] // 8, False, 1, 1)
+            if scales is not None:
+                self.given[place].positive_scale = scales[place, 0]
+                self.given[place].negative_scale = scales[place, 1]
+        self.dual_bound = DBL_MAX if self.loss.squared else 1 + ROUNDING
         if keep_scores:
             self.scores = np.zeros((self.n_outputs, self.length))
             self.score = address(self.scores)
         self.run(certify_turn, w, 0, PAD + self.stride)
-        return self.sums()
+        totals = self.total(DUAL_TOTALS, 3).T
+        return self.sums(), DualTotals(totals[0], totals[1], totals[2])
 
     def prepare(self, stiffness=2.0, centres=None):
         """Make room for Newton's method."""
@@ -397,6 +418,12 @@ cdef class ArrayPasses:
 
     def keep(self, mask):
         self.live = self.live_array = self.live_array[mask]
+
+    def revive(self):
+        """Undo every `keep`."""
+        if self.live.shape[0] < self.n_outputs:
+            self.live = self.live_array = np.arange(self.n_outputs, dtype=np.int32)
+        return self
 
     def evaluate(self, w):
         self.run(evaluate_turn, w, 0, PAD + self.stride)
@@ -450,7 +477,7 @@ cdef class ArrayPasses:
 
     def hessian(self):
         """The result's memory serves the next call too."""
-        cdef Py_ssize_t place, output, size = self.stride * self.stride
+        cdef Py_ssize_t place, output, thread, size = self.stride * self.stride
         cdef Py_ssize_t n_live = self.live.shape[0]
         cdef double n_free, n_wrong, n_changes = 0, row_size = <double>self.n_entries / self.n_rows
         cdef bint new = not self.held
@@ -458,8 +485,9 @@ cdef class ArrayPasses:
             self.held = <uint8_t*>allocate(self.memory, self.n_outputs * self.length)
             self.matrix_parts = count_matrix_parts(self.problem.design, self.n_outputs)
             self.matrices = self.doubles(self.n_outputs * self.matrix_parts * size)
-            self.panels = self.doubles(self.n_threads * (PANEL_ROWS + 1) * self.stride)
-            self.hessians = np.zeros((n_live, self.stride, self.stride))
+            for thread in range(self.n_threads):
+                self.scratch[thread].panel = self.doubles((PANEL_ROWS + 1) * self.stride)
+            self.hessians = np.zeros((self.n_outputs, self.stride, self.stride))
         self.run(census_turn, None, 0, PAD, False)
         for place, (n_free, n_wrong) in enumerate(self.total(0, 2).tolist()):
             output = self.live[place]

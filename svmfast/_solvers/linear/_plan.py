@@ -42,6 +42,10 @@ _START_WIDTH = 100
 # Bytes for the outputs that are solved together. Hessians may also have what a float32 copy of X
 # would take.
 _MEMORY = 40 * 2**20
+# Bytes for what those outputs keep for each row.
+_ROW_MEMORY = 128 * 2**20
+# Below this, rounding hides the gap from descent's estimate, and a squared loss is Newton's.
+_LEAST_DESCENT_TOL = 1e-13
 # A wider factor would keep Ctrl-C waiting.
 MAX_FACTORED = 2100
 _MAX_SHARD_GROUP = 16  # each output takes 25 bytes a row on the workers
@@ -64,7 +68,8 @@ class _NewtonCosts(NamedTuple):
     group: int
 
 
-def make_plan(problem: LinearProblem, tol: float) -> Plan:
+def make_plan(problem: LinearProblem, tol: float, score_scale: float) -> Plan:
+    """`score_scale` is the targets' unit, where the costs have that unit too, and else 1."""
     design, n_outputs = problem.design, len(problem.outputs)
     n_rows, row_size = design.n_rows, design.n_entries / design.n_rows
     rates = _SPARSE if design.sparse else _DENSE
@@ -72,7 +77,7 @@ def make_plan(problem: LinearProblem, tol: float) -> Plan:
     # The *reach*, cost * |x|^2, sets the condition number. On tall data, descent's sweeps grow in
     # proportion to it. On other data they do not, but Newton's products grow with its root.
     reach = float(dot(design.norms[None], problem.weights[None, :n_rows])[0]) / n_rows
-    reach *= max(max(costs) for _, *costs in problem.outputs.tolist())
+    reach *= max(max(costs) for _, *costs in problem.outputs.tolist()) / score_scale
     n_sweeps: float = _SWEEPS
     n_products: float = _PRODUCTS if problem.squared else _KINKED_PRODUCTS
     if n_rows > 4 * design.n_features:
@@ -95,7 +100,12 @@ def make_plan(problem: LinearProblem, tol: float) -> Plan:
     if abreast > 1 and not problem.l1 and design.stride > _START_WIDTH:
         n_sweeps = 0
     descend = not problem.l1 and n_sweeps * n_rows < allowance * abreast
-    group = max(_MEMORY // (8 * design.stride * abreast), 2) * abreast
+    if problem.squared and tol < _LEAST_DESCENT_TOL:
+        descend = False
+    fitting = min(
+        _MEMORY // (8 * design.stride), _ROW_MEMORY // (4 * n_rows if in_lanes else 12 * n_rows)
+    )
+    group = max(fitting // abreast, 2) * abreast
     return Plan(descend, in_lanes, allowance, group, newton.products_per_factor, newton.group)
 
 
@@ -122,7 +132,7 @@ def _newton(problem: LinearProblem, rates: _Rates, n_products: float) -> _Newton
     # Against the rest, a class among many leaves few rows free.
     step *= 1 if n_outputs == 1 else 0.5
     output_bytes = 32 * n_rows + 80 * width + (factor < math.inf) * 16 * width**2
-    group = max((room + 8 * n_rows * n_outputs) // output_bytes, 1)
+    group = max((room + min(8 * n_rows * n_outputs, _ROW_MEMORY)) // output_bytes, 1)
     return _NewtonCosts(n_steps * step, products_per_factor, group)
 
 

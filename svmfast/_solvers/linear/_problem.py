@@ -3,8 +3,8 @@
     |w|^2 / 2, or |w|_1,  +  the sum over rows of  cost * distance(w . x, zone) ^ (1 or 2)
 
 _simd/linear.h defines the zones and the costs. The last entry of x is a constant, so the intercept
-is penalised like any weight. Crammer and Singer's problem instead joins the outputs: a row pays
-for the rival class that comes nearest to its own.
+is penalised like any weight, unless it is free. Crammer and Singer's problem instead joins the
+outputs: a row pays for the rival class that comes nearest to its own.
 """
 
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from svmfast._common._types import Floats, Indices
+from svmfast._solvers.linear._certificate import FreeIntercept
 from svmfast._solvers.linear._design import DesignMatrix, padded
 
 
@@ -29,6 +30,16 @@ class LinearProblem:
     epsilon: float = 0.0
     l1: bool = False
     joint: bool = False
+    free_intercept: bool = False  # the design's bias then only sets how boldly it is moved
+
+    @property
+    def free(self) -> FreeIntercept | None:
+        """Crammer and Singer's classes lie end to end in it."""
+        if not self.free_intercept:
+            return None
+        design, n_intercepts = self.design, len(self.outputs) if self.joint else 1
+        columns = [design.n_features + k * design.stride for k in range(n_intercepts)]
+        return FreeIntercept(columns, design.bias, self.squared)
 
     def only(self, picked: Any) -> Self:
         """The problem of some of the outputs, in ascending order."""

@@ -1,5 +1,6 @@
 """From a linear problem to certified weights, by the methods that `_plan` chooses."""
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,9 +9,11 @@ import numpy as np
 
 from svmfast._common._threads import let_signals_in, run_team, serial_blas
 from svmfast._common._types import Floats, Indices, Poll
-from svmfast._solvers.linear._certificate import objective_and_gap, relative
+from svmfast._solvers.linear._certificate import Verdict as Verdict
+from svmfast._solvers.linear._certificate import verdict_of
 from svmfast._solvers.linear._descent import Descent
-from svmfast._solvers.linear._joint import JointPasses, joint_sums
+from svmfast._solvers.linear._joint import JointPasses, make_feasible
+from svmfast._solvers.linear._joint_certificate import certify_joint
 from svmfast._solvers.linear._lasso import lasso
 from svmfast._solvers.linear._newton import Limits, newton
 from svmfast._solvers.linear._passes import ArrayPasses
@@ -21,6 +24,8 @@ from svmfast._solvers.linear._problem import LinearProblem
 # multiplies its aim by this again.
 _AIM = 0.7
 _MAX_CERTIFICATES = 12
+# So does Newton's method with a free intercept. These are its aims, until a certificate holds.
+FREE_AIMS = 0.5, 1e-2, 1e-4
 # Numbers that the weights of a certificate have at a time.
 _BATCH = 2**19
 # Entries, over all outputs, that take about as long as the Python of a step.
@@ -34,15 +39,6 @@ class Settings(NamedTuple):
     max_iter: int
     n_threads: int
     report: Callable[[float], None]  # gets a relative gap now and then
-
-
-class Verdict(NamedTuple):
-    """What the certificate found, for each output."""
-
-    gap: Floats  # relative
-    objective: Floats
-    loss: Floats
-    bias_pull: Floats  # how fast the loss would fall with the last weight
 
 
 @dataclass
@@ -64,15 +60,11 @@ def solve(problem: LinearProblem, settings: Settings, solution: Solution, warm: 
 def certify(
     problem: LinearProblem, w: Floats, duals: Sequence[Any], n_threads: int, poll: Poll
 ) -> Verdict:
-    """Judge these weights and feasible duals afresh, in float64 over all rows."""
-    passes = ArrayPasses(problem, n_threads, poll)
-    sums = passes.certify(w, duals, keep_scores=problem.joint)
-    bias_pull = sums.pull[:, problem.design.n_features]
+    """Judge these weights and duals afresh, in float64 over all rows."""
     if problem.joint:
-        sums = joint_sums(problem, passes.scores, duals, sums.pull)
-        w = w.reshape(1, -1)
-    objective, gap = objective_and_gap(w, sums, problem.l1)
-    return Verdict(np.array(relative(objective, gap)), objective, sums.loss, bias_pull)
+        return certify_joint(problem, w, duals, n_threads, poll)
+    add_up = functools.partial(ArrayPasses(problem, n_threads, poll).certify, w, duals)
+    return verdict_of(w, add_up, problem.l1, problem.free, problem.design.bias)
 
 
 def batches(items: Indices, size: int) -> Iterator[Indices]:
@@ -107,7 +99,7 @@ class _Solver:
         if problem.regression and not problem.squared:
             self.score_scale, share = without_outliers(problem.targets[: problem.design.n_rows])
             settings = settings._replace(tol=settings.tol * share)
-        self.settings, self.plan = settings, make_plan(problem, settings.tol)
+        self.settings, self.plan = settings, make_plan(problem, settings.tol, self.score_scale)
 
     def run(self, warm: bool) -> None:
         outputs, size = np.arange(len(self.problem.outputs)), self.plan.descent_group
@@ -124,10 +116,14 @@ class _Solver:
         let_signals_in()
         self.settings.report(gap)
 
-    def limits(self, outputs: Indices, n_threads: int) -> Limits:
+    def aims(self) -> list[float]:
+        """The tolerances for Newton's method to try in turn."""
+        return [self.settings.tol * share for share in (FREE_AIMS if self.problem.free else [1])]
+
+    def limits(self, outputs: Indices, tol: float, n_threads: int) -> Limits:
         steps = self.settings.max_iter - self.solution.n_iter[outputs]
-        tol, products = self.settings.tol, self.plan.products_per_factor
-        return Limits(tol, steps, products, n_threads, self.report)
+        products = self.plan.products_per_factor
+        return Limits(tol, steps, products, n_threads, self.report, self.problem.free)
 
     def accept(
         self, outputs: Indices, w: Floats, duals: Sequence[Any], n_threads: int, poll: Poll
@@ -141,7 +137,7 @@ class _Solver:
         if self.solution.duals is not None:
             for output, vector in zip(outputs, duals, strict=True):
                 self.solution.duals[output] = vector[: self.problem.design.n_rows]
-        return outputs[self.solution.verdicts[outputs, 0] > self.settings.tol]
+        return outputs[~(self.solution.verdicts[outputs, 0] <= self.settings.tol)]
 
     def by_descent(self, group: Indices, warm: bool) -> None:
         """Coordinate descent, and then Newton's method for what it has left unfinished."""
@@ -167,6 +163,12 @@ class _Solver:
             going = np.concatenate(failed)
             if not len(going):
                 break
+            if problem.free_intercept:
+                # The method of multipliers: centre the penalty on the intercept as it is now.
+                bias_pulls = Verdict(*solution.verdicts.T).bias_pull
+                for output in going:
+                    descent.weights(output - first)[problem.design.n_features] += bias_pulls[output]
+                aim *= _AIM
         if not handed_over and not len(going):
             return
         rest = np.sort(np.array([*handed_over, *going], int))
@@ -175,13 +177,19 @@ class _Solver:
         self.by_newton(rest, {output: descent.duals(output - first) for output in rest})
 
     def dual_start(self, group: Indices) -> tuple[Floats, Floats] | None:
-        """The best multiple of the kept duals, with its pull."""
+        """The kept duals, or their best multiple where that is simple, with the weights."""
         if self.solution.duals is None:
             return None
         problem, duals = self.problem.only(group), self.solution.duals[group].astype(float)
-        zeros = np.zeros((len(group), problem.design.stride))
-        sums = ArrayPasses(problem, self.settings.n_threads, let_signals_in).certify(zeros, duals)
         if problem.joint:
+            make_feasible(problem, duals)
+        zeros = np.zeros((len(group), problem.design.stride))
+        passes = ArrayPasses(problem, self.settings.n_threads, let_signals_in)
+        sums, _ = passes.certify(zeros, duals)
+        if problem.free_intercept:
+            column = problem.design.n_features
+            sums.pull[:, column] = self.solution.w[group, column]
+        if problem.joint or problem.free_intercept:
             return sums.pull, duals
         # At w = 0 the slack is the loss less the duals' linear gain, plus their `squares`.
         squares = problem.squared * sums.squares
@@ -194,21 +202,26 @@ class _Solver:
         n_threads, solution = self.settings.n_threads, self.solution
         for group in batches(outputs, self.plan.newton_group):
             problem, w = self.problem.only(group), np.ascontiguousarray(solution.w[group])
-            limits, centres = self.limits(group, n_threads), duals and [duals[k] for k in group]
+            centres = duals and [duals[k] for k in group]
             passes: Any
             if problem.joint:
                 passes = JointPasses(problem, centres or None)
-                with serial_blas():
-                    _, n_steps = newton(passes, w.reshape(1, -1), limits, passes.recentre)
             elif problem.squared:
                 passes = ArrayPasses(problem, n_threads, let_signals_in).prepare()
-                _, n_steps = newton(passes, w, limits)
             else:
                 passes = ArrayPasses(problem, n_threads, let_signals_in)
                 passes.prepare(1 / self.score_scale, centres)
-                _, n_steps = newton(passes, w, limits, passes.recentre)
-            solution.n_iter[group] += n_steps
-            self.accept(group, w, list(passes.duals), n_threads, let_signals_in)
+            recentre = None if problem.squared else passes.recentre
+            for aim in self.aims():
+                limits = self.limits(group, aim, n_threads)
+                if problem.joint:
+                    with serial_blas():
+                        _, n_steps = newton(passes, w.reshape(1, -1), limits, recentre)
+                else:
+                    _, n_steps = newton(passes.revive(), w, limits, recentre)
+                solution.n_iter[group] += n_steps
+                if not len(self.accept(group, w, list(passes.duals), n_threads, let_signals_in)):
+                    break
 
     def by_lasso(self, outputs: Indices) -> None:
         """Each thread takes whole outputs. A lone output has all the threads for its passes, and
@@ -226,8 +239,11 @@ class _Solver:
                 for group in queue:
                     problem, w = self.problem.only(group), self.solution.w[group]
                     passes = ArrayPasses(problem, n_threads, poll).prepare()
-                    limits = self.limits(group, n_threads)
-                    self.solution.n_iter[group] = lasso(problem, passes, w, limits, poll)
-                    self.accept(group, w, list(passes.duals), n_threads, poll)
+                    for aim in self.aims():
+                        limits = self.limits(group, aim, n_threads)
+                        n_steps = lasso(problem, passes.revive(), w, limits, poll)
+                        self.solution.n_iter[group] += n_steps
+                        if not len(self.accept(group, w, list(passes.duals), n_threads, poll)):
+                            break
 
         run_team(work, n_members)

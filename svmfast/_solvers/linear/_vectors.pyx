@@ -4,8 +4,9 @@ It is compiled because NumPy's cost for each call would be most of a small fit, 
 rounds differently with its threads.
 """
 
-from libc.math cimport INFINITY, fabs, sqrt
+from libc.math cimport INFINITY, NAN, fabs, sqrt
 
+from svmfast._simd._leaves cimport allocate
 from svmfast._simd._linear cimport PAD
 from svmfast._solvers.linear._design cimport address
 
@@ -56,6 +57,19 @@ def dot(left, right, bint apart=False):
     return result
 
 
+def nonnegative(values, sizes, double rounding):
+    """Values that cannot be negative. One that is, by less than `rounding` times its size, becomes
+    0. Any other becomes NaN."""
+    result = np.array(values, np.float64)
+    cdef double* out = address(result)
+    cdef const double* size = address(sizes)
+    cdef Py_ssize_t k
+    for k in range(len(result)):
+        if out[k] < 0:
+            out[k] = 0 if -out[k] <= rounding * size[k] else NAN
+    return result
+
+
 cdef struct Search:
     double low
     double high
@@ -72,7 +86,7 @@ cdef double between(double low, double high) noexcept:
     return sqrt(low * high) if low > 0 else high / 64
 
 
-def line_search(passes, w, direction, slopes):
+def line_search(passes, w, direction, slopes, penalised_w, penalised_direction):
     """Move w about to the lowest point of each line, and return the steps.
 
     The objective falls at the rate `slopes` at first. This is Newton's method on that slope, kept
@@ -80,20 +94,24 @@ def line_search(passes, w, direction, slopes):
     """
     cdef Py_ssize_t i, k, n_outputs, n, n_running, _
     n_outputs, n = w.shape
-    result, memory = np.empty(n_outputs), np.empty(n_outputs * sizeof(Search) // 8 + 1)
-    cdef Search* searches = <Search*>address(memory)
+    result = np.empty(n_outputs)
+    cdef list memory = []
+    cdef Search* searches = <Search*>allocate(memory, n_outputs * sizeof(Search))
     cdef Search* search
     cdef double* steps = address(result)
     cdef double* point = address(w)
     cdef const double* line = address(direction)
+    cdef const double* penalised_point = address(penalised_w)
+    cdef const double* penalised_line = address(penalised_direction)
     cdef const double* losses
     cdef const double* first_slopes = address(slopes)
     cdef double slope, curvature, trial
     for k in range(n_outputs):
         steps[k] = first_slopes[k] > 0
         searches[k] = Search(
-            0, INFINITY, FLAT * first_slopes[k], product(point + k * n, line + k * n, n, False),
-            product(line + k * n, line + k * n, n, False), first_slopes[k] > 0)
+            0, INFINITY, FLAT * first_slopes[k],
+            product(penalised_point + k * n, penalised_line + k * n, n, False),
+            product(penalised_line + k * n, penalised_line + k * n, n, False), first_slopes[k] > 0)
     passes.aim(direction)
     for _ in range(MAX_TRIALS):
         found, n_running = passes.along(result), 0
@@ -102,7 +120,7 @@ def line_search(passes, w, direction, slopes):
             search = searches + k
             slope = losses[3 * k + 1] + search.penalty_slope + steps[k] * search.penalty_curvature
             curvature = losses[3 * k + 2] + search.penalty_curvature
-            search.running &= fabs(slope) > search.flat and curvature > 0
+            search.running &= fabs(slope) > search.flat and curvature >= 0
             if search.running:
                 n_running += 1
                 if slope < 0:
@@ -122,9 +140,12 @@ def line_search(passes, w, direction, slopes):
     return result
 
 
-def backtrack(passes, w, direction, sums, levels):
+def backtrack(passes, w, direction, sums, levels, Py_ssize_t free):
     """Under `levels` times the l1 penalty: move w by the first of the steps 1, 1/2, 1/4 ... that
-    lowers the objective enough. Only a whole step makes exact zeros. Returns steps and gains."""
+    lowers the objective enough. Only a whole step makes exact zeros. Returns steps and gains.
+
+    The penalty leaves out entry `free`, which is -1 for none.
+    """
     cdef Py_ssize_t i, k, n_outputs, n, n_short, trial
     n_outputs, n = w.shape
     result, gain_array = np.ones(n_outputs), np.empty(n_outputs)
@@ -143,7 +164,7 @@ def backtrack(passes, w, direction, sums, levels):
         for k in range(n_outputs):
             saved, loss = 0, sums.loss[k]
             for i in range(k * n, (k + 1) * n):
-                if line[i] != 0:
+                if line[i] != 0 and i - k * n != free:
                     saved += fabs(point[i]) - fabs(point[i] + steps[k] * line[i])
             saved *= <double>levels[k]
             if trial == 0:
@@ -166,8 +187,10 @@ def sizes(w, pull):
     w, pull = np.ascontiguousarray(w), np.ascontiguousarray(pull)
     cdef Py_ssize_t i, k, n_rows, n
     n_rows, n = w.shape
-    result = np.empty((2, n_rows))
-    cdef double* out = address(result)
+    totals = np.empty(n_rows)
+    maxima = np.empty(n_rows)
+    cdef double* total_of = address(totals)
+    cdef double* largest_of = address(maxima)
     cdef const double* a = address(w)
     cdef const double* b = address(pull)
     cdef double total, largest
@@ -176,5 +199,6 @@ def sizes(w, pull):
             total, largest = 0, 1
             for i in range(k * n, (k + 1) * n):
                 total, largest = total + fabs(a[i]), max(largest, fabs(b[i]))
-            out[k], out[n_rows + k] = total, largest
-    return result[0], result[1]
+            total_of[k] = total
+            largest_of[k] = largest
+    return totals, maxima

@@ -1,0 +1,114 @@
+"""The solves that make up a linear fit, wherever its rows lie: which intercept, and how exactly."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svmfast._common._types import Floats
+from svmfast._solvers.linear._solve import Settings
+from svmfast._training._intercept import (
+    NEGLIGIBLE_HARM,
+    Fit,
+    Objective,
+    Origin,
+    constant_loss,
+    estimated_harm,
+    is_harmed,
+    is_remote,
+    origin_of,
+)
+from svmfast._training._linear_rows import Rows
+
+# A classifier that saves this share of a constant's loss has scores of about the margin's size.
+_STRONG = 0.5
+# Below this lead of a typical row's best class, the tolerance shrinks. It is worth another solve
+# once it has shrunk to this share.
+_CLEAR_LEAD, _WORTH_SOLVING = 0.5, 0.05
+# Rounding hides smaller gaps. Those of a squared loss under the l2 penalty are squares.
+_LEAST_GAP = 1e-15
+
+
+class LinearStart(NamedTuple):
+    """An earlier fit to data of the same shape and classes."""
+
+    coef: Floats
+    intercept: Floats
+    duals: Any  # or None
+    free: bool = False  # whether its intercept was
+
+
+# One solve. The intercept is free if there is an origin.
+Solver = Callable[[Origin | None, Settings, LinearStart | None], Fit]
+
+
+class Driver(NamedTuple):
+    objective: Objective
+    rows: Rows
+    solve: Solver
+    settings: Settings
+
+    def fit(self, bias: float, auto: bool, start: LinearStart | None) -> tuple[Fit, float, float]:
+        """The fit, its intercept's scaling, and the estimated harm if that scaling was given."""
+        harm, origin = 0.0, None
+        with np.errstate(all="ignore"):
+            if auto and (self.objective.terms.regression or self._constant_loss() > 0):
+                fit, origin = self._choose_intercept(start)
+            else:
+                fit = self.solve(None, self.settings, start)
+                if bias and not auto:
+                    harm = self._estimated_harm(fit, bias)
+            if not self.objective.terms.regression:
+                fit = self._settle_labels(fit, origin)
+        return fit, bias if origin is None else math.inf, harm
+
+    def _constant_loss(self) -> float:
+        return constant_loss(self.objective, self.rows)
+
+    def _estimated_harm(self, fit: Fit, bias: float) -> float:
+        return estimated_harm(self.objective, self.rows, fit, bias, self.settings.tol)
+
+    def _choose_intercept(self, start: LinearStart | None) -> tuple[Fit, Origin | None]:
+        """A start serves only a problem of its own kind."""
+        was_free, penalised = start is not None and start.free, None
+        if not is_remote(self.objective, self.rows):
+            penalised = self.solve(None, self.settings, None if was_free else start)
+            if self._estimated_harm(penalised, 1) < NEGLIGIBLE_HARM:
+                return penalised, None
+        origin = origin_of(self.objective, self.rows)
+        free = self.solve(origin, self.settings, start if was_free else None)
+        if penalised is None or is_harmed(self.objective, self.rows, origin, penalised, free):
+            return free, origin
+        return penalised, None
+
+    def _settle_labels(self, fit: Fit, origin: Origin | None) -> Fit:
+        """Solve further if the scores are so close that an error within `tol` decides labels.
+
+        The gap is relative to a loss that is about 1 for each row, however small the scores are.
+        With small values or a small C they are tiny, and smaller still on rows that were not seen.
+        """
+        tol, terms, worst = self.settings.tol, self.objective.terms, fit.verdict.gap.max()
+        if not 0 < worst <= tol or fit.verdict.objective.sum() < _STRONG * self._constant_loss():
+            return fit
+        # The scores' error goes with the gap at a kink, and elsewhere with its root.
+        share = (self._typical_lead(fit) / _CLEAR_LEAD) ** (4 if terms.squared else 2)
+        least = _LEAST_GAP**2 if terms.squared and not self.objective.l1 else _LEAST_GAP
+        aim = max(tol * share, least)
+        if share > _WORTH_SOLVING or worst <= aim:
+            return fit
+        settings = self.settings._replace(tol=aim, max_iter=self.settings.max_iter - fit.n_iter)
+        closer = self.solve(origin, settings, LinearStart(fit.coef, fit.intercept, fit.duals))
+        better = closer if closer.verdict.gap.max() <= worst else fit
+        return better._replace(n_iter=fit.n_iter + closer.n_iter)
+
+    def _typical_lead(self, fit: Fit) -> float:
+        """The median, over a sample of rows, of how far the best score is from losing."""
+        sample = self.rows.sample()
+        scores = np.einsum("ij,kj->ik", sample.values, fit.coef[:, sample.columns]) + fit.intercept
+        if scores.shape[1] == 1:
+            leads = np.abs(scores[:, 0])
+        else:
+            scores.sort(axis=1)
+            leads = scores[:, -1] - scores[:, -2]
+        return min(float(np.sort(leads)[len(leads) // 2]), _CLEAR_LEAD)
