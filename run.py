@@ -3,6 +3,7 @@
 python3 run.py demo                train on bundled data, beside scikit-learn
 python3 run.py test [ARGUMENTS]    run pytest on an installed build
 python3 run.py newest [ARGS]       the tests on the newest (pre-)releases, deprecations as errors
+python3 run.py oldest [ARGS]       the tests on the lowest versions that pyproject.toml allows
 python3 run.py ecosystem [ARGS]    the tests with nilearn, MNE, ONNX, skops, MLflow and others
 python3 run.py lint                ruff, cython-lint and mypy
 python3 run.py sanitize [ARGS]     the tests with bounds checks and sanitizers (GCC, Linux)
@@ -12,6 +13,7 @@ python3 run.py wheel               an sdist in dist/, and from it a wheel in whe
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -32,14 +34,28 @@ def call(*command: object, cwd: Path = ROOT, **variables: str) -> None:
         sys.exit(done.returncode)
 
 
-def install(name: str, *requirements: str, **variables: str) -> Path:
+def install(name: str, *wanted: str, **variables: str) -> Path:
     """Install into the environment `name`, and return the folder of its programs."""
     programs = ROOT / name / ("Scripts" if os.name == "nt" else "bin")
     if not programs.exists():
         venv.create(ROOT / name, with_pip=True)
-    print(f"Installing {' '.join(requirements)} into {name}; this can take minutes ...", flush=True)
-    call(programs / "python", "-m", "pip", "install", "--quiet", *requirements, **variables)
+    print(f"Installing {' '.join(wanted)} into {name}; this can take minutes ...", flush=True)
+    call(programs / "python", "-m", "pip", "install", "--quiet", *wanted, **variables)
     return programs
+
+
+def requirements(*extras: str) -> list[str]:
+    """What pyproject.toml lists for the package and these extras."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    optional = [each for extra in extras for each in project["optional-dependencies"][extra]]
+    return project["dependencies"] + optional
+
+
+def floors() -> list[str]:
+    """The lower bounds of the package, its users' extras and its tests, as exact versions."""
+    listed = requirements("dask", "plot", "onnx", "test")
+    matches = [re.match(r"([\w-]+)(?:\[.*\])?>=([\w.]+)(.*)", each) for each in listed]
+    return [match.expand(r"\1==\2\3") for match in matches if match]
 
 
 def demo() -> None:
@@ -58,6 +74,12 @@ def newest(*arguments: str) -> None:
     call(python, *PYTEST, *errors, *arguments, cwd=TESTS)
 
 
+def oldest(*arguments: str) -> None:
+    """Run it with the oldest Python: these releases have no wheels for the newest."""
+    python = install(".venv-oldest", ".[test,onnx]", "onnxruntime", *floors()) / "python"
+    call(python, *PYTEST, *arguments, cwd=TESTS)
+
+
 def ecosystem(*arguments: str) -> None:
     python = install(".venv-ecosystem", ".[ecosystem]") / "python"
     call(python, "-m", "pytest", "ecosystem", *arguments, cwd=TESTS, SVMFAST_ECOSYSTEM="1")
@@ -65,9 +87,7 @@ def ecosystem(*arguments: str) -> None:
 
 def lint() -> None:
     """The linters read the source, so nothing is built."""
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    wanted = *project["dependencies"], *project["optional-dependencies"]["lint"]
-    programs = install(".venv-lint", *wanted)
+    programs = install(".venv-lint", *requirements("lint"))
     call(programs / "ruff", "check")
     call(programs / "ruff", "format", "--check")
     call(programs / "cython-lint", *ROOT.glob("svmfast/**/*.p[xy][dx]"))
@@ -102,7 +122,7 @@ def wheel() -> None:
 
 
 if __name__ == "__main__":
-    functions = demo, test, newest, ecosystem, lint, sanitize, cross, race, wheel
+    functions = demo, test, newest, oldest, ecosystem, lint, sanitize, cross, race, wheel
     commands = {function.__name__: function for function in functions}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)

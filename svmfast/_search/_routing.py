@@ -19,6 +19,20 @@ from sklearn.utils.metadata_routing import (
 from svmfast._common._sklearn_private import takes_weights
 
 Metadata = dict[str, Any]
+_UNSET = "sample_weight"
+
+
+class ScoreTakesWeights:
+    """Before 1.8, scikit-learn's cross-validation passes over a search's router. It reads the
+    search's own request for `score`, and refuses weights that only a scorer has asked for. This
+    default lets them through to `route`. No user's request looks like it, since
+    `set_score_request` stores an alias that equals the name as True."""
+
+    @classmethod
+    def _get_default_requests(cls) -> Any:  # later releases do not call it
+        requests = super()._get_default_requests()  # type: ignore[misc]
+        requests.score.requests["sample_weight"] = _UNSET
+        return requests
 
 
 class Routed(NamedTuple):
@@ -29,6 +43,7 @@ class Routed(NamedTuple):
 
 def router_of(own: Any, cv: Any, scorers: dict[str, Any]) -> Any:
     """The router of a search whose own MetadataRequest is `own`."""
+    own = _as_set_by_user(own)
     router = MetadataRouter(owner=own.owner)
 
     def add(name: str, caller: str, callee: str, request: Any) -> None:
@@ -74,6 +89,7 @@ def route(own: Any, cv: Any, scorers: dict[str, Any], method: str, given: Metada
         return Routed(weights, named, scores)
 
     # To name one of the method's own arguments is to request it, unless it is meant for another.
+    own = _as_set_by_user(own)
     requested = router_of(own, cv, scorers).consumes(method, named)
     for name in named:
         unset = name == "sample_weight" and getattr(own, method).requests.get(name) is None
@@ -84,6 +100,12 @@ def route(own: Any, cv: Any, scorers: dict[str, Any], method: str, given: Metada
     if method == "score":
         return Routed(None, {}, scores)
     return Routed(routed.estimator.fit.get("sample_weight"), dict(routed.splitter.split), scores)
+
+
+def _as_set_by_user(own: Any) -> Any:
+    if own.score.requests.get("sample_weight") == _UNSET:
+        return _changed(own, "score", sample_weight=None)
+    return own
 
 
 def _is_silent_on_weights(request: Any) -> bool:

@@ -10,8 +10,9 @@ from sklearn.base import clone
 from sklearn.datasets import make_friedman1
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.metrics import get_scorer, make_scorer
-from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_validate
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.fixes import parse_version
 
 from svmfast import SVCCV, SVR, SVRCV
 
@@ -68,7 +69,9 @@ def searches(fit, score, params):
     params = {"cv": 2, "return_train_score": True} | params
     ours, model = SVRCV(**GRID, **params), SVR(gamma=1, tol=1e-8)
     for each in ours, model:
-        each.set_fit_request(sample_weight=fit).set_score_request(sample_weight=score)
+        each.set_fit_request(sample_weight=fit)
+        if score is not None:
+            each.set_score_request(sample_weight=score)
     return ours, GridSearchCV(model, {"C": GRID["Cs"]}, **params)
 
 
@@ -83,14 +86,31 @@ def test_metadata_goes_where_grid_search_sends_it(case):
     *settings, metadata = CASES[case]()
     ours, theirs = searches(*settings)
     assert_same_results(ours.fit(X, y, **metadata), theirs.fit(X, y, **metadata))
-    ours, theirs = (
-        cross_validate(
-            each, X, y, cv=2, params=metadata, return_estimator=True, error_score="raise"
-        )
-        for each in (pickle.loads(pickle.dumps(ours)), theirs)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_metadata_goes_there_through_cross_validate(case):
+    """The reference is a loop, since before 1.8 cross_validate gives GridSearchCV.score nothing."""
+    if case == "other metadata" and parse_version(sklearn.__version__).release < (1, 8):
+        pytest.skip("this cross_validate does not ask a search what its scorer needs")
+    *settings, metadata = CASES[case]()
+    ours, theirs = searches(*settings)
+    ours = pickle.loads(pickle.dumps(ours))
+    found = cross_validate(
+        ours, X, y, cv=2, params=metadata, return_estimator=True, error_score="raise"
     )
-    assert_allclose(ours["test_score"], theirs["test_score"], atol=1e-4)
-    assert_same_results(ours["estimator"][0], theirs["estimator"][0])
+    for fold, (train, test) in enumerate(KFold(2).split(X)):
+        theirs.fit(X[train], y[train], **of_rows(metadata, metadata, train))
+        wanted = theirs.get_metadata_routing().consumes("score", metadata)
+        expected = theirs.score(X[test], y[test], **of_rows(metadata, wanted, test))
+        assert_allclose(found["test_score"][fold], expected, atol=1e-4)
+        assert_same_results(found["estimator"][fold], theirs)
+
+
+def of_rows(metadata, names, rows):
+    return {
+        name: metadata[name][rows] if np.ndim(metadata[name]) else metadata[name] for name in names
+    }
 
 
 def test_weights_that_nobody_requested_are_refused_from_outside():
