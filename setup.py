@@ -36,7 +36,7 @@ class BuildExtensions(build_ext):
         link_flags = [] if WINDOWS else ["-pthread"]
         if CHECKED:
             link_flags += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-            compile_flags += ["-O1", "-g", "-fno-wrapv"]
+            compile_flags += ["-O1", "-g", "-fno-wrapv", "-DSVMFAST_CHECKED"]
         for extension in self.extensions:
             extension.extra_compile_args += compile_flags + link_flags
             extension.extra_link_args += link_flags

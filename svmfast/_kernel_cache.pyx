@@ -8,12 +8,15 @@ active set, `narrow` shortens the rows in place, so more of them fit.
 cimport cython
 from libc.stdint cimport int32_t
 
-from svmfast._simd._leaves cimport allocate, item_size, padded, read, write
+from svmfast._common._memory cimport allocate
+from svmfast._common._thresholds cimport list_threshold
+from svmfast._simd._leaves cimport item_size, padded, read, write
 
 import numpy as np
 
 # NumPy asks Linux for huge pages from 4 MB up, which spares most page faults.
 cdef double SLAB_BYTES = 16 << 20
+list_threshold("kernel_cache.SLAB_BYTES", &SLAB_BYTES)
 
 
 cdef inline void gather(

@@ -1,12 +1,13 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
+from svmfast._common._memory cimport Doubles, Ints, Longs
 from svmfast._gram._entries cimport Entries
 from svmfast._gram._held cimport HeldPair
 from svmfast._kernel_cache cimport RowCache
-from svmfast._simd._leaves cimport Doubles, Ints, Longs
 from svmfast._solvers._active_set cimport ActiveSet
 from svmfast._solvers._block cimport Block
+from svmfast._solvers._certificate cimport Certificate
 from svmfast._solvers._newton cimport Newton
 from svmfast._solvers._pace cimport Pace
 
@@ -40,6 +41,7 @@ cdef class Solver:
     cdef bint single_scores, single_block, shrinking
     cdef RowCache cache
     cdef Block block
+    cdef Certificate certificate
     cdef Newton newton
     cdef Pace pace
     cdef int64_t max_steps

@@ -12,6 +12,7 @@ class Solver:
     work: float
     gain: float
     paused: bool
+    is_feasible: bool
     single: bool
     exact: Entries
     rounded: Entries | None

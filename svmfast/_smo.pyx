@@ -22,14 +22,15 @@ cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
+from svmfast._common._memory cimport Longs, allocate, doubles, ints, pointers_to
+from svmfast._common._thresholds cimport list_threshold
 from svmfast._gram._entries cimport Entries
 from svmfast._gram._held cimport HeldPair
 from svmfast._kernel_cache cimport RowCache
-from svmfast._simd._leaves cimport (
-    CHUNK, MAX_BLOCK, Longs, allocate, doubles, ints, leaves_for, padded,
-)
+from svmfast._simd._leaves cimport CHUNK, MAX_BLOCK, leaves_for, padded
 from svmfast._solvers._active_set cimport ActiveSet
 from svmfast._solvers._block cimport Block
+from svmfast._solvers._certificate cimport Certificate
 from svmfast._solvers._newton cimport Newton, is_free
 from svmfast._solvers._pace cimport Pace
 
@@ -41,8 +42,11 @@ cdef double Q_PER_FREE = 1.6
 # It is also this many times the root of the active set's size. The block then costs about what
 # packing the active rows does, which a round pays however few variables move.
 cdef double Q_PER_ROOT = 4
-cdef Py_ssize_t MIN_Q = 128  # below this, a step's latency outweighs its scans
-cdef Py_ssize_t MAX_Q = 2048  # a float32 block of 16 MB, which a last-level cache can hold
+list_threshold("smo.Q_PER_ROOT", &Q_PER_ROOT)
+cdef double MIN_Q = 128  # below this, a step's latency outweighs its scans
+list_threshold("smo.MIN_Q", &MIN_Q)
+cdef double MAX_Q = 2048  # a float32 block of 16 MB, which a last-level cache can hold
+list_threshold("smo.MAX_Q", &MAX_Q)
 assert MAX_Q <= MAX_BLOCK, "the scans' indices would wrap"
 cdef double KEPT_SHARE = 0.75  # the most of a working set that the last one may fill
 # A block is solved to this share of the gap, since the variables outside it will move its
@@ -54,10 +58,12 @@ cdef int64_t STEPS_PER_MEMBER = 100  # ends a round that crawls, so that its wor
 # before it has taken enough of them to be worth its block.
 cdef double PRICES_PER_ROUND = 2
 cdef int64_t LEAST_STEPS_PER_MEMBER = 4
-cdef Py_ssize_t LEAST_SINGLE_NEWTON = 256  # a smaller factor gains nothing from float32
+cdef double LEAST_SINGLE_NEWTON = 256  # a smaller factor gains nothing from float32
+list_threshold("smo.LEAST_SINGLE_NEWTON", &LEAST_SINGLE_NEWTON)
 # Storing an entry and reading it back costs about this many multiply-adds. Cheaper entries
 # are computed again.
 cdef double CACHE_COST = 128
+list_threshold("smo.CACHE_COST", &CACHE_COST)
 cdef double PACKING_COST = 32  # packing a row costs about as much as this many of its entries
 # Float32 rounds aim a little under `tol`, so that their rounding seldom fails the certificate.
 cdef double SINGLE_MARGIN = 0.95
@@ -75,11 +81,12 @@ cdef double TOY_FLOOR = 0.01
 # float32 is used while a usual coefficient's worst rounding stays under this share of the margin.
 cdef double MAX_SINGLE_EFFECT = 0.1
 cdef double MAX_SINGLE_SIZE = 1e12  # beyond this, bounds and targets near float32's range
+cdef double LEAST_SINGLE_TOL = 1e-15  # below this, the squares that pair selection takes underflow
 
 
 def block_bytes(Py_ssize_t n_variables):
     """The most memory that the block of such a problem, or its Newton step, can take."""
-    return min(2 * padded(n_variables) + 256, MAX_Q) ** 2 * sizeof(double)
+    return <Py_ssize_t>min(2 * padded(n_variables) + 256, MAX_Q) ** 2 * sizeof(double)
 
 
 @cython.final
@@ -90,7 +97,7 @@ cdef class Solver:
     """
 
     def __init__(self, Entries exact, Entries rounded, Py_ssize_t capacity, settings):
-        cdef Py_ssize_t q = min(capacity, MAX_Q)
+        cdef Py_ssize_t q = capacity if isinstance(exact, HeldPair) else min(capacity, <int>MAX_Q)
         self.exact, self.rounded, self.shrinking = exact, rounded, settings.shrinking
         self.held = exact if isinstance(exact, HeldPair) else None
         self.max_steps = INT64_MAX if settings.max_iter < 0 else settings.max_iter
@@ -99,12 +106,15 @@ cdef class Solver:
         self.active, self.block, self.memory = ActiveSet(capacity), Block(q), m
         self.newton, self.pace = Newton(), Pace()
         self.members, self.previous = ints(m, q + 1), ints(m, q + 1)
-        self.positions, self.uncached = ints(m, q + 1), ints(m, q + 1)
+        self.certificate = Certificate(self.active, exact)
+        self.positions = ints(m, q + 1)
         self.moved, self.sources = ints(m, capacity), ints(m, capacity)
         self.weights, self.best = doubles(m, capacity), doubles(m, q)
         self.where = <Longs>allocate(m, q * sizeof(int64_t))
-        self.cached_rows = <void**>allocate(self.memory, 2 * q * sizeof(void*))
-        self.new_rows = self.cached_rows + q
+        # A Newton step can move every variable, and not only a working set.
+        self.cached_rows = pointers_to(m, capacity)
+        self.new_rows = pointers_to(m, capacity)
+        self.uncached = ints(m, capacity)
         if (rounded or exact).entry_cost >= CACHE_COST and not exact.keeps_w:
             self.cache = RowCache(capacity, settings.cache_bytes)
 
@@ -136,14 +146,21 @@ cdef class Solver:
 
     @property
     def counts(self):
-        """Kernel entries, rows found and missed in the cache, and Newton steps, in all solves."""
+        """What all its solves have done. A disagreement is a running score that was wrong."""
         return {
             "entries": (self.held.tiles if self.held else self.exact).n_entries
             + (self.rounded.n_entries if self.rounded else 0),
             "cache_hits": self.cache.hits if self.cache else 0,
             "cache_misses": self.cache.misses if self.cache else 0,
             "newton_steps": self.n_newton_steps,
+            "sampled_scores": self.certificate.n_sampled,
+            "disagreements": self.certificate.n_disagreements,
         }
+
+    @property
+    def is_feasible(self):
+        """Whether the last certificate found the constraints met."""
+        return self.certificate.is_feasible
 
     @property
     def errors(self):
@@ -216,8 +233,8 @@ cdef class Solver:
         return self.jump(coef, afresh)
 
     cdef void reset(self, double tol) noexcept nogil:
-        self.single_scores = self.single_block = self.suits_float32()
         self.tol, self.gap, self.work, self.gain, self.n_steps = tol, INFINITY, 0, 0, 0
+        self.single_scores = self.single_block = self.suits_float32()
         self.sparing, self.restored_gain, self.newton.caution = False, 0, 1
         self.pace.reset()
 
@@ -244,7 +261,8 @@ cdef class Solver:
     cdef bint certify(self) except -1 nogil:
         if self.paused:
             self.restore()
-        self.gap, self.paused = self.active.certify(self.exact, self.tol), False
+        self.gap = self.certificate.gap(self.tol, self.work)
+        self.paused = False
         self.exact_scores()
         return self.gap <= self.tol and max(self.noise(), self.active.resolution()) <= self.tol
 
@@ -266,7 +284,7 @@ cdef class Solver:
     cdef bint suits_float32(self) noexcept nogil:
         cdef double bounds = 0, margin = 1
         cdef Py_ssize_t v, n = self.active.n
-        if self.rounded is None:
+        if self.rounded is None or 0 < self.tol < LEAST_SINGLE_TOL:
             return False
         for v in range(n):
             bounds += self.active.high[v] - self.active.low[v]
@@ -362,7 +380,7 @@ cdef class Solver:
                 self.previous[n_free] = self.members[i]
                 n_free += 1
         cdef double wanted = max(Q_PER_FREE * n_free, Q_PER_ROOT * sqrt(self.active.size))
-        cdef Py_ssize_t q = min(max(padded(<Py_ssize_t>wanted), MIN_Q), MAX_Q)
+        cdef Py_ssize_t q = <Py_ssize_t>min(max(padded(<Py_ssize_t>wanted), MIN_Q), MAX_Q)
         if self.active.size <= q:
             self.size = self.active.size
             for i in range(self.size):
@@ -418,7 +436,7 @@ cdef class Solver:
             self.block.complete(self.cached_rows, &self.positions[0],
                                 kernel.threads_for(CACHE_COST * self.size * self.size))
         self.work += self.size ** 2 * kernel.entry_cost
-        cdef Py_ssize_t q = max(self.size, MIN_Q)
+        cdef Py_ssize_t q = max(self.size, <Py_ssize_t>MIN_Q)
         cdef double worth = PRICES_PER_ROUND * self.newton_price() / self.block.step_cost
         worth = min(max(worth, LEAST_STEPS_PER_MEMBER * q), STEPS_PER_MEMBER * q)
         return self.step(kernel, INNER_FACTOR, INNER_FLOOR, <int64_t>worth)
@@ -431,7 +449,7 @@ cdef class Solver:
         self.block.borrow(self.held)
         cdef bint toy = self.size <= TOY_SIZE and not self.held.joined
         return self.step(self.held, WHOLE_FACTOR, TOY_FLOOR if toy else INNER_FLOOR,
-                         WHOLE_STEPS * max(self.size, MIN_Q))
+                         WHOLE_STEPS * max(self.size, <Py_ssize_t>MIN_Q))
 
     cdef int step(self, Entries kernel, double share, double floor,
                   int64_t max_steps) except -1 nogil:
@@ -458,7 +476,8 @@ cdef class Solver:
     cdef int newton_round(self) except -1 nogil:
         """Take a Newton step, and take it back if the scores show that it has lost."""
         cdef double gain = 0, work = self.work
-        if self.newton.solve(self.active, self.n_free, <Entries>self.newton_kernel(), self.block):
+        if self.newton.solve(self.active, self.n_free, <Entries>self.newton_kernel(),
+                             self.block.workspace):
             gain = self.move_free(self.newton.coef)
             self.newton.note_step(gain >= 0)
             if not gain >= 0:

@@ -22,8 +22,15 @@ from svmfast._common._types import Floats, Indices, Table
 from svmfast._estimators._attributes import LARGE, attributes_of, model_of, public_sign, stamp_of
 from svmfast._estimators._docs import documented
 from svmfast._estimators._export import kernel_svm_to_sklearn
-from svmfast._estimators._given import SupportColumns, called_columns, narrowed, readable
+from svmfast._estimators._given import (
+    SupportColumns,
+    called_columns,
+    columns_of,
+    narrowed,
+    readable,
+)
 from svmfast._estimators._stored import StoredEstimator
+from svmfast._estimators._useless import beats_constant, has_defaults, useless_fit_warning
 from svmfast._gram._called import CalledKernel, can_be_cut, own_rows, training_matrix
 from svmfast._gram._gamma import choose_kernel
 from svmfast._gram._kernels import KINDS, Kernel, as_linear
@@ -53,6 +60,7 @@ KERNEL_CONSTRAINTS: dict[str, Any] = {
 C_CONSTRAINT = {"C": [Interval(Real, 0, None, closed="right")]}
 NU_CONSTRAINT = {"nu": [Interval(Real, 0, 1, closed="right")]}
 
+_DEFAULT_EPSILON = 0.1
 _SCALING = "Consider pre-processing your data with StandardScaler or MinMaxScaler"
 
 
@@ -121,16 +129,51 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
 
         {returns_self}
         """
-        return self._fit(X, y, sample_weight)
+        return self._fit(X, y, sample_weight, tuned=not has_defaults(self, _DEFAULT_EPSILON))
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, called: CalledKernel | None = None) -> Self:
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        called: CalledKernel | None = None,
+        tuned: bool = True,
+    ) -> Self:
         check_parameters(self, self._constraints)
         with all_or_nothing(self) as before:
             setup = self._set_up(X, y, sample_weight, called)
             report = self._refit(before, setup) if self.warm_start else self._train(setup, None)[1]
-        for remark in self._remarks(report):
+            remarks = self._remarks(report)
+            if not tuned and not report.outcome and (useless := self._if_useless(setup, report)):
+                remarks.append(useless)
+        for remark in remarks:
             warnings.warn(remark, stacklevel=3)
         return self
+
+    def _if_useless(self, setup: Setup, report: Report) -> Warning | None:
+        y, weights = setup.targets[:2]
+        if y is None or beats_constant(self, report.training_error, y, weights):
+            return None
+        model = model_of(vars(self), self._formulation, self._kernel, type(self).__name__)
+        n_threads = setup.trainer.n_threads
+        given = setup.kernel.kind.given
+
+        def predict(rows: Indices) -> Any:
+            if given:
+                samples = setup.trainer.block(
+                    rows.astype(np.int32), columns_of(model).astype(np.int32)
+                )
+                expansion = Expansion(narrowed(model), samples.shape[1], n_threads)
+            else:
+                samples = setup.X[rows]
+                expansion = Expansion(model, samples.shape[1], n_threads)
+            batches = (batch for _, batch in expansion.batches(samples))
+            if setup.targets.n_classes:
+                labels = [expansion.winners(batch, n_threads) for batch in batches]
+                return self.classes_[np.concatenate(labels)]
+            return np.concatenate([expansion.exact(batch, n_threads)[0] for batch in batches])
+
+        return useless_fit_warning(self, predict, None if given else setup.X, y, weights)
 
     def _set_up(
         self, X: Any, y: Any, sample_weight: Any, called: CalledKernel | None = None

@@ -38,11 +38,11 @@ class SupportColumns(NamedTuple):
 def narrowed(model: Model) -> Model:
     """The model that takes SupportColumns."""
     assert model.support is not None
-    return model._replace(support=np.searchsorted(_columns(model), model.support))
+    return model._replace(support=np.searchsorted(columns_of(model), model.support))
 
 
 def called_columns(model: Model, function: Function, X: Any, training_rows: Any) -> SupportColumns:
-    blocks, columns = CalledBlocks(function, X, training_rows), _columns(model)
+    blocks, columns = CalledBlocks(function, X, training_rows), columns_of(model)
     every = every_row(count_rows(X))
     return SupportColumns(
         (len(every), len(columns)), lambda rows: blocks.block(every[rows], columns)
@@ -53,7 +53,7 @@ def readable(model: Model, matrix: Any) -> Floats | SupportColumns:
     """A dense matrix as it is, if it is stored as an Expansion reads it."""
     if matrix.dtype == np.float64 and matrix.flags.c_contiguous:
         return np.asarray(matrix)
-    columns = _columns(model)
+    columns = columns_of(model)
 
     def read(rows: slice) -> Floats:
         assert_all_finite(matrix[rows], input_name="X")
@@ -62,7 +62,7 @@ def readable(model: Model, matrix: Any) -> Floats | SupportColumns:
     return SupportColumns((len(matrix), len(columns)), read)
 
 
-def _columns(model: Model) -> Indices:
+def columns_of(model: Model) -> Indices:
     """They ascend. A model without support vectors gets one column, which it does not use."""
     assert model.support is not None
     return np.sort(model.support) if len(model.support) else np.zeros(1, np.intp)

@@ -4,11 +4,13 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t
 
 from svmfast._common._team cimport share
+from svmfast._common._thresholds cimport list_threshold
 from svmfast._simd._leaves cimport CHUNK, Leaves, in_order, leaves_for
 
 import numpy as np
 
 cdef double THREAD_WORK = 3e5  # a few microseconds: what waking a thread costs
+list_threshold("entries.THREAD_WORK", &THREAD_WORK)
 
 
 cdef struct Combination:

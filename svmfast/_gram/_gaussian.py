@@ -1,12 +1,12 @@
 """Bounds for the kernels that the table marks as `gaussian`. docs/theory.md derives them."""
 
-import functools
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from svmfast._common._lazy import cached_property
 from svmfast._common._pieces import NUMBERS, pieces, spaced
 from svmfast._common._samples import Samples
 from svmfast._common._types import Floats, Indices, Poll
@@ -65,12 +65,12 @@ class Neighbours:
         gamma = self._tiling.kernel.gamma
         return -math.log(unit(single)) / gamma if gamma else math.inf
 
-    @functools.cached_property
+    @cached_property
     def _units(self) -> Floats:
         assert self._tiling.single is not None
         return _relative_units(self._sources, self._tiling.single)
 
-    @functools.cached_property
+    @cached_property
     def _probes(self) -> Any:
         if self._targets.columns is not None or self._targets.width > _MAX_COLUMNS:
             return None
@@ -80,7 +80,7 @@ class Neighbours:
             "sqeuclidean",
         )
 
-    @functools.cached_property
+    @cached_property
     def _cells(self) -> tuple[Indices, int]:
         return cells_of(self._targets.table())
 

@@ -5,9 +5,10 @@ from cython cimport floating
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
+from svmfast._common._memory cimport allocate
 from svmfast._common._team cimport share
 from svmfast._gram._entries cimport POLL_WORK, SCALAR_COST, Entries
-from svmfast._simd._leaves cimport CHUNK, Leaves, allocate, in_order, padded
+from svmfast._simd._leaves cimport CHUNK, Leaves, in_order, padded
 
 import numpy as np
 

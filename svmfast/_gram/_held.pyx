@@ -12,8 +12,9 @@ cimport cython
 from libc.stdint cimport int32_t
 from libc.string cimport memcmp, memcpy, memset
 
+from svmfast._common._memory cimport CACHE_LINE, Workspace, allocate, pointers_to
 from svmfast._gram._entries cimport SCALAR_COST, Entries
-from svmfast._simd._leaves cimport allocate, padded
+from svmfast._simd._leaves cimport padded
 
 
 cdef inline Py_ssize_t stride_for(Py_ssize_t n) noexcept nogil:
@@ -58,14 +59,16 @@ cdef class SideBlocks:
         for i in range(kept.shape[0]):
             n = self.starts[kept[i] + 1] - self.starts[kept[i]]
             total, largest = total + n * n, max(largest, n)
-        cdef double* free = <double*>allocate(self.memory, total * sizeof(double))
-        cdef void** pointers = <void**>allocate(self.memory, largest * sizeof(void*))
+        cdef Workspace workspace = Workspace()
+        self.memory.append(workspace)
+        workspace.reserve(total * sizeof(double) + kept.shape[0] * CACHE_LINE, 0)
+        cdef void** pointers = pointers_to(self.memory, largest)
         cdef const int32_t* side
         with nogil:
             for i in range(kept.shape[0]):
                 side = &self.rows[0] + self.starts[kept[i]]
                 n = self.starts[kept[i] + 1] - self.starts[kept[i]]
-                self.tables[kept[i]], free = Table(free, n), free + n * n
+                self.tables[kept[i]] = Table(<double*>workspace.take(n * n * sizeof(double)), n)
                 compute(tiles, side, n, side, n, self.tables[kept[i]], pointers)
 
 
@@ -79,8 +82,8 @@ cdef class HeldPair(Entries):
         self.stride, self.spare_side = stride_for(padded(size)), [-1, -1]
         cdef Py_ssize_t most = max(n_covered, size)
         self.place_of = <int32_t*>allocate(self.memory, tiles.roundoff.shape[0] * sizeof(int32_t))
-        self.rows = <double**>allocate(self.memory, 2 * most * sizeof(void*))
-        self.pointers = <void**>self.rows + most
+        self.rows = <double**>pointers_to(self.memory, most)
+        self.pointers = pointers_to(self.memory, most)
         self.sums = <double*>allocate(self.memory, self.stride * sizeof(double))
         self.covered.first = <double*>allocate(
             self.memory, n_covered * stride_for(padded(n_covered)) * sizeof(double))

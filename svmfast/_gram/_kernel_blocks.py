@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics.pairwise import pairwise_kernels
 
+from svmfast._common._lazy import cached_property
 from svmfast._common._pieces import BLAS_OPERATIONS, NUMBERS, pieces
 from svmfast._common._samples import Samples, to_samples
 from svmfast._common._threads import let_signals_in, serial_blas
@@ -61,11 +62,11 @@ class TiledBlocks(KernelBlocks):
         self._matrix = functools.partial(tiling.matrix, X, n_threads, poll)
         self._linear = tiling.kernel.kind.linear
 
-    @functools.cached_property
+    @cached_property
     def _by_row(self) -> KernelMatrix:  # tiles give a sum for each target, but a row per source
         return self._matrix(transposed=True)
 
-    @functools.cached_property
+    @cached_property
     def _sums(self) -> KernelMatrix:
         return self._matrix()
 

@@ -11,11 +11,12 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
+from svmfast._common._memory cimport allocate, doubles, ints
 from svmfast._common._team cimport share
+from svmfast._common._thresholds cimport list_threshold
 from svmfast._gram._entries cimport POLL_WORK, SCALAR_COST, Entries
 from svmfast._simd._leaves cimport (
-    CHUNK, FEATURE_RUN, MAX_WIDTH, Leaves, Matrix, allocate, doubles, formula_of, ints,
-    item_size, padded, read, write,
+    CHUNK, FEATURE_RUN, MAX_WIDTH, Leaves, Matrix, formula_of, item_size, padded, read, write,
 )
 
 import numpy as np
@@ -25,8 +26,10 @@ DOT_LENGTH = FEATURE_RUN
 
 # Each strip reads a slab of sources, so a slab should stay in the last-level cache.
 cdef double SLAB_BYTES = 4e6
+list_threshold("tiles.SLAB_BYTES", &SLAB_BYTES)
 # From this cost of an entry up, computing half a symmetric block and copying the rest is quicker.
 cdef double MIRROR_COST = 96
+list_threshold("tiles.MIRROR_COST", &MIRROR_COST)
 
 
 cdef const void* address(array) except? NULL:
@@ -196,8 +199,8 @@ cdef class KernelMatrix(Entries):
         cdef Py_ssize_t slots = targets.panel_rows + 1
         self.scratch = <Scratch*>allocate(self.memory, self.n_threads * sizeof(Scratch))
         for i in range(self.n_threads):
-            self.scratch[i].tile = allocate(self.memory, (CHUNK + slots) * line)
-            self.scratch[i].panel = <char*>self.scratch[i].tile + CHUNK * line
+            self.scratch[i].tile = allocate(self.memory, CHUNK * line)
+            self.scratch[i].panel = allocate(self.memory, slots * line)
             if sparse:
                 self.scratch[i].used = <int32_t*>allocate(self.memory, 4 * slots)
                 self.scratch[i].slot_of = <int32_t*>allocate(self.memory, 4 * n_features)

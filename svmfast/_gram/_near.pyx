@@ -16,18 +16,22 @@ from libc.math cimport INFINITY, fabs, frexp
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
+from svmfast._common._memory cimport allocate, doubles, ints
 from svmfast._common._team cimport share
+from svmfast._common._thresholds cimport list_threshold
 from svmfast._gram._entries cimport POLL_WORK
 from svmfast._gram._kernel_matrix cimport KernelMatrix, Scratch
-from svmfast._simd._leaves cimport CHUNK, MAX_WIDTH, allocate, doubles, ints
+from svmfast._simd._leaves cimport CHUNK, MAX_WIDTH
 
 
 cdef enum:
     # Measuring a source against a box costs about three entries. Larger groups have larger boxes.
     GROUP = 256
     SLAB = 4080  # whole chunks of sources, which stay in the L2 cache from strip to strip
-    LEAST_GROUPS = 4  # with fewer, the boxes would cover most of the data
     LEAST_IN_RUNS = 4 * CHUNK  # sources: two signs at two levels can then each fill a chunk
+
+cdef double LEAST_GROUPS = 4  # with fewer, the boxes would cover most of the data
+list_threshold("near.LEAST_GROUPS", &LEAST_GROUPS)
 
 GROUP_SIZE = GROUP
 

@@ -1,12 +1,12 @@
 """Samples made ready for a kernel's tiles, with a bound on their rounding."""
 
-import functools
 import math
 from typing import Any
 
 import numpy as np
 
 from svmfast._common import _rows
+from svmfast._common._lazy import cached_property
 from svmfast._common._samples import Samples
 from svmfast._common._threads import threads_for_pass
 from svmfast._common._types import Floats, Poll
@@ -62,7 +62,7 @@ class Tiling:
         scale = -self._scale / 2 if self._by_distances else self._scale
         self.formula = kernel, scale, self._by_distances, self.exact.terms  # in float64
 
-    @functools.cached_property
+    @cached_property
     def single(self) -> Operand | None:
         """Made on first use. None where float32 is of no use, or not good enough."""
         sources = self._sources

@@ -7,17 +7,21 @@ cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 
+from svmfast._common._memory cimport doubles, pointers_to
 from svmfast._common._soundness cimport are_finite
 from svmfast._common._team cimport share
+from svmfast._common._thresholds cimport list_threshold
 from svmfast._simd._leaves cimport (
-    DOTS, MAX_WIDTH, Formula, Leaves, Matrix, doubles, formula_of, leaves_for, padded,
+    DOTS, MAX_WIDTH, Formula, Leaves, Matrix, formula_of, leaves_for, padded,
 )
 
 import numpy as np
 from sklearn.utils import assert_all_finite
 
-cdef Py_ssize_t THREAD_SIZE = 20_000  # numbers that a thread must read to be worth waking
-cdef Py_ssize_t LEAST_LEAF = 24  # terms of a sum that repay a call and adding across the lanes
+cdef double THREAD_SIZE = 20_000  # numbers that a thread must read to be worth waking
+list_threshold("combine.THREAD_SIZE", &THREAD_SIZE)
+cdef double LEAST_LEAF = 24  # terms of a sum that repay a call and adding across the lanes
+list_threshold("combine.LEAST_LEAF", &LEAST_LEAF)
 cdef Py_ssize_t COLUMNS = 512  # of the vectors at a time, so that their sums stay in cache
 
 
@@ -166,8 +170,9 @@ cdef struct Source:  # what a RowByRow holds
 cdef struct Call:
     const Source* source
     Matrix samples
-    Py_ssize_t n_samples, scratch_size
-    double* scratch  # for each thread: a row of K, then room for a sparse sample as a dense one
+    Py_ssize_t n_samples
+    double** kernel_values  # for each thread
+    double** dense_rows  # for each thread, if the samples are sparse
     double* out
     int n_threads  # for each sample
     bint finite  # whether the samples are, if they are kernel values
@@ -215,8 +220,8 @@ cdef void sum_samples(void* context, Py_ssize_t first, Py_ssize_t end, int threa
     cdef const Source* source = call.source
     cdef const Matrix* samples = &call.samples
     cdef const double* values = <const double*>samples.values
-    cdef Row row = Row(source, NULL, 0, call.scratch + thread * call.scratch_size)
-    cdef double* dense = row.values + padded(source.n_vectors)
+    cdef Row row = Row(source, NULL, 0, call.kernel_values[thread])
+    cdef double* dense = call.dense_rows[thread]
     cdef Py_ssize_t i, e, start, stop
     for i in range(first, end):
         start, stop = samples.starts[i], samples.starts[i + 1]
@@ -294,18 +299,21 @@ cdef class RowByRow:
     def sums(self, samples, int n_threads):
         """Outputs x samples. Samples are stored like the vectors. Kernel values are dense, and
         are checked here, so that memory delivers them only once."""
-        cdef Py_ssize_t n = len(samples), size = padded(self.source.n_vectors) + MAX_WIDTH
+        cdef Py_ssize_t thread, n = len(samples)
         result = np.zeros((self.source.coef.n_outputs, n))
         cdef double[:, ::1] out = result
         cdef list owner = []
-        cdef Call call = Call(&self.source, matrix_of(samples), n, size, NULL, &out[0, 0], 1, True)
+        cdef Call call = Call(&self.source, matrix_of(samples), n, NULL, NULL, &out[0, 0], 1, True)
         if n * self.source.n_numbers < THREAD_SIZE * n_threads:
             n_threads = 1
         elif n < 2 * n_threads:
             n_threads, call.n_threads = 1, n_threads
-        if call.samples.columns:
-            call.scratch_size += call.samples.n_features
-        call.scratch = doubles(owner, n_threads * call.scratch_size)
+        call.kernel_values = <double**>pointers_to(owner, n_threads)
+        call.dense_rows = <double**>pointers_to(owner, n_threads)
+        for thread in range(n_threads):
+            call.kernel_values[thread] = doubles(owner, padded(self.source.n_vectors))
+            if call.samples.columns:
+                call.dense_rows[thread] = doubles(owner, call.samples.n_features)
         with nogil:
             share(sum_samples, &call, n, n_threads)
         if not call.finite:

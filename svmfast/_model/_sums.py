@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from sklearn.utils import assert_all_finite
 
 from svmfast._common import _rows
+from svmfast._common._lazy import cached_property
 from svmfast._common._samples import Samples, as_stored, renumbered, to_samples
 from svmfast._common._soundness import all_finite
 from svmfast._common._threads import let_signals_in, threads_for_pass
@@ -93,11 +94,11 @@ class GivenSum:
         self._model, self._support, self._width = model, model.support, width
         self._rows = RowByRow(model.support, None, model.coef, model.n_support)
 
-    @functools.cached_property
+    @cached_property
     def _mixture(self) -> Mixture:
         return Mixture(self._model.coef, self._model.n_support)
 
-    @functools.cached_property
+    @cached_property
     def _sparse(self) -> Projection:  # as a data file of LIBSVM's is
         coef = self._model.by_output()
         parts = coef.data, self._support[coef.indices], coef.indptr
@@ -129,22 +130,22 @@ class KernelSum:
         self._coef = model.coef if weighed else None
         self._cost = len(vectors) * (row_length(vectors) + _ENTRY_COST + weighed * len(model.coef))
 
-    @functools.cached_property
+    @cached_property
     def _tiling(self) -> Tiling:
         return Tiling(self._model.kernel, self._vectors, self._n_threads)
 
-    @functools.cached_property
+    @cached_property
     def _row_by_row(self) -> RowByRow | None:
         formula = None if self._model.kernel.kind.linear else self._tiling.formula
         if formula and formula[2] and self._vectors.columns is not None:
             return None  # only tiles take differences of sparse rows
         return RowByRow(self._vectors, formula, self._coef, self._model.n_support)
 
-    @functools.cached_property
+    @cached_property
     def _mixture(self) -> Mixture:
         return Mixture(self._model.coef, self._model.n_support)
 
-    @functools.cached_property
+    @cached_property
     def _output_error(self) -> Floats | None:
         """Each output's share of the bound on float32's error, if float32 can hold the model."""
         single, sizes = self._tiling.single, np.abs(self._model.coef)
@@ -243,7 +244,7 @@ class LinearSum:
             if vectors.columns is not None:  # a sparse sample meets a column of w at a time
                 self._size = _ROW_BY_ROW_FACTOR * n_outputs * length
 
-    @functools.cached_property
+    @cached_property
     def _through_w(self) -> Way:
         w = self._model.weights(self._vectors, self._n_threads)
         if isinstance(w, np.ndarray):

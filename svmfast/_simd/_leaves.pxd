@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t
 
+from svmfast._common._memory cimport Doubles, Ints, Longs, allocate, doubles, ints  # no-cython-lint
 from svmfast._simd._linear cimport LinearLeaves
 
 
@@ -67,23 +68,6 @@ cdef int32_t[MAX_WIDTH] in_order  # the picks with which `weigh` takes every row
 
 cdef const Leaves* leaves_for(bint single) noexcept nogil
 cdef Formula formula_of(kernel, double scale, bint by_distances) except *
-
-# Append a zeroed buffer to `owner`, and return an address in it on a cache line. The pages of a
-# large one are touched only as needed.
-cdef void* allocate(list owner, Py_ssize_t n_bytes) except NULL
-
-# Arrays from `allocate`. A memoryview takes microseconds to make, which a small fit would feel.
-ctypedef int32_t* Ints
-ctypedef int64_t* Longs
-ctypedef double* Doubles
-
-
-cdef inline Ints ints(list owner, Py_ssize_t n) except NULL:
-    return <Ints>allocate(owner, n * sizeof(int32_t))
-
-
-cdef inline Doubles doubles(list owner, Py_ssize_t n) except NULL:
-    return <Doubles>allocate(owner, n * sizeof(double))
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:

@@ -1,16 +1,10 @@
-"""The choice of instruction set for the C leaves, and aligned memory for them."""
-
-import numpy as np
+"""The choice of instruction set for the C leaves."""
 
 
 cdef extern from "simd.h" nogil:
     int svmfast_best_level()
     const Leaves* svmfast_leaves(int level, int single)
 
-
-cdef enum:
-    CACHE_LINE = 64
-    SMALL_BUFFER = 1 << 16  # quicker to clear than to have NumPy make
 
 cdef int level = svmfast_best_level()
 in_order[:] = range(MAX_WIDTH)
@@ -51,16 +45,3 @@ cdef Formula formula_of(kernel, double scale, bint by_distances) except *:
         raise ValueError(f"Unknown kernel {kernel.name!r}: the tiles have no such formula.")
     return Formula(number, kernel.degree, scale, kernel.coef0,
                    SUMS[kind.distance if by_distances else kind.product])
-
-
-cdef void* allocate(list owner, Py_ssize_t n_bytes) except NULL:
-    cdef unsigned char[::1] view
-    cdef char* first
-    if n_bytes < SMALL_BUFFER:
-        owner.append(bytearray(n_bytes + CACHE_LINE))
-        first = <bytearray>owner[len(owner) - 1]
-    else:
-        view = np.zeros(n_bytes + CACHE_LINE, np.uint8)
-        owner.append(view.base)
-        first = <char*>&view[0]
-    return first + (-<size_t>first) % CACHE_LINE

@@ -6,8 +6,8 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
+from svmfast._common._memory cimport Doubles, Ints, Longs
 from svmfast._gram._entries cimport Entries
-from svmfast._simd._leaves cimport Doubles, Ints, Longs
 
 
 @cython.final
@@ -43,7 +43,6 @@ cdef class ActiveSet:
     # For `catch_up`: the variables that have changed, each one's mark, and what it was.
     cdef Ints changed, is_changed
     cdef Doubles was
-    cdef Ints doubtful  # for `certify`: the variables whose scores it recomputes
     # Arguments of one product.
     cdef Ints targets, sources
     cdef Doubles weights, sums
@@ -63,7 +62,6 @@ cdef class ActiveSet:
     # `likely_move` guesses how far w has moved since the last call. If it is finite, scores that
     # are far from mattering may stay as they are, with a larger error.
     cdef int restore(self, Entries kernel, Entries exact, double likely_move) except -1 nogil
-    cdef double certify(self, Entries exact, double tol) except? -1 nogil
 
     cdef bint looks_shrinkable(self) noexcept nogil
     cdef bint park(self, const Py_ssize_t* group_end, Entries kernel) noexcept nogil

@@ -1,11 +1,10 @@
-"""Scores of a problem's variables: shrinking, restoring and the float64 certificate.
+"""Scores of a problem's variables: shrinking and restoring.
 
 Shrinking parks the variables that cannot be part of a violating pair, and their scores go
 stale. A log keeps each coefficient as it was at each parking. To restore a parked score
 then takes only the net change of the coefficients that have moved since.
 
-Each score carries a bound on its rounding error. The certificate recomputes in float64
-every score that, within this bound, could be an extreme. The gap is then exact.
+Each score carries a bound on its rounding error, for the certificate.
 """
 
 cimport cython
@@ -13,8 +12,9 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t
 
+from svmfast._common._memory cimport Longs, allocate, doubles, ints
 from svmfast._gram._entries cimport Entries
-from svmfast._simd._leaves cimport MAX_WIDTH, Longs, allocate, doubles, ints, leaves_for
+from svmfast._simd._leaves cimport MAX_WIDTH, leaves_for
 
 
 cdef enum:
@@ -24,10 +24,6 @@ cdef enum:
     SHRINK_PROBES = 256  # enough to tell that share to within a sixth of itself
     MAX_PARKINGS = 170  # (7/8)^170 * 2^31 < 1
 
-# A score counts as exact if its bound is within this factor of a recomputed score's, and
-# either negligible beside `tol` or about as small as recomputing would make it.
-cdef double EXACT_FACTOR = 1e3
-cdef double NEGLIGIBLE = 1e-3
 # A parked score stays stale only if it is this many times its possible move from violating, since
 # its error lasts, and once in doubt it must be recomputed from all the support vectors.
 cdef double CLEARANCE = 8
@@ -45,7 +41,7 @@ cdef class ActiveSet:
         self.rows, self.position, self.variable = ints(m, room), ints(m, room), ints(m, room)
         self.row, self.survivors, self.leavers = ints(m, room), ints(m, room), ints(m, room)
         self.parked, self.moved_in, self.changed = ints(m, room), ints(m, room), ints(m, room)
-        self.is_changed, self.doubtful = ints(m, room), ints(m, room)
+        self.is_changed = ints(m, room)
         self.targets, self.sources = ints(m, room), ints(m, room)
         self.linear, self.low, self.high = doubles(m, room), doubles(m, room), doubles(m, room)
         self.coef, self.error, self.score = doubles(m, room), doubles(m, room), doubles(m, room)
@@ -289,32 +285,3 @@ cdef class ActiveSet:
                     self.parked_score[i], self.parked_score[at])
                 at += 1
         return at - first
-
-    cdef double certify(self, Entries exact, double tol) except? -1 nogil:
-        """The true gap, after `restore`. The free variables' scores become exact too."""
-        cdef Py_ssize_t v, i, group, count, n_sources = 0
-        cdef double gap, fresh, error, drift = 0
-        for v in range(self.n):
-            if self.coef[v] != 0:
-                self.sources[n_sources], self.weights[n_sources] = self.rows[v], -self.coef[v]
-                n_sources += 1
-                drift += fabs(self.coef[v]) * exact.roundoff[self.rows[v]]
-        while True:  # recomputed extremes can retreat, and bring more scores within reach
-            gap, count = self.measure(), 0
-            for v in range(self.n):
-                group, error = v >= self.split, self.error[v]
-                if not ((self.score[v] + self.rise[v] + error >= self.top[group])
-                        | (self.score[v] + self.fall[v] - error <= self.bottom[group])
-                        | (self.rise[v] == self.fall[v])):
-                    continue
-                fresh = drift * exact.roundoff[self.rows[v]]
-                if error > min(EXACT_FACTOR * fresh, max(2 * fresh, NEGLIGIBLE * tol)):
-                    self.doubtful[count], self.targets[count] = <int32_t>v, self.rows[v]
-                    self.sums[count], self.error[v] = self.linear[v], fresh
-                    count += 1
-            if count == 0:
-                return gap
-            exact.add(self.targets, count, self.sources, n_sources, self.weights, self.sums,
-                      NULL, NULL)
-            for i in range(count):
-                self.score[self.doubtful[i]] = self.sums[i]

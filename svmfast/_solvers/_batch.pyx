@@ -10,7 +10,8 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 
-from svmfast._simd._leaves cimport Doubles, doubles
+from svmfast._common._memory cimport Doubles, doubles
+from svmfast._common._thresholds cimport list_threshold
 from svmfast._smo cimport Solver
 from svmfast._solvers._active_set cimport ActiveSet
 from svmfast._solvers._platt cimport fit_sigmoid
@@ -18,6 +19,7 @@ from svmfast._solvers._platt cimport fit_sigmoid
 import numpy as np
 
 cdef double FIRST_ATTEMPT = 5e8  # milliseconds of work, beside which the driver's Python is nothing
+list_threshold("batch.FIRST_ATTEMPT", &FIRST_ATTEMPT)
 cdef double PROBLEM_COST = 1e5  # the work of the smallest problem
 # A margin is never taken as less than this share of tol, so that coefficients stay finite.
 cdef double LEAST_MARGIN = 1e-6
@@ -74,7 +76,7 @@ cdef class Batch:
     cdef const double[:, ::1] fold_high, fold_counts
     cdef double share, tol, intercept, scale
     cdef bint rescaled
-    cdef double[:, ::1] coef, sigmoids
+    cdef double[:, ::1] coef, sigmoids, errors
     cdef double[::1] intercepts, scales, gaps
     cdef Doubles guess, values, counts
     cdef list memory
@@ -93,7 +95,7 @@ cdef class Batch:
         self.rows, self.linear, self.low, self.high, self.starts, self.active.epsilon = problems[:6]
         self.share, self.rescaled = problems.share, problems.rescaled
         (self.coef, self.intercepts, self.scales, self.gaps, self.steps, self.outcomes,
-         self.sigmoids) = solutions[:7]
+         self.sigmoids, self.errors) = solutions[:8]
         self.memory = []
         if problems.above is not None:
             self.above = Batch.__new__(Batch)
@@ -177,7 +179,21 @@ cdef class Batch:
         self.gaps[index], self.steps[index] = self.solver.gap, self.solver.n_steps
         for v in range(self.active.n):
             self.packed(v)[0] = self.active.coef[v]
+        self.count_errors(index)
         return self.calibrate(index) if self.sigmoids.shape[0] else 0
+
+    cdef void count_errors(self, Py_ssize_t index) noexcept nogil:
+        cdef double bound, residual, value, wrong = 0, absolute = 0
+        cdef Py_ssize_t v
+        for v in range(self.active.n):
+            bound = max(self.active.high[v], -self.active.low[v])
+            residual = self.active.score[v] - self.intercept
+            value = self.active.linear[v] - residual
+            absolute += bound * fabs(residual)
+            if value <= 0 if v < self.n_first else value >= 0:
+                wrong += bound
+        self.errors[index, 0] = wrong
+        self.errors[index, 1] = absolute
 
     cdef inline double* packed(self, Py_ssize_t v) noexcept nogil:
         cdef bint second = v >= self.n_first

@@ -3,14 +3,15 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
+from svmfast._common._memory cimport Doubles, Workspace
 from svmfast._solvers._active_set cimport ActiveSet
 from svmfast._gram._entries cimport Entries
 from svmfast._gram._held cimport HeldPair
-from svmfast._simd._leaves cimport Doubles, Leaves
+from svmfast._simd._leaves cimport Leaves
 
 
 cdef enum:
-    MAX_BYTES = 1 << 25  # of `reserve`, but for the rows' padding
+    MAX_BYTES = 1 << 25  # of the workspace, but for the rows' padding
 
 
 @cython.final
@@ -29,12 +30,9 @@ cdef class Block:
     cdef void* diagonal
     cdef void* rise[2]
     cdef void* fall[2]
-    cdef char* entries
-    cdef Py_ssize_t n_bytes
-    cdef list memory, entry_memory
+    cdef Workspace workspace  # holds the entries, and serves a Newton step between blocks
+    cdef list memory
 
-    # Memory for entries, which a Newton step uses between blocks.
-    cdef char* reserve(self, Py_ssize_t n_bytes) except NULL nogil
     cdef int lay_out(self, Py_ssize_t size, bint single) except -1 nogil
     # In place of `lay_out`: take all of a held pair, and ask for its rows as the steps need them.
     cdef void borrow(self, HeldPair pair) noexcept nogil

@@ -14,11 +14,12 @@ from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
+from svmfast._common._memory cimport Workspace, allocate, doubles, pointers_to
 from svmfast._solvers._active_set cimport ActiveSet, fall_of, rise_of
 from svmfast._common._team cimport share
 from svmfast._gram._entries cimport Entries
 from svmfast._gram._held cimport HeldPair
-from svmfast._simd._leaves cimport allocate, doubles, item_size, leaves_for, padded, read, write
+from svmfast._simd._leaves cimport item_size, leaves_for, padded, read, write
 
 
 cdef enum:
@@ -87,28 +88,23 @@ cdef class Block:
     def __init__(self, Py_ssize_t capacity):
         cdef Py_ssize_t line = padded(capacity) * sizeof(double)
         self.memory = []
-        cdef char* lines = <char*>allocate(self.memory, 7 * line)
-        self.score, self.diagonal, self.rows = lines, lines + line, <void**>(lines + 2 * line)
-        self.rise[0], self.rise[1] = lines + 3 * line, lines + 4 * line
-        self.fall[0], self.fall[1] = lines + 5 * line, lines + 6 * line
+        self.workspace = Workspace()
+        self.score = allocate(self.memory, line)
+        self.diagonal = allocate(self.memory, line)
+        self.rows = pointers_to(self.memory, capacity)
+        for group in range(2):
+            self.rise[group] = allocate(self.memory, line)
+            self.fall[group] = allocate(self.memory, line)
         self.coef = doubles(self.memory, capacity)
         self.low, self.high = doubles(self.memory, capacity), doubles(self.memory, capacity)
 
-    cdef char* reserve(self, Py_ssize_t n_bytes) except NULL nogil:
-        if n_bytes >= self.n_bytes:
-            with gil:
-                self.n_bytes, self.entry_memory = 0, []
-                n_bytes = max(min(2 * n_bytes, MAX_BYTES), n_bytes) + 1
-                self.entries, self.n_bytes = <char*>allocate(self.entry_memory, n_bytes), n_bytes
-        return self.entries
-
     cdef int lay_out(self, Py_ssize_t size, bint single) except -1 nogil:
         cdef Py_ssize_t i, item = item_size(single), stride = padded(size) * item + ROW_STAGGER
-        self.reserve(size * stride)
+        self.workspace.reserve(size * stride, MAX_BYTES)
         self.size, self.single, self.leaves, self.borrowed = size, single, leaves_for(single), False
         self.step_cost = SCAN_COST * (size * item // sizeof(float) + STEP_LATENCY)
         for i in range(size):
-            self.rows[i] = self.entries + i * stride
+            self.rows[i] = self.workspace.take(stride)
             memset(<char*>self.rows[i] + size * item, 0, (padded(size) - size) * item)
         return 0
 

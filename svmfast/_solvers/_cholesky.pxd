@@ -18,9 +18,11 @@ cdef struct Factor:
     char* band  # `width` rows of K, on their way into U
     Py_ssize_t level  # the row of squares that the threads work on
 
-# The sizes. The caller then points `panels` at `factor_bytes` of memory.
+# The sizes. The caller then points `band` at `band_bytes`, and `panels` at the rest of
+# `factor_bytes`.
 cdef Factor plan_factor(Py_ssize_t n, bint single) noexcept nogil
 cdef Py_ssize_t factor_bytes(const Factor* factor) noexcept nogil
+cdef Py_ssize_t band_bytes(const Factor* factor) noexcept nogil
 # A row whose pivot is not positive is left out: every solution is 0 there.
 cdef int factorise(Factor* factor, Entries kernel, const int32_t* rows,
                    const double* damping) except -1 nogil

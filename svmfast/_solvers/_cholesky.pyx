@@ -23,6 +23,10 @@ cdef Py_ssize_t factor_bytes(const Factor* factor) noexcept nogil:
     return factor.n_panels * (factor.n_panels + 3) // 2 * factor.square
 
 
+cdef Py_ssize_t band_bytes(const Factor* factor) noexcept nogil:
+    return factor.n_panels * factor.square
+
+
 cdef inline char* square_at(const Factor* f, Py_ssize_t level, Py_ssize_t panel) noexcept nogil:
     return f.panels + (panel * (panel + 1) // 2 + level) * f.square
 
@@ -53,7 +57,6 @@ cdef int factorise(Factor* f, Entries kernel, const int32_t* rows,
     cdef void* band_rows[MAX_WIDTH]
     cdef Py_ssize_t j, level, top, left, count, item = item_size(f.single)
     cdef double square_work = f.square * f.width / sizeof(float)
-    f.band = square_at(f, 0, f.n_panels)
     for level in range(f.n_panels):
         f.level, top, count = level, level * f.width, f.n_panels - level
         left = f.n - top

@@ -13,6 +13,7 @@ from svmfast._common._types import Floats, Poll, Table
 from svmfast._gram._low_rank import exact_factor
 from svmfast._smo import Solver
 from svmfast._solvers import _interior
+from svmfast._solvers._batch import feasible
 from svmfast._solvers._problem import Outcome, Problem, Settings
 from svmfast._solvers._shared_kernel import SharedKernel
 from svmfast._solvers._watch import HardMargin, StallWatch
@@ -59,6 +60,8 @@ class Driver:
                 if hard is not None:
                     hard.check(solver.coef, solver.scores)
                 n_failures += 1
+                if not solver.is_feasible and n_failures < _MAX_CERTIFICATES:
+                    solver.restart(feasible(problem, solver.coef))
                 if solver.gap <= solver.target() or n_failures == _MAX_CERTIFICATES:
                     return Outcome.IMPRECISE
                 if solver.n_steps == self._settings.max_iter:

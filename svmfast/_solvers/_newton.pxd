@@ -3,9 +3,9 @@
 cimport cython
 from libc.stdint cimport int32_t
 
+from svmfast._common._memory cimport Workspace
 from svmfast._gram._entries cimport Entries
 from svmfast._solvers._active_set cimport ActiveSet
-from svmfast._solvers._block cimport Block
 from svmfast._solvers._cholesky cimport Factor
 
 
@@ -46,12 +46,12 @@ cdef class Newton:
     cdef double* weights
     cdef void** pin_rows
 
-    # Uses the memory of `block`. Returns whether it has found a point.
+    # The result lasts until `workspace` is used again. Returns whether it has found a point.
     cdef bint solve(self, ActiveSet active, Py_ssize_t n_free, Entries kernel,
-                    Block block) except -1 nogil
+                    Workspace workspace) except -1 nogil
     cdef void note_step(self, bint gained) noexcept nogil
 
-    cdef int lay_out(self, Py_ssize_t n, bint single, Block block) except -1 nogil
+    cdef int lay_out(self, Py_ssize_t n, bint single, Workspace workspace) except -1 nogil
     cdef void load(self, ActiveSet active, Entries kernel) noexcept nogil
     cdef char* open_panel(self, Py_ssize_t first_member) noexcept nogil
     cdef bint add_suspects(self) noexcept nogil

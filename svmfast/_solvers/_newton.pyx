@@ -18,13 +18,15 @@ from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
+from svmfast._common._memory cimport Workspace
 from svmfast._common._team cimport share
+from svmfast._common._thresholds cimport list_threshold
 from svmfast._gram._entries cimport Entries
 from svmfast._simd._leaves cimport MAX_WIDTH, in_order, leaves_for, padded, read, write
 from svmfast._solvers._active_set cimport ActiveSet
-from svmfast._solvers._block cimport MAX_BYTES, Block
+from svmfast._solvers._block cimport MAX_BYTES
 from svmfast._solvers._cholesky cimport (
-    Factor, factor_bytes, factorise, plan_factor, solve_back, solve_forward,
+    Factor, band_bytes, factor_bytes, factorise, plan_factor, solve_back, solve_forward,
 )
 
 
@@ -34,6 +36,8 @@ cdef enum:
     VECTOR_BYTES = 128  # more than all the vectors below take, for one member and one slot
     ROW_STAGGER = 8  # as in _block
 
+cdef double MAX_STEP_BYTES = MAX_BYTES
+list_threshold("newton.MAX_STEP_BYTES", &MAX_STEP_BYTES)
 # The diagonal, in units of the bound on an entry's rounding.
 cdef double SINGLE_DAMPING = 1
 cdef double EXACT_DAMPING = 30
@@ -52,7 +56,7 @@ cdef double SLOT_COST = 64
 
 cdef Py_ssize_t slot_limit(const Factor* f) noexcept nogil:
     """The most slots that fit beside the factor."""
-    cdef double room = MAX_BYTES - factor_bytes(f) - VECTOR_BYTES * (padded(f.n) + SPARE_SLOTS)
+    cdef double room = MAX_STEP_BYTES - factor_bytes(f) - VECTOR_BYTES * (padded(f.n) + SPARE_SLOTS)
     cdef double half = (f.depth * f.line / f.width / sizeof(double) + ROW_STAGGER + 1) / 2.0
     cdef double most = sqrt(half * half + max(room, 0) / sizeof(double)) - half
     return min(<Py_ssize_t>most, padded(f.n) + SPARE_SLOTS) // MAX_WIDTH * MAX_WIDTH
@@ -108,10 +112,10 @@ cdef void couple_panels(void* newton, Py_ssize_t first, Py_ssize_t end, int _) n
 @cython.final
 cdef class Newton:
     cdef bint solve(self, ActiveSet active, Py_ssize_t n_free, Entries kernel,
-                    Block block) except -1 nogil:
+                    Workspace workspace) except -1 nogil:
         cdef Py_ssize_t i, group, first_slot
         cdef Factor* f = &self.factor
-        self.lay_out(n_free, kernel.single, block)
+        self.lay_out(n_free, kernel.single, workspace)
         self.load(active, kernel)
         factorise(f, kernel, self.rows, self.move)
         self.work, self.n_slots, self.n_pins = factor_work(f, kernel), 0, 0
@@ -135,27 +139,38 @@ cdef class Newton:
     cdef void note_step(self, bint gained) noexcept nogil:
         self.caution = max(self.caution * (AFTER_GAIN if gained else AFTER_LOSS), 1)
 
-    cdef int lay_out(self, Py_ssize_t n, bint single, Block block) except -1 nogil:
+    cdef int lay_out(self, Py_ssize_t n, bint single, Workspace workspace) except -1 nogil:
         cdef Factor* f = &self.factor
         self.size, f[0] = n, plan_factor(n, single)
         self.max_slots = slot_limit(f)
         cdef Py_ssize_t room = padded(n) + SPARE_SLOTS
         cdef Py_ssize_t panel_bytes = self.max_slots // f.width * f.depth * f.line
-        cdef double* numbers = <double*>block.reserve(
-            room * VECTOR_BYTES + factor_bytes(f) + panel_bytes
-            + self.max_slots * (self.max_slots + ROW_STAGGER) * sizeof(double))
-        self.slope, self.coef, self.start = numbers, numbers + room, numbers + 2 * room
-        self.low, self.high, self.move = numbers + 3 * room, numbers + 4 * room, numbers + 5 * room
-        self.now, self.aim, self.force = numbers + 6 * room, numbers + 7 * room, numbers + 8 * room
-        self.pull, self.weights = numbers + 9 * room, numbers + 10 * room
-        self.pin_rows = <void**>(numbers + 11 * room)
-        cdef int32_t* places = <int32_t*>(numbers + 12 * room)
-        self.members, self.rows, self.slot_of = places, places + room, places + 2 * room
-        self.member_at, self.pinned = places + 3 * room, places + 4 * room
-        self.first_square = places + 5 * room
-        f.panels = <char*>numbers + room * VECTOR_BYTES
-        self.panels = f.panels + factor_bytes(f)
-        self.coupling = <double*>(self.panels + panel_bytes)
+        cdef Py_ssize_t coupling_bytes = self.max_slots * (self.max_slots + ROW_STAGGER) * (
+            sizeof(double))
+        workspace.reserve(room * VECTOR_BYTES + factor_bytes(f) + panel_bytes + coupling_bytes,
+                          MAX_BYTES)
+        self.slope = <double*>workspace.take(room * sizeof(double))
+        self.coef = <double*>workspace.take(room * sizeof(double))
+        self.start = <double*>workspace.take(room * sizeof(double))
+        self.low = <double*>workspace.take(room * sizeof(double))
+        self.high = <double*>workspace.take(room * sizeof(double))
+        self.move = <double*>workspace.take(room * sizeof(double))
+        self.now = <double*>workspace.take(room * sizeof(double))
+        self.aim = <double*>workspace.take(room * sizeof(double))
+        self.force = <double*>workspace.take(room * sizeof(double))
+        self.pull = <double*>workspace.take(room * sizeof(double))
+        self.weights = <double*>workspace.take(room * sizeof(double))
+        self.pin_rows = <void**>workspace.take(room * sizeof(void*))
+        self.members = <int32_t*>workspace.take(room * sizeof(int32_t))
+        self.rows = <int32_t*>workspace.take(room * sizeof(int32_t))
+        self.slot_of = <int32_t*>workspace.take(room * sizeof(int32_t))
+        self.member_at = <int32_t*>workspace.take(room * sizeof(int32_t))
+        self.pinned = <int32_t*>workspace.take(room * sizeof(int32_t))
+        self.first_square = <int32_t*>workspace.take(room * sizeof(int32_t))
+        f.band = <char*>workspace.take(band_bytes(f))
+        f.panels = <char*>workspace.take(factor_bytes(f) - band_bytes(f))
+        self.panels = <char*>workspace.take(panel_bytes)
+        self.coupling = <double*>workspace.take(coupling_bytes)
         return 0
 
     cdef void load(self, ActiveSet active, Entries kernel) noexcept nogil:

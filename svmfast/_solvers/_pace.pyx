@@ -2,13 +2,17 @@
 
 cimport cython
 
+from svmfast._common._thresholds cimport list_threshold
 from svmfast._gram._entries cimport Entries
 from svmfast._solvers._newton cimport pin_work, step_work
 
 cdef double FIRST_PATIENCE = 1  # in prices of a Newton step, so that a useless one doubles the work
+list_threshold("pace.FIRST_PATIENCE", &FIRST_PATIENCE)
 cdef double LEAST_PATIENCE = 0.5  # SMO must have time to free the next variables
+list_threshold("pace.LEAST_PATIENCE", &LEAST_PATIENCE)
 # SMO is not crawling while it changes the free set: each change is worth this many pins.
 cdef double PINS_PER_CHANGE = 2
+list_threshold("pace.PINS_PER_CHANGE", &PINS_PER_CHANGE)
 # A Newton step has paid if it gained at this share of SMO's rate. It takes the part of the
 # objective that SMO would be slowest at.
 cdef double GOOD_RATE = 0.2

@@ -106,6 +106,8 @@ class Solutions(NamedTuple):
     n_steps: Indices
     outcome: Indices
     sigmoids: Floats  # A and B for each problem, if there are folds
+    # On the training rows, each times its bound: the wrong signs, and the absolute residuals.
+    errors: Floats
     above: "Solutions | None" = None
 
 
@@ -114,4 +116,7 @@ def unsolved(problems: Problems, coef: Floats) -> Solutions:
     sigmoids = np.empty((0 if problems.folds is None else n, 2))
     steps, outcome = np.zeros((2, n), np.int64)
     above = problems.above and unsolved(problems.above, np.zeros_like(coef))
-    return Solutions(coef, np.empty(n), np.ones(n), np.zeros(n), steps, outcome, sigmoids, above)
+    errors = np.zeros((n, 2))
+    return Solutions(
+        coef, np.empty(n), np.ones(n), np.zeros(n), steps, outcome, sigmoids, errors, above
+    )

@@ -1,11 +1,11 @@
 """The kernel matrix of a fit, made ready once for all its problems and threads."""
 
 import abc
-import functools
 from typing import Any
 
 import numpy as np
 
+from svmfast._common._lazy import cached_property
 from svmfast._common._samples import Samples
 from svmfast._common._types import Floats, Indices, Poll
 from svmfast._gram._called import CalledBlocks
@@ -27,7 +27,7 @@ class SharedKernel(abc.ABC):
     along_centre: Floats  # see TiledKernel
     centre_square = 0.0
 
-    @functools.cached_property
+    @cached_property
     def first_copy(self) -> Indices | None:
         """Each row's first equal, if any rows are known to be equal."""
         return None
@@ -58,7 +58,7 @@ class TiledKernel(SharedKernel):
         if kernel.kind.gaussian and len(samples) >= _LEAST_NEAR_ROWS:
             self._maker = Neighbours(self.tiling, samples, samples)
 
-    @functools.cached_property
+    @cached_property
     def first_copy(self) -> Indices | None:
         return find_copies(self.samples, self._n_threads)
 

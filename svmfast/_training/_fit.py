@@ -23,6 +23,9 @@ class Report(NamedTuple):
     outcome: Outcome = Outcome.CONVERGED  # the worst
     tol_factor: float = 1.0  # the solves aimed at this share of tol
     nu: float | None = None  # the one that nu-SVC was solved at
+    # Each training row's bound times its absolute error, in all. For a classifier, times the
+    # number of its pairs that it loses, which is at least 1 where its label is wrong.
+    training_error: float = np.inf
 
 
 def fit_model(
@@ -67,4 +70,7 @@ def model_from(
         sigmoids=solved.sigmoids if len(solved.sigmoids) else None,
     )
     outcome = Outcome(solved.outcome.max())
-    return model, Report(solved.gap, solved.n_steps, solved.scale, outcome, problems.tol_factor)
+    wrong_signs, residuals = solved.errors.sum(axis=0)
+    error = wrong_signs if targets.n_classes else residuals / problems.n_sides
+    factor = problems.tol_factor
+    return model, Report(solved.gap, solved.n_steps, solved.scale, outcome, factor, None, error)

@@ -57,6 +57,7 @@ def with_margin(trainer: Trainer, problems: Problems, first: Solutions) -> tuple
     stands = ~moved & (weights > 0) & (pair_nu > 0)
     solved.intercept[stands] = c_svc.intercept[stands]
     solved.scale[stands] = margin
+    solved.errors[stands] = c_svc.errors[stands]
     if len(solved.sigmoids):
         solved.sigmoids[stands] = c_svc.sigmoids[stands] * [margin, 1]
     n_steps = first.n_steps + finer.n_steps + c_svc.n_steps + solved.n_steps

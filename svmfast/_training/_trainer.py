@@ -121,7 +121,7 @@ class Trainer:
                 check_stop()
                 progress.show(watched.gap, foreseen=starter.share(watched) if starter else None)
 
-            starter = self._starter(job, capacity, check_stop)
+            starter = None if sides else self._starter(job, capacity, check_stop)
             exact = self.kernel.exact(n_threads, poll)
             if sides is None:
                 solver = Solver(exact, self.kernel.single(n_threads, poll), capacity, settings)

@@ -60,10 +60,13 @@ def test_worked_examples():
 
 
 @pytest.mark.parametrize("kernel", ["laplacian", "chi2"])
-def test_the_default_gamma_has_no_unit_and_is_sklearns_on_the_usual_input(kernel):
-    X = data("chi2")[0][2:]
-    X = X / X.sum(axis=1, keepdims=True) if kernel == "chi2" else (X - X.mean(0)) / X.std(0)
-    assert_allclose(gram(1000 * X, kernel=kernel), pairwise_kernels(X, metric=kernel), atol=1e-13)
+@both_storages
+def test_the_default_gamma_is_one_over_the_distance_from_the_mean_row(kernel, density):
+    X = data(kernel, 60, density)[0]
+    from_mean = -np.log(pairwise_kernels(X, X.mean(axis=0, keepdims=True), kernel, gamma=1e-3))
+    expected = pairwise_kernels(X, metric=kernel, gamma=1e-3 / from_mean.mean())
+    for table in X, 1000 * X, sp.csr_array(X):
+        assert_allclose(gram(table, kernel=kernel), expected, atol=1e-12)
 
 
 @every_kernel

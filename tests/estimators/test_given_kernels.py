@@ -177,7 +177,7 @@ def test_a_callable_gives_the_model_of_its_whole_matrix(name, cache_size):
 
     model = SVC(kernel=kernel, cache_size=cache_size, tol=1e-9).fit(data, Y)
     expected = SVC(kernel="precomputed", tol=1e-9).fit(whole(data), Y)
-    for rows in data, form(NEW):
+    for rows in form(X.copy()), form(NEW):  # the model has its own copy, so never the same object
         values = model.decision_function(rows)
         assert_allclose(values, expected.decision_function(whole(rows)), atol=1e-6)
         assert kernel.shapes[-1][1] == (len(model.support_) if name in TAKE_PARTS else 200)

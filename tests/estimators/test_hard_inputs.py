@@ -98,7 +98,7 @@ def test_a_tiny_tol_is_met_or_warned_of(cls, n_rows):
     assert kkt_gaps(model, X, y) < 1e-10
 
 
-@pytest.mark.filterwarnings("ignore:NuSVC found a zero margin")
+@pytest.mark.filterwarnings("ignore:At nu=.* the classes overlap")
 @every_estimator
 @both_sizes
 def test_badly_scaled_linear(cls, n_rows):
@@ -189,7 +189,7 @@ def test_degenerate(cls, n_rows, kernel, spread):
     X, t = recipe(n_rows // 2)
     X, t = 1 + spread * np.vstack([X, X]), np.concatenate([t, -t])
     if cls is NuSVC:
-        with pytest.warns(ConvergenceWarning, match="zero margin"):
+        with pytest.warns(UserWarning, match="smallest nu that has one"):
             model, y = fit(cls, X, t, kernel=kernel)
     else:
         model, y = fit(cls, X, t, kernel=kernel)
@@ -198,7 +198,7 @@ def test_degenerate(cls, n_rows, kernel, spread):
 
 @every_estimator
 @both_sizes
-@pytest.mark.filterwarnings("ignore:NuSVC found a zero margin")
+@pytest.mark.filterwarnings("ignore:At nu=.* the classes overlap")
 def test_indefinite_kernel(cls, n_rows):
     X, t = recipe(n_rows)
     cost = {"C": 10} if "C" in cls().get_params() else {}
@@ -269,13 +269,6 @@ def test_dropped_class(cls, n_rows, dropped):
 def test_a_zero_class_weight_drops_the_class():
     X, t = recipe()
     assert 1 not in SVC(class_weight={1: 0}).fit(X, target_for(SVC(), t, 3)).predict(X)
-
-
-def test_nu_svc_says_that_it_ignores_class_weight():
-    X, t = recipe()
-    with pytest.warns(UserWarning, match="class_weight has no effect"):
-        model, _ = fit(NuSVC, X, t, class_weight={0: 5})
-    assert_same_bits(model, fit(NuSVC, X, t)[0])
 
 
 def test_an_infeasible_nu_is_refused_before_any_kernel_work():

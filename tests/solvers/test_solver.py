@@ -160,7 +160,7 @@ def test_the_intercept_is_the_midpoint_without_free_vectors():
     assert_allclose(model.intercept_, [((-1 - 0) + (1 - 0.63)) / 2])
 
 
-@pytest.mark.filterwarnings("ignore:NuSVC found a zero margin")
+@pytest.mark.filterwarnings("ignore:At nu=.* the classes overlap")
 @settings(max_examples=150, deadline=None, derandomize=True, database=None)
 @given(
     cls=st.sampled_from(ESTIMATORS),

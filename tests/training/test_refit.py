@@ -72,7 +72,7 @@ def test_a_large_refit_does_not_pass_over_all_support_vectors():
     assert not hasattr(model.set_params(warm_start=False).fit(X[:99], t[:99] > 0), "_memory")
 
 
-@pytest.mark.filterwarnings("ignore:NuSVC found a zero margin")  # which such noisy labels have
+@pytest.mark.filterwarnings("ignore:At nu=.* the classes overlap")  # which such noisy labels have
 @settings(
     max_examples=12,
     deadline=None,
@@ -130,4 +130,4 @@ def test_digests_tell_rows_apart_by_their_numbers_alone():
 
 def test_each_copy_gets_a_place_of_its_own():
     keys, sought = np.array([7, 5, 7, 9, 7]), np.array([7, 7, 8, 7, 7, 5])
-    assert _match(keys, sought, np.array([1, 2, 3, 9, 3, 0])).tolist() == [0, 2, -1, 4, -1, 1]
+    assert _match(keys, sought, np.array([1, 2, 3, 4, 3, 0])).tolist() == [0, 2, -1, 4, -1, 1]
