@@ -154,7 +154,7 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         y, weights = setup.targets[:2]
         if y is None or beats_constant(self, report.training_error, y, weights):
             return None
-        model = model_of(vars(self), self._formulation, self._kernel, type(self).__name__)
+        model = model_of(dict(vars(self)), self._formulation, self._kernel, type(self).__name__)
         n_threads = setup.trainer.n_threads
         given = setup.kernel.kind.given
 

@@ -51,8 +51,6 @@ class Kind(NamedTuple):
     product: str = "dots"
     distance: str | None = None  # set if the kernel is exp(-gamma distance)
     cost: float = 1  # of a feature's term, in multiply-adds
-    # 1 / gamma for "scale", over the number of features: from X's variance, and a call for its mean
-    spread: Callable[[float, Callable[[], float]], float] = lambda variance, mean: variance
     check: Callable[[Kernel, Samples], None] = lambda kernel, samples: None  # of its domain
     radial: bool = False  # it depends on the Euclidean distance alone
     shiftable: bool = False  # it depends on x - z alone
@@ -165,7 +163,6 @@ KINDS = {
         product="overlaps",
         distance="absolutes",
         cost=2,
-        spread=lambda variance, mean: math.sqrt(variance),
         shiftable=True,
     ),
     "chi2": Kind(
@@ -176,7 +173,6 @@ KINDS = {
         product="harmonic",
         distance="chi_squares",
         cost=7,
-        spread=lambda variance, mean: mean(),
         check=_refuse_negative,
     ),
     # Scaling a row to length 1 moves each of its entries by 6 units at most.

@@ -61,7 +61,8 @@ def _counts(targets: Targets, rows: Indices) -> Floats:
     if targets.sample_weights is None:
         return np.ones(len(rows))
     counts: Floats = targets.sample_weights[rows] / targets.sample_weights[rows].max()
-    return counts / counts.mean()
+    counts /= counts.mean()
+    return counts
 
 
 def nu_svc(goal: Goal, targets: Targets) -> tuple[Problems, float]:

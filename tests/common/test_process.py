@@ -72,6 +72,45 @@ print(os.wait()[1])
     assert run_python(PRELUDE + program, tmp_path) == "True 3 True\n0\n"
 
 
+@posix_only
+@pytest.mark.parametrize(
+    "hold",
+    [
+        "_tiling.Tiling._rounded = stopping(_tiling.Tiling._rounded)",
+        "_sums.RowByRow = stopping(_sums.RowByRow)",
+        "_progress._DELAY = 0; _bar.tqdm.display = stopping(_bar.tqdm.display)",
+    ],
+)
+def test_a_child_forked_in_the_middle_of_another_threads_call_can_fit(hold, tmp_path):
+    """The other thread stops where it makes a table on first use, or draws its bar."""
+    program = f"""
+from svmfast._common import _bar
+from svmfast._gram import _tiling
+from svmfast._model import _sums
+from svmfast._training import _progress
+parent, inside = os.getpid(), threading.Event()
+def stopping(function):
+    def stop(*arguments, **options):
+        if os.getpid() == parent:
+            inside.set()
+            threading.Event().wait()
+        return function(*arguments, **options)
+    return stop
+def work():
+    SVC(n_threads=1, verbose=True).fit(X, y).predict(X[:1])
+{hold}
+threading.Thread(target=work, daemon=True).start()
+assert inside.wait(60)
+if os.fork() == 0:
+    signal.alarm(60)
+    work()
+    os._exit(0)
+print(os.wait()[1], flush=True)
+os._exit(0)
+"""
+    assert run_python(PRELUDE + program, tmp_path) == "0\n"
+
+
 @linux_only
 def test_a_child_can_fit_though_its_parent_ran_openmp(tmp_path):
     program = """

@@ -42,9 +42,7 @@ def expected_failures(model):
     return failures
 
 
-@pytest.mark.filterwarnings(
-    "ignore:At nu=.* the classes overlap"
-)
+@pytest.mark.filterwarnings("ignore:At nu=.* the classes overlap")
 @parametrize_with_checks([cls() for cls in ESTIMATORS], expected_failed_checks=expected_failures)
 def test_estimator_checks(estimator, check):
     check(estimator)
