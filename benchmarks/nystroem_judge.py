@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
-from kkt import dense, gamma_of, kernel_block
+from kkt import dense, gamma_of, kernel_block, ratio
 from linear_judge import Judge
 
 ROWS = 10_000  # whose kernel values are held at a time
@@ -28,6 +28,8 @@ class NystroemJudge:
             intercept_scaling=1,
             __sklearn_tags__=model.__sklearn_tags__,
         )
+        unbounded = model.kernel in ("linear", "poly", "intersection")
+        self.free_intercept = unbounded or not hasattr(model, "classes_")
         self.problem = Judge(linear, np.empty((len(y), 0)), y, sample_weight)
 
     def values(self, rows):
@@ -38,22 +40,68 @@ class NystroemJudge:
     def features(self, rows):
         return scipy.linalg.solve_triangular(self.lower, self.values(rows).T, lower=True).T
 
+    def blocks(self):
+        for first in range(0, self.X.shape[0], ROWS):
+            rows = slice(first, first + ROWS)
+            yield rows, self.values(self.X[rows])
+
     def primal_and_gap(self):
         """The gap is relative, and holds for a squared loss, whose scores imply their duals."""
         coef, intercept, problem = self.model.dual_coef_.T, self.model.intercept_, self.problem
-        loss, pull, bias_pull = 0, 0, 0
-        for first in range(0, self.X.shape[0], ROWS):
-            rows = slice(first, first + ROWS)
-            K, costs = self.values(self.X[rows]), problem.costs[rows]
-            misses = problem.targets[rows] - K @ coef - intercept
-            if problem.signs is None:
-                misses -= np.clip(misses, -problem.epsilon, problem.epsilon)
-            else:
-                misses *= misses * problem.signs[rows] > 0
-            loss += (costs * np.abs(misses) ** (1 + problem.squared)).sum(axis=0)
-            pull += K.T @ (2 * costs * misses)
-            bias_pull += (2 * costs * misses).sum(axis=0)
-        w = np.vstack([self.lower.T @ coef, intercept])
-        pull = np.vstack([scipy.linalg.solve_triangular(self.lower, pull, lower=True), bias_pull])
+        misses = problem.targets - np.vstack([K @ coef + intercept for _, K in self.blocks()])
+        if problem.signs is None:
+            misses -= np.clip(misses, -problem.epsilon, problem.epsilon)
+        else:
+            misses *= misses * problem.signs > 0
+        loss = (problem.costs * np.abs(misses) ** (1 + problem.squared)).sum(axis=0)
+        duals = 2 * problem.costs * misses
+        scales = 1
+        if self.free_intercept:  # the duals must sum to 0, so the heavier sign is scaled down
+            positive, negative = duals.clip(0).sum(axis=0), (-duals).clip(0).sum(axis=0)
+            sides = np.where(duals > 0, positive, negative)
+            scales = ratio(np.minimum(positive, negative) + 0 * sides, sides, 1)
+        duals *= scales
+        slack = (problem.costs * np.square(misses * (1 - scales))).sum(axis=0)
+        pull = sum(K.T @ duals[rows] for rows, K in self.blocks())
+        pull = scipy.linalg.solve_triangular(self.lower, pull, lower=True)
+        w = self.lower.T @ coef
+        if not self.free_intercept:
+            w = np.vstack([w, intercept])
+            pull = np.vstack([pull, duals.sum(axis=0)])
         primal = loss + np.square(w).sum(axis=0) / 2
-        return primal, np.square(w - pull).sum(axis=0) / 2 / primal
+        return primal, ratio(slack + np.square(w - pull).sum(axis=0) / 2, primal, 0)
+
+    def least_primal(self):
+        """For a loss with a kink and a few hundred rows: each output's objective at its optimum,
+        or a little above. Newton's method follows the minimum as the kink is made sharper."""
+        problem, features = self.problem, self.features(self.X)
+        design = np.c_[features, np.ones(len(features))]
+        penalty = np.r_[np.ones(features.shape[1]), not self.free_intercept]
+        least = []
+        for targets, costs in zip(problem.targets.T, problem.costs.T, strict=True):
+            # The loss is the sum of costs * max(offsets - rows @ w, 0).
+            if problem.signs is None:
+                rows, costs = np.r_[design, -design], np.r_[costs, costs]
+                offsets = np.r_[targets, -targets] - problem.epsilon
+            else:
+                rows, offsets = targets[:, None] * design, 1
+            least.append(least_hinge_objective(rows, offsets, costs, penalty))
+        return np.array(least)
+
+
+def least_hinge_objective(rows, offsets, costs, penalty):
+    def objective(w, width):
+        misses = offsets - rows @ w
+        return costs @ (misses + np.hypot(misses, width)) / 2 + penalty @ w**2 / 2
+
+    w = np.zeros(len(penalty))
+    for width in np.repeat(np.logspace(0, -8, 17), 6):
+        misses = offsets - rows @ w
+        lengths = np.hypot(misses, width)
+        gradient = penalty * w - (costs * (1 + misses / lengths) / 2) @ rows
+        hessian = np.diag(penalty) + rows.T * (costs * width**2 / lengths**3 / 2) @ rows
+        step = np.linalg.lstsq(hessian, gradient)[0]
+        before = objective(w, width)
+        trials = (w - step / 2**k for k in range(30))
+        w = next((trial for trial in trials if objective(trial, width) <= before), w)
+    return objective(w, 0)

@@ -18,7 +18,7 @@ from svmfast._common._threads import thread_count
 from svmfast._common._types import Table
 from svmfast._estimators._base import KERNEL_CONSTRAINTS, all_or_nothing
 from svmfast._estimators._docs import documented, public
-from svmfast._estimators._linear import MAX_INTERCEPT_TOLL, check_two_classes, convergence_remark
+from svmfast._estimators._linear import check_two_classes, convergence_remark
 from svmfast._estimators._linear_shards import check_in_place, is_dask, map_rows, shards_of
 from svmfast._estimators._stored import StoredEstimator
 from svmfast._gram._kernels import FORMULAS, Kernel
@@ -98,12 +98,6 @@ class NystroemSVM(StoredEstimator, metaclass=abc.ABCMeta):
             self.n_iter_, self._kernel = report.n_iter, model.kernel._asdict()
         if (remark := convergence_remark(self, report)) is not None:
             warnings.warn(remark, stacklevel=2)
-        elif report.intercept_toll > MAX_INTERCEPT_TOLL:
-            warnings.warn(
-                f"{type(self).__name__} penalises its intercept like a weight, and here that "
-                "spoils the fit: y lies far from 0. Centre it, as TransformedTargetRegressor can.",
-                stacklevel=2,
-            )
         return self
 
     def _settled(self, shards: Shards, found: Survey) -> Kernel:
@@ -158,13 +152,15 @@ class NystroemSVC(ClassifierMixin, NystroemSVM):  # type: ignore[misc]
     """Approximate kernel classification, in time that is linear in the rows.
 
     It solves LinearSVC's problem on Nystroem's features, without storing them. That is not SVC's
-    problem: the kernel is approximated, the loss is squared by default, the intercept is penalised,
-    and each class stands against the rest.
+    problem: the kernel is approximated, the loss is squared by default, and each class stands
+    against the rest. The intercept is free with the linear, poly and intersection kernels, whose
+    features can lie far from the origin, and is otherwise penalised like a weight.
 
     Parameters
     ----------
     loss : {"hinge", "squared_hinge"}, default="squared_hinge"
-        What a row pays for falling short of the margin. "hinge" takes longer, and no Dask arrays.
+        What a row pays for falling short of the margin. "hinge" takes longer, and computes a
+        Dask array, up to 4 GiB.
     class_weight : dict or "balanced", default=None
         Multiplies C for each class. With three classes or more, it counts only in the class's own
         problem.
@@ -257,9 +253,8 @@ class NystroemSVC(ClassifierMixin, NystroemSVM):  # type: ignore[misc]
 class NystroemSVR(RegressorMixin, NystroemSVM):  # type: ignore[misc]
     """Approximate kernel regression, in time that is linear in the rows.
 
-    It solves LinearSVR's problem on Nystroem's features, without storing them. That is not SVR's
-    problem: the kernel is approximated, the loss is squared by default, and the intercept is
-    penalised.
+    It solves LinearSVR's problem with a free intercept on Nystroem's features, without storing
+    them. That is not SVR's problem: the kernel is approximated, and the loss is squared by default.
 
     Parameters
     ----------
@@ -268,7 +263,7 @@ class NystroemSVR(RegressorMixin, NystroemSVM):  # type: ignore[misc]
     loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, \
 default="squared_epsilon_insensitive"
         Whether a row pays for its error beyond epsilon, or for the square of that. The first takes
-        longer, and no Dask arrays.
+        longer, and computes a Dask array, up to 4 GiB.
     {nystroem_parameters}
 
     Attributes

@@ -260,6 +260,12 @@ class ClusterPasses:
     def product(self, vectors: Floats) -> Floats:
         return self._sum("product", vectors.copy())[0]
 
+    def dual_totals(self, scales: Floats) -> Floats:
+        return self._sum("dual_totals", scales)[0]
+
+    def scaled_sums(self, scales: Floats) -> Sums:
+        return Sums(*self._sum("scaled_sums", scales))
+
     def keep(self, mask: Any) -> None:
         self._state = self._state.only(mask)
 

@@ -5,16 +5,18 @@ stratum is sure of some landmarks, however few its rows.
 """
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from svmfast._common._pieces import spaced
 from svmfast._common._samples import to_samples
 from svmfast._common._types import Floats, Indices, Table
 from svmfast._common._validation import own_table
 from svmfast._gram._kernel_blocks import every_row, tiled_blocks
 from svmfast._gram._kernels import Kernel
+from svmfast._gram._linear_landmarks import choose_linear_landmarks
 from svmfast._gram._landmarks import EXPLAINED, Quotas, choose_landmarks, read_rows
 from svmfast._solvers._eigen import absolute_factor
 from svmfast._solvers.linear._problem import Shard
@@ -25,12 +27,18 @@ _CANDIDATES = 4  # rows drawn for each landmark
 _QUOTA = 0.5  # of an even share of the landmarks
 _HEAVY = 10  # times the mean weight
 _SURE_COUNT = 20  # a uniform draw that should have so many rows of a stratum will not miss it
+_SAMPLE_ROWS = 256
+
+
+class Landmarks(NamedTuple):
+    rows: Table
+    factor: Floats  # the upper triangle U whose U'U is their K
+    sample: Table  # of the training rows
 
 
 def find_landmarks(
     shards: Shards, found: Survey, kernel: Kernel, n_components: int, seed: int, n_threads: int
-) -> tuple[Table, Floats]:
-    """The landmarks, and the upper triangle U whose U'U is their K."""
+) -> Landmarks:
     count = min(n_components, found.n_rows)
     if count > MAX_LANDMARKS:
         raise ValueError(
@@ -39,9 +47,13 @@ def find_landmarks(
         )
     random = np.random.default_rng(seed)
     candidates, quotas = _draw_candidates(shards, found, count, random)
+    sample = own_table(spaced(candidates, _SAMPLE_ROWS).copy())
+    if kernel.kind.linear:
+        rows, factor = choose_linear_landmarks(candidates, count, random, n_threads, quotas)
+        return Landmarks(rows, factor, sample)
     if kernel.kind.semidefinite(kernel):
         chosen, factor = choose_landmarks(kernel, candidates, count, random, n_threads, quotas)
-        return own_table(candidates[chosen]), factor
+        return Landmarks(own_table(candidates[chosen]), factor, sample)
 
     # As in scikit-learn's Nystroem, they are drawn plainly, and K's eigenvalues are made positive.
     queue = random.permutation(every_row(candidates.shape[0]))
@@ -49,7 +61,7 @@ def find_landmarks(
     chosen = np.concatenate([queue[owed], queue[~owed]])[:count]
     samples = to_samples(candidates, n_threads)
     matrix = tiled_blocks(kernel, samples, samples, n_threads).block(chosen, chosen)
-    return own_table(candidates[chosen]), absolute_factor(matrix, EXPLAINED)
+    return Landmarks(own_table(candidates[chosen]), absolute_factor(matrix, EXPLAINED), sample)
 
 
 def _draw_candidates(

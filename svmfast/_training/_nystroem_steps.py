@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +10,12 @@ import numpy as np
 from svmfast._common._pieces import COPIED_NUMBERS, pieces
 from svmfast._common._types import Floats, Indices
 from svmfast._gram._landmarks import LandmarkMatrix
-from svmfast._solvers.linear._certificate import Sums
+from svmfast._solvers.linear._certificate import FreeIntercept, verdict_of
 from svmfast._solvers.linear._design import DesignMatrix
 from svmfast._solvers.linear._kernel_passes import Basis, KernelPasses
 from svmfast._solvers.linear._newton import Limits, newton
-from svmfast._solvers.linear._problem import LinearProblem, Shard, Terms, pad
-from svmfast._solvers.linear._solve import Settings, Solution, batches, solve, without_outliers
+from svmfast._solvers.linear._problem import LinearProblem, Shard, Terms
+from svmfast._solvers.linear._solve import FREE_AIMS, Settings, Solution, batches, solve, without_outliers
 from svmfast._solvers.linear._squares import times_upper
 from svmfast._solvers.linear._whitened import WhitenedPasses, Whitening
 from svmfast._training._shards import OneShard, Shards
@@ -31,7 +32,6 @@ class Result(NamedTuple):
     w: Floats
     gaps: Floats
     n_steps: Indices
-    sums: Sums | None  # the last, if there is one output
 
 
 class Stages(NamedTuple):
@@ -65,12 +65,15 @@ class Stages(NamedTuple):
 
         gaps, n_steps = np.empty(n_outputs), np.empty(n_outputs, int)
         each_output = 2 * self.basis.whitener.nbytes + (1 if terms.squared else 9) * self.n_rows
-        for group in batches(np.arange(n_outputs), int(min(cache_bytes / each_output, n_outputs))):
+        group_size = int(min(cache_bytes / each_output, n_outputs))
+        if self.basis.centring is not None and not terms.squared:
+            group_size = 1  # its certificate needs the duals, which only the last output keeps
+        for group in batches(np.arange(n_outputs), group_size):
             some, point = terms._replace(outputs=terms.outputs[group]), w[group]
             for step in steps:
                 result = self._on_values(some, step, point)
-            w[group], gaps[group], n_steps[group] = result[:3]
-        return Result(w, gaps, n_steps, result.sums)
+            w[group], gaps[group], n_steps[group] = result
+        return Result(w, gaps, n_steps)
 
     def _settings(self, step: int) -> Settings:
         if step == 1:
@@ -84,29 +87,55 @@ class Stages(NamedTuple):
         tol, max_iter, n_threads, report = self._settings(step)
         stiffness = 2.0 if terms.squared else 1.0
         if terms.regression and not terms.squared:
-            ((scale, share),) = self.shards.each(_spread_of_targets)
-            stiffness, tol = 1 / scale, tol * share
-        values = self.shards.passes(functools.partial(_passes, self.basis, terms, stiffness, step))
-        passes: Any = WhitenedPasses(values, self.whitening, self.n_rows // step, n_threads)
-        limits = Limits(tol, np.full(len(w), max_iter), 0, n_threads, report)
-        recentre = None if terms.squared else passes.recentre
-        return Result(w, *newton(passes, w, limits, recentre, passes.solve), passes.sums)
+            ((scale, share),) = self.shards.each(spread_of_targets)
+            stiffness = 1 / scale
+            tol *= share
+        make = functools.partial(_passes, self.basis, terms, stiffness, step)
+        passes = self._whitened(make, step)
+        free = None
+        if self.basis.centring is not None:
+            column = self.basis.landmarks.shape[0]
+            free = FreeIntercept([column], self.basis.centring.bias, terms.squared)
+
+        n_steps = np.zeros(len(w), int)
+        for aim in FREE_AIMS if free else [1]:
+            limits = Limits(tol * aim, max_iter - n_steps, 0, n_threads, report, free)
+            recentre = None if terms.squared else passes.recentre
+            gaps, more_steps = newton(passes, w, limits, recentre, passes.solve)
+            n_steps += more_steps
+            if free is None or step > 1:
+                break
+            if len(w) > 1:  # the passes have dropped the outputs that finished first
+                del passes
+                passes = self._whitened(make, step)
+                passes.evaluate(w)
+            gaps = verdict_of(w, passes.add_up, False, free, free.bias).gap
+            if (gaps <= tol).all():
+                break
+        return Result(w, gaps, n_steps)
+
+    def _whitened(self, make: Callable[[Shard, int], KernelPasses], step: int) -> Any:
+        values = self.shards.passes(make)
+        return WhitenedPasses(values, self.whitening, self.n_rows // step, self.settings.n_threads)
 
     def _on_features(self, terms: Terms, shard: Shard, step: int, w: Floats) -> Result:
         """LinearSVC's own solvers."""
-        (kernel, landmarks, whitener), n_threads = self.basis, self.settings.n_threads
+        kernel, landmarks, whitener, centring = self.basis
+        n_threads = self.settings.n_threads
         matrix, m = LandmarkMatrix(kernel, landmarks, shard.X, n_threads), landmarks.shape[0]
         rows, features = shard.rows(np.arange(shard.n_kept)), np.empty((shard.n_kept, m))
         for part in pieces(len(rows), min(matrix.height, COPIED_NUMBERS / m)):
-            features[part] = times_upper(matrix.entries(rows[part]), whitener[:m, :m], n_threads)
-        terms = terms._replace(targets=pad(shard.targets[rows]), weights=pad(shard.weights[rows]))
-        problem = LinearProblem(DesignMatrix(features, 1, n_threads), **terms._asdict())
+            values = self.basis.centred(matrix.entries(rows[part]))
+            features[part] = times_upper(values, whitener[:m, :m], n_threads)
+        terms = self.basis.terms_of(terms, shard, rows)
+        design = DesignMatrix(features, 1 if centring is None else centring.bias, n_threads)
+        problem = LinearProblem(design, **terms._asdict(), free_intercept=centring is not None)
         solution = Solution(w, np.zeros((len(w), 4)), np.zeros(len(w), int), None)
         solve(problem, self._settings(step), solution, warm=False)
-        return Result(w, solution.verdicts[:, 0].copy(), solution.n_iter, None)
+        return Result(w, solution.verdicts[:, 0].copy(), solution.n_iter)
 
 
-def _spread_of_targets(shard: Shard, n_threads: int) -> tuple[float, float]:
+def spread_of_targets(shard: Shard, n_threads: int) -> tuple[float, float]:
     return without_outliers(shard.targets if shard.kept is None else shard.targets[shard.kept])
 
 

@@ -24,6 +24,7 @@ from support import draw, recipe, run_python, target_for, values_of
 
 from svmfast import SVC, LinearSVC, LinearSVR, NystroemSVC, NystroemSVR
 from svmfast._gram._kernels import FORMULAS
+from svmfast._solvers.linear._newton import newton
 from svmfast._solvers.linear._squares import add_gram, times_upper
 
 X, t = recipe()
@@ -67,7 +68,6 @@ def assert_same_bits(a, b):
         assert_array_equal(dense(getattr(a, name)), dense(getattr(b, name)), name)
 
 
-@pytest.mark.filterwarnings("ignore:.*penalises its intercept")
 @parametrize_with_checks([NystroemSVC(gamma=0.5, tol=1e-18), NystroemSVR(gamma=0.1, tol=1e-18)])
 def test_estimator_checks(estimator, check):
     """Weights count as repeated rows given a fixed gamma, and a tolerance fit for seven digits."""
@@ -84,7 +84,9 @@ def test_it_solves_the_linear_problem_on_the_features(make, n_rows, n_classes):
     y, weights = target_for(model, t, n_classes), np.arange(n_rows) % 4 / 2
     judge = NystroemJudge(model.fit(X, y, weights), X, y, weights)
     features = judge.features(X)
-    twin = linear_twin(model).fit(features, y, weights)
+    # So large a constant column costs next to nothing.
+    twin = linear_twin(model, intercept_scaling=1e3 if judge.free_intercept else 1)
+    twin.fit(features, y, weights)
     assert_allclose(judge.primal_and_gap()[0], Judge(twin, features, y, weights).primal(twin), 2e-7)
     assert_allclose(values_of(model, X), values_of(twin, features), atol=5e-3)
     assert np.shape(model.duality_gap_) == np.shape(twin.duality_gap_)
@@ -106,7 +108,7 @@ def test_the_features_are_scikit_learns(kernel):
     params = {"kernel": kernel, "gamma": 0.3, "coef0": -1}
     model = small(tol=1e-10, **params).fit(X, y)
     features = Nystroem(n_components=40, **params).fit(model.components_).transform(X)
-    twin = linear_twin(model).fit(features, y)
+    twin = linear_twin(model, intercept_scaling=1).fit(features, y)
     assert_allclose(model.decision_function(X), twin.decision_function(features), atol=1e-4)
 
 
@@ -229,7 +231,7 @@ def test_a_kernel_that_rounding_flattens_still_learns_the_linear_part():
 
 def test_a_kernel_of_zeros_leaves_the_intercept():
     model = small(NystroemSVR, kernel="linear").fit(0 * X, t)
-    assert_allclose(model.predict(X), t.sum() / 200.5)
+    assert_allclose(model.predict(X), t.mean())
 
 
 @pytest.mark.parametrize(
@@ -338,9 +340,72 @@ def test_max_iter_warns_with_the_gap(make):
     assert np.max(model.duality_gap_) > model.tol
 
 
-def test_targets_far_from_zero_warn():
-    with pytest.warns(UserWarning, match="penalises its intercept"):
-        small(NystroemSVR, tol=1e-8).fit(X, t + 1e4)
+@pytest.mark.parametrize("loss", ["epsilon_insensitive", "squared_epsilon_insensitive"])
+@pytest.mark.parametrize("params", [{}, {"gamma": 1e-4, "C": 1e3}, {"kernel": "poly"}, {"C": 1e-4}])
+@pytest.mark.parametrize(("unit", "offset"), [(1, 1e3), (1, -1e9), (1e-6, 0), (1e6, 1e12)])
+def test_the_origin_and_unit_of_y_change_no_fit(loss, params, unit, offset):
+    """In step with y, C stays as it is for a squared loss."""
+    model = small(NystroemSVR, loss=loss, epsilon=0.1, tol=1e-7, **params).fit(X, t)
+    C = model.C if loss.startswith("squared") else model.C * unit
+    moved = clone(model).set_params(C=C, epsilon=0.1 * unit).fit(X, unit * t + offset)
+    assert_allclose((moved.predict(X) - offset) / unit, model.predict(X), atol=0.01)
+
+
+@pytest.mark.parametrize("loss", ["epsilon_insensitive", "squared_epsilon_insensitive"])
+def test_targets_that_fit_in_the_tube_cost_nothing(loss):
+    for targets in np.full(200, 1e6), 1e6 + (t > 1):
+        model = small(NystroemSVR, loss=loss, epsilon=0.6).fit(X, targets)
+        assert model.duality_gap_ == 0
+        assert np.abs(model.predict(X) - targets).max() <= 0.6
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("offset", [300, 1e9, np.array([0, 0, 1.7e9, 0])])
+def test_the_origin_of_x_changes_no_linear_fit(make, offset, container):
+    model = make(kernel="linear", tol=1e-6)
+    y = target_for(model, t, 3)
+    moved = clone(model).fit(container(X + offset), y)
+    assert_allclose(values_of(moved, X + offset), values_of(model.fit(X, y), X), atol=0.02)
+
+
+@pytest.mark.parametrize(("width", "density"), [(4, 1), (100, 1), (100, 0.05)])
+def test_a_timestamp_hides_no_other_column_from_the_linear_kernel(make, width, density):
+    X, t = recipe(400, width, density)
+    X[:, 0] *= 5
+    model = make(kernel="linear")
+    y = target_for(model, t)
+    stamped = np.c_[X, np.random.default_rng(1).uniform(1.7e9, 1.73e9, 400)]
+    assert clone(model).fit(stamped, y).score(stamped, y) > model.fit(X, y).score(X, y) - 0.05
+
+
+@pytest.mark.parametrize(
+    ("params", "offset"),
+    [
+        ({"kernel": "poly", "degree": 2}, 1000),
+        ({"kernel": "poly"}, 30),
+        ({"kernel": "intersection"}, 1e5),
+        ({"kernel": "cosine", "C": 1e5}, 100),
+        ({"gamma": 1e-5, "C": 1e4}, 1e6),
+    ],
+)
+def test_far_from_the_origin_it_is_as_good_as_svc(params, offset):
+    labels = X[:, 0] - X[:, 1] + X[:, 2] > 0.8
+    model = small(**params).fit(X + offset, labels)
+    exact = SVC(**params).fit(X + offset, labels)
+    assert model.score(X + offset, labels) > exact.score(X + offset, labels) - 0.03
+
+
+def test_the_certificate_notices_an_intercept_that_is_off(monkeypatch):
+    def misled(passes, w, limits, *more):
+        result = newton(passes, w, limits, *more)
+        w[:, limits.free.columns] += 0.1 / limits.free.bias
+        passes.evaluate(w)
+        return result
+
+    monkeypatch.setattr("svmfast._training._nystroem_steps.newton", misled)
+    with pytest.warns(ConvergenceWarning):
+        model = small(NystroemSVR).fit(X, t)
+    assert model.duality_gap_ == pytest.approx(NystroemJudge(model, X, t).primal_and_gap()[1][0])
 
 
 @pytest.mark.parametrize(

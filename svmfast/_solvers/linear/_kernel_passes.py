@@ -29,10 +29,29 @@ _MOST_SAMPLED = 0.4  # a larger sample saves less than its extra steps cost
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over any rows, even periodic ones
 
 
+class Centring(NamedTuple):
+    """What a fit with a free intercept subtracts. That changes only its rounding."""
+
+    values: Floats  # from each row's kernel values
+    target: float
+    bias: float  # the features' constant column, which sets how boldly the intercept moves
+
+
 class Basis(NamedTuple):
     kernel: Kernel
     landmarks: Table
     whitener: Floats  # upper triangular: a row's values, 1 and zeros, times this, are its features
+    centring: Centring | None  # None if the intercept is penalised
+
+    def centred(self, values: Floats) -> Floats:
+        return values if self.centring is None else values - self.centring.values
+
+    def terms_of(self, terms: Terms, shard: Shard, rows: Indices) -> Terms:
+        """With the targets and weights of these rows."""
+        targets = shard.targets[rows]
+        if self.centring is not None:
+            targets = targets - self.centring.target
+        return terms._replace(targets=pad(targets), weights=pad(shard.weights[rows]))
 
 
 class KernelPasses:
@@ -43,6 +62,7 @@ class KernelPasses:
     ) -> None:
         self._matrix = LandmarkMatrix(basis.kernel, basis.landmarks, shard.X, n_threads)
         self._terms, self._shard, self._n_threads = terms, shard, n_threads
+        self._basis = basis
         self._whitener, self._m = basis.whitener, basis.landmarks.shape[0]
         n_outputs, stride = len(terms.outputs), len(basis.whitener)
         shape = n_outputs, padded(shard.n_kept)
@@ -78,6 +98,38 @@ class KernelPasses:
             self._centres[moved, span] = _losses.settle(terms, *self._state(span))[0][moved]
         self._stiffness[moved] *= np.array(factors)[moved]
         return self._settle()
+
+    def dual_totals(self, scales: Floats) -> Floats:
+        """The fields of `DualTotals`, with each output's positive and negative duals scaled."""
+        totals = np.zeros((3, len(scales)))
+        bound = np.finfo(float).max if self._terms.squared else 1
+        for _, span, terms in self._blocks():
+            duals, costs, _ = _losses.settle(terms, *self._state(span))
+            duals = _scaled(duals, scales)
+            feasible = np.abs(duals) <= bound
+            if not terms.regression:
+                feasible &= np.where(terms.targets == terms.outputs[:, :1], duals, -duals) >= 0
+            totals[0] += (costs * np.maximum(duals, 0)).sum(axis=1)
+            totals[1] -= (costs * np.minimum(duals, 0)).sum(axis=1)
+            totals[2] += np.count_nonzero(~feasible, axis=1)
+        return totals
+
+    def scaled_sums(self, scales: Floats) -> Sums:
+        """The sums at the point, with the duals scaled likewise."""
+        loss, slack, squares = np.zeros((3, len(scales)))
+        pull = np.zeros(self._hessians.shape[:2])
+        for rows, span, terms in self._blocks():
+            duals, costs, sums = _losses.settle(terms, *self._state(span))
+            duals = _scaled(duals, scales)
+            signs = np.sign(duals)
+            edges = terms.targets - terms.epsilon * signs if terms.regression else signs
+            past = self._scores[:, span] - edges + terms.squared * duals / 4
+            factors = costs * duals
+            loss += sums[:, 0]
+            slack += sums[:, 0] + (factors * past).sum(axis=1)
+            squares += (factors * duals).sum(axis=1) / 4
+            self._add_pull(pull, rows, factors)
+        return Sums(loss, slack, squares, pull)
 
     def keep(self, mask: Any) -> None:
         self._terms = self._terms._replace(outputs=self._terms.outputs[mask])
@@ -125,7 +177,8 @@ class KernelPasses:
     def _update(self, places: Indices, signs: Indices, whitened: bool) -> None:
         rows, m = self._shard.rows(places), self._m
         panel = np.zeros((len(rows), len(self._whitener)))
-        panel[:, :m], panel[:, m] = self._matrix.entries(rows), 1
+        panel[:, :m] = self._basis.centred(self._matrix.entries(rows))
+        panel[:, m] = 1
         if whitened:
             panel = times_upper(panel, self._whitener, self._n_threads)
         targets, weights = self._shard.targets[rows], self._shard.weights[rows]
@@ -143,9 +196,7 @@ class KernelPasses:
         shard = self._shard
         for span in pieces(shard.n_kept, self._height):
             rows = shard.rows(np.arange(span.start, span.stop))
-            terms = self._terms._replace(
-                targets=pad(shard.targets[rows]), weights=pad(shard.weights[rows])
-            )
+            terms = self._basis.terms_of(self._terms, shard, rows)
             yield rows, slice(span.start, padded(span.stop)), terms
 
     def _state(self, span: slice) -> tuple[Floats, Floats, Floats]:
@@ -154,12 +205,14 @@ class KernelPasses:
 
     def _project(self, vectors: Floats, out: Floats) -> None:
         coef, intercept = vectors[:, : self._m], vectors[:, self._m, None]
+        if self._basis.centring is not None:
+            intercept = intercept - (coef * self._basis.centring.values).sum(axis=1, keepdims=True)
         for span in pieces(self._shard.n_kept, self._height):
             rows = self._shard.rows(np.arange(span.start, span.stop))
             out[:, span] = self._matrix.scores(rows, coef) + intercept if coef.any() else intercept
 
     def _settle(self) -> Sums:
-        """Mark the free rows, and add up. Only rows that have a dual need their kernel values."""
+        """Mark the free rows, and add up."""
         numbers, pull = np.zeros((len(self._scores), 3)), np.zeros(self._hessians.shape[:2])
         for rows, span, terms in self._blocks():
             duals, costs, sums = _losses.settle(terms, *self._state(span))
@@ -167,8 +220,20 @@ class KernelPasses:
             free = pulling if terms.squared else pulling & (np.abs(duals) < 1)
             self._marks[:, span] = self._marks[:, span] & _HELD | free
             numbers += sums
-            if len(picked := np.flatnonzero(pulling.any(axis=0))):
-                factors = (duals * costs)[:, picked]
-                pull[:, : self._m] += self._matrix.sums(rows[picked], factors)
-                pull[:, self._m] += factors.sum(axis=1)
+            self._add_pull(pull, rows, duals * costs)
         return Sums(numbers[:, 0], numbers[:, 1], numbers[:, 2], pull)
+
+    def _add_pull(self, pull: Floats, rows: Indices, factors: Floats) -> None:
+        """Only rows that have a dual need their kernel values."""
+        if len(picked := np.flatnonzero(factors.any(axis=0))):
+            factors = factors[:, picked]
+            totals = factors.sum(axis=1)
+            pull[:, : self._m] += self._matrix.sums(rows[picked], factors)
+            pull[:, self._m] += totals
+            if self._basis.centring is not None:
+                pull[:, : self._m] -= np.outer(totals, self._basis.centring.values)
+
+
+def _scaled(duals: Floats, scales: Floats) -> Floats:
+    scaled: Floats = duals * np.where(duals > 0, scales[:, :1], scales[:, 1:])
+    return scaled

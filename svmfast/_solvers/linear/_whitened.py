@@ -11,7 +11,7 @@ import numpy as np
 
 from svmfast._common._types import Floats
 from svmfast._solvers._dense import cholesky, divide, divide_twice
-from svmfast._solvers.linear._certificate import Sums
+from svmfast._solvers.linear._certificate import DualTotals, Sums
 from svmfast._solvers.linear._cholesky import solve_shifted
 from svmfast._solvers.linear._design import padded
 from svmfast._solvers.linear._plan import MAX_FACTORED
@@ -29,12 +29,13 @@ _SLOW, _GROWTH = 0.15, 3
 
 
 class Whitening:
-    """U and its inverse, with rows of the identity for the intercept and the padding."""
+    """U and its inverse, with rows for the padding, and for a constant column of `bias`."""
 
-    def __init__(self, factor: Floats, n_threads: int) -> None:
+    def __init__(self, factor: Floats, bias: float, n_threads: int) -> None:
         m = len(factor)
         self.factor = np.eye(padded(m + 1))
         self.factor[:m, :m] = factor
+        self.factor[m, m] = 1 / bias
         self.inverse = divide(self.factor, np.eye(len(self.factor)))
         self.penalty = np.zeros(self.factor.shape)  # its Hessian, in terms of the coefficients
         add_gram(self.penalty, self.factor, 1, n_threads)
@@ -62,6 +63,15 @@ class WhitenedPasses:
 
     def recentre(self, factors: list[float]) -> Sums:
         return self._whitened(self._passes.recentre(factors))
+
+    def add_up(self, scales: Floats | None) -> tuple[Sums, DualTotals]:
+        """For `verdict_of`, at the point."""
+        if scales is None:
+            unscaled = np.ones((len(self.sums.loss), 2))
+            return self.sums, DualTotals(*self._passes.dual_totals(unscaled))
+        sums = self._passes.scaled_sums(scales)
+        sums = sums._replace(pull=sums.pull @ self._whitening.inverse)
+        return sums, DualTotals(*self._passes.dual_totals(scales))
 
     def keep(self, mask: Any) -> None:
         self._passes.keep(mask)

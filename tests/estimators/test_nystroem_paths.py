@@ -1,0 +1,96 @@
+"""Every path of a Nystroem fit on small data, with the size thresholds lowered."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from nystroem_judge import NystroemJudge
+from sklearn.base import clone
+from support import recipe, target_for, values_of
+
+from svmfast import NystroemSVC, NystroemSVR
+from svmfast._gram._kernels import FORMULAS
+
+# The thresholds that take small data down each path.
+PATHS = {
+    "stages": {
+        "_training._nystroem_steps._THINNING": 2,
+        "_training._nystroem_steps._ROWS_PER_LANDMARK": 1,
+    },
+    "rows in pieces": {
+        "_gram._landmarks._BLOCK_ROWS": 24,
+        "_gram._landmarks.COPIED_NUMBERS": 100,
+        "_training._shards.COPIED_NUMBERS": 300,
+        "_training._nystroem_gamma.COPIED_NUMBERS": 300,
+        "_training._nystroem_steps.COPIED_NUMBERS": 100,
+        "_solvers.linear._kernel_passes._BLOCK_SCORES": 60,
+        "_solvers.linear._kernel_passes._MARKS": 70,
+        "_solvers.linear._kernel_passes._PANEL_ROWS": 17,
+    },
+    "matrices in pieces": {
+        "_gram._landmarks._PIVOTS": 3,
+        "_gram._landmarks._PROBES": 5,
+        "_solvers._dense.SIDE": 5,
+        "_solvers._eigen.SIDE": 5,
+        "_solvers._eigen._PANEL": 4,
+        "_solvers._eigen._MAX_WHOLE": 0,
+        "_solvers._tridiagonal._MAX_UNDIVIDED": 3,
+        "_solvers.linear._whitened.MAX_FACTORED": 0,
+    },
+    "sampled Hessians": {"_solvers.linear._whitened._SAMPLE_DEPTH": 1},
+    "Hessians of the features": {"_solvers.linear._whitened._MAX_BLUR": -1},
+    "small samples": {
+        "_training._nystroem._SAMPLE_TARGETS": 3,
+        "_training._nystroem_landmarks._SAMPLE_ROWS": 3,
+    },
+}
+MODELS = [
+    NystroemSVC(),
+    NystroemSVC(loss="hinge"),
+    NystroemSVR(epsilon=0.2),
+    NystroemSVR(epsilon=0.1, loss="epsilon_insensitive"),
+]
+
+
+@settings(max_examples=100, deadline=None, derandomize=True, database=None)
+@given(
+    model=st.sampled_from(MODELS),
+    kernel=st.sampled_from(FORMULAS),
+    paths=st.sets(st.sampled_from(list(PATHS))),
+    cache_size=st.sampled_from([1e-4, 0.01, 0.03, 200]),  # for the features of no rows, some or all
+    n_classes=st.sampled_from([2, 4]),
+    container=st.sampled_from(["dense", "sparse", "Dask"]),
+    seed=st.integers(0, 1000),
+)
+def test_every_path_reaches_the_optimum(
+    model, kernel, paths, cache_size, n_classes, container, seed
+):
+    random = np.random.default_rng(seed)
+    X, t = recipe(random.integers(100, 300), 20, random.choice([0.05, 1]))
+    y = target_for(model, t + 0.3, n_classes)
+    X = np.abs(X) if kernel in ("chi2", "intersection") else X
+    weights = random.choice([0, 0.5, 1, 40], len(y), p=[0.2, 0.3, 0.48, 0.02])
+    model = clone(model).set_params(kernel=kernel, coef0=0.5, degree=2, cache_size=cache_size)
+    model.set_params(n_components=random.integers(1, 16), C=10 ** random.uniform(-2, 1))
+    model.set_params(random_state=seed)
+    rows = sp.csr_array(X) if container == "sparse" else X
+    if container == "Dask":
+        rows = pytest.importorskip("dask.array").from_array(X, (160, 20))
+
+    with pytest.MonkeyPatch.context() as patch:
+        for path in paths:
+            for name, value in PATHS[path].items():
+                patch.setattr(f"svmfast.{name}", value)
+        model.fit(rows, y, weights)
+
+    judge = NystroemJudge(model, X, y, weights)
+    primal, gaps = judge.primal_and_gap()
+    assert np.max(model.duality_gap_) <= model.tol
+    if not model.loss.startswith("squared"):
+        assert (primal * (1 - model.duality_gap_) <= judge.least_primal() * (1 + 1e-7)).all()
+    else:
+        assert_allclose(model.duality_gap_, gaps, rtol=0.01, atol=model.tol / 10)
+    expected = judge.values(X) @ model.dual_coef_.T + model.intercept_
+    assert_allclose(values_of(model, X), expected.squeeze(), atol=1e-7)
