@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
-from scipy.linalg.blas import dsymv, dsyr2k
+from scipy.linalg.blas import dsymv
 from scipy.linalg.lapack import dlarfg
 
 from svmfast._common._pieces import BLAS_OPERATIONS, pieces
@@ -18,6 +18,7 @@ from svmfast._solvers._dense import SIDE, cholesky
 from svmfast._solvers._tridiagonal import eigenpairs
 
 _PANEL = 64  # reflections that are applied to the rest of the matrix together
+_STRIP = 256  # rows or columns in a piece
 _MAX_WHOLE = 1000  # rows of a matrix that LAPACK solves in the time of a piece
 
 
@@ -37,7 +38,7 @@ class Tridiagonal(NamedTuple):
             products = V @ V.T
             for j in range(1, len(V)):
                 mix[:j, j] = -taus[j] * (mix[:j, :j] @ products[:j, j])
-            for rows in pieces(len(vectors), 4 * _PANEL):
+            for rows in pieces(len(vectors), _STRIP):
                 tails = vectors[rows, -V.shape[1] :]
                 tails -= tails @ V.T @ mix.T @ V
 
@@ -64,18 +65,28 @@ def absolute_factor(matrix: Floats, floor: float) -> Floats:
         values, vectors = eigenpairs(form.diagonal, form.off_diagonal)
         values *= form.unit
     rises = np.maximum(np.abs(values), floor * np.abs(values).max() or 1) - values
-    vectors = vectors[rises > 0]
-    vectors *= np.sqrt(rises[rises > 0, None])
+    raised = np.flatnonzero(rises)
+    for part in pieces(len(raised), _STRIP):
+        vectors[part] = vectors[raised[part]] * np.sqrt(rises[raised[part], None])
+    vectors = vectors[: len(raised)]
     if form is not None:
         form.reflect_back(vectors)
     for rows in pieces(len(matrix), min(SIDE, BLAS_OPERATIONS / (1 + 2 * vectors.size))):
         matrix[rows, rows.start :] += vectors[:, rows].T @ vectors[:, rows.start :]
-    return np.triu(cholesky(matrix))
+    del vectors
+    cholesky(matrix)
+    for rows in pieces(len(matrix), _STRIP):
+        matrix[rows] = np.triu(matrix[rows], rows.start)
+    return matrix
 
 
 def _tridiagonal(matrix: Floats) -> Tridiagonal:
-    n, size = len(matrix), np.abs(matrix).max() or 1.0
-    rest, panels = np.asfortranarray(matrix.T / size), []  # only its lower triangle is kept
+    n = len(matrix)
+    size = max(np.abs(matrix[rows]).max() for rows in pieces(n, _STRIP)) or 1.0
+    rest = np.empty((n, n), order="F")  # only its lower triangle is kept
+    for rows in pieces(n, _STRIP):
+        rest[:, rows] = matrix[rows].T / size
+    panels = []
     diagonal, beside = np.empty(n), np.zeros(n)
     for panel in pieces(n, _PANEL):
         width = panel.stop - panel.start
@@ -98,5 +109,18 @@ def _tridiagonal(matrix: Floats) -> Tridiagonal:
             taus[j] = tau
         panels.append((V.copy(), taus))
         if width < len(rest):
-            rest = dsyr2k(-1, V.T[width:], W.T[width:], 1, rest[width:, width:], lower=1)
+            rest = _after_panel(rest, V[:, width:], W[:, width:])
     return Tridiagonal(diagonal, beside[:-1], panels, float(size))
+
+
+def _after_panel(rest: Floats, V: Floats, W: Floats) -> Floats:
+    """The lower triangle of rest - V'W - W'V past the panel, at the start of rest's memory."""
+    width, n = V.shape
+    result = rest.ravel("F")[: n * n].reshape((n, n), order="F")
+    trailing = rest[width:, width:]
+    left = np.vstack([V, W])
+    right = np.vstack([W, V])
+    for columns in pieces(n, _STRIP):
+        rows = slice(columns.start, None)
+        result[rows, columns] = trailing[rows, columns] - (left[:, columns].T @ right[:, rows]).T
+    return result

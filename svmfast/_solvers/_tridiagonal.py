@@ -48,7 +48,10 @@ def eigenpairs(diagonal: Floats, off_diagonal: Floats) -> tuple[Floats, Floats]:
 def _add_rank_one(values: Floats, z: Floats, rho: float) -> Floats:
     """The eigenvectors of diag(values) + rho z z', as rows. `values` become its eigenvalues."""
     coupled, rotations = _deflate(values, z, rho)
-    vectors = np.eye(len(values))
+    n = len(values)
+    vectors = np.empty((n, n))
+    for rows in pieces(n, _MAX_UNDIVIDED):
+        vectors[rows] = np.eye(rows.stop - rows.start, n, rows.start)
     if len(coupled):
         values[coupled], inner = _solve_secular(values[coupled], z[coupled], rho)
         for rows in pieces(len(coupled), _MAX_UNDIVIDED):

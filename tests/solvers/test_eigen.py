@@ -39,6 +39,7 @@ def test_absolute_factor(n, spectrum, in_pieces, monkeypatch):
     if in_pieces:
         monkeypatch.setattr("svmfast._solvers._eigen._MAX_WHOLE", 0)
         monkeypatch.setattr("svmfast._solvers._eigen.SIDE", 32)
+        monkeypatch.setattr("svmfast._solvers._eigen._STRIP", 16)
         monkeypatch.setattr("svmfast._solvers._tridiagonal._MAX_UNDIVIDED", 4)
     values = spectra(n)[spectrum]
     Q = np.linalg.qr(np.random.default_rng(0).normal(size=(n, n)))[0]
