@@ -16,8 +16,8 @@ from svmfast._common._types import Floats, Indices, Table
 from svmfast._common._validation import own_table
 from svmfast._gram._kernel_blocks import every_row, tiled_blocks
 from svmfast._gram._kernels import Kernel
-from svmfast._gram._linear_landmarks import choose_linear_landmarks
 from svmfast._gram._landmarks import EXPLAINED, Quotas, choose_landmarks, read_rows
+from svmfast._gram._linear_landmarks import choose_linear_landmarks
 from svmfast._solvers._eigen import absolute_factor
 from svmfast._solvers.linear._problem import Shard
 from svmfast._training._shards import Shards, Survey

@@ -15,7 +15,14 @@ from svmfast._solvers.linear._design import DesignMatrix
 from svmfast._solvers.linear._kernel_passes import Basis, KernelPasses
 from svmfast._solvers.linear._newton import Limits, newton
 from svmfast._solvers.linear._problem import LinearProblem, Shard, Terms
-from svmfast._solvers.linear._solve import FREE_AIMS, Settings, Solution, batches, solve, without_outliers
+from svmfast._solvers.linear._solve import (
+    FREE_AIMS,
+    Settings,
+    Solution,
+    batches,
+    solve,
+    without_outliers,
+)
 from svmfast._solvers.linear._squares import times_upper
 from svmfast._solvers.linear._whitened import WhitenedPasses, Whitening
 from svmfast._training._shards import OneShard, Shards

@@ -230,7 +230,7 @@ def test_a_kernel_that_rounding_flattens_still_learns_the_linear_part():
 
 
 def test_a_kernel_of_zeros_leaves_the_intercept():
-    model = small(NystroemSVR, kernel="linear").fit(0 * X, t)
+    model = small(NystroemSVR, kernel="linear", tol=1e-20).fit(0 * X, t)
     assert_allclose(model.predict(X), t.mean())
 
 
@@ -333,6 +333,13 @@ def test_a_dropped_class_is_kept_and_never_predicted(n_classes):
     assert_array_equal(model.predict(X), without.predict(X))
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+@pytest.mark.parametrize("label", [0, 1, 2])
+def test_the_only_class_with_weight_is_always_predicted(kernel, label):
+    """A bootstrap may draw no other."""
+    assert (small(kernel=kernel).fit(X, y3, y3 == label).predict(5 * X) == label).all()
+
+
 def test_max_iter_warns_with_the_gap(make):
     model = make(max_iter=1, C=100, tol=1e-9)
     with pytest.warns(ConvergenceWarning, match="after 1 iterations the relative duality gap is"):
@@ -417,7 +424,6 @@ def test_the_certificate_notices_an_intercept_that_is_off(monkeypatch):
         ({}, (np.vstack([X_large[1:], [0, 0, 0, np.nan]]), t_large > 0), "contains NaN"),
         ({}, (np.vstack([X[1:], [0, 0, 0, np.nan]]), y, np.arange(200) < 199), "contains NaN"),
         ({}, (X, 0 * y), "only one class"),
-        ({}, (X, y, y), "Only one class has rows of positive weight"),
         ({}, (np.ma.masked_greater(X, 2), y), "masked"),
     ],
 )
