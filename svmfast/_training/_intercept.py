@@ -15,18 +15,25 @@ from svmfast._solvers.linear._certificate import Verdict
 from svmfast._solvers.linear._problem import Terms
 from svmfast._training._linear_rows import Moments, Rows, Sample
 
-# Harm that is tolerated, as a share of the best constant's loss. In regression the errors
-# themselves matter too, so it is also at most a share of the free fit's objective.
-MAX_HARM, _MAX_EXCESS = 0.01, 0.1
+# Harm that is tolerated, as a share of the best constant's loss: about a point of R^2, or a point
+# of accuracy, where a constant errs on half the rows.
+_REGRESSION_HARM = 0.01
+_CLASSIFICATION_HARM = 0.02
+# In regression the errors themselves matter too. This share is of the free fit's objective.
+_MAX_EXCESS = 0.1
 # An estimated harm below this share settles the matter. The estimate is good to a small factor.
-NEGLIGIBLE_HARM = MAX_HARM / 3
-# A column that lies this many deviations from 0 makes the penalised problem so ill-conditioned
-# that it is not tried. Deviations count as at least 1, the size of the constant column.
-_REMOTE = 1000
+NEGLIGIBLE_HARM = 0.005
+# A column that lies this many deviations from 0 is harm enough: it multiplies the condition number
+# by their square, so the penalised problem is not tried. A deviation counts as at least 1.
+_REMOTE = 50
 # The estimate knows the covariance of this many columns, those with the largest means.
 _CORRELATED_COLUMNS = 32
 # Damping may add about the inverse of this to the curvature along a free intercept.
 _BOLDNESS = 30
+# The constant column is also as long as a typical row, in case the rows on the margin lie far out.
+# In wide data they surround the origin, and a long column would only slow coordinate descent.
+_TALL = 4
+_WIDE_SHARE = 1 / 16
 _LARGEST_SQUARE = 1e280
 # A target is wild if it lies this many times further out than the range of the middle 80%.
 _WILD = 10
@@ -136,7 +143,8 @@ def origin_of(objective: Objective, rows: Rows) -> Origin:
             curvature /= float(_deviations(sample).mean()) or 1
     else:
         curvature = constant_loss(objective, rows) / len(terms.outputs)
-    square = moments.mean_square + _BOLDNESS / max(curvature, 1 / _LARGEST_SQUARE)
+    share = _WIDE_SHARE if rows.n_rows < _TALL * rows.n_features else 1
+    square = share * moments.mean_square + _BOLDNESS / max(curvature, 1 / _LARGEST_SQUARE)
     target = float(_median(sample.targets)) if terms.regression else 0.0
     return Origin(offsets, target, math.sqrt(square), moments)
 
@@ -146,11 +154,11 @@ def is_harmed(objective: Objective, rows: Rows, origin: Origin, penalised: Fit, 
     sizes = np.abs(penalised.intercept) if objective.l1 else np.square(penalised.intercept) / 2
     least = float(free.verdict.objective.sum())
     harm = float(penalised.verdict.objective.sum() - sizes.sum()) - least
-    tolerated = MAX_HARM * constant_loss(objective, rows)
+    constant = constant_loss(objective, rows)
     if objective.terms.regression:
-        return harm > min(tolerated, _MAX_EXCESS * least)
+        return harm > min(_REGRESSION_HARM * constant, _MAX_EXCESS * least)
     harm += _level_penalty(objective, origin, penalised) - _level_penalty(objective, origin, free)
-    return harm > tolerated
+    return harm > _CLASSIFICATION_HARM * constant
 
 
 def _level_penalty(objective: Objective, origin: Origin, fit: Fit) -> float:

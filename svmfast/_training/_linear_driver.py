@@ -23,9 +23,11 @@ from svmfast._training._linear_rows import Rows
 
 # A classifier that saves this share of a constant's loss has scores of about the margin's size.
 _STRONG = 0.5
-# Below this lead of a typical row's best class, the tolerance shrinks. It is worth another solve
-# once it has shrunk to this share.
-_CLEAR_LEAD, _WORTH_SOLVING = 0.5, 0.05
+# A typical row's best class has a clear lead at half the margin.
+_CLEAR_LEAD = 0.5
+# Another solve is worth its cost once the leads call for this share of the tolerance. It aims at
+# the square of that share, since rows that were not seen have smaller leads.
+_WORTH_SOLVING = 0.25
 # Rounding hides smaller gaps. Those of a squared loss under the l2 penalty are squares.
 _LEAST_GAP = 1e-15
 
@@ -86,15 +88,15 @@ class Driver(NamedTuple):
         """Solve further if the scores are so close that an error within `tol` decides labels.
 
         The gap is relative to a loss that is about 1 for each row, however small the scores are.
-        With small values or a small C they are tiny, and smaller still on rows that were not seen.
+        With small values or a small C they are tiny.
         """
         tol, terms, worst = self.settings.tol, self.objective.terms, fit.verdict.gap.max()
         if not 0 < worst <= tol or fit.verdict.objective.sum() < _STRONG * self._constant_loss():
             return fit
-        # The scores' error goes with the gap at a kink, and elsewhere with its root.
-        share = (self._typical_lead(fit) / _CLEAR_LEAD) ** (4 if terms.squared else 2)
+        # A squared loss is flat at its optimum, so the same gap leaves its scores less exact.
+        share = (self._typical_lead(fit) / _CLEAR_LEAD) ** (4 if terms.squared else 1)
         least = _LEAST_GAP**2 if terms.squared and not self.objective.l1 else _LEAST_GAP
-        aim = max(tol * share, least)
+        aim = max(tol * share**2, least)
         if share > _WORTH_SOLVING or worst <= aim:
             return fit
         settings = self.settings._replace(tol=aim, max_iter=self.settings.max_iter - fit.n_iter)

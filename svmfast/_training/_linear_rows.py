@@ -36,13 +36,14 @@ class Rows:
     def __init__(self, shards: Shards, n_kept: Sequence[int], n_features: int) -> None:
         self._shards = shards
         self._n_kept = n_kept
+        self.n_rows = sum(n_kept)
         self.n_features = n_features
         self._sample: Sample | None = None
 
     def sample(self) -> Sample:
         """How the rows are split does not change it."""
         if self._sample is None:
-            step, first, places = sum(self._n_kept) // SAMPLE_ROWS | 1, 0, []
+            step, first, places = self.n_rows // SAMPLE_ROWS | 1, 0, []
             for count in self._n_kept:
                 places.append(np.arange(-first % step, count, step))
                 first += count

@@ -351,9 +351,9 @@ def test_a_tube_that_holds_every_target():
         (LinearSVR(), sp.csr_array(draw(200, 50, 0.05, 0)), t + 750),
         (LinearSVR(loss="squared_epsilon_insensitive"), X, t + 750),
         (LinearSVR(), X + 100, t),
-        (LinearSVC(), X + 100, y),
-        (LinearSVC(loss="hinge"), X + 100, y),
-        (LinearSVC(penalty="l1"), X + 100, y),
+        (LinearSVC(), X[:, :2] + 100, X[:, 0] > 0),
+        (LinearSVC(loss="hinge"), X[:, :2] + 100, X[:, 0] > 0),
+        (LinearSVC(penalty="l1"), X[:, :2] + 100, X[:, 0] > 0),
     ],
 )
 def test_a_penalised_intercept_that_spoils_the_fit(model, table, target):
@@ -371,7 +371,7 @@ def test_a_penalised_intercept_that_spoils_the_fit(model, table, target):
 @pytest.mark.parametrize("C", [1e-3, 1])
 def test_everyday_data_draws_no_warning(load, C):
     table, labels = load(return_X_y=True)
-    assert LinearSVC(C=C, intercept_scaling=1).fit(table, labels).score(table, labels) > 0.6
+    assert LinearSVC(C=C).fit(table, labels).score(table, labels) > 0.6
 
 
 @pytest.mark.parametrize("n_classes", [3, 4])

@@ -71,6 +71,14 @@ def test_years_beside_dummies(model, n_dummies, container):
     assert (judge.dual(model._made["duals"]) >= judge.primal(model) * (1 - 2 * model.tol)).all()
 
 
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_weights_that_stand_in_for_the_intercept(model, container):
+    table = container(np.c_[X[:, :2] + 30, draw(200, 30, 0.05, 0)])
+    target = target_for(model, X[:, 0] + X[:, 1])
+    assert model.set_params(C=0.1).fit(table, target).intercept_scaling_ == np.inf
+    assert model.score(table, target) > 0.95
+
+
 def test_harm_that_only_two_columns_together_show(model):
     """Each column spreads far wider than its mean. Their difference does not."""
     start = 1000 * X[:, 3]
@@ -122,7 +130,7 @@ def test_a_warm_start_of_a_free_intercept(model):
 def test_a_dask_array_gets_the_same_model(name, container):
     array = pytest.importorskip("dask.array")
     model = clone(MODELS[name]).set_params(tol=1e-10)
-    table, target, weights = X + [2000, 0, 0, 0], target_for(model, t, 3), np.arange(200) % 3
+    table, target, weights = X + np.array([2000, 0, 0, 0]), target_for(model, t, 3), np.arange(200) % 3
     weights[:50] = 0
     table[weights == 0] = 1e100
     chunks = array.from_array(table, (50, 4)).map_blocks(container)

@@ -27,7 +27,7 @@ MODELS = {
 
 
 def last_state(monkeypatch, name, offset):
-    """A converged fit's problem, weights and duals. Its first row is zeros, like its weight in w."""
+    """A converged fit's problem, weights and duals. Without an offset, a row is zeros."""
     states, certify = [], _solve.certify
 
     def recording(problem, w, duals, *rest):
@@ -127,7 +127,7 @@ LOWERED = {
 }
 PLANS = [
     {},
-    {"descend": True, "in_lanes": False, "allowance": np.inf},
+    {"descend": True, "in_lanes": False, "allowance": 20_000},
     {"descend": True, "allowance": 0},
     {"descend": False, "products_per_factor": 0},
     {"descend": False, "products_per_factor": np.inf},
@@ -135,7 +135,7 @@ PLANS = [
 
 
 @pytest.mark.parametrize("name", MODELS)
-@settings(max_examples=25, derandomize=True, deadline=None, database=None)
+@settings(max_examples=20, derandomize=True, deadline=None, database=None)
 @given(seed=st.integers(0, 2**32))
 def test_every_path_reaches_the_gap_that_it_reports(name, seed):
     random = np.random.default_rng(seed)

@@ -33,6 +33,9 @@ _SETTLED = 0.03
 _QUICK_STEPS, _STIFFENING, _SLOW_STIFFENING = 3, 4.0, 2.0
 # Steps in a row that gain under this share, and no gap, before rounding is taken to have won.
 _PATIENCE, _NOISE = 8, 1e-13
+# On tiny values nothing is gained until the stiffness has grown to match. So this many stiffenings,
+# which span float64's digits, count as progress while the gap is above that share.
+_MAX_IDLE_STIFFENINGS = 26
 
 
 class Passes(Protocol):
@@ -113,10 +116,13 @@ class Race:
         self.primal, self.gap = self.primal[mask], self.gap[mask]
         return Sums(*(each[mask] for each in sums))
 
+    def note_progress(self, output: int) -> None:
+        self._last_progress[output] = self.step
+
     def _goes_on(self, output: int, ratio: float, gained: bool) -> bool:
         if gained or ratio < 0.9 * self._best[output]:
             self._best[output] = min(self._best[output], ratio)
-            self._last_progress[output] = self.step
+            self.note_progress(output)
         # At a small C even w = 0 can be within tol, but it predicts nothing.
         tol = self._limits.tol if self.step or self._w[output].any() else 0
         last = min(self._max_steps[output], self._last_progress[output] + _PATIENCE)
@@ -139,6 +145,7 @@ def newton(
     race, sums = Race(passes, w, limits), passes.evaluate(w)
     gains, direct = np.full(len(w), math.inf), limits.products_per_factor < 1
     promised, centred_at = [math.inf] * len(w), [0] * len(w)
+    n_stiffenings = [0] * len(w)
     while (left := race.judge(sums, gains)) is not None:
         sums, point, live = left, race.point, race.live.tolist()
         if recentre is not None:
@@ -150,6 +157,9 @@ def newton(
                     quick = race.step - centred_at[k] <= _QUICK_STEPS
                     factors[place] = _STIFFENING if quick else _SLOW_STIFFENING
                     centred_at[k] = race.step
+                    n_stiffenings[k] += 1
+                    if n_stiffenings[k] <= _MAX_IDLE_STIFFENINGS and slack > _NOISE * primal:
+                        race.note_progress(k)
             if any(factors):
                 sums = recentre(factors)
         penalised = limits.penalised(point)
