@@ -10,12 +10,25 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 
 
-def git(*arguments):
+def git(*arguments: str) -> bytes:
     return subprocess.run(["git", *arguments], cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout
 
 
-def build(commit):
-    """A folder to put first on `sys.path`. It is kept in build/, so each commit is built once."""
+def describe() -> str:
+    """The checkout's commit, with "-dirty" if the package has changes that are not committed."""
+    if not (ROOT / ".git").exists():
+        return "unknown"
+    commit = git("rev-parse", "--short", "HEAD").decode().strip()
+    return f"{commit}-dirty" if git("status", "--porcelain", "svmfast") else commit
+
+
+def build(commit: str) -> Path:
+    """A folder to put first on `sys.path`. It is kept in build/, so each commit is built once.
+
+    In place of a commit, a folder that holds a built svmfast is taken as it is.
+    """
+    if Path(commit, "svmfast").is_dir():
+        return Path(commit).resolve()
     name = git("rev-parse", "--verify", f"{commit}^{{commit}}").decode().strip()
     folder = ROOT / "build" / "commits" / name
     if not folder.exists():

@@ -1,253 +1,293 @@
-"""The benchmark jobs: data and a model's parameters, by name.
+"""The jobs, by group and name. A group is one section of docs/performance.md."""
 
-Public data sets are read from a folder of LIBSVM-format files, NAME.bz2 with NAME.t.bz2 as the
-test part. docs/performance.md says where they come from. The other jobs need no files.
-"""
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
-import gzip
-from pathlib import Path
-from typing import Any, NamedTuple
-
+import interrupts
+import measures
 import numpy as np
-import scipy.sparse as sp
-from sklearn.datasets import (
-    load_digits,
-    load_svmlight_file,
-    load_svmlight_files,
-    make_classification,
-    make_friedman1,
-)
-from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler, normalize
-
-DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
-DEBIAN_WORDNET = Path("/usr/share/wordnet")
+import processes
+import recipes as r
+import sweep
+from job import Job
+from recipes import Recipe
+from sklearn.feature_selection import RFE
+from sklearn.model_selection import LeaveOneOut, cross_val_score, permutation_test_score
+from sklearn.multiclass import OneVsRestClassifier
 
 
-class Job(NamedTuple):
-    X: Any
-    y: Any
-    X_test: Any
-    y_test: Any
-    estimator: str
-    params: dict
+def kernel(recipe: Recipe, n_rows: int, estimator: str = "SVC", **params: Any) -> Job:
+    peers = ("sklearn",) if estimator == "OneClassSVM" else ("sklearn", "intelex")
+    return Job(recipe, n_rows, estimator, params, measures.fit_and_predict, peers)
 
 
-def from_files(folder, name, scaler=None, n_rows=None, target=np.asarray):
-    paths = [Path(folder, f"{name}{part}.bz2") for part in ("", ".t")]
-    X, y, X_test, y_test = load_svmlight_files(paths, zero_based=False)
-    X, X_test = X.toarray(), X_test.toarray()
-    if scaler:
-        scale = scaler().fit(X).transform
-        X, X_test = scale(X), scale(X_test)
-    return X[:n_rows], target(y[:n_rows]), X_test, target(y_test)
+def linear(recipe: Recipe, n_rows: int, estimator: str = "LinearSVC", **params: Any) -> Job:
+    suits_snapml = estimator == "LinearSVC" and params.keys() <= {"C", "loss"}
+    peers = ("sklearn", "snapml") if suits_snapml else ("sklearn",)
+    return Job(recipe, n_rows, estimator, params, measures.linear, peers)
 
 
-def split(X, y, n_train):
-    if sp.issparse(X):  # scikit-learn's SVMs take only 32-bit indices
-        X = sp.csr_matrix(X)
-        X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
-    return X[:n_train], y[:n_train], X[n_train:], y[n_train:]
+def changed(jobs: dict[str, Job], **changes: Any) -> dict[str, Job]:
+    return {name: replace(job, **changes) for name, job in jobs.items()}
 
 
-def shuffled(X, y, n_train, n_test=10_000):
-    order = np.random.default_rng(0).permutation(len(y))[: n_train + n_test]
-    return split(X[order], y[order], n_train)
+def classes(n_classes: int, n_columns: int, noise: float = 1) -> Recipe:
+    return partial(r.many_classes, n_classes=n_classes, n_columns=n_columns, noise=noise)
 
 
-def heart(folder):
-    X, y = load_svmlight_file(Path(folder, "heart_scale"))
-    return shuffled(X.toarray(), y, 200)
+def clusters(n_columns: int, scales: Any = 1.0) -> Recipe:
+    return partial(r.clusters, n_columns=n_columns, scales=scales)
 
 
-def banking(folder, per_class=None):
-    """Sentence embeddings of 384 columns, in 77 classes."""
-    with np.load(Path(folder, "banking77.npz")) as file:
-        X, y, X_test, y_test = (file[key] for key in ("X", "y", "X_test", "y_test"))
-    if per_class:
-        rows = np.sort(np.concatenate([np.flatnonzero(y == c)[:per_class] for c in np.unique(y)]))
-        X, y = X[rows], y[rows]
-    return normalize(X.astype(float)), y, normalize(X_test.astype(float)), y_test
-
-
-def wordnet(n_rows):
-    """TF-IDF of WordNet's glosses, labelled by their 45 lexicographer files."""
-    parts = "adj", "adv", "noun", "verb"
-    text = "".join((DEBIAN_WORDNET / f"data.{part}").read_text() for part in parts)
-    lines = [line for line in text.splitlines() if line[:1].isdigit()]
-    glosses = np.array([line.partition("|")[2] for line in lines], object)
-    labels = np.array([int(line.split()[1]) for line in lines])
-    train, y, test, y_test = shuffled(glosses, labels, n_rows, 3000)
-    words = TfidfVectorizer()
-    return words.fit_transform(train).sorted_indices(), y, words.transform(test), y_test
-
-
-def w8a(folder):
-    return shuffled(*load_svmlight_file(Path(folder, "w8a.bz2"), zero_based=False), 40_000)
-
-
-def fashion(folder, n_rows):
-    def read(name, header):
-        path = Path(folder, name)
-        with gzip.open(path if path.exists() else DEBIAN_FASHION / name) as file:
-            return np.frombuffer(file.read(), np.uint8, offset=header)
-
-    def part(name, n_rows):
-        images = read(f"{name}-images-idx3-ubyte.gz", 16).reshape(-1, 784)
-        return images[:n_rows] / 255, read(f"{name}-labels-idx1-ubyte.gz", 8)[:n_rows]
-
-    return *part("train", n_rows), *part("t10k", None)
-
-
-def clusters(n_rows, n_features=20, scales=1.0):
-    X, y = make_classification(
-        n_rows + 4000, n_features, n_informative=10, flip_y=0.05, random_state=0
-    )
-    return split(StandardScaler().fit_transform(X) * scales, y, n_rows)
-
-
-def few_wide():
-    X, y = make_classification(12_000, 5000, n_informative=10, flip_y=0.05, random_state=0)
-    X, y, X_test, y_test = shuffled(StandardScaler().fit_transform(X), y, 2000)
-    return X[:200].copy(), y[:200], X_test, y_test
-
-
-def text(n_rows, n_words=50_000, length=120):
-    """TF-IDF of documents whose words follow Zipf's law, a tenth of them from a class's topic."""
-    random = np.random.default_rng(0)
-    total = n_rows + 2000
-    y = random.integers(2, size=total)
-    frequency = 1 / np.arange(1, n_words + 1)
-    words = random.choice(n_words, (total, length), p=frequency / frequency.sum())
-    topical = 100 + random.integers(3000, size=words.shape) + 1000 * y[:, None]
-    words = np.where(random.random(words.shape) < 0.1, topical, words)
-    documents = np.repeat(np.arange(total), length)
-    counts = sp.csr_matrix((np.ones(words.size), (documents, words.ravel())), (total, n_words))
-    return split(TfidfTransformer().fit_transform(counts), y, n_rows)
-
-
-def one_hot(n_rows, n_columns=30, n_levels=100):
-    random = np.random.default_rng(0)
-    levels = np.minimum(random.geometric(0.06, (n_rows + 4000, n_columns)), n_levels) - 1
-    effects = random.normal(size=(n_columns, n_levels))[np.arange(n_columns), levels].sum(axis=1)
-    y = effects + 2 * random.normal(size=len(levels)) > np.median(effects)
-    return split(OneHotEncoder().fit_transform(levels), y.astype(int), n_rows)
-
-
-def friedman(n_rows):
-    return split(*make_friedman1(n_rows + 4000, noise=1.0, random_state=0), n_rows)
-
-
-def standardised(X, y, X_test, y_test):
-    scale = StandardScaler().fit(X).transform
-    return scale(X), y, scale(X_test), y_test
-
-
-def checkers(n_rows):
-    """A board of 4 x 4 squares, whose edges are blurred."""
-    random = np.random.default_rng(0)
-    X = random.uniform(0, 4, (n_rows + 10_000, 2))
-    y = np.floor(X + random.normal(0, 0.02, X.shape)).sum(axis=1).astype(int) % 2
-    return shuffled(X, y, n_rows)
-
-
-def many_clusters(n_rows):
-    X, y = make_classification(n_rows + 10_000, 20, n_informative=10, flip_y=0.05, random_state=0)
-    return standardised(*shuffled(X, y, n_rows))
-
-
-def many_friedman(n_rows):
-    X, y = make_friedman1(n_rows + 10_000, noise=1.0, random_state=0)
-    return standardised(*shuffled(X, y, n_rows))
-
-
-# name: (data from a folder, estimator, parameters)
 SUITE = {
-    "a9a": (lambda f: from_files(f, "a9a"), "SVC", {"gamma": 0.05}),
-    "w8a-sparse": (w8a, "SVC", {"C": 8, "gamma": 0.05}),
-    "magic": (lambda f: from_files(f, "magic", StandardScaler), "SVC", {}),
-    "magic-hard": (
-        lambda f: from_files(f, "magic", StandardScaler),
-        "SVC",
-        {"C": 100, "gamma": 0.3},
-    ),
-    "magic-poly": (
-        lambda f: from_files(f, "magic", MinMaxScaler),
-        "SVC",
-        {"kernel": "poly", "coef0": 1},
-    ),
-    "magic-nu": (lambda f: from_files(f, "magic", StandardScaler), "NuSVC", {"nu": 0.35}),
-    "letter": (lambda f: from_files(f, "letter", StandardScaler), "SVC", {"C": 10}),
-    "shuttle": (lambda f: from_files(f, "shuttle", StandardScaler), "SVC", {"C": 10}),
-    "shuttle-oneclass": (
-        lambda f: from_files(f, "shuttle", StandardScaler),
-        "OneClassSVM",
-        {"nu": 0.1},
-    ),
-    "fashion-10k": (lambda f: fashion(f, 10_000), "SVC", {"C": 10}),
-    "a9a-linear": (lambda f: from_files(f, "a9a"), "SVC", {"kernel": "linear"}),
-    "diamonds-svr": (lambda f: from_files(f, "diamonds", StandardScaler, target=np.log), "SVR", {}),
+    "a9a": kernel(r.a9a, 32_561, gamma=0.05),
+    "w8a-sparse": kernel(r.w8a, 40_000, C=8, gamma=0.05),
+    "magic": kernel(r.magic, 15_000),
+    "magic-hard": kernel(r.magic, 15_000, C=100, gamma=0.3),
+    "magic-poly": kernel(r.magic_min_max, 15_000, kernel="poly", coef0=1),
+    "magic-nu": kernel(r.magic, 15_000, "NuSVC", nu=0.35),
+    "letter": kernel(r.letter, 16_000, C=10),
+    "shuttle": kernel(r.shuttle, 43_500, C=10),
+    "shuttle-oneclass": kernel(r.shuttle, 43_500, "OneClassSVM", nu=0.1),
+    "fashion-10k": kernel(r.fashion, 10_000, C=10),
+    "a9a-linear": kernel(r.a9a, 32_561, kernel="linear"),
+    "diamonds-svr": kernel(r.diamonds, 40_000, "SVR"),
 }
 EVERYDAY = {
-    "heart": (heart, "SVC", {}),
-    "digits": (lambda _: shuffled(*load_digits(return_X_y=True), 1400), "SVC", {}),
-    "few-wide": (lambda _: few_wide(), "SVC", {"kernel": "linear"}),
-    "letter-2k": (lambda f: from_files(f, "letter", StandardScaler, 2000), "SVC", {"C": 10}),
-    "letter-proba": (
-        lambda f: from_files(f, "letter", StandardScaler, 5000),
-        "SVC",
-        {"C": 10, "probability": True, "random_state": 0},
-    ),
-    "banking": (banking, "SVC", {"C": 10}),
-    "banking-few": (lambda f: banking(f, 10), "SVC", {"kernel": "linear"}),
-    "wordnet-10k": (lambda _: wordnet(10_000), "SVC", {"C": 3}),
-    "diamonds-2k": (
-        lambda f: from_files(f, "diamonds", StandardScaler, 2000, np.log),
-        "SVR",
-        {"C": 10, "epsilon": 0.02},
-    ),
-    "magic-linear-2k": (
-        lambda f: from_files(f, "magic", StandardScaler, 2000),
-        "SVC",
-        {"kernel": "linear", "C": 10},
-    ),
+    "heart": kernel(r.heart, 200),
+    "digits": kernel(r.digits, 1400),
+    "few-wide": kernel(r.few_wide, 200, kernel="linear"),
+    "letter-2k": kernel(r.letter, 2000, C=10),
+    "letter-proba": kernel(r.letter, 5000, C=10, probability=True, random_state=0),
+    "banking": kernel(r.banking, 10_003, C=10),
+    "banking-few": kernel(r.banking, 770, kernel="linear"),
+    "wordnet-10k": kernel(r.wordnet, 10_000, C=3),
+    "diamonds-2k": kernel(r.diamonds, 2000, "SVR", C=10, epsilon=0.02),
+    "magic-linear-2k": kernel(r.magic, 2000, kernel="linear", C=10),
 }
 # These watch the fixed overhead of a fit, and its scale.
-EXTREMES = {
-    "magic-500": (lambda f: from_files(f, "magic", StandardScaler, 500), "SVC", {}),
-    "fashion-60k": (lambda f: fashion(f, 60_000), "SVC", {"C": 10}),
-}
+EXTREMES = {"magic-500": kernel(r.magic, 500), "fashion-60k": kernel(r.fashion, 60_000, C=10)}
+# These need no files.
 SEEDED = {
     "digits": EVERYDAY["digits"],
-    "clusters-3k": (lambda _: clusters(3000), "SVC", {}),
-    "clusters-15k": (lambda _: clusters(15_000), "SVC", {}),
-    "wide-dense": (lambda _: clusters(5000, 500), "SVC", {"C": 10}),
-    "text-rbf": (lambda _: text(5000), "SVC", {"C": 10}),
-    "text-linear": (lambda _: text(5000), "SVC", {"kernel": "linear"}),
-    "one-hot": (lambda _: one_hot(10_000), "SVC", {}),
-    "unscaled-linear": (
-        lambda _: clusters(3000, scales=np.geomspace(0.1, 30, 20)),
-        "SVC",
-        {"kernel": "linear"},
+    "clusters-3k": kernel(r.clusters, 3000),
+    "clusters-15k": kernel(r.clusters, 15_000),
+    "wide-dense": kernel(clusters(500), 5000, C=10),
+    "text-rbf": kernel(r.text, 5000, C=10),
+    "text-linear": kernel(r.text, 5000, kernel="linear"),
+    "one-hot": kernel(r.one_hot, 10_000),
+    "unscaled-linear": kernel(clusters(20, np.geomspace(0.1, 30, 20)), 3000, kernel="linear"),
+    "friedman-nusvr": kernel(r.friedman, 5000, "NuSVR", C=10),
+}
+
+
+def loop(call: Any, n_classes: int = 2) -> Job:
+    job = kernel(classes(n_classes, 500, noise=5), 100, kernel="linear")
+    return replace(job, measure=measures.any_call, options={"call": call})
+
+
+CORNERS = {
+    "100-classes": kernel(classes(100, 128), 500),
+    "100-classes-proba": kernel(classes(100, 128), 500, probability=True, random_state=0),
+    "92-classes-linear": kernel(classes(92, 300), 184, kernel="linear"),
+    "1000-classes": kernel(classes(1000, 20), 10_000),
+    "200-classes-linear": replace(
+        kernel(classes(200, 4096), 600, kernel="linear"), measure=measures.first_prediction
     ),
-    "friedman-nusvr": (lambda _: friedman(5000), "NuSVR", {"C": 10}),
+    "rfe": loop(lambda model, X, y: RFE(model, step=5).fit(X, y).score(X, y)),
+    "leave-one-out": loop(
+        lambda model, X, y: cross_val_score(model, X, y, cv=LeaveOneOut()).mean()
+    ),
+    "permutations": loop(
+        lambda model, X, y: permutation_test_score(model, X, y, n_permutations=10)[0]
+    ),
+    "one-vs-rest": loop(lambda model, X, y: OneVsRestClassifier(model).fit(X, y).score(X, y), 10),
+    **{
+        f"precomputed-{n}-classes": kernel(
+            partial(r.kernel_matrix, n_classes=n), 5000, kernel="precomputed"
+        )
+        for n in (2, 10, 100)
+    },
+    "callable": kernel(r.kernel_input, 5000, kernel=r.GIVEN_KERNEL),
 }
-JOBS = SUITE | EVERYDAY | EXTREMES | SEEDED
-# For large.py. name: (data from a number of rows, that number, estimator, parameters)
+
+LINEAR = {
+    "a9a-liblinear": linear(r.a9a_sparse, 32_561),
+    "a9a-hinge": linear(r.a9a_sparse, 32_561, loss="hinge"),
+    "clusters-500k": linear(clusters(50), 500_000),
+    "fashion-linear": linear(r.fashion, 20_000, C=0.1),
+    "banking-linear": linear(r.banking, 10_003),
+    "wordnet-linear": linear(r.wordnet, 110_000),
+    "wordnet-l1": linear(r.wordnet, 30_000, penalty="l1"),
+    "diamonds-linear": linear(r.diamonds, 40_000, "LinearSVR"),
+}
+# Other shapes, losses and scales.
+LINEAR_OTHERS = {
+    "word-pairs": linear(r.word_pairs, 100_000),
+    "long-text": linear(r.text, 20_000),
+    "long-text-hinge": linear(r.text, 20_000, loss="hinge"),
+    "long-text-l1": linear(r.text, 20_000, penalty="l1"),
+    "one-hot": linear(r.one_hot, 100_000),
+    "one-hot-hinge": linear(r.one_hot, 30_000, loss="hinge"),
+    "one-hot-l1": linear(r.one_hot, 30_000, penalty="l1"),
+    "w8a": linear(r.w8a, 40_000),
+    "magic-unscaled": linear(r.public("magic"), 15_000),
+    "magic-unscaled-l1": linear(r.public("magic"), 15_000, penalty="l1"),
+    "shuttle-unscaled": linear(r.public("shuttle"), 43_500),
+    "letter": linear(r.letter, 16_000),
+    "letter-hinge": linear(r.letter, 16_000, loss="hinge"),
+    "letter-joint": linear(r.letter, 16_000, multi_class="crammer_singer"),
+    "wordnet-joint": linear(r.wordnet, 30_000, multi_class="crammer_singer"),
+    "wide-dense": linear(clusters(5000), 1000),
+    "regression": linear(r.regression, 20_000, "LinearSVR", epsilon=0.05),
+    "digits": linear(r.digits, 1400),
+    "cancer": linear(r.cancer, 400),
+    "tiny": linear(r.tiny, 200),
+}
+LOSSES = {"squared-hinge": {}, "hinge": {"loss": "hinge"}, "l1": {"penalty": "l1"}}
+
+
+def first_of_million(folder: r.Folder, n_rows: int) -> r.Data:
+    """`make_classification` draws another problem for another number of rows."""
+    return r.first(r.clusters(folder, 1_000_000), n_rows)
+
+
+def first_of_ten_million(folder: r.Folder, n_rows: int) -> r.Data:
+    return r.first(r.large_clusters(folder, 10_000_000), n_rows)
+
+
+# In the groups that follow growth, a name is a curve's and a number of rows.
+LINEAR_GROWTH = {
+    f"{name}-{n_rows}": linear(first_of_million, n_rows, **params)
+    for name, params in LOSSES.items()
+    for n_rows in (100_000, 1_000_000)
+}
+
 LARGE = {
-    "checkers-1m": (checkers, 1_000_000, "SVC", {"C": 10, "gamma": 10}),
-    "clusters-200k": (many_clusters, 200_000, "SVC", {}),
-    "friedman-200k": (many_friedman, 200_000, "SVR", {"epsilon": 1}),
+    "checkers-1m": kernel(r.checkers, 1_000_000, C=10, gamma=10),
+    "clusters-200k": kernel(r.large_clusters, 200_000),
+    "friedman-200k": kernel(r.large_friedman, 200_000, "SVR", epsilon=1),
+}
+EXACT = {name.split("-")[0]: replace(job, n_rows=200_000, peers=()) for name, job in LARGE.items()}
+REFIT = {
+    f"{name}-{change}": replace(
+        job, n_rows=100_000, measure=measures.refit, peers=("cold",), options={"change": change}
+    )
+    for name, job in EXACT.items()
+    for change in ("added", "removed", "relabelled")
+}
+# Beyond these numbers of rows, a fit takes minutes.
+MOST_ROWS = {"sklearn": 30_000, "intelex": 100_000}
+GROWTH = {
+    f"{name}-{n_rows}": replace(
+        job,
+        n_rows=n_rows,
+        measure=measures.fit_only,
+        peers=tuple(peer for peer, most in MOST_ROWS.items() if n_rows <= most),
+    )
+    for name, job in EXACT.items()
+    for n_rows in (1000, 3000, 10_000, 30_000, 100_000, 300_000, 1_000_000)
+    if n_rows < 1_000_000 or name == "checkers"
 }
 
 
-def large_job(name, n_rows=None):
-    data, usual, estimator, params = LARGE[name]
-    return Job(*data(n_rows or usual), estimator, params)
+def nystroem(job: Job, n_components: int = 1000, **changes: Any) -> Job:
+    params = job.params | {"n_components": n_components, "random_state": 0}
+    job = replace(job, estimator=f"Nystroem{job.estimator}", params=params)
+    return replace(job, **{"measure": measures.nystroem} | changes)
 
 
-def load_job(name, folder=None):
-    data, estimator, params = JOBS[name]
-    if folder is None and name not in SEEDED:
-        raise SystemExit(f"The job {name} reads public data: give its folder with --data.")
-    return Job(*data(folder), estimator, params)
+NYSTROEM = {name: nystroem(job, peers=("sklearn",)) for name, job in EXACT.items()}
+COMPONENTS = {
+    f"{name}-{size}": job if size == "exact" else nystroem(job, size)
+    for name, job in EXACT.items()
+    for size in (100, 300, 1000, 3000, "exact")
+}
+NYSTROEM_GROWTH = {
+    f"clusters-{n_rows}": nystroem(
+        EXACT["clusters"],
+        recipe=first_of_ten_million,
+        n_rows=n_rows,
+        measure=measures.from_memory_map,
+    )
+    for n_rows in (1_000_000, 10_000_000)
+}
+DASK = {
+    "nystroem": nystroem(EXACT["clusters"], n_rows=1_000_000),
+    "linear": linear(r.large_clusters, 1_000_000),
+}
+
+# Each of these models has all its 1,000 rows as vectors.
+NARROW = {"kernel": "rbf", "gamma": 0.5}
+ONE_ROW = {
+    "SVC": kernel(r.noise, 1000, "SVC", **NARROW),
+    "NystroemSVC": kernel(r.noise, 1000, "NystroemSVC", random_state=0, **NARROW),
+    "NystroemSVR": kernel(r.noise, 1000, "NystroemSVR", random_state=0, **NARROW),
+    "KernelRidge": kernel(r.noise, 1000, "KernelRidge", **NARROW),
+}
+SEARCH = {
+    f"{name}-{n_rows}": kernel(recipe, n_rows)
+    for name, recipe in {"magic": r.magic, "letter": r.letter}.items()
+    for n_rows in (3000, 10_000)
+}
+KERNELS = {
+    name: kernel(
+        r.fingerprints if name == "tanimoto" else r.histograms, 10_000, kernel=name, gamma=1
+    )
+    for name in measures.MATRICES
+}
+RIDGE = {
+    f"diamonds-{n_rows}": replace(
+        kernel(r.diamonds, n_rows, "KernelRidge", alpha=0.1, kernel="rbf"), peers=peers
+    )
+    for n_rows, peers in ((15_000, ("sklearn",)), (40_000, ()))  # scikit-learn holds K twice
+}
+
+
+def command(name: str, n_rows: int, peers: tuple[str, ...] = ("libsvm",)) -> Job:
+    return Job(r.a9a, n_rows, "SVC", {}, processes.command, peers, {"name": name})
+
+
+COMMANDS = {
+    "train": command("train", 32_561),
+    "predict": command("predict", 32_561),
+    "grid": command("grid", 1000),
+    "help": command("--help", 10, peers=()),
+}
+NEIGHBOURS = {
+    f"{n}-at-once": Job(
+        r.clusters, 1000, "SVC", {}, processes.neighbours, ("one-thread",), {"n_processes": n}
+    )
+    for n in (1, 2, 4)
+}
+
+SKLEARN = ("sklearn",)
+GROUPS = {
+    "suite": SUITE,
+    "everyday": EVERYDAY,
+    "extremes": EXTREMES,
+    "seeded": SEEDED,
+    "corners": changed(CORNERS, peers=SKLEARN),
+    "grid": {"magic": Job(r.magic_within_one, 2000, "SVC", {}, measures.guide_grid, SKLEARN)},
+    "threads": changed(SUITE, peers=("one-thread", "no-cache"), options={"decision": True}),
+    "linear": LINEAR,
+    "linear-others": changed(LINEAR_OTHERS, peers=SKLEARN),
+    "linear-growth": changed(LINEAR_GROWTH, peers=SKLEARN),
+    "growth": GROWTH,
+    "large": changed(LARGE, peers=("release-1",)),
+    "refit": REFIT,
+    "nystroem": NYSTROEM,
+    "components": COMPONENTS,
+    "nystroem-growth": NYSTROEM_GROWTH,
+    "dask": changed(DASK, measure=processes.on_dask, peers=("one-worker",)),
+    "one-row": changed(ONE_ROW, peers=()),
+    "sweep": sweep.jobs(),
+    "search": changed(SEARCH, measure=measures.search, peers=("grid-search", "sklearn")),
+    "kernels": changed(KERNELS, measure=measures.other_kernel, peers=SKLEARN),
+    "ridge": RIDGE,
+    "gram": {"magic": Job(r.magic, 15_000, "", {}, measures.gram, SKLEARN)},
+    "commands": COMMANDS,
+    "neighbours": NEIGHBOURS,
+    "ctrl-c": interrupts.JOBS,
+}

@@ -1,0 +1,100 @@
+"""The targets that a run is held to. Each function yields what was missed."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from job import BASELINE, OURS
+from tables import Run, accepted, calls, geometric_mean, speedup, time_of
+
+MOST_WAIT = 0.5  # seconds until Ctrl-C is heard
+MOST_GROWTH = 1.2  # of the time, over that of the work
+MOST_MEAN_SLOWDOWN = 1.05  # against another build
+MOST_SLOWDOWN = 1.15  # of one job
+
+
+def gain(run: Run, peer: str, least: float, mean: float = 0, call: str = "fit") -> Iterator[str]:
+    ratios = {name: speedup(result, call, peer) for name, result in accepted(run).items()}
+    ratios = {name: ratio for name, ratio in ratios.items() if not np.isnan(ratio)}
+    for name, ratio in ratios.items():
+        if ratio < least:
+            yield f"{name}: {call} over {peer} is {ratio:.2f}x, under {least:.2f}x"
+    if len(ratios) > 1 and (overall := geometric_mean(list(ratios.values()))) < mean:
+        yield f"the geometric mean of {call} over {peer} is {overall:.2f}x, under {mean:.2f}x"
+
+
+def memory(run: Run) -> Iterator[str]:
+    for name, result in accepted(run).items():
+        ours = result["sides"][OURS]
+        if (ours["memory"] or 0) > ours["allowed memory"]:
+            yield f"{name}: adds {ours['memory']:.0f} MB, over {ours['allowed memory']:.0f}"
+
+
+def growth(run: Run) -> Iterator[str]:
+    """Ten times the rows cost as much more as the work: rows, or rows x vectors."""
+    results = accepted(run)
+    for name, many in results.items():
+        few = results.get(name.removesuffix("0"))
+        if few is None or few["rows"] * 10 != many["rows"]:
+            continue
+        vectors = [result["sides"][OURS].get("vectors", 1) for result in (few, many)]
+        allowed = MOST_GROWTH * 10 * vectors[1] / vectors[0]
+        ratio = time_of(many, "fit") / time_of(few, "fit")
+        if ratio > allowed:
+            yield f"{name}: {ratio:.1f} times the time of a tenth of the rows, over {allowed:.1f}"
+
+
+def two_workers(run: Run) -> Iterator[str]:
+    """A linear fit mostly waits for the scheduler, so only Nystroem has a target."""
+    jobs = {name: result for name, result in run["jobs"].items() if name == "nystroem"}
+    return gain(run | {"jobs": jobs}, "one-worker", 1.6)
+
+
+def one_row(run: Run) -> Iterator[str]:
+    results = accepted(run)
+    if "SVC" not in results:
+        return
+    svc = results["SVC"]
+    for name, result in results.items():
+        if result["sides"][OURS]["vectors"] != svc["sides"][OURS]["vectors"]:
+            yield f"{name}: has not as many vectors as SVC"
+        ratio = time_of(result, "one row") / time_of(svc, "one row")
+        if ratio > MOST_SLOWDOWN:
+            yield f"{name}: one row takes {ratio:.2f} times as long as from SVC"
+
+
+def ctrl_c(run: Run) -> Iterator[str]:
+    for name, result in accepted(run).items():
+        for call, wait in result["sides"][OURS]["waits"].items():
+            if wait["wait"] > MOST_WAIT:
+                yield f"{name}: Ctrl-C waits {wait['wait']:.2f} s in {call}, at {wait['where']}"
+    for name in run["uncovered"]:
+        yield f"{name} has no job and no exemption"
+
+
+LINEAR = memory, partial(gain, peer="sklearn", least=1, call="one row")
+TARGETS = {
+    "linear": [partial(gain, peer="sklearn", least=3, mean=20), *LINEAR],
+    "linear-others": [partial(gain, peer="sklearn", least=1), *LINEAR],
+    "linear-growth": [growth],
+    "growth": [growth],
+    "nystroem": [partial(gain, peer="sklearn", least=4, mean=10), memory],
+    "nystroem-growth": [growth, memory],
+    "dask": [two_workers],
+    "one-row": [one_row],
+    "neighbours": [partial(gain, peer="one-thread", least=1 / 1.5)],
+    "ctrl-c": [ctrl_c],
+}
+
+
+def misses(run: Run) -> Iterator[str]:
+    for name, result in run["jobs"].items():
+        if result["objection"]:
+            yield f"{name}: {result['objection']}"
+    if run["max rows"] is not None:
+        return  # the targets are for the jobs' own sizes
+    if run["against"]:
+        for call in calls(run):
+            yield from gain(run, BASELINE, 1 / MOST_SLOWDOWN, 1 / MOST_MEAN_SLOWDOWN, call)
+    for target in TARGETS.get(run["group"], []):
+        yield from target(run)

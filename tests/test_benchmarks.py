@@ -1,0 +1,137 @@
+"""The benchmark harness on tiny jobs. Nothing here asserts how long a call takes."""
+
+import copy
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import interrupts
+import jobs
+import page
+import pytest
+import recipes
+import tables
+import targets
+import verdicts
+
+import svmfast
+
+ROOT = Path(__file__).parents[1]
+PAGE = ROOT / "docs" / "performance.md"
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the harness forks")
+
+
+def benchmark(folder, *arguments):
+    script = ROOT / "benchmarks" / "benchmark.py"
+    command = [sys.executable, script, "--max-rows=150", "--json", folder, *arguments]
+    subprocess.run(command, check=True, cwd=folder)
+    return json.loads((folder / "everyday.json").read_text("utf-8"))
+
+
+@pytest.fixture(scope="module")
+def tiny_run(tmp_path_factory):
+    return benchmark(tmp_path_factory.mktemp("results"), "digits", "--turns=2", "--peers=sklearn")
+
+
+@pytest.fixture
+def run(tiny_run):
+    """With times that are known."""
+    run = copy.deepcopy(tiny_run)
+    sides = run["jobs"]["digits"]["sides"]
+    sides["svmfast"]["seconds"] = {"fit": 1.0, "predict": 1.0, "one row": 1.0}
+    sides["sklearn"]["seconds"] = {"fit": 2.0, "predict": 3.0, "one row": 4.0}
+    return run
+
+
+def test_json_has_the_circumstances_and_a_judged_model(tiny_run):
+    assert {"machine", "versions", "commit", "threads", "date"} <= tiny_run.keys()
+    result = tiny_run["jobs"]["digits"]
+    assert result["rows"] == 150
+    assert result["objection"] is None
+    assert list(result["sides"]) == ["svmfast", "sklearn"]
+    assert list(result["sides"]["svmfast"]["seconds"]) == ["fit", "predict", "one row"]
+    assert 0 < result["sides"]["svmfast"]["gap"] <= 1e-3
+
+
+def test_the_baseline_comes_from_its_folder(tmp_path):
+    package = tmp_path / "other" / "svmfast"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text("from sklearn.dummy import DummyClassifier as SVC")
+    run = benchmark(tmp_path, "digits", "--turns=1", "--against", package.parent)
+    sides = run["jobs"]["digits"]["sides"]
+    assert sides["baseline"]["score"] < 0.2 < 0.8 < sides["svmfast"]["score"]
+
+
+def test_table_has_ratios_their_geometric_mean_and_the_worst(run):
+    run["jobs"]["other"] = copy.deepcopy(run["jobs"]["digits"])
+    run["jobs"]["other"]["sides"]["sklearn"]["seconds"]["fit"] = 8.0
+    report = tables.report(run)
+    assert "| digits | 1 | 2.0x | 1 | 3.0x | 4.0x |" in report
+    assert "| geometric mean |  | 4.0x |  | 3.0x | 4.0x |" in report
+    assert "| worst |  | 2.0x |  | 3.0x | 4.0x |" in report
+
+
+def test_a_slower_build_misses_its_target(run):
+    sides = run["jobs"]["digits"]["sides"]
+    sides["baseline"] = {"seconds": {"fit": 0.8, "predict": 0.9, "one row": 2.0}}
+    missed = list(targets.misses(run | {"against": "HEAD", "max rows": None}))
+    assert missed == ["digits: fit over baseline is 0.80x, under 0.87x"]
+
+
+@pytest.mark.parametrize(
+    ("name", "attribute"),
+    [
+        ("SVR", "dual_coef_"),
+        ("LinearSVR", "coef_"),
+        ("NystroemSVR", "dual_coef_"),
+        ("KernelRidge", "dual_coef_"),
+    ],
+)
+def test_a_spoilt_model_is_rejected(name, attribute):
+    X, y, _, _ = recipes.large_friedman(None, 100)
+    params = {} if name == "LinearSVR" else {"kernel": "rbf"}
+    model = getattr(svmfast, name)(**params).fit(X, y)
+    right = verdicts.judge(model, X, y)
+    assert verdicts.objection({"svmfast": right, "baseline": right}) is None
+    setattr(model, attribute, 0.9 * getattr(model, attribute))
+    assert verdicts.objection({"svmfast": verdicts.judge(model, X, y), "baseline": right})
+
+
+def test_a_rejected_time_is_in_no_table_and_fails_the_run(run):
+    run["jobs"]["digits"]["objection"] = "the gap is 1"
+    assert "| digits |" not in tables.report(run)
+    assert list(targets.misses(run)) == ["digits: the gap is 1"]
+
+
+def test_only_a_full_run_replaces_its_section_of_the_page(run, tmp_path):
+    copied = Path(shutil.copy(PAGE, tmp_path))
+    before = copied.read_text("utf-8")
+    (tmp_path / "everyday.json").write_text(json.dumps(run))
+    page.update(copied, tmp_path)
+    assert copied.read_text("utf-8") == before
+
+    run |= {"max rows": None, "whole": True}
+    (tmp_path / "everyday.json").write_text(json.dumps(run))
+    page.update(copied, tmp_path)
+    head, rest = before.split("<!-- results: everyday -->")
+    tail = rest[rest.index("<!-- end -->") :]
+    expected = f"{head}<!-- results: everyday -->\n\n{tables.report(run)}\n\n{tail}"
+    assert copied.read_text("utf-8") == expected
+
+
+def test_each_group_has_one_section_of_the_page():
+    markers = re.findall(r"<!-- (?:results: )?(\S+) -->", PAGE.read_text("utf-8"))
+    assert sorted(markers[::2]) == sorted(jobs.GROUPS.keys() - {"seeded", "extremes"})
+    assert markers[1::2] == ["end"] * len(markers[::2])
+
+
+def test_ctrl_c_is_measured_for_every_public_call(monkeypatch):
+    assert interrupts.uncovered() == []
+    monkeypatch.setattr(svmfast, "__all__", [*svmfast.__all__, "novelty"])
+    monkeypatch.setitem(vars(svmfast), "novelty", print)
+    monkeypatch.setattr(svmfast.SVR, "transform", lambda self: None, raising=False)
+    assert {"novelty", "SVR.transform"} <= set(interrupts.uncovered())
