@@ -129,25 +129,16 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
 
         {returns_self}
         """
-        return self._fit(X, y, sample_weight, tuned=not has_defaults(self, _DEFAULT_EPSILON))
-
-    def _fit(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        called: CalledKernel | None = None,
-        tuned: bool = True,
-    ) -> Self:
         check_parameters(self, self._constraints)
         with all_or_nothing(self) as before:
-            setup = self._set_up(X, y, sample_weight, called)
+            setup = self._set_up(X, y, sample_weight)
             report = self._refit(before, setup) if self.warm_start else self._train(setup, None)[1]
             remarks = self._remarks(report)
-            if not tuned and not report.outcome and (useless := self._if_useless(setup, report)):
+            is_untuned = not report.outcome and has_defaults(self, _DEFAULT_EPSILON)
+            if is_untuned and (useless := self._if_useless(setup, report)):
                 remarks.append(useless)
         for remark in remarks:
-            warnings.warn(remark, stacklevel=3)
+            warnings.warn(remark, stacklevel=2)
         return self
 
     def _if_useless(self, setup: Setup, report: Report) -> Warning | None:

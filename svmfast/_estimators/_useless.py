@@ -36,21 +36,26 @@ def beats_constant(estimator: Any, error_bound: float, y: Any, weights: Floats) 
         return bool(error_bound < _KEPT_SHARE * (weights * np.abs(y - middle)).sum())
 
 
-def useless_fit_warning(
-    estimator: Any, predict: Callable[[Indices], Any], X: Any, y: Any, weights: Floats
-) -> Warning | None:
-    """`predict` takes row numbers. y holds class numbers or targets, and X is None if it is not a
-    table of features."""
+def is_useless(estimator: Any, predict: Callable[[Indices], Any], y: Any, weights: Floats) -> bool:
+    """`predict` takes row numbers, and y holds class numbers or targets. Targets that are all equal
+    have no better model, and do not count."""
     rows = np.flatnonzero(weights)
     with np.errstate(all="ignore"):
         if is_classifier(estimator):
-            is_useless = _keeps_the_errors(estimator.classes_, predict, rows, y, weights)
-        else:
-            some = spaced(rows, _SAMPLE_ROWS)
-            is_useless = _keeps_the_residuals(predict(some), y[some], weights[some])
-        if not is_useless:
-            return None
-        features = None if X is None else X[spaced(rows, _SAMPLE_ROWS)]
+            return _keeps_the_errors(estimator.classes_, predict, rows, y, weights)
+        some = spaced(rows, _SAMPLE_ROWS)
+        return _keeps_the_residuals(predict(some), y[some], weights[some])
+
+
+def useless_fit_warning(
+    estimator: Any, predict: Callable[[Indices], Any], X: Any, y: Any, weights: Floats
+) -> Warning | None:
+    """X is None if it is not a table of features."""
+    if not is_useless(estimator, predict, y, weights):
+        return None
+    rows = np.flatnonzero(weights)
+    features = None if X is None else X[spaced(rows, _SAMPLE_ROWS)]
+    with np.errstate(all="ignore"):
         cause = _likely_cause(estimator, features, y[rows], weights[rows])
     return UserWarning(
         f"{type(estimator).__name__} is no better than a constant on its own training rows. {cause}"

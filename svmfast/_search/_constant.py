@@ -1,21 +1,19 @@
 """Telling that a search's winner is no better than a constant, and why."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import _safe_indexing  # public, despite its name
 
-from svmfast._common._pieces import spaced
 from svmfast._common._types import Floats, Indices
+from svmfast._estimators._useless import is_useless
 from svmfast._search._grid import uses_gamma
 from svmfast._search._splits import Split
 
-# A useful model shows on this many rows, which spares it a prediction of them all.
-_FIRST_ROWS = 256
-# A regression must take this share off a constant's absolute or squared error.
-_LEAST_GAIN = 0.01
+# C is too small if all the coefficients together cannot reach this many standard deviations.
+_LEAST_REACH = 100
 # Classes are imbalanced when one has this many times the weight of another.
 _IMBALANCE = 1.5
 # Two means of the same scores may differ by this much.
@@ -23,38 +21,10 @@ _ROUNDING = 1e-12
 
 
 def is_constant_on_own_rows(model: Any, X: Any, targets: Any, weights: Floats) -> bool:
-    """Whether a fitted model does no better than a constant. `targets` are class numbers or
-    values. Targets that are all equal have no better model, and do not count."""
-    rows = np.flatnonzero(weights)
-    if np.ptp(targets[rows]) == 0:
-        return False
-    beats_constant: Callable[[Any, Any, Any, Floats], bool] = _beats_constant_value
+    """`targets` are class numbers or values."""
     if is_classifier(model):
-        beats_constant = _beats_commonest_class
         weights = weights * model.class_weight_[targets]
-    samples = [spaced(rows, _FIRST_ROWS), rows] if len(rows) > _FIRST_ROWS else [rows]
-    return not any(
-        beats_constant(model, _safe_indexing(X, some), targets[some], weights[some])
-        for some in samples
-    )
-
-
-def _beats_commonest_class(model: Any, X: Any, labels: Indices, weights: Floats) -> bool:
-    is_right = model.predict(X) == model.classes_[labels]
-    return bool(weights @ is_right > np.bincount(labels, weights).max() * (1 + _ROUNDING))
-
-
-def _beats_constant_value(model: Any, X: Any, targets: Floats, weights: Floats) -> bool:
-    """By either measure: the mean has the least squared error, the median the least absolute."""
-    errors = np.abs(targets - model.predict(X))
-    from_mean = targets - np.average(targets, weights=weights)
-    order = np.argsort(targets)
-    cumulative = np.cumsum(weights[order])
-    median = targets[order[np.searchsorted(cumulative, cumulative[-1] / 2)]]
-    return bool(
-        weights @ errors < (1 - _LEAST_GAIN) * (weights @ np.abs(targets - median))
-        or weights @ errors**2 < (1 - _LEAST_GAIN) * (weights @ from_mean**2)
-    )
+    return is_useless(model, lambda rows: model.predict(_safe_indexing(X, rows)), targets, weights)
 
 
 def is_constant_on_test_rows(
@@ -96,7 +66,7 @@ def regressor_warning(winner: Any, targets: Floats, weights: Floats) -> Warning:
     if winner.epsilon >= spread:
         causes.append(f"epsilon={winner.epsilon:.3g} is too large")
     # A kernel near 1 moves a prediction by at most the sum of the bounds.
-    if winner.C * weights.sum() < spread / _LEAST_GAIN:
+    if winner.C * weights.sum() < _LEAST_REACH * spread:
         causes.append(f"C={winner.C:.3g} is too small")
     cause = _other_causes(winner)
     if causes:

@@ -8,6 +8,8 @@ A C-SVC solution over C solves nu-SVC at nu = sum(alpha) / (C * sum of weights),
 margin.
 """
 
+import math
+
 import numpy as np
 
 from svmfast._common._pieces import spaced
@@ -17,8 +19,9 @@ from svmfast._training._trainer import Trainer
 
 # A margin is resolved if the KKT gap, in the units of the decision function, is at most this.
 MAX_RESCALED_GAP = 0.1
-# An unresolved margin counts as none below this, which is that of SVC(C=1000).
-_LEAST_MARGIN = 1e-3
+# An unresolved margin counts as none below this, which is that of SVC(C=1024). Margins are powers
+# of two, so that a coefficient at its bound stays there when both are scaled.
+_LEAST_MARGIN = 2.0**-10
 _GAP_PER_MARGIN = 0.02  # what the further solves aim at
 _SAMPLE_ROWS = 64
 _ROUNDING = 1e-6  # of a nu, relatively
@@ -34,7 +37,9 @@ def with_margin(trainer: Trainer, problems: Problems, first: Solutions) -> tuple
     if _has_margin(first, least_margin) or first.outcome.max() == Outcome.OUT_OF_STEPS:
         return first, nu
 
-    least_margin = _LEAST_MARGIN * min(_gradient_unit(trainer, problems), 1)
+    least_margin = _LEAST_MARGIN * 2.0 ** min(
+        round(math.log2(_gradient_unit(trainer, problems))), 0
+    )
     # Twice the least margin, so that a fit at the nu that is returned does not raise it again.
     margin = 2 * least_margin
     factor = min(_GAP_PER_MARGIN * margin / trainer.settings.tol, 1)
@@ -43,25 +48,33 @@ def with_margin(trainer: Trainer, problems: Problems, first: Solutions) -> tuple
     if _has_margin(finer, least_margin):
         return finer._replace(n_steps=first.n_steps + finer.n_steps), nu
 
-    linear = np.full(len(problems.rows), margin)
-    c_svc = trainer.solve(problems._replace(linear=linear, share=0.0, rescaled=False))
-    weights = problems.sums(np.broadcast_to(problems.high, c_svc.coef.shape))
-    pair_nu = problems.sums(np.abs(c_svc.coef)) / np.where(weights > 0, weights, 1)
+    c_svc = trainer.solve(_as_c_svc(problems, 1 / margin))
+    coef = c_svc.coef * margin
+    weights = problems.sums(np.broadcast_to(problems.high, coef.shape))
+    pair_nu = problems.sums(np.abs(coef)) / np.where(weights > 0, weights, 1)
     if pair_nu.max() > nu * (1 + _ROUNDING):
         nu = float(min(pair_nu.max(), 1))
-    solved = trainer.solve(problems._replace(share=nu / 2), c_svc.coef.copy())
+    solved = trainer.solve(problems._replace(share=nu / 2), coef)
 
     # Where the C-SVC solution stands, it also tells the margin, which nu-SVC's conditions leave
     # open if a class has no free vector. And its folds all have a margin.
     moved = problems.sums(np.abs(solved.coef)) > pair_nu * weights * (1 + _ROUNDING)
     stands = ~moved & (weights > 0) & (pair_nu > 0)
-    solved.intercept[stands] = c_svc.intercept[stands]
+    solved.intercept[stands] = c_svc.intercept[stands] * margin
     solved.scale[stands] = margin
-    solved.errors[stands] = c_svc.errors[stands]
+    solved.errors[stands] = c_svc.errors[stands] * margin
     if len(solved.sigmoids):
-        solved.sigmoids[stands] = c_svc.sigmoids[stands] * [margin, 1]
+        solved.sigmoids[stands] = c_svc.sigmoids[stands]
     n_steps = first.n_steps + finer.n_steps + c_svc.n_steps + solved.n_steps
     return solved._replace(n_steps=n_steps), nu
+
+
+def _as_c_svc(problems: Problems, C: float) -> Problems:
+    folds = problems.folds and problems.folds._replace(high=C * problems.folds.high)
+    linear = np.ones(len(problems.rows))
+    return Problems(
+        problems.rows, linear, problems.low, C * problems.high, problems.starts, folds=folds
+    )
 
 
 def _has_margin(solutions: Solutions, least: float) -> bool:
@@ -74,4 +87,5 @@ def _gradient_unit(trainer: Trainer, problems: Problems) -> float:
     rows = spaced(problems.rows, _SAMPLE_ROWS).copy()
     block: Floats = trainer.block(rows, rows)
     variance = abs(block.diagonal().mean() - block.mean())
-    return float(variance * problems.high.mean()) or 1.0
+    unit = float(variance * problems.high.mean())
+    return unit if 0 < unit < math.inf else 1.0

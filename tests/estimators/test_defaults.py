@@ -133,7 +133,7 @@ def test_nu_svc_without_a_margin_takes_the_smallest_nu_that_has_one(kernel, n_cl
         model = NuSVC(nu=0.3, kernel=kernel, probability=True, random_state=0).fit(X, y)
     assert (model.nu, model.nu_ > 0.5) == (0.3, True)
     assert_optimal(model, X, y)
-    svc = SVC(kernel=kernel, C=500, probability=True, random_state=0).fit(X, y)  # of that margin
+    svc = SVC(kernel=kernel, C=512, probability=True, random_state=0).fit(X, y)  # of that margin
     assert model.score(X_test, y_test) > svc.score(X_test, y_test) - 0.02
     ours, theirs = (log_loss(y_test, each.predict_proba(X_test)) for each in (model, svc))
     assert ours < 1.02 * theirs
