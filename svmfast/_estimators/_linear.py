@@ -23,6 +23,7 @@ from svmfast._common._types import Floats
 from svmfast._estimators import _linear_input
 from svmfast._estimators._base import all_or_nothing
 from svmfast._estimators._docs import documented, public
+from svmfast._estimators._export import check_subclass, public_class, with_requests
 from svmfast._estimators._linear_shards import fits_on_workers, is_dask, map_rows, shards_of
 from svmfast._estimators._stored import StoredEstimator
 from svmfast._model._linear import linear_outputs
@@ -40,7 +41,7 @@ _ADDED_CONSTRAINTS = {
 _EPSILON_CONSTRAINT = {"epsilon": [Interval(Real, 0, None, closed="left")]}
 _FITTED = "classes_", "coef_", "feature_names_in_", "intercept_", "n_features_in_", "n_iter_"
 # The estimated harm that a given intercept_scaling may do without a warning.
-MAX_INTERCEPT_TOLL = 0.05
+_MAX_SILENT_HARM = 0.05
 
 
 def check_two_classes(classes: Any) -> None:
@@ -187,7 +188,7 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
 
     def _remark(self, report: LinearReport) -> Warning | None:
         remark = convergence_remark(self, report)
-        if remark is None and report.intercept_toll > MAX_INTERCEPT_TOLL:
+        if remark is None and report.intercept_harm > _MAX_SILENT_HARM:
             return UserWarning(
                 f"{type(self).__name__} penalises its intercept like a weight, and here that "
                 f"spoils the fit: the data lies far from the origin. Centre it, raise "
@@ -224,6 +225,7 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
             A fitted copy that needs no svmfast. It predicts the same. In place of "auto" its
             `intercept_scaling` is 1, so a new fit of it penalises the intercept.
         """
+        check_subclass(self, public_class(self))
         converted = self._copied(self, self._twin())
         converted.intercept_scaling = self._given_scaling
         return converted
@@ -232,9 +234,10 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
     def _copied(cls, source: Any, target: Any) -> Any:
         """Give an estimator of either library the parameters and the fit of the other's."""
         check_is_fitted(source)
-        names = *cls._twin().get_params(), *_FITTED, "_metadata_request"
-        vars(target).update(copy.deepcopy({k: v for k, v in vars(source).items() if k in names}))
-        return target
+        names = *cls._twin().get_params(), *_FITTED
+        held = {name: getattr(source, name) for name in names if hasattr(source, name)}
+        vars(target).update(copy.deepcopy(held))
+        return with_requests(source, target)
 
 
 def from_linear_twin(twin: Any) -> LinearSVM | None:

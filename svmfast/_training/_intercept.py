@@ -90,10 +90,8 @@ def is_remote(objective: Objective, rows: Rows) -> bool:
     """Whether some column is too far from 0 for a penalised intercept."""
     if objective.longest < _REMOTE**2:
         return False
-    values = rows.sample().values
-    mean = values.sum(axis=0) / len(values)
-    variance = np.square(values - mean).sum(axis=0) / len(values)
-    return bool((np.square(mean) > _REMOTE**2 * np.maximum(variance, 1)).any())
+    sample = rows.sample()
+    return bool((np.square(sample.mean / _REMOTE) > np.maximum(sample.variances, 1)).any())
 
 
 def estimated_harm(objective: Objective, rows: Rows, fit: Fit, bias: float, tol: float) -> float:
@@ -125,7 +123,8 @@ def estimated_harm(objective: Objective, rows: Rows, fit: Fit, bias: float, tol:
     bound = (unsure + gain + penalised_gain * laxity * objective.longest) / whole
     if bound < NEGLIGIBLE_HARM:
         return bound
-    distance, variance = _squared_distance(rows.sample().values, 1 / (curvature * laxity))
+    distance = _squared_distance(rows.sample(), 1 / (curvature * laxity))
+    variance = float(rows.sample().variances.sum())
     own = 1 if regression else 1 - 1 / max(variance / rows.n_features / bias**2, 1)
     return (unsure + gain * (own**2 + distance)) / whole
 
@@ -176,20 +175,23 @@ def _level_penalty(objective: Objective, origin: Origin, fit: Fit) -> float:
     return float(np.square(levels).sum() / (2 * (variance + np.square(mean).sum())))
 
 
-def _squared_distance(values: Floats, ridge: float) -> tuple[float, float]:
-    """mean' (covariance + ridge)^-1 mean, and the sum of the columns' variances."""
-    mean = values.sum(axis=0) / len(values)
-    deviations = values - mean
-    variances = np.einsum("ij,ij->j", deviations, deviations) / len(values)
-    # A sample's mean has noise, which many columns would add up to an offset.
-    terms = (np.square(mean) - variances / len(values)) / (variances + ridge)
-    largest = np.argsort(-np.abs(mean))[: min(_CORRELATED_COLUMNS, len(values) // 2)]
-    terms[largest] = 0
-    some = deviations[:, largest]
-    covariance = some.T @ some / len(values)
-    np.fill_diagonal(covariance, variances[largest] * (1 + 1e-12) + max(ridge, 1 / _LARGEST_SQUARE))
-    correlated = float(mean[largest] @ np.linalg.solve(covariance, mean[largest]))
-    return correlated + max(float(terms.sum()), 0), float(variances.sum())
+def _squared_distance(sample: Sample, ridge: float) -> float:
+    """mean' (covariance + ridge)^-1 mean."""
+    mean, deviations, variances = sample.mean, sample.deviations, sample.variances
+    n_rows, n_columns = deviations.shape
+    n_correlated, rest = min(_CORRELATED_COLUMNS, n_rows // 2), 0.0
+    if n_columns > n_correlated:
+        # A sample's mean has noise, which many columns would add up to an offset.
+        terms = (np.square(mean) - variances / n_rows) / (variances + ridge)
+        largest = np.argsort(-np.abs(mean))[:n_correlated]
+        terms[largest] = 0
+        rest = max(float(terms.sum()), 0)
+        mean, deviations, variances = mean[largest], deviations[:, largest], variances[largest]
+    covariance = deviations.T @ deviations / n_rows
+    # The factor keeps it invertible beside copies of a column.
+    diagonal = variances * (1 + 1e-12) + max(ridge, 1 / _LARGEST_SQUARE)
+    covariance.flat[:: len(mean) + 1] = diagonal
+    return float(mean @ np.linalg.solve(covariance, mean)) + rest
 
 
 def _median(values: Floats) -> Any:

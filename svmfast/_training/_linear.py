@@ -59,7 +59,7 @@ class Effort(NamedTuple):
 class LinearReport(NamedTuple):
     gaps: Floats  # for each output of the model
     n_iter: int
-    intercept_toll: float = 0.0  # the estimated harm of a given intercept_scaling
+    intercept_harm: float = 0.0  # the estimated harm of a given intercept_scaling
     duals: Any = None
     intercept_scaling: float = 1.0  # infinite for a free intercept
 
@@ -322,36 +322,3 @@ def _resume_duals(problem: LinearProblem, duals: Any, old_duals: Any) -> None:
         low, high = np.where(own, 0, -limit), np.where(own, limit, 0)
         new[:] = np.clip(old, -limit, limit) if problem.regression else np.clip(old, low, high)
         let_signals_in()
-
-
-def intercept_toll(
-    problem: LinearProblem | Terms,
-    weight: float,
-    spread: tuple[float, float] | None,
-    verdict: Verdict,
-    bias: float,
-) -> float:
-    """About what a free intercept would save: its slope squared, over twice the curvature.
-
-    Far from the origin the weights can move with it, so that the scores change little and the
-    curvature is small. Near the origin, a classifier's intercept is held back no more than its
-    weights are, and that is not counted.
-    """
-    costs = weight * problem.outputs[:, 1:].min(axis=1)
-    loss = np.maximum(verdict[2], 1e-300)
-    with np.errstate(all="ignore"):
-        scale = loss / costs if problem.regression else 1
-        curvature = 2 * costs if problem.squared else costs / (2 * scale)
-        if spread is not None:
-            # Where the penalty on the weights is what holds them, a small C is the cause.
-            curvature, held = (
-                curvature * spread[0],
-                0 if getattr(problem, "l1", False) else spread[1],
-            )
-            curvature = (curvature + held) ** 3 / curvature**2
-        elif not problem.regression:
-            return 0.0
-        # A large target's intercept is most of the objective, so there the loss is the measure.
-        whole = loss if problem.regression else verdict.objective
-        savings = np.square(verdict.bias_pull / bias) / (2 * curvature)
-        return float(savings.sum() / whole.mean() / len(savings))

@@ -21,6 +21,9 @@ class Sample(NamedTuple):
     values: Floats  # dense
     columns: Any  # of X, that those are. If X is sparse, the others are zero in these rows.
     targets: Floats
+    mean: Floats
+    deviations: Floats
+    variances: Floats
 
 
 class Moments(NamedTuple):
@@ -48,7 +51,12 @@ class Rows:
                 places.append(np.arange(-first % step, count, step))
                 first += count
             tables, targets = zip(*self._shards.each(_take, places), strict=True)
-            self._sample = Sample(*_dense_columns(tables), np.concatenate(targets, dtype=float))
+            values, columns = _dense_columns(tables)
+            mean = values.sum(axis=0) / len(values)
+            deviations = values - mean
+            variances = np.einsum("ij,ij->j", deviations, deviations) / len(values)
+            all_targets = np.concatenate(targets, dtype=float)
+            self._sample = Sample(values, columns, all_targets, mean, deviations, variances)
         return self._sample
 
     def moments(self, offsets: Floats) -> Moments:

@@ -130,7 +130,11 @@ def test_a_warm_start_of_a_free_intercept(model):
 def test_a_dask_array_gets_the_same_model(name, container):
     array = pytest.importorskip("dask.array")
     model = clone(MODELS[name]).set_params(tol=1e-10)
-    table, target, weights = X + np.array([2000, 0, 0, 0]), target_for(model, t, 3), np.arange(200) % 3
+    table, target, weights = (
+        X + np.array([2000, 0, 0, 0]),
+        target_for(model, t, 3),
+        np.arange(200) % 3,
+    )
     weights[:50] = 0
     table[weights == 0] = 1e100
     chunks = array.from_array(table, (50, 4)).map_blocks(container)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from linear_judge import Judge
 from numpy.testing import assert_allclose
@@ -116,7 +116,7 @@ LOWERED = {
     "_solvers.linear._plan._PYTHON_PER_STEP": 0,
     "_solvers.linear._solve._BATCH": 1,
     "_solvers.linear._solve._SMALL_LASSO": 1,
-    "_solvers.linear._joint._BATCH": 150,
+    "_solvers.linear._joint._BATCH": 250,
     "_solvers.linear._lasso._LEAST_GROWTH": 2,
     "_solvers.linear._lasso._TALL": 0,
     "_training._linear._SPARSE_DENSITY": 2,
@@ -135,7 +135,7 @@ PLANS = [
 
 
 @pytest.mark.parametrize("name", MODELS)
-@settings(max_examples=20, derandomize=True, deadline=None, database=None)
+@settings(max_examples=20, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 @given(seed=st.integers(0, 2**32))
 def test_every_path_reaches_the_gap_that_it_reports(name, seed):
     random = np.random.default_rng(seed)

@@ -24,7 +24,7 @@ from svmfast._solvers.linear._problem import LinearProblem
 # multiplies its aim by this again.
 _AIM = 0.7
 _MAX_CERTIFICATES = 12
-# So does Newton's method with a free intercept. These are its aims, until a certificate holds.
+# With a free intercept, Newton's method estimates too. It aims at these shares of `tol` in turn.
 FREE_AIMS = 0.5, 1e-2, 1e-4
 # Numbers that the weights of a certificate have at a time.
 _BATCH = 2**19
