@@ -14,7 +14,7 @@ ROWS = 10_000  # whose kernel values are held at a time
 class NystroemJudge:
     def __init__(self, model, X, y, sample_weight=None):
         self.model, self.X = model, sp.csr_array(X, dtype=float) if sp.issparse(X) else X
-        self.landmarks = sp.csr_array(model.components_) if sp.issparse(X) else model.components_
+        self.landmarks = (sp.csr_array if sp.issparse(X) else dense)(model.components_)
         kept = slice(None) if sample_weight is None else np.flatnonzero(sample_weight)
         self.gamma = gamma_of(model, self.X[kept].astype(float, copy=False))
         K = self.values(self.landmarks)
@@ -72,35 +72,39 @@ class NystroemJudge:
         return primal, ratio(slack + np.square(w - pull).sum(axis=0) / 2, primal, 0)
 
     def least_primal(self):
-        """For a loss with a kink and a few hundred rows: each output's objective at its optimum,
-        or a little above. Newton's method follows the minimum as the kink is made sharper."""
+        """For a few hundred rows: each output's objective at its optimum, or a little above.
+        Newton's method finds it, and follows it as any kink is made sharper."""
         problem, features = self.problem, self.features(self.X)
         design = np.c_[features, np.ones(len(features))]
         penalty = np.r_[np.ones(features.shape[1]), not self.free_intercept]
         least = []
         for targets, costs in zip(problem.targets.T, problem.costs.T, strict=True):
-            # The loss is the sum of costs * max(offsets - rows @ w, 0).
+            # The loss is the sum of costs * max(offsets - rows @ w, 0), or of its squares.
             if problem.signs is None:
                 rows, costs = np.r_[design, -design], np.r_[costs, costs]
                 offsets = np.r_[targets, -targets] - problem.epsilon
             else:
                 rows, offsets = targets[:, None] * design, 1
-            least.append(least_hinge_objective(rows, offsets, costs, penalty))
+            least.append(least_objective(rows, offsets, costs, penalty, problem.squared))
         return np.array(least)
 
 
-def least_hinge_objective(rows, offsets, costs, penalty):
+def least_objective(rows, offsets, costs, penalty, squared):
     def objective(w, width):
         misses = offsets - rows @ w
-        return costs @ (misses + np.hypot(misses, width)) / 2 + penalty @ w**2 / 2
+        losses = (misses + np.hypot(misses, width)) / 2
+        return costs @ losses ** (1 + squared) + penalty @ w**2 / 2
 
     w = np.zeros(len(penalty))
-    for width in np.repeat(np.logspace(0, -8, 17), 6):
+    for width in np.zeros(20) if squared else np.repeat(np.logspace(0, -8, 17), 6):
         misses = offsets - rows @ w
-        lengths = np.hypot(misses, width)
-        gradient = penalty * w - (costs * (1 + misses / lengths) / 2) @ rows
-        hessian = np.diag(penalty) + rows.T * (costs * width**2 / lengths**3 / 2) @ rows
-        step = np.linalg.lstsq(hessian, gradient)[0]
+        if squared:
+            slopes, bends = 2 * misses.clip(0), 2 * (misses > 0)
+        else:
+            lengths = np.hypot(misses, width)
+            slopes, bends = (1 + misses / lengths) / 2, width**2 / lengths**3 / 2
+        hessian = np.diag(penalty) + rows.T * (costs * bends) @ rows
+        step = np.linalg.lstsq(hessian, penalty * w - (costs * slopes) @ rows)[0]
         before = objective(w, width)
         trials = (w - step / 2**k for k in range(30))
         w = next((trial for trial in trials if objective(trial, width) <= before), w)

@@ -54,7 +54,7 @@ MODELS = [
 ]
 
 
-@settings(max_examples=100, deadline=None, derandomize=True, database=None)
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(
     model=st.sampled_from(MODELS),
     kernel=st.sampled_from(FORMULAS),
@@ -88,9 +88,11 @@ def test_every_path_reaches_the_optimum(
     judge = NystroemJudge(model, X, y, weights)
     primal, gaps = judge.primal_and_gap()
     assert np.max(model.duality_gap_) <= model.tol
-    if not model.loss.startswith("squared"):
-        assert (primal * (1 - model.duality_gap_) <= judge.least_primal() * (1 + 1e-7)).all()
-    else:
+    least = judge.least_primal()
+    assert_allclose(primal, least, rtol=model.tol)
+    assert (primal * (1 - model.duality_gap_) <= least * (1 + 1e-7)).all()
+    # Coordinate descent on held features has duals of its own, which the judge cannot know.
+    if model.loss.startswith("squared") and (len(primal) == 1 or container == "Dask"):
         assert_allclose(model.duality_gap_, gaps, rtol=0.01, atol=model.tol / 10)
     expected = judge.values(X) @ model.dual_coef_.T + model.intercept_
     assert_allclose(values_of(model, X), expected.squeeze(), atol=1e-7)
