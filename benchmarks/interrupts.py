@@ -101,7 +101,8 @@ def prepare(name: str, model: Any, data: recipes.Data, new: recipes.Data) -> clo
 def measure(trial: Trial, calls: tuple[str, ...], repeats: int) -> Figures:
     """The calls run in order on one model. One that later calls need is not interrupted."""
     X, y, _, _ = trial.data
-    rows = np.tile(np.arange(len(y)), repeats)
+    predicts = any("predict" in name for name in calls)
+    rows = np.tile(np.arange(len(y)), repeats if predicts else 1)
     new = trial.data._replace(X=X[rows], y=y[rows])
     model = trial.model()
     waits = {}
@@ -144,20 +145,20 @@ friedman = recipes.large_friedman
 wide = partial(clusters, n_columns=2000)
 
 JOBS = {
-    "svc": job(clusters, 20_000, "SVC", f"{PROBABILITIES}, diagnose", probability=True),
-    "svc-sparse": job(recipes.text, 6000, "SVC", f"{CLASSIFY}, diagnose", repeats=3),
+    "svc": job(clusters, 50_000, "SVC", f"{PROBABILITIES}, diagnose", probability=True),
+    "svc-sparse": job(recipes.text, 12_000, "SVC", f"{CLASSIFY}, diagnose", repeats=3),
     "svc-classes": job(classes(400, 20), 4000, "SVC", PROBABILITIES, probability=True, repeats=1),
     "svc-linear": job(classes(150, 4000), 1500, "SVC", f"{WEIGHTS}, predict", **LINEAR),
     "svc-precomputed": job(recipes.kernel_matrix, 5000, "SVC", REGRESS, kernel="precomputed"),
     "svc-callable": job(recipes.kernel_input, 8000, "SVC", REGRESS, kernel=recipes.GIVEN_KERNEL),
     "svc-stored": job(wide, 3000, "SVC", STORE),
-    "nusvc": job(clusters, 15_000, "NuSVC", PROBABILITIES, probability=True),
+    "nusvc": job(clusters, 40_000, "NuSVC", PROBABILITIES, probability=True),
     "nusvc-linear": job(classes(150, 4000), 1500, "NuSVC", WEIGHTS, **LINEAR),
-    "svr": job(friedman, 15_000, "SVR", f"{REGRESS}, diagnose"),
+    "svr": job(friedman, 40_000, "SVR", f"{REGRESS}, diagnose"),
     "svr-linear": job(wide, 3000, "SVR", WEIGHTS, C=1e-4, repeats=1, **LINEAR),
-    "nusvr": job(friedman, 15_000, "NuSVR", REGRESS),
+    "nusvr": job(friedman, 40_000, "NuSVR", REGRESS),
     "nusvr-linear": job(wide, 3000, "NuSVR", WEIGHTS, C=1e-4, repeats=1, **LINEAR),
-    "one-class": job(clusters, 15_000, "OneClassSVM", DETECT),
+    "one-class": job(clusters, 40_000, "OneClassSVM", DETECT),
     "one-class-linear": job(classes(1, 2000), 3000, "OneClassSVM", WEIGHTS, repeats=1, **LINEAR),
     "svccv": job(
         clusters, 10_000, "SVCCV", f"{PROBABILITIES}, plot.search_scores", probability=True, **GRID
@@ -178,15 +179,15 @@ JOBS = {
         hashed(30, 5000), 20_000, "LinearSVC", "fit", multi_class="crammer_singer"
     ),
     "linear-svr": job(friedman, 1_000_000, "LinearSVR", f"{REGRESS}, to_sklearn", repeats=5),
-    "nystroem-svc": job(clusters, 50_000, "NystroemSVC", CLASSIFY),
-    "nystroem-svr": job(friedman, 50_000, "NystroemSVR", REGRESS),
+    "nystroem-svc": job(clusters, 50_000, "NystroemSVC", CLASSIFY, repeats=60),
+    "nystroem-svr": job(friedman, 50_000, "NystroemSVR", REGRESS, repeats=60),
     "nystroem-indefinite": job(
         clusters, 3000, "NystroemSVC", "fit", kernel="sigmoid", n_components=2200
     ),
     "kernels": job(clusters, 12_000, "SVC", "kernels.gram, kernels.check_mercer"),
     "feature-map": job(clusters, 50_000, "SVC", "kernels.polynomial_feature_map"),
-    "plots": job(recipes.checkers, 50_000, "SVC", "fit, plot.boundary, plot.margins", gamma=10),
-    "commands": job(clusters, 20_000, "SVC", ", ".join(f"svmfast {name}" for name in COMMANDS)),
+    "plots": job(recipes.checkers, 200_000, "SVC", "fit, plot.boundary, plot.margins", gamma=10),
+    "commands": job(clusters, 50_000, "SVC", ", ".join(f"svmfast {name}" for name in COMMANDS)),
 }
 
 

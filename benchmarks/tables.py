@@ -204,8 +204,10 @@ def longest_waits(run: Run) -> str:
         waits = result["sides"][OURS]["waits"]
         call, wait = max(waits.items(), key=lambda item: item[1]["wait"])
         wall = max(one["wall"] for one in waits.values())
-        rows.append([name, str(len(waits)), f"`{call}`", f"{wait['wait']:.2f}", f"{wall:.2f}"])
-    return markdown(["job", "calls", "slowest to hear", "CPU time, s", "wall time, s"], rows)
+        times = [f"{value:.2f}" for value in (wait["wait"], wait["length"], wall)]
+        rows.append([name, f"`{call}`", *times])
+    headings = ["job", "slowest to hear", "wait, CPU s", "that call, CPU s", "longest wall wait, s"]
+    return markdown(headings, rows)
 
 
 def method(run: Run) -> str:
