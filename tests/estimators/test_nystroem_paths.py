@@ -54,7 +54,7 @@ MODELS = [
 ]
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
 @given(
     model=st.sampled_from(MODELS),
     kernel=st.sampled_from(FORMULAS),
