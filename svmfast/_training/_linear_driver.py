@@ -35,7 +35,7 @@ _LEAST_GAP = 1e-15
 class LinearStart(NamedTuple):
     """An earlier fit to data of the same shape and classes."""
 
-    coef: Floats
+    coef: Any  # sparse after `sparsify`
     intercept: Floats
     duals: Any  # or None
     free: bool = False  # whether its intercept was

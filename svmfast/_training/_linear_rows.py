@@ -62,8 +62,8 @@ class Rows:
     def moments(self, offsets: Floats) -> Moments:
         """Those of the rows less the offsets."""
         sums = self._shards.each(functools.partial(_power_sums, offsets))
-        weight, total, square = (sum(each) for each in zip(*sums, strict=True))
-        return Moments(total / weight, square / weight)
+        weights, totals, squares = zip(*sums, strict=True)
+        return Moments(np.sum(totals, axis=0) / sum(weights), sum(squares) / sum(weights))
 
 
 def shifted(X: Any, offsets: Floats) -> Any:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from linear_judge import Judge
 from numpy.testing import assert_allclose
@@ -136,6 +136,7 @@ PLANS = [
 
 @pytest.mark.parametrize("name", MODELS)
 @settings(max_examples=20, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
+@example(seed=140)  # conjugate gradients on a hinge with a free intercept
 @given(seed=st.integers(0, 2**32))
 def test_every_path_reaches_the_gap_that_it_reports(name, seed):
     random = np.random.default_rng(seed)

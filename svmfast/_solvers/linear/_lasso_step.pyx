@@ -223,7 +223,9 @@ cdef class LassoStep:
                 break
             length, blocker, before = size / curvature, -1, size
             for j in range(self.n):
-                if j != self.free and x[j] * search[j] < 0 and length * fabs(search[j]) >= fabs(x[j]):
+                if j == self.free:
+                    continue
+                if x[j] * search[j] < 0 and length * fabs(search[j]) >= fabs(x[j]):
                     length, blocker, before = -x[j] / search[j], j, 0
             for j in range(self.n):
                 if x[j] != 0:

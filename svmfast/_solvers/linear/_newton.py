@@ -170,6 +170,8 @@ def newton(
             direction = solve_shifted(passes.hessian(), downhill, limits.n_threads)
         else:
             most, enough = min(_MAX_PRODUCTS, limits.products_per_factor), limits.tol * race.primal
+            if limits.free is not None and recentre is not None:
+                enough[:] = 0  # the intercept's residual then adds to the gap, and not its square
             direction, ended_early = conjugate_gradients(passes, downhill, enough, most)
             direct = not ended_early and limits.products_per_factor < math.inf
         slopes = dot(downhill, direction)

@@ -330,7 +330,7 @@ cdef class ArrayPasses:
         cdef int n_threads = self.threads_for(work * n_live)
         self.action, self.n_parts, self.n_teams, self.chunk = action, n_parts, n_live, MAX_CHUNK
         if not self.X.starts and action != hessian_turn:
-            self.chunk = min(max(<Py_ssize_t>CHUNK_ENTRIES // self.stride // PAD, 1) * PAD, MAX_CHUNK)
+            self.chunk = min(max(CHUNK_ENTRIES // self.stride // PAD, 1) * PAD, MAX_CHUNK)
         if together:
             self.n_teams = min(n_live, (n_threads + n_parts - 1) // n_parts)
         self.n_waves = 1 + <Py_ssize_t>(work * n_live / <double>WORK_PER_POLL)
