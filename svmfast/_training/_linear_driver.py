@@ -25,11 +25,13 @@ from svmfast._training._linear_rows import Rows
 _STRONG = 0.5
 # A typical row's best class has a clear lead at half the margin.
 _CLEAR_LEAD = 0.5
-# Another solve is worth its cost once the leads call for this share of the tolerance. It aims at
-# the square of that share, since rows that were not seen have smaller leads.
+# Another solve is worth its cost once the leads call for this share of the tolerance. It aims
+# lower still, since rows that were not seen have smaller leads.
 _WORTH_SOLVING = 0.25
 # Rounding hides smaller gaps. Those of a squared loss under the l2 penalty are squares.
 _LEAST_GAP = 1e-15
+# An aim that rounding puts out of reach can leave a worse fit. The next is this much looser.
+_RETREAT = 1000
 
 
 class LinearStart(NamedTuple):
@@ -96,13 +98,16 @@ class Driver(NamedTuple):
         # A squared loss is flat at its optimum, so the same gap leaves its scores less exact.
         share = (self._typical_lead(fit) / _CLEAR_LEAD) ** (4 if terms.squared else 1)
         least = _LEAST_GAP**2 if terms.squared and not self.objective.l1 else _LEAST_GAP
-        aim = max(tol * share**2, least)
-        if share > _WORTH_SOLVING or worst <= aim:
-            return fit
-        settings = self.settings._replace(tol=aim, max_iter=self.settings.max_iter - fit.n_iter)
-        closer = self.solve(origin, settings, LinearStart(fit.coef, fit.intercept, fit.duals))
-        better = closer if closer.verdict.gap.max() <= worst else fit
-        return better._replace(n_iter=fit.n_iter + closer.n_iter)
+        aim = max(tol * share * (share if terms.squared else _WORTH_SOLVING), least)
+        start, n_iter = LinearStart(fit.coef, fit.intercept, fit.duals), fit.n_iter
+        while share <= _WORTH_SOLVING and aim < worst:
+            settings = self.settings._replace(tol=aim, max_iter=self.settings.max_iter - n_iter)
+            closer = self.solve(origin, settings, start)
+            n_iter += closer.n_iter
+            if closer.verdict.gap.max() <= worst:
+                return closer._replace(n_iter=n_iter)
+            aim = _RETREAT * max(aim, _LEAST_GAP)
+        return fit._replace(n_iter=n_iter)
 
     def _typical_lead(self, fit: Fit) -> float:
         """The median, over a sample of rows, of how far the best score is from losing."""

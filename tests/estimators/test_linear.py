@@ -445,7 +445,11 @@ def test_small_scores_give_the_optimums_labels(kind, unit, C, n_features, densit
     assert model.intercept_scaling_ == 1
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        best = clone(model).set_params(tol=1e-16).fit(unit * table[:120], labels)
+        best = (
+            clone(model)
+            .set_params(tol=1e-16 if Judge(model, table[:120], labels).squared else 1e-12)
+            .fit(unit * table[:120], labels)
+        )
     assert np.mean(model.predict(unit * table) == best.predict(unit * table)) > 0.99
 
 
