@@ -14,6 +14,8 @@ def _to_format_2(state: State, class_names: set[str]) -> None:
         state["_memory"] = {**state["_memory"], "traces": traces}
     if "NuSVC" in class_names and "support_" in state:
         state["nu_"] = state["nu"]
+    if "LinearSVM" in class_names and "coef_" in state:
+        state["intercept_scaling_"] = float(state["intercept_scaling"])
 
 
 # By the format that each one reads.

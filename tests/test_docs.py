@@ -11,7 +11,7 @@ import pytest
 import svmfast
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in (svmfast, svmfast.kernels, svmfast.plot)

@@ -307,6 +307,11 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         -------
         model : estimator
             A fitted scikit-learn estimator that shares no array with this one.
+
+        Raises
+        ------
+        ValueError
+            If scikit-learn cannot express the model, or would predict differently.
         """
         return kernel_svm_to_sklearn(self)
 

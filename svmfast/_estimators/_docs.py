@@ -30,12 +30,13 @@ kernel : str or callable, default="rbf"
     degree : int, default=3
         The degree of the polynomial kernel.
     gamma : {"scale", "auto"} or float, default="scale"
-        "scale" is 1 / (n_features * X.var()), with X.std() in its place for "laplacian" and
-        X.mean() for "chi2". "auto" is 1 / n_features.
+        "scale" is 1 / (n_features * X.var()). For "laplacian" and "chi2" it is one over a row's
+        mean distance from the mean row. Rows of weight 0 do not count. "auto" is 1 / n_features.
     coef0 : float, default=0.0
         The constant of the polynomial and sigmoid kernels.
     tol : float, default=1e-3
-        The largest KKT gap that counts as converged.
+        The largest KKT gap that counts as converged. It shrinks with a regression's targets if
+        their spread is under 1.
     shrinking : bool, default=True
         Whether to set aside variables that have settled. It affects only the speed.
     cache_size : float, default=200
@@ -66,15 +67,17 @@ kernel : str or callable, default="rbf"
     C : float, default=1.0
         The cost of an error.
     fit_intercept : bool, default=True
-        Whether to add a constant column. Its weight is penalised like the others.
-    intercept_scaling : float, default=1.0
-        That column's value. A larger one penalises the intercept less.
+        Whether the model has an intercept.
+    intercept_scaling : "auto" or float, default="auto"
+        A number is the value of a constant column, whose weight is penalised like the others, as
+        in scikit-learn. "auto" takes 1, unless that harms the fit. Then the intercept is free.
     verbose : int, default=0
         Whether long fits show a progress bar.
     random_state : int, RandomState instance or None, default=None
         Ignored: the same data always gives the same model.
     max_iter : int, default=1000
-        The most Newton steps and rounds of coordinate descent, together, for each class.
+        The most Newton steps and rounds of coordinate descent, together, for each class. Under
+        "auto", a fit that is tried and dropped has as many again.
     warm_start : bool, default=False
         Whether `fit` starts from the last solution. Data with other features or class labels
         starts cold. The result meets `tol` either way.
@@ -116,8 +119,8 @@ kernel : str or callable, default="rbf"
         results do not depend on it. A task on Dask always has one.""",
     "nystroem_attributes": """\
 components_ : {ndarray, sparse matrix} of shape (n_landmarks, n_features)
-        The landmarks, which are training rows. There are fewer than `n_components` if the
-        others would add nothing.
+        The landmarks: training rows, but for the linear kernel on badly scaled columns. There are
+        fewer than `n_components` if the others would add nothing.
     dual_coef_ : ndarray of shape (n_outputs, n_landmarks)
         Their coefficients.
     intercept_ : ndarray of shape (n_outputs,)

@@ -38,7 +38,7 @@ def expected_failures(model):
         "check_sample_weight_equivalence_on_sparse_data": weights,
     }
     if isinstance(model, NuSVC):
-        failures["check_class_weight_classifiers"] = "NuSVC ignores class_weight"
+        failures["check_class_weight_classifiers"] = "its extreme weights make nu infeasible"
     return failures
 
 
