@@ -8,7 +8,7 @@ python3 run.py ecosystem [ARGS]    the tests with nilearn, MNE, ONNX, skops, MLf
 python3 run.py lint                ruff, cython-lint and mypy
 python3 run.py sanitize [ARGS]     the tests with bounds checks and sanitizers (GCC, Linux)
 python3 run.py cross NAME [ARGS]   build and test for windows (Wine) or arm64 (qemu), on Debian
-python3 run.py race [ARGUMENTS]    benchmarks/race.py
+python3 run.py benchmark [ARGS]    time svmfast beside its peers or another build; also `race`
 python3 run.py wheel               an sdist in dist/, and from it a wheel in wheelhouse/ (Linux)
 """
 
@@ -109,8 +109,8 @@ def cross(*arguments: str) -> None:
     call(install(".venv", "pip") / "python", ROOT / "cross.py", *arguments)
 
 
-def race(*arguments: str) -> None:
-    script = ROOT / "benchmarks" / "race.py"
+def benchmark(*arguments: str) -> None:
+    script = ROOT / "benchmarks" / "benchmark.py"
     call(install(".venv", ".[plot]") / "python", script, *arguments, cwd=Path.cwd())
 
 
@@ -122,8 +122,8 @@ def wheel() -> None:
 
 
 if __name__ == "__main__":
-    functions = demo, test, newest, oldest, ecosystem, lint, sanitize, cross, race, wheel
-    commands = {function.__name__: function for function in functions}
+    functions = demo, test, newest, oldest, ecosystem, lint, sanitize, cross, benchmark, wheel
+    commands = {function.__name__: function for function in functions} | {"race": benchmark}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
     commands[sys.argv[1]](*sys.argv[2:])

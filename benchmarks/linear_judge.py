@@ -3,7 +3,6 @@
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import linprog
-from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_class_weight
 
 
@@ -22,7 +21,7 @@ class Judge:
         self.squared = model.loss.startswith("squared") and not self.joint
         self.l1 = getattr(model, "penalty", "") == "l1" and not self.joint
         self.signs, self.epsilon = None, getattr(model, "epsilon", 0)
-        if not is_classifier(model):
+        if model.__sklearn_tags__().estimator_type != "classifier":
             self.targets = np.asarray(y, float)[:, None]
             return
         classes, labels = np.unique(y, return_inverse=True)

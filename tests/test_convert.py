@@ -252,7 +252,7 @@ def test_a_lone_estimators_metadata_requests_are_kept(cls):
         model = cls().set_fit_request(sample_weight="w").fit(X, y)
         theirs = to_sklearn(model)
         copies = [theirs, from_sklearn(theirs)]
-        if cls in (SVC, OneClassSVM):
+        if cls is not KernelRidge:
             copies.append(model.to_sklearn())
         for each in copies:
             assert each.get_metadata_routing().fit.requests["sample_weight"] == "w"
@@ -284,6 +284,11 @@ class TheirShifted(sklearn.svm.SVR):
         return super().predict(X) + 1
 
 
+class ShiftedLinear(LinearSVR):
+    def predict(self, X):
+        return super().predict(X) + 1
+
+
 class Doubling(sklearn.svm.SVR):
     def _validate_for_predict(self, X):
         return 2 * super()._validate_for_predict(X)
@@ -296,6 +301,7 @@ class Doubling(sklearn.svm.SVR):
         (from_sklearn, make_pipeline(TheirShifted()), ValueError, "Shifted has its own predict"),
         (from_sklearn, TheirShifted().fit(X, t), ValueError, "Shifted has its own predict"),
         (Shifted.to_sklearn, Shifted().fit(X, t), ValueError, "Shifted has its own predict"),
+        (LinearSVR.to_sklearn, ShiftedLinear().fit(X, t), ValueError, "has its own predict"),
         (from_sklearn, Doubling().fit(X, t), ValueError, "has its own _validate_for_predict"),
         (to_sklearn, SVC(kernel=svmfast.kernels.gram).fit(X, y), ValueError, "kernels.gram"),
         (to_sklearn, make_pipeline(SVCCV()), NotFittedError, "SVCCV that was never fitted"),

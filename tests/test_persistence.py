@@ -92,8 +92,9 @@ def test_conversion_where_scikit_learn_has_no_probability(monkeypatch):
     assert_allclose(from_sklearn(theirs).decision_function(X), expected, atol=1e-8)
     assert from_sklearn(theirs).probability is False
     ours = SVC(C=2, probability=True, random_state=0).fit(X, t > 0)
-    with pytest.warns(UserWarning, match="has no probability=True"):
-        twin = ours.to_sklearn()
+    with pytest.raises(ValueError, match="has no probability=True"):
+        ours.to_sklearn()
+    twin = ours.set_params(probability=False).to_sklearn()
     assert (type(twin), twin.C, hasattr(twin, "predict_proba")) == (Later, 2, False)
     assert_allclose(twin.decision_function(X), ours.decision_function(X), atol=1e-8)
 

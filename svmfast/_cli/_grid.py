@@ -87,7 +87,7 @@ def _rates(arguments: Arguments, rows: DataRows, axes: Axes) -> Floats:
     }
     with warnings.catch_warnings():
         # It speaks of SVCCV's parameters, and of its own choice among ties.
-        warnings.filterwarnings("ignore", "The best point lies on the edge")
+        warnings.filterwarnings("ignore", "The best (point lies on the edge|model is no better)")
         results = search.fit(training.samples(every), places).cv_results_
     counts = [results[f"split{k}_test_score"] * len(fold) for k, fold in enumerate(folds)]
     n_right = np.rint(counts).sum(axis=0)

@@ -1,6 +1,5 @@
 """Which of our estimators stands for which of scikit-learn's, and converting a single one."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -87,8 +86,6 @@ def as_ours(twin: Any, ours: Any) -> Any:
         check_same_svm(converted, "svmfast")
     else:
         converted = from_linear_twin(twin)
-        for name in TWINS[ours]().get_params():  # a subclass may hold them as properties
-            setattr(converted, name, copy.deepcopy(getattr(twin, name, getattr(converted, name))))
     return with_requests(twin, converted)
 
 

@@ -11,6 +11,9 @@ from svmfast._gram._kernels import Kernel
 from svmfast._model._combine import weigh_vectors
 from svmfast._solvers._problem import pair_index
 
+# Far more than a solver's steps leave in the sum of the coefficients, as a share of their sizes.
+_SUM_ROUNDING = 1e-9
+
 
 class Model(NamedTuple):
     """Its outputs are coef @ K(vectors, x) + intercept. Nothing changes its arrays.
@@ -48,8 +51,15 @@ class Model(NamedTuple):
         Coefficients that sum to 0 give the same w from any origin. Taking it within the data keeps
         the rounding of that sum from being multiplied by a large offset.
         """
-        balanced = self.formulation not in ("one_class", "nystroem")
-        return vectors.near_origin(n_threads)[0] if balanced else vectors
+        if self.formulation in ("one_class", "nystroem"):
+            return vectors
+        moved = vectors.near_origin(n_threads)[0]
+        return moved if moved is not vectors and self._sums_to_zero() else vectors
+
+    def _sums_to_zero(self) -> bool:
+        """A fit's coefficients do. A LIBSVM file may hold others, as when w is its one vector."""
+        coef = self.by_output()
+        return bool((np.abs(coef.sum(axis=1)) <= _SUM_ROUNDING * abs(coef).sum(axis=1)).all())
 
     def weights(self, vectors: Samples, n_threads: int) -> Table:
         """w = sum(alpha y x) for each output, from `centred` vectors, and stored like them."""

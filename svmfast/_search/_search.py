@@ -40,7 +40,7 @@ from svmfast._search._grid import (
     is_list,
     uses_gamma,
 )
-from svmfast._search._routing import Metadata, Routed, route, router_of
+from svmfast._search._routing import Metadata, Routed, ScoreTakesWeights, route, router_of
 from svmfast._search._scoring import Scoring, public_scorer
 from svmfast._search._splits import Split, make_splits, rows_with_weight
 from svmfast._search._trials import Candidate, Data, Trial, Walks, remarks_on, tabulate
@@ -85,7 +85,7 @@ def _on_precomputed(model: Any) -> Any:
 
 
 @documented
-class BaseSearch(StoredEstimator, metaclass=abc.ABCMeta):
+class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
     """A subclass names its estimator, and has a parameter `xs` for each searched `x`.
 
     The parameters in `_LISTED` are searched too, if they are given as lists.

@@ -484,3 +484,13 @@ def test_zero_based_is_required(path):
     assert not path.exists()
     with pytest.raises(TypeError, match=advice):
         load_libsvm_model(path)
+
+
+@pytest.mark.parametrize(
+    ("vectors", "expected"),
+    [(["1 1:2 2:3"], 8), (["1 1:1000 2:1000", "-0.99 1:1001 2:1000"], 29.01)],
+)
+def test_a_linear_file_whose_coefficients_do_not_sum_to_zero(vectors, expected, path):
+    header = ["svm_type epsilon_svr", "kernel_type linear", "nr_class 2", "rho 0"]
+    path.write_text("\n".join([*header, f"total_sv {len(vectors)}", "SV", *vectors, ""]))
+    assert_allclose(load_libsvm_model(path, zero_based=False).predict([[1, 2]]), [expected])
