@@ -188,7 +188,7 @@ def test_kernel_ridge_keeps_float64(kernel):
         (ensemble.StackingClassifier([("a", scaled(SVC()))], cv=2), 2, "StackingClassifier"),
         (OneVsRestClassifier(SVC()), 2, "raw_scores"),
     ],
-    ids=str,
+    ids=lambda value: type(value).__name__,
 )
 def test_refusals(model, n_classes, cause):
     model = clone(model).fit(X - X.min(), target_for(SVC(), t, n_classes))

@@ -82,7 +82,7 @@ def assert_skops_keeps(model, X):
 
 @pytest.mark.filterwarnings("ignore:The best point lies on the edge")
 @pytest.mark.parametrize("container", [sp.csr_array, lambda X: pd.DataFrame(X).add_prefix("x")])
-@pytest.mark.parametrize("model", STATES, ids=str)
+@pytest.mark.parametrize("model", STATES, ids=lambda model: type(model).__name__)
 def test_skops_stores_every_state(model, container):
     X, t = recipe(60)
     rows, y = container(X), target_for(model, t, 3)

@@ -1,4 +1,4 @@
-"""intercept_scaling="auto": scikit-learn's model if that is unharmed, or else a free intercept."""
+"""intercept_scaling="auto": scikit-learn's model where that is unharmed, or a free intercept."""
 
 import warnings
 
