@@ -17,8 +17,8 @@ ROOT = Path(__file__).resolve().parent
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PYTHON = "3.11"  # later ones need calls that Debian's Wine lacks
 REPORT = """
-from svmfast._common._threads import thread_count
-from svmfast._simd._leaves import instruction_sets
+from svmfast._parallel._threads import thread_count
+from svmfast._simd._routines import instruction_sets
 import platform
 print(f"{platform.system()} on {platform.machine()}: instruction set {instruction_sets()[-1]},",
       f"{thread_count(None)} threads")

@@ -18,8 +18,8 @@ from setuptools.command.build_ext import build_ext
 PACKAGE = Path("svmfast")
 SIMD = PACKAGE / "_simd"
 # Cython writes this: the code for memory views, which each module would otherwise compile again.
-SHARED = PACKAGE / "_common" / "_views.c"
-WRAPPERS = "_leaves", "_team"  # modules that are linked with the C files beside them
+SHARED = SIMD / "_views.c"
+WRAPPERS = "_routines", "_team"  # modules that are linked with the C files beside them
 # Those take longest, so they start first.
 SOURCES = sorted(PACKAGE.rglob("*.pyx"), key=lambda source: (source.stem not in WRAPPERS, source))
 # One wheel then serves Python 3.11 and later. Free-threaded Python has no stable ABI.

@@ -8,11 +8,15 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from svmfast._upgrade import register_moved_modules
+
 if find_spec("svmfast._smo") is None:
     raise ImportError(
         f"{__path__[0]} is svmfast's source, without its compiled modules. Start Python in "
         "another folder to use the installed package, or build here with `pip install -e .`"
     )
+
+register_moved_modules()
 
 __version__ = "0.1.0"
 

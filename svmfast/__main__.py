@@ -11,7 +11,7 @@ from typing import Any
 from svmfast import __version__
 from svmfast._cli._arguments import HELP, SYNTAX, UsageError, parse
 from svmfast._cli._script import program_of, run_program
-from svmfast._common._text import excerpt
+from svmfast._io._text import excerpt
 
 # What a shell reports for a command that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141

@@ -12,13 +12,13 @@ cdef class RowCache:
 
     cdef Py_ssize_t n_keys, length, stride, rows_per_slab, slab_bytes, max_slabs
     cdef Py_ssize_t n_slabs, n_slots
-    cdef bint single
+    cdef bint float32
     cdef char** slabs
     cdef int32_t[::1] slot_of, key_of, older, newer
     cdef list memory
 
     # Forget every row. The next ones have `length` numbers of this precision.
-    cpdef void reset(self, Py_ssize_t length, bint single) noexcept nogil
+    cpdef void reset(self, Py_ssize_t length, bint float32) noexcept nogil
     # The row, or NULL. `peek` leaves the order alone; `find` makes the row the newest.
     cdef void* peek(self, int32_t key) noexcept nogil
     cdef void* find(self, int32_t key) noexcept nogil

@@ -8,9 +8,9 @@ active set, `narrow` shortens the rows in place, so more of them fit.
 cimport cython
 from libc.stdint cimport int32_t
 
-from svmfast._common._memory cimport allocate
-from svmfast._common._thresholds cimport list_threshold
-from svmfast._simd._leaves cimport item_size, padded, read, write
+from svmfast._simd._memory cimport allocate
+from svmfast._simd._thresholds cimport list_threshold
+from svmfast._simd._routines cimport item_size, padded, read, write
 
 import numpy as np
 
@@ -53,24 +53,24 @@ cdef class RowCache:
         """`find` for Python: a copy of the row, or None."""
         cdef void* row = self.find(key)
         if row:
-            return [read(row, i, self.single) for i in range(self.length)]
+            return [read(row, i, self.float32) for i in range(self.length)]
 
     def put(self, int32_t key, values):
         """`claim` for Python."""
         cdef void* row = self.claim(key)
         for i in range(self.length):
-            write(row, i, values[i], self.single)
+            write(row, i, values[i], self.float32)
 
     def keep(self, const int32_t[::1] columns, const int32_t[::1] wanted):
         """`narrow` for Python."""
         self.narrow(&columns[0], columns.shape[0], &wanted[0])
 
-    cpdef void reset(self, Py_ssize_t length, bint single) noexcept nogil:
+    cpdef void reset(self, Py_ssize_t length, bint float32) noexcept nogil:
         cdef Py_ssize_t slot
         for slot in range(self.n_slots):
             self.slot_of[self.key_of[slot]] = -1
         self.older[self.n_keys] = self.newer[self.n_keys] = <int32_t>self.n_keys
-        self.n_slots, self.single = 0, single
+        self.n_slots, self.float32 = 0, float32
         self.lay_out(length)
 
     cdef void* peek(self, int32_t key) noexcept nogil:
@@ -119,7 +119,7 @@ cdef class RowCache:
                 self.unlink(key)
                 continue
             row = self.slabs[slot // rows_per_slab] + slot % rows_per_slab * stride
-            if self.single:
+            if self.float32:
                 gather(<float*>row, columns, length, <float*>self.address(self.n_slots))
             else:
                 gather(<double*>row, columns, length, <double*>self.address(self.n_slots))
@@ -128,7 +128,7 @@ cdef class RowCache:
 
     cdef void lay_out(self, Py_ssize_t length) noexcept nogil:
         self.length = length
-        self.stride = padded(max(length, 1)) * item_size(self.single)
+        self.stride = padded(max(length, 1)) * item_size(self.float32)
         self.rows_per_slab = self.slab_bytes // self.stride
         self.capacity = min(self.rows_per_slab * self.max_slabs, self.n_keys)
 

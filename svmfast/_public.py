@@ -6,8 +6,6 @@ passed on. l1_min_c is scikit-learn's own, offered so that one import line serve
 
 from sklearn.svm import l1_min_c as l1_min_c
 
-from svmfast._convert import from_sklearn as from_sklearn
-from svmfast._convert import to_sklearn as to_sklearn
 from svmfast._diagnose import diagnose as diagnose
 from svmfast._estimators._classification import SVC as SVC
 from svmfast._estimators._classification import NuSVC as NuSVC
@@ -19,9 +17,11 @@ from svmfast._estimators._outliers import OneClassSVM as OneClassSVM
 from svmfast._estimators._regression import SVR as SVR
 from svmfast._estimators._regression import NuSVR as NuSVR
 from svmfast._estimators._ridge import KernelRidge as KernelRidge
-from svmfast._libsvm import load_libsvm_model as load_libsvm_model
-from svmfast._libsvm import save_libsvm_model as save_libsvm_model
-from svmfast._patch import patch_sklearn as patch_sklearn
-from svmfast._patch import unpatch_sklearn as unpatch_sklearn
+from svmfast._interop._convert import from_sklearn as from_sklearn
+from svmfast._interop._convert import to_sklearn as to_sklearn
+from svmfast._interop._libsvm import load_libsvm_model as load_libsvm_model
+from svmfast._interop._libsvm import save_libsvm_model as save_libsvm_model
+from svmfast._interop._patch import patch_sklearn as patch_sklearn
+from svmfast._interop._patch import unpatch_sklearn as unpatch_sklearn
 from svmfast._search._tuning import SVCCV as SVCCV
 from svmfast._search._tuning import SVRCV as SVRCV

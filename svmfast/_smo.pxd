@@ -1,15 +1,15 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t
 
-from svmfast._common._memory cimport Doubles, Ints, Longs
-from svmfast._gram._entries cimport Entries
-from svmfast._gram._held cimport HeldPair
+from svmfast._simd._memory cimport Doubles, Ints, Longs
+from svmfast._kernel._reader cimport KernelReader
+from svmfast._dual._stored_pair cimport HeldPair
 from svmfast._kernel_cache cimport RowCache
-from svmfast._solvers._active_set cimport ActiveSet
-from svmfast._solvers._block cimport Block
-from svmfast._solvers._certificate cimport Certificate
-from svmfast._solvers._newton cimport Newton
-from svmfast._solvers._pace cimport Pace
+from svmfast._dual._active_set cimport ActiveSet
+from svmfast._dual._working_set cimport Block
+from svmfast._dual._certificate cimport Certificate
+from svmfast._dual._newton cimport Newton
+from svmfast._dual._pace cimport Pace
 
 
 @cython.final
@@ -20,7 +20,7 @@ cdef class Solver:
     cdef readonly double tol
     cdef readonly double work, gain  # since `start`; neither depends on threads or the cache
     cdef readonly bint paused  # whether `advance` has run out of work
-    cdef readonly Entries exact, rounded
+    cdef readonly KernelReader exact, rounded
     cdef ActiveSet active
     cdef HeldPair held  # `exact`, if it is one
     cdef object __weakref__
@@ -62,7 +62,7 @@ cdef class Solver:
     cdef int go_to(self, const double* coef) except -1 nogil
     cdef double noise(self) noexcept nogil
     cdef void count_noise(self, double old, double new, double roundoff) noexcept nogil
-    cdef void recount(self, Entries kernel) noexcept nogil
+    cdef void recount(self, KernelReader kernel) noexcept nogil
     cdef int restore(self) except -1 nogil
     cdef int smo_round(self) except -1 nogil
     cdef bint recall_support(self) noexcept nogil
@@ -70,8 +70,8 @@ cdef class Solver:
     cdef void hide(self, Py_ssize_t position) noexcept nogil
     cdef void add_violators(self, Py_ssize_t group, bint falling, Py_ssize_t count) noexcept nogil
     cdef int solve_whole(self) except -1 nogil
-    cdef int solve_block(self, Entries kernel) except -1 nogil
-    cdef int step(self, Entries kernel, double share, double floor,
+    cdef int solve_block(self, KernelReader kernel) except -1 nogil
+    cdef int step(self, KernelReader kernel, double share, double floor,
                   int64_t max_steps) except -1 nogil
     cdef void* newton_kernel(self) noexcept nogil
     cdef double newton_price(self) noexcept nogil
@@ -79,6 +79,6 @@ cdef class Solver:
     cdef double move_free(self, const double* coef) except? -1 nogil
     cdef double update_work(self, Py_ssize_t n_moved) noexcept nogil
     cdef void move(self, int32_t v, double new) noexcept nogil
-    cdef int update_scores(self, Entries kernel, bint through_cache) except -1 nogil
-    cdef int update_through_cache(self, Entries kernel, Py_ssize_t first,
+    cdef int update_scores(self, KernelReader kernel, bint through_cache) except -1 nogil
+    cdef int update_through_cache(self, KernelReader kernel, Py_ssize_t first,
                                   Py_ssize_t count) except -1 nogil

@@ -1,7 +1,7 @@
 from typing import Any
 
-from svmfast._common._types import Floats, Indices
-from svmfast._gram._entries import Entries
+from svmfast._kernel._reader import KernelReader
+from svmfast._types import Floats, Indices
 
 def block_bytes(n_variables: int) -> int: ...
 
@@ -13,9 +13,9 @@ class Solver:
     gain: float
     paused: bool
     is_feasible: bool
-    single: bool
-    exact: Entries
-    rounded: Entries | None
+    float32: bool
+    exact: KernelReader
+    rounded: KernelReader | None
     errors: Floats
     caches: bool
     problem: tuple[Any, ...]
@@ -24,7 +24,7 @@ class Solver:
     levels: list[float]
     counts: dict[str, int]
     def __init__(
-        self, exact: Entries, rounded: Entries | None, capacity: int, settings: Any
+        self, exact: KernelReader, rounded: KernelReader | None, capacity: int, settings: Any
     ) -> None: ...
     def product(
         self, targets: Indices, sources: Indices, weights: Floats

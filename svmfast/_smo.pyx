@@ -22,17 +22,17 @@ cimport cython
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
-from svmfast._common._memory cimport Longs, allocate, doubles, ints, pointers_to
-from svmfast._common._thresholds cimport list_threshold
-from svmfast._gram._entries cimport Entries
-from svmfast._gram._held cimport HeldPair
+from svmfast._simd._memory cimport Longs, allocate, doubles, ints, pointers_to
+from svmfast._simd._thresholds cimport list_threshold
+from svmfast._kernel._reader cimport KernelReader
+from svmfast._dual._stored_pair cimport HeldPair
 from svmfast._kernel_cache cimport RowCache
-from svmfast._simd._leaves cimport CHUNK, MAX_BLOCK, leaves_for, padded
-from svmfast._solvers._active_set cimport ActiveSet
-from svmfast._solvers._block cimport Block
-from svmfast._solvers._certificate cimport Certificate
-from svmfast._solvers._newton cimport Newton, is_free
-from svmfast._solvers._pace cimport Pace
+from svmfast._simd._routines cimport CHUNK, MAX_BLOCK, routines_for, padded
+from svmfast._dual._active_set cimport ActiveSet
+from svmfast._dual._working_set cimport Block
+from svmfast._dual._certificate cimport Certificate
+from svmfast._dual._newton cimport Newton, is_free
+from svmfast._dual._pace cimport Pace
 
 import numpy as np
 
@@ -96,7 +96,7 @@ cdef class Solver:
     `rounded` is the kernel in float32, or None. _smo.pxd describes the methods.
     """
 
-    def __init__(self, Entries exact, Entries rounded, Py_ssize_t capacity, settings):
+    def __init__(self, KernelReader exact, KernelReader rounded, Py_ssize_t capacity, settings):
         cdef Py_ssize_t q = capacity if isinstance(exact, HeldPair) else min(capacity, <int>MAX_Q)
         self.exact, self.rounded, self.shrinking = exact, rounded, settings.shrinking
         self.held = exact if isinstance(exact, HeldPair) else None
@@ -140,7 +140,7 @@ cdef class Solver:
         return [self.active.level(group) for group in range(self.active.n_groups)]
 
     @property
-    def single(self):
+    def float32(self):
         """Whether any part of a round is in float32."""
         return self.single_block
 
@@ -200,7 +200,7 @@ cdef class Solver:
         with nogil:
             self.restore()
             if awake is not None:
-                self.active.lull(&awake[0], <Entries>self.kernel())
+                self.active.lull(&awake[0], <KernelReader>self.kernel())
                 if self.cache is not None:
                     self.cache.reset(self.active.size, self.single_scores)
             self.go_to(&coef[0])
@@ -304,7 +304,7 @@ cdef class Solver:
         for v in range(self.active.n):
             self.move(v, coef[v])
         self.size = 0
-        return self.update_scores(<Entries>self.kernel(), False)
+        return self.update_scores(<KernelReader>self.kernel(), False)
 
     cdef double noise(self) noexcept nogil:
         """The likely rounding error of a score. It is the bound on that error with the terms
@@ -318,7 +318,7 @@ cdef class Solver:
         else:  # float32 only has to be good enough for the usual row
             self.worst_roundoff = min(self.worst_roundoff, roundoff)
 
-    cdef void recount(self, Entries kernel) noexcept nogil:
+    cdef void recount(self, KernelReader kernel) noexcept nogil:
         """Start the noise estimate and the cache afresh, for new positions or a new kernel."""
         cdef Py_ssize_t v
         self.coef_noise = self.worst_roundoff = self.n_free = 0
@@ -327,15 +327,15 @@ cdef class Solver:
             if self.active.coef[v] != 0:
                 self.count_noise(0, self.active.coef[v], kernel.roundoff[self.active.rows[v]])
         if self.cache is not None:
-            self.cache.reset(self.active.n, kernel.single)
+            self.cache.reset(self.active.n, kernel.float32)
 
     cdef int restore(self) except -1 nogil:
         """Near the optimum, the objective gains half the square of w's move."""
         cdef double likely_move = sqrt(2 * fabs(self.gain - self.restored_gain))
-        self.active.restore(<Entries>self.kernel(), self.exact,
+        self.active.restore(<KernelReader>self.kernel(), self.exact,
                             likely_move if self.sparing else INFINITY)
         self.restored_gain = self.gain
-        self.recount(<Entries>self.kernel())
+        self.recount(<KernelReader>self.kernel())
         return 0
 
     cdef int smo_round(self) except -1 nogil:
@@ -346,17 +346,17 @@ cdef class Solver:
                 and not self.recall_support()):
             self.solve_whole()
         else:
-            if (self.shrinking and self.active.shrink(<Entries>self.kernel())
+            if (self.shrinking and self.active.shrink(<KernelReader>self.kernel())
                     and self.cache is not None):
                 self.cache.narrow(&self.active.survivors[0], self.active.size,
                                   &self.active.position[0])
             self.select()
-            self.solve_block(<Entries>(<void*>self.rounded if self.single_block
+            self.solve_block(<KernelReader>(<void*>self.rounded if self.single_block
                                        else self.kernel()))
         self.n_changes = 0
         for i in range(self.size):
             self.move(self.members[i], self.block.coef[i])
-        self.update_scores(<Entries>self.kernel(), self.cache is not None)
+        self.update_scores(<KernelReader>self.kernel(), self.cache is not None)
         self.pace.note_round(self.block.gain, self.work - work,
                              (self.n_steps - n_steps) * self.block.step_cost, self.n_changes,
                              self.n_free, self.single_block)
@@ -409,7 +409,7 @@ cdef class Solver:
         gives its nearest miss, which the block's own steps may turn into one.
         """
         cdef Py_ssize_t i, first = self.active.group_start[group]
-        leaves_for(False).best_of_strata(
+        routines_for(False).best_of_strata(
             &self.active.score[first],
             &self.active.fall[first] if falling else &self.active.rise[first],
             -1 if falling else 1, self.active.group_start[group + 1] - first, <int>count,
@@ -420,10 +420,10 @@ cdef class Solver:
                 self.size += 1
                 self.hide(first + self.where[i])
 
-    cdef int solve_block(self, Entries kernel) except -1 nogil:
+    cdef int solve_block(self, KernelReader kernel) except -1 nogil:
         """Compute the entries among members without a cached row, copy the others, and step."""
         cdef Py_ssize_t i, n_new = 0
-        self.block.lay_out(self.size, kernel.single)
+        self.block.lay_out(self.size, kernel.float32)
         for i in range(self.size):
             self.positions[i] = self.active.position[self.members[i]]
             self.cached_rows[i] = NULL if self.cache is None else self.cache.peek(self.members[i])
@@ -451,7 +451,7 @@ cdef class Solver:
         return self.step(self.held, WHOLE_FACTOR, TOY_FLOOR if toy else INNER_FLOOR,
                          WHOLE_STEPS * max(self.size, <Py_ssize_t>MIN_Q))
 
-    cdef int step(self, Entries kernel, double share, double floor,
+    cdef int step(self, KernelReader kernel, double share, double floor,
                   int64_t max_steps) except -1 nogil:
         """Solve the block to a share of the gap, but not under a share of the target."""
         cdef int64_t n_steps = self.block.solve(
@@ -470,13 +470,13 @@ cdef class Solver:
         return <void*>self.exact
 
     cdef double newton_price(self) noexcept nogil:
-        return self.pace.price(self.n_free, <Entries>self.newton_kernel(),
+        return self.pace.price(self.n_free, <KernelReader>self.newton_kernel(),
                                self.update_work(self.n_free))
 
     cdef int newton_round(self) except -1 nogil:
         """Take a Newton step, and take it back if the scores show that it has lost."""
         cdef double gain = 0, work = self.work
-        if self.newton.solve(self.active, self.n_free, <Entries>self.newton_kernel(),
+        if self.newton.solve(self.active, self.n_free, <KernelReader>self.newton_kernel(),
                              self.block.workspace):
             gain = self.move_free(self.newton.coef)
             self.newton.note_step(gain >= 0)
@@ -498,15 +498,15 @@ cdef class Solver:
             gain += (coef[i] - self.newton.start[i]) * (
                 self.newton.slope[i] - self.active.score[self.active.position[v]] / 2)
             self.move(v, coef[i])
-        self.update_scores(<Entries>self.kernel(), self.cache is not None)
+        self.update_scores(<KernelReader>self.kernel(), self.cache is not None)
         for i in range(self.newton.size):
             score = self.active.score[self.active.position[self.newton.members[i]]]
             gain += (coef[i] - self.newton.start[i]) * score / 2
         return gain
 
     cdef double update_work(self, Py_ssize_t n_moved) noexcept nogil:
-        return (<Entries>self.kernel()).entry_cost * self.active.size * (
-            PACKING_COST + (0 if (<Entries>self.kernel()).keeps_w else n_moved))
+        return (<KernelReader>self.kernel()).entry_cost * self.active.size * (
+            PACKING_COST + (0 if (<KernelReader>self.kernel()).keeps_w else n_moved))
 
     cdef void move(self, int32_t v, double new) noexcept nogil:
         """Set a coefficient, and list the change for `update_scores`."""
@@ -516,14 +516,14 @@ cdef class Solver:
             self.moved[self.n_moved], self.sources[self.n_moved] = v, self.active.rows[v]
             self.weights[self.n_moved] = old - new
             self.n_moved += 1
-            roundoff = (<Entries>self.kernel()).roundoff[self.active.rows[v]]
+            roundoff = (<KernelReader>self.kernel()).roundoff[self.active.rows[v]]
             self.active.move(v, new)
             self.count_noise(old, new, roundoff)
             change = (<int>is_free(new, self.active.low[v], self.active.high[v])
                       - <int>is_free(old, self.active.low[v], self.active.high[v]))
             self.n_free, self.n_changes = self.n_free + change, self.n_changes + (change != 0)
 
-    cdef int update_scores(self, Entries kernel, bint through_cache) except -1 nogil:
+    cdef int update_scores(self, KernelReader kernel, bint through_cache) except -1 nogil:
         """s -= K (new b - old b), on the active variables."""
         cdef Py_ssize_t first = 0, count, n_moved = self.n_moved
         self.n_moved = 0
@@ -543,7 +543,7 @@ cdef class Solver:
             first += count
         return 0
 
-    cdef int update_through_cache(self, Entries kernel, Py_ssize_t first,
+    cdef int update_through_cache(self, KernelReader kernel, Py_ssize_t first,
                                   Py_ssize_t count) except -1 nogil:
         cdef void** rows = self.cached_rows
         cdef Py_ssize_t i, n_new = 0

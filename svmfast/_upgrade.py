@@ -1,9 +1,33 @@
-"""Bringing the state of a stored estimator from any earlier format to today's."""
+"""All that it takes to open what an earlier release stored: migrations, and old module names."""
 
+import sys
 from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 State = dict[str, Any]
+
+# Modules that pickles name, and where their contents are now.
+_MOVED_MODULES = {
+    "svmfast._convert": "svmfast._interop._convert",
+    "svmfast._diagnosis": "svmfast._diagnose._diagnosis",
+    "svmfast._libsvm": "svmfast._interop._libsvm",
+}
+
+
+class _MovedModule(ModuleType):
+    """Imports the module that it stands for only when a pickle asks for a name."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(import_module(_MOVED_MODULES[self.__name__]), name)
+
+
+def register_moved_modules() -> None:
+    for name in _MOVED_MODULES:
+        sys.modules[name] = _MovedModule(name)
 
 
 def _to_format_2(state: State, class_names: set[str]) -> None:

@@ -12,17 +12,21 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from svmfast._common import _validation
-from svmfast._common._samples import to_samples
-from svmfast._common._sklearn_private import Interval, StrOptions, validate_parameter_constraints
-from svmfast._common._threads import guarded_blas, serial_blas, thread_count
-from svmfast._common._types import Floats, Table
+from svmfast._data._samples import to_samples
+from svmfast._estimators import _validation
 from svmfast._estimators._base import KERNEL_CONSTRAINTS
-from svmfast._gram._features import count_features, polynomial_features
-from svmfast._gram._gamma import choose_kernel
-from svmfast._gram._kernel_blocks import every_row, stored_alike, tiled_blocks
-from svmfast._gram._kernels import FORMULAS, Kernel
-from svmfast._solvers._eigen import least_eigenpair
+from svmfast._estimators._sklearn_private import (
+    Interval,
+    StrOptions,
+    validate_parameter_constraints,
+)
+from svmfast._kernel._features import count_features, polynomial_features
+from svmfast._kernel._gamma import choose_kernel
+from svmfast._kernel._kernel_blocks import every_row, stored_alike, tiled_blocks
+from svmfast._kernel._kernels import FORMULAS, Kernel
+from svmfast._linalg._eigen import least_eigenpair
+from svmfast._parallel._threads import guarded_blas, serial_blas, thread_count
+from svmfast._types import Floats, Table
 
 __all__ = ["MercerReport", "check_mercer", "gram", "polynomial_feature_map"]
 

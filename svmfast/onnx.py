@@ -9,7 +9,7 @@ except ModuleNotFoundError as error:
     error.add_note("svmfast.onnx needs skl2onnx: pip install 'svmfast[onnx]'")
     raise
 
-from svmfast._onnx import register
+from svmfast._interop._onnx import register
 
 __all__: list[str] = []
 

@@ -13,13 +13,13 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from svmfast._common._containers import computed
-from svmfast._common._types import Floats
-from svmfast._common._validation import check_targets, check_weights
+from svmfast._data._containers import computed
 from svmfast._diagnose import diagnose
+from svmfast._diagnose._diagnosis import Diagnosis
 from svmfast._diagnose._margins import class_indices, class_margins
 from svmfast._diagnose._training_set import check_kernel_svm, knows_its_rows, unwrap
-from svmfast._diagnosis import Diagnosis
+from svmfast._estimators._validation import check_targets, check_weights
+from svmfast._types import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

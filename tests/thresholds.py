@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from svmfast._common import _thresholds
+from svmfast._simd import _thresholds
 
 GROUPS = {
     "working set": {"smo.MIN_Q": 16, "smo.MAX_Q": 32, "smo.Q_PER_ROOT": 1},
@@ -17,42 +17,42 @@ GROUPS = {
     },
     "newton's memory": {"newton.MAX_STEP_BYTES": 1.2e6},
     "stored pairs": {
-        "svmfast._training._plan._LAZY_ROWS": 20,
-        "svmfast._training._plan._MAX_HELD": 70,
-        "svmfast._training._plan._MAX_HELD_GIVEN": 70,
-        "svmfast._training._plan._SHELF_ROWS": (8, 40),
+        "svmfast._dual._plan._LAZY_ROWS": 20,
+        "svmfast._dual._plan._MAX_HELD": 70,
+        "svmfast._dual._plan._MAX_HELD_GIVEN": 70,
+        "svmfast._dual._plan._SHELF_ROWS": (8, 40),
     },
     "driver": {
         "batch.FIRST_ATTEMPT": 1e5,
-        "svmfast._solvers._driver._FIRST_LOOK": 1e7,
-        "svmfast._solvers._driver._USUAL_PASSES": 1,
+        "svmfast._dual._driver._FIRST_LOOK": 1e7,
+        "svmfast._dual._driver._USUAL_PASSES": 1,
     },
     "stages": {
-        "svmfast._training._starter.Starter.least_size": 200,
-        "svmfast._training._starter._LEAST_STAGED": 200,
-        "svmfast._solvers._stages._FIRST_STAGE": 50,
-        "svmfast._solvers._stages._LEAST_BOUND": 20,
-        "svmfast._solvers._stages._SPARE_PASSES": 10,
-        "svmfast._solvers._stages._BAND_FACTOR": 2,
+        "svmfast._dual._starter.Starter.least_size": 200,
+        "svmfast._dual._starter._LEAST_STAGED": 200,
+        "svmfast._dual._stages._FIRST_STAGE": 50,
+        "svmfast._dual._stages._LEAST_BOUND": 20,
+        "svmfast._dual._stages._SPARE_PASSES": 10,
+        "svmfast._dual._stages._BAND_FACTOR": 2,
     },
     "tiles": {
         "tiles.SLAB_BYTES": 1,
         "tiles.MIRROR_COST": 1,
         "combine.LEAST_LEAF": 1,
-        "svmfast._gram._kernel_blocks._SIDE": 50,
+        "svmfast._kernel._kernel_blocks._SIDE": 50,
         "svmfast._model._sums._TILES_COST": 0,
         "svmfast._model._expansion._BATCH_SIZE": 2000,
     },
     "far tiles": {
         "near.LEAST_GROUPS": 0.5,
-        "svmfast._solvers._shared_kernel._LEAST_NEAR_ROWS": 50,
+        "svmfast._kernel._shared_kernel._LEAST_NEAR_ROWS": 50,
         "svmfast._model._sums._LEAST_NEAR_SIDE": 50,
     },
     "threads' parts": {
         "entries.THREAD_WORK": 1,
         "combine.THREAD_SIZE": 1,
-        "svmfast._common._threads._PASS_SIZE": 1,
-        "svmfast._training._trainer._LEAST_PIECE": 1,
+        "svmfast._parallel._threads._PASS_SIZE": 1,
+        "svmfast._dual._trainer._LEAST_PIECE": 1,
     },
 }
 COMPILED = [name for group in GROUPS.values() for name in group if not name.startswith("svmfast.")]

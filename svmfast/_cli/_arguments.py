@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from svmfast._common._text import MAX_INT, excerpt
+from svmfast._io._text import MAX_INT, excerpt
 
 HELP = """\
 Usage: svmfast train [options] training_file [model_file]

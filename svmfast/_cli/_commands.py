@@ -14,16 +14,13 @@ import scipy.sparse as sp
 from svmfast._cli import _summary
 from svmfast._cli._arguments import Arguments, UsageError, checked_values
 from svmfast._cli._overwrite import check_target
-from svmfast._common._bar import tqdm
-from svmfast._common._text import MAX_INT
-from svmfast._common._types import Floats, Indices, Table
+from svmfast._dual._formulations import N_FOLDS, largest_nu
 from svmfast._estimators._attributes import public_sign
 from svmfast._estimators._twins import ESTIMATORS
-from svmfast._gram._kernels import KINDS, Kernel
-from svmfast._libsvm._data_file import DataRows, read_data
-from svmfast._libsvm._density_marks import marks_of, shares_of
-from svmfast._libsvm._libsvm import reordered, to_checked_file, to_estimator, to_model_file
-from svmfast._libsvm._model_file import (
+from svmfast._interop._libsvm import reordered, to_checked_file, to_estimator, to_model_file
+from svmfast._io._data_file import DataRows, read_data
+from svmfast._io._density_marks import marks_of, shares_of
+from svmfast._io._model_file import (
     CLASSIFIERS,
     KERNELS,
     REGRESSORS,
@@ -32,9 +29,12 @@ from svmfast._libsvm._model_file import (
     read_model,
     write_model,
 )
-from svmfast._libsvm._output_file import write_lines
+from svmfast._io._output_file import write_lines
+from svmfast._io._text import MAX_INT
+from svmfast._kernel._kernels import KINDS, Kernel
 from svmfast._model._model import reordered_pairs
-from svmfast._training._formulations import N_FOLDS, largest_nu
+from svmfast._parallel._bar import tqdm
+from svmfast._types import Floats, Indices, Table
 
 # Like LIBSVM's, a command gives the same folds and probabilities at every run.
 _SEED = 0

@@ -10,11 +10,11 @@ import numpy as np
 from svmfast._cli._arguments import Arguments, UsageError, exponents
 from svmfast._cli._commands import Training
 from svmfast._cli._overwrite import check_target
-from svmfast._common._types import Floats
-from svmfast._gram._kernels import KINDS
-from svmfast._libsvm._data_file import DataRows, read_data
-from svmfast._libsvm._output_file import write_lines
+from svmfast._io._data_file import DataRows, read_data
+from svmfast._io._output_file import write_lines
+from svmfast._kernel._kernels import KINDS
 from svmfast._search._tuning import SVCCV
+from svmfast._types import Floats
 
 _N_FOLDS = 5  # grid.py's default
 # The exponents of "c" and of "g", for those of the two that are searched.

@@ -3,7 +3,7 @@
 import os
 import re
 
-from svmfast._libsvm._output_file import check_writable, is_stream
+from svmfast._io._output_file import check_writable, is_stream
 
 _CHUNK_BYTES = 2**20
 # Control characters, which UTF-16 and archives have. A short bzip2 file may have none.

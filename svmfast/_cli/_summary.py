@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from svmfast._common._types import Floats, Indices, Table
+from svmfast._dual._formulations import largest_nu
 from svmfast._estimators._attributes import public_sign
 from svmfast._model._model import class_pairs, reordered_pairs
-from svmfast._training._formulations import largest_nu
+from svmfast._types import Floats, Indices, Table
 
 LAPLACE = (
     "Prob. model for test data: target value = predicted value + z,\n"

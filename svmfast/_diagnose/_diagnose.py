@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
-from svmfast._common._sklearn_private import twin_class
-from svmfast._common._types import Floats, Indices
+from svmfast._diagnose._diagnosis import Diagnosis, PairDiagnoses
 from svmfast._diagnose._notes import notes_on_fit, notes_on_scale
 from svmfast._diagnose._training_set import TrainingSet, check_kernel_svm, mismatch, unwrap
-from svmfast._diagnosis import Diagnosis, PairDiagnoses
+from svmfast._dual._formulations import largest_nu
 from svmfast._estimators._classification import NuSVC
 from svmfast._estimators._docs import public
+from svmfast._estimators._sklearn_private import twin_class
 from svmfast._model._model import class_pairs
-from svmfast._training._formulations import largest_nu
+from svmfast._types import Floats, Indices
 
 # NuSVC's bound is recovered from a sum, so an alpha this near its bound counts as on it.
 _BOUND_ROUNDING = 1e-9

@@ -7,9 +7,9 @@ import numpy as np
 import sklearn.svm
 from sklearn.base import is_classifier
 
-from svmfast._common._types import Floats, Indices
 from svmfast._estimators._linear import LinearSVC
 from svmfast._estimators._nystroem import NystroemSVC
+from svmfast._types import Floats, Indices
 
 
 def class_margins(model: Any, X: Any) -> Floats:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.base import is_regressor
 
+from svmfast._diagnose._diagnosis import Diagnosis
 from svmfast._diagnose._training_set import TrainingSet
-from svmfast._diagnosis import Diagnosis
 
 # A feature this many times wider than another outweighs it 10,000 to 1 in a kernel.
 _BAD_SCALE = 100

@@ -10,15 +10,15 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._common import _validation
-from svmfast._common._containers import computed
-from svmfast._common._samples import Samples, to_samples
-from svmfast._common._threads import thread_count
-from svmfast._common._types import Floats, Indices
+from svmfast._data._containers import computed
+from svmfast._data._samples import Samples, to_samples
+from svmfast._dual._formulations import Goal, Targets, epsilon_svr
+from svmfast._estimators import _validation
 from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._twins import ESTIMATORS, from_twin
-from svmfast._gram._kernel_blocks import GivenBlocks, KernelBlocks, tiled_blocks
-from svmfast._training._formulations import Goal, Targets, epsilon_svr
+from svmfast._kernel._kernel_blocks import GivenBlocks, KernelBlocks, tiled_blocks
+from svmfast._parallel._threads import thread_count
+from svmfast._types import Floats, Indices
 
 _THEIRS = tuple(getattr(sklearn.svm, ours._twin_name) for ours in ESTIMATORS.values())
 # A transformer may round `transform` and `fit_transform` differently. This share covers that.

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmfast._common import _validation
-from svmfast._common._types import Floats, Table
-from svmfast._gram._kernels import Kernel
+from svmfast._dual._fit import Report
+from svmfast._estimators import _validation
+from svmfast._kernel._kernels import Kernel
 from svmfast._model._model import Model
-from svmfast._training._fit import Report
+from svmfast._types import Floats, Table
 
 # Predictions rest on tables made from these, so from the first one on they are read-only.
 LARGE = "support_vectors_", "dual_coef_"

@@ -13,36 +13,36 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._common import _validation
-from svmfast._common._digests import digests_of
-from svmfast._common._samples import as_stored, to_samples
-from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters
-from svmfast._common._threads import thread_count
-from svmfast._common._types import Floats, Indices, Table
+from svmfast._data._digests import digests_of
+from svmfast._data._samples import as_stored, to_samples
+from svmfast._dual._fit import Report, fit_model
+from svmfast._dual._formulations import Goal, Targets
+from svmfast._dual._problems import Outcome, Settings
+from svmfast._dual._recognise import memory_of, recognise
+from svmfast._dual._trainer import Trainer
+from svmfast._dual._warm import Start
+from svmfast._estimators import _validation
 from svmfast._estimators._attributes import LARGE, attributes_of, model_of, public_sign, stamp_of
 from svmfast._estimators._docs import documented
 from svmfast._estimators._export import kernel_svm_to_sklearn
-from svmfast._estimators._given import (
+from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
+from svmfast._estimators._stored import StoredEstimator
+from svmfast._estimators._useless import beats_constant, has_defaults, useless_fit_warning
+from svmfast._kernel._callable import CalledKernel, can_be_cut, own_rows, training_matrix
+from svmfast._kernel._gamma import choose_kernel
+from svmfast._kernel._kernels import KINDS, Kernel, as_linear
+from svmfast._kernel._shared_kernel import GivenKernel, SharedKernel, TiledKernel
+from svmfast._model._expansion import Expansion
+from svmfast._model._model import Model
+from svmfast._model._precomputed import (
     SupportColumns,
     called_columns,
     columns_of,
     narrowed,
     readable,
 )
-from svmfast._estimators._stored import StoredEstimator
-from svmfast._estimators._useless import beats_constant, has_defaults, useless_fit_warning
-from svmfast._gram._called import CalledKernel, can_be_cut, own_rows, training_matrix
-from svmfast._gram._gamma import choose_kernel
-from svmfast._gram._kernels import KINDS, Kernel, as_linear
-from svmfast._model._expansion import Expansion
-from svmfast._model._model import Model
-from svmfast._solvers._problem import Outcome, Settings
-from svmfast._solvers._shared_kernel import GivenKernel, SharedKernel, TiledKernel
-from svmfast._training._fit import Report, fit_model
-from svmfast._training._formulations import Goal, Targets
-from svmfast._training._recognise import memory_of, recognise
-from svmfast._training._trainer import Trainer
-from svmfast._training._warm import Start
+from svmfast._parallel._threads import thread_count
+from svmfast._types import Floats, Indices, Table
 
 KERNEL_CONSTRAINTS: dict[str, Any] = {
     "kernel": [StrOptions(set(KINDS)), callable],

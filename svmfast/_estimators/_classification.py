@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from svmfast._common._types import Floats, Indices
+from svmfast._dual._fit import Report
+from svmfast._dual._formulations import largest_nu
+from svmfast._dual._margin import MAX_RESCALED_GAP
 from svmfast._estimators._base import C_CONSTRAINT, NU_CONSTRAINT
 from svmfast._estimators._docs import public
 from svmfast._estimators._voting import CLASSIFIER_CONSTRAINTS, VotingSVM
-from svmfast._gram._kernels import Kernel
-from svmfast._training._fit import Report
-from svmfast._training._formulations import largest_nu
-from svmfast._training._margin import MAX_RESCALED_GAP
+from svmfast._kernel._kernels import Kernel
+from svmfast._types import Floats, Indices
 
 _ONE_CLASS_LEFT = "all samples with positive weights belong to the same class"
 

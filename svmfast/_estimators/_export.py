@@ -4,7 +4,7 @@ import copy
 import inspect
 from typing import Any
 
-from svmfast._common._sklearn_private import build_twin
+from svmfast._estimators._sklearn_private import build_twin
 from svmfast._model._comparison import check_same_in_libsvm
 
 # A subclass with its own version of one of these is another model than its base.

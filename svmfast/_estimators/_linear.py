@@ -14,24 +14,28 @@ from sklearn.base import is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._common import _validation
-from svmfast._common._class_weights import class_weights
-from svmfast._common._pieces import NUMBERS, pieces
-from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters, constraints_of
-from svmfast._common._threads import thread_count
-from svmfast._common._types import Floats
-from svmfast._estimators import _linear_input
+from svmfast._data._class_weights import class_weights
+from svmfast._estimators import _linear_input, _validation
 from svmfast._estimators._base import all_or_nothing
 from svmfast._estimators._docs import documented, public
 from svmfast._estimators._export import check_subclass, public_class, with_requests
 from svmfast._estimators._linear_shards import fits_on_workers, is_dask, map_rows, shards_of
+from svmfast._estimators._sklearn_private import (
+    Interval,
+    StrOptions,
+    check_parameters,
+    constraints_of,
+)
 from svmfast._estimators._stored import StoredEstimator
+from svmfast._linear._driver import LinearStart
+from svmfast._linear._fit import Effort, LinearGoal, LinearReport, fit_linear
+from svmfast._linear._fit_shards import fit_linear_shards
+from svmfast._linear._shards import survey
 from svmfast._model._linear import linear_outputs
 from svmfast._model._model import Model
-from svmfast._training._linear import Effort, LinearGoal, LinearReport, fit_linear
-from svmfast._training._linear_driver import LinearStart
-from svmfast._training._linear_shards import fit_linear_shards
-from svmfast._training._shards import survey
+from svmfast._parallel._pieces import NUMBERS, pieces
+from svmfast._parallel._threads import thread_count
+from svmfast._types import Floats
 
 _ADDED_CONSTRAINTS = {
     "intercept_scaling": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"})],

@@ -7,9 +7,9 @@ import scipy.sparse as sp
 from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import validate_data
 
-from svmfast._common import _validation
-from svmfast._common._missing import refuse_missing_numbers
-from svmfast._common._types import Indices
+from svmfast._data._missing import refuse_missing_numbers
+from svmfast._estimators import _validation
+from svmfast._types import Indices
 
 _PRECISIONS = np.dtype(np.float64), np.dtype(np.float32)
 _MAX_COLUMNS = 2**31 - 64  # column numbers are int32 in compiled code

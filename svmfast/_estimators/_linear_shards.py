@@ -16,14 +16,14 @@ import scipy.sparse as sp
 from sklearn.base import is_classifier
 from sklearn.utils.validation import validate_data
 
-from svmfast._common import _validation
-from svmfast._common._containers import computed
-from svmfast._common._containers import is_dask as is_dask
-from svmfast._common._missing import refuse_missing_numbers, refuse_missing_targets
-from svmfast._common._types import Floats
+from svmfast._data._containers import computed
+from svmfast._data._containers import is_dask as is_dask
+from svmfast._data._missing import refuse_missing_numbers, refuse_missing_targets
+from svmfast._estimators import _validation
 from svmfast._estimators._linear_input import check_training, encode_classes
-from svmfast._solvers.linear._problem import Shard
-from svmfast._training._shards import OneShard, Shards
+from svmfast._linear._problem import Shard
+from svmfast._linear._shards import OneShard, Shards
+from svmfast._types import Floats
 
 # Rows become float64 a piece at a time, so either byte order will do.
 _NUMBERS = [np.dtype(order + code) for order in "=<>" for code in "dfe?bBhHiIqQ"]
@@ -105,7 +105,7 @@ def shards_of(
         yield OneShard(_shard(X, y, weights), n_threads)
         return
 
-    from svmfast._training._cluster import Cluster
+    from svmfast._dask._cluster import Cluster
 
     X = _known(_check_shape(estimator, X, reset=True))
     if not X.shape[0]:

@@ -11,24 +11,24 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import assert_all_finite, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._common import _validation
-from svmfast._common._class_weights import class_weights
-from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters
-from svmfast._common._threads import thread_count
-from svmfast._common._types import Table
+from svmfast._data._class_weights import class_weights
+from svmfast._estimators import _validation
 from svmfast._estimators._base import KERNEL_CONSTRAINTS, all_or_nothing
 from svmfast._estimators._docs import documented, public
 from svmfast._estimators._linear import check_two_classes, convergence_remark
 from svmfast._estimators._linear_shards import check_in_place, is_dask, map_rows, shards_of
+from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._estimators._stored import StoredEstimator
-from svmfast._gram._kernels import FORMULAS, Kernel
-from svmfast._gram._landmarks import read_rows
+from svmfast._kernel._kernels import FORMULAS, Kernel
+from svmfast._linear._fit import Effort, LinearGoal
+from svmfast._linear._shards import Shards, Survey, survey
 from svmfast._model._expansion import Expansion
 from svmfast._model._model import Model
-from svmfast._training._linear import Effort, LinearGoal
-from svmfast._training._nystroem import NystroemGoal, fit_nystroem
-from svmfast._training._nystroem_gamma import scale_gamma
-from svmfast._training._shards import Shards, Survey, survey
+from svmfast._nystroem._fit import NystroemGoal, fit_nystroem
+from svmfast._nystroem._gamma import scale_gamma
+from svmfast._nystroem._landmarks import read_rows
+from svmfast._parallel._threads import thread_count
+from svmfast._types import Table
 
 _SHARED = "degree", "gamma", "coef0", "tol", "cache_size", "verbose", "n_threads"
 _CONSTRAINTS: dict[str, Any] = {name: KERNEL_CONSTRAINTS[name] for name in _SHARED} | {

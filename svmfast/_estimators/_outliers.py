@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from svmfast._common._types import Floats, Indices, Table
+from svmfast._dual._formulations import Targets
 from svmfast._estimators._base import KERNEL_CONSTRAINTS, NU_CONSTRAINT, BaseSVM
 from svmfast._estimators._docs import public
 from svmfast._model._expansion import Expansion
-from svmfast._training._formulations import Targets
+from svmfast._types import Floats, Indices, Table
 
 
 @public

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from svmfast._common._sklearn_private import Interval
-from svmfast._common._types import Floats
-from svmfast._common._validation import check_targets
+from svmfast._dual._formulations import Targets
 from svmfast._estimators._base import C_CONSTRAINT, KERNEL_CONSTRAINTS, NU_CONSTRAINT, BaseSVM
 from svmfast._estimators._docs import documented, public
-from svmfast._training._formulations import Targets
+from svmfast._estimators._sklearn_private import Interval
+from svmfast._estimators._validation import check_targets
+from svmfast._types import Floats
 
 
 @documented

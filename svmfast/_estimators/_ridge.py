@@ -13,20 +13,17 @@ from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from svmfast._common import _validation
-from svmfast._common._containers import computed
-from svmfast._common._gram_check import asymmetry, warn_if_asymmetric
-from svmfast._common._missing import refuse_missing_numbers, refuse_missing_targets
-from svmfast._common._pieces import BLAS_OPERATIONS, NUMBERS, pieces, spaced
-from svmfast._common._samples import as_stored
-from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters
-from svmfast._common._threads import serial_blas, thread_count
-from svmfast._common._types import Floats, Table
+from svmfast._data._containers import computed
+from svmfast._data._gram_check import asymmetry, warn_if_asymmetric
+from svmfast._data._missing import refuse_missing_numbers, refuse_missing_targets
+from svmfast._data._samples import as_stored
+from svmfast._estimators import _validation
 from svmfast._estimators._base import all_or_nothing
 from svmfast._estimators._docs import public
+from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._estimators._stored import StoredEstimator
-from svmfast._gram._features import count_features, polynomial_features
-from svmfast._gram._kernel_blocks import (
+from svmfast._kernel._features import count_features, polynomial_features
+from svmfast._kernel._kernel_blocks import (
     GivenBlocks,
     KernelBlocks,
     PairwiseBlocks,
@@ -35,8 +32,11 @@ from svmfast._gram._kernel_blocks import (
     stored_alike,
     tiled_blocks,
 )
-from svmfast._gram._kernels import FORMULAS, KINDS, Kernel
-from svmfast._solvers._ridge_solver import System, solve, solve_on_features
+from svmfast._kernel._kernels import FORMULAS, KINDS, Kernel
+from svmfast._parallel._pieces import BLAS_OPERATIONS, NUMBERS, pieces, spaced
+from svmfast._parallel._threads import serial_blas, thread_count
+from svmfast._ridge._solve import System, solve, solve_on_features
+from svmfast._types import Floats, Table
 
 _CONSTRAINTS: dict[str, Any] = {
     "alpha": [Interval(Real, 0, None, closed="left"), "array-like"],

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from svmfast._common._sklearn_private import QuickToClone
+from svmfast._estimators._sklearn_private import QuickToClone
 from svmfast._upgrade import FORMAT_VERSION, upgraded
 
 # The private keys that a pickle may hold. Beside them it holds the public attributes, and whatever

@@ -9,14 +9,6 @@ from sklearn.base import is_classifier
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._common._settings import with_settings_of
-from svmfast._common._sklearn_private import (
-    coefficients_in_use,
-    narrow_indices,
-    read_twin,
-    twin_class,
-)
-from svmfast._common._threads import serial_blas
 from svmfast._estimators._attributes import model_of
 from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._classification import SVC, NuSVC
@@ -25,8 +17,16 @@ from svmfast._estimators._linear import LinearSVC, LinearSVR, from_linear_twin
 from svmfast._estimators._outliers import OneClassSVM
 from svmfast._estimators._regression import SVR, NuSVR
 from svmfast._estimators._ridge import KernelRidge
-from svmfast._gram._kernels import KINDS, Kernel
+from svmfast._estimators._settings import with_settings_of
+from svmfast._estimators._sklearn_private import (
+    coefficients_in_use,
+    narrow_indices,
+    read_twin,
+    twin_class,
+)
+from svmfast._kernel._kernels import KINDS, Kernel
 from svmfast._model._comparison import check_same_in_libsvm, check_same_values, sample_rows
+from svmfast._parallel._threads import serial_blas
 
 ESTIMATORS: dict[str, Any] = {
     cls._formulation: cls for cls in (SVC, NuSVC, OneClassSVM, SVR, NuSVR)

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import is_classifier
 
-from svmfast._common._pieces import spaced
-from svmfast._common._types import Floats, Indices
+from svmfast._parallel._pieces import spaced
+from svmfast._types import Floats, Indices
 
 _DEFAULTS = {"C": 1.0, "gamma": "scale"}
 # A model is no better than a constant if it keeps this share of the constant's errors.

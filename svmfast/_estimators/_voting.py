@@ -11,16 +11,21 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._common._class_weights import class_weights
-from svmfast._common._sklearn_private import Hidden, StrOptions
-from svmfast._common._types import Floats, Indices, Table
-from svmfast._common._validation import MAX_CLASSES, are_like_labels, check_classes, check_targets
+from svmfast._data._class_weights import class_weights
+from svmfast._dual._fit import Report
+from svmfast._dual._formulations import Goal, Targets
 from svmfast._estimators._base import KERNEL_CONSTRAINTS, BaseSVM
 from svmfast._estimators._docs import documented
+from svmfast._estimators._sklearn_private import Hidden, StrOptions
+from svmfast._estimators._validation import (
+    MAX_CLASSES,
+    are_like_labels,
+    check_classes,
+    check_targets,
+)
 from svmfast._model import _pairwise
 from svmfast._model._expansion import Expansion
-from svmfast._training._fit import Report
-from svmfast._training._formulations import Goal, Targets
+from svmfast._types import Floats, Indices, Table
 
 CLASSIFIER_CONSTRAINTS: dict[str, Any] = {
     **KERNEL_CONSTRAINTS,

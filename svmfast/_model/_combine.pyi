@@ -1,7 +1,7 @@
 from typing import Any
 
-from svmfast._common._samples import Samples
-from svmfast._common._types import Floats, Indices
+from svmfast._data._samples import Samples
+from svmfast._types import Floats, Indices
 
 class RowByRow:
     def __init__(

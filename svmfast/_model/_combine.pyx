@@ -7,12 +7,12 @@ cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 
-from svmfast._common._memory cimport doubles, pointers_to
-from svmfast._common._soundness cimport are_finite
-from svmfast._common._team cimport share
-from svmfast._common._thresholds cimport list_threshold
-from svmfast._simd._leaves cimport (
-    DOTS, MAX_WIDTH, Formula, Leaves, Matrix, formula_of, leaves_for, padded,
+from svmfast._simd._memory cimport doubles, pointers_to
+from svmfast._data._soundness cimport are_finite
+from svmfast._parallel._team cimport parallel_for
+from svmfast._simd._thresholds cimport list_threshold
+from svmfast._simd._routines cimport (
+    DOTS, MAX_WIDTH, Formula, Routines, Matrix, formula_of, routines_for, padded,
 )
 
 import numpy as np
@@ -52,14 +52,14 @@ cdef inline Py_ssize_t first_pair(const Coefficients* coef, Py_ssize_t i) noexce
     return i * (2 * coef.n_rows - i + 1) // 2 - i - 1
 
 
-cdef inline double dot(const Leaves* leaves, const double* a, const double* b, Py_ssize_t first,
+cdef inline double dot(const Routines* routines, const double* a, const double* b, Py_ssize_t first,
                        Py_ssize_t end) noexcept nogil:
     cdef Matrix row
     cdef double total = 0
     cdef Py_ssize_t i
     if end - first >= LEAST_LEAF:
         row = Matrix(a + first, NULL, NULL, NULL, end - first)
-        leaves.row_sums(DOTS, &row, 0, 1, b + first, &total)
+        routines.row_sums(DOTS, &row, 0, 1, b + first, &total)
         return total
     for i in range(first, end):
         total += a[i] * b[i]
@@ -78,17 +78,17 @@ cdef void weigh_halves(void* context, Py_ssize_t first, Py_ssize_t end, int _) n
     """No two rows of coefficients hold the same half of an output."""
     cdef Half job = (<Half*>context)[0]
     cdef const Coefficients* coef = job.coef
-    cdef const Leaves* leaves = leaves_for(False)
+    cdef const Routines* routines = routines_for(False)
     cdef const double* weights
     cdef Py_ssize_t row, c, output
     for row in range(first, end):
         weights = coef.values + row * coef.n_vectors
         if not coef.starts:
-            job.out[row * job.stride] += dot(leaves, weights, job.values, 0, coef.n_vectors)
+            job.out[row * job.stride] += dot(routines, weights, job.values, 0, coef.n_vectors)
             continue
         for c in range(row + 1 if job.second else 0, coef.n_rows + 1 if job.second else row + 1):
             output = first_pair(coef, row) + c if job.second else first_pair(coef, c) + row + 1
-            job.out[output * job.stride] += dot(leaves, weights, job.values, coef.starts[c],
+            job.out[output * job.stride] += dot(routines, weights, job.values, coef.starts[c],
                                                 coef.starts[c + 1])
 
 
@@ -98,10 +98,10 @@ cdef void weigh(const Coefficients* coef, const double* values, double* out, Py_
     cdef Half job = Half(coef, values, out, stride, False)
     if coef.n_rows * coef.n_vectors < THREAD_SIZE * n_threads:
         n_threads = 1
-    share(weigh_halves, &job, coef.n_rows, n_threads)
+    parallel_for(weigh_halves, &job, coef.n_rows, n_threads)
     if coef.starts:
         job.second = True
-        share(weigh_halves, &job, coef.n_rows, n_threads)
+        parallel_for(weigh_halves, &job, coef.n_rows, n_threads)
 
 
 def weigh_values(coef, n_support, const double[::1] values):
@@ -152,12 +152,12 @@ def weigh_vectors(coef, n_support, const double[:, ::1] vectors, int n_threads):
     if job.coef.n_vectors:
         job.vectors, job.out = &vectors[0, 0], &out[0, 0]
         with nogil:
-            share(weigh_columns, &job, (job.width - 1) // COLUMNS + 1, n_threads)
+            parallel_for(weigh_columns, &job, (job.width - 1) // COLUMNS + 1, n_threads)
     return result
 
 
 cdef struct Source:  # what a RowByRow holds
-    const Leaves* leaves
+    const Routines* routines
     Matrix vectors
     const Py_ssize_t* support  # if set, a sample's kernel values are its entries at these places
     Py_ssize_t n_vectors, n_numbers
@@ -190,7 +190,7 @@ cdef void kernel_values(void* context, Py_ssize_t first, Py_ssize_t end, int _) 
     cdef const Row* row = <Row*>context
     cdef const Source* source = row.source
     cdef const Matrix* vectors = &source.vectors
-    cdef Py_ssize_t v, width = source.leaves.width
+    cdef Py_ssize_t v, width = source.routines.width
     cdef int32_t only = 0
     cdef void* to = row.values
     first, end = first * MAX_WIDTH, min(end * MAX_WIDTH, source.n_vectors)
@@ -198,9 +198,9 @@ cdef void kernel_values(void* context, Py_ssize_t first, Py_ssize_t end, int _) 
         for v in range(first, end):
             row.values[v] = row.x[source.support[v]]
     else:
-        source.leaves.row_sums(source.formula.sum, vectors, first, end, row.x, row.values)
+        source.routines.row_sums(source.formula.sum, vectors, first, end, row.x, row.values)
     while source.has_formula and first < end:
-        source.leaves.finish(&source.formula, row.values + first, 1, &row.term, &only,
+        source.routines.finish(&source.formula, row.values + first, 1, &row.term, &only,
                              <const double*>vectors.terms + first, &to, first)
         first += width
 
@@ -209,7 +209,7 @@ cdef double own_product(int sum, const double* x, Py_ssize_t first, Py_ssize_t e
     cdef double total = 0
     cdef Py_ssize_t e
     if sum == DOTS:
-        return dot(leaves_for(False), x, x, first, end)
+        return dot(routines_for(False), x, x, first, end)
     for e in range(first, end):
         total += fabs(x[e])
     return total
@@ -232,7 +232,7 @@ cdef void sum_samples(void* context, Py_ssize_t first, Py_ssize_t end, int threa
             call.finite = False
         if source.term_scale:
             row.term = source.term_scale * own_product(source.formula.sum, values, start, stop)
-        share(kernel_values, &row, padded(source.n_vectors) // MAX_WIDTH, call.n_threads)
+        parallel_for(kernel_values, &row, padded(source.n_vectors) // MAX_WIDTH, call.n_threads)
         if source.has_coef:
             weigh(&source.coef, row.values, call.out + i, call.n_samples, call.n_threads)
         else:
@@ -275,7 +275,7 @@ cdef class RowByRow:
         cdef const Py_ssize_t[::1] support
         cdef const double[::1] terms
         self.memory = [vectors]
-        source.leaves, source.n_vectors = leaves_for(False), len(vectors)
+        source.routines, source.n_vectors = routines_for(False), len(vectors)
         source.n_numbers, source.formula.sum = source.n_vectors, DOTS
         if isinstance(vectors, np.ndarray):
             support = np.append(vectors, 0).astype(np.intp, copy=False)
@@ -315,7 +315,7 @@ cdef class RowByRow:
             if call.samples.columns:
                 call.dense_rows[thread] = doubles(owner, call.samples.n_features)
         with nogil:
-            share(sum_samples, &call, n, n_threads)
+            parallel_for(sum_samples, &call, n, n_threads)
         if not call.finite:
             assert_all_finite(samples.values, input_name="X")
         return result

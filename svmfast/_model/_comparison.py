@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmfast._common._threads import serial_blas, thread_count
-from svmfast._common._types import Floats, Table
-from svmfast._gram._kernel_blocks import every_row, stored_alike, tiled_blocks
+from svmfast._kernel._kernel_blocks import every_row, stored_alike, tiled_blocks
 from svmfast._model._expansion import Expansion
 from svmfast._model._model import Model
+from svmfast._parallel._threads import serial_blas, thread_count
+from svmfast._types import Floats, Table
 
 # An output may move by this share of its standard deviation: a tenth of the default tol, where
 # the margin is 1.

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from svmfast._common._soundness import all_finite
-from svmfast._common._threads import threads_for_pass
-from svmfast._common._types import Floats, Indices, Table
+from svmfast._data._soundness import all_finite
 from svmfast._model import _pairwise
 from svmfast._model._model import Model, reordered_pairs
 from svmfast._model._sums import KernelSum, sums_of
+from svmfast._parallel._threads import threads_for_pass
+from svmfast._types import Floats, Indices, Table
 
 # Numbers in a batch of rows and its outputs. It bounds memory and keeps the batch in cache.
 _BATCH_SIZE = 2**20

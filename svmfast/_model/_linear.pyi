@@ -1,5 +1,5 @@
 from typing import Any
 
-from svmfast._common._types import Floats
+from svmfast._types import Floats
 
 def linear_outputs(X: Any, coef: Any, intercept: Floats, n_threads: int) -> tuple[Floats, bool]: ...

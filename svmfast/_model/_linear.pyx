@@ -2,13 +2,13 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from svmfast._common._team cimport share
-from svmfast._simd._leaves cimport leaves_for
+from svmfast._parallel._team cimport parallel_for
+from svmfast._simd._routines cimport routines_for
 from svmfast._simd._linear cimport DENSE_DOUBLE, DENSE_FLOAT, SPARSE, Design
 
 import numpy as np
 
-from svmfast._common._threads import let_signals_in, threads_for_pass
+from svmfast._parallel._threads import let_signals_in, threads_for_pass
 
 
 cdef enum:
@@ -30,7 +30,7 @@ cdef struct Job:
 
 cdef void task(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
     cdef Job* job = <Job*>context
-    if not leaves_for(False).linear.project(
+    if not routines_for(False).linear.project(
         &job.X, job.first + first * BAND, min(job.first + end * BAND, job.end), job.w,
         job.intercept, job.n_outputs, job.out
     ):
@@ -81,6 +81,6 @@ def linear_outputs(X, coef, const double[::1] intercept, int n_threads):
     while job.end < n_rows:
         job.first, job.end = job.end, min(job.end + rows_per_poll, n_rows)
         with nogil:
-            share(task, &job, (job.end - job.first + BAND - 1) // BAND, n_threads)
+            parallel_for(task, &job, (job.end - job.first + BAND - 1) // BAND, n_threads)
         let_signals_in()
     return result, job.sound

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svmfast._common._samples import Samples
-from svmfast._common._types import Floats, Indices, Table
-from svmfast._gram._kernels import Kernel
+from svmfast._data._samples import Samples
+from svmfast._dual._problems import pair_index
+from svmfast._kernel._kernels import Kernel
 from svmfast._model._combine import weigh_vectors
-from svmfast._solvers._problem import pair_index
+from svmfast._types import Floats, Indices, Table
 
 # Far more than a solver's steps leave in the sum of the coefficients, as a share of their sizes.
 _SUM_ROUNDING = 1e-9
@@ -23,7 +23,7 @@ class Model(NamedTuple):
 
     With `n_support`, the vectors are grouped by class and the outputs are the class pairs (0, 1),
     (0, 2) ... (1, 2) ... Each is positive for its *first* class, also with two classes. `coef` is
-    then packed as _solvers/_problem.py says. Otherwise it has a row for each output.
+    then packed as _dual/_problems.py says. Otherwise it has a row for each output.
     """
 
     formulation: str

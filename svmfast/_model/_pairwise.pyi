@@ -1,4 +1,4 @@
-from svmfast._common._types import Floats, Indices
+from svmfast._types import Floats, Indices
 
 def winners(
     values: Floats, n_classes: int, sample_error: Floats, pair_error: Floats, n_threads: int

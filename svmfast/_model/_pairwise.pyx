@@ -6,7 +6,7 @@ favours the first class.
 
 from libc.math cimport fabs
 
-from svmfast._common._team cimport share
+from svmfast._parallel._team cimport parallel_for
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def winners(const double[:, ::1] values, Py_ssize_t n_classes, const double[::1]
         job = Election(&values[0, 0], &sample_error[0], &pair_error[0], n, n_classes, &tallies[0],
                        &out[0])
         with nogil:
-            share(elect, &job, (n + BATCH - 1) // BATCH, n_threads)
+            parallel_for(elect, &job, (n + BATCH - 1) // BATCH, n_threads)
     return result
 
 
@@ -140,7 +140,7 @@ def couple(const double[:, ::1] odds, Py_ssize_t n_classes, int n_threads):
     if n:
         job = Coupling(&odds[0, 0], n, k, &scratch[0, 0], scratch.shape[1], &out[0, 0])
         with nogil:
-            share(couple_samples, &job, n, n_threads)
+            parallel_for(couple_samples, &job, n, n_threads)
     return result
 
 

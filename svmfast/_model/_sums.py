@@ -12,21 +12,21 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import assert_all_finite
 
-from svmfast._common import _rows
-from svmfast._common._lazy import cached_property
-from svmfast._common._samples import Samples, as_stored, renumbered, to_samples
-from svmfast._common._soundness import all_finite
-from svmfast._common._threads import let_signals_in, threads_for_pass
-from svmfast._common._types import Floats, Table
-from svmfast._common._validation import widened
-from svmfast._gram._columns import ColumnMatrix
-from svmfast._gram._gaussian import MAX_NEAR_SHARE, Neighbours
-from svmfast._gram._kernel_blocks import TiledBlocks, every_row
-from svmfast._gram._kernel_matrix import Mixture, Operand
-from svmfast._gram._kernels import as_linear
-from svmfast._gram._tiling import MAX_SINGLE_ROUNDOFF, Tiling
+from svmfast._data import _rows
+from svmfast._data._samples import Samples, as_stored, renumbered, to_samples
+from svmfast._data._soundness import all_finite
+from svmfast._estimators._validation import widened
+from svmfast._kernel._columns import ColumnMatrix
+from svmfast._kernel._gaussian import MAX_NEAR_SHARE, Neighbours
+from svmfast._kernel._kernel_blocks import TiledBlocks, every_row
+from svmfast._kernel._kernel_matrix import Mixture, Operand
+from svmfast._kernel._kernels import as_linear
+from svmfast._kernel._tiling import MAX_SINGLE_ROUNDOFF, Tiling
 from svmfast._model._combine import RowByRow, weigh_values
 from svmfast._model._model import Model
+from svmfast._parallel._lazy import cached_property
+from svmfast._parallel._threads import let_signals_in, threads_for_pass
+from svmfast._types import Floats, Table
 
 Way = Callable[[Table, int], Floats]
 
@@ -148,10 +148,10 @@ class KernelSum:
     @cached_property
     def _output_error(self) -> Floats | None:
         """Each output's share of the bound on float32's error, if float32 can hold the model."""
-        single, sizes = self._tiling.single, np.abs(self._model.coef)
-        if single is None or not 1e-12 < sizes.max(initial=0) < 1e12:
+        float32, sizes = self._tiling.float32, np.abs(self._model.coef)
+        if float32 is None or not 1e-12 < sizes.max(initial=0) < 1e12:
             return None
-        return weigh_values(sizes, self._model.n_support, single.roundoff)
+        return weigh_values(sizes, self._model.n_support, float32.roundoff)
 
     def costs(self, n_rows: int) -> tuple[float, float]:
         """Row by row, and in tiles, which first have to pack the samples."""
@@ -175,9 +175,9 @@ class KernelSum:
         n_rows = X.shape[0]
         if n_rows < _ROUNDING_ROWS or n_rows * self._cost < 2 * _TILES_COST:
             return None
-        if self._output_error is None or self._tiling.single is None:
+        if self._output_error is None or self._tiling.float32 is None:
             return None
-        error = self._output_error.mean() * self._tiling.single.roundoff.mean()
+        error = self._output_error.mean() * self._tiling.float32.roundoff.mean()
         samples = to_samples(X, n_threads, self._vectors)
         near = self._neighbours(samples)
         tighter = len(self._model.coef) == 1 and _TIGHTEN_ERROR < error < _MAX_TIGHTENED_ERROR
@@ -200,9 +200,9 @@ class KernelSum:
             return Neighbours(self._tiling, samples, self._vectors)
         return None
 
-    def _skips(self, near: Neighbours, single: bool) -> bool:
+    def _skips(self, near: Neighbours, float32: bool) -> bool:
         """Each output then computes its own entries."""
-        return near.near_share(single) * len(self._model.coef) <= MAX_NEAR_SHARE
+        return near.near_share(float32) * len(self._model.coef) <= MAX_NEAR_SHARE
 
     def _among(self, near: Neighbours, targets: Operand, n_threads: int) -> tuple[Floats, Floats]:
         """The values, and bounds on their errors."""

@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import _safe_indexing  # public, despite its name
 
-from svmfast._common._types import Floats, Indices
 from svmfast._estimators._useless import is_useless
 from svmfast._search._grid import uses_gamma
 from svmfast._search._splits import Split
+from svmfast._types import Floats, Indices
 
 # C is too small if all the coefficients together cannot reach this many standard deviations.
 _LEAST_REACH = 100

@@ -10,8 +10,8 @@ import joblib
 import sklearn
 from joblib.parallel import ThreadingBackend, get_active_backend
 
-from svmfast._common._threads import abandoned_at, room_for_threads, run_team
-from svmfast._common._types import Poll
+from svmfast._parallel._threads import abandoned_at, room_for_threads, run_team
+from svmfast._types import Poll
 
 Task = Callable[[int, int], Any]  # from the task's index and its number of threads
 

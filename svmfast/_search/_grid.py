@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmfast._common._sklearn_private import check_parameters
-from svmfast._common._types import Floats
-from svmfast._gram._kernels import KINDS, Kernel
+from svmfast._estimators._sklearn_private import check_parameters
+from svmfast._kernel._kernels import KINDS, Kernel
+from svmfast._types import Floats
 
 Grid = dict[str, list[Any]]
 

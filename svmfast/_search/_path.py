@@ -4,11 +4,11 @@ import contextlib
 import copy
 from typing import Any
 
+from svmfast._dual._fit import Report
+from svmfast._dual._ladder import fit_ladder
+from svmfast._dual._warm import Start
 from svmfast._estimators._base import BaseSVM
 from svmfast._model._model import Model
-from svmfast._training._fit import Report
-from svmfast._training._ladder import fit_ladder
-from svmfast._training._warm import Start
 
 
 class FitsAlongC:

@@ -16,7 +16,7 @@ from sklearn.utils.metadata_routing import (
     process_routing,
 )
 
-from svmfast._common._sklearn_private import takes_weights
+from svmfast._estimators._sklearn_private import takes_weights
 
 Metadata = dict[str, Any]
 _UNSET = "sample_weight"

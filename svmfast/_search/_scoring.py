@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
-from svmfast._common._sklearn_private import takes_weights
-from svmfast._common._types import Floats
+from svmfast._estimators._sklearn_private import takes_weights
 from svmfast._search._routing import Metadata
+from svmfast._types import Floats
 
 
 def _accuracy(model: Any, X: Any, y: Any, sample_weight: Floats | None = None) -> float:

@@ -16,20 +16,19 @@ from sklearn.utils import indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._common import _validation
-from svmfast._common._bar import tqdm
-from svmfast._common._containers import computed
-from svmfast._common._samples import as_stored, to_samples
-from svmfast._common._settings import with_settings_of
-from svmfast._common._sklearn_private import Interval, StrOptions, check_parameters
-from svmfast._common._threads import thread_count
-from svmfast._common._types import Floats
+from svmfast._data._containers import computed
+from svmfast._data._samples import as_stored, to_samples
+from svmfast._estimators import _validation
 from svmfast._estimators._base import BaseSVM, all_or_nothing
 from svmfast._estimators._docs import documented
+from svmfast._estimators._settings import with_settings_of
+from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._estimators._stored import StoredEstimator
-from svmfast._gram._called import CalledKernel, own_rows, training_matrix
-from svmfast._gram._gamma import choose_kernel
-from svmfast._gram._kernels import KINDS, Kernel
+from svmfast._kernel._callable import CalledKernel, own_rows, training_matrix
+from svmfast._kernel._gamma import choose_kernel
+from svmfast._kernel._kernels import KINDS, Kernel
+from svmfast._parallel._bar import tqdm
+from svmfast._parallel._threads import thread_count
 from svmfast._search import _constant
 from svmfast._search._dispatch import run_tasks
 from svmfast._search._grid import (
@@ -44,6 +43,7 @@ from svmfast._search._routing import Metadata, Routed, ScoreTakesWeights, route,
 from svmfast._search._scoring import Scoring, public_scorer
 from svmfast._search._splits import Split, make_splits, rows_with_weight
 from svmfast._search._trials import Candidate, Data, Trial, Walks, remarks_on, tabulate
+from svmfast._types import Floats
 
 _CONSTRAINTS: dict[str, Any] = {
     "cv": ["cv_object"],

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.utils import _safe_indexing  # public, despite its name
 
-from svmfast._common._sklearn_private import metadata_of_rows
-from svmfast._common._types import Floats, Indices
+from svmfast._estimators._sklearn_private import metadata_of_rows
 from svmfast._search._routing import Metadata
+from svmfast._types import Floats, Indices
 
 Split = tuple[Indices, Indices]
 

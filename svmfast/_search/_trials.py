@@ -14,13 +14,13 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.utils import _safe_indexing  # public, despite its name
 
-from svmfast._common._sklearn_private import metadata_of_rows
-from svmfast._common._threads import let_signals_in
-from svmfast._common._types import Floats, Indices
+from svmfast._estimators._sklearn_private import metadata_of_rows
+from svmfast._parallel._threads import let_signals_in
 from svmfast._search._grid import uses_gamma
 from svmfast._search._path import FitsAlongC
 from svmfast._search._routing import Metadata
 from svmfast._search._scoring import Scoring
+from svmfast._types import Floats, Indices
 
 Candidate = dict[str, Any]
 

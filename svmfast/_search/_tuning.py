@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from svmfast._common._types import Floats
 from svmfast._estimators._classification import SVC
 from svmfast._estimators._docs import public
 from svmfast._estimators._regression import SVR
 from svmfast._search._grid import DEFAULT_CS, DEFAULT_EPSILONS, Grid
 from svmfast._search._search import BaseSearch, delegated
+from svmfast._types import Floats
 
 
 @public

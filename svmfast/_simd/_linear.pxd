@@ -52,7 +52,7 @@ cdef extern from "linear.h" nogil:
 
     ctypedef int64_t (*Sweeper)(Sweep*, const int32_t*, int64_t, int32_t*) noexcept nogil
 
-    ctypedef struct LinearLeaves:
+    ctypedef struct LinearRoutines:
         int lanes
         Sweeper sweep_lanes
         Sweeper sweep_one

@@ -1,13 +1,13 @@
 /* Which tables of leaves this CPU can run. */
 #include "simd.h"
 
-extern const Leaves svmfast_baseline_f64, svmfast_baseline_f32;
+extern const Routines svmfast_baseline_f64, svmfast_baseline_f32;
 
 #ifdef SVMFAST_X86
 #include <cpuid.h>
 
-extern const Leaves svmfast_avx2_f64, svmfast_avx2_f32;
-extern const Leaves svmfast_avx512_f64, svmfast_avx512_f32;
+extern const Routines svmfast_avx2_f64, svmfast_avx2_f32;
+extern const Routines svmfast_avx512_f64, svmfast_avx512_f32;
 #endif
 
 /* The CPU is asked directly. With Zig's runtime, __builtin_cpu_supports always says no. */
@@ -24,13 +24,13 @@ int svmfast_best_level(void) {
     return 0;
 }
 
-const Leaves *svmfast_leaves(int level, int single) {
-    static const Leaves *const tables[][2] = {
+const Routines *svmfast_routines(int level, int float32) {
+    static const Routines *const tables[][2] = {
         {&svmfast_baseline_f64, &svmfast_baseline_f32},
 #ifdef SVMFAST_X86
         {&svmfast_avx2_f64, &svmfast_avx2_f32},
         {&svmfast_avx512_f64, &svmfast_avx512_f32},
 #endif
     };
-    return tables[level][single != 0];
+    return tables[level][float32 != 0];
 }

@@ -1,4 +1,4 @@
-/* The kernels' formulas, under their names in _gram/_kernels.py.
+/* The kernels' formulas, under their names in _kernel/_kernels.py.
  *
  * Each turns one row of a tile from sums over features into entries. `own` and `others` are the
  * terms of the source and the targets: -1/2 of a sample's product with itself, times the kernel's

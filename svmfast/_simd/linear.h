@@ -113,6 +113,6 @@ typedef struct {
     void (*along)(const Loss *, const Output *, int64_t first, int count, const double *scores,
                   const double *centres, double stiffness, const double *rates, double step,
                   double *sums);
-} LinearLeaves;
+} LinearRoutines;
 
 #endif

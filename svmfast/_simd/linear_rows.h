@@ -1,4 +1,4 @@
-/* Leaves that multiply rows of a Design with vectors and matrices. linear.h describes each one. */
+/* Routines that multiply rows of a Design with vectors and matrices. linear.h describes each one. */
 
 /* `storage` is a constant where these are inlined, so its tests vanish. */
 #define BY_STORAGE(X, call, ...)                                     \

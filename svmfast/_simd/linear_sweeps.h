@@ -1,4 +1,4 @@
-/* Leaves of coordinate descent on the dual. linear.h describes each one. */
+/* Routines of coordinate descent on the dual. linear.h describes each one. */
 
 /* Rows come in random order, so their data is asked for this many rows early, and their place
  * twice as early. After the first bytes of a long row, the CPU reads ahead by itself. */
@@ -37,12 +37,12 @@ typedef struct {
     const void *values;
     const int32_t *columns;
     int64_t count;
-} Entries;
+} KernelReader;
 
-INLINE Entries entries_for_lanes(const int storage, const Design *X, int64_t i) {
+INLINE KernelReader entries_for_lanes(const int storage, const Design *X, int64_t i) {
     const int sparse = storage == SPARSE;
     const void *row = sparse ? (const double *)X->values + X->starts[i] : dense_row(storage, X, i);
-    Entries x = {row, sparse ? X->columns + X->starts[i] : NULL,
+    KernelReader x = {row, sparse ? X->columns + X->starts[i] : NULL,
                  sparse ? X->starts[i + 1] - X->starts[i] : X->n_features};
     return x;
 }
@@ -50,7 +50,7 @@ INLINE Entries entries_for_lanes(const int storage, const Design *X, int64_t i) 
 #define VALUE_AT(e) splat((real)entry_of(storage, x.values, e))
 #define LANES_AT(e) (w + (storage == SPARSE ? x.columns[e] : (e)) * (int64_t)LANES)
 
-INLINE vec dot_lanes(const int storage, const Design *X, Entries x, const real *w) {
+INLINE vec dot_lanes(const int storage, const Design *X, KernelReader x, const real *w) {
     const int n = storage == SPARSE ? 1 : 4; /* sums, to hide the latency of each */
     vec sum[4] = {load(w + X->n_features * LANES) * (real)X->bias};
     int64_t e = 0;
@@ -63,7 +63,7 @@ INLINE vec dot_lanes(const int storage, const Design *X, Entries x, const real *
     return sum[0];
 }
 
-INLINE void add_lanes(const int storage, const Design *X, Entries x, vec factor, real *w) {
+INLINE void add_lanes(const int storage, const Design *X, KernelReader x, vec factor, real *w) {
     real *last = w + X->n_features * LANES;
     store(last, madd(splat((real)X->bias), factor, load(last)));
     for (int64_t e = 0; e < x.count; e++) {
@@ -162,7 +162,7 @@ INLINE int64_t sweep_lanes_as(const int storage, Sweep *sweep, const int32_t *ro
     for (; j < count; j++) {
         const int32_t i = rows[j];
         prefetch_rows(storage, sweep, rows + j, count - j, LANES);
-        const Entries x = entries_for_lanes(storage, &X, i);
+        const KernelReader x = entries_for_lanes(storage, &X, i);
         vec factor;
         if (step_lanes(sweep, &loss, &lanes, i, dot_lanes(storage, &X, x, w), &factor)) {
             add_lanes(storage, &X, x, factor, w);
@@ -246,7 +246,7 @@ INLINE int64_t sweep_joint_as(const int storage, Sweep *sweep, const int32_t *ro
         double *duals = (double *)sweep->duals + i * padded;
         prefetch_rows(storage, sweep, rows + j, count - j, padded);
         if (!(cost > 0)) continue;
-        const Entries x = entries_for_lanes(storage, &X, i);
+        const KernelReader x = entries_for_lanes(storage, &X, i);
         for (int64_t k = 0; k < n; k += LANES)
             store(scores + k, dot_lanes(storage, &X, x, w + k * X.stride));
 

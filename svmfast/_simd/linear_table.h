@@ -5,7 +5,7 @@
 #include "linear_project.h"
 #include "linear_sweeps.h"
 
-static const LinearLeaves linear_leaves = {
+static const LinearRoutines linear_leaves = {
     .lanes = LANES,
 #if BITS == 32
     .sweep_lanes = sweep_lanes,

@@ -1,4 +1,4 @@
-/* Leaves that scan scores. simd.h describes each one.
+/* Routines that scan scores. simd.h describes each one.
  *
  * An arg-max here is a plain max of *keys*: numbers whose low bits are replaced by their
  * index. Values that agree in their leading bits tie, and the index decides. float64 keys

@@ -59,7 +59,7 @@ typedef struct {
 typedef struct {
     int width;
     const char *const *formulas, *const *sums; /* their names, then NULL */
-    const LinearLeaves *linear;
+    const LinearRoutines *linear;
 
     /* Transpose `width` dense rows into a panel. */
     void (*pack_dense)(const Matrix *, const int32_t *rows, void *panel);
@@ -116,7 +116,7 @@ typedef struct {
     void (*divide_square)(void *square, const void *corner);
     /* sums[k] += weights . row k, for `depth` rows of a panel. */
     void (*add_row_dots)(const void *panel, int64_t depth, const double *weights, double *sums);
-} Leaves;
+} Routines;
 
 #ifdef __x86_64__
 #define SVMFAST_X86 1
@@ -124,6 +124,6 @@ typedef struct {
 
 /* Levels: 0 is the baseline, 1 is AVX2 with FMA, 2 is AVX-512. */
 int svmfast_best_level(void);
-const Leaves *svmfast_leaves(int level, int single);
+const Routines *svmfast_routines(int level, int float32);
 
 #endif

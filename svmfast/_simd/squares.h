@@ -1,4 +1,4 @@
-/* Leaves of a Cholesky factorisation in square tiles. simd.h describes each one. */
+/* Routines of a Cholesky factorisation in square tiles. simd.h describes each one. */
 
 #define SQUARE_HEIGHT (HEIGHT < 4 ? 2 : 4) /* it must divide WIDTH */
 #define DEPTH_RUN 32 /* rows of both panels that stay in L1 beside the square */

@@ -11,7 +11,7 @@
 #include "tiles.h"
 #include "linear_table.h"
 
-const Leaves TABLE = {
+const Routines TABLE = {
     .width = WIDTH,
     .formulas = formulas,
     .sums = sum_names,

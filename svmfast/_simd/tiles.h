@@ -1,4 +1,4 @@
-/* Leaves that compute kernel entries. simd.h describes each one. */
+/* Routines that compute kernel entries. simd.h describes each one. */
 
 #define NUMBER(name) name##_kind,
 #define NAME(name) #name,

@@ -10,12 +10,12 @@
 #if BITS == 32
 typedef float real;
 typedef uint32_t word;
-#define BY_PRECISION(single, twice) (single)
+#define BY_PRECISION(float32, twice) (float32)
 #define SUFFIXED(name) name##_ps
 #else
 typedef double real;
 typedef uint64_t word;
-#define BY_PRECISION(single, twice) (twice)
+#define BY_PRECISION(float32, twice) (twice)
 #define SUFFIXED(name) name##_pd
 #endif
 

@@ -27,8 +27,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 import svmfast
 from svmfast.__main__ import main
-from svmfast._libsvm import _density_marks, _model_file
-from svmfast._training import _progress
+from svmfast._io import _density_marks, _model_file
+from svmfast._parallel import _progress
 
 NUMBER = r"-?\d+\.?\d*(?:e[-+]?\d+)?"
 CLEAN = "1 1:0.5 3:100\n-1 2:0.25\n1 1:1 2:-1\n-1 1:-0.5 3:2\n"

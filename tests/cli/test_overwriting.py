@@ -12,7 +12,7 @@ from libsvm_tools import samples, write_data
 
 from svmfast.__main__ import main
 from svmfast._cli import _commands, _grid, _overwrite
-from svmfast._libsvm._output_file import write_lines
+from svmfast._io._output_file import write_lines
 
 ROWS = "1 1:0.5 3:100\n-1 2:0.25\n"
 DATA_SETS = {

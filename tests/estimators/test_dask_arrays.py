@@ -16,8 +16,8 @@ from sklearn.base import clone, is_classifier
 from support import draw, recipe, target_for, values_of
 
 from svmfast import LinearSVC, LinearSVR, NystroemSVC, NystroemSVR
-from svmfast._common._threads import let_signals_in
-from svmfast._solvers.linear._kernel_passes import KernelPasses
+from svmfast._nystroem._kernel_passes import KernelPasses
+from svmfast._parallel._threads import let_signals_in
 
 dask, da = pytest.importorskip("dask"), pytest.importorskip("dask.array")
 
@@ -138,7 +138,7 @@ def test_many_small_chunks_and_a_warm_start():
 @pytest.mark.parametrize("model", MODELS[::2], ids=lambda model: type(model).__name__)
 def test_workers_that_remember_nothing_give_the_same_model(model, monkeypatch):
     forgetful = property(lambda seat: None, lambda seat, state: None)
-    monkeypatch.setattr("svmfast._training._cluster._Seat.state", forgetful, raising=False)
+    monkeypatch.setattr("svmfast._dask._cluster._Seat.state", forgetful, raising=False)
     assert_as_in_memory(clone(model).fit(chunked(X, 600), y), X, y)
 
 
@@ -243,7 +243,7 @@ def test_a_lopsided_array_is_shared_out(client, distributed):
 
 
 def test_parts_stay_where_they_are_if_that_is_fair():
-    from svmfast._training._cluster import deal
+    from svmfast._dask._cluster import deal
 
     threads = {"a": 1, "b": 3}
     assert deal([5, 5, 5, 5], ["b", "a", "b", "b"], threads) == ["b", "a", "b", "b"]

@@ -13,8 +13,8 @@ from sklearn.model_selection import GridSearchCV
 from support import ESTIMATORS, assert_optimal, assert_same_bits, recipe, target_for, values_of
 
 from svmfast import SVC, SVCCV, SVR
-from svmfast._estimators import _given
-from svmfast._gram import _called
+from svmfast._kernel import _callable as _called
+from svmfast._model import _precomputed as _given
 from svmfast.kernels import gram
 
 ALL, ALL_T = recipe(260)

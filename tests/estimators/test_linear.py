@@ -456,7 +456,7 @@ def test_small_scores_give_the_optimums_labels(kind, unit, C, n_features, densit
 def test_large_outputs_are_made_in_pieces(monkeypatch):
     table = sp.csr_array(draw(200, 5000, 0.002, 0))
     whole = LinearSVC().fit(table, y3)
-    monkeypatch.setattr("svmfast._training._linear.COPIED_NUMBERS", 100)
+    monkeypatch.setattr("svmfast._linear._fit.COPIED_NUMBERS", 100)
     monkeypatch.setattr("svmfast._estimators._linear.NUMBERS", 100)
     pieced = LinearSVC().fit(table, y3)
     assert_same_bits(pieced, whole)
@@ -503,7 +503,7 @@ def test_a_dense_table_is_not_copied(dtype):
 
 
 def test_the_progress_bar(monkeypatch, capsys):
-    monkeypatch.setattr("svmfast._training._progress._DELAY", 0)
+    monkeypatch.setattr("svmfast._parallel._progress._DELAY", 0)
     model = LinearSVC(verbose=1).fit(X, y3)
     last = capsys.readouterr().err.rpartition("\r")[2]
     assert "100%" in last

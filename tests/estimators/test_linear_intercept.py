@@ -98,7 +98,7 @@ def test_standardised_data_keeps_scikit_learns_problem(model, C):
 
 @pytest.mark.parametrize("load", [load_digits, load_breast_cancer])
 def test_a_harmless_fit_is_solved_once(monkeypatch, load):
-    monkeypatch.delattr("svmfast._training._linear_driver.origin_of")
+    monkeypatch.delattr("svmfast._linear._driver.origin_of")
     assert LinearSVC().fit(*load(return_X_y=True)).intercept_scaling_ == 1
 
 

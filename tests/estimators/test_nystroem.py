@@ -23,9 +23,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import draw, recipe, run_python, target_for, values_of
 
 from svmfast import SVC, LinearSVC, LinearSVR, NystroemSVC, NystroemSVR
-from svmfast._gram._kernels import FORMULAS
-from svmfast._solvers.linear._newton import newton
-from svmfast._solvers.linear._squares import add_gram, times_upper
+from svmfast._kernel._kernels import FORMULAS
+from svmfast._linalg._squares import add_gram, times_upper
+from svmfast._linear._newton import newton
 
 X, t = recipe()
 y, y3 = (t > 0).astype(int), np.digitize(t, [-0.5, 0.5])
@@ -130,7 +130,7 @@ def test_products_of_squares():
 
 
 def test_a_wide_system_is_solved_in_pieces(monkeypatch):
-    monkeypatch.setattr("svmfast._solvers.linear._whitened.MAX_FACTORED", 8)
+    monkeypatch.setattr("svmfast._nystroem._whitened.MAX_FACTORED", 8)
     assert_certified(small().fit(X, y), X, y)
 
 
@@ -275,8 +275,8 @@ def test_dropped_rows_are_as_if_left_out(make, kernel, wild):
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "chi2"])
 @pytest.mark.parametrize("width", [None, 30, 2**30])
 def test_the_default_gamma_is_svcs(kernel, width, monkeypatch):
-    monkeypatch.setattr("svmfast._training._shards.COPIED_NUMBERS", 500)
-    monkeypatch.setattr("svmfast._training._nystroem_gamma.COPIED_NUMBERS", 500)
+    monkeypatch.setattr("svmfast._linear._shards.COPIED_NUMBERS", 500)
+    monkeypatch.setattr("svmfast._nystroem._gamma.COPIED_NUMBERS", 500)
     rows = np.abs(draw(200, 30, 0.2, 0))
     if width is not None:
         rows = sp.csr_array(rows)
@@ -409,7 +409,7 @@ def test_the_certificate_notices_an_intercept_that_is_off(monkeypatch):
         passes.evaluate(w)
         return result
 
-    monkeypatch.setattr("svmfast._training._nystroem_steps.newton", misled)
+    monkeypatch.setattr("svmfast._nystroem._steps.newton", misled)
     with pytest.warns(ConvergenceWarning):
         model = small(NystroemSVR).fit(X, t)
     assert model.duality_gap_ == pytest.approx(NystroemJudge(model, X, t).primal_and_gap()[1][0])
@@ -456,7 +456,7 @@ def test_pipelines_searches_and_pickles():
 
 
 def test_verbose_shows_a_bar(monkeypatch, capsys):
-    monkeypatch.setattr("svmfast._training._progress._DELAY", 0)
+    monkeypatch.setattr("svmfast._parallel._progress._DELAY", 0)
     small(verbose=True).fit(X, y)
     assert "100%" in capsys.readouterr().err
 

@@ -11,39 +11,39 @@ from sklearn.base import clone
 from support import recipe, target_for, values_of
 
 from svmfast import NystroemSVC, NystroemSVR
-from svmfast._gram._kernels import FORMULAS
+from svmfast._kernel._kernels import FORMULAS
 
 # The thresholds that take small data down each path.
 PATHS = {
     "stages": {
-        "_training._nystroem_steps._THINNING": 2,
-        "_training._nystroem_steps._ROWS_PER_LANDMARK": 1,
+        "_nystroem._steps._THINNING": 2,
+        "_nystroem._steps._ROWS_PER_LANDMARK": 1,
     },
     "rows in pieces": {
-        "_gram._landmarks._BLOCK_ROWS": 24,
-        "_gram._landmarks.COPIED_NUMBERS": 100,
-        "_training._shards.COPIED_NUMBERS": 300,
-        "_training._nystroem_gamma.COPIED_NUMBERS": 300,
-        "_training._nystroem_steps.COPIED_NUMBERS": 100,
-        "_solvers.linear._kernel_passes._BLOCK_SCORES": 60,
-        "_solvers.linear._kernel_passes._MARKS": 70,
-        "_solvers.linear._kernel_passes._PANEL_ROWS": 17,
+        "_nystroem._landmarks._BLOCK_ROWS": 24,
+        "_nystroem._landmarks.COPIED_NUMBERS": 100,
+        "_linear._shards.COPIED_NUMBERS": 300,
+        "_nystroem._gamma.COPIED_NUMBERS": 300,
+        "_nystroem._steps.COPIED_NUMBERS": 100,
+        "_nystroem._kernel_passes._BLOCK_SCORES": 60,
+        "_nystroem._kernel_passes._MARKS": 70,
+        "_nystroem._kernel_passes._PANEL_ROWS": 17,
     },
     "matrices in pieces": {
-        "_gram._landmarks._PIVOTS": 3,
-        "_gram._landmarks._PROBES": 5,
-        "_solvers._dense.SIDE": 5,
-        "_solvers._eigen.SIDE": 5,
-        "_solvers._eigen._PANEL": 4,
-        "_solvers._eigen._MAX_WHOLE": 0,
-        "_solvers._tridiagonal._MAX_UNDIVIDED": 3,
-        "_solvers.linear._whitened.MAX_FACTORED": 0,
+        "_nystroem._landmarks._PIVOTS": 3,
+        "_nystroem._landmarks._PROBES": 5,
+        "_linalg._dense.SIDE": 5,
+        "_linalg._eigen.SIDE": 5,
+        "_linalg._eigen._PANEL": 4,
+        "_linalg._eigen._MAX_WHOLE": 0,
+        "_linalg._tridiagonal._MAX_UNDIVIDED": 3,
+        "_nystroem._whitened.MAX_FACTORED": 0,
     },
-    "sampled Hessians": {"_solvers.linear._whitened._SAMPLE_DEPTH": 1},
-    "Hessians of the features": {"_solvers.linear._whitened._MAX_BLUR": -1},
+    "sampled Hessians": {"_nystroem._whitened._SAMPLE_DEPTH": 1},
+    "Hessians of the features": {"_nystroem._whitened._MAX_BLUR": -1},
     "small samples": {
-        "_training._nystroem._SAMPLE_TARGETS": 3,
-        "_training._nystroem_landmarks._SAMPLE_ROWS": 3,
+        "_nystroem._fit._SAMPLE_TARGETS": 3,
+        "_nystroem._candidates._SAMPLE_ROWS": 3,
     },
 }
 MODELS = [

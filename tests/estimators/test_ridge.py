@@ -19,7 +19,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import need
 
 from svmfast import KernelRidge
-from svmfast._solvers import _dense, _ridge_solver
+from svmfast._linalg import _dense
+from svmfast._ridge import _solve as _ridge_solver
 
 RANDOM = np.random.default_rng(0)
 X, NEW = RANDOM.uniform(size=(300, 5)), RANDOM.uniform(size=(40, 5))

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics.pairwise import rbf_kernel
 from support import draw
 
-from svmfast._gram._kernels import Kernel
+from svmfast._kernel._kernels import Kernel
 from svmfast._model._expansion import Expansion
 from svmfast._model._model import Model
 

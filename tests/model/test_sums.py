@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import draw
 
 from svmfast import SVC
-from svmfast._gram._kernels import Kernel
+from svmfast._kernel._kernels import Kernel
 from svmfast._model import _sums
 from svmfast._model._expansion import Expansion
 from svmfast._model._model import Model, class_pairs

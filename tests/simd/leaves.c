@@ -8,24 +8,24 @@
 
 enum { ROWS = 2 * MAX_WIDTH, FEATURES = FEATURE_RUN + 7, COUNT = CHUNK - 1 };
 
-static const Leaves *leaves;
-static int single, width;
+static const Routines *routines;
+static int float32, width;
 static double X[ROWS][FEATURES];
 static int32_t targets[MAX_WIDTH], sources[CHUNK], identity[CHUNK];
 static void *panel, *tile, *out[CHUNK];
 
 static void *numbers(int n) { return calloc(n, sizeof(double)); }
-static double get(const void *a, int i) { return single ? ((float *)a)[i] : ((double *)a)[i]; }
+static double get(const void *a, int i) { return float32 ? ((float *)a)[i] : ((double *)a)[i]; }
 static double draw(void) { return (float)(rand() / (double)RAND_MAX - 0.5); }
 
 static void put(void *a, int i, double x) {
-    if (single) ((float *)a)[i] = (float)x;
+    if (float32) ((float *)a)[i] = (float)x;
     else ((double *)a)[i] = x;
 }
 
 static void expect(const char *leaf, double got, double wanted) {
-    if (fabs(got - wanted) <= (single ? 2e-5 : 1e-13) * (1 + fabs(wanted))) return;
-    fprintf(stderr, "%s, float%d: %.17g should be %.17g\n", leaf, single ? 32 : 64, got, wanted);
+    if (fabs(got - wanted) <= (float32 ? 2e-5 : 1e-13) * (1 + fabs(wanted))) return;
+    fprintf(stderr, "%s, float%d: %.17g should be %.17g\n", leaf, float32 ? 32 : 64, got, wanted);
     exit(1);
 }
 
@@ -50,7 +50,7 @@ static void expect_tile(const char *leaf, int sum) {
         }
 }
 
-/* Leaves the sums in `tile`. */
+/* Routines the sums in `tile`. */
 static void check_tiles(int sum) {
     const int positive = sum == MINIMA || sum == HARMONIC || sum == CHI_SQUARES;
     static int32_t columns[ROWS * FEATURES], used[FEATURES];
@@ -65,21 +65,21 @@ static void check_tiles(int sum) {
     const Matrix dense = {all, NULL, NULL, NULL, FEATURES};
     const Matrix sparse = {stored, columns, starts, NULL, FEATURES};
     if (sum != OVERLAPS && sum != HARMONIC) {
-        leaves->pack_dense(&dense, targets, panel);
-        leaves->dense_sums(sum, &dense, sources, COUNT, panel, tile);
+        routines->pack_dense(&dense, targets, panel);
+        routines->dense_sums(sum, &dense, sources, COUNT, panel, tile);
         expect_tile("dense_sums", sum);
     }
     for (int i = 0; i < width; i++) put(panel, i, 0); /* slot 0 */
-    leaves->pack_sparse(&sparse, targets, width, panel, slot_of, used, 0);
-    if (sum < SQUARES) leaves->sparse_sums(sum, &sparse, sources, COUNT, panel, slot_of, tile);
-    else leaves->sparse_distances(sum, &sparse, sources, COUNT, &sparse, targets, tile);
+    routines->pack_sparse(&sparse, targets, width, panel, slot_of, used, 0);
+    if (sum < SQUARES) routines->sparse_sums(sum, &sparse, sources, COUNT, panel, slot_of, tile);
+    else routines->sparse_distances(sum, &sparse, sources, COUNT, &sparse, targets, tile);
     expect_tile("the sums of sparse rows", sum);
     if (sum >= SQUARES) return;
     for (int i = 0; i < ROWS * FEATURES; i++) put(stored, i, 0.25);
     for (int i = 0; i < ROWS; i++)
         for (int k = 0; k < FEATURES; k++) X[i][k] = X[i][k] ? 0.25 : 0, slot_of[k] = 0;
-    leaves->pack_sparse(&sparse, targets, width, panel, slot_of, used, 1);
-    leaves->sparse_counts(sum, &sparse, sources, COUNT, panel, slot_of, tile);
+    routines->pack_sparse(&sparse, targets, width, panel, slot_of, used, 1);
+    routines->sparse_counts(sum, &sparse, sources, COUNT, panel, slot_of, tile);
     expect_tile("sparse_counts", sum);
 }
 
@@ -91,9 +91,9 @@ static void check_formula(int kind) {
     void *terms = numbers(ROWS);
     for (int i = 0; i < ROWS; i++) put(terms, i, draw() - (kind == TANIMOTO ? 9 : 1));
     for (int j = 0; j < CHUNK; j++) weights[j] = draw();
-    leaves->finish(&formula, tile, COUNT, terms, sources, terms, out, 0);
-    leaves->finish_and_weigh(&formula, tile, COUNT, terms, sources, terms, weights, fused);
-    leaves->weigh(out, identity, COUNT, 0, weights, from_rows);
+    routines->finish(&formula, tile, COUNT, terms, sources, terms, out, 0);
+    routines->finish_and_weigh(&formula, tile, COUNT, terms, sources, terms, weights, fused);
+    routines->weigh(out, identity, COUNT, 0, weights, from_rows);
     for (int i = 0; i < width; i++) {
         double sum = 0;
         for (int j = 0; j < COUNT; j++) {
@@ -123,11 +123,11 @@ static void check_scans(int peak, int pit) {
         wanted[i] = get(score, i) - 0.5 * (get(up, i) - get(down, i));
     }
     put(rise, 7, shift[7] = -INFINITY), put(fall, 9, INFINITY);
-    expect("step_and_peak", leaves->step_and_peak(score, up, down, 0.5, rise, ROWS), peak);
+    expect("step_and_peak", routines->step_and_peak(score, up, down, 0.5, rise, ROWS), peak);
     for (int i = 0; i < ROWS; i++) expect("the step", get(score, i), wanted[i]);
-    expect("best_partner", leaves->best_partner(score, fall, up, diagonal, 1, 2, ROWS, &gap), pit);
+    expect("best_partner", routines->best_partner(score, fall, up, diagonal, 1, 2, ROWS, &gap), pit);
     expect("the gap", gap, 1 - wanted[pit]);
-    leaves->best_of_strata(wanted, shift, 1, ROWS, STRATA, best, where);
+    routines->best_of_strata(wanted, shift, 1, ROWS, STRATA, best, where);
     expect("best_of_strata", (double)where[peak % STRATA], peak);
     expect("its value", best[peak % STRATA], wanted[peak]);
 }
@@ -139,8 +139,8 @@ int main(void) {
     for (int j = 0; j < CHUNK; j++)
         sources[j] = (11 * j + 3) % ROWS, identity[j] = j, out[j] = numbers(MAX_WIDTH);
     for (table = 0; table < 2 * (svmfast_best_level() + 1); table++) {
-        leaves = svmfast_leaves(table / 2, single = table % 2);
-        width = leaves->width;
+        routines = svmfast_routines(table / 2, float32 = table % 2);
+        width = routines->width;
         for (int sum = CHI_SQUARES; sum >= DOTS; sum--) check_tiles(sum);
         for (int kind = LINEAR; kind <= TANIMOTO; kind++) check_formula(kind);
         for (int peak = 10; peak < ROWS; peak++) check_scans(peak, ROWS + 9 - peak);

@@ -1,4 +1,0 @@
-"""Checked input, threads and types.
-
-May import no other part of svmfast.
-"""

@@ -1,0 +1,1 @@
+"""Checked samples, and passes over their rows."""

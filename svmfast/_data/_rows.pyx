@@ -1,0 +1,435 @@
+"""Single passes over the rows of a dense or CSR matrix."""
+
+from cython cimport floating
+from libc.math cimport fabs, sqrt
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcmp, memcpy
+
+from svmfast._parallel._team cimport parallel_for
+
+import numpy as np
+
+
+cdef enum:
+    # Independent partial sums, so that a pass is not bound by the latency of one adder.
+    STRANDS = 8
+    PROBES = 5  # pairs of rows that stand for all in `look_alike`
+
+
+cdef struct Rows:
+    const double* values
+    const int32_t* columns  # NULL if dense
+    const int64_t* starts
+
+
+cdef Rows rows_of(const double[::1] values, const int32_t[::1] columns, const int64_t[::1] starts):
+    """Pointers into arrays that the caller keeps."""
+    cdef Rows rows = Rows(NULL, NULL, &starts[0])
+    if values.shape[0]:
+        rows.values = &values[0]
+        if columns is not None:
+            rows.columns = &columns[0]
+    return rows
+
+
+cdef inline double power_sum(
+    const floating* x, Py_ssize_t n, double origin, bint squares
+) noexcept nogil:
+    cdef double[STRANDS] strand
+    cdef double value, total = 0
+    cdef Py_ssize_t i, k, whole = n - n % STRANDS
+    for k in range(STRANDS):
+        strand[k] = 0
+    for i in range(whole // STRANDS):
+        for k in range(STRANDS):
+            value = x[i * STRANDS + k] - origin
+            strand[k] += value * value if squares else value
+    for i in range(whole, n):
+        value = x[i] - origin
+        total += value * value if squares else value
+    for k in range(STRANDS):
+        total += strand[k]
+    return total
+
+
+cdef struct Moments:
+    Rows rows
+    Py_ssize_t n_rows, n_features
+    double* out
+
+
+def sizes(const double[::1] values, const int64_t[::1] starts, Py_ssize_t n_features,
+          int n_threads):
+    """The rows' squared norms, their largest and their mean, and the variance of all entries."""
+    cdef Py_ssize_t i, n = starts.shape[0] - 1
+    cdef double largest = 0, mean
+    result = np.empty((3, n))
+    cdef double[:, ::1] out = result
+    cdef Moments job
+    if not n:
+        return result[2], 0.0, 0.0, 0.0
+    job = Moments(rows_of(values, None, starts), n, n_features, &out[0, 0])
+    with nogil:
+        parallel_for(find_moments, &job, n, n_threads)
+    for i in range(n):
+        largest = max(largest, out[2, i])
+    mean = power_sum(&out[0, 0], n, 0, False) / n
+    variance = (power_sum(&out[1, 0], n, 0, False) / n_features
+                + power_sum(&out[0, 0], n, mean, True)) / n
+    return result[2], largest, power_sum(&out[2, 0], n, 0, False) / n, variance
+
+
+cdef void find_moments(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    """Each row's mean, squared distance from that mean, and squared norm."""
+    cdef Moments job = (<Moments*>context)[0]
+    cdef Py_ssize_t i, count
+    cdef const double* row
+    cdef double mean
+    for i in range(first, end):
+        row = job.rows.values + job.rows.starts[i]
+        count = job.rows.starts[i + 1] - job.rows.starts[i]
+        mean = power_sum(row, count, 0, False) / job.n_features
+        job.out[i] = mean
+        job.out[job.n_rows + i] = (power_sum(row, count, mean, True)
+                                   + (job.n_features - count) * mean * mean)
+        job.out[2 * job.n_rows + i] = power_sum(row, count, 0, True)
+
+
+cdef struct Rounding:
+    Rows rows
+    const double* centre
+    double scale
+    float* out
+    double* norms
+
+
+def rounded(const double[::1] values, const int64_t[::1] starts, const double[::1] centre,
+            double scale, int n_threads):
+    """(values - centre) * scale in float32, and its rows' squared norms.
+
+    `centre` has an entry per column of a dense matrix, or is None.
+    """
+    cdef Py_ssize_t n = starts.shape[0] - 1
+    result, norms = np.empty(values.shape[0] + 1, np.float32), np.empty(n)
+    cdef float[::1] out = result
+    cdef double[::1] out_norms = norms
+    cdef const double* origin = &centre[0] if centre is not None else NULL
+    cdef Rounding job
+    if n:
+        job = Rounding(rows_of(values, None, starts), origin, scale, &out[0], &out_norms[0])
+        with nogil:
+            parallel_for(round_rows, &job, n, n_threads)
+    return result[:values.shape[0]], norms
+
+
+cdef void round_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef Rounding job = (<Rounding*>context)[0]
+    cdef Py_ssize_t i, k, count
+    cdef const double* row
+    cdef float* to
+    for i in range(first, end):
+        row, to = job.rows.values + job.rows.starts[i], job.out + job.rows.starts[i]
+        count = job.rows.starts[i + 1] - job.rows.starts[i]
+        for k in range(count):
+            to[k] = <float>((row[k] - job.centre[k] if job.centre else row[k]) * job.scale)
+        job.norms[i] = power_sum(to, count, 0, True)
+
+
+cdef inline double careful_sum(const floating* x, Py_ssize_t n, bint squares) noexcept nogil:
+    """The sum of |x| or x^2, compensated, so that its error does not grow with n."""
+    cdef double[STRANDS] strand, lost
+    cdef double term, after, total = 0
+    cdef Py_ssize_t i, k, whole = n - n % STRANDS
+    for k in range(STRANDS):
+        strand[k], lost[k] = x[whole + k] if whole + k < n else 0, 0
+        strand[k] = strand[k] * strand[k] if squares else fabs(strand[k])
+    for i in range(whole // STRANDS):
+        for k in range(STRANDS):
+            term = x[i * STRANDS + k]
+            term = (term * term if squares else fabs(term)) - lost[k]
+            after = strand[k] + term
+            strand[k], lost[k] = after, (after - strand[k]) - term
+    for k in range(STRANDS):
+        total += strand[k]
+    return total
+
+
+cdef struct Summing:
+    const void* values
+    const int64_t* starts
+    bint float32, squares
+    double* out
+
+
+def own_products(const floating[::1] values, const int64_t[::1] starts, bint squares,
+                 int n_threads):
+    """Each row's sum of squares or of absolute values, within 10 units of roundoff."""
+    cdef Py_ssize_t n = starts.shape[0] - 1
+    result = np.zeros(n)
+    cdef double[::1] out = result
+    cdef Summing job
+    if values.shape[0]:
+        job = Summing(&values[0], &starts[0], sizeof(floating) == 4, squares, &out[0])
+        with nogil:
+            parallel_for(sum_rows, &job, n, n_threads)
+    return result
+
+
+cdef void sum_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef Summing job = (<Summing*>context)[0]
+    cdef Py_ssize_t i, at, count
+    for i in range(first, end):
+        at, count = job.starts[i], job.starts[i + 1] - job.starts[i]
+        if job.float32:
+            job.out[i] = careful_sum(<const float*>job.values + at, count, job.squares)
+        else:
+            job.out[i] = careful_sum(<const double*>job.values + at, count, job.squares)
+
+
+cdef struct Scaling:
+    Rows rows
+    double* out
+
+
+def unit_rows(const double[::1] values, const int64_t[::1] starts, int n_threads):
+    """The values of the rows at length 1. An empty row stays empty. Zeros change no bit."""
+    result = np.empty(values.shape[0])
+    cdef double[::1] out = result
+    cdef Scaling job
+    if values.shape[0]:
+        job = Scaling(rows_of(values, None, starts), &out[0])
+        with nogil:
+            parallel_for(scale_rows, &job, starts.shape[0] - 1, n_threads)
+    return result
+
+
+cdef void scale_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    """Dividing by the largest entry first keeps the squares in range. The sum is compensated."""
+    cdef Scaling job = (<Scaling*>context)[0]
+    cdef Py_ssize_t i, k, count
+    cdef const double* row
+    cdef double* to
+    cdef double largest, total, lost, term, after
+    for i in range(first, end):
+        row, to = job.rows.values + job.rows.starts[i], job.out + job.rows.starts[i]
+        count, largest = job.rows.starts[i + 1] - job.rows.starts[i], 0
+        for k in range(count):
+            largest = max(largest, fabs(row[k]))
+        largest, total, lost = largest if largest else 1, 1, 0
+        for k in range(count):  # `total` stays above every term, so `lost` is exact
+            to[k] = row[k] / largest
+            term = to[k] * to[k]
+            after = total + term
+            total, lost = after, lost + (term - (after - total))
+        total = 1 / sqrt(max(total - 1 + lost, 1))
+        for k in range(count):
+            to[k] *= total
+
+
+def look_alike(samples, double fraction):
+    """Whether most of a few pairs of rows are apart by less than this fraction of their squared
+    norms. Rows that are bunched far from the origin are."""
+    cdef Rows rows = rows_of(samples.values, samples.columns, samples.starts)
+    cdef Py_ssize_t pair, i, j, e, f, n = len(samples), n_alike = 0
+    cdef double squares, dot
+    for pair in range(PROBES if n else 0):
+        i, j = 2 * pair * n // (2 * PROBES), (2 * pair + 1) * n // (2 * PROBES)
+        if i == j:
+            j = (i + 1) % n
+        squares, dot, f = 0, 0, rows.starts[j]
+        for e in range(rows.starts[i], rows.starts[i + 1]):
+            while rows.columns and f < rows.starts[j + 1] and rows.columns[f] < rows.columns[e]:
+                f += 1
+            if not rows.columns or (f < rows.starts[j + 1] and rows.columns[f] == rows.columns[e]):
+                dot += rows.values[e] * rows.values[f]
+                f += 1
+        for e in (i, j):
+            squares += power_sum(rows.values + rows.starts[e], rows.starts[e + 1] - rows.starts[e],
+                                 0, True)
+        n_alike += squares - 2 * dot < fraction * squares
+    return 2 * n_alike > PROBES
+
+
+def has_nonzeros(const double[:, ::1] X, double least):
+    """Whether X has at least so many. It reads no more rows than it must."""
+    cdef Py_ssize_t i, k, count = 0, d = X.shape[1]
+    cdef const double* row
+    with nogil:
+        for i in range(X.shape[0] if d else 0):
+            if count >= least:
+                break
+            row = &X[i, 0]
+            for k in range(d):
+                count += is_nonzero(row[k])
+    return count >= least
+
+
+cdef inline uint64_t is_nonzero(double x) noexcept nogil:
+    """x != 0, in integer operations that every instruction set has for vectors."""
+    cdef uint64_t bits = 0
+    memcpy(&bits, &x, sizeof(double))
+    bits <<= 1
+    return (bits | -bits) >> 63
+
+
+cdef struct Counting:
+    const double* X
+    Py_ssize_t n_features
+    int64_t* counts
+
+
+def nonzero_starts(const double[:, ::1] X, int n_threads):
+    """The row offsets that X would have as CSR."""
+    starts = np.zeros(X.shape[0] + 1, np.int64)
+    cdef int64_t[::1] out = starts
+    cdef Counting job
+    if X.shape[0] and X.shape[1]:
+        job = Counting(&X[0, 0], X.shape[1], &out[1])
+        with nogil:
+            parallel_for(count_nonzeros, &job, X.shape[0], n_threads)
+    return np.cumsum(starts, out=starts)
+
+
+cdef void count_nonzeros(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef Counting job = (<Counting*>context)[0]
+    cdef Py_ssize_t i, k
+    cdef int64_t count
+    for i in range(first, end):
+        count = 0
+        for k in range(job.n_features):
+            count += is_nonzero(job.X[i * job.n_features + k])
+        job.counts[i] = count
+
+
+cdef struct Compression:
+    const double* X
+    Py_ssize_t n_features
+    const int64_t* starts
+    double* values
+    int32_t* columns
+
+
+def compress(const double[:, ::1] X, const int64_t[::1] starts, int n_threads):
+    """The values and columns of X as CSR, given its `nonzero_starts`."""
+    values = np.zeros(starts[X.shape[0]])
+    columns = np.zeros(len(values), np.int32)
+    cdef double[::1] out_values = values
+    cdef int32_t[::1] out_columns = columns
+    cdef Compression job
+    if len(values):
+        job = Compression(&X[0, 0], X.shape[1], &starts[0], &out_values[0], &out_columns[0])
+        with nogil:
+            parallel_for(compress_rows, &job, X.shape[0], n_threads)
+    return values, columns
+
+
+cdef void compress_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef Compression job = (<Compression*>context)[0]
+    cdef Py_ssize_t i, k, at, stop
+    cdef const double* row
+    for i in range(first, end):
+        row, at, stop = job.X + i * job.n_features, job.starts[i], job.starts[i + 1]
+        for k in range(job.n_features):
+            if at == stop:
+                break
+            # Write every entry and advance past the nonzero ones: no branch to mispredict.
+            job.values[at] = row[k]
+            job.columns[at] = <int32_t>k
+            at += row[k] != 0
+
+
+cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL  # 2^64 over the golden ratio
+
+
+cdef inline uint64_t stir(uint64_t x) noexcept nogil:
+    x = (x ^ (x >> 32)) * GOLDEN
+    return x ^ (x >> 29)
+
+
+cdef struct Hashing:
+    Rows rows
+    uint64_t* hashes
+
+
+cdef void hash_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef Hashing job = (<Hashing*>context)[0]
+    cdef Rows rows = job.rows
+    cdef Py_ssize_t i, e, start
+    cdef uint64_t bits = 0, total
+    for i in range(first, end):
+        total, start = 0, rows.starts[i]
+        for e in range(start, rows.starts[i + 1]):
+            memcpy(&bits, rows.values + e, sizeof(double))
+            total += stir(bits + (rows.columns[e] if rows.columns else e - start) * GOLDEN)
+        job.hashes[i] = stir(total)
+
+
+def first_copies(samples, int n_threads):
+    """For each row, the first row with the same bits. Rows are hashed, and then compared."""
+    cdef const double[::1] values = samples.values
+    cdef const int32_t[::1] columns = samples.columns
+    cdef const int64_t[::1] starts = samples.starts
+    cdef bint dense = samples.columns is None
+    cdef Py_ssize_t i, j, count, n = starts.shape[0] - 1
+    cdef uint64_t slot, mask = (1 << int(2 * n).bit_length()) - 1
+    cdef uint64_t[::1] hashes = np.empty(n, np.uint64)
+    cdef int32_t[::1] table = np.full(mask + 1, -1, np.int32)
+    result = np.empty(n, np.int32)
+    cdef int32_t[::1] out = result
+    if not n:
+        return result
+    cdef Hashing job = Hashing(rows_of(values, columns, starts), &hashes[0])
+    with nogil:
+        parallel_for(hash_rows, &job, n, n_threads)
+        for i in range(n):
+            slot, count = hashes[i] & mask, starts[i + 1] - starts[i]
+            while table[slot] >= 0:
+                j = table[slot]
+                if hashes[j] == hashes[i] and starts[j + 1] - starts[j] == count and (
+                    count == 0
+                    or not memcmp(&values[starts[i]], &values[starts[j]], 8 * count)
+                    and (dense or not memcmp(&columns[starts[i]], &columns[starts[j]], 4 * count))
+                ):
+                    break
+                slot = (slot + 1) & mask
+            if table[slot] < 0:
+                table[slot] = <int32_t>i
+            out[i] = table[slot]
+    return result
+
+
+cdef struct Projection:
+    Rows rows, weights
+    Py_ssize_t n_outputs
+    double* out
+
+
+def project(samples, weights, Py_ssize_t n_outputs, int n_threads):
+    """samples @ weights, transposed, where `weights` is CSR with a row per feature.
+
+    Terms are added in column order, so dense and sparse samples give the same bits.
+    """
+    cdef Py_ssize_t n = len(samples.starts) - 1
+    result = np.zeros((n, n_outputs))
+    cdef double[:, ::1] out = result
+    cdef Rows rows = rows_of(samples.values, samples.columns, samples.starts)
+    cdef Rows weight_rows = rows_of(weights.values, weights.columns, weights.starts)
+    cdef Projection job
+    if n and n_outputs:
+        job = Projection(rows, weight_rows, n_outputs, &out[0, 0])
+        with nogil:
+            parallel_for(project_rows, &job, n, n_threads)
+    return np.ascontiguousarray(result.T)
+
+
+cdef void project_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef Projection job = (<Projection*>context)[0]
+    cdef Rows rows = job.rows, weights = job.weights
+    cdef Py_ssize_t i, e, f, k
+    cdef double* out
+    for i in range(first, end):
+        out = job.out + i * job.n_outputs
+        for e in range(rows.starts[i], rows.starts[i + 1]):
+            k = rows.columns[e] if rows.columns else e - rows.starts[i]
+            for f in range(weights.starts[k], weights.starts[k + 1]):
+                out[weights.columns[f]] += rows.values[e] * weights.values[f]

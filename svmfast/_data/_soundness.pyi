@@ -1,0 +1,6 @@
+from svmfast._types import Floats, Indices
+
+def all_finite(values: Floats, n_threads: int) -> bool: ...
+def is_canonical(
+    values: Floats, columns: Indices, starts: Indices, n_rows: int, n_columns: int
+) -> bool: ...

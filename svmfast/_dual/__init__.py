@@ -1,0 +1,1 @@
+"""The kernel SVMs: their dual problems, solved by SMO."""

@@ -1,0 +1,217 @@
+"""The proof that a point is optimal: its KKT gap, in float64 over all variables.
+
+The solver's running scores each carry a bound on their rounding error. Every score that, within its
+bound, could be an extreme is computed afresh from the coefficients, so the gap is the true one.
+
+That rests on the other scores being what the solver says. So a seeded sample of them is computed
+afresh too. If any fresh score disagrees with the running one, all are computed from X, and from
+then on every certificate of this solver does so.
+"""
+
+cimport cython
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport int32_t, uint64_t
+
+from svmfast._simd._memory cimport doubles, ints
+from svmfast._simd._thresholds cimport list_threshold
+from svmfast._kernel._reader cimport KernelReader
+from svmfast._dual._stored_pair cimport HeldPair
+from svmfast._simd._routines cimport MAX_WIDTH
+from svmfast._dual._active_set cimport ActiveSet
+
+# A score counts as exact if its bound is within this factor of a recomputed score's, and
+# either negligible beside `tol` or about as small as recomputing would make it.
+cdef double EXACT_FACTOR = 1e3
+cdef double NEGLIGIBLE = 1e-3
+# The sample takes this share of the solve's work, up to a size that finds a fault in one score of
+# a hundred nine times in ten.
+cdef double SAMPLE_WORK = 0.005
+cdef double MAX_SAMPLE = 256
+list_threshold("certificate.SAMPLE_WORK", &SAMPLE_WORK)
+list_threshold("certificate.MAX_SAMPLE", &MAX_SAMPLE)
+# The bounds leave out the rounding of the additions to a score, of which there is one a round.
+cdef double ADDITIONS = 1e4
+# A group's sum may be off by this share of its coefficients' sizes. Each step rounds it once.
+cdef double SUM_ROUNDING = 1e-8
+
+
+cdef inline uint64_t next_random(uint64_t* state) noexcept nogil:
+    """31 bits from Knuth's linear congruential generator."""
+    state[0] = state[0] * 6364136223846793005ULL + 1442695040888963407ULL
+    return state[0] >> 33
+
+
+@cython.final
+cdef class Certificate:
+    def __init__(self, ActiveSet active, KernelReader exact):
+        cdef Py_ssize_t room = active.capacity + MAX_WIDTH
+        self.active = active
+        self.exact = exact
+        self.from_samples = exact
+        if isinstance(exact, HeldPair):
+            self.held = exact
+            self.from_samples = self.held.tiles
+        self.memory = []
+        self.support = ints(self.memory, room)
+        self.support_rows = ints(self.memory, room)
+        self.weights = doubles(self.memory, room)
+        self.chosen = ints(self.memory, room)
+        self.chosen_rows = ints(self.memory, room)
+        self.fresh = doubles(self.memory, room)
+
+    cdef double gap(self, double tol, double work) except? -1 nogil:
+        cdef double gap
+        self.tol = tol
+        self.list_support()
+        if self.n_disagreements or not self.sample_agrees(work):
+            self.recompute_all()
+        while True:  # recomputed extremes can retreat, and bring more scores within reach
+            gap = self.active.measure()
+            self.choose_doubtful()
+            if self.n_chosen == 0:
+                break
+            self.compute(self.exact)
+            if self.agrees():
+                self.adopt()
+            else:
+                self.recompute_all()
+        self.is_feasible = self.meets_constraints()
+        return gap if self.is_feasible else INFINITY
+
+    cdef bint meets_constraints(self) noexcept nogil:
+        cdef double[2] excess = [-self.active.total, self.active.total]
+        cdef double[2] size = [0, 0]
+        cdef double coef
+        cdef Py_ssize_t i, v, group
+        for i in range(self.n_support):  # 0 is in every box
+            v = self.support[i]
+            coef = self.active.coef[v]
+            if coef < self.active.low[v] or coef > self.active.high[v]:
+                return False
+            group = v >= self.active.split
+            excess[group] += coef
+            size[group] += fabs(coef)
+        for group in range(self.active.n_groups):
+            if fabs(excess[group]) > SUM_ROUNDING * size[group]:
+                return False
+        return True
+
+    cdef void list_support(self) noexcept nogil:
+        cdef int32_t v, row
+        cdef double coef
+        self.n_support = 0
+        self.drift = 0
+        for v in range(self.active.n):
+            coef = self.active.coef[v]
+            if coef != 0:
+                row = self.active.rows[v]
+                self.support[self.n_support] = v
+                self.support_rows[self.n_support] = row
+                self.weights[self.n_support] = -coef
+                self.n_support += 1
+                self.drift += fabs(coef) * self.exact.roundoff[row]
+
+    cdef bint sample_agrees(self, double work) except -1 nogil:
+        """Tiles compute a whole strip of rows at a time. A problem too small to afford one has its
+        stored K, from which a row costs only reads."""
+        cdef Py_ssize_t strip = self.from_samples.routines.width
+        cdef double row_work = self.from_samples.entry_cost * (self.n_support + strip)
+        if self.held is not None:
+            work += self.held.n_first * (self.held.n - self.held.n_first) * (
+                self.from_samples.entry_cost)
+        cdef double affordable = min(SAMPLE_WORK * work / row_work, MAX_SAMPLE)
+        cdef Py_ssize_t n_strips = <Py_ssize_t>(affordable / strip)
+        if n_strips == 0 and self.held is not None:
+            row_work = self.held.entry_cost * (self.n_support + self.active.n)
+            self.choose_sample(1 + <Py_ssize_t>min(SAMPLE_WORK * work / row_work, MAX_SAMPLE))
+            self.read_held()
+        else:
+            self.choose_sample(max(n_strips, 1) * strip)
+            self.compute(self.from_samples)
+        self.n_sampled += self.n_chosen
+        return self.agrees()
+
+    cdef int recompute_all(self) except -1 nogil:
+        cdef Py_ssize_t v
+        self.n_chosen = 0
+        for v in range(self.active.n):
+            self.choose(v)
+        self.compute(self.from_samples)
+        self.adopt()
+        return 0
+
+    cdef void choose(self, Py_ssize_t variable) noexcept nogil:
+        self.chosen[self.n_chosen] = <int32_t>variable
+        self.chosen_rows[self.n_chosen] = self.active.rows[variable]
+        self.n_chosen += 1
+
+    cdef void choose_sample(self, Py_ssize_t size) noexcept nogil:
+        """One variable from each of `size` equal runs. The seed follows from the problem alone."""
+        cdef Py_ssize_t run, first, end, n = self.active.n
+        self.seed = (<uint64_t>self.active.rows[n - 1] << 32) + self.active.rows[0] + self.n_support
+        self.n_chosen = 0
+        size = min(size, n)
+        for run in range(size):
+            first = run * n // size
+            end = (run + 1) * n // size
+            self.choose(first + next_random(&self.seed) % (end - first))
+
+    cdef void choose_doubtful(self) noexcept nogil:
+        """The free variables and the possible extremes, unless their scores are exact already."""
+        cdef const double* score = self.active.score
+        cdef const double* rise = self.active.rise
+        cdef const double* fall = self.active.fall
+        cdef Py_ssize_t v, group
+        cdef double error, fresh_error
+        self.n_chosen = 0
+        for v in range(self.active.n):
+            group = v >= self.active.split
+            error = self.active.error[v]
+            if ((score[v] + rise[v] + error >= self.active.top[group])
+                    | (score[v] + fall[v] - error <= self.active.bottom[group])
+                    | (rise[v] == fall[v])):
+                fresh_error = self.drift * self.exact.roundoff[self.active.rows[v]]
+                if error > min(EXACT_FACTOR * fresh_error,
+                               max(2 * fresh_error, NEGLIGIBLE * self.tol)):
+                    self.choose(v)
+
+    cdef int compute(self, KernelReader kernel) except -1 nogil:
+        cdef Py_ssize_t i
+        for i in range(self.n_chosen):
+            self.fresh[i] = self.active.linear[self.chosen[i]]
+        kernel.add(self.chosen_rows, self.n_chosen, self.support_rows, self.n_support, self.weights,
+                   self.fresh, NULL, NULL)
+        return 0
+
+    cdef void read_held(self) noexcept nogil:
+        cdef const double* row
+        cdef double score
+        cdef Py_ssize_t i, j
+        for i in range(self.n_chosen):
+            row = self.held.row(self.chosen[i])
+            score = self.active.linear[self.chosen[i]]
+            for j in range(self.n_support):
+                score += self.weights[j] * row[self.support[j]]
+            self.fresh[i] = score
+
+    cdef bint agrees(self) noexcept nogil:
+        """Whether the running scores are as near the fresh ones as their bounds say. NaN is not."""
+        cdef Py_ssize_t i, v
+        cdef double allowed
+        for i in range(self.n_chosen):
+            v = self.chosen[i]
+            allowed = self.active.error[v] + NEGLIGIBLE * self.tol
+            allowed += self.drift * self.exact.roundoff[self.chosen_rows[i]]
+            allowed += ADDITIONS * DBL_EPSILON * (fabs(self.fresh[i]) + fabs(self.active.linear[v]))
+            if not fabs(self.fresh[i] - self.active.score[v]) <= allowed:
+                self.n_disagreements += 1
+                return False
+        return True
+
+    cdef void adopt(self) noexcept nogil:
+        cdef Py_ssize_t i, v
+        for i in range(self.n_chosen):
+            v = self.chosen[i]
+            self.active.score[v] = self.fresh[i]
+            self.active.error[v] = self.drift * self.exact.roundoff[self.chosen_rows[i]]

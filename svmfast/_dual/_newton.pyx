@@ -1,0 +1,364 @@
+"""A Newton step on the free variables, kept inside their box.
+
+SMO soon finds most of the free set, but if its block of K is badly conditioned, it takes millions
+of steps to level their scores. One factorisation, U'U = K + a small diagonal, does that at once.
+The diagonal makes it a proximal step, which exists however singular K is.
+
+The step may carry some variables out of the box. Those *suspects* are walked towards their aim,
+and the first to reach a bound is *pinned* there, which bends the others' way. That needs only the
+suspects' block of the inverse. Then all the variables' moves are found again, until no new suspect
+turns up. Each group's sum is held in the same way, as one more pin.
+
+Nothing is freed here, and nothing is trusted: the solver checks the gain, and SMO goes on.
+"""
+
+cimport cython
+from libc.float cimport DBL_EPSILON, FLT_EPSILON
+from libc.math cimport INFINITY, fabs, isfinite, sqrt
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+from svmfast._simd._memory cimport Workspace
+from svmfast._parallel._team cimport parallel_for
+from svmfast._simd._thresholds cimport list_threshold
+from svmfast._kernel._reader cimport KernelReader
+from svmfast._simd._routines cimport MAX_WIDTH, in_order, routines_for, padded, read, write
+from svmfast._dual._active_set cimport ActiveSet
+from svmfast._dual._working_set cimport MAX_BYTES
+from svmfast._linalg._kernel_cholesky cimport (
+    Factor, band_bytes, factor_bytes, factorise, plan_factor, solve_back, solve_forward,
+)
+
+
+cdef enum:
+    # Each search for suspects starts a new panel, so there may be more slots than members.
+    SPARE_SLOTS = 256
+    VECTOR_BYTES = 128  # more than all the vectors below take, for one member and one slot
+    ROW_STAGGER = 8  # as in _block
+
+cdef double MAX_STEP_BYTES = MAX_BYTES
+list_threshold("newton.MAX_STEP_BYTES", &MAX_STEP_BYTES)
+# The diagonal, in units of the bound on an entry's rounding.
+cdef double SINGLE_DAMPING = 1
+cdef double EXACT_DAMPING = 30
+cdef double LEAST_DAMPING = 1e-3  # of the members' mean, for rows that are nearly 0
+# A step that loses was spoilt by rounding, and the next would be too. So the diagonal grows, and
+# comes down more slowly while steps gain, as in the method of Levenberg and Marquardt.
+cdef double AFTER_LOSS = 4
+cdef double AFTER_GAIN = 0.5
+# A variable this far on its way to a bound gets a slot if the last panel has one to spare.
+cdef double NEAR_MISS = 0.5
+# The work of a multiply-add in squares, of one in a pass over memory, and of a visit to a slot.
+cdef double SQUARE_COST = 0.4
+cdef double PASS_COST = 4
+cdef double SLOT_COST = 64
+
+
+cdef Py_ssize_t slot_limit(const Factor* f) noexcept nogil:
+    """The most slots that fit beside the factor."""
+    cdef double room = MAX_STEP_BYTES - factor_bytes(f) - VECTOR_BYTES * (padded(f.n) + SPARE_SLOTS)
+    cdef double half = (f.depth * f.line / f.width / sizeof(double) + ROW_STAGGER + 1) / 2.0
+    cdef double most = sqrt(half * half + max(room, 0) / sizeof(double)) - half
+    return min(<Py_ssize_t>most, padded(f.n) + SPARE_SLOTS) // MAX_WIDTH * MAX_WIDTH
+
+
+cdef double factor_work(const Factor* f, KernelReader kernel) noexcept nogil:
+    return f.depth * (f.depth + f.width) * (
+        kernel.entry_cost + SQUARE_COST * (2 - f.float32) * (f.depth + 2 * f.width) / 6)
+
+
+cdef double step_work(Py_ssize_t n_free, KernelReader kernel) noexcept nogil:
+    cdef Factor f = plan_factor(n_free, kernel.float32)
+    if n_free < 3 or slot_limit(&f) < SPARE_SLOTS:
+        return INFINITY
+    return factor_work(&f, kernel) + 3 * f.width * pin_work(f.depth, f.float32)
+
+
+cdef double pin_work(Py_ssize_t n_free, bint float32) noexcept nogil:
+    return n_free * (SLOT_COST + SQUARE_COST * (2 - float32) * n_free / 2)
+
+
+cdef void solve_panels(void* newton, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef const Factor* f = &(<Newton>newton).factor
+    cdef Py_ssize_t i
+    for i in range((<Newton>newton).first_panel + first, (<Newton>newton).first_panel + end):
+        solve_forward(f, (<Newton>newton).panels + i * f.depth * f.line,
+                      (<Newton>newton).first_square[i])
+
+
+cdef void couple_panels(void* newton, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    """Items are the pairs of a new panel and any panel."""
+    cdef const Factor* f = &(<Newton>newton).factor
+    cdef double[MAX_WIDTH * MAX_WIDTH] square
+    cdef Py_ssize_t item, a, b, i, j, top, n_panels = (<Newton>newton).n_slots // f.width
+    cdef Py_ssize_t stride = (<Newton>newton).max_slots + ROW_STAGGER
+    cdef char* panels = (<Newton>newton).panels
+    cdef double* coupling = (<Newton>newton).coupling
+    for item in range(first, end):
+        a, b = (<Newton>newton).first_panel + item // n_panels, item % n_panels
+        if b > a:
+            continue
+        top = max((<Newton>newton).first_square[a], (<Newton>newton).first_square[b]) * f.width
+        memset(square, 0, f.square)
+        f.routines.subtract_products(square, panels + (a * f.depth + top) * f.line,
+                                   panels + (b * f.depth + top) * f.line, f.depth - top)
+        for j in range(f.width):
+            for i in range(f.width):
+                coupling[(b * f.width + j) * stride + a * f.width + i] = \
+                    coupling[(a * f.width + i) * stride + b * f.width + j] = \
+                    -read(square, j * f.width + i, f.float32)
+
+
+@cython.final
+cdef class Newton:
+    cdef bint solve(self, ActiveSet active, Py_ssize_t n_free, KernelReader kernel,
+                    Workspace workspace) except -1 nogil:
+        cdef Py_ssize_t i, group, first_slot
+        cdef Factor* f = &self.factor
+        self.lay_out(n_free, kernel.float32, workspace)
+        self.load(active, kernel)
+        factorise(f, kernel, self.rows, self.move)
+        self.work, self.n_slots, self.n_pins = factor_work(f, kernel), 0, 0
+        cdef char* panel = self.open_panel(0)
+        for i in range(self.size):
+            write(panel + i * f.line, 0, self.slope[i], f.float32)
+            write(panel + i * f.line, 1 + (self.members[i] >= active.split), 1, f.float32)
+        self.couple(0, kernel)
+        for group in range(active.n_groups):
+            self.pin(1 + group, 0)
+        while True:
+            self.find_move()
+            first_slot = self.n_slots
+            if not self.add_suspects():
+                return False
+            if self.n_slots == first_slot:
+                return self.settle(active)
+            self.couple(first_slot, kernel)
+            self.walk(kernel)
+
+    cdef void note_step(self, bint gained) noexcept nogil:
+        self.caution = max(self.caution * (AFTER_GAIN if gained else AFTER_LOSS), 1)
+
+    cdef int lay_out(self, Py_ssize_t n, bint float32, Workspace workspace) except -1 nogil:
+        cdef Factor* f = &self.factor
+        self.size, f[0] = n, plan_factor(n, float32)
+        self.max_slots = slot_limit(f)
+        cdef Py_ssize_t room = padded(n) + SPARE_SLOTS
+        cdef Py_ssize_t panel_bytes = self.max_slots // f.width * f.depth * f.line
+        cdef Py_ssize_t coupling_bytes = self.max_slots * (self.max_slots + ROW_STAGGER) * (
+            sizeof(double))
+        workspace.reserve(room * VECTOR_BYTES + factor_bytes(f) + panel_bytes + coupling_bytes,
+                          MAX_BYTES)
+        self.slope = <double*>workspace.take(room * sizeof(double))
+        self.coef = <double*>workspace.take(room * sizeof(double))
+        self.start = <double*>workspace.take(room * sizeof(double))
+        self.low = <double*>workspace.take(room * sizeof(double))
+        self.high = <double*>workspace.take(room * sizeof(double))
+        self.move = <double*>workspace.take(room * sizeof(double))
+        self.now = <double*>workspace.take(room * sizeof(double))
+        self.aim = <double*>workspace.take(room * sizeof(double))
+        self.force = <double*>workspace.take(room * sizeof(double))
+        self.pull = <double*>workspace.take(room * sizeof(double))
+        self.weights = <double*>workspace.take(room * sizeof(double))
+        self.pin_rows = <void**>workspace.take(room * sizeof(void*))
+        self.members = <int32_t*>workspace.take(room * sizeof(int32_t))
+        self.rows = <int32_t*>workspace.take(room * sizeof(int32_t))
+        self.slot_of = <int32_t*>workspace.take(room * sizeof(int32_t))
+        self.member_at = <int32_t*>workspace.take(room * sizeof(int32_t))
+        self.pinned = <int32_t*>workspace.take(room * sizeof(int32_t))
+        self.first_square = <int32_t*>workspace.take(room * sizeof(int32_t))
+        f.band = <char*>workspace.take(band_bytes(f))
+        f.panels = <char*>workspace.take(factor_bytes(f) - band_bytes(f))
+        self.panels = <char*>workspace.take(panel_bytes)
+        self.coupling = <double*>workspace.take(coupling_bytes)
+        return 0
+
+    cdef void load(self, ActiveSet active, KernelReader kernel) noexcept nogil:
+        """Routines the damping in `move`. Slopes are measured from their group's first."""
+        cdef Py_ssize_t group, position, first, i = 0
+        cdef double value, level, total = 0
+        cdef int32_t v
+        for group in range(active.n_groups):
+            first, level = i, 0
+            for position in range(active.group_start[group], active.group_start[group + 1]):
+                v = active.variable[position]
+                value = active.coef[v]
+                if is_free(value, active.low[v], active.high[v]):
+                    self.members[i], self.rows[i], self.slot_of[i] = v, active.rows[v], 0
+                    self.start[i] = self.coef[i] = value
+                    self.low[i] = 0 if value > 0 < active.epsilon else active.low[v]
+                    self.high[i] = 0 if value < 0 < active.epsilon else active.high[v]
+                    self.slope[i] = active.score[position] + active.rise[position]
+                    self.move[i] = kernel.roundoff[self.rows[i]] ** 2
+                    level, total, i = level + self.slope[i], total + self.move[i], i + 1
+            for position in range(first, i):
+                self.slope[position] -= level / (i - first)
+        for i in range(self.size):
+            self.move[i] = max(self.move[i], LEAST_DAMPING * total / self.size) * self.caution * (
+                SINGLE_DAMPING if kernel.float32 else EXACT_DAMPING)
+
+    cdef char* open_panel(self, Py_ssize_t first_member) noexcept nogil:
+        cdef Factor* f = &self.factor
+        cdef Py_ssize_t slot, first = first_member // f.width
+        cdef char* panel = self.panels + self.n_slots // f.width * f.depth * f.line
+        self.first_square[self.n_slots // f.width] = <int32_t>first
+        memset(panel + first * f.square, 0, (f.n_panels - first) * f.square)
+        for slot in range(self.n_slots, self.n_slots + f.width):
+            self.member_at[slot], self.now[slot] = -1, 0
+        self.n_slots += f.width
+        return panel
+
+    cdef bint add_suspects(self) noexcept nogil:
+        """Give a slot to each member that `move` takes out of its box, if there is room."""
+        cdef Factor* f = &self.factor
+        cdef Py_ssize_t i, slot = self.n_slots, count = 0
+        cdef char* panel = NULL
+        cdef double* reach = self.weights
+        for i in range(self.size):
+            reach[i] = 0 if self.slot_of[i] else self.move[i] / (
+                (self.high[i] if self.move[i] > 0 else self.low[i]) - self.start[i])
+            count += reach[i] > 1
+        cdef Py_ssize_t spare = (f.width - count % f.width) % f.width
+        if slot + count + spare > self.max_slots:
+            return False
+        for i in range(self.size):
+            if reach[i] > 1 or reach[i] > NEAR_MISS and spare:
+                spare -= reach[i] <= 1
+                if slot == self.n_slots:
+                    panel = self.open_panel(i)
+                write(panel + i * f.line, slot % f.width, 1, f.float32)
+                self.member_at[slot], self.slot_of[i] = <int32_t>i, <int32_t>slot
+                slot += 1
+        return True
+
+    cdef int couple(self, Py_ssize_t first_slot, KernelReader kernel) except -1 nogil:
+        """Find the new slots' couplings, and their aims under the pins so far."""
+        cdef Factor* f = &self.factor
+        cdef Py_ssize_t slot, pin, n_new = self.n_slots - first_slot
+        cdef double work = n_new * f.depth * SQUARE_COST * (2 - f.float32) * (
+            f.depth + self.n_slots) / 3
+        self.first_panel = first_slot // f.width
+        parallel_for(solve_panels, <void*>self, n_new // f.width, kernel.threads_for(work))
+        parallel_for(couple_panels, <void*>self, n_new // f.width * (self.n_slots // f.width),
+              kernel.threads_for(work))
+        for slot in range(first_slot, self.n_slots):
+            self.aim[slot] = self.coupling[slot]
+        for pin in range(self.n_pins):
+            self.eliminate(pin, first_slot)
+        work += PASS_COST * n_new * self.n_pins ** 2 / 2
+        self.work += work
+        return kernel.spend(work)
+
+    cdef int walk(self, KernelReader kernel) except -1 nogil:
+        """Go from `now` to `aim`, pinning each suspect that meets a bound on the way."""
+        cdef Py_ssize_t slot, i, first
+        cdef double way, room, length, work
+        while True:
+            first, length = -1, 1
+            for slot in range(self.n_slots):
+                i, way = self.member_at[slot], self.aim[slot] - self.now[slot]
+                if i >= 0:
+                    room = (self.high[i] if way > 0 else self.low[i]) - self.start[i]
+                    room = fabs(room - self.now[slot])
+                    if room < length * fabs(way):
+                        first, length = slot, room / fabs(way)
+            if first >= 0:
+                i = self.member_at[first]
+                self.coef[i] = self.high[i] if self.aim[first] > self.now[first] else self.low[i]
+            for slot in range(self.n_slots):
+                self.now[slot] += length * (self.aim[slot] - self.now[slot])
+            if first < 0:
+                return 0
+            self.pin(first, self.coef[i] - self.start[i])
+            work = self.n_slots * (SLOT_COST + PASS_COST * self.n_pins)
+            self.work += work
+            kernel.spend(work)
+
+    cdef void pin(self, Py_ssize_t slot, double value) noexcept nogil:
+        """Hold a slot's move at `value`: one step of Cholesky's method on the couplings."""
+        cdef double* row = self.coupling + slot * (self.max_slots + ROW_STAGGER)
+        cdef double pivot = row[slot]
+        cdef Py_ssize_t pin
+        self.member_at[slot] = -1
+        for pin in range(self.n_pins):
+            pivot -= (<double*>self.pin_rows[pin])[slot] ** 2
+        if pivot > row[slot] * (FLT_EPSILON if self.factor.float32 else DBL_EPSILON):
+            pin = self.n_pins  # else the other pins hold it already
+            self.pinned[pin], self.pin_rows[pin], self.n_pins = <int32_t>slot, row, pin + 1
+            self.force[slot] = sqrt(pivot)
+            self.pull[pin] = (value - self.aim[slot]) / self.force[slot]
+            self.eliminate(pin, 0)
+
+    cdef void eliminate(self, Py_ssize_t pin, Py_ssize_t first_slot) noexcept nogil:
+        """From this slot on, take the earlier pins out of a pin's row, and bend the aims."""
+        cdef double* row = <double*>self.pin_rows[pin]
+        cdef double[MAX_WIDTH] weights
+        cdef Py_ssize_t k, slot, count, first = 0, own = self.pinned[pin]
+        cdef Py_ssize_t width = routines_for(False).width
+        cdef double scale = 1 / (row[own] if first_slot else self.force[own])
+        cdef double pull = self.pull[pin]
+        while first < pin:
+            count = min(pin - first, MAX_WIDTH)
+            for k in range(count):
+                weights[k] = -(<double*>self.pin_rows[first + k])[own]
+            for k in range(first_slot // width, self.n_slots // width):
+                routines_for(False).weigh(self.pin_rows + first, in_order, <int>count, k * width,
+                                        weights, row + k * width)
+            first += count
+        if not first_slot:
+            row[own] = self.force[own] ** 2
+        for slot in range(first_slot, self.n_slots):
+            row[slot] *= scale
+            self.aim[slot] += pull * row[slot]
+
+    cdef void find_move(self) noexcept nogil:
+        """Every member's move, under the slopes and the forces of the pins."""
+        cdef Factor* f = &self.factor
+        cdef Py_ssize_t pin, later, panel, top
+        cdef const double* row
+        cdef double force
+        memset(self.force, 0, self.n_slots * sizeof(double))
+        for pin in range(self.n_pins - 1, -1, -1):
+            row, force = <double*>self.pin_rows[pin], self.pull[pin]
+            for later in range(pin + 1, self.n_pins):
+                force -= row[self.pinned[later]] * self.force[self.pinned[later]]
+            self.force[self.pinned[pin]] = force / row[self.pinned[pin]]
+        self.force[0] = 1
+        memset(self.move, 0, f.depth * sizeof(double))
+        for panel in range(self.n_slots // f.width):
+            top = self.first_square[panel] * f.width
+            f.routines.add_row_dots(self.panels + (panel * f.depth + top) * f.line, f.depth - top,
+                                  self.force + panel * f.width, self.move + top)
+        solve_back(f, self.move)
+        self.work += PASS_COST * (2 - f.float32) * f.depth * (f.depth / 2 + self.n_slots)
+
+    cdef bint settle(self, ActiveSet active) noexcept nogil:
+        """Make the moves, and let the variables that stay free make up each group's sum."""
+        cdef double[2] lack = [0, 0], size = [0, 0]
+        cdef Py_ssize_t[2] n_loose = [0, 0]
+        cdef Py_ssize_t i, group, turn
+        cdef double value, crumb
+        for i in range(self.size):
+            group = self.members[i] >= active.split
+            if self.coef[i] == self.start[i]:
+                self.coef[i] = min(max(self.start[i] + self.move[i], self.low[i]), self.high[i])
+            if not isfinite(self.move[i] + self.coef[i]):
+                return False
+            lack[group] += self.start[i] - self.coef[i]
+            size[group] += fabs(self.start[i]) + fabs(self.coef[i])
+            n_loose[group] += self.low[i] < self.coef[i] < self.high[i]
+        for turn in range(2):  # in equal parts; failing that, whoever has room takes the rest
+            for i in range(self.size):
+                group = self.members[i] >= active.split
+                if turn == 0 and self.low[i] < self.coef[i] < self.high[i]:
+                    value = self.coef[i] + lack[group] / n_loose[group]
+                    n_loose[group] -= 1
+                elif turn == 1 and fabs(lack[group]) > 4 * DBL_EPSILON * size[group]:
+                    value = self.coef[i] + lack[group]
+                else:
+                    continue
+                crumb = 4 * DBL_EPSILON * size[group]  # land on a bound that is within rounding
+                value = (self.low[i] if value <= self.low[i] + crumb
+                         else self.high[i] if value >= self.high[i] - crumb else value)
+                lack[group], self.coef[i] = lack[group] - (value - self.coef[i]), value
+        return True

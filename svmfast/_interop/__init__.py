@@ -1,0 +1,1 @@
+"""Models on their way to and from other libraries."""

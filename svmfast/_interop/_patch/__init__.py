@@ -1,0 +1,12 @@
+"""Having scikit-learn's own classes use our solvers.
+
+Their methods are replaced, and the classes stay. Binding `sklearn.svm.SVC` to another class would
+miss every module that has imported it already, and change what isinstance, pickles and libraries'
+tables of classes see.
+
+May import _estimators and below.
+"""
+
+from svmfast._interop._patch._switch import patch_sklearn, unpatch_sklearn
+
+__all__ = ["patch_sklearn", "unpatch_sklearn"]

@@ -1,0 +1,1 @@
+"""The kernels, and blocks and products of their matrix K."""

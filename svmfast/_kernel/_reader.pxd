@@ -1,0 +1,55 @@
+# All that the solver knows of K. `targets` and `sources` are rows of the samples. One thread uses
+# an instance at a time. Methods that can raise may call `poll`, which lets Ctrl-C through.
+
+from libc.stdint cimport int32_t, int64_t
+
+from svmfast._simd._routines cimport Routines
+
+
+cdef class KernelReader:
+    cdef readonly bint float32  # whether the entries are float32
+    cdef readonly double entry_cost  # in float32 multiply-adds, the unit of all work
+    cdef readonly bint keeps_w  # products go through w, and cost far less than entries
+    cdef readonly bint unit_diagonal  # K is semidefinite, with no entry above 1
+    cdef readonly double work
+    cdef readonly int64_t n_entries  # computed so far
+    # An entry, with its share of a weighted sum, is off by at most roundoff[i] * roundoff[j].
+    cdef const double[::1] roundoff, source_roundoff
+
+    cdef const Routines* routines
+    cdef int n_threads
+    cdef double next_poll
+    cdef object poll
+    cdef list memory
+
+    # out[t] += the sum of weights[s] * K[targets[t], sources[s]]
+    cdef int accumulate(self, const int32_t* targets, Py_ssize_t n_targets,
+                        const int32_t* sources, Py_ssize_t n_sources,
+                        const double* weights, double* out) except -1 nogil
+    # `accumulate` with a bound on its error. That of target t is added to errors[places[t]], but
+    # for roundoff[targets[t]] times the *drift* that is returned. Float64 returns all of it
+    # so, and needs no `errors`.
+    cdef double add(self, const int32_t* targets, Py_ssize_t n_targets,
+                    const int32_t* sources, Py_ssize_t n_sources, const double* weights,
+                    double* out, double* errors, const int32_t* places) except? -1 nogil
+    cdef double drift(self, const int32_t* sources, Py_ssize_t n_sources,
+                      const double* weights) noexcept nogil
+    # rows[s][t] = K[targets[t], sources[s]]
+    cdef int fill(self, const int32_t* targets, Py_ssize_t n_targets,
+                  const int32_t* sources, Py_ssize_t n_sources, void** rows) except -1 nogil
+    # `fill` of samples against themselves.
+    cdef int fill_square(self, const int32_t* samples, Py_ssize_t n, void** rows) except -1 nogil
+
+    # `accumulate` from filled rows, bit for bit. Rows and `out` must be padded.
+    cdef int combine(self, void** rows, Py_ssize_t n_rows, const double* weights,
+                     Py_ssize_t n_targets, double* out) except -1 nogil
+    # The threads that this much work is worth.
+    cdef int threads_for(self, double work) noexcept nogil
+    # Count work, and poll when enough has passed.
+    cdef int spend(self, double work) except -1 nogil
+
+
+cdef enum:
+    # Work is counted in float32 multiply-adds, of which one core does 1e10 to 1e11 a second.
+    POLL_WORK = 2_000_000_000  # under 0.2 s on the slowest instruction set
+    SCALAR_COST = 32  # an operation outside the vector units, or bound by memory

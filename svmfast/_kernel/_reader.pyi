@@ -1,0 +1,11 @@
+from svmfast._types import Floats, Indices
+
+class KernelReader:
+    float32: bool
+    entry_cost: float
+    keeps_w: bool
+    work: float
+    n_entries: int
+    def bounded_product(
+        self, targets: Indices, sources: Indices, weights: Floats
+    ) -> tuple[Floats, Floats]: ...

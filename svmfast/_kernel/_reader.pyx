@@ -1,0 +1,100 @@
+"""The interface through which the solver reads K, and what all its implementations share."""
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t
+
+from svmfast._parallel._team cimport parallel_for
+from svmfast._simd._thresholds cimport list_threshold
+from svmfast._simd._routines cimport CHUNK, Routines, in_order, routines_for
+
+import numpy as np
+
+cdef double THREAD_WORK = 3e5  # a few microseconds: what waking a thread costs
+list_threshold("entries.THREAD_WORK", &THREAD_WORK)
+
+
+cdef struct Combination:
+    const Routines* routines
+    void** rows
+    Py_ssize_t n_rows
+    const double* weights
+    double* out
+
+
+cdef void weigh_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef const Combination* job = <Combination*>context
+    cdef Py_ssize_t tile, chunk, at, width = job.routines.width
+    for chunk in range((job.n_rows + CHUNK - 1) // CHUNK):
+        at = chunk * CHUNK
+        for tile in range(first, end):
+            job.routines.weigh(job.rows + at, in_order, min(CHUNK, job.n_rows - at), tile * width,
+                             job.weights + at, job.out + tile * width)
+
+
+cdef class KernelReader:
+    """A subclass implements `accumulate` and `fill`, and sets `entry_cost`."""
+
+    def __init__(self, bint float32, roundoff, int n_threads, poll):
+        self.float32, self.roundoff, self.routines = float32, roundoff, routines_for(float32)
+        self.source_roundoff = self.roundoff
+        self.n_threads, self.poll, self.next_poll, self.memory = n_threads, poll, POLL_WORK, []
+
+    cdef int accumulate(self, const int32_t* targets, Py_ssize_t n_targets,
+                        const int32_t* sources, Py_ssize_t n_sources,
+                        const double* weights, double* out) except -1 nogil:
+        raise NotImplementedError
+
+    cdef double add(self, const int32_t* targets, Py_ssize_t n_targets,
+                    const int32_t* sources, Py_ssize_t n_sources, const double* weights,
+                    double* out, double* errors, const int32_t* places) except? -1 nogil:
+        self.accumulate(targets, n_targets, sources, n_sources, weights, out)
+        return self.drift(sources, n_sources, weights)
+
+    cdef double drift(self, const int32_t* sources, Py_ssize_t n_sources,
+                      const double* weights) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef double total = 0
+        for j in range(n_sources):
+            total += fabs(weights[j]) * self.source_roundoff[sources[j]]
+        return total
+
+    def bounded_product(self, const int32_t[::1] targets, const int32_t[::1] sources,
+                        const double[::1] weights):
+        """K[targets][:, sources] @ weights, and a bound on the error of each sum."""
+        cdef Py_ssize_t t, n = targets.shape[0]
+        cdef const int32_t[::1] places = np.arange(n, dtype=np.int32)
+        result = np.zeros((2, n))
+        cdef double[:, ::1] out = result
+        cdef double drift
+        if n and sources.shape[0]:
+            with nogil:
+                drift = self.add(&targets[0], n, &sources[0], sources.shape[0], &weights[0],
+                                 &out[0, 0], &out[1, 0], &places[0])
+                for t in range(n):
+                    out[1, t] += drift * self.roundoff[targets[t]]
+        return result[0], result[1]
+
+    cdef int fill(self, const int32_t* targets, Py_ssize_t n_targets,
+                  const int32_t* sources, Py_ssize_t n_sources, void** rows) except -1 nogil:
+        raise NotImplementedError
+
+    cdef int fill_square(self, const int32_t* samples, Py_ssize_t n, void** rows) except -1 nogil:
+        return self.fill(samples, n, samples, n, rows)
+
+    cdef int combine(self, void** rows, Py_ssize_t n_rows, const double* weights,
+                     Py_ssize_t n_targets, double* out) except -1 nogil:
+        cdef Combination job = Combination(self.routines, rows, n_rows, weights, out)
+        cdef double work = SCALAR_COST / 2.0 * n_rows * n_targets
+        parallel_for(weigh_rows, &job, (n_targets - 1) // self.routines.width + 1, self.threads_for(work))
+        return self.spend(work)
+
+    cdef int threads_for(self, double work) noexcept nogil:
+        return self.n_threads if work >= THREAD_WORK * self.n_threads else 1
+
+    cdef int spend(self, double work) except -1 nogil:
+        self.work += work
+        if self.work >= self.next_poll:
+            self.next_poll = self.work + POLL_WORK
+            with gil:
+                self.poll()
+        return 0

@@ -1,0 +1,3 @@
+from svmfast._types import Floats
+
+def solve_shifted(matrices: Floats, vectors: Floats, n_threads: int) -> Floats: ...

@@ -1,0 +1,271 @@
+"""Coordinate descent on the dual, a row at a time in random order (Hsieh and others 2008).
+
+A *block* of outputs shares each read of a row. It is one output in float64; or a class in each
+lane of a float32 vector; or all of Crammer and Singer's classes (Keerthi and others 2008). Blocks
+are independent, and threads share them out.
+
+A *round* sweeps all rows, and then again and again those that are still moving. The slacks met on
+the way estimate the gap. That only says when to stop: the certificate comes afterwards.
+"""
+
+cimport cython
+from libc.math cimport INFINITY, log
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+
+from svmfast._parallel._team cimport parallel_for
+from svmfast._simd._routines cimport allocate, doubles, routines_for
+from svmfast._simd._linear cimport MAX_LANES, PAD, SWEEP_ROWS, Loss, Output, Sweep, Sweeper
+from svmfast._linear._design cimport DesignMatrix, address, loss_of
+
+import numpy as np
+
+from svmfast._parallel._threads import threads_for_pass
+
+
+cdef enum:
+    CACHE_LINE = 64
+    # A round's later sweeps visit at most this many times the rows, or this many entries.
+    ROUND_LENGTH = 8
+    ROUND_ENTRIES = 1 << 20
+
+# Entries that a block reads between two polls, over the number of blocks: under 0.1 s.
+WORK_PER_POLL = 1 << 24
+# Rows whose slacks are summed in float32.
+MAX_SLICE = 4096
+
+# A round's later sweeps end sooner once their slack is this share of the first sweep's.
+cdef double SETTLED = 0.1
+# A sweep that keeps more than this share of the rows might as well be followed by a whole one.
+cdef double MOST = 0.9
+
+
+cdef struct Block:
+    Sweep sweep
+    int32_t* rows
+    uint64_t random
+    bint running
+    bint whole  # whether this sweep is over all rows
+    int64_t count, position, n_kept
+    int64_t rounds, visits, round_began, next_look, visits_at_look
+    double[MAX_LANES] gaps  # relative, as the last whole sweep saw them
+    double[MAX_LANES] goals  # the slack at which the round ends
+    double[MAX_LANES] slacks_at_look
+
+
+def lanes():
+    """The classes in a block of float32."""
+    return routines_for(True).linear.lanes
+
+
+cdef void shuffle(Block* block) noexcept nogil:
+    cdef int64_t i, j
+    cdef uint64_t state = block.random
+    for i in range(1, block.count):
+        state = state * 6364136223846793005ULL + 1442695040888963407ULL  # Knuth's generator
+        j = (<uint64_t><uint32_t>(state >> 32) * <uint64_t>(i + 1)) >> 32
+        block.rows[i], block.rows[j] = block.rows[j], block.rows[i]
+    block.random = state
+
+
+cdef inline void sum_squares(const cython.floating* w, Py_ssize_t size, Py_ssize_t n_strands,
+                             double* squares) noexcept nogil:
+    cdef Py_ssize_t i, lane
+    for lane in range(n_strands):
+        squares[lane] = 0
+    for i in range(size // n_strands):
+        for lane in range(n_strands):
+            squares[lane] += <double>w[i * n_strands + lane] * w[i * n_strands + lane]
+
+
+cdef void advance_task(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
+    cdef Py_ssize_t b
+    for b in range(first, end):
+        (<Descent>context).advance(b)
+
+
+@cython.final
+cdef class Descent:
+    """Starts from zero, or from `start`: weights, and the feasible duals whose pull they are.
+
+    An intercept that differs from its pull is penalised by its distance from that difference.
+    """
+
+    cdef object problem, w, all_duals
+    cdef list memory
+    cdef Loss loss
+    cdef Sweeper sweeper
+    cdef Block* blocks
+    cdef bint float32, joint
+    cdef Py_ssize_t n_blocks, n_outputs, width, n_rows, stride, row_size
+    cdef int64_t slice_length, visits_per_poll, max_rounds
+    cdef double tol, allowance
+
+    def __init__(self, problem, bint in_lanes, start=None):
+        cdef DesignMatrix design = problem.design
+        self.problem, self.loss, self.memory = problem, loss_of(problem), []
+        self.n_rows, self.stride = design.n_rows, design.stride
+        self.n_outputs, self.float32, self.joint = len(problem.outputs), in_lanes, problem.joint
+        routines = routines_for(in_lanes).linear
+        self.width = routines.lanes if in_lanes or self.joint else 1
+        self.sweeper = routines.sweep_lanes if in_lanes else routines.sweep_one
+        if self.joint:
+            self.sweeper = routines.sweep_joint
+        cdef Py_ssize_t b, n_vectors = (self.n_outputs + self.width - 1) // self.width
+        self.n_blocks = 1 if self.joint else n_vectors
+        self.row_size = (8 + design.n_entries // self.n_rows) * (n_vectors // self.n_blocks)
+        self.slice_length = min(MAX_SLICE, 1 + WORK_PER_POLL // 64 // self.row_size)
+        self.w = self.zeros((n_vectors, self.stride, self.width))
+        self.all_duals = self.zeros(
+            (self.n_blocks, self.n_rows, n_vectors // self.n_blocks * self.width))
+        self.blocks = <Block*>allocate(self.memory, self.n_blocks * sizeof(Block))
+
+        row_length = (self.stride + MAX_LANES - 1) // MAX_LANES * MAX_LANES
+        cdef const Output* outputs = <Output*>address(problem.outputs)
+        cdef const double* norms = address(design.norms)
+        cdef unsigned char[:, :, ::1] w = self.w.view(np.uint8)
+        cdef unsigned char[:, :, ::1] duals = self.all_duals.view(np.uint8)
+        cdef Block* block
+        for b in range(self.n_blocks):
+            block = self.blocks + b
+            block.sweep.X, block.sweep.loss, block.sweep.norms = &design.c, &self.loss, norms
+            block.sweep.outputs = outputs + b * self.width
+            block.sweep.n_outputs = (
+                self.n_outputs if self.joint else min(self.width, self.n_outputs - b * self.width))
+            block.sweep.w, block.sweep.duals = &w[b, 0, 0], &duals[b, 0, 0]
+            if self.joint:
+                block.sweep.scores = doubles(self.memory, n_vectors * self.width)
+                block.sweep.changes = doubles(self.memory, n_vectors * self.width)
+            elif in_lanes and not design.sparse:
+                block.sweep.dense_rows = allocate(self.memory, 4 * SWEEP_ROWS * row_length)
+            block.rows = <int32_t*>allocate(self.memory, 4 * self.n_rows)
+            block.next_look = 2
+        if start is not None:
+            for k, (weights, vector) in enumerate(zip(*start, strict=True)):
+                self.weights(k)[:], self.duals(k)[:] = weights, vector[:self.n_rows]
+
+    cdef zeros(self, shape):
+        """An array that starts on a cache line."""
+        cdef size_t size = shape[0] * shape[1] * shape[2]
+        array = np.zeros(size + CACHE_LINE, np.float32 if self.float32 else np.float64)
+        cdef const unsigned char[::1] view = array.view(np.uint8)
+        skipped = (-<size_t>&view[0]) % CACHE_LINE // array.itemsize
+        return array[skipped:skipped + size].reshape(shape)
+
+    def weights(self, Py_ssize_t output):
+        """A view of one output's weights."""
+        return self.w[output // self.width, :, output % self.width]
+
+    def duals(self, Py_ssize_t output):
+        """A view of one output's duals."""
+        if self.joint:
+            return self.all_duals[0, :, output]
+        return self.all_duals[output // self.width, :, output % self.width]
+
+    def run(self, wanted, double tol, double allowance, max_rounds, int n_threads, report):
+        """Work on the blocks of the `wanted` outputs, until their gaps look to be within `tol`.
+
+        A block gives up if it is on course for more than `allowance` visits of rows for each
+        unfinished output. Returns each output's estimated gap and its rounds so far.
+        """
+        cdef Py_ssize_t b, k, n_running
+        self.tol, self.allowance, self.max_rounds = tol, allowance, min(max_rounds, 2**62)
+        for k in wanted:
+            b = 0 if self.joint else k // self.width
+            if not self.blocks[b].running and self.blocks[b].rounds < self.max_rounds:
+                self.blocks[b].running = True
+                self.begin_sweep(self.blocks + b, True)
+        n_threads = threads_for_pass(self.n_rows * self.row_size, n_threads)
+        while True:
+            n_running = 0
+            for b in range(self.n_blocks):
+                n_running += self.blocks[b].running
+            if not n_running:
+                return self.estimates()
+            self.visits_per_poll = 1 + WORK_PER_POLL * min(n_threads, n_running) // (
+                self.row_size * n_running)
+            with nogil:
+                parallel_for(advance_task, <void*>self, self.n_blocks, n_threads)
+            report(self.estimates()[0].max())
+
+    cdef estimates(self):
+        cdef Py_ssize_t k
+        cdef Block* block
+        gaps, rounds = [], []
+        for k in range(self.n_outputs):
+            block = self.blocks + (0 if self.joint else k // self.width)
+            gaps.append(block.gaps[0 if self.joint else k % self.width] if block.rounds else 1.0)
+            rounds.append(block.rounds)
+        return np.array(gaps), np.array(rounds)
+
+    cdef void advance(self, Py_ssize_t b) noexcept nogil:
+        """Work until the next poll. Where that falls changes nothing."""
+        cdef Block* block = self.blocks + b
+        cdef int64_t count, until = block.visits + self.visits_per_poll
+        while block.running and block.visits < until:
+            if block.position == 0:
+                shuffle(block)
+            count = min(block.count - block.position, self.slice_length)
+            block.n_kept += self.sweeper(
+                &block.sweep, block.rows + block.position, count, block.rows + block.n_kept)
+            block.position += count
+            block.visits += count
+            if block.position == block.count:
+                self.end_sweep(block)
+
+    cdef void begin_sweep(self, Block* block, bint whole) noexcept nogil:
+        cdef Py_ssize_t i
+        block.whole, block.count = whole, self.n_rows if whole else block.n_kept
+        block.position = block.n_kept = 0
+        if whole:
+            for i in range(self.n_rows):
+                block.rows[i] = <int32_t>i
+        for i in range(MAX_LANES):
+            block.sweep.losses[i] = block.sweep.slacks[i] = 0
+
+    cdef void end_sweep(self, Block* block) noexcept nogil:
+        cdef int lane, n_lanes = 1 if self.joint else block.sweep.n_outputs
+        cdef bint settled = True
+        if block.whole:
+            block.rounds += 1
+            block.round_began = block.visits
+            block.running = self.worth_going_on(block, n_lanes) and block.rounds < self.max_rounds
+        for lane in range(n_lanes):
+            settled &= block.sweep.slacks[lane] <= block.goals[lane]
+        cdef double longest = max(
+            ROUND_LENGTH * self.n_rows, min(ROUND_ENTRIES / self.row_size, self.allowance / 8))
+        settled |= block.visits - block.round_began > longest
+        self.begin_sweep(block, settled or not 0 < block.n_kept <= MOST * self.n_rows)
+
+    cdef bint worth_going_on(self, Block* block, int n_lanes) noexcept nogil:
+        """Estimate the gaps after a whole sweep, and now and then the visits still to come."""
+        cdef double[MAX_LANES] squares
+        cdef double slack, primal, fall, rest = 0
+        cdef Py_ssize_t lane, n_unfinished = 0
+        cdef Py_ssize_t n_vectors = (block.sweep.n_outputs + self.width - 1) // self.width
+        if self.float32:
+            sum_squares(<const float*>block.sweep.w, self.stride * self.width, self.width, squares)
+        else:  # there is one objective, and the strands only serve speed
+            sum_squares(<const double*>block.sweep.w, n_vectors * self.stride * self.width, PAD,
+                        squares)
+            for lane in range(1, PAD):
+                squares[0] += squares[lane]
+        for lane in range(n_lanes):
+            slack, primal = block.sweep.slacks[lane], block.sweep.losses[lane] + squares[lane] / 2
+            block.gaps[lane] = slack / primal if primal != 0 else 0
+            block.goals[lane] = max(SETTLED * slack, self.tol * primal / 2)
+            if not block.gaps[lane] <= self.tol:
+                n_unfinished += 1
+                fall = log(block.slacks_at_look[lane] / slack)
+                rest += log(block.gaps[lane] / self.tol) / fall if fall > 0 else INFINITY
+        if n_unfinished == 0:
+            return False
+        if block.rounds < block.next_look:
+            return True
+        rest *= <double>(block.visits - block.visits_at_look) / n_unfinished
+        # The fall slows as it goes on, so the visits already spent count against the estimate.
+        rest += min(rest, block.visits)
+        cdef bint hopeless = block.visits_at_look > 0 and rest > self.allowance * n_unfinished
+        block.next_look, block.visits_at_look = block.rounds + 1 + block.rounds // 2, block.visits
+        for lane in range(n_lanes):
+            block.slacks_at_look[lane] = block.sweep.slacks[lane]
+        return not hopeless

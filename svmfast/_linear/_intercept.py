@@ -1,0 +1,206 @@
+"""What penalising the intercept costs a linear fit, and where to put the origin of a free one.
+
+The *harm* is how far the penalised fit's objective, without its intercept's penalty, lies above the
+free fit's. It is judged against the loss of the best constant prediction, so that it reads as a
+fall in R^2. docs/theory.md derives the estimate that spares most fits a second solve.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from svmfast._linear._certificate import Verdict
+from svmfast._linear._problem import Terms
+from svmfast._linear._rows import Moments, Rows, Sample
+from svmfast._types import Floats
+
+# Harm that is tolerated, as a share of the best constant's loss: about a point of R^2, or a point
+# of accuracy, where a constant errs on half the rows.
+_REGRESSION_HARM = 0.01
+_CLASSIFICATION_HARM = 0.02
+# In regression the errors themselves matter too. This share is of the free fit's objective.
+_MAX_EXCESS = 0.1
+# An estimated harm below this share settles the matter. The estimate is good to a small factor.
+NEGLIGIBLE_HARM = 0.005
+# A column that lies this many deviations from 0 is harm enough: it multiplies the condition number
+# by their square, so the penalised problem is not tried. A deviation counts as at least 1.
+_REMOTE = 50
+# The estimate knows the covariance of this many columns, those with the largest means.
+_CORRELATED_COLUMNS = 32
+# Damping may add about the inverse of this to the curvature along a free intercept.
+_BOLDNESS = 30
+# The constant column is also as long as a typical row, in case the rows on the margin lie far out.
+# In wide data they surround the origin, and a long column would only slow coordinate descent.
+_TALL = 4
+_WIDE_SHARE = 1 / 16
+_LARGEST_SQUARE = 1e280
+# A target is wild if it lies this many times further out than the range of the middle 80%.
+_WILD = 10
+
+
+class Objective(NamedTuple):
+    """A linear problem, but for its rows."""
+
+    terms: Terms
+    l1: bool
+    joint: bool
+    totals: Floats  # the weight of each class, or in regression of all rows
+    longest: float  # the largest squared norm of a row
+
+
+class Origin(NamedTuple):
+    """A fit with a free intercept subtracts these from X and y, which changes only its rounding."""
+
+    offsets: Floats
+    target: float
+    bias: float  # the constant column's value
+    moments: Moments  # of X - offsets
+
+
+class Fit(NamedTuple):
+    """A solution in terms of the given X and y. Arrays have a row for each output."""
+
+    coef: Floats
+    intercept: Floats
+    duals: Any  # or None
+    verdict: Verdict
+    n_iter: int
+
+
+def constant_loss(objective: Objective, rows: Rows) -> float:
+    """The loss of the best constant scores, over all outputs. In regression it is an estimate,
+    in which wild targets are cut back."""
+    terms, totals = objective.terms, objective.totals.tolist()
+    outputs, weight = terms.outputs.tolist(), math.fsum(totals)
+    if terms.regression:
+        errors = np.maximum(_deviations(rows.sample()) - terms.epsilon, 0)
+        return float(outputs[0][1] * weight * np.mean(errors ** (1 + terms.squared)))
+    if objective.joint:
+        return float(outputs[0][1] * min(weight, 2 * (weight - max(totals))))
+    loss = 0.0
+    for label, own, other in outputs:
+        inside, outside = own * totals[int(label)], other * (weight - totals[int(label)])
+        if inside > 0 and outside > 0:
+            loss += 4 / (1 / inside + 1 / outside) if terms.squared else 2 * min(inside, outside)
+    return loss
+
+
+def is_remote(objective: Objective, rows: Rows) -> bool:
+    """Whether some column is too far from 0 for a penalised intercept."""
+    if objective.longest < _REMOTE**2:
+        return False
+    sample = rows.sample()
+    return bool((np.square(sample.mean / _REMOTE) > np.maximum(sample.variances, 1)).any())
+
+
+def estimated_harm(objective: Objective, rows: Rows, fit: Fit, bias: float, tol: float) -> float:
+    """About the harm, as a share, from the penalised fit alone.
+
+    The loss falls with the intercept at a slope s, and bends by about h = mass^2 / objective. If
+    the weights move along, a Newton step gains s^2 (1 + D^2) / 2h, where D is the Mahalanobis
+    distance from the rows' mean to the origin. So weights that stand in for the intercept count.
+    """
+    verdict, regression = fit.verdict, objective.terms.regression
+    total = unsure = gain = penalised_gain = curvature = 0.0
+    for gap, primal, mass, bias_pull in zip(*(each.tolist() for each in verdict), strict=True):
+        total += primal
+        unsure += min(gap, tol) * primal
+        if mass > 0 and primal > 0:
+            slope = bias_pull / bias
+            gain += primal * (slope / mass) ** 2 / 2
+            penalised_gain += slope * slope / 2
+            curvature += mass / primal * mass / len(verdict.gap)
+    if regression:  # a large intercept's penalty can be nearly all of the objective
+        whole = total - float(fit.intercept[0] / bias) ** 2 / 2
+    else:
+        whole = constant_loss(objective, rows)
+    if not (whole > 0 and curvature > 0):
+        return math.inf if regression and total > 0 else 0.0
+
+    # The penalty on the weights keeps D^2 below h |mean|^2. That of l1 lets them grow further.
+    laxity = max(total / len(verdict.gap), 1) if objective.l1 else 1
+    bound = (unsure + gain + penalised_gain * laxity * objective.longest) / whole
+    if bound < NEGLIGIBLE_HARM:
+        return bound
+    distance = _squared_distance(rows.sample(), 1 / (curvature * laxity))
+    variance = float(rows.sample().variances.sum())
+    own = 1 if regression else 1 - 1 / max(variance / rows.n_features / bias**2, 1)
+    return (unsure + gain * (own**2 + distance)) / whole
+
+
+def origin_of(objective: Objective, rows: Rows) -> Origin:
+    """The medians of a sample. That of a sparse column is 0, unless the column is nearly full."""
+    sample, terms = rows.sample(), objective.terms
+    medians, offsets = _median(sample.values), np.zeros(rows.n_features)
+    if (np.abs(medians) > _median(np.abs(sample.values - medians))).any():  # else spare a copy
+        offsets[sample.columns] = medians
+    moments = rows.moments(offsets)
+    if terms.regression:
+        curvature = float(terms.outputs[0, 1] * objective.totals.sum())
+        if not terms.squared:
+            curvature /= float(_deviations(sample).mean()) or 1
+    else:
+        curvature = constant_loss(objective, rows) / len(terms.outputs)
+    share = _WIDE_SHARE if rows.n_rows < _TALL * rows.n_features else 1
+    square = share * moments.mean_square + _BOLDNESS / max(curvature, 1 / _LARGEST_SQUARE)
+    target = float(_median(sample.targets)) if terms.regression else 0.0
+    return Origin(offsets, target, math.sqrt(square), moments)
+
+
+def is_harmed(objective: Objective, rows: Rows, origin: Origin, penalised: Fit, free: Fit) -> bool:
+    """From both fits. The penalised one has a constant column of 1."""
+    sizes = np.abs(penalised.intercept) if objective.l1 else np.square(penalised.intercept) / 2
+    least = float(free.verdict.objective.sum())
+    harm = float(penalised.verdict.objective.sum() - sizes.sum()) - least
+    constant = constant_loss(objective, rows)
+    if objective.terms.regression:
+        return harm > min(_REGRESSION_HARM * constant, _MAX_EXCESS * least)
+    harm += _level_penalty(objective, origin, penalised) - _level_penalty(objective, origin, free)
+    return harm > _CLASSIFICATION_HARM * constant
+
+
+def _level_penalty(objective: Objective, origin: Origin, fit: Fit) -> float:
+    """What a classifier's mean scores would cost, if they were held back as its weights are.
+
+    A small C shrinks all scores, which changes few labels. Freeing only the intercept would
+    then favour the larger class. So that much of the penalty does not count as harm, and on
+    standardised columns none of it does.
+    """
+    moments, mean = origin.moments, origin.moments.mean + origin.offsets
+    variance = max((moments.mean_square - np.square(moments.mean).sum()) / len(mean), 1)
+    levels = np.einsum("kj,j->k", fit.coef, mean) + fit.intercept
+    if objective.l1:
+        return float(np.abs(levels).sum() / max(math.sqrt(variance), np.abs(mean).max()))
+    return float(np.square(levels).sum() / (2 * (variance + np.square(mean).sum())))
+
+
+def _squared_distance(sample: Sample, ridge: float) -> float:
+    """mean' (covariance + ridge)^-1 mean."""
+    mean, deviations, variances = sample.mean, sample.deviations, sample.variances
+    n_rows, n_columns = deviations.shape
+    n_correlated, rest = min(_CORRELATED_COLUMNS, n_rows // 2), 0.0
+    if n_columns > n_correlated:
+        # A sample's mean has noise, which many columns would add up to an offset.
+        terms = (np.square(mean) - variances / n_rows) / (variances + ridge)
+        largest = np.argsort(-np.abs(mean))[:n_correlated]
+        terms[largest] = 0
+        rest = max(float(terms.sum()), 0)
+        mean, deviations, variances = mean[largest], deviations[:, largest], variances[largest]
+    covariance = deviations.T @ deviations / n_rows
+    # The factor keeps it invertible beside copies of a column.
+    diagonal = variances * (1 + 1e-12) + max(ridge, 1 / _LARGEST_SQUARE)
+    covariance.flat[:: len(mean) + 1] = diagonal
+    return float(mean @ np.linalg.solve(covariance, mean)) + rest
+
+
+def _median(values: Floats) -> Any:
+    """One of the values, so that subtracting it from others like it is exact."""
+    return np.partition(values, len(values) // 2, axis=0)[len(values) // 2]
+
+
+def _deviations(sample: Sample) -> Floats:
+    targets, n = np.sort(sample.targets), len(sample.targets)
+    cut = _WILD * (targets[n * 9 // 10] - targets[n // 10])
+    deviations: Floats = np.minimum(np.abs(targets - targets[n // 2]), cut or np.inf)
+    return deviations

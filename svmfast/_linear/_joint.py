@@ -1,0 +1,176 @@
+"""Crammer and Singer's loss, as one output that holds the weights of all classes end to end.
+
+A row's duals are 1 for its own class, less a point p of the simplex. Coordinate descent solves most
+such problems. Newton's method, for the stiff ones, has these passes in NumPy.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmfast._linear._certificate import Sums
+from svmfast._linear._problem import LinearProblem
+from svmfast._parallel._threads import let_signals_in
+from svmfast._types import Floats
+
+# Numbers that NumPy works on at a time.
+_BATCH = 2**18
+
+
+def row_batches(problem: LinearProblem) -> Iterator[slice]:
+    design = problem.design
+    size = 1 + _BATCH // max(len(problem.outputs), design.n_entries // design.n_rows // 8)
+    for first in range(0, design.n_rows, size):
+        let_signals_in()
+        yield slice(first, min(first + size, design.n_rows))
+
+
+def row_costs(problem: LinearProblem, rows: slice) -> Floats:
+    costs: Floats = problem.weights[rows] * problem.outputs[0, 1]
+    return costs
+
+
+def _own(problem: LinearProblem, rows: slice) -> Any:
+    return problem.targets[rows] == problem.outputs[:, :1]
+
+
+def _shortfalls(own: Any, scores: Floats) -> Floats:
+    """How far the own class is from leading each rival by 1. Arrays are classes x rows."""
+    shortfalls: Floats = np.where(own, 0, 1 + scores - (scores * own).sum(axis=0))
+    return shortfalls
+
+
+def joint_sums(problem: LinearProblem, scores: Floats, duals: Sequence[Any], pull: Floats) -> Sums:
+    loss = slack = squares = np.zeros(1)
+    for rows in row_batches(problem):
+        shortfalls = _shortfalls(_own(problem, rows), scores[:, rows])
+        worst, costs = shortfalls.max(axis=0), row_costs(problem, rows)
+        block = np.array([each[rows] for each in duals])
+        paid = -(shortfalls * block).sum(axis=0)
+        squares = squares + (costs * block.max(axis=0) ** 2).sum() / 4
+        loss, slack = loss + (costs * worst).sum(), slack + (costs * (worst - paid)).sum()
+    return Sums(loss, slack, squares, pull.reshape(1, -1))
+
+
+def make_feasible(problem: LinearProblem, duals: Floats) -> None:
+    """Change any duals in place, so that each row's are within their bounds and add up to 0."""
+    for rows in row_batches(problem):
+        own = _own(problem, rows)
+        rivals = np.where(own, 0, np.maximum(-duals[:, rows], 0))
+        rivals /= np.maximum(rivals.sum(axis=0), 1)
+        duals[:, rows] = own * rivals.sum(axis=0) - rivals
+
+
+def onto_simplex(points: Floats) -> Floats:
+    """The nearest columns that have no negative entry and add up to 1."""
+    points = points - points.max(axis=0)
+    level, n_above = np.full(points.shape[1], -1.0), points.size + 1
+    while np.count_nonzero(above := points > level) < n_above:
+        n_above = int(np.count_nonzero(above))
+        level = np.maximum(level, ((points * above).sum(axis=0) - 1) / above.sum(axis=0))
+    nearest: Floats = np.maximum(points - level, 0)
+    return nearest
+
+
+class JointPasses:
+    """`_newton.Passes` for the method of multipliers. Use it inside `serial_blas`."""
+
+    def __init__(self, problem: LinearProblem, centres: Sequence[Any] | None) -> None:
+        self._problem, self._stiffness = problem, 1.0
+        self._shape = len(problem.outputs), problem.design.stride
+        size = len(problem.outputs), problem.design.n_rows
+        self._centres = np.zeros(size) if centres is None else np.array(centres, np.float64)
+        self._scores = np.zeros(size)
+        self._rates = np.zeros(size)
+        self.duals = np.zeros(size)
+        self._free = np.zeros(size, bool)  # the classes that share a row's p
+
+    def _rows(self, rows: Any) -> Any:
+        """Some rows of X in float64, with the bias and the padding."""
+        design = self._problem.design
+        X = design.table[rows]
+        end = np.zeros((X.shape[0], design.stride - design.n_features))
+        end[:, 0] = design.bias
+        return sp.hstack([X, sp.csr_array(end)], "csr") if design.sparse else np.hstack([X, end])
+
+    def _times(self, w: Floats, out: Floats) -> None:
+        for rows in row_batches(self._problem):
+            out[:, rows] = w.reshape(self._shape) @ self._rows(rows).T
+
+    def _respond(self, rows: slice, scores: Floats) -> tuple[Floats, Any]:
+        own = _own(self._problem, rows)
+        wish = own - self._centres[:, rows] + self._stiffness * _shortfalls(own, scores)
+        p = onto_simplex(wish)
+        rivals = p * ~own
+        return own * rivals.sum(axis=0) - rivals, p > 0
+
+    def _bent(self, rows: slice, rates: Floats, free: Any) -> Floats:
+        """How fast cost * p changes, if the scores change at these rates."""
+        mean = (rates * free).sum(axis=0) / free.sum(axis=0)
+        bent: Floats = (rates - mean) * free * (self._stiffness * row_costs(self._problem, rows))
+        return bent
+
+    def evaluate(self, w: Floats) -> Sums:
+        self._times(w, self._scores)
+        return self.move([0])
+
+    def aim(self, direction: Floats) -> None:
+        self._times(direction, self._rates)
+
+    def along(self, steps: Any) -> Floats:
+        line = np.zeros((1, 3))  # the search needs no value of the loss
+        for rows in row_batches(self._problem):
+            rates = self._rates[:, rows]
+            duals, free = self._respond(rows, self._scores[:, rows] + steps[0] * rates)
+            line[0, 1] -= (duals * rates * row_costs(self._problem, rows)).sum()
+            line[0, 2] += (self._bent(rows, rates, free) * rates).sum()
+        return line
+
+    def move(self, steps: Any) -> Sums:
+        pull = np.zeros(self._shape)
+        for rows in row_batches(self._problem):
+            self._scores[:, rows] += steps[0] * self._rates[:, rows]
+            self.duals[:, rows], self._free[:, rows] = self._respond(rows, self._scores[:, rows])
+            pull += (self.duals[:, rows] * row_costs(self._problem, rows)) @ self._rows(rows)
+        return joint_sums(self._problem, self._scores, list(self.duals), pull)
+
+    def recentre(self, factors: list[float]) -> Sums:
+        self._centres[:] = self.duals
+        self._stiffness *= factors[0]
+        return self.move([0])
+
+    def hessian(self) -> Floats:
+        """Each pair of classes that share a row's p adds the outer product of their difference."""
+        total = np.zeros(self._shape * 2)
+        for rows in row_batches(self._problem):
+            X, free = self._rows(rows), self._free[:, rows]
+            factors = self._stiffness * row_costs(self._problem, rows) / free.sum(axis=0)
+            for j, k in np.argwhere(np.triu(free @ free.T.astype(np.float32), 1)):
+                both = free[j] & free[k]
+                block = X[both].T @ (X[both] * factors[both, None])
+                block = block.toarray() if sp.issparse(block) else block
+                total[j, :, j] += block
+                total[k, :, k] += block
+                total[j, :, k] -= block
+                let_signals_in()
+        return total.reshape(1, self._shape[0] * self._shape[1], -1)
+
+    def diagonal(self) -> Floats:
+        total = np.zeros(self._shape)
+        for rows in row_batches(self._problem):
+            free = self._free[:, rows]
+            factors = free * (1 - 1 / free.sum(axis=0)) * row_costs(self._problem, rows)
+            total += self._stiffness * factors @ self._rows(rows) ** 2
+        return total.reshape(1, -1)
+
+    def product(self, vectors: Floats) -> Floats:
+        total = np.zeros(self._shape)
+        for rows in row_batches(self._problem):
+            X = self._rows(rows)
+            total += self._bent(rows, vectors.reshape(self._shape) @ X.T, self._free[:, rows]) @ X
+        return total.reshape(1, -1)
+
+    def keep(self, mask: Any) -> None:
+        assert mask.all(), "there is only one output"

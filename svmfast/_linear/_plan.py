@@ -1,0 +1,154 @@
+"""The choice among methods, from the sizes of the problem and never from a clock or the threads.
+
+Costs are in nanoseconds on one core of a recent x86, as measured on data of many shapes. Only
+their ratios matter.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from svmfast._linear._descent import lanes
+from svmfast._linear._passes import count_matrix_parts
+from svmfast._linear._problem import LinearProblem
+from svmfast._linear._vectors import dot
+
+
+class _Rates(NamedTuple):
+    """What an entry of X costs."""
+
+    in_pass: float
+    in_hessian: float  # for each pair of entries in a row
+    in_sweep: float
+    in_lanes: float
+
+
+_DENSE = _Rates(in_pass=0.3, in_hessian=0.06, in_sweep=0.8, in_lanes=1.0)
+_SPARSE = _Rates(in_pass=0.8, in_hessian=1.0, in_sweep=2.5, in_lanes=5.0)
+_ROW_IN_PASS, _ROW_IN_SWEEP = 6.0, 35.0
+_FACTOR_CUBED, _FACTOR_SQUARED = 0.012, 1.5
+_PYTHON_PER_STEP = 45_000.0
+_JOINT_SCORE = 150.0  # NumPy's work in a step, for each row and class
+# Newton's passes share out over threads, and a lone block of descent does not. The plan must not
+# depend on their number, so it counts on a little.
+_THREAD_GAIN, _THREADED_ENTRIES = 1.5, 10**5
+# Typical counts: Newton's steps without and with a kink, the products in each, and the fewest
+# sweeps in which descent ends.
+_STEPS, _KINKED_STEPS, _PRODUCTS, _KINKED_PRODUCTS, _SWEEPS = 6, 20, 12, 300, 10
+_SWEEPS_PER_REACH = 5
+# Wider than this, a few sweeps in lanes pay even as a start: they leave the Hessians fewer rows.
+_START_WIDTH = 100
+# Bytes for the outputs that are solved together. Hessians may also have what a float32 copy of X
+# would take.
+_MEMORY = 40 * 2**20
+# Bytes for what those outputs keep for each row.
+_ROW_MEMORY = 128 * 2**20
+# Below this, rounding hides the gap from descent's estimate, and a squared loss is Newton's.
+_LEAST_DESCENT_TOL = 1e-13
+# A wider factor would keep Ctrl-C waiting.
+MAX_FACTORED = 2100
+_MAX_SHARD_GROUP = 16  # each output takes 25 bytes a row on the workers
+# Float32 serves while its rounding, which grows with cost * |x|^2, is well below the tolerance.
+_SINGLE_ROUNDING = 1e-7
+
+
+class Plan(NamedTuple):
+    descend: bool  # whether to try coordinate descent first
+    in_lanes: bool
+    allowance: float  # visits of rows that cost as much as Newton's method on one output
+    descent_group: int  # outputs at a time
+    products_per_factor: float  # below 1: always factor; infinite: never
+    newton_group: int
+
+
+class _NewtonCosts(NamedTuple):
+    each_output: float
+    products_per_factor: float
+    group: int
+
+
+def make_plan(problem: LinearProblem, tol: float, score_scale: float) -> Plan:
+    """`score_scale` is the targets' unit, where the costs have that unit too, and else 1."""
+    design, n_outputs = problem.design, len(problem.outputs)
+    n_rows, row_size = design.n_rows, design.n_entries / design.n_rows
+    rates = _SPARSE if design.sparse else _DENSE
+
+    # The *reach*, cost * |x|^2, sets the condition number. On tall data, descent's sweeps grow in
+    # proportion to it. On other data they do not, but Newton's products grow with its root.
+    reach = float(dot(design.norms[None], problem.weights[None, :n_rows])[0]) / n_rows
+    reach *= max(max(costs) for _, *costs in problem.outputs.tolist()) / score_scale
+    n_sweeps: float = _SWEEPS
+    n_products: float = _PRODUCTS if problem.squared else _KINKED_PRODUCTS
+    if n_rows > 4 * design.n_features:
+        n_sweeps += _SWEEPS_PER_REACH * reach
+    else:
+        n_products = min(n_products * math.sqrt(max(reach, 1)), _KINKED_PRODUCTS)
+    newton = _joint_newton(problem, rates) if problem.joint else _newton(problem, rates, n_products)
+
+    visit, abreast = _ROW_IN_SWEEP + rates.in_sweep * row_size, 1
+    lanes_visit, n_lanes = _ROW_IN_SWEEP + rates.in_lanes * row_size, min(n_outputs, lanes())
+    if problem.joint:
+        allowance = newton.each_output / (lanes_visit * (1 + n_outputs / 4))
+        return Plan(True, False, allowance, n_outputs, newton.products_per_factor, n_outputs)
+    in_lanes = n_lanes * visit > 2 * lanes_visit and _SINGLE_ROUNDING * (1 + reach) < 10 * tol
+    if in_lanes:
+        visit, abreast = lanes_visit, n_lanes
+    if n_outputs <= abreast and design.n_entries > _THREADED_ENTRIES:
+        visit *= _THREAD_GAIN
+    allowance = newton.each_output / visit
+    if abreast > 1 and not problem.l1 and design.stride > _START_WIDTH:
+        n_sweeps = 0
+    descend = not problem.l1 and n_sweeps * n_rows < allowance * abreast
+    if problem.squared and tol < _LEAST_DESCENT_TOL:
+        descend = False
+    fitting = min(
+        _MEMORY // (8 * design.stride), _ROW_MEMORY // (4 * n_rows if in_lanes else 12 * n_rows)
+    )
+    group = max(fitting // abreast, 2) * abreast
+    return Plan(descend, in_lanes, allowance, group, newton.products_per_factor, newton.group)
+
+
+def _newton(problem: LinearProblem, rates: _Rates, n_products: float) -> _NewtonCosts:
+    """Over a whole solve, each row enters the Hessian about once, and leaves it or not."""
+    design, n_outputs = problem.design, len(problem.outputs)
+    n_rows, width, entries = design.n_rows, design.stride, design.n_entries
+    if design.sparse:
+        pairs = float(np.square(np.diff(design.starts), dtype=float).sum()) / 2
+    else:
+        pairs = n_rows * (width + 24) * width / 2
+    n_steps = _STEPS if problem.squared else _KINKED_STEPS
+    one_pass = rates.in_pass * entries + _ROW_IN_PASS * n_rows + width
+    product = one_pass + 6 * width + _PYTHON_PER_STEP / 4 / n_outputs
+    factor = rates.in_hessian * pairs / _STEPS + _FACTOR_SQUARED * width**2
+    factor += 0 if problem.l1 else _FACTOR_CUBED * width**3
+
+    room = _MEMORY + (0 if design.sparse else 4 * entries)
+    matrix_bytes = 8 * width**2 * (1 + count_matrix_parts(design, 1))
+    products_per_factor = 0 if factor < 2 * _PRODUCTS * product else factor / product
+    if width > MAX_FACTORED or matrix_bytes > room or (problem.l1 and products_per_factor):
+        products_per_factor, factor = math.inf, math.inf
+    step = 2 * one_pass + min(factor, n_products * product) + _PYTHON_PER_STEP / n_outputs
+    # Against the rest, a class among many leaves few rows free.
+    step *= 1 if n_outputs == 1 else 0.5
+    output_bytes = 32 * n_rows + 80 * width + (factor < math.inf) * 16 * width**2
+    group = max((room + min(8 * n_rows * n_outputs, _ROW_MEMORY)) // output_bytes, 1)
+    return _NewtonCosts(n_steps * step, products_per_factor, group)
+
+
+def _joint_newton(problem: LinearProblem, rates: _Rates) -> _NewtonCosts:
+    design, n_classes = problem.design, len(problem.outputs)
+    width = n_classes * design.stride
+    one_pass = (_JOINT_SCORE * design.n_rows + rates.in_pass * design.n_entries) * n_classes
+    step = one_pass + 6 * _PYTHON_PER_STEP
+    if width > MAX_FACTORED:
+        return _NewtonCosts(_KINKED_STEPS * _KINKED_PRODUCTS * step / 4, math.inf, n_classes)
+    return _NewtonCosts(_KINKED_STEPS * (step + _FACTOR_CUBED * width**3), 0, n_classes)
+
+
+def plan_for_shards(width: int) -> tuple[float, int]:
+    """`products_per_factor` and `newton_group` on a cluster. There each pass waits for the network
+    and the scheduler, so the Hessian is factored whenever it can be."""
+    if width > MAX_FACTORED:
+        return math.inf, max(min(_MEMORY // (80 * width), _MAX_SHARD_GROUP), 1)
+    return 0, max(min(_MEMORY // (16 * width**2), _MAX_SHARD_GROUP), 1)

@@ -1,0 +1,118 @@
+"""What a linear fit asks of its rows besides the solvers' passes: a sample, moments, a shift."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from svmfast._linear._problem import Shard
+from svmfast._linear._shards import Shards
+from svmfast._parallel._pieces import COPIED_NUMBERS, pieces
+from svmfast._types import Floats, Indices
+
+SAMPLE_ROWS = 64
+
+
+class Sample(NamedTuple):
+    """Evenly spaced rows."""
+
+    values: Floats  # dense
+    columns: Any  # of X, that those are. If X is sparse, the others are zero in these rows.
+    targets: Floats
+    mean: Floats
+    deviations: Floats
+    variances: Floats
+
+
+class Moments(NamedTuple):
+    """Weighted averages over the rows."""
+
+    mean: Floats
+    mean_square: float  # of a row's norm
+
+
+class Rows:
+    """The rows of positive weight. `n_kept` counts them in each shard."""
+
+    def __init__(self, shards: Shards, n_kept: Sequence[int], n_features: int) -> None:
+        self._shards = shards
+        self._n_kept = n_kept
+        self.n_rows = sum(n_kept)
+        self.n_features = n_features
+        self._sample: Sample | None = None
+
+    def sample(self) -> Sample:
+        """How the rows are split does not change it."""
+        if self._sample is None:
+            step, first, places = self.n_rows // SAMPLE_ROWS | 1, 0, []
+            for count in self._n_kept:
+                places.append(np.arange(-first % step, count, step))
+                first += count
+            tables, targets = zip(*self._shards.each(_take, places), strict=True)
+            values, columns = _dense_columns(tables)
+            mean = values.sum(axis=0) / len(values)
+            deviations = values - mean
+            variances = np.einsum("ij,ij->j", deviations, deviations) / len(values)
+            all_targets = np.concatenate(targets, dtype=float)
+            self._sample = Sample(values, columns, all_targets, mean, deviations, variances)
+        return self._sample
+
+    def moments(self, offsets: Floats) -> Moments:
+        """Those of the rows less the offsets."""
+        sums = self._shards.each(functools.partial(_power_sums, offsets))
+        weights, totals, squares = zip(*sums, strict=True)
+        return Moments(np.sum(totals, axis=0) / sum(weights), sum(squares) / sum(weights))
+
+
+def shifted(X: Any, offsets: Floats) -> Any:
+    """X - offsets in float64, or X itself if they are all 0. CSR stays canonical CSR."""
+    if not offsets.any():
+        return X
+    size = COPIED_NUMBERS / (1 + X.size / max(X.shape[0], 1))
+    if isinstance(X, np.ndarray):
+        result = np.empty(X.shape)
+        for rows in pieces(len(X), size):
+            np.subtract(X[rows], offsets, out=result[rows])
+        return result
+    X, row = sp.csr_array(X), sp.csr_array(offsets[None])
+    blocks = [
+        X[rows] - sp.csr_array(np.ones((rows.stop - rows.start, 1))) @ row
+        for rows in pieces(X.shape[0], size)
+    ]
+    table = sp.vstack(blocks or [X], "csr")
+    table.sort_indices()
+    return table
+
+
+def _take(shard: Shard, n_threads: int, places: Indices) -> tuple[Any, Any]:
+    rows = shard.rows(places)
+    return shard.X[rows], shard.targets[rows]
+
+
+def _dense_columns(tables: Sequence[Any]) -> tuple[Floats, Any]:
+    if not any(map(sp.issparse, tables)):
+        return np.concatenate(tables, dtype=float), slice(None)
+    table = tables[0] if len(tables) == 1 else sp.vstack(list(map(sp.csr_array, tables)), "csr")
+    columns, places = np.unique(table.indices, return_inverse=True)
+    values = np.zeros((table.shape[0], len(columns)))
+    values[np.repeat(np.arange(len(values)), np.diff(table.indptr)), places] = table.data
+    return values, columns
+
+
+def _power_sums(offsets: Floats, shard: Shard, n_threads: int) -> tuple[float, Floats, float]:
+    """It calls no BLAS, which rounds differently with its threads."""
+    weight, total, square = 0.0, np.zeros(len(offsets)), 0.0
+    for part in pieces(shard.n_kept, COPIED_NUMBERS / (1 + shard.X.size / len(shard.targets))):
+        rows = shard.rows(np.arange(part.start, part.stop))
+        table, weights = shifted(shard.X[rows].astype(float), offsets), shard.weights[rows]
+        if isinstance(table, np.ndarray):
+            total += np.einsum("i,ij->j", weights, table)
+            square += float(np.einsum("i,ij,ij->", weights, table, table))
+        else:
+            weighted = table.data * np.repeat(weights, np.diff(table.indptr))
+            total += np.bincount(table.indices, weighted, len(offsets))
+            square += float((weighted * table.data).sum())
+        weight += float(weights.sum())
+    return weight, total, square

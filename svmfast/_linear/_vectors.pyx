@@ -1,0 +1,204 @@
+"""Newton's arithmetic on vectors of weights. Arrays have a row for each output.
+
+It is compiled because NumPy's cost for each call would be most of a small fit, and because BLAS
+rounds differently with its threads.
+"""
+
+from libc.math cimport INFINITY, NAN, fabs, sqrt
+
+from svmfast._simd._routines cimport allocate
+from svmfast._simd._linear cimport PAD
+from svmfast._linear._design cimport address
+
+import numpy as np
+
+
+cdef enum:
+    MAX_TRIALS = 60  # more halvings than float64 has digits
+
+# A line search ends when the slope has fallen to this share.
+cdef double FLAT = 0.05
+# Backtracking takes a step that gains this share of what its slope promises.
+cdef double ENOUGH_GAIN = 0.01
+
+
+cdef inline double product(
+    const double* a, const double* b, Py_ssize_t n, bint apart
+) noexcept nogil:
+    """a . b, or |a - b|^2 if `apart`."""
+    cdef double[PAD] strands
+    cdef double total = 0
+    cdef Py_ssize_t _, k
+    for k in range(PAD):
+        strands[k] = 0
+    for _ in range(n // PAD):
+        for k in range(PAD):
+            strands[k] += (a[k] - b[k]) * (a[k] - b[k]) if apart else a[k] * b[k]
+        a, b = a + PAD, b + PAD
+    for k in range(n % PAD):
+        total += (a[k] - b[k]) * (a[k] - b[k]) if apart else a[k] * b[k]
+    for k in range(PAD):
+        total += strands[k]
+    return total
+
+
+def dot(left, right, bint apart=False):
+    """Each row's dot product, or its squared distance if `apart`. The shapes must agree."""
+    left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
+    cdef Py_ssize_t k, n_rows, n
+    n_rows, n = left.shape
+    result = np.empty(n_rows)
+    cdef double* out = address(result)
+    cdef const double* a = address(left)
+    cdef const double* b = address(right)
+    with nogil:
+        for k in range(n_rows):
+            out[k] = product(a + k * n, b + k * n, n, apart)
+    return result
+
+
+def nonnegative(values, sizes, double rounding):
+    """Values that cannot be negative. One that is, by less than `rounding` times its size, becomes
+    0. Any other becomes NaN."""
+    result = np.array(values, np.float64)
+    cdef double* out = address(result)
+    cdef const double* size = address(sizes)
+    cdef Py_ssize_t k
+    for k in range(len(result)):
+        if out[k] < 0:
+            out[k] = 0 if -out[k] <= rounding * size[k] else NAN
+    return result
+
+
+cdef struct Search:
+    double low
+    double high
+    double flat
+    double penalty_slope
+    double penalty_curvature
+    bint running
+
+
+cdef double between(double low, double high) noexcept:
+    """With few free rows, the best step can be shorter than Newton's by many powers of ten."""
+    if high == INFINITY:
+        return 2 * low
+    return sqrt(low * high) if low > 0 else high / 64
+
+
+def line_search(passes, w, direction, slopes, penalised_w, penalised_direction):
+    """Move w about to the lowest point of each line, and return the steps.
+
+    The objective falls at the rate `slopes` at first. This is Newton's method on that slope, kept
+    within a bracket. The arrays are contiguous.
+    """
+    cdef Py_ssize_t i, k, n_outputs, n, n_running, _
+    n_outputs, n = w.shape
+    result = np.empty(n_outputs)
+    cdef list memory = []
+    cdef Search* searches = <Search*>allocate(memory, n_outputs * sizeof(Search))
+    cdef Search* search
+    cdef double* steps = address(result)
+    cdef double* point = address(w)
+    cdef const double* line = address(direction)
+    cdef const double* penalised_point = address(penalised_w)
+    cdef const double* penalised_line = address(penalised_direction)
+    cdef const double* losses
+    cdef const double* first_slopes = address(slopes)
+    cdef double slope, curvature, trial
+    for k in range(n_outputs):
+        steps[k] = first_slopes[k] > 0
+        searches[k] = Search(
+            0, INFINITY, FLAT * first_slopes[k],
+            product(penalised_point + k * n, penalised_line + k * n, n, False),
+            product(penalised_line + k * n, penalised_line + k * n, n, False), first_slopes[k] > 0)
+    passes.aim(direction)
+    for _ in range(MAX_TRIALS):
+        found, n_running = passes.along(result), 0
+        losses = address(found)
+        for k in range(n_outputs):
+            search = searches + k
+            slope = losses[3 * k + 1] + search.penalty_slope + steps[k] * search.penalty_curvature
+            curvature = losses[3 * k + 2] + search.penalty_curvature
+            search.running &= fabs(slope) > search.flat and curvature >= 0
+            if search.running:
+                n_running += 1
+                if slope < 0:
+                    search.low = steps[k]
+                else:
+                    search.high = steps[k]
+                trial = steps[k] - slope / curvature
+                steps[k] = (
+                    trial if search.low < trial < search.high else between(search.low, search.high))
+        if not n_running:
+            break
+    for k in range(n_outputs):
+        if searches[k].running:
+            steps[k] = searches[k].low
+        for i in range(k * n, (k + 1) * n if steps[k] else 0):
+            point[i] += steps[k] * line[i]
+    return result
+
+
+def backtrack(passes, w, direction, sums, levels, Py_ssize_t free):
+    """Under `levels` times the l1 penalty: move w by the first of the steps 1, 1/2, 1/4 ... that
+    lowers the objective enough. Only a whole step makes exact zeros. Returns steps and gains.
+
+    The penalty leaves out entry `free`, which is -1 for none.
+    """
+    cdef Py_ssize_t i, k, n_outputs, n, n_short, trial
+    n_outputs, n = w.shape
+    result, gain_array = np.ones(n_outputs), np.empty(n_outputs)
+    promise_array = dot(sums.pull, direction)
+    cdef double* steps = address(result)
+    cdef double* gains = address(gain_array)
+    cdef double* promises = address(promise_array)
+    cdef double* point = address(w)
+    cdef const double* line = address(direction)
+    cdef const double* losses
+    cdef double saved, loss
+    passes.aim(direction)
+    for trial in range(MAX_TRIALS):
+        found, n_short = passes.along(result), 0
+        losses = address(found)
+        for k in range(n_outputs):
+            saved, loss = 0, sums.loss[k]
+            for i in range(k * n, (k + 1) * n):
+                if line[i] != 0 and i - k * n != free:
+                    saved += fabs(point[i]) - fabs(point[i] + steps[k] * line[i])
+            saved *= <double>levels[k]
+            if trial == 0:
+                promises[k] += saved
+            gains[k] = loss - losses[3 * k] + saved
+            # Close to the optimum the gain drowns in rounding, while the gap can still fall.
+            if not gains[k] >= ENOUGH_GAIN * steps[k] * promises[k] - 1e-14 * loss:
+                steps[k], gains[k] = steps[k] / 2 if trial + 1 < MAX_TRIALS else 0, 0
+                n_short += 1
+        if not n_short:
+            break
+    for k in range(n_outputs):
+        for i in range(k * n, (k + 1) * n if steps[k] else 0):
+            point[i] += steps[k] * line[i]
+    return result, gain_array
+
+
+def sizes(w, pull):
+    """Each row's |w|_1, and the largest |pull|, or 1 if that is more."""
+    w, pull = np.ascontiguousarray(w), np.ascontiguousarray(pull)
+    cdef Py_ssize_t i, k, n_rows, n
+    n_rows, n = w.shape
+    totals = np.empty(n_rows)
+    maxima = np.empty(n_rows)
+    cdef double* total_of = address(totals)
+    cdef double* largest_of = address(maxima)
+    cdef const double* a = address(w)
+    cdef const double* b = address(pull)
+    cdef double total, largest
+    with nogil:
+        for k in range(n_rows):
+            total, largest = 0, 1
+            for i in range(k * n, (k + 1) * n):
+                total, largest = total + fabs(a[i]), max(largest, fabs(b[i]))
+            total_of[k] = total
+            largest_of[k] = largest
+    return totals, maxima

@@ -1,8 +1,0 @@
-"""Converters for skl2onnx.
-
-May import _search and below.
-"""
-
-from svmfast._onnx._converters import register
-
-__all__ = ["register"]

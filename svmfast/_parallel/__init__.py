@@ -1,0 +1,1 @@
+"""Threads, and what a call may use of the machine."""

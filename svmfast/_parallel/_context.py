@@ -1,0 +1,15 @@
+"""What one call may use of the machine."""
+
+from typing import NamedTuple
+
+from svmfast._parallel._threads import let_signals_in
+from svmfast._types import Poll
+
+
+class Context(NamedTuple):
+    """No result depends on any of these."""
+
+    n_threads: int
+    cache_bytes: float = 200 * 2**20  # for kernel values
+    verbose: bool = False  # whether long work shows a progress bar
+    poll: Poll = let_signals_in  # long work calls it often, and ends if it raises

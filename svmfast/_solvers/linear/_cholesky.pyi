@@ -1,3 +1,0 @@
-from svmfast._common._types import Floats
-
-def solve_shifted(matrices: Floats, vectors: Floats, n_threads: int) -> Floats: ...

@@ -1,0 +1,178 @@
+"""The linear solvers: their passes against NumPy, and each method against the judge."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from linear_judge import Judge
+from numpy.testing import assert_allclose, assert_array_equal
+from support import draw, recipe, target_for
+
+from svmfast import LinearSVC, LinearSVR
+from svmfast._linalg._cholesky import solve_shifted
+from svmfast._linear import _solve
+from svmfast._linear._certificate import Sums
+from svmfast._linear._design import DesignMatrix, padded
+from svmfast._linear._newton import Limits, newton
+from svmfast._linear._passes import ArrayPasses
+from svmfast._linear._problem import LinearProblem
+from svmfast._parallel._threads import let_signals_in
+from svmfast._simd._routines import instruction_sets
+
+STORAGES = {"float64": np.asarray, "float32": np.float32, "sparse": sp.csr_array}
+
+
+def pad(values):
+    return np.pad(values.astype(float), (0, padded(len(values)) - len(values)))
+
+
+def three_classes(X, labels, weights):
+    outputs = np.array([[0, 2, 1], [1, 0.5, 1], [2, 1, 1]], float)
+    return LinearProblem(DesignMatrix(X, 1.5, 2), pad(labels), pad(weights), outputs, True)
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize(("n", "d"), [(1, 1), (13, 3), (37, 7), (50, 8), (4001, 45)])
+def test_passes_are_sums_over_rows(instruction_set, storage, n, d):
+    random = np.random.default_rng(0)
+    X = draw(n, d, 0.6, 1).astype(np.float32).astype(float)
+    labels, weights = random.integers(3, size=n), random.integers(3, size=n) + (n == 1)
+    problem = three_classes(STORAGES[storage](X), labels, weights)
+    Z = np.zeros((n, problem.design.stride))
+    Z[:, :d], Z[:, d] = X, 1.5
+    assert_allclose(problem.design.norms, np.square(Z).sum(axis=1))
+    signs = np.where(labels == np.arange(3)[:, None], 1, -1)
+    costs = weights * np.where(signs > 0, problem.outputs[:, 1:2], 1)
+    w, direction = random.normal(size=(2, 3, Z.shape[1])) * (np.arange(Z.shape[1]) <= d)
+
+    passes = ArrayPasses(problem, 2, let_signals_in).prepare()
+    sums = passes.evaluate(w)
+    for steps in [0.1, 0.5, 2], [0.01, 0, -0.01], None:  # the Hessian is built, and then updated
+        errors = np.maximum(1 - signs * (w @ Z.T), 0)
+        hessians = 2 * (Z.T * (costs * (errors > 0))[:, None]) @ Z
+        assert_allclose(sums.loss, (costs * errors**2).sum(axis=1))
+        assert_allclose(sums.pull, 2 * (costs * signs * errors) @ Z, atol=1e-8)
+        assert_allclose(np.triu(passes.hessian()), np.triu(hessians), atol=1e-8)
+        assert_allclose(passes.diagonal(), np.einsum("kii->ki", hessians))
+        bent = np.einsum("kij,kj->ki", hessians, direction)
+        assert_allclose(passes.product(direction), bent, atol=1e-8)
+        passes.aim(direction)
+        line = [sums.loss, -(sums.pull * direction).sum(axis=1), (bent * direction).sum(axis=1)]
+        assert_allclose(passes.along(np.zeros(3)).T, line, atol=1e-8)
+        if steps:
+            w, sums = w + np.c_[steps] * direction, passes.move(steps)
+
+
+@pytest.mark.parametrize("size", [8, 32, 40, 136])
+def test_cholesky(instruction_set, size):
+    factors = np.random.default_rng(0).normal(size=(3, size, size // 2))
+    matrices, vectors = factors @ factors.transpose(0, 2, 1), factors[:, :, 0].copy()
+    expected = np.linalg.solve(matrices + np.eye(size), vectors[:, :, None])[:, :, 0]
+    assert_allclose(solve_shifted(np.triu(matrices), vectors, 2), expected, atol=1e-10)
+
+
+class Scattered:
+    """Passes over rows that lie in several places, of which only the sums meet."""
+
+    def __init__(self, parts):
+        self.parts = parts
+
+    def __getattr__(self, name):
+        def added(*arguments):
+            results = [getattr(part, name)(*arguments) for part in self.parts]
+            if isinstance(results[0], Sums):
+                return Sums(*map(sum, zip(*results, strict=True)))
+            return None if results[0] is None else sum(results)
+
+        return added
+
+
+@pytest.mark.parametrize("products_per_factor", [0, np.inf])
+def test_newton_needs_only_sums(products_per_factor):
+    X, t = recipe(600)
+    y, solutions = target_for(LinearSVC(), t, 3), []
+    for pieces in [slice(None)], [slice(7), slice(7, 400), slice(400, None)]:
+        problems = [three_classes(X[rows], y[rows], np.ones(600)[rows]) for rows in pieces]
+        passes = Scattered([ArrayPasses(each, 1, let_signals_in).prepare() for each in problems])
+        limits = Limits(1e-14, np.full(3, 50), products_per_factor, 1, lambda gap: None)
+        solutions.append(np.zeros((3, 8)))
+        assert newton(passes, solutions[-1], limits)[0].max() <= 1e-14
+    assert_allclose(*solutions, atol=1e-6)
+
+
+METHODS = {
+    "descent": {"descend": True, "in_lanes": False, "allowance": np.inf},
+    "lanes": {"descend": True, "in_lanes": True, "allowance": np.inf},
+    "handed over": {"descend": True, "allowance": 0},
+    "factored": {"descend": False, "products_per_factor": 0},
+    "conjugate": {"descend": False, "products_per_factor": np.inf},
+    "conjugate, then factored": {"descend": False, "products_per_factor": 1},
+    "in groups": {"descend": True, "allowance": 0, "descent_group": 2, "newton_group": 1},
+}
+PROBLEMS = {
+    "squared hinge": (LinearSVC, {"class_weight": {1: 3}, "intercept_scaling": 2}),
+    "hinge": (LinearSVC, {"loss": "hinge", "fit_intercept": False}),
+    "l1": (LinearSVC, {"penalty": "l1", "class_weight": {0: 0.5}}),
+    "joint": (LinearSVC, {"multi_class": "crammer_singer", "class_weight": {1: 2}}),
+    "absolute": (LinearSVR, {}),
+    "tube": (LinearSVR, {"epsilon": 0.3}),
+    "squared tube": (LinearSVR, {"epsilon": 0.2, "loss": "squared_epsilon_insensitive"}),
+}
+ONLY = {
+    "l1": ["factored", "conjugate"],
+    "joint": ["descent", "handed over", "factored", "conjugate"],
+}
+CASES = [
+    (problem, method)
+    for problem, (cls, _) in PROBLEMS.items()
+    for method in ONLY.get(problem, METHODS)
+    if method != "lanes" or cls is LinearSVC
+]
+
+
+def fitted_by(monkeypatch, method, model, *data):
+    plan = _solve.make_plan
+    with monkeypatch.context() as patch:
+        patch.setattr(_solve, "make_plan", lambda *a: plan(*a)._replace(**METHODS[method]))
+        return model.fit(*data)
+
+
+@pytest.mark.parametrize(
+    ("problem", "method", "instruction_set"),
+    [
+        (*case, name)
+        for case in CASES
+        for name in instruction_sets()[0 if case[1] in ("descent", "lanes") else -1 :]
+    ],
+    indirect=["instruction_set"],
+)
+@pytest.mark.parametrize(("density", "n_classes"), [(1, 2), (1, 19), (0.15, 3)])
+def test_each_method_reaches_the_gap_that_it_reports(
+    instruction_set, monkeypatch, problem, method, density, n_classes
+):
+    random, X = np.random.default_rng(0), draw(203, 21, density, 0)
+    cls, params = PROBLEMS[problem]
+    model = cls(C=0.5, warm_start=True, **params)
+    t = X[:, :5].sum(axis=1) + 0.2 * random.normal(size=len(X))
+    y, weights = (
+        target_for(model, t, min(n_classes, 10 if problem == "joint" else 99)),
+        random.choice([0, 1, 1, 1, 2.5], len(X)),
+    )
+    weights[np.unique(y, return_index=True)[1]] = 1
+    judge = Judge(fitted_by(monkeypatch, method, model, X, y, weights), X, y, weights)
+    gaps = 1 - judge.dual(model._made["duals"]) / judge.primal(model)
+    assert np.max(model.duality_gap_) <= model.tol
+    # The duals are kept in float32, and under l1 the gap follows them to first order.
+    assert_allclose(model.duality_gap_, np.resize(gaps, np.shape(model.duality_gap_)), atol=3e-6)
+
+
+@pytest.mark.parametrize(("problem", "method"), CASES)
+def test_threads_change_no_bit(monkeypatch, problem, method):
+    X = draw(5000, 60, 0.1 if len(method) % 2 else 1, 0)
+    cls, params = PROBLEMS[problem]
+    y = target_for(cls(), X[:, :20].sum(axis=1), 18 if method == "lanes" else 3)
+    one, three = (
+        fitted_by(monkeypatch, method, cls(C=0.02, tol=1e-2, n_threads=n, **params), X, y)
+        for n in (1, 3)
+    )
+    for name in "coef_", "intercept_", "duality_gap_", "n_iter_":
+        assert_array_equal(getattr(one, name), getattr(three, name))
