@@ -14,7 +14,8 @@ from svmfast._cli._script import program_of, run_program
 from svmfast._io._text import excerpt
 
 # What a shell reports for a command that SIGINT or SIGPIPE ended.
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
 
 
 def main(words: Sequence[str] | None = None) -> int:

@@ -70,7 +70,8 @@ cdef class RowCache:
         for slot in range(self.n_slots):
             self.slot_of[self.key_of[slot]] = -1
         self.older[self.n_keys] = self.newer[self.n_keys] = <int32_t>self.n_keys
-        self.n_slots, self.float32 = 0, float32
+        self.n_slots = 0
+        self.float32 = float32
         self.lay_out(length)
 
     cdef void* peek(self, int32_t key) noexcept nogil:
@@ -85,12 +86,14 @@ cdef class RowCache:
         return self.address(self.slot_of[key])
 
     cdef void* claim(self, int32_t key) except NULL nogil:
-        cdef int32_t slot = <int32_t>self.n_slots, oldest = self.newer[self.n_keys]
+        cdef int32_t slot = <int32_t>self.n_slots
+        cdef int32_t oldest = self.newer[self.n_keys]
         if self.capacity == 0:
             with gil:
                 raise MemoryError("The cache's budget is less than one row.")
         if slot == self.capacity:
-            slot, self.slot_of[oldest] = self.slot_of[oldest], -1
+            slot = self.slot_of[oldest]
+            self.slot_of[oldest] = -1
             self.unlink(oldest)
         else:
             if slot == self.n_slabs * self.rows_per_slab:
@@ -99,14 +102,17 @@ cdef class RowCache:
                 self.n_slabs += 1
             self.n_slots += 1
         self.misses += 1
-        self.slot_of[key], self.key_of[slot] = slot, key
+        self.slot_of[key] = slot
+        self.key_of[slot] = key
         self.link_as_newest(key)
         return self.address(slot)
 
     cdef void narrow(self, const int32_t* columns, Py_ssize_t length,
                      const int32_t* wanted) noexcept nogil:
-        cdef Py_ssize_t slot, n_slots = self.n_slots
-        cdef Py_ssize_t stride = self.stride, rows_per_slab = self.rows_per_slab
+        cdef Py_ssize_t slot
+        cdef Py_ssize_t n_slots = self.n_slots
+        cdef Py_ssize_t stride = self.stride
+        cdef Py_ssize_t rows_per_slab = self.rows_per_slab
         cdef int32_t key
         cdef void* row
         self.lay_out(length)
@@ -123,7 +129,8 @@ cdef class RowCache:
                 gather(<float*>row, columns, length, <float*>self.address(self.n_slots))
             else:
                 gather(<double*>row, columns, length, <double*>self.address(self.n_slots))
-            self.slot_of[key], self.key_of[self.n_slots] = <int32_t>self.n_slots, key
+            self.slot_of[key] = <int32_t>self.n_slots
+            self.key_of[self.n_slots] = key
             self.n_slots += 1
 
     cdef void lay_out(self, Py_ssize_t length) noexcept nogil:
@@ -141,5 +148,6 @@ cdef class RowCache:
 
     cdef void link_as_newest(self, int32_t key) noexcept nogil:
         cdef int32_t newest = self.older[self.n_keys]
-        self.older[key], self.newer[key] = newest, <int32_t>self.n_keys
+        self.older[key] = newest
+        self.newer[key] = <int32_t>self.n_keys
         self.newer[newest] = self.older[self.n_keys] = key

@@ -98,18 +98,26 @@ cdef class Solver:
 
     def __init__(self, KernelReader exact, KernelReader rounded, Py_ssize_t capacity, settings):
         cdef Py_ssize_t q = capacity if isinstance(exact, HeldPair) else min(capacity, <int>MAX_Q)
-        self.exact, self.rounded, self.shrinking = exact, rounded, settings.shrinking
+        self.exact = exact
+        self.rounded = rounded
+        self.shrinking = settings.shrinking
         self.held = exact if isinstance(exact, HeldPair) else None
         self.max_steps = INT64_MAX if settings.max_iter < 0 else settings.max_iter
         self.single_error = np.mean(rounded.roundoff) ** 2 if rounded else INFINITY
         cdef list m = []
-        self.active, self.block, self.memory = ActiveSet(capacity), Block(q), m
-        self.newton, self.pace = Newton(), Pace()
-        self.members, self.previous = ints(m, q + 1), ints(m, q + 1)
+        self.active = ActiveSet(capacity)
+        self.block = Block(q)
+        self.memory = m
+        self.newton = Newton()
+        self.pace = Pace()
+        self.members = ints(m, q + 1)
+        self.previous = ints(m, q + 1)
         self.certificate = Certificate(self.active, exact)
         self.positions = ints(m, q + 1)
-        self.moved, self.sources = ints(m, capacity), ints(m, capacity)
-        self.weights, self.best = doubles(m, capacity), doubles(m, q)
+        self.moved = ints(m, capacity)
+        self.sources = ints(m, capacity)
+        self.weights = doubles(m, capacity)
+        self.best = doubles(m, q)
         self.where = <Longs>allocate(m, q * sizeof(int64_t))
         # A Newton step can move every variable, and not only a working set.
         self.cached_rows = pointers_to(m, capacity)
@@ -182,8 +190,11 @@ cdef class Solver:
         cdef ActiveSet a = self.active
         if not 0 < len(problem.rows) <= a.capacity:
             raise ValueError("The problem does not fit this solver.")
-        a.n, a.split, a.epsilon = len(problem.rows), problem.split, problem.epsilon
-        a.n_groups, a.total = len(problem.totals), problem.totals[0]
+        a.n = len(problem.rows)
+        a.split = problem.split
+        a.epsilon = problem.epsilon
+        a.n_groups = len(problem.totals)
+        a.total = problem.totals[0]
         for own, given in zip(self.problem[:4], problem):
             own[:] = given
 
@@ -193,7 +204,8 @@ cdef class Solver:
         scores' errors. Variables that are not `awake` are parked until the others have converged.
         With `sparing`, scores that are far from violating may stay stale, within `errors`."""
         self.reset(tol)
-        self.sparing, self.n_steps = sparing, n_steps
+        self.sparing = sparing
+        self.n_steps = n_steps
         self.active.clear()
         if known is not None:
             self.coef[:], self.scores[:], self.errors[:] = known
@@ -233,9 +245,15 @@ cdef class Solver:
         return self.jump(coef, afresh)
 
     cdef void reset(self, double tol) noexcept nogil:
-        self.tol, self.gap, self.work, self.gain, self.n_steps = tol, INFINITY, 0, 0, 0
+        self.tol = tol
+        self.gap = INFINITY
+        self.work = 0
+        self.gain = 0
+        self.n_steps = 0
         self.single_scores = self.single_block = self.suits_float32()
-        self.sparing, self.restored_gain, self.newton.caution = False, 0, 1
+        self.sparing = False
+        self.restored_gain = 0
+        self.newton.caution = 1
         self.pace.reset()
 
     cdef bint advance(self, double max_work) except -1 nogil:
@@ -270,7 +288,8 @@ cdef class Solver:
         """The block may stay in float32, since its rounding never reaches the scores."""
         if self.single_scores:
             self.active.restore(self.rounded, self.exact, INFINITY)
-            self.single_scores, self.single_block = False, self.cache is None
+            self.single_scores = False
+            self.single_block = self.cache is None
             self.recount(self.exact)
         return 0
 
@@ -282,8 +301,10 @@ cdef class Solver:
         return <void*>self.rounded if self.single_scores else <void*>self.exact
 
     cdef bint suits_float32(self) noexcept nogil:
-        cdef double bounds = 0, margin = 1
-        cdef Py_ssize_t v, n = self.active.n
+        cdef double bounds = 0
+        cdef double margin = 1
+        cdef Py_ssize_t v
+        cdef Py_ssize_t n = self.active.n
         if self.rounded is None or 0 < self.tol < LEAST_SINGLE_TOL:
             return False
         for v in range(n):
@@ -364,7 +385,8 @@ cdef class Solver:
 
     cdef bint recall_support(self) noexcept nogil:
         """Take a warm start's support as the last working set, if it is a small part."""
-        cdef int32_t v, n = <int32_t>self.active.n
+        cdef int32_t v
+        cdef int32_t n = <int32_t>self.active.n
         for v in range(n if n > NARROW * MIN_Q else 0):
             self.members[self.size] = v
             self.size += self.active.coef[v] != 0
@@ -373,7 +395,9 @@ cdef class Solver:
 
     cdef void select(self) noexcept nogil:
         """The working set: violators from both ends, then the last set's free variables."""
-        cdef Py_ssize_t i, position, n_free = 0, n_ends = 2 * self.active.n_groups
+        cdef Py_ssize_t i, position
+        cdef Py_ssize_t n_free = 0
+        cdef Py_ssize_t n_ends = 2 * self.active.n_groups
         for i in range(self.size):
             position = self.active.position[self.members[i]]
             if position >= 0 and self.active.rise[position] == self.active.fall[position]:
@@ -400,7 +424,8 @@ cdef class Solver:
             self.active.mark_directions(self.active.position[self.members[i]])
 
     cdef void hide(self, Py_ssize_t position) noexcept nogil:
-        self.active.rise[position], self.active.fall[position] = -INFINITY, INFINITY
+        self.active.rise[position] = -INFINITY
+        self.active.fall[position] = INFINITY
 
     cdef void add_violators(self, Py_ssize_t group, bint falling, Py_ssize_t count) noexcept nogil:
         """Deal a group into `count` strata and take the worst violator of each.
@@ -408,7 +433,8 @@ cdef class Solver:
         That needs no sort, and it always finds the worst of all. A stratum without a violator
         gives its nearest miss, which the block's own steps may turn into one.
         """
-        cdef Py_ssize_t i, first = self.active.group_start[group]
+        cdef Py_ssize_t i
+        cdef Py_ssize_t first = self.active.group_start[group]
         routines_for(False).best_of_strata(
             &self.active.score[first],
             &self.active.fall[first] if falling else &self.active.rise[first],
@@ -422,7 +448,8 @@ cdef class Solver:
 
     cdef int solve_block(self, KernelReader kernel) except -1 nogil:
         """Compute the entries among members without a cached row, copy the others, and step."""
-        cdef Py_ssize_t i, n_new = 0
+        cdef Py_ssize_t i
+        cdef Py_ssize_t n_new = 0
         self.block.lay_out(self.size, kernel.float32)
         for i in range(self.size):
             self.positions[i] = self.active.position[self.members[i]]
@@ -475,7 +502,8 @@ cdef class Solver:
 
     cdef int newton_round(self) except -1 nogil:
         """Take a Newton step, and take it back if the scores show that it has lost."""
-        cdef double gain = 0, work = self.work
+        cdef double gain = 0
+        cdef double work = self.work
         if self.newton.solve(self.active, self.n_free, <KernelReader>self.newton_kernel(),
                              self.block.workspace):
             gain = self.move_free(self.newton.coef)
@@ -483,7 +511,8 @@ cdef class Solver:
             if not gain >= 0:
                 self.move_free(self.newton.start)
                 gain = 0
-        self.work, self.gain = self.work + self.newton.work, self.gain + gain
+        self.work = self.work + self.newton.work
+        self.gain = self.gain + gain
         self.n_newton_steps += 1
         self.pace.note_newton(gain, self.work - work)
         return 0
@@ -492,7 +521,8 @@ cdef class Solver:
         """Move the Newton step's members. Returns the gain, if they were at their start."""
         cdef Py_ssize_t i
         cdef int32_t v
-        cdef double score, gain = 0
+        cdef double score
+        cdef double gain = 0
         for i in range(self.newton.size):
             v = self.newton.members[i]
             gain += (coef[i] - self.newton.start[i]) * (
@@ -510,10 +540,12 @@ cdef class Solver:
 
     cdef void move(self, int32_t v, double new) noexcept nogil:
         """Set a coefficient, and list the change for `update_scores`."""
-        cdef double roundoff, old = self.active.coef[v]
+        cdef double roundoff
+        cdef double old = self.active.coef[v]
         cdef int change
         if new != old:
-            self.moved[self.n_moved], self.sources[self.n_moved] = v, self.active.rows[v]
+            self.moved[self.n_moved] = v
+            self.sources[self.n_moved] = self.active.rows[v]
             self.weights[self.n_moved] = old - new
             self.n_moved += 1
             roundoff = (<KernelReader>self.kernel()).roundoff[self.active.rows[v]]
@@ -521,11 +553,14 @@ cdef class Solver:
             self.count_noise(old, new, roundoff)
             change = (<int>is_free(new, self.active.low[v], self.active.high[v])
                       - <int>is_free(old, self.active.low[v], self.active.high[v]))
-            self.n_free, self.n_changes = self.n_free + change, self.n_changes + (change != 0)
+            self.n_free = self.n_free + change
+            self.n_changes = self.n_changes + (change != 0)
 
     cdef int update_scores(self, KernelReader kernel, bint through_cache) except -1 nogil:
         """s -= K (new b - old b), on the active variables."""
-        cdef Py_ssize_t first = 0, count, n_moved = self.n_moved
+        cdef Py_ssize_t count
+        cdef Py_ssize_t first = 0
+        cdef Py_ssize_t n_moved = self.n_moved
         self.n_moved = 0
         self.work += self.update_work(n_moved)
         if not through_cache:
@@ -546,7 +581,8 @@ cdef class Solver:
     cdef int update_through_cache(self, KernelReader kernel, Py_ssize_t first,
                                   Py_ssize_t count) except -1 nogil:
         cdef void** rows = self.cached_rows
-        cdef Py_ssize_t i, n_new = 0
+        cdef Py_ssize_t i
+        cdef Py_ssize_t n_new = 0
         for i in range(count):  # finding them all first protects them from eviction
             rows[i] = self.cache.find(self.moved[first + i])
         for i in range(count):

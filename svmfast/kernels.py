@@ -188,7 +188,8 @@ def check_mercer(
         stored = given if sp.issparse(given) else np.asarray(given)
         error = max(_foreign_error(X), _foreign_error(stored))
     else:
-        matrix, error = gram(X, None, kernel, gamma, degree, coef0), _TILE_ERROR
+        matrix = gram(X, None, kernel, gamma, degree, coef0)
+        error = _TILE_ERROR
 
     # Relative errors in the entries move no eigenvalue by more than their Frobenius norm.
     tolerance = error * float(scipy.linalg.norm(matrix.ravel()))
@@ -235,8 +236,10 @@ def polynomial_feature_map(
             f"With coef0={coef0} the polynomial kernel is not positive semidefinite, so no real "
             "features have it as their dot product. Use coef0 >= 0."
         )
-    X, degree = _as_table(X, "X"), int(degree)
-    n_rows, n_columns = X.shape[0], count_features(Kernel("poly", 1, degree, coef0), X.shape[1])
+    X = _as_table(X, "X")
+    degree = int(degree)
+    n_rows = X.shape[0]
+    n_columns = count_features(Kernel("poly", 1, degree, coef0), X.shape[1])
     if 8 * n_rows * n_columns > _MAX_FEATURE_BYTES:
         raise ValueError(
             f"The feature map is too large: {n_rows:,} rows by {n_columns:,} columns would take "

@@ -96,7 +96,8 @@ def boundary(
     if len(classes):
         labels = np.unique(np.ravel(y), return_inverse=True)[1]
 
-    low, high = points[ranks >= 0].min(axis=0), points[ranks >= 0].max(axis=0)
+    low = points[ranks >= 0].min(axis=0)
+    high = points[ranks >= 0].max(axis=0)
     padding = np.where(high > low, _PADDING * (high - low), 1)
     start = low - padding
     if get_tags(svm).input_tags.positive_only:  # the kernel's domain ends where the samples may
@@ -170,7 +171,8 @@ def margins(
         colours = _RANGES
     least = np.concatenate(parts)
     # One bin is centred on 1, so that rounding does not split the rows on the margin.
-    low, high = least.min(initial=0), least.max(initial=1)
+    low = least.min(initial=0)
+    high = least.max(initial=1)
     width = (high - low) / _BINS
     edges = 1 + width * (np.arange(_BINS + 3) + np.floor((low - 1) / width) - 0.5)
 
@@ -203,7 +205,8 @@ def search_scores(search: Any, ax: "Axes | None" = None) -> "Axes":
         The axes drawn on.
     """
     search = _find_search(search)
-    results, refit = search.cv_results_, getattr(search, "refit", None)
+    results = search.cv_results_
+    refit = getattr(search, "refit", None)
     metric = refit if f"mean_test_{refit}" in results else "score"
     if f"mean_test_{metric}" not in results:
         raise ValueError(

@@ -230,7 +230,8 @@ def checked_values(arguments: Arguments, names: Collection[str]) -> dict[str, An
 
 def parse(syntax: Syntax, words: Sequence[str]) -> Arguments:
     """LIBSVM's options end at the first file name."""
-    arguments, rest = Arguments(), iter(words)
+    arguments = Arguments()
+    rest = iter(words)
     for typed in rest:
         word = _LONG_NAMES.get(typed, typed)
         if word.startswith("--threads"):

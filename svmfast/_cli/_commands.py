@@ -62,7 +62,8 @@ def predict(arguments: Arguments) -> list[str]:
     if arguments.probability and arguments.decision_values:
         raise UsageError("-b 1 and --decision-values fill the same columns, so give one of them")
     check_target(target, [source, model_path])
-    file, lines = read_model(model_path, zero_based=True), []
+    file = read_model(model_path, zero_based=True)
+    lines = []
     regression = file.svm_type in REGRESSORS
     if file.prob_a is None and file.marks is None:
         if arguments.probability:
@@ -142,7 +143,9 @@ class Training:
     """Fits models to rows of one file. `lines` gathers what to print, unless it is None."""
 
     def __init__(self, arguments: Arguments, rows: DataRows) -> None:
-        self._X, self._y, self._path = rows.X, rows.y, rows.path
+        self._X = rows.X
+        self._y = rows.y
+        self._path = rows.path
         self._type = SVM_TYPES[arguments.svm_type]
         self._kernel = list(KERNELS)[arguments.kernel_type]
         self.shown = not arguments.quiet and sys.stderr.isatty()
@@ -185,7 +188,8 @@ class Training:
         n_rows = len(self._y)
         if n_rows < 2:
             raise ValueError(f"{self._path}: cross-validation needs at least 2 rows")
-        n_folds, dealt = min(n_folds, n_rows), np.random.default_rng(_SEED).permutation(n_rows)
+        n_folds = min(n_folds, n_rows)
+        dealt = np.random.default_rng(_SEED).permutation(n_rows)
         if self._type in CLASSIFIERS:
             dealt = dealt[np.argsort(self._y[dealt], kind="stable")]
         return [dealt[fold::n_folds] for fold in range(n_folds)]
@@ -209,7 +213,8 @@ class Training:
         return _gram(X, self._columns[rows]) if self._kernel == "precomputed" else X
 
     def _fit(self, rows: Indices, lines: list[str] | None, is_final: bool) -> ModelFile:
-        X, y = self.samples(rows), self._y[rows]
+        X = self.samples(rows)
+        y = self._y[rows]
         model = self.estimator(y).set_params(verbose=self.shown and is_final)
         to_file = to_checked_file if is_final else to_model_file
         if self._type not in CLASSIFIERS:
@@ -232,7 +237,8 @@ class Training:
 
     def estimator(self, y: Floats) -> Any:
         """Options that this model has no use for stay out, whatever their values."""
-        arguments, model = self._arguments, ESTIMATORS[self._type](kernel=self._kernel)
+        arguments = self._arguments
+        model = ESTIMATORS[self._type](kernel=self._kernel)
         names = {"C", "nu", "epsilon", "cache_size", "tol", "n_threads"} & set(model.get_params())
         names.update(KINDS[self._kernel].parameters)
         params = checked_values(arguments, names)
@@ -251,7 +257,8 @@ class Training:
 
     def _constant(self, label: Floats) -> ModelFile:
         """LIBSVM's model for data of one class, which the estimators refuse."""
-        arguments, no_pairs = self._arguments, np.empty(0)
+        arguments = self._arguments
+        no_pairs = np.empty(0)
         sigmoid = no_pairs if arguments.probability else None
         kernel = Kernel(self._kernel, arguments.gamma, arguments.degree, arguments.coef0)
         empty = no_pairs, np.empty((0, 0)), sp.csr_array((0, 1))

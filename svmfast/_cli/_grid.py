@@ -31,7 +31,9 @@ def grid(arguments: Arguments) -> list[str]:
         warnings.warn("no plot is drawn: -gnuplot and -png are ignored", stacklevel=1)
     rates = _rates(arguments, read_data(source), axes)
 
-    lines, records, leader = [], [], (np.inf, tuple[float, ...](), 0.0)
+    lines = []
+    records = []
+    leader = (np.inf, tuple[float, ...](), 0.0)
     for point, exact in zip(itertools.product(*axes.values()), rates.ravel().tolist(), strict=True):
         rate = float(f"{exact:g}")  # the digits that svm-train prints
         leader = min(leader, (-exact, point, rate))  # ties go to the smoother model
@@ -66,8 +68,10 @@ def _rates(arguments: Arguments, rows: DataRows, axes: Axes) -> Floats:
     if arguments.probability:
         warnings.warn("-b 1 is ignored: the grid is scored by the votes", stacklevel=1)
     arguments = replace(arguments, n_folds=arguments.n_folds or _N_FOLDS, probability=0)
-    training, every = Training(arguments, rows), np.arange(len(rows.y))
-    model, folds = training.estimator(rows.y), training.asked_folds()
+    training = Training(arguments, rows)
+    every = np.arange(len(rows.y))
+    model = training.estimator(rows.y)
+    folds = training.asked_folds()
     splits = [(np.delete(every, held_out), held_out) for held_out in folds]
     if any(np.ptp(rows.y[kept]) == 0 for kept, _ in splits):
         raise ValueError(f"{rows.path}: a search needs two classes with at least 2 rows each")

@@ -22,13 +22,18 @@ _AT_BOUND = 1 - 1e-9
 
 def classifier_lines(model: Any, X: Table, sizes: Indices, order: Indices) -> Iterator[str]:
     """A block for each pair, with the classes taken in `order`. `sizes` counts their rows."""
-    coef, n_classes = model._model().by_output(), len(order)
-    energies, pairs = _energies(model, coef, X), class_pairs(n_classes)
+    coef = model._model().by_output()
+    n_classes = len(order)
+    energies = _energies(model, coef, X)
+    pairs = class_pairs(n_classes)
     owners = np.repeat(np.arange(n_classes), model.n_support_)
     rhos = -model._model().intercept
     for pair, sign in zip(*reordered_pairs(order), strict=True):
-        classes, span = list(pairs[pair]), slice(*coef.indptr[pair : pair + 2])
-        alpha, n_rows, objective = np.abs(coef.data[span]), sizes[classes].sum(), energies[pair]
+        classes = list(pairs[pair])
+        span = slice(*coef.indptr[pair : pair + 2])
+        alpha = np.abs(coef.data[span])
+        n_rows = sizes[classes].sum()
+        objective = energies[pair]
         weights = model.class_weight_[classes]
         if model._formulation == "nu_svc":
             C = _equivalent_C(alpha, model.nu_, sizes[classes] * weights)
@@ -53,7 +58,9 @@ def _equivalent_C(alpha: Floats, nu: float, totals: Floats) -> float:
 def single_lines(model: Any, X: Table, y: Floats) -> Iterator[str]:
     """The block of a one-class or regression model."""
     coef = model._model().by_output()
-    objective, alpha, found = _energies(model, coef, X)[0], np.abs(coef.data), []
+    objective = _energies(model, coef, X)[0]
+    alpha = np.abs(coef.data)
+    found = []
     if model._formulation != "one_class":
         signed = np.zeros(len(y))
         signed[model.support_] = coef.toarray()[0]
@@ -81,7 +88,9 @@ def _energies(model: Any, coef: Table, X: Table) -> Floats:
     """b.K.b / 2 for each problem, from the decision values at the support vectors."""
     decide = getattr(model, "decision_function", model.predict)
     n_problems, n_vectors = coef.shape
-    coef, totals, step = coef.tocsc(), np.zeros(n_problems), max(_BATCH_SIZE // n_problems, 1)
+    coef = coef.tocsc()
+    totals = np.zeros(n_problems)
+    step = max(_BATCH_SIZE // n_problems, 1)
     for first in range(0, n_vectors, step):
         part = coef[:, first : first + step].tocoo()
         values = decide(X[model.support_[first : first + step]]).reshape(-1, n_problems)
@@ -95,7 +104,8 @@ def _tube(errors: Floats, signed: Floats, C: float) -> float:
     """Nu-SVR's epsilon. Rows below C lie inside the tube or on it, and support vectors do not."""
     edges = []
     for side in 1, -1:
-        alpha, beyond = side * signed, side * errors
+        alpha = side * signed
+        beyond = side * errors
         edges += [beyond[alpha < C].max(initial=-np.inf), beyond[alpha > 0].min(initial=np.inf)]
     return float(np.mean([edge for edge in edges if np.isfinite(edge)]))
 
@@ -104,7 +114,8 @@ def score_lines(predicted: Floats, y: Floats, regression: bool, folds: bool) -> 
     """The score of a test, or of cross-validation over `folds`."""
     if regression:
         with np.errstate(all="ignore"):
-            u, v = predicted - predicted.mean(), y - y.mean()
+            u = predicted - predicted.mean()
+            v = y - y.mean()
             correlation = (u * v).sum() ** 2 / ((u * u).sum() * (v * v).sum())
             error = np.square(predicted - y).mean()
         scores = [

@@ -37,7 +37,9 @@ class Cluster:
     """
 
     def __init__(self, arrays: Sequence[Any], read: Callable[..., Any], part_bytes: int) -> None:
-        X, self.read, self._token = arrays[0], read, uuid.uuid4().hex
+        X = arrays[0]
+        self.read = read
+        self._token = uuid.uuid4().hex
         least = min(part_bytes / (X.shape[1] * X.dtype.itemsize), X.shape[0] // _LEAST_PARTS)
         sizes = _merged(X.chunks[0], least)
         arrays = [each.rechunk((sizes, *each.shape[1:]), method="tasks") for each in arrays]
@@ -202,7 +204,8 @@ def _answer(
     make: _Box,
 ) -> Any:
     """Bring the seat's Passes to the state, and call the method."""
-    known, seat.state = seat.state, None  # which makes the next task start afresh if this one fails
+    known = seat.state
+    seat.state = None  # which makes the next task start afresh if this one fails
     if known is None:
         seat.passes = make.content(blocks)
         known = _State(np.arange(n_outputs), np.full((n_outputs, 1), np.nan))
@@ -233,11 +236,15 @@ class ClusterPasses:
     _state: _State
 
     def __init__(self, cluster: Cluster, make: Any, seats: Sequence[Any]) -> None:
-        self._cluster, self._make, self._seats, self._n_outputs = cluster, make, seats, 0
+        self._cluster = cluster
+        self._make = make
+        self._seats = seats
+        self._n_outputs = 0
 
     def evaluate(self, w: Floats) -> Sums:
         live = self._state.live if self._n_outputs else np.arange(len(w))
-        self._state, self._n_outputs = _State(live, w.copy()), self._n_outputs or len(w)
+        self._state = _State(live, w.copy())
+        self._n_outputs = self._n_outputs or len(w)
         return Sums(*self._sum("evaluate", self._state.point))
 
     def aim(self, direction: Floats) -> None:

@@ -24,15 +24,20 @@ def digests_of(X):
     cdef const double[::1] values
     cdef const int64_t[::1] columns, starts
     cdef Py_ssize_t i, e, n
-    cdef uint64_t bits = 0, column, low, high
+    cdef uint64_t column, low, high
+    cdef uint64_t bits = 0
     cdef uint64_t[:, ::1] out
     result = np.empty((X.shape[0], 2), np.uint64)
     for part in pieces(X.shape[0], NUMBERS * X.shape[0] / (X.size + 1)):
-        piece, out, n = X[part], result[part], part.stop - part.start
+        piece = X[part]
+        out = result[part]
+        n = part.stop - part.start
         if dense:
-            values, starts = piece.reshape(-1), np.arange(n + 1, dtype=np.int64) * X.shape[1]
+            values = piece.reshape(-1)
+            starts = np.arange(n + 1, dtype=np.int64) * X.shape[1]
         else:
-            values, starts = piece.data, piece.indptr.astype(np.int64)
+            values = piece.data
+            starts = piece.indptr.astype(np.int64)
             columns = piece.indices.astype(np.int64)
         with nogil:
             for i in range(n):
@@ -43,14 +48,17 @@ def digests_of(X):
                         column = e - starts[i] if dense else columns[e]
                         low += scramble(bits + scramble(2 * column + 1))
                         high += scramble(scramble(bits) + scramble(2 * column + 2))
-                out[i, 0], out[i, 1] = low, high
+                out[i, 0] = low
+                out[i, 1] = high
     return result
 
 
 def first_equals(const uint64_t[:, ::1] digests):
     """For each digest, the place of the first one that equals it."""
-    cdef Py_ssize_t i, n = digests.shape[0]
-    cdef uint64_t slot, mask = (1 << int(2 * n).bit_length()) - 1
+    cdef Py_ssize_t i
+    cdef Py_ssize_t n = digests.shape[0]
+    cdef uint64_t slot
+    cdef uint64_t mask = (1 << int(2 * n).bit_length()) - 1
     cdef int32_t[::1] table = np.full(mask + 1, -1, np.int32)
     result = np.empty(n, np.int32)
     cdef int32_t[::1] out = result

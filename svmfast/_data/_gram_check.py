@@ -38,13 +38,15 @@ def asymmetry(matrix: Any, n_threads: int) -> float:
             skew = matrix @ probe - probe @ matrix
         else:
             rows = matrix if matrix.strides[1] == matrix.itemsize else matrix.T
-            team, skew = threads_for_pass(matrix.size, n_threads), np.zeros(n)
+            team = threads_for_pass(matrix.size, n_threads)
+            skew = np.zeros(n)
             for part in pieces(n, 4 * NUMBERS / n):
                 skew += skew_product(rows, probe, part, team)
             for part in pieces(0 if np.isfinite(skew).all() else n, NUMBERS / n):
                 assert_all_finite(rows[part], input_name="X")
         worst = np.abs(skew).argmax()
-        row, column = matrix[worst : worst + 1], matrix[:, worst : worst + 1].T
+        row = matrix[worst : worst + 1]
+        column = matrix[:, worst : worst + 1].T
         size = max(abs(row).max(), abs(column).max(), np.abs(matrix.diagonal()).max())
         return float(abs(row - column).max() / size) if size else 0.0
 

@@ -36,8 +36,10 @@ cdef inline double power_sum(
     const floating* x, Py_ssize_t n, double origin, bint squares
 ) noexcept nogil:
     cdef double[STRANDS] strand
-    cdef double value, total = 0
-    cdef Py_ssize_t i, k, whole = n - n % STRANDS
+    cdef double value
+    cdef double total = 0
+    cdef Py_ssize_t i, k
+    cdef Py_ssize_t whole = n - n % STRANDS
     for k in range(STRANDS):
         strand[k] = 0
     for i in range(whole // STRANDS):
@@ -61,8 +63,10 @@ cdef struct Moments:
 def sizes(const double[::1] values, const int64_t[::1] starts, Py_ssize_t n_features,
           int n_threads):
     """The rows' squared norms, their largest and their mean, and the variance of all entries."""
-    cdef Py_ssize_t i, n = starts.shape[0] - 1
-    cdef double largest = 0, mean
+    cdef Py_ssize_t i
+    cdef Py_ssize_t n = starts.shape[0] - 1
+    cdef double mean
+    cdef double largest = 0
     result = np.empty((3, n))
     cdef double[:, ::1] out = result
     cdef Moments job
@@ -110,7 +114,8 @@ def rounded(const double[::1] values, const int64_t[::1] starts, const double[::
     `centre` has an entry per column of a dense matrix, or is None.
     """
     cdef Py_ssize_t n = starts.shape[0] - 1
-    result, norms = np.empty(values.shape[0] + 1, np.float32), np.empty(n)
+    result = np.empty(values.shape[0] + 1, np.float32)
+    norms = np.empty(n)
     cdef float[::1] out = result
     cdef double[::1] out_norms = norms
     cdef const double* origin = &centre[0] if centre is not None else NULL
@@ -128,7 +133,8 @@ cdef void round_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noe
     cdef const double* row
     cdef float* to
     for i in range(first, end):
-        row, to = job.rows.values + job.rows.starts[i], job.out + job.rows.starts[i]
+        row = job.rows.values + job.rows.starts[i]
+        to = job.out + job.rows.starts[i]
         count = job.rows.starts[i + 1] - job.rows.starts[i]
         for k in range(count):
             to[k] = <float>((row[k] - job.centre[k] if job.centre else row[k]) * job.scale)
@@ -138,10 +144,13 @@ cdef void round_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noe
 cdef inline double careful_sum(const floating* x, Py_ssize_t n, bint squares) noexcept nogil:
     """The sum of |x| or x^2, compensated, so that its error does not grow with n."""
     cdef double[STRANDS] strand, lost
-    cdef double term, after, total = 0
-    cdef Py_ssize_t i, k, whole = n - n % STRANDS
+    cdef double term, after
+    cdef double total = 0
+    cdef Py_ssize_t i, k
+    cdef Py_ssize_t whole = n - n % STRANDS
     for k in range(STRANDS):
-        strand[k], lost[k] = x[whole + k] if whole + k < n else 0, 0
+        strand[k] = x[whole + k] if whole + k < n else 0
+        lost[k] = 0
         strand[k] = strand[k] * strand[k] if squares else fabs(strand[k])
     for i in range(whole // STRANDS):
         for k in range(STRANDS):
@@ -179,7 +188,8 @@ cdef void sum_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexc
     cdef Summing job = (<Summing*>context)[0]
     cdef Py_ssize_t i, at, count
     for i in range(first, end):
-        at, count = job.starts[i], job.starts[i + 1] - job.starts[i]
+        at = job.starts[i]
+        count = job.starts[i + 1] - job.starts[i]
         if job.float32:
             job.out[i] = careful_sum(<const float*>job.values + at, count, job.squares)
         else:
@@ -211,11 +221,15 @@ cdef void scale_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noe
     cdef double* to
     cdef double largest, total, lost, term, after
     for i in range(first, end):
-        row, to = job.rows.values + job.rows.starts[i], job.out + job.rows.starts[i]
-        count, largest = job.rows.starts[i + 1] - job.rows.starts[i], 0
+        row = job.rows.values + job.rows.starts[i]
+        to = job.out + job.rows.starts[i]
+        count = job.rows.starts[i + 1] - job.rows.starts[i]
+        largest = 0
         for k in range(count):
             largest = max(largest, fabs(row[k]))
-        largest, total, lost = largest if largest else 1, 1, 0
+        largest = largest if largest else 1
+        total = 1
+        lost = 0
         for k in range(count):  # `total` stays above every term, so `lost` is exact
             to[k] = row[k] / largest
             term = to[k] * to[k]
@@ -230,13 +244,18 @@ def look_alike(samples, double fraction):
     """Whether most of a few pairs of rows are apart by less than this fraction of their squared
     norms. Rows that are bunched far from the origin are."""
     cdef Rows rows = rows_of(samples.values, samples.columns, samples.starts)
-    cdef Py_ssize_t pair, i, j, e, f, n = len(samples), n_alike = 0
+    cdef Py_ssize_t pair, i, j, e, f
+    cdef Py_ssize_t n = len(samples)
+    cdef Py_ssize_t n_alike = 0
     cdef double squares, dot
     for pair in range(PROBES if n else 0):
-        i, j = 2 * pair * n // (2 * PROBES), (2 * pair + 1) * n // (2 * PROBES)
+        i = 2 * pair * n // (2 * PROBES)
+        j = (2 * pair + 1) * n // (2 * PROBES)
         if i == j:
             j = (i + 1) % n
-        squares, dot, f = 0, 0, rows.starts[j]
+        squares = 0
+        dot = 0
+        f = rows.starts[j]
         for e in range(rows.starts[i], rows.starts[i + 1]):
             while rows.columns and f < rows.starts[j + 1] and rows.columns[f] < rows.columns[e]:
                 f += 1
@@ -252,7 +271,9 @@ def look_alike(samples, double fraction):
 
 def has_nonzeros(const double[:, ::1] X, double least):
     """Whether X has at least so many. It reads no more rows than it must."""
-    cdef Py_ssize_t i, k, count = 0, d = X.shape[1]
+    cdef Py_ssize_t i, k
+    cdef Py_ssize_t count = 0
+    cdef Py_ssize_t d = X.shape[1]
     cdef const double* row
     with nogil:
         for i in range(X.shape[0] if d else 0):
@@ -328,7 +349,9 @@ cdef void compress_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) 
     cdef Py_ssize_t i, k, at, stop
     cdef const double* row
     for i in range(first, end):
-        row, at, stop = job.X + i * job.n_features, job.starts[i], job.starts[i + 1]
+        row = job.X + i * job.n_features
+        at = job.starts[i]
+        stop = job.starts[i + 1]
         for k in range(job.n_features):
             if at == stop:
                 break
@@ -355,9 +378,11 @@ cdef void hash_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noex
     cdef Hashing job = (<Hashing*>context)[0]
     cdef Rows rows = job.rows
     cdef Py_ssize_t i, e, start
-    cdef uint64_t bits = 0, total
+    cdef uint64_t total
+    cdef uint64_t bits = 0
     for i in range(first, end):
-        total, start = 0, rows.starts[i]
+        total = 0
+        start = rows.starts[i]
         for e in range(start, rows.starts[i + 1]):
             memcpy(&bits, rows.values + e, sizeof(double))
             total += stir(bits + (rows.columns[e] if rows.columns else e - start) * GOLDEN)
@@ -370,8 +395,10 @@ def first_copies(samples, int n_threads):
     cdef const int32_t[::1] columns = samples.columns
     cdef const int64_t[::1] starts = samples.starts
     cdef bint dense = samples.columns is None
-    cdef Py_ssize_t i, j, count, n = starts.shape[0] - 1
-    cdef uint64_t slot, mask = (1 << int(2 * n).bit_length()) - 1
+    cdef Py_ssize_t i, j, count
+    cdef Py_ssize_t n = starts.shape[0] - 1
+    cdef uint64_t slot
+    cdef uint64_t mask = (1 << int(2 * n).bit_length()) - 1
     cdef uint64_t[::1] hashes = np.empty(n, np.uint64)
     cdef int32_t[::1] table = np.full(mask + 1, -1, np.int32)
     result = np.empty(n, np.int32)
@@ -382,7 +409,8 @@ def first_copies(samples, int n_threads):
     with nogil:
         parallel_for(hash_rows, &job, n, n_threads)
         for i in range(n):
-            slot, count = hashes[i] & mask, starts[i + 1] - starts[i]
+            slot = hashes[i] & mask
+            count = starts[i + 1] - starts[i]
             while table[slot] >= 0:
                 j = table[slot]
                 if hashes[j] == hashes[i] and starts[j + 1] - starts[j] == count and (
@@ -424,7 +452,8 @@ def project(samples, weights, Py_ssize_t n_outputs, int n_threads):
 
 cdef void project_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
     cdef Projection job = (<Projection*>context)[0]
-    cdef Rows rows = job.rows, weights = job.weights
+    cdef Rows rows = job.rows
+    cdef Rows weights = job.weights
     cdef Py_ssize_t i, e, f, k
     cdef double* out
     for i in range(first, end):

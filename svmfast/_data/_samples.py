@@ -138,7 +138,8 @@ def renumbered(samples: Samples, like: Samples | None) -> Samples:
     and matches nothing.
     """
     assert samples.columns is not None
-    columns, used = samples.columns, None if like is None else like.used
+    columns = samples.columns
+    used = None if like is None else like.used
     if like is None and samples.n_features > max(_MAX_PLAIN_WIDTH, len(columns)):
         used = _distinct(columns)
     if used is not None:

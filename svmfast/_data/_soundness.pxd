@@ -4,7 +4,8 @@ from libc.string cimport memcpy
 
 cdef inline bint are_finite(const double* values, Py_ssize_t n) noexcept nogil:
     """Adding 1 to an exponent of all ones, as NaN and infinity have, carries into the sign."""
-    cdef uint64_t bits = 0, carries = 0
+    cdef uint64_t bits = 0
+    cdef uint64_t carries = 0
     cdef Py_ssize_t i
     for i in range(n):
         memcpy(&bits, values + i, sizeof(double))

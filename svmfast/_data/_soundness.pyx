@@ -35,7 +35,8 @@ def all_finite(const double[::1] values, int n_threads):
 def is_canonical(const double[::1] values, const index[::1] columns, const index[::1] starts,
                  Py_ssize_t n_rows, Py_ssize_t n_columns):
     """Whether these are CSR's arrays, with rising columns in each row and no stored zero."""
-    cdef Py_ssize_t i, e, last, n = values.shape[0]
+    cdef Py_ssize_t i, e, last
+    cdef Py_ssize_t n = values.shape[0]
     cdef bint sound = (starts.shape[0] == n_rows + 1 and columns.shape[0] == n and starts[0] == 0
                        and starts[n_rows] == n)
     with nogil:

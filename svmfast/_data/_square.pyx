@@ -29,7 +29,8 @@ cdef void add_rows(const floating* entries, const Pass* job, Py_ssize_t first, P
     cdef double[STRANDS] column
     cdef const double* probe = job.probe
     cdef double entry
-    cdef Py_ssize_t r, j, k, n = job.n
+    cdef Py_ssize_t r, j, k
+    cdef Py_ssize_t n = job.n
     for r in range(ROWS):  # spare ones repeat the last, without weight
         row[r] = entries + min(first + r, end - 1) * job.row_step
         own[r] = probe[first + r] if first + r < end else 0

@@ -139,24 +139,30 @@ def _classification(
     coef = data.coefficients(index, rows)
     bounds = data.bounds[rows]
     values, square = data.expand(rows, coef, data.model.intercept[index])
-    alpha, margins, kept = signs * coef, signs * values, bounds > 0
-    groups, unit = [kept], 1.0
+    alpha = signs * coef
+    margins = signs * values
+    kept = bounds > 0
+    groups = [kept]
+    unit = 1.0
     if data.nu and alpha.any():  # NuSVC is an SVC whose C follows from sum(alpha)
         nu = min(data.fitted["nu"], largest_nu(bounds[signs > 0].sum(), bounds[signs < 0].sum()))
         unit = float(alpha.sum() / (nu * bounds.sum()))
-        groups, bounds = [kept & (signs > 0), kept & (signs < 0)], unit * bounds
+        groups = [kept & (signs > 0), kept & (signs < 0)]
+        bounds = unit * bounds
     sets = _kkt_sets(alpha, bounds, "outside")
     rises = np.where(signs > 0, sets != "bound", sets != "outside")
     falls = np.where(signs > 0, sets != "outside", sets != "bound")
     scores = signs - values
     violation = max(_gap(scores[rises & group], scores[falls & group]) for group in groups) / unit
 
-    slack, least = np.maximum(1 - margins, 0), float(margins[kept].min(initial=math.inf))
+    slack = np.maximum(1 - margins, 0)
+    least = float(margins[kept].min(initial=math.inf))
     if np.isinf(bounds).any():  # no slack is allowed, so stretch w and b until there is none
         primal = square / 2 / min(least, 1) ** 2 if least > 0 else math.inf
     else:
         primal = square / 2 + float(bounds @ slack)
-    dual, weights = alpha.sum() - square / 2, data.weights[rows]
+    dual = alpha.sum() - square / 2
+    weights = data.weights[rows]
     with np.errstate(all="ignore"):  # |w| may be 0, or imaginary for an indefinite kernel
         per_norm = 1 / np.sqrt(square)
         return replace(
@@ -175,10 +181,14 @@ def _regression(data: TrainingSet, title: str) -> Diagnosis:
 
     NuSVR adds nu sum(C) epsilon to the first, chooses epsilon, and has none in the second.
     """
-    model, bounds, rows = data.estimator, data.bounds, np.arange(len(data.bounds))
-    coef, kept = data.coefficients(0, rows), bounds > 0
+    model = data.estimator
+    bounds = data.bounds
+    rows = np.arange(len(data.bounds))
+    coef = data.coefficients(0, rows)
+    kept = bounds > 0
     values, square = data.expand(rows, coef, data.model.intercept[0])
-    alpha, residuals = np.abs(coef), data.targets - values
+    alpha = np.abs(coef)
+    residuals = data.targets - values
     sets = _kkt_sets(alpha, bounds, "inside")
     allowed = (
         10 * (data.tol if data.is_recorded else model.tol) + _WRONG_SIDE * data.targets[kept].std()
@@ -193,11 +203,14 @@ def _regression(data: TrainingSet, title: str) -> Diagnosis:
         epsilon = _best_epsilon(np.abs(residuals[kept]), bounds[kept], total)
         primal = square / 2 + total * epsilon
     else:
-        epsilon, total = data.fitted["epsilon"], math.inf
-        primal, dual = square / 2, dual - epsilon * alpha.sum()
+        epsilon = data.fitted["epsilon"]
+        total = math.inf
+        primal = square / 2
+        dual = dual - epsilon * alpha.sum()
     if alpha.sum() < total * (1 - _SUM_ROUNDING):  # for NuSVR, the tube then has no width
         toll = epsilon if math.isinf(total) else 0
-        ups, downs = np.where(coef < 0, toll, -toll), np.where(coef > 0, -toll, toll)
+        ups = np.where(coef < 0, toll, -toll)
+        downs = np.where(coef > 0, -toll, toll)
         violation = _gap((residuals + ups)[rises], (residuals + downs)[falls])
     else:  # each edge of the tube has a level of its own
         above = residuals[rises].max(initial=-math.inf)
@@ -226,7 +239,8 @@ def _one_class(data: TrainingSet, title: str) -> Diagnosis:
     alpha = data.coefficients(0, rows)
     total = data.fitted["nu"] * bounds.sum()
     values, square = data.expand(rows, alpha, data.model.intercept[0])
-    sets, slack = _kkt_sets(alpha, bounds, "outside"), np.maximum(-values, 0)
+    sets = _kkt_sets(alpha, bounds, "outside")
+    slack = np.maximum(-values, 0)
     violation = _gap(-values[(bounds > 0) & (sets != "bound")], -values[alpha > 0])
     violation += _off_sum(alpha, total)
     primal = square / 2 + bounds @ slack + total * data.model.intercept[0]

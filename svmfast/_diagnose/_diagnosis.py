@@ -69,7 +69,8 @@ class PairDiagnoses(dict[tuple[Any, Any], Diagnosis]):
 
     def __init__(self, title: str, reports: Any, notes: tuple[str, ...]) -> None:
         super().__init__(reports)
-        self.title, self.notes = title, notes
+        self.title = title
+        self.notes = notes
 
     def __repr__(self) -> str:
         worst = set(sorted(self, key=lambda pair: -self[pair].kkt_violation)[:_SHOWN_PAIRS])

@@ -72,13 +72,18 @@ def _why_none(data: TrainingSet, report: Diagnosis) -> str:
 def notes_on_scale(data: TrainingSet) -> Iterator[str]:
     if data.samples is None or data.model.kernel.name in _FOR_COUNTS:
         return
-    table, dense, kernel = data.samples.table(), data.samples.columns is None, data.model.kernel
+    table = data.samples.table()
+    dense = data.samples.columns is None
+    kernel = data.model.kernel
     if not data.weights.all():
         table = table[np.flatnonzero(data.weights)]
-    low, high = table.min(axis=0), table.max(axis=0)
+    low = table.min(axis=0)
+    high = table.max(axis=0)
     if not dense:
-        low, high = low.toarray().ravel(), high.toarray().ravel()
-    ranges, offsets = (high - low)[high > low], np.maximum(low, -high)[high > low]
+        low = low.toarray().ravel()
+        high = high.toarray().ravel()
+    ranges = (high - low)[high > low]
+    offsets = np.maximum(low, -high)[high > low]
     if not len(ranges):
         return
     narrow = ranges.min() if dense else np.median(ranges)  # a rare feature's range means little

@@ -98,11 +98,14 @@ class TrainingSet:
         twin = from_twin(model)
         self.fitted = _fitted_parameters(model, twin or model)
         self.is_recorded = "epsilon" in getattr(model, "_fitted", {})  # and so met `self.tol`
-        self._theirs, model = twin is not None, twin or model
-        self.estimator, self.model = model, model._model()
+        self._theirs = twin is not None
+        model = twin or model
+        self.estimator = model
+        self.model = model._model()
         X = computed(X)
         y = computed(y)
-        self.function, n_rows = model._callable and model._callable[0], _validation.count_rows(X)
+        self.function = model._callable and model._callable[0]
+        n_rows = _validation.count_rows(X)
         shape = (n_rows,) if self.function else tuple(np.shape(X))
         if shape != tuple(model.shape_fit_)[: max(len(shape), 1)]:
             raise mismatch(f"X has shape {shape}, and the fit had {tuple(model.shape_fit_)}")
@@ -111,7 +114,8 @@ class TrainingSet:
         self.is_sparse = sp.issparse(X)
         self.weights = _validation.check_weights(computed(sample_weight), n_rows)
         self.nu = self.model.formulation.startswith("nu_")
-        self.targets, self.bounds = np.zeros(n_rows), self.weights
+        self.targets = np.zeros(n_rows)
+        self.bounds = self.weights
         if is_classifier(model):
             self.labels = _encode(model.classes_, _validation.check_targets(model, y, n_rows))
             if use_class_weight:
@@ -137,7 +141,8 @@ class TrainingSet:
 
     def expand(self, rows: Indices, coef: Floats, intercept: float) -> tuple[Floats, float]:
         """The decision values on `rows`, and |w|^2."""
-        rows, used = rows.astype(np.int32), np.flatnonzero(coef)
+        rows = rows.astype(np.int32)
+        used = np.flatnonzero(coef)
         sums = np.zeros(len(rows))
         if len(used):
             sums = self._kernel.product(rows, rows[used], coef[used, None])[:, 0]
@@ -157,7 +162,8 @@ class TrainingSet:
         raise mismatch(cause)
 
     def _disagreement(self, X: Any, support: Indices) -> str | None:
-        vectors, n_support = self.model.vectors, self.model.n_support
+        vectors = self.model.vectors
+        n_support = self.model.n_support
         if len(support) and vectors is not None:
             error = abs(X[support] - vectors).max()
             if error > _SAME_ROWS * abs(vectors).max():
@@ -171,7 +177,8 @@ class TrainingSet:
         return None
 
     def _prepare_kernel(self, X: Any) -> None:
-        kernel, n_threads = self.model.kernel, thread_count(self.estimator.n_threads)
+        kernel = self.model.kernel
+        n_threads = thread_count(self.estimator.n_threads)
         self.samples: Samples | None = None
         self._kernel: KernelBlocks
         self._along_centre = np.zeros(len(self.weights))

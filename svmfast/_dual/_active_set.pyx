@@ -37,18 +37,34 @@ cdef class ActiveSet:
     def __init__(self, Py_ssize_t capacity):
         cdef Py_ssize_t room = capacity + MAX_WIDTH
         cdef list m = []
-        self.capacity, self.memory = capacity, m
-        self.rows, self.position, self.variable = ints(m, room), ints(m, room), ints(m, room)
-        self.row, self.survivors, self.leavers = ints(m, room), ints(m, room), ints(m, room)
-        self.parked, self.moved_in, self.changed = ints(m, room), ints(m, room), ints(m, room)
+        self.capacity = capacity
+        self.memory = m
+        self.rows = ints(m, room)
+        self.position = ints(m, room)
+        self.variable = ints(m, room)
+        self.row = ints(m, room)
+        self.survivors = ints(m, room)
+        self.leavers = ints(m, room)
+        self.parked = ints(m, room)
+        self.moved_in = ints(m, room)
+        self.changed = ints(m, room)
         self.is_changed = ints(m, room)
-        self.targets, self.sources = ints(m, room), ints(m, room)
-        self.linear, self.low, self.high = doubles(m, room), doubles(m, room), doubles(m, room)
-        self.coef, self.error, self.score = doubles(m, room), doubles(m, room), doubles(m, room)
-        self.rise, self.fall, self.was = doubles(m, room), doubles(m, room), doubles(m, room)
-        self.weights, self.sums = doubles(m, room), doubles(m, room)
+        self.targets = ints(m, room)
+        self.sources = ints(m, room)
+        self.linear = doubles(m, room)
+        self.low = doubles(m, room)
+        self.high = doubles(m, room)
+        self.coef = doubles(m, room)
+        self.error = doubles(m, room)
+        self.score = doubles(m, room)
+        self.rise = doubles(m, room)
+        self.fall = doubles(m, room)
+        self.was = doubles(m, room)
+        self.weights = doubles(m, room)
+        self.sums = doubles(m, room)
         self.parked_score = doubles(m, room)
-        self.moved, self.moved_from = ints(m, SHRINK_SHARE * room), doubles(m, SHRINK_SHARE * room)
+        self.moved = ints(m, SHRINK_SHARE * room)
+        self.moved_from = doubles(m, SHRINK_SHARE * room)
         self.parked_start = <Longs>allocate(m, (MAX_PARKINGS + 1) * sizeof(int64_t))
         self.moved_start = <Longs>allocate(m, (MAX_PARKINGS + 1) * sizeof(int64_t))
 
@@ -56,20 +72,29 @@ cdef class ActiveSet:
         """Take up a new problem, at b = 0. `restore` must come next."""
         cdef int32_t v
         for v in range(self.n):
-            self.variable[v], self.row[v], self.score[v] = v, self.rows[v], self.linear[v]
+            self.variable[v] = v
+            self.row[v] = self.rows[v]
+            self.score[v] = self.linear[v]
             self.coef[v] = self.error[v] = 0
-        self.size, self.n_moved, self.n_parkings, self.drift = self.n, 0, 0, 0
+        self.size = self.n
+        self.n_moved = 0
+        self.n_parkings = 0
+        self.drift = 0
 
     cdef double level(self, int group) noexcept nogil:
         """The score that a group's free variables share. With one group, that is the intercept.
 
         With none, KKT leaves an interval: take its midpoint, or its one finite end.
         """
-        cdef double total = 0, top = self.top[group], bottom = self.bottom[group]
-        cdef Py_ssize_t i, count = 0
+        cdef double total = 0
+        cdef double top = self.top[group]
+        cdef double bottom = self.bottom[group]
+        cdef Py_ssize_t i
+        cdef Py_ssize_t count = 0
         for i in range(self.group_start[group], self.group_start[group + 1]):
             if self.rise[i] == self.fall[i] and self.coef[self.variable[i]] != 0:
-                total, count = total + (self.score[i] + self.rise[i]), count + 1
+                total = total + (self.score[i] + self.rise[i])
+                count = count + 1
         if count:
             return total / count
         if isfinite(top) and isfinite(bottom):
@@ -78,7 +103,8 @@ cdef class ActiveSet:
 
     cdef double resolution(self) noexcept nogil:
         """The rounding of the extreme scores themselves, where it could hide a gap."""
-        cdef double unit, worst = 0
+        cdef double unit
+        cdef double worst = 0
         cdef int group
         for group in range(self.n_groups):
             unit = DBL_EPSILON * min(fabs(self.top[group]), fabs(self.bottom[group]))
@@ -90,7 +116,8 @@ cdef class ActiveSet:
         """Find each group's extreme scores. Returns the gap among the active variables."""
         cdef double[MAX_WIDTH] highest, lowest
         cdef int64_t[MAX_WIDTH] where
-        cdef double gap = 0, top, bottom
+        cdef double top, bottom
+        cdef double gap = 0
         cdef Py_ssize_t group, i, first, count
         cdef int strata
         for group in range(self.n_groups):
@@ -101,10 +128,13 @@ cdef class ActiveSet:
                 &self.score[first], &self.rise[first], 1, count, strata, highest, where)
             routines_for(False).best_of_strata(
                 &self.score[first], &self.fall[first], -1, count, strata, lowest, where)
-            top, bottom = -INFINITY, INFINITY
+            top = -INFINITY
+            bottom = INFINITY
             for i in range(strata):
-                top, bottom = max(top, highest[i]), min(bottom, -lowest[i])
-            self.top[group], self.bottom[group] = top, bottom
+                top = max(top, highest[i])
+                bottom = min(bottom, -lowest[i])
+            self.top[group] = top
+            self.bottom[group] = bottom
             gap = max(gap, top - bottom)
         return gap
 
@@ -131,13 +161,15 @@ cdef class ActiveSet:
         cdef const double* fall = &self.fall[0]
         cdef int32_t* survivors = &self.survivors[0]
         cdef int32_t* leavers = &self.leavers[0]
-        cdef Py_ssize_t group, i, size = 0
+        cdef Py_ssize_t group, i
+        cdef Py_ssize_t size = 0
         cdef Py_ssize_t[2] group_end
         cdef double top, bottom
         if not self.looks_shrinkable():
             return False
         for group in range(self.n_groups):
-            top, bottom = self.top[group], self.bottom[group]
+            top = self.top[group]
+            bottom = self.bottom[group]
             for i in range(self.group_start[group], self.group_start[group + 1]):
                 survivors[size] = leavers[i - size] = <int32_t>i
                 size += (score[i] + rise[i] >= bottom) | (score[i] + fall[i] <= top)
@@ -145,7 +177,8 @@ cdef class ActiveSet:
         return self.park(group_end, kernel)
 
     cdef void lull(self, const unsigned char* awake, KernelReader kernel) noexcept nogil:
-        cdef Py_ssize_t group, i, size = 0
+        cdef Py_ssize_t group, i
+        cdef Py_ssize_t size = 0
         cdef Py_ssize_t[2] group_end
         for group in range(self.n_groups):
             for i in range(self.group_start[group], self.group_start[group + 1]):
@@ -156,7 +189,8 @@ cdef class ActiveSet:
 
     cdef bint park(self, const Py_ssize_t* group_end, KernelReader kernel) noexcept nogil:
         """Park the leavers and repack the survivors, unless too few leave."""
-        cdef Py_ssize_t group, i, old, size = group_end[self.n_groups - 1]
+        cdef Py_ssize_t group, i, old
+        cdef Py_ssize_t size = group_end[self.n_groups - 1]
         cdef const int32_t* survivors = self.survivors
         cdef const int32_t* leavers = self.leavers
         cdef const double* score = self.score
@@ -170,7 +204,8 @@ cdef class ActiveSet:
         for i in range(self.size - size):
             old = leavers[i]
             v = self.variable[old]
-            self.parked[first + i], self.parked_score[first + i] = v, score[old]
+            self.parked[first + i] = v
+            self.parked_score[first + i] = score[old]
             self.error[v] += self.drift * kernel.roundoff[self.row[old]]
             self.position[v] = -1
         self.moved_start[self.n_parkings] = self.n_moved
@@ -178,8 +213,11 @@ cdef class ActiveSet:
         self.parked_start[self.n_parkings] = first + self.size - size
         for i in range(size):
             old = survivors[i]
-            self.variable[i], self.row[i] = self.variable[old], self.row[old]
-            self.score[i], self.rise[i], self.fall[i] = score[old], rise[old], fall[old]
+            self.variable[i] = self.variable[old]
+            self.row[i] = self.row[old]
+            self.score[i] = score[old]
+            self.rise[i] = rise[old]
+            self.fall[i] = fall[old]
             self.position[self.variable[i]] = <int32_t>i
         self.size = size
         for group in range(self.n_groups):
@@ -188,7 +226,9 @@ cdef class ActiveSet:
 
     cdef bint looks_shrinkable(self) noexcept nogil:
         """A guess from evenly spaced positions, which spares most rounds a serial pass."""
-        cdef Py_ssize_t k, i, group, n_leavers = 0, count = min(self.size, SHRINK_PROBES)
+        cdef Py_ssize_t k, i, group
+        cdef Py_ssize_t n_leavers = 0
+        cdef Py_ssize_t count = min(self.size, SHRINK_PROBES)
         for k in range(count):
             i = k * self.size // count
             group = i >= self.group_start[1]
@@ -207,17 +247,24 @@ cdef class ActiveSet:
             self.score[self.parked[i]] = self.parked_score[i]
         for i in range(self.n):
             self.variable[i] = self.position[i] = <int32_t>i
-            self.row[i], self.moved_in[i], self.is_changed[i] = self.rows[i], 0, 0
+            self.row[i] = self.rows[i]
+            self.moved_in[i] = 0
+            self.is_changed[i] = 0
             self.rise[i] = rise_of(self.coef[i], self.high[i], self.epsilon)
             self.fall[i] = fall_of(self.coef[i], self.low[i], self.epsilon)
-        self.size, self.drift = self.n, 0
+        self.size = self.n
+        self.drift = 0
         self.n_parkings = self.n_moved = 0
-        self.group_start[0], self.group_start[1], self.group_start[2] = 0, self.split, self.n
+        self.group_start[0] = 0
+        self.group_start[1] = self.split
+        self.group_start[2] = self.n
         return 0
 
     cdef int catch_up(self, KernelReader kernel, KernelReader exact, double likely_move) except -1 nogil:
         """Update the parked scores, newest first, undoing the log into `was` on the way."""
-        cdef Py_ssize_t parking, i, first, count, n_sources, n_changed = 0, end = self.n_moved
+        cdef Py_ssize_t parking, i, first, count, n_sources
+        cdef Py_ssize_t n_changed = 0
+        cdef Py_ssize_t end = self.n_moved
         cdef double drift, change, least
         cdef int32_t v
         for parking in range(self.n_parkings - 1, -1, -1):
@@ -225,13 +272,16 @@ cdef class ActiveSet:
                 v = self.moved[i]
                 self.was[v] = self.moved_from[i]
                 if not self.is_changed[v]:
-                    self.is_changed[v], self.changed[n_changed] = 1, v
+                    self.is_changed[v] = 1
+                    self.changed[n_changed] = v
                     n_changed += 1
-            end, n_sources = self.moved_start[parking], 0
+            end = self.moved_start[parking]
+            n_sources = 0
             for i in range(n_changed):
                 v = self.changed[i]
                 change = self.coef[v] - self.was[v]
-                self.sources[n_sources], self.weights[n_sources] = self.rows[v], -change
+                self.sources[n_sources] = self.rows[v]
+                self.weights[n_sources] = -change
                 n_sources += change != 0
             if n_sources == 0:
                 continue
@@ -262,8 +312,12 @@ cdef class ActiveSet:
         """No score has moved further than w has, by Cauchy and Schwarz. If that is likely to spare
         the `least` number of updates, charge it to the errors of the scores that can afford it.
         Returns the number of the others, which now come first."""
-        cdef Py_ssize_t i, n_far = 0, at = first
-        cdef double drift, term, square = 0, size = 0
+        cdef Py_ssize_t i
+        cdef Py_ssize_t n_far = 0
+        cdef Py_ssize_t at = first
+        cdef double drift, term
+        cdef double square = 0
+        cdef double size = 0
         for i in range(first, first + count):
             n_far += self.clearance(i) > CLEARANCE * likely_move
         if n_far < least:
@@ -274,7 +328,8 @@ cdef class ActiveSet:
                           self.sums, NULL, NULL)
         for i in range(n_sources):
             term = self.weights[i] * self.sums[i]
-            square, size = square + term, size + fabs(term)
+            square = square + term
+            size = size + fabs(term)
         cdef double move = sqrt(square + drift * drift + n_sources * DBL_EPSILON * size)
         for i in range(first, first + count):
             if self.clearance(i) > CLEARANCE * move:

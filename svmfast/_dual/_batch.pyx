@@ -32,10 +32,13 @@ cdef void reach_sum(double* coef, const double* low, const double* high, Py_ssiz
     """Clip to the box, then move variables to their bounds in turn: free ones first, and those
     that are at a bound of 0 last."""
     cdef Py_ssize_t v, turn
-    cdef double bound, lack = total, size = 0
+    cdef double bound
+    cdef double lack = total
+    cdef double size = 0
     for v in range(n):
         coef[v] = min(max(coef[v], low[v]), high[v])
-        lack, size = lack - coef[v], size + fabs(coef[v])
+        lack = lack - coef[v]
+        size = size + fabs(coef[v])
     cdef double rounding = 4 * DBL_EPSILON * max(size, fabs(total))
     for turn in range(3):
         for v in range(n):
@@ -45,13 +48,16 @@ cdef void reach_sum(double* coef, const double* low, const double* high, Py_ssiz
                 bound = high[v] if lack > 0 else low[v]
                 if fabs(bound - coef[v]) > fabs(lack) + rounding:
                     bound = coef[v] + lack
-                lack, coef[v] = lack - (bound - coef[v]), bound
+                lack = lack - (bound - coef[v])
+                coef[v] = bound
 
 
 def feasible(problem, guess):
     """A feasible point near `guess` that differs from it in few variables."""
     result = np.array(guess, float)
-    cdef double[::1] coef = result, low = problem.low, high = problem.high
+    cdef double[::1] coef = result
+    cdef double[::1] low = problem.low
+    cdef double[::1] high = problem.high
     cdef Py_ssize_t first, end
     edges = 0, problem.split, len(result)
     for first, end, total in zip(edges, edges[1:], problem.totals):
@@ -87,19 +93,24 @@ cdef class Batch:
     cdef Py_ssize_t[2] shift
 
     def __init__(self, problems, solutions, double tol, Solver solver, starter):
-        self.starter, self.least_large = starter, starter.least_size if starter else 0
-        self.solver, self.active, self.tol = solver, solver.active, tol * problems.tol_factor
+        self.starter = starter
+        self.least_large = starter.least_size if starter else 0
+        self.solver = solver
+        self.active = solver.active
+        self.tol = tol * problems.tol_factor
         self.take(problems, solutions)
 
     cdef take(self, problems, solutions):
         self.rows, self.linear, self.low, self.high, self.starts, self.active.epsilon = problems[:6]
-        self.share, self.rescaled = problems.share, problems.rescaled
+        self.share = problems.share
+        self.rescaled = problems.rescaled
         (self.coef, self.intercepts, self.scales, self.gaps, self.steps, self.outcomes,
          self.sigmoids, self.errors) = solutions[:8]
         self.memory = []
         if problems.above is not None:
             self.above = Batch.__new__(Batch)
-            self.above.solver, self.above.active = self.solver, self.active
+            self.above.solver = self.solver
+            self.above.active = self.active
             self.above.tol = self.tol
             self.above.take(problems.above, solutions.above)
         self.guess = doubles(self.memory, self.active.capacity)
@@ -113,7 +124,8 @@ cdef class Batch:
         cdef Py_ssize_t t, i, j
         cdef Batch rung = self
         while rung is not None:
-            rung.finish, rung = finish, rung.above
+            rung.finish = finish
+            rung = rung.above
         with nogil:
             for t in range(tasks.shape[0]):
                 if self.solver.held is not None:
@@ -123,21 +135,28 @@ cdef class Batch:
                         self.climb(i, j, None)
 
     cdef int climb(self, Py_ssize_t i, Py_ssize_t j, Batch below) except -1 nogil:
-        self.i, self.j = i, j
+        self.i = i
+        self.j = j
         self.solve_pair(below)
         self.solver.exact.spend(PROBLEM_COST)
         return 0 if self.above is None else self.above.climb(i, j, self)
 
     cdef void follow(self, Batch below) noexcept nogil:
         """Start from the solution for smaller bounds, by the rule of _dual/_warm.py."""
-        cdef Py_ssize_t v, at, n_full = 0, n_used = 0
-        cdef double coef, growth = self.high[0] / below.high[0]
+        cdef Py_ssize_t v, at
+        cdef Py_ssize_t n_full = 0
+        cdef Py_ssize_t n_used = 0
+        cdef double coef
+        cdef double growth = self.high[0] / below.high[0]
         for v in range(self.active.n):
-            coef, at = fabs(below.packed(v)[0]), v + self.shift[v >= self.n_first]
-            n_full, n_used = n_full + (coef == below.high[at]), n_used + (coef != 0)
+            coef = fabs(below.packed(v)[0])
+            at = v + self.shift[v >= self.n_first]
+            n_full = n_full + (coef == below.high[at])
+            n_used = n_used + (coef != 0)
         cdef bint grows = 2 * n_full > n_used and growth <= MAX_GROWTH
         for v in range(self.active.n):
-            coef, at = below.packed(v)[0], v + self.shift[v >= self.n_first]
+            coef = below.packed(v)[0]
+            at = v + self.shift[v >= self.n_first]
             self.packed(v)[0] = coef / below.high[at] * self.high[at] if grows else coef
         if grows:
             self.scale_scores(below, growth)
@@ -158,32 +177,41 @@ cdef class Batch:
                 + drift * self.solver.exact.roundoff[self.active.rows[v]])
 
     cdef int solve_pair(self, Batch below) except -1 nogil:
-        cdef Py_ssize_t v, i = self.i, j = self.j, k = self.starts.shape[0] - 1
+        cdef Py_ssize_t v
+        cdef Py_ssize_t i = self.i
+        cdef Py_ssize_t j = self.j
+        cdef Py_ssize_t k = self.starts.shape[0] - 1
         cdef Py_ssize_t index = i * (2 * k - i - 1) // 2 + j - i - 1
         self.n_first = self.starts[i + 1] - self.starts[i]
         self.active.n = self.n_first + (self.starts[j + 1] - self.starts[j] if k > 1 else 0)
-        self.shift[0], self.shift[1] = self.starts[i], self.starts[j] - self.n_first
+        self.shift[0] = self.starts[i]
+        self.shift[1] = self.starts[j] - self.n_first
         if not self.pose(&self.high[0]):  # a side without weight loses every vote
             for v in range(self.active.n):
                 self.packed(v)[0] = 0
             self.intercepts[index] = 1 if self.n_first else -1
             if self.sigmoids.shape[0]:
-                self.sigmoids[index, 0], self.sigmoids[index, 1] = CERTAIN_SLOPE, 0
+                self.sigmoids[index, 0] = CERTAIN_SLOPE
+                self.sigmoids[index, 1] = 0
             return 0
         if below is not None:
             self.follow(below)
         elif self.solver.held is not None:
             self.solver.held.choose(i, j)
         self.outcomes[index] = self.run(below is None)
-        self.intercepts[index], self.scales[index] = self.intercept, self.scale
-        self.gaps[index], self.steps[index] = self.solver.gap, self.solver.n_steps
+        self.intercepts[index] = self.intercept
+        self.scales[index] = self.scale
+        self.gaps[index] = self.solver.gap
+        self.steps[index] = self.solver.n_steps
         for v in range(self.active.n):
             self.packed(v)[0] = self.active.coef[v]
         self.count_errors(index)
         return self.calibrate(index) if self.sigmoids.shape[0] else 0
 
     cdef void count_errors(self, Py_ssize_t index) noexcept nogil:
-        cdef double bound, residual, value, wrong = 0, absolute = 0
+        cdef double bound, residual, value
+        cdef double wrong = 0
+        cdef double absolute = 0
         cdef Py_ssize_t v
         for v in range(self.active.n):
             bound = max(self.active.high[v], -self.active.low[v])
@@ -203,15 +231,19 @@ cdef class Batch:
         """Give the solver the present problem with these bounds, unless a side has no weight."""
         cdef Py_ssize_t v, at
         cdef bint paired = self.starts.shape[0] > 2
-        cdef double first = 0, second = 0
+        cdef double first = 0
+        cdef double second = 0
         for v in range(self.n_first):
             at = v + self.shift[0]
-            self.active.rows[v], self.active.linear[v] = self.rows[at], self.linear[at]
-            self.active.low[v], self.active.high[v] = self.low[at], high[at]
+            self.active.rows[v] = self.rows[at]
+            self.active.linear[v] = self.linear[at]
+            self.active.low[v] = self.low[at]
+            self.active.high[v] = high[at]
             first += high[at]
         for v in range(self.n_first, self.active.n):
             at = v + self.shift[1]
-            self.active.rows[v], self.active.linear[v] = self.rows[at], -self.linear[at]
+            self.active.rows[v] = self.rows[at]
+            self.active.linear[v] = -self.linear[at]
             self.active.low[v], self.active.high[v] = -high[at], -self.low[at]
             second += high[at]
         self.active.n_groups = 2 if paired and self.share else 1
@@ -223,7 +255,9 @@ cdef class Batch:
 
     cdef int run(self, bint afresh) except -1 nogil:
         """Solve the posed problem from near its packed coefficients. Returns the outcome."""
-        cdef Py_ssize_t v, n = self.active.n, split = self.active.split
+        cdef Py_ssize_t v
+        cdef Py_ssize_t n = self.active.n
+        cdef Py_ssize_t split = self.active.split
         cdef int outcome = 0
         for v in range(n):
             self.guess[v] = self.packed(v)[0]
@@ -245,19 +279,23 @@ cdef class Batch:
             with gil:
                 self.starter.end(self.solver, (self.i, self.j))
 
-        cdef double first = self.active.level(0), last = self.active.level(self.active.n_groups - 1)
-        self.intercept, self.scale = first / 2 + last / 2, 1
+        cdef double first = self.active.level(0)
+        cdef double last = self.active.level(self.active.n_groups - 1)
+        self.intercept = first / 2 + last / 2
+        self.scale = 1
         if self.rescaled:
             self.scale = max(last - first, self.solver.gap, LEAST_MARGIN * self.tol) / 2
         return outcome
 
     cdef int calibrate(self, Py_ssize_t index) except -1 nogil:
         """A held-out row stays in the problem with a bound of 0, so the solver scores it too."""
-        cdef Py_ssize_t fold, v, count = 0
+        cdef Py_ssize_t fold, v
+        cdef Py_ssize_t count = 0
         cdef double side
         cdef bint posed
         for fold in range(self.fold_high.shape[0]):
-            posed, side = self.pose(&self.fold_high[fold, 0]), 0
+            posed = self.pose(&self.fold_high[fold, 0])
+            side = 0
             if posed:
                 self.outcomes[index] = max(self.outcomes[index], self.run(False))
             for v in range(0 if posed else self.active.n):

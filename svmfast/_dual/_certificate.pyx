@@ -148,7 +148,8 @@ cdef class Certificate:
 
     cdef void choose_sample(self, Py_ssize_t size) noexcept nogil:
         """One variable from each of `size` equal runs. The seed follows from the problem alone."""
-        cdef Py_ssize_t run, first, end, n = self.active.n
+        cdef Py_ssize_t run, first, end
+        cdef Py_ssize_t n = self.active.n
         self.seed = (<uint64_t>self.active.rows[n - 1] << 32) + self.active.rows[0] + self.n_support
         self.n_chosen = 0
         size = min(size, n)

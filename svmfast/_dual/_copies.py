@@ -31,10 +31,12 @@ class Merger:
         sides = np.repeat(np.arange(problems.n_sides), np.diff(problems.starts))
         key = first_copy[problems.rows].astype(np.int64) * problems.n_sides + sides
         _, first, which = np.unique(key, return_index=True, return_inverse=True)
-        leader, every = first[which], np.arange(len(key))
+        leader = first[which]
+        every = np.arange(len(key))
         leader = np.where(problems.linear[leader] == problems.linear, leader, every)
         leads = np.flatnonzero(leader == every)
-        self._problems, self._owner = problems, np.searchsorted(leads, leader)
+        self._problems = problems
+        self._owner = np.searchsorted(leads, leader)
         low, high = self.gather([problems.low, problems.high])
         self.merged = problems._replace(
             rows=problems.rows[leads],
@@ -53,12 +55,14 @@ class Merger:
 
         A variable that can take both signs has bounds of equal size.
         """
-        result, high = np.empty((len(coef), len(self._owner))), self._problems.high
+        result = np.empty((len(coef), len(self._owner)))
+        high = self._problems.high
         for merged, shares in zip(coef, result, strict=True):
             sizes = np.abs(merged)
             shares[:] = np.where(sizes[self._owner] == 0, 0, high)
             members = np.flatnonzero(((sizes > 0) & (sizes < self.merged.high))[self._owner])
-            owners, parts = self._owner[members].tolist(), high[members].tolist()
+            owners = self._owner[members].tolist()
+            parts = high[members].tolist()
             rest = dict(zip(owners, sizes[owners].tolist(), strict=True))
             for place, owner in enumerate(owners):
                 parts[place] = min(parts[place], rest[owner])

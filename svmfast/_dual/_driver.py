@@ -44,12 +44,16 @@ class Driver:
     def __init__(
         self, kernel: SharedKernel, settings: Settings, n_threads: int, poll: Poll
     ) -> None:
-        self._kernel, self._settings, self._poll = kernel, settings, poll
+        self._kernel = kernel
+        self._settings = settings
+        self._poll = poll
         self._blocks = kernel.blocks(n_threads, poll)
 
     def finish(self, solver: Solver) -> Outcome:
         """Take over a solver that has paused or failed its certificate, and leave it certified."""
-        problem, n_failures, restarted = Problem(*solver.problem), 0, False
+        problem = Problem(*solver.problem)
+        n_failures = 0
+        restarted = False
         n = len(problem.rows)
         pass_work = n**2 * solver.exact.entry_cost
         look = min(_FIRST_LOOK + _USUAL_PASSES * pass_work, linear_work(self._kernel, n))
@@ -67,7 +71,8 @@ class Driver:
                 if solver.n_steps == self._settings.max_iter:
                     return Outcome.OUT_OF_STEPS
             elif solver.work >= look:
-                coef, look = solver.coef, 2 * solver.work
+                coef = solver.coef
+                look = 2 * solver.work
                 scores = self._scores(problem, coef)
                 if hard is not None:
                     hard.check(coef, scores)
@@ -82,13 +87,15 @@ class Driver:
                     with serial_blas():
                         features = self._features(problem, solver, 64 if stalled else 1)
                         if features is not None:
-                            restarted, cap = True, math.inf if hard is None else hard.cap
+                            restarted = True
+                            cap = math.inf if hard is None else hard.cap
                             better = _interior.interior_start(
                                 problem, features, coef, cap, solver.tol, self._poll
                             )
                             if better is not None:
                                 solver.restart(better)
-                                stalled, n_failures = False, 0
+                                stalled = False
+                                n_failures = 0
                 if stalled:
                     return self._stop(solver, Outcome.STALLED)
             if solver.attempt(look):
@@ -107,7 +114,9 @@ class Driver:
         """Z with Z Z' = K, if an interior-point start on it costs at most a multiple of the work
         so far. Waiting until SMO has spent as much keeps the total within twice the better choice.
         """
-        rows, n, allowance = problem.rows, len(problem.rows), multiple * solver.work
+        rows = problem.rows
+        n = len(problem.rows)
+        allowance = multiple * solver.work
         if linear_work(self._kernel, n) <= allowance:
             return self._kernel.samples.table()[rows]
         room = max(self._settings.cache_bytes, _LEAST_FACTOR_BYTES) / (2 * 8 * n)

@@ -50,7 +50,8 @@ def model_from(
     solved: Solutions,
     constant: float,
 ) -> tuple[Model, Report]:
-    rows, coef = problems.rows, solved.coef
+    rows = problems.rows
+    coef = solved.coef
     if problems.rescaled:
         coef = coef / problems.spread(solved.scale)
     if not targets.n_classes:  # a row with two variables gets their sum

@@ -45,9 +45,12 @@ def c_svc(goal: Goal, targets: Targets) -> tuple[Problems, float]:
     bounds = box_bounds(goal.C, targets.weights)
     rows = _kept(bounds)
     rows = rows[np.argsort(targets.y[rows], kind="stable")]
-    labels, high, folds = targets.y[rows], bounds[rows], None
+    labels = targets.y[rows]
+    high = bounds[rows]
+    folds = None
     if goal.folds is not None:  # every class is spread evenly over the folds
-        shuffled, fold = goal.folds.permutation(len(rows)), np.empty(len(rows), np.int8)
+        shuffled = goal.folds.permutation(len(rows))
+        fold = np.empty(len(rows), np.int8)
         fold[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(rows)) % N_FOLDS
         held_out = fold == np.arange(N_FOLDS)[:, None]
         folds = Folds(np.where(held_out, 0, high), held_out * _counts(targets, rows))
@@ -74,7 +77,9 @@ def nu_svc(goal: Goal, targets: Targets) -> tuple[Problems, float]:
 def one_class(goal: Goal, targets: Targets) -> tuple[Problems, float]:
     """Scores scale with the alphas' sum, so a small sum scales `tol` down with it."""
     rows = _kept(targets.weights)
-    zeros, high, starts = np.zeros(len(rows)), targets.weights[rows], np.array([0, len(rows)])
+    zeros = np.zeros(len(rows))
+    high = targets.weights[rows]
+    starts = np.array([0, len(rows)])
     factor = min(1.0, goal.nu * high.sum())
     return Problems(rows, zeros, zeros, high, starts, share=goal.nu, tol_factor=factor), 0.0
 
@@ -89,7 +94,9 @@ def epsilon_svr(goal: Goal, targets: Targets) -> tuple[Problems, float]:
     """
     bounds = box_bounds(goal.C, targets.weights)
     rows = _kept(bounds)
-    y, high, starts = targets.y[rows], bounds[rows], np.array([0, len(rows)])
+    y = targets.y[rows]
+    high = bounds[rows]
+    starts = np.array([0, len(rows)])
     middle = np.partition(y, len(y) // 2)[len(y) // 2]
     linear = 2 * (y / 2 - middle / 2).clip(-_FAR, _FAR)
     spread = max(2 * np.abs(linear).mean(), _LEAST_SPREAD * abs(middle))
@@ -104,8 +111,11 @@ def nu_svr(goal: Goal, targets: Targets) -> tuple[Problems, float]:
     sum can be twice theirs, so they are solved to half of `tol`.
     """
     one, middle = epsilon_svr(goal, targets)
-    rows, high, starts = np.tile(one.rows, 2), np.tile(one.high, 2), np.arange(3) * len(one.rows)
-    linear, low = np.concatenate([one.linear, -one.linear]), np.zeros(len(rows))
+    rows = np.tile(one.rows, 2)
+    high = np.tile(one.high, 2)
+    starts = np.arange(3) * len(one.rows)
+    linear = np.concatenate([one.linear, -one.linear])
+    low = np.zeros(len(rows))
     factor = one.tol_factor / 2
     return Problems(rows, linear, low, high, starts, share=goal.nu / 4, tol_factor=factor), middle
 

@@ -63,8 +63,11 @@ class _CentralPath:
     """The central path, with b split into its positive and negative parts, each in [0, size]."""
 
     def __init__(self, problem: Problem, features: Table, cap: float, poll: Poll) -> None:
-        rising, falling = np.flatnonzero(problem.high > 0), np.flatnonzero(problem.low < 0)
-        self.n_variables, self.features, self.poll = len(problem.rows), features, poll
+        rising = np.flatnonzero(problem.high > 0)
+        falling = np.flatnonzero(problem.low < 0)
+        self.n_variables = len(problem.rows)
+        self.features = features
+        self.poll = poll
         self.owner = np.concatenate([rising, falling])
         self.sign = np.repeat([1.0, -1.0], [len(rising), len(falling)])
         self.size = np.concatenate([problem.high[rising], -problem.low[falling]])
@@ -131,7 +134,8 @@ class _CentralPath:
     def normal_matrix(self, ease: Floats) -> Floats:
         """I + Z' diag(ease) Z."""
         rank = self.features.shape[1]
-        matrix, batch = np.eye(rank), max(1, int(_BATCH_WORK / rank**2))
+        matrix = np.eye(rank)
+        batch = max(1, int(_BATCH_WORK / rank**2))
         for first in range(0, self.n_variables, batch):
             rows = slice(first, first + batch)
             part = self.features[rows] * np.sqrt(ease[rows, None])
@@ -160,7 +164,8 @@ def _level_free_scores(problem: Problem, features: Table, coef: Floats) -> Float
     free = np.flatnonzero((coef > problem.low) & (coef < problem.high) & (coef != 0))
     if len(free) < 2 or len(free) * features.shape[1] * min(len(free), features.shape[1]) > 1e9:
         return coef
-    rows, values = _dense(features[free]), coef[free]
+    rows = _dense(features[free])
+    values = coef[free]
     scores = problem.linear[free] - problem.epsilon * np.sign(values) - rows @ (features.T @ coef)
     for group in (free < problem.split, free >= problem.split):
         if group.any():

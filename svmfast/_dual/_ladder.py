@@ -30,7 +30,8 @@ def fit_ladder(
     There are none if a ladder does not suit these problems. Where a fit has not converged, a cold
     one may.
     """
-    kernel, settings = trainer.kernel, trainer.settings
+    kernel = trainer.kernel
+    settings = trainer.settings
     size = 8 * _ARRAYS * len(targets.weights) * max(targets.n_classes - 1, 1)
     goals = list(itertools.islice(goals, int(min(settings.cache_bytes / size, _MAX_RUNGS))))
     posed = [POSERS[goal.formulation](goal, targets) for goal in goals]

@@ -90,12 +90,14 @@ cdef void couple_panels(void* newton, Py_ssize_t first, Py_ssize_t end, int _) n
     """Items are the pairs of a new panel and any panel."""
     cdef const Factor* f = &(<Newton>newton).factor
     cdef double[MAX_WIDTH * MAX_WIDTH] square
-    cdef Py_ssize_t item, a, b, i, j, top, n_panels = (<Newton>newton).n_slots // f.width
+    cdef Py_ssize_t item, a, b, i, j, top
+    cdef Py_ssize_t n_panels = (<Newton>newton).n_slots // f.width
     cdef Py_ssize_t stride = (<Newton>newton).max_slots + ROW_STAGGER
     cdef char* panels = (<Newton>newton).panels
     cdef double* coupling = (<Newton>newton).coupling
     for item in range(first, end):
-        a, b = (<Newton>newton).first_panel + item // n_panels, item % n_panels
+        a = (<Newton>newton).first_panel + item // n_panels
+        b = item % n_panels
         if b > a:
             continue
         top = max((<Newton>newton).first_square[a], (<Newton>newton).first_square[b]) * f.width
@@ -118,7 +120,9 @@ cdef class Newton:
         self.lay_out(n_free, kernel.float32, workspace)
         self.load(active, kernel)
         factorise(f, kernel, self.rows, self.move)
-        self.work, self.n_slots, self.n_pins = factor_work(f, kernel), 0, 0
+        self.work = factor_work(f, kernel)
+        self.n_slots = 0
+        self.n_pins = 0
         cdef char* panel = self.open_panel(0)
         for i in range(self.size):
             write(panel + i * f.line, 0, self.slope[i], f.float32)
@@ -141,7 +145,8 @@ cdef class Newton:
 
     cdef int lay_out(self, Py_ssize_t n, bint float32, Workspace workspace) except -1 nogil:
         cdef Factor* f = &self.factor
-        self.size, f[0] = n, plan_factor(n, float32)
+        self.size = n
+        f[0] = plan_factor(n, float32)
         self.max_slots = slot_limit(f)
         cdef Py_ssize_t room = padded(n) + SPARE_SLOTS
         cdef Py_ssize_t panel_bytes = self.max_slots // f.width * f.depth * f.line
@@ -175,22 +180,29 @@ cdef class Newton:
 
     cdef void load(self, ActiveSet active, KernelReader kernel) noexcept nogil:
         """Routines the damping in `move`. Slopes are measured from their group's first."""
-        cdef Py_ssize_t group, position, first, i = 0
-        cdef double value, level, total = 0
+        cdef Py_ssize_t group, position, first
+        cdef Py_ssize_t i = 0
+        cdef double value, level
+        cdef double total = 0
         cdef int32_t v
         for group in range(active.n_groups):
-            first, level = i, 0
+            first = i
+            level = 0
             for position in range(active.group_start[group], active.group_start[group + 1]):
                 v = active.variable[position]
                 value = active.coef[v]
                 if is_free(value, active.low[v], active.high[v]):
-                    self.members[i], self.rows[i], self.slot_of[i] = v, active.rows[v], 0
+                    self.members[i] = v
+                    self.rows[i] = active.rows[v]
+                    self.slot_of[i] = 0
                     self.start[i] = self.coef[i] = value
                     self.low[i] = 0 if value > 0 < active.epsilon else active.low[v]
                     self.high[i] = 0 if value < 0 < active.epsilon else active.high[v]
                     self.slope[i] = active.score[position] + active.rise[position]
                     self.move[i] = kernel.roundoff[self.rows[i]] ** 2
-                    level, total, i = level + self.slope[i], total + self.move[i], i + 1
+                    level = level + self.slope[i]
+                    total = total + self.move[i]
+                    i = i + 1
             for position in range(first, i):
                 self.slope[position] -= level / (i - first)
         for i in range(self.size):
@@ -199,19 +211,23 @@ cdef class Newton:
 
     cdef char* open_panel(self, Py_ssize_t first_member) noexcept nogil:
         cdef Factor* f = &self.factor
-        cdef Py_ssize_t slot, first = first_member // f.width
+        cdef Py_ssize_t slot
+        cdef Py_ssize_t first = first_member // f.width
         cdef char* panel = self.panels + self.n_slots // f.width * f.depth * f.line
         self.first_square[self.n_slots // f.width] = <int32_t>first
         memset(panel + first * f.square, 0, (f.n_panels - first) * f.square)
         for slot in range(self.n_slots, self.n_slots + f.width):
-            self.member_at[slot], self.now[slot] = -1, 0
+            self.member_at[slot] = -1
+            self.now[slot] = 0
         self.n_slots += f.width
         return panel
 
     cdef bint add_suspects(self) noexcept nogil:
         """Give a slot to each member that `move` takes out of its box, if there is room."""
         cdef Factor* f = &self.factor
-        cdef Py_ssize_t i, slot = self.n_slots, count = 0
+        cdef Py_ssize_t i
+        cdef Py_ssize_t slot = self.n_slots
+        cdef Py_ssize_t count = 0
         cdef char* panel = NULL
         cdef double* reach = self.weights
         for i in range(self.size):
@@ -227,14 +243,16 @@ cdef class Newton:
                 if slot == self.n_slots:
                     panel = self.open_panel(i)
                 write(panel + i * f.line, slot % f.width, 1, f.float32)
-                self.member_at[slot], self.slot_of[i] = <int32_t>i, <int32_t>slot
+                self.member_at[slot] = <int32_t>i
+                self.slot_of[i] = <int32_t>slot
                 slot += 1
         return True
 
     cdef int couple(self, Py_ssize_t first_slot, KernelReader kernel) except -1 nogil:
         """Find the new slots' couplings, and their aims under the pins so far."""
         cdef Factor* f = &self.factor
-        cdef Py_ssize_t slot, pin, n_new = self.n_slots - first_slot
+        cdef Py_ssize_t slot, pin
+        cdef Py_ssize_t n_new = self.n_slots - first_slot
         cdef double work = n_new * f.depth * SQUARE_COST * (2 - f.float32) * (
             f.depth + self.n_slots) / 3
         self.first_panel = first_slot // f.width
@@ -254,14 +272,17 @@ cdef class Newton:
         cdef Py_ssize_t slot, i, first
         cdef double way, room, length, work
         while True:
-            first, length = -1, 1
+            first = -1
+            length = 1
             for slot in range(self.n_slots):
-                i, way = self.member_at[slot], self.aim[slot] - self.now[slot]
+                i = self.member_at[slot]
+                way = self.aim[slot] - self.now[slot]
                 if i >= 0:
                     room = (self.high[i] if way > 0 else self.low[i]) - self.start[i]
                     room = fabs(room - self.now[slot])
                     if room < length * fabs(way):
-                        first, length = slot, room / fabs(way)
+                        first = slot
+                        length = room / fabs(way)
             if first >= 0:
                 i = self.member_at[first]
                 self.coef[i] = self.high[i] if self.aim[first] > self.now[first] else self.low[i]
@@ -284,7 +305,9 @@ cdef class Newton:
             pivot -= (<double*>self.pin_rows[pin])[slot] ** 2
         if pivot > row[slot] * (FLT_EPSILON if self.factor.float32 else DBL_EPSILON):
             pin = self.n_pins  # else the other pins hold it already
-            self.pinned[pin], self.pin_rows[pin], self.n_pins = <int32_t>slot, row, pin + 1
+            self.pinned[pin] = <int32_t>slot
+            self.pin_rows[pin] = row
+            self.n_pins = pin + 1
             self.force[slot] = sqrt(pivot)
             self.pull[pin] = (value - self.aim[slot]) / self.force[slot]
             self.eliminate(pin, 0)
@@ -293,7 +316,9 @@ cdef class Newton:
         """From this slot on, take the earlier pins out of a pin's row, and bend the aims."""
         cdef double* row = <double*>self.pin_rows[pin]
         cdef double[MAX_WIDTH] weights
-        cdef Py_ssize_t k, slot, count, first = 0, own = self.pinned[pin]
+        cdef Py_ssize_t k, slot, count
+        cdef Py_ssize_t first = 0
+        cdef Py_ssize_t own = self.pinned[pin]
         cdef Py_ssize_t width = routines_for(False).width
         cdef double scale = 1 / (row[own] if first_slot else self.force[own])
         cdef double pull = self.pull[pin]
@@ -319,7 +344,8 @@ cdef class Newton:
         cdef double force
         memset(self.force, 0, self.n_slots * sizeof(double))
         for pin in range(self.n_pins - 1, -1, -1):
-            row, force = <double*>self.pin_rows[pin], self.pull[pin]
+            row = <double*>self.pin_rows[pin]
+            force = self.pull[pin]
             for later in range(pin + 1, self.n_pins):
                 force -= row[self.pinned[later]] * self.force[self.pinned[later]]
             self.force[self.pinned[pin]] = force / row[self.pinned[pin]]
@@ -334,7 +360,8 @@ cdef class Newton:
 
     cdef bint settle(self, ActiveSet active) noexcept nogil:
         """Make the moves, and let the variables that stay free make up each group's sum."""
-        cdef double[2] lack = [0, 0], size = [0, 0]
+        cdef double[2] lack = [0, 0]
+        cdef double[2] size = [0, 0]
         cdef Py_ssize_t[2] n_loose = [0, 0]
         cdef Py_ssize_t i, group, turn
         cdef double value, crumb
@@ -360,5 +387,6 @@ cdef class Newton:
                 crumb = 4 * DBL_EPSILON * size[group]  # land on a bound that is within rounding
                 value = (self.low[i] if value <= self.low[i] + crumb
                          else self.high[i] if value >= self.high[i] - crumb else value)
-                lack[group], self.coef[i] = lack[group] - (value - self.coef[i]), value
+                lack[group] = lack[group] - (value - self.coef[i])
+                self.coef[i] = value
         return True

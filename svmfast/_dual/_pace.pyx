@@ -21,7 +21,9 @@ cdef double GOOD_RATE = 0.2
 @cython.final
 cdef class Pace:
     cdef void reset(self) noexcept nogil:
-        self.credit, self.patience, self.rate = 0, FIRST_PATIENCE, 0
+        self.credit = 0
+        self.patience = FIRST_PATIENCE
+        self.rate = 0
 
     cdef double price(self, Py_ssize_t n_free, KernelReader kernel, double update) noexcept nogil:
         return self.patience * (step_work(n_free, kernel) + update)
@@ -29,8 +31,10 @@ cdef class Pace:
     cdef void note_round(self, double gain, double work, double steps_work, Py_ssize_t n_changes,
                          Py_ssize_t n_free, bint float32) noexcept nogil:
         self.credit += steps_work - PINS_PER_CHANGE * n_changes * pin_work(n_free, float32)
-        self.credit, self.rate = max(self.credit, 0), gain / work
+        self.credit = max(self.credit, 0)
+        self.rate = gain / work
 
     cdef void note_newton(self, double gain, double work) noexcept nogil:
         self.patience *= 0.5 if gain > GOOD_RATE * self.rate * work else 2
-        self.credit, self.patience = 0, max(self.patience, LEAST_PATIENCE)
+        self.credit = 0
+        self.patience = max(self.patience, LEAST_PATIENCE)

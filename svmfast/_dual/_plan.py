@@ -16,10 +16,12 @@ from svmfast._types import Floats, Indices
 _LAZY_ROWS = 256
 # Rows of a held pair, which then takes 16 MB at most. A pair of a given K gets 8 MB, lest it be a
 # second copy. A held pair starts as one working set, so these may not exceed the solver's largest.
-_MAX_HELD, _MAX_HELD_GIVEN = 1440, 1024
+_MAX_HELD = 1440
+_MAX_HELD_GIVEN = 1024
 # Rows of a shelf: enough to fill the tiles, and few enough that a block stays in the L2 cache.
 # Within that, there are enough shelves for their tasks to keep several threads busy.
-_SHELF_ROWS, _WANTED_SHELVES = (64, 256), 8
+_SHELF_ROWS = (64, 256)
+_WANTED_SHELVES = 8
 _PROBLEM_WORK = 1000  # the fixed cost of a problem, in entries of K
 
 
@@ -36,20 +38,24 @@ class Plan(NamedTuple):
 
 def plan_for(starts: Indices, given: bool = False) -> Plan:
     """The entries of a `given` K lie scattered in memory, so each is best read only once."""
-    n_sides, n_rows = len(starts) - 1, int(starts[-1])
+    n_sides = len(starts) - 1
+    n_rows = int(starts[-1])
     if n_sides <= 2:
         held = n_rows <= 2 * _LAZY_ROWS
-        task, one = np.array([[0, n_sides, 0, n_sides, held]], np.int32), np.ones(1, np.intp)
+        task = np.array([[0, n_sides, 0, n_sides, held]], np.int32)
+        one = np.ones(1, np.intp)
         return Plan(task, one, one * n_rows, np.array([n_rows**2.0]), held * n_rows, one[:0])
 
     sizes, (least, most) = starts[1:] - starts[:-1], _SHELF_ROWS
     edges = _shelves(sizes.tolist(), min(max(n_rows // _WANTED_SHELVES, least), most))
-    counts, rows = edges[1:] - edges[:-1], starts[edges[1:]] - starts[edges[:-1]]
+    counts = edges[1:] - edges[:-1]
+    rows = starts[edges[1:]] - starts[edges[:-1]]
     largest = np.maximum.reduceat(sizes, edges[:-1])
     i, j = np.nonzero(
         np.arange(len(counts))[:, None] + (counts[:, None] == 1) <= range(len(counts))
     )
-    a, b = largest[i], largest[j]
+    a = largest[i]
+    b = largest[j]
     # A side's own block is a triangle, shared among all its pairs.
     entries = a * b + (a * a + b * b) / (2 * (n_sides - 1))
     pays = a + b <= _MAX_HELD_GIVEN if given else entries <= _LAZY_ROWS * (a + b)
@@ -69,7 +75,8 @@ def plan_for(starts: Indices, given: bool = False) -> Plan:
 
 def _shelves(sizes: list[int], room: int) -> Indices:
     """Where each shelf begins, and the last one ends."""
-    edges, filled = [0], sizes[0]
+    edges = [0]
+    filled = sizes[0]
     for side, size in enumerate(sizes[1:], 1):
         if filled + size > room:
             edges.append(side)

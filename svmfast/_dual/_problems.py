@@ -47,7 +47,8 @@ class Problems(NamedTuple):
 
     def spread(self, values: Floats | Indices) -> Floats:
         """A value for each problem, at each of its packed coefficients."""
-        side, other = np.arange(self.n_sides), np.arange(max(self.n_sides - 1, 1))[:, None]
+        side = np.arange(self.n_sides)
+        other = np.arange(max(self.n_sides - 1, 1))[:, None]
         problem = pair_index(side, other + (other >= side), self.n_sides)
         return np.repeat(values[problem], np.diff(self.starts), axis=1)
 

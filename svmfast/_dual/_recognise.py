@@ -43,7 +43,8 @@ def recognise(
     or the kernel is the user's, data of the same shape is taken for the same rows. The places
     count only the `kept` rows.
     """
-    model, kernel = start.model, trainer.kernel
+    model = start.model
+    kernel = trainer.kernel
     assert model.support is not None
     labels = targets.y if targets.n_classes else np.zeros(len(targets.weights), np.intp)
     unmoved = _among_kept(model.support, shape[0], kept)
@@ -100,7 +101,8 @@ def _match(keys: Indices, sought: Indices, hints: Indices) -> Indices:
     open_places[places[places >= 0]] = False
     candidates = np.flatnonzero(open_places)
     candidates = candidates[np.argsort(keys[candidates], kind="stable")]
-    wanted, offered = sought[rest], keys[candidates]
+    wanted = sought[rest]
+    offered = keys[candidates]
     # The k-th copy that is sought gets the k-th that is offered.
     at = np.searchsorted(offered, wanted) + np.arange(len(rest)) - np.searchsorted(wanted, wanted)
     found = at < np.searchsorted(offered, wanted, "right")

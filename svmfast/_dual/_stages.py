@@ -35,10 +35,12 @@ _SENTINELS = 31
 _STAGE_TOL = 0.2  # of the band's width. The next stage moves the scores by more than this.
 _FIRST_STAGE_TOLS = 10  # the first stage has no band to go by, so it aims at this many times tol
 # A stage crawls if it takes this many passes over its own K, plus this share of one over all K.
-_STAGE_PASSES, _SPARE_PASSES = 4, 1e-2
+_STAGE_PASSES = 4
+_SPARE_PASSES = 1e-2
 # Stages go on while the whole problem looks like having so many variables at a bound other than 0,
 # and so many for each free one.
-_LEAST_BOUND, _BOUND_PER_FREE = 1500, 1.5
+_LEAST_BOUND = 1500
+_BOUND_PER_FREE = 1.5
 _GOLDEN = np.uint32(2**31 * (math.sqrt(5) - 1))
 _BISECTIONS = 20
 
@@ -79,7 +81,8 @@ def _room(problem: Problem) -> list[float]:
 
 def complete(solver: Solver, problem: Problem, point: Point, missing: Indices) -> None:
     """Compute the point's missing scores, in the precision of the solver's rounds."""
-    used, rows = np.flatnonzero(point.coef), problem.rows
+    used = np.flatnonzero(point.coef)
+    rows = problem.rows
     sums, point.errors[missing] = solver.product(rows[missing], rows[used], point.coef[used])
     point.scores[missing] = problem.linear[missing] - sums
 
@@ -98,7 +101,8 @@ def climb(
     No stage takes more than `max_work`. `done` is told the share of all work that is behind, or 0
     if that is unknown.
     """
-    n, cost = len(problem.rows), (solver.rounded or solver.exact).entry_cost
+    n = len(problem.rows)
+    cost = (solver.rounded or solver.exact).entry_cost
     # Multiples of the golden ratio spread each stage evenly over any run of variables.
     turns = (np.arange(n, dtype=np.uint32) * _GOLDEN) / 2.0**32
     share = first = 0.5 ** int(math.log2(n / _FIRST_STAGE))
@@ -112,8 +116,10 @@ def climb(
         crawled = solver.paused
         if crawled:
             solver.attempt(0, or_stop=True)  # which brings the scores up to date
-        whole.coef[variables], whole.scores[variables] = solver.coef, solver.scores
-        whole.errors[variables], last = solver.errors, share
+        whole.coef[variables] = solver.coef
+        whole.scores[variables] = solver.scores
+        whole.errors[variables] = solver.errors
+        last = share
         pays = not crawled and _pays(stage, solver.coef, share)
         if not pays and share == first:  # so small a solution is no head start
             return False
@@ -121,7 +127,8 @@ def climb(
 
         share = 2 * share if pays else 1
         variables = np.flatnonzero(turns < share)
-        stage, point = part_of(problem, variables), Point(*(array[variables] for array in whole))
+        stage = part_of(problem, variables)
+        point = Point(*(array[variables] for array in whole))
         let_signals_in()
         solver.pose(stage)
         complete(solver, stage, point, np.flatnonzero(turns[variables] >= last))
@@ -137,7 +144,8 @@ def climb(
 
 def may_pay(problem: Problem) -> bool:
     """Whether the bounds are finite, and the sums let enough variables reach them."""
-    above, below = problem.high.sum(), -problem.low.sum()
+    above = problem.high.sum()
+    below = -problem.low.sum()
     most = abs(problem.totals[0]) * len(problem.totals) or 2 * min(above, below)
     return bool(
         above + below < np.inf and most / (above + below) * len(problem.rows) >= _LEAST_BOUND
@@ -169,15 +177,21 @@ def band_around(
     `n_jumped` counts the variables that have jumped since that solution, such as removed ones.
     The band holds at least the share `least` of the variables.
     """
-    n, low, high, epsilon = len(coef), problem.low, problem.high, problem.epsilon
-    free, slopes = _free(problem, coef), scores.copy()
-    n_free, groups = int(free.sum()), _groups(problem)
+    n = len(coef)
+    low = problem.low
+    high = problem.high
+    epsilon = problem.epsilon
+    free = _free(problem, coef)
+    slopes = scores.copy()
+    n_free = int(free.sum())
+    groups = _groups(problem)
     if not all(free[group].any() for group in groups):  # so nothing tells where the margin is
         return _everything(problem, coef)
     for group in groups:
         slopes[group] -= np.median((scores - epsilon * np.sign(coef))[group][free[group]])
     # How far each variable is past the margin, on the side where it leaves 0.
-    rising, falling = np.where(high > 0, slopes, -np.inf), np.where(low < 0, -slopes, -np.inf)
+    rising = np.where(high > 0, slopes, -np.inf)
+    falling = np.where(low < 0, -slopes, -np.inf)
     excess = np.maximum(rising, falling) - epsilon
     distances = np.abs(excess)
     n_jumped += np.count_nonzero((excess > 0) & (coef == 0))
@@ -211,7 +225,8 @@ def _balanced(
 ) -> Floats:
     """`_pushed`, with the margin shifted by up to `width` to bring the sum near `total`."""
     box = problem.low[which], problem.high[which], problem.epsilon
-    shift, near = 0.0, np.maximum(-box[0], box[1]).min(initial=np.inf) / 2
+    shift = 0.0
+    near = np.maximum(-box[0], box[1]).min(initial=np.inf) / 2
     for _ in range(_BISECTIONS):
         pushed = _pushed(slopes - shift, *box)
         if abs(excess := pushed.sum() - total) < near:

@@ -35,13 +35,19 @@ class Starter:
         traces: Traces | None,
         poll: Poll,
     ) -> None:
-        self._kernel, self._settings, self._warm, self._sparing = kernel, settings, warm, not folds
-        self._recall, self._traces, self._poll = recall, traces, poll
+        self._kernel = kernel
+        self._settings = settings
+        self._warm = warm
+        self._sparing = not folds
+        self._recall = recall
+        self._traces = traces
+        self._poll = poll
         self._work_before = self._likely_work = 0.0
 
     def begin(self, solver: Solver, guess: Floats, tol: float, pair: Pair) -> None:
         """Begin the solver on the problem that it holds, from near `guess`."""
-        problem, self._work_before = Problem(*solver.problem), _work(solver)
+        problem = Problem(*solver.problem)
+        self._work_before = _work(solver)
         if self._recall is not None:
             guess = guess.clip(problem.low, problem.high)
             if found := self._recall.find(pair, solver, guess, self._poll):
@@ -77,7 +83,9 @@ class Starter:
         """Stages spare entries that would be computed again, so not where the cache holds them. An
         indefinite kernel would end at another KKT point, and a hard margin needs the driver's eye.
         """
-        n, formula, settings = len(problem.rows), self._kernel.formula, self._settings
+        n = len(problem.rows)
+        formula = self._kernel.formula
+        settings = self._settings
         return (
             n >= _LEAST_STAGED
             and not (self._warm or solver.caches or 0 <= settings.max_iter < n)

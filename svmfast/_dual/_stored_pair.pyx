@@ -51,14 +51,19 @@ cdef class SideBlocks:
     """K within each of the sides in `kept`. Side s is rows[starts[s]:starts[s + 1]]."""
 
     def __init__(self, KernelReader tiles, rows, starts, const Py_ssize_t[::1] kept):
-        self.rows, self.starts, self.memory = rows, starts, []
+        self.rows = rows
+        self.starts = starts
+        self.memory = []
         self.tables = <Table*>allocate(self.memory, len(starts) * sizeof(Table))
         if not kept.shape[0]:
             return
-        cdef Py_ssize_t i, n, total = 0, largest = 0
+        cdef Py_ssize_t i, n
+        cdef Py_ssize_t total = 0
+        cdef Py_ssize_t largest = 0
         for i in range(kept.shape[0]):
             n = self.starts[kept[i] + 1] - self.starts[kept[i]]
-            total, largest = total + n * n, max(largest, n)
+            total = total + n * n
+            largest = max(largest, n)
         cdef Workspace workspace = Workspace()
         self.memory.append(workspace)
         workspace.reserve(total * sizeof(double) + kept.shape[0] * CACHE_LINE, 0)
@@ -78,8 +83,11 @@ cdef class HeldPair(KernelReader):
 
     def __init__(self, KernelReader tiles, SideBlocks sides, Py_ssize_t n_covered, Py_ssize_t size):
         super().__init__(False, tiles.roundoff, 1, tiles.poll)
-        self.tiles, self.sides, self.entry_cost = tiles, sides, SCALAR_COST / 2
-        self.stride, self.spare_side = stride_for(padded(size)), [-1, -1]
+        self.tiles = tiles
+        self.sides = sides
+        self.entry_cost = SCALAR_COST / 2
+        self.stride = stride_for(padded(size))
+        self.spare_side = [-1, -1]
         cdef Py_ssize_t most = max(n_covered, size)
         self.place_of = <int32_t*>allocate(self.memory, tiles.roundoff.shape[0] * sizeof(int32_t))
         self.rows = <double**>pointers_to(self.memory, most)
@@ -94,8 +102,10 @@ cdef class HeldPair(KernelReader):
                    Py_ssize_t second_end) except -1 nogil:
         cdef Py_ssize_t n_first = self.sides.starts[first_end] - self.sides.starts[first]
         cdef Py_ssize_t n_second = self.sides.starts[second_end] - self.sides.starts[second]
-        self.corner[0], self.corner[1] = self.sides.starts[first], self.sides.starts[second]
-        self.square, self.covered.stride = first == second, stride_for(padded(n_second))
+        self.corner[0] = self.sides.starts[first]
+        self.corner[1] = self.sides.starts[second]
+        self.square = first == second
+        self.covered.stride = stride_for(padded(n_second))
         cdef const int32_t* rows = &self.sides.rows[0] + self.corner[0]
         if self.square and is_doubled(rows, n_first):  # as NuSVR's two sides are
             compute(self.tiles, rows, n_first // 2, rows, n_first // 2, self.covered, self.pointers)
@@ -105,7 +115,9 @@ cdef class HeldPair(KernelReader):
                        self.covered, self.pointers)
 
     cdef int choose(self, Py_ssize_t i, Py_ssize_t j) except -1 nogil:
-        cdef Py_ssize_t v, first = self.sides.starts[i], second = self.sides.starts[j]
+        cdef Py_ssize_t v
+        cdef Py_ssize_t first = self.sides.starts[i]
+        cdef Py_ssize_t second = self.sides.starts[j]
         self.n = self.n_first = self.sides.starts[i + 1] - first
         if j + 1 < self.sides.starts.shape[0]:
             self.n += self.sides.starts[j + 1] - second
@@ -113,7 +125,8 @@ cdef class HeldPair(KernelReader):
             self.place_of[self.sides.rows[v + (first if v < self.n_first
                                                else second - self.n_first)]] = <int32_t>v
             self.rows[v] = NULL if self.joined else self.covered.first + v * self.covered.stride
-        self.n_joined, self.between = 0, self.covered
+        self.n_joined = 0
+        self.between = self.covered
         self.between.first += (first - self.corner[0]) * self.covered.stride + (
             second - self.corner[1])
         self.own_block(i, 0)
@@ -121,7 +134,8 @@ cdef class HeldPair(KernelReader):
 
     cdef int own_block(self, Py_ssize_t side, int which) except -1 nogil:
         """Find a side's block: in the covered one, among the kept ones, or by computing it."""
-        cdef Py_ssize_t first = self.sides.starts[side], n = self.sides.starts[side + 1] - first
+        cdef Py_ssize_t first = self.sides.starts[side]
+        cdef Py_ssize_t n = self.sides.starts[side + 1] - first
         cdef const int32_t* rows = &self.sides.rows[0] + first
         if self.square:
             self.own[which] = self.covered
@@ -143,10 +157,13 @@ cdef class HeldPair(KernelReader):
         if self.rows[place]:
             return self.rows[place]
         cdef double* row = self.joined + self.n_joined * self.stride
-        cdef Py_ssize_t i, stride = self.between.stride
-        cdef Py_ssize_t n_first = self.n_first, n_second = self.n - n_first
+        cdef Py_ssize_t i
+        cdef Py_ssize_t stride = self.between.stride
+        cdef Py_ssize_t n_first = self.n_first
+        cdef Py_ssize_t n_second = self.n - n_first
         cdef const double* column
-        self.rows[place], self.n_joined = row, self.n_joined + 1
+        self.rows[place] = row
+        self.n_joined = self.n_joined + 1
         if place < n_first:
             memcpy(row, self.own[0].first + place * self.own[0].stride, n_first * sizeof(double))
             memcpy(row + n_first, self.between.first + place * stride, n_second * sizeof(double))

@@ -63,13 +63,16 @@ class Recall(NamedTuple):
         if pair not in self.traces or (change := self._change_of_kernel()) == math.inf:
             return None
         problem, (rows, coef, sums, errors) = Problem(*solver.problem), self.traces[pair]
-        new, old = self.identities.new[problem.rows], self.identities.old[rows]
+        new = self.identities.new[problem.rows]
+        old = self.identities.old[rows]
         n_ids = sum(map(len, self.identities))
 
         # The first variable of each row takes up what the guess lacks of the row's old coefficient.
         lacks: Floats = np.subtract(np.bincount(old, coef, n_ids), np.bincount(new, guess, n_ids))
-        changed, variable = np.flatnonzero(lacks), _first_places(new, n_ids)
-        kept, gone = changed[variable[changed] >= 0], changed[variable[changed] < 0]
+        changed = np.flatnonzero(lacks)
+        variable = _first_places(new, n_ids)
+        kept = changed[variable[changed] >= 0]
+        gone = changed[variable[changed] < 0]
         vectors = _first_places(self.identities.vectors, n_ids)[gone]
         if (vectors < 0).any():  # the model is not the one that left this trace
             return None
@@ -94,7 +97,8 @@ class Recall(NamedTuple):
 
     def _change_of_kernel(self) -> float:
         """How far the sums can have moved with the kernel, in units of the old |w|."""
-        old, new = self.old_kernel, self.kernel.formula
+        old = self.old_kernel
+        new = self.kernel.formula
         if old.name == new.name and all(
             getattr(old, p) == getattr(new, p) for p in new.kind.parameters
         ):
@@ -109,7 +113,8 @@ class Recall(NamedTuple):
         """What some of the old model's vectors give to these rows, and the errors of that."""
         if not len(vectors):
             return np.zeros(len(rows)), np.zeros(len(rows))
-        samples, n_threads = self.kernel.samples, self.n_threads
+        samples = self.kernel.samples
+        n_threads = self.n_threads
         sources = to_samples(self.vectors[vectors], n_threads, samples)
         tiling = Tiling(self.kernel.formula, sources, n_threads)
         matrix = tiling.matrix(tiling.operand(samples, False, n_threads), n_threads, poll)
@@ -125,7 +130,8 @@ def _first_places(identities: Indices, n_identities: int) -> Indices:
 
 def _surest_places(identities: Indices, errors: Floats, n_identities: int) -> Indices:
     """Where each identity has its least error, or -1. A row can have a stale and a fresh sum."""
-    least, places = np.full(n_identities, np.inf), np.full(n_identities, -1)
+    least = np.full(n_identities, np.inf)
+    places = np.full(n_identities, -1)
     np.minimum.at(least, identities, errors)
     surest = np.flatnonzero(errors == least[identities])
     places[identities[surest]] = surest

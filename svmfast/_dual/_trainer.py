@@ -45,8 +45,10 @@ class Trainer:
         self, kernel: SharedKernel, settings: Settings, n_threads: int, verbose: bool
     ) -> None:
         self.kernel = kernel
-        self.settings, self.n_threads = settings, n_threads
-        self._verbose, self._lock = verbose, threading.Lock()
+        self.settings = settings
+        self.n_threads = n_threads
+        self._verbose = verbose
+        self._lock = threading.Lock()
         self.counts: collections.Counter[str] = collections.Counter()
         self.traces: Traces | None = None
 
@@ -54,14 +56,13 @@ class Trainer:
         self, problems: Problems, guess: Floats | None = None, recall: Recall | None = None
     ) -> Solutions:
         """Solve from near the packed `guess`, which is overwritten, or from near 0."""
-        kernel, plan, merger = (
-            self.kernel,
-            plan_for(problems.starts, self.kernel.formula.kind.given),
-            None,
-        )
+        kernel = self.kernel
+        plan = plan_for(problems.starts, self.kernel.formula.kind.given)
+        merger = None
         if not plan.tasks[0, -1] and kernel.first_copy is not None:  # some problem is large
             merger = Merger(problems, kernel.first_copy)
-            problems, guess = merger.merged, None if guess is None else merger.gather(guess)
+            problems = merger.merged
+            guess = None if guess is None else merger.gather(guess)
             plan = plan_for(problems.starts)
         if kernel.centre_square:
             along = kernel.along_centre[problems.rows]
@@ -106,7 +107,8 @@ class Trainer:
     def _run(self, job: Job, plan: Plan, cuts: list[int], team: int, progress: Progress) -> None:
         """Do the tasks between each two cuts as one piece. They are all held, or none is."""
         capacity = max(int(plan.size[cuts[0] : cuts[-1]].max()), 1)
-        budget, block = max(self.settings.cache_bytes, _LEAST_BLOCK_BYTES), block_bytes(capacity)
+        budget = max(self.settings.cache_bytes, _LEAST_BLOCK_BYTES)
+        block = block_bytes(capacity)
         sides = (
             self._side_blocks(job.problems, plan, budget / 2) if plan.tasks[cuts[0], -1] else None
         )
@@ -114,7 +116,8 @@ class Trainer:
         team = min(team, len(cuts) - 1, max(int(budget // each), 1))
         cache_bytes = max(self.settings.cache_bytes / team - block, 0)
         settings = self.settings._replace(cache_bytes=cache_bytes)
-        queue, n_threads = iter(list(itertools.pairwise(cuts))), self.n_threads // team
+        queue = iter(list(itertools.pairwise(cuts)))
+        n_threads = self.n_threads // team
 
         def work(check_stop: Poll) -> None:
             def poll() -> None:
@@ -151,7 +154,8 @@ class Trainer:
 
     def _side_blocks(self, problems: Problems, plan: Plan, budget: float) -> SideBlocks:
         """The shared blocks, as far as they fit. The others are computed for each pair."""
-        kept, tiles = plan.shared, None
+        kept = plan.shared
+        tiles = None
         if len(kept):
             sizes = problems.starts[kept + 1] - problems.starts[kept]
             kept = kept[8 * np.cumsum(sizes * sizes) <= budget]

@@ -28,7 +28,8 @@ class Start(NamedTuple):
 
 def solve_warm(trainer: Trainer, problems: Problems, start: Start) -> Solutions:
     """Solve from the model's coefficients. If that goes wrong, solve cold."""
-    model, places = start.model, start.model.support if start.places is None else start.places
+    model = start.model
+    places = start.model.support if start.places is None else start.places
     assert places is not None
     guess = _adapt(problems, model, places, start.growth if 0 < start.growth < np.inf else 1.0)
     size = problems.sums(np.abs(guess))
@@ -70,8 +71,11 @@ def _adapt(problems: Problems, model: Model, places: Indices, growth: float) -> 
 
 def _split_in_two(problems: Problems, coef: Floats) -> Floats:
     """NuSVR's alpha and -alpha*. What their sums lack goes to both, which changes no score."""
-    high, total = problems.high[: len(coef)], problems.share * problems.high.sum()
-    above, below = coef.clip(0, high), coef.clip(-high, 0)
-    lack, room = total - above.sum(), high - above + below
+    high = problems.high[: len(coef)]
+    total = problems.share * problems.high.sum()
+    above = coef.clip(0, high)
+    below = coef.clip(-high, 0)
+    lack = total - above.sum()
+    room = high - above + below
     extra = (lack - (np.cumsum(room) - room)).clip(0, room) * (lack > (1 - _AT_BOUND) * total)
     return np.concatenate([above + extra, below - extra])[None]

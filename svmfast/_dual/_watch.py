@@ -31,17 +31,23 @@ class StallWatch:
         self._problem = problem
         self._patience = _PATIENCE + _PATIENT_PASSES * pass_work
         self._work = self._gain = 0.0
-        self._last_gained, self._objective = math.inf, -math.inf
+        self._last_gained = math.inf
+        self._objective = -math.inf
         self.misled = False  # whether rounding made up most of the gain that the steps reported
 
     def stalled(
         self, work: float, gain: float, coef: Floats, scores: Floats, levels: list[float]
     ) -> bool:
         """Whether the rest of the objective is out of reach at the recent rate."""
-        gained, spent, before = gain - self._gain, work - self._work, self._last_gained
-        self._work, self._gain, self._last_gained = work, gain, gained
+        gained = gain - self._gain
+        spent = work - self._work
+        before = self._last_gained
+        self._work = work
+        self._gain = gain
+        self._last_gained = gained
         objective = self._problem.objective(coef, scores)
-        self.misled, self._objective = objective - self._objective < gained / 2, objective
+        self.misled = objective - self._objective < gained / 2
+        self._objective = objective
         if work < self._patience:
             return False
         rest = self._duality_gap(coef, scores, levels)
@@ -88,7 +94,8 @@ class HardMargin:
 
     def check(self, coef: Floats, scores: Floats) -> None:
         """Raise if the point is evidence that no optimum exists."""
-        problem, size = self._problem, float(np.abs(coef).max())
+        problem = self._problem
+        size = float(np.abs(coef).max())
         if size == 0:
             return
         unit = coef / size

@@ -39,7 +39,9 @@ cdef void complete_band(
     cython.floating** rows, cython.floating** cached, const int32_t* positions,
     Py_ssize_t size, Py_ssize_t first,
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, k, n_new = 0, packed = 0
+    cdef Py_ssize_t i, j, k
+    cdef Py_ssize_t n_new = 0
+    cdef Py_ssize_t packed = 0
     cdef Py_ssize_t[BAND] new
     for i in range(first, min(first + BAND, size)):
         if cached[i]:
@@ -96,12 +98,18 @@ cdef class Block:
             self.rise[group] = allocate(self.memory, line)
             self.fall[group] = allocate(self.memory, line)
         self.coef = doubles(self.memory, capacity)
-        self.low, self.high = doubles(self.memory, capacity), doubles(self.memory, capacity)
+        self.low = doubles(self.memory, capacity)
+        self.high = doubles(self.memory, capacity)
 
     cdef int lay_out(self, Py_ssize_t size, bint float32) except -1 nogil:
-        cdef Py_ssize_t i, item = item_size(float32), stride = padded(size) * item + ROW_STAGGER
+        cdef Py_ssize_t i
+        cdef Py_ssize_t item = item_size(float32)
+        cdef Py_ssize_t stride = padded(size) * item + ROW_STAGGER
         self.workspace.reserve(size * stride, MAX_BYTES)
-        self.size, self.float32, self.routines, self.borrowed = size, float32, routines_for(float32), False
+        self.size = size
+        self.float32 = float32
+        self.routines = routines_for(float32)
+        self.borrowed = False
         self.step_cost = SCAN_COST * (size * item // sizeof(float) + STEP_LATENCY)
         for i in range(size):
             self.rows[i] = self.workspace.take(stride)
@@ -109,7 +117,10 @@ cdef class Block:
         return 0
 
     cdef void borrow(self, HeldPair pair) noexcept nogil:
-        self.size, self.float32, self.routines, self.borrowed = pair.n, False, pair.routines, True
+        self.size = pair.n
+        self.float32 = False
+        self.routines = pair.routines
+        self.borrowed = True
         self.step_cost = SCAN_COST * (2 * self.size + STEP_LATENCY)
         pair.copy_diagonal(<double*>self.diagonal)
         memset(self.rows, 0, self.size * sizeof(void*))
@@ -122,11 +133,16 @@ cdef class Block:
 
     cdef int64_t solve(self, ActiveSet active, const int32_t* members, double target,
                        int64_t max_steps, KernelReader kernel) except -1 nogil:
-        cdef int width = self.routines.width, n = <int>((self.size + width - 1) // width * width)
-        cdef int up = 0, down = 0, group = 0, n_idle = 0
+        cdef int width = self.routines.width
+        cdef int n = <int>((self.size + width - 1) // width * width)
+        cdef int up = 0
+        cdef int down = 0
+        cdef int group = 0
+        cdef int n_idle = 0
         cdef bint float32 = self.float32
         cdef int64_t n_steps = 0
-        cdef double top, gap, violation, length = 0
+        cdef double top, gap, violation
+        cdef double length = 0
         self.load(active, members)
         while n_idle < active.n_groups and n_steps < max_steps:
             group = active.n_groups - 1 - group  # the groups take turns
@@ -142,9 +158,11 @@ cdef class Block:
             if not self.rows[down]:
                 self.rows[down] = (<HeldPair>kernel).row(down)
             if not (target < gap < RUNAWAY * target and violation > 0):
-                length, n_idle = 0, n_idle + 1
+                length = 0
+                n_idle = n_idle + 1
                 continue
-            length, n_idle = self.step(group, up, down, violation), 0
+            length = self.step(group, up, down, violation)
+            n_idle = 0
             n_steps += 1
             if n_steps % STEPS_PER_POLL == 0:
                 kernel.spend(STEPS_PER_POLL * self.step_cost)
@@ -153,10 +171,12 @@ cdef class Block:
     cdef void load(self, ActiveSet active, const int32_t* members) noexcept nogil:
         cdef bint float32 = self.float32
         cdef double[2] middle
-        cdef Py_ssize_t i, group, n = (self.size - 1) // self.routines.width * self.routines.width
+        cdef Py_ssize_t i, group
+        cdef Py_ssize_t n = (self.size - 1) // self.routines.width * self.routines.width
         cdef int32_t v
         n += self.routines.width
-        self.epsilon, self.gain = active.epsilon, 0
+        self.epsilon = active.epsilon
+        self.gain = 0
         for group in range(active.n_groups):
             middle[group] = (active.top[group] + active.bottom[group]) / 2
             if not isfinite(middle[group]):
@@ -167,7 +187,8 @@ cdef class Block:
         for i in range(self.size):
             v = members[i]
             group = v >= active.split
-            self.low[i], self.high[i] = active.low[v], active.high[v]
+            self.low[i] = active.low[v]
+            self.high[i] = active.high[v]
             self.set_coef(<int>group, <int>i, active.coef[v])
             write(self.score, i, active.score[active.position[v]] - middle[group], float32)
             if not self.borrowed:
@@ -178,7 +199,8 @@ cdef class Block:
 
     cdef double step(self, int group, int up, int down, double violation) noexcept nogil:
         """Move a pair as far as pays, or as its box allows. Returns the distance."""
-        cdef double a = self.coef[up], b = self.coef[down]
+        cdef double a = self.coef[up]
+        cdef double b = self.coef[down]
         cdef double ceiling = 0 if a < 0 < self.epsilon else self.high[up]
         cdef double floor = 0 if b > 0 < self.epsilon else self.low[down]
         cdef double own = read(self.diagonal, up, self.float32)

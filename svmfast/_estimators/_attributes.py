@@ -79,7 +79,8 @@ def model_of(attributes: dict[str, Any], formulation: str, kernel: Kernel, name:
         raise ValueError(altered)
     coef = coef.toarray() if sp.issparse(coef) else coef
     if n_groups == 2:
-        coef, intercept = -coef, -intercept
+        coef = -coef
+        intercept = -intercept
     return Model(
         formulation,
         kernel,

@@ -176,7 +176,8 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         self.shape_fit_ = tuple(X.shape) if hasattr(X, "shape") else (n_rows,)
         targets = self._targets(y, _validation.check_weights(sample_weight, n_rows))
 
-        max_iter, cache_bytes = int(min(self.max_iter, 2**62)), float(self.cache_size) * 2**20
+        max_iter = int(min(self.max_iter, 2**62))
+        cache_bytes = float(self.cache_size) * 2**20
         settings = Settings(float(self.tol), max_iter, bool(self.shrinking), cache_bytes)
 
         shared: SharedKernel
@@ -235,10 +236,13 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
 
     def _refit(self, before: dict[str, Any], setup: Setup) -> Report:
         """Train from the last fit, as far as its rows are still there, and prepare for the next."""
-        trainer, start = setup.trainer, self._start(before)
-        digests, trainer.traces = None if setup.kernel.kind.given else digests_of(setup.X), {}
+        trainer = setup.trainer
+        start = self._start(before)
+        digests = None if setup.kernel.kind.given else digests_of(setup.X)
+        trainer.traces = {}
         if start is not None:
-            shapes, memory = (before["shape_fit_"], self.shape_fit_), before.get("_memory")
+            shapes = (before["shape_fit_"], self.shape_fit_)
+            memory = before.get("_memory")
             start = recognise(start, *shapes, setup.kept, memory, trainer, setup.targets, digests)
         report = self._train(setup, start)[1]
         if memory := memory_of(trainer, digests):
@@ -284,7 +288,8 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         model = self._model()
         if not model.kernel.kind.linear:
             raise AttributeError("coef_ is only available after a fit with a linear kernel")
-        n_threads, sign = thread_count(self.n_threads), public_sign(model)
+        n_threads = thread_count(self.n_threads)
+        sign = public_sign(model)
         if isinstance(model.vectors, np.ndarray):
             dense = model.weights(model.centred(as_stored(model.vectors), n_threads), n_threads)
             dense = dense if sign > 0 else 0 - dense
@@ -394,4 +399,5 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "_kernel" in state:
-            self._kernel, self._made = Kernel(**state["_kernel"]), {}
+            self._kernel = Kernel(**state["_kernel"])
+            self._made = {}

@@ -44,7 +44,8 @@ class SVC(VotingSVM):
     """
 
     _constraints = CLASSIFIER_CONSTRAINTS | C_CONSTRAINT
-    _formulation, _twin_name = "c_svc", "SVC"
+    _formulation = "c_svc"
+    _twin_name = "SVC"
 
     def __init__(
         self,
@@ -108,7 +109,8 @@ class NuSVC(VotingSVM):
     """
 
     _constraints = CLASSIFIER_CONSTRAINTS | NU_CONSTRAINT
-    _formulation, _twin_name = "nu_svc", "NuSVC"
+    _formulation = "nu_svc"
+    _twin_name = "NuSVC"
 
     def __init__(
         self,

@@ -73,7 +73,8 @@ def convergence_remark(estimator: Any, report: LinearReport) -> Warning | None:
 
 def _sparse_outputs(X: Any, coef: Any, intercept: Floats) -> Floats:
     """X @ coef.T + intercept, for the `coef_` that `sparsify` leaves."""
-    n_rows, n_outputs = X.shape[0], len(intercept)
+    n_rows = X.shape[0]
+    n_outputs = len(intercept)
     weights = coef.T.tocsr() if sp.issparse(X) else coef.T
     # At worst, each entry of a row meets a weight of each output.
     row_work = n_outputs + min(X.size / n_rows * n_outputs, coef.nnz)
@@ -147,7 +148,8 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         check_parameters(self, self._constraints)
         if getattr(self, "multi_class", "ovr") == "ovr":
             _linear_input.check_method(getattr(self, "penalty", "l2"), self.loss, self.dual)
-        n_threads, warm = thread_count(self.n_threads), bool(self.warm_start)
+        n_threads = thread_count(self.n_threads)
+        warm = bool(self.warm_start)
         effort = Effort(self.tol, min(self.max_iter, 2**62), n_threads, bool(self.verbose), warm)
         with all_or_nothing(self) as before:
             train = self._train_on_dask if fits_on_workers(self, X) else self._train
@@ -157,7 +159,8 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
             self.intercept_ = model.intercept if self._bias or model.intercept.any() else 0.0
             self.intercept_scaling_ = report.intercept_scaling or self._given_scaling
             self.duality_gap_ = float(report.gaps[0]) if regression else report.gaps
-            self.n_iter_, self._made = report.n_iter, {"duals": report.duals}
+            self.n_iter_ = report.n_iter
+            self._made = {"duals": report.duals}
         if (remark := self._remark(report)) is not None:
             warnings.warn(remark, stacklevel=2)
         return self
@@ -331,7 +334,8 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
         check_two_classes(self.classes_)
         factors = class_weights(self.class_weight, self.classes_, targets, weights)
         joint = self.multi_class == "crammer_singer"
-        squared, l1 = self.loss == "squared_hinge" and not joint, self.penalty == "l1" and not joint
+        squared = self.loss == "squared_hinge" and not joint
+        l1 = self.penalty == "l1" and not joint
         return LinearGoal(float(self.C), squared, self._bias, None, factors, l1, joint, self._auto)
 
     def decision_function(self, X: Any) -> Any:

@@ -80,22 +80,27 @@ class NystroemSVM(StoredEstimator, metaclass=abc.ABCMeta):
         {returns_self}
         """
         check_parameters(self, self._constraints)
-        n_threads, m = thread_count(self.n_threads), int(self.n_components)
+        n_threads = thread_count(self.n_threads)
+        m = int(self.n_components)
         effort = Effort(self.tol, min(self.max_iter, 2**62), n_threads, bool(self.verbose), False)
         with (
             all_or_nothing(self),
             shards_of(self, X, y, sample_weight, n_threads, lambda _: m * m) as shards,
         ):
             found = survey(shards, len(getattr(self, "classes_", ())))
-            goal, seed = self._goal(found), check_random_state(self.random_state).randint(2**31 - 1)
+            goal = self._goal(found)
+            seed = check_random_state(self.random_state).randint(2**31 - 1)
             wanted = NystroemGoal(self._settled(shards, found), m, self.cache_size * 2**20, seed)
             model, report = fit_nystroem(shards, found, goal, wanted, effort)
-            regression, vectors = goal.class_weights is None, model.vectors
+            regression = goal.class_weights is None
+            vectors = model.vectors
             dense = isinstance(vectors, np.ndarray)
             self.components_ = vectors if dense else _validation.as_user_csr(vectors)
-            self.dual_coef_, self.intercept_ = model.coef, model.intercept
+            self.dual_coef_ = model.coef
+            self.intercept_ = model.intercept
             self.duality_gap_ = float(report.gaps[0]) if regression else report.gaps
-            self.n_iter_, self._kernel = report.n_iter, model.kernel._asdict()
+            self.n_iter_ = report.n_iter
+            self._kernel = model.kernel._asdict()
         if (remark := convergence_remark(self, report)) is not None:
             warnings.warn(remark, stacklevel=2)
         return self
@@ -110,8 +115,10 @@ class NystroemSVM(StoredEstimator, metaclass=abc.ABCMeta):
 
     def _evaluate(self, X: Any, compute: Callable[[Expansion, Table, int], Any]) -> Any:
         """Validate X, and join `compute(expansion, batch, n_threads)` over batches of its rows."""
-        X, n_threads = check_in_place(self, X, reset=False), thread_count(self.n_threads)
-        expansion, result = Expansion(self._model(), X.shape[1], n_threads), None
+        X = check_in_place(self, X, reset=False)
+        n_threads = thread_count(self.n_threads)
+        expansion = Expansion(self._model(), X.shape[1], n_threads)
+        result = None
         for rows, batch in expansion.batches(X):
             table = read_rows(batch, slice(None))
             assert_all_finite(table, input_name="X")

@@ -41,7 +41,8 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
     """
 
     _constraints = KERNEL_CONSTRAINTS | NU_CONSTRAINT
-    _formulation, _twin_name = "one_class", "OneClassSVM"
+    _formulation = "one_class"
+    _twin_name = "OneClassSVM"
 
     def __init__(
         self,

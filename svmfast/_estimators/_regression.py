@@ -59,7 +59,8 @@ class SVR(_Regressor):
     _constraints = (
         KERNEL_CONSTRAINTS | C_CONSTRAINT | {"epsilon": [Interval(Real, 0, None, closed="left")]}
     )
-    _formulation, _twin_name = "epsilon_svr", "SVR"
+    _formulation = "epsilon_svr"
+    _twin_name = "SVR"
 
     def __init__(
         self,
@@ -106,7 +107,8 @@ class NuSVR(_Regressor):
     """
 
     _constraints = KERNEL_CONSTRAINTS | C_CONSTRAINT | NU_CONSTRAINT
-    _formulation, _twin_name = "nu_svr", "NuSVR"
+    _formulation = "nu_svr"
+    _twin_name = "NuSVR"
 
     def __init__(
         self,

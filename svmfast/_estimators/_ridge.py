@@ -140,7 +140,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
             X = copy_of(X, weights > 0)
             self._primal, skew = None, self._asymmetry(X)
             coef, remark = self._solve(X, y.reshape(len(y), -1), weights, skew)
-            self.dual_coef_, self.X_fit_ = coef.reshape(y.shape), X
+            self.dual_coef_ = coef.reshape(y.shape)
+            self.X_fit_ = X
         warn_if_asymmetric(skew, "the fit is no ridge regression", stacklevel=2)
         if remark is not None:
             warnings.warn(remark, stacklevel=2)
@@ -164,7 +165,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
 
     def _outputs(self, X: Any) -> Floats:
         """For checked X, a column for each target."""
-        coef, n_fit = np.asarray(self.dual_coef_, np.float64), self.X_fit_.shape[0]
+        coef = np.asarray(self.dual_coef_, np.float64)
+        n_fit = self.X_fit_.shape[0]
         if len(coef) != n_fit or self.X_fit_.shape[1] != X.shape[1]:  # compiled code trusts them
             raise ValueError("The internal representation of KernelRidge was altered")
         with serial_blas():
@@ -211,7 +213,9 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         # As in scikit-learn, a callable is taken to be symmetric, and asked for one triangle.
         symmetric = skew <= _SYMMETRIC or callable(self.kernel)
         system = System(self._blocks(X, X), rows, np.sqrt(weights[rows]), symmetric)
-        scale, coef, remark = system.scale[:, None], np.zeros(y.shape), None
+        scale = system.scale[:, None]
+        coef = np.zeros(y.shape)
+        remark = None
         kernel = self._as_polynomial(X)
         if kernel and _needs_features(kernel, table := _validation.own_table(X), weights, alphas):
             x, w = solve_on_features(
@@ -264,7 +268,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         if name == "precomputed":
             return GivenBlocks(left)
         if name in FORMULAS and self._suits_tiles(name, left, right):
-            kernel, team = Kernel(name, gamma, int(self.degree), self.coef0), thread_count(None)
+            kernel = Kernel(name, gamma, int(self.degree), self.coef0)
+            team = thread_count(None)
             return tiled_blocks(kernel, *stored_alike(left, right, team), team)
         params = {"gamma": gamma, "degree": self.degree, "coef0": self.coef0}
         return PairwiseBlocks(name, params, left, right)

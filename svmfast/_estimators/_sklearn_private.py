@@ -105,7 +105,8 @@ def twin_class(name: str) -> Any:
 def build_twin(estimator: Any, name: str, model: Any, training_rows: Any) -> Any:
     """scikit-learn's estimator `name`, with the parameters of `estimator` and its fitted Model."""
     twin = twin_class(name)()
-    defaults, twin = twin.get_params(), with_settings_of(estimator, twin)
+    defaults = twin.get_params()
+    twin = with_settings_of(estimator, twin)
     wants_probability = getattr(estimator, "probability", False) not in (False, "deprecated")
     if "probability" in defaults and not wants_probability:
         twin.probability = defaults["probability"]  # any other value warns at its next fit
@@ -136,7 +137,8 @@ def fill_twin(twin: Any, estimator: Any, model: Any, training_rows: Any) -> None
     )
     twin._effective_probability = bool(len(twin._probA))
     twin._num_iter = np.atleast_1d(estimator.n_iter_).astype(np.int32)
-    twin._gamma, twin._sparse = model.kernel.gamma, sp.issparse(model.vectors)
+    twin._gamma = model.kernel.gamma
+    twin._sparse = sp.issparse(model.vectors)
     if training_rows is not None:
         twin._BaseLibSVM__Xfit = training_rows
 

@@ -25,7 +25,8 @@ MAX_DENSE_COLUMNS = 2**30
 # Each pair of classes is a problem to solve and a value to predict.
 MAX_CLASSES = 4096
 # Numbers that are checked between two chances for Ctrl-C, and below which threads are of no use.
-_CHECKED_AT_ONCE, _CHECKED_ALONE = 2**27, 2**16
+_CHECKED_AT_ONCE = 2**27
+_CHECKED_ALONE = 2**16
 _LABELS_AT_ONCE = 200_000  # sorting as many Python strings takes about 0.1 s
 
 NO_WEIGHT = (
@@ -194,7 +195,8 @@ def _is_ready(X: Any, estimator: Any) -> bool:
     reads a large X on one thread."""
     if not (_is_table(X) and all(X.shape)):
         return False
-    values, n_threads = X.reshape(-1) if type(X) is np.ndarray else X.data, 1
+    values = X.reshape(-1) if type(X) is np.ndarray else X.data
+    n_threads = 1
     if len(values) > _CHECKED_ALONE:
         n_threads = thread_count(getattr(estimator, "n_threads", None))
     for first in range(0, len(values), _CHECKED_AT_ONCE):

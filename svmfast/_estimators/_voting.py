@@ -78,7 +78,8 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
         return super()._goal()._replace(folds=random)
 
     def _remarks(self, report: Report) -> list[Warning]:
-        remarks, n_flat = super()._remarks(report), np.count_nonzero(self.probA_ == 0)
+        remarks = super()._remarks(report)
+        n_flat = np.count_nonzero(self.probA_ == 0)
         if n_flat:
             remarks.append(
                 UserWarning(

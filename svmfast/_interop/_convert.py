@@ -127,7 +127,8 @@ def _is_ours(thing: Any) -> bool:
 def _grid_search(search: Any, tried: Any) -> Any:
     """GridSearchCV with the settings and results of `search`, over the candidates of `tried`."""
     check_subclass(search, public_class(search))
-    candidates, model = tried.cv_results_["params"], search._model()
+    candidates = tried.cv_results_["params"]
+    model = search._model()
     for candidate in candidates:
         check_kernel(type(model), candidate.get("kernel"))
     twin = GridSearchCV(model, _as_grid(candidates))
@@ -135,7 +136,8 @@ def _grid_search(search: Any, tried: Any) -> Any:
         setattr(twin, name, getattr(search, name))
     if search is tried:
         vars(twin).update({k: v for k, v in vars(search).items() if k in _SEARCH_RESULTS})
-        twin.scorer_, twin.multimetric_ = search.scorer_, "mean_test_score" not in twin.cv_results_
+        twin.scorer_ = search.scorer_
+        twin.multimetric_ = "mean_test_score" not in twin.cv_results_
     return twin
 
 

@@ -160,7 +160,8 @@ def _centred(vectors: Table) -> Table:
 
 def to_model_file(estimator: Any, zero_based: bool) -> ModelFile:
     """The file for an estimator: with its labels sorted, or in the order it was loaded in."""
-    model, loaded = estimator._model(), estimator._loaded or {}
+    model = estimator._model()
+    loaded = estimator._loaded or {}
     if estimator._callable is not None or model.kernel.kind.libsvm is None:
         name = "a callable" if estimator._callable else f"the {model.kernel.name}"
         raise ValueError(
@@ -201,7 +202,8 @@ def _integer_labels(classes: Any) -> Indices:
 
 def to_estimator(file: ModelFile, zero_based: bool) -> Any:
     """The estimator that predicts as LIBSVM would from `file`."""
-    kernel, n_classes = file.kernel, len(file.labels)
+    kernel = file.kernel
+    n_classes = len(file.labels)
     params = {key: getattr(kernel, key) for key in kernel.kind.parameters}
     estimator = ESTIMATORS[file.svm_type](kernel=kernel.name, **params)
     loaded: dict[str, Any] = {}
@@ -215,7 +217,8 @@ def to_estimator(file: ModelFile, zero_based: bool) -> Any:
             )
         else:
             loaded["label_order"] = np.argsort(ascending)
-        estimator.classes_, estimator.class_weight_ = file.labels, np.ones(n_classes)
+        estimator.classes_ = file.labels
+        estimator.class_weight_ = np.ones(n_classes)
         estimator.probability = file.prob_a is not None
     elif file.svm_type == "one_class":
         loaded["density_marks"] = file.marks
@@ -223,11 +226,13 @@ def to_estimator(file: ModelFile, zero_based: bool) -> Any:
         loaded["laplace_scale"] = file.prob_a
 
     if kernel.kind.given:
-        support, vectors = file.vectors.data - 1, None
+        support = file.vectors.data - 1
+        vectors = None
         estimator.shape_fit_ = (int(support.max(initial=0)) + 1,) * 2
     else:
         vectors = _shifted(file.vectors, -int(not zero_based))
-        support, estimator.shape_fit_ = np.arange(vectors.shape[0]), vectors.shape
+        support = np.arange(vectors.shape[0])
+        estimator.shape_fit_ = vectors.shape
     estimator.n_features_in_ = estimator.shape_fit_[1]
     sigmoids = None if file.prob_b is None else np.array([file.prob_a, file.prob_b]).T
     parts = np.ascontiguousarray(file.coef), -file.rho, support

@@ -96,8 +96,11 @@ class _Feed:
     """A binary file for the reader, which notes the line that each row came from."""
 
     def __init__(self, lines: Iterable[tuple[int, str]], needs_labels: bool) -> None:
-        self._lines, self._needs_labels = lines, needs_labels
-        self.line, self.labelled, self.first_blank = "", True, 0
+        self._lines = lines
+        self._needs_labels = needs_labels
+        self.line = ""
+        self.labelled = True
+        self.first_blank = 0
         self.numbers: list[int] = []
 
     def __iter__(self) -> Iterator[bytes]:

@@ -18,7 +18,8 @@ _LEAST = 0.001
 
 def marks_of(values: Floats) -> Floats | None:
     """The marks for the training rows' decision values, if each bin can have a row."""
-    outside, inside = np.sort(values[values < 0]), np.sort(values[values >= 0])
+    outside = np.sort(values[values < 0])
+    inside = np.sort(values[values >= 0])
     if min(len(outside), len(inside)) < _BINS_A_SIDE:
         warnings.warn(
             f"the model has no probabilities: they need {_BINS_A_SIDE} rows on each side of the "

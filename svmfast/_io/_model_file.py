@@ -20,7 +20,8 @@ from svmfast._types import FileName, Floats, Indices, Table
 # Both in the order of LIBSVM's numbers for them. Kernels map our name to the file's.
 SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
 KERNELS = {name: kind.libsvm for name, kind in KINDS.items() if kind.libsvm}
-CLASSIFIERS, REGRESSORS = SVM_TYPES[:2], SVM_TYPES[3:]
+CLASSIFIERS = SVM_TYPES[:2]
+REGRESSORS = SVM_TYPES[3:]
 _KEYWORDS = {
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
     *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
@@ -117,7 +118,8 @@ class _Header:
     """The lines up to SV, by keyword."""
 
     def __init__(self, path: FileName, lines: Iterable[tuple[int, str]]) -> None:
-        self.path, self.end = path, 1
+        self.path = path
+        self.end = 1
         self._fields: dict[str, tuple[int, list[str]]] = {}
         for self.end, line in lines:
             key, *words = line.split()
@@ -236,7 +238,8 @@ def _vectors(
     zero_based: bool,
 ) -> tuple[Floats, Table]:
     """The coefficients and the vectors. With one coefficient left, a line is a row of data."""
-    path, coef = header.path, array.array("d")
+    path = header.path
+    coef = array.array("d")
     faults: list[ValueError] = []  # kept from the data reader, which would take them for its own
     unended: list[int] = []  # the last line's number, if it has no line break
 

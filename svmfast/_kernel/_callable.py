@@ -64,7 +64,9 @@ class CalledBlocks(KernelBlocks):
     """function(X, Y), for a function that may be asked for parts."""
 
     def __init__(self, function: Function, X: Any, Y: Any) -> None:
-        self._function, self._X, self._Y = function, X, Y
+        self._function = function
+        self._X = X
+        self._Y = Y
 
     def pieces(self, rows: Indices, columns: Indices) -> Iterator[tuple[slice, slice, Floats]]:
         """The block, a call at a time. Pieces are near square, since a function may do much for
@@ -88,9 +90,11 @@ class CalledBlocks(KernelBlocks):
     def _piece(self, rows: Indices, columns: Indices) -> Floats:
         """A function may squeeze a lone sample, or take a square for the training matrix. So it
         gets neither: a sample is repeated instead."""
-        height, width = max(len(rows), 2), max(len(columns), 2)
+        height = max(len(rows), 2)
+        width = max(len(columns), 2)
         width += height == width
-        A, B = _take(self._X, np.resize(rows, height)), _take(self._Y, np.resize(columns, width))
+        A = _take(self._X, np.resize(rows, height))
+        B = _take(self._Y, np.resize(columns, width))
         entries = call_kernel(self._function, A, B)
         return np.ascontiguousarray(entries[: len(rows), : len(columns)])
 
@@ -105,7 +109,8 @@ class CalledKernel(NamedTuple):
 def training_matrix(function: Function, X: Any, cache_bytes: float) -> CalledKernel:
     """One call gives the whole if it fits the cache, or if the function leaves no choice."""
     n = count_rows(X)
-    candidate, fits = n >= _LEAST_ROWS and can_be_cut(X), 8 * n * n <= cache_bytes
+    candidate = n >= _LEAST_ROWS and can_be_cut(X)
+    fits = 8 * n * n <= cache_bytes
     if candidate and not fits and _holds(functools.partial(_strips_agree, function, X)):
         return CalledKernel(CalledBlocks(function, X, X), True)
     matrix = call_kernel(function, X, X)
@@ -134,7 +139,8 @@ def _holds(trial: Callable[[], bool]) -> bool:
 def _parts_agree(function: Function, X: Any, expected: Floats) -> bool:
     """Whether parts give the whole's entries among the trial rows: a part that crosses the
     diagonal, and the least part, whose statistics are furthest from those of the whole."""
-    some, blocks = _trial_rows(count_rows(X)), CalledBlocks(function, X, X)
+    some = _trial_rows(count_rows(X))
+    blocks = CalledBlocks(function, X, X)
     return all(
         _close(blocks.block(some[down], some[across]), expected[down, across], expected)
         for down, across in (np.s_[2:, :-1], np.s_[:1, -2:])

@@ -31,6 +31,7 @@ cdef class ColumnMatrix(KernelMatrix):
     cdef void raw_tile(self, const int32_t* targets, const int32_t* sources, int count,
                        const Scratch* scratch) noexcept nogil:
         """A panel is the targets transposed, so its rows are a tile's."""
-        cdef Py_ssize_t j, line = self.routines.width * sizeof(double)
+        cdef Py_ssize_t j
+        cdef Py_ssize_t line = self.routines.width * sizeof(double)
         for j in range(count):
             memcpy(<char*>scratch.tile + j * line, <char*>scratch.panel + sources[j] * line, line)

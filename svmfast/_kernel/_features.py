@@ -33,7 +33,9 @@ def _monomials(factors: Floats, degree: int) -> Floats:
     products of one degree less that begin with j or later.
     """
     n_rows, n_factors = factors.shape
-    products, first, repeats = factors, np.arange(n_factors), np.ones(n_factors)
+    products = factors
+    first = np.arange(n_factors)
+    repeats = np.ones(n_factors)
     for length in range(2, degree + 1):
         starts = np.searchsorted(first, np.arange(n_factors))
         tails = [np.where(first[at:] == j, repeats[at:] + 1, 1) for j, at in enumerate(starts)]
@@ -41,7 +43,8 @@ def _monomials(factors: Floats, degree: int) -> Floats:
         longer = np.empty((n_rows, sizes.sum()))
         for j, part in enumerate(np.split(longer, np.cumsum(sizes)[:-1], axis=1)):
             np.multiply(factors[:, j, None], products[:, starts[j] :], out=part)
-        first, repeats = np.repeat(np.arange(n_factors), sizes), np.concatenate(tails)
+        first = np.repeat(np.arange(n_factors), sizes)
+        repeats = np.concatenate(tails)
         longer *= np.sqrt(length / repeats)
         products = longer
     return products

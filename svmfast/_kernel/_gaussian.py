@@ -40,11 +40,15 @@ class Neighbours:
     """Makes NearMatrices between some targets and a tiling's sources."""
 
     def __init__(self, tiling: Tiling, targets: Samples, sources: Samples) -> None:
-        self._tiling, self._targets, self._sources = tiling, targets, sources
+        self._tiling = tiling
+        self._targets = targets
+        self._sources = sources
 
     def matrix(self, targets: Operand, n_threads: int, poll: Poll) -> NearMatrix:
         """`targets` are ours, as the tiling has prepared them."""
-        float32, units, space = targets.float32, None, None
+        float32 = targets.float32
+        units = None
+        space = None
         if float32:
             same = targets is self._tiling.float32
             units = self._units if same else _relative_units(self._targets, targets), self._units
@@ -98,7 +102,8 @@ def cells_of(points: Floats) -> tuple[Indices, int]:
     A node is cut at its mean, in the column that varies most. Any cells would give right answers.
     """
     depth = min((4 * len(points) // GROUP_SIZE).bit_length(), _MAX_DEPTH)
-    some, cuts = spaced(points, _TREE_ROWS), []
+    some = spaced(points, _TREE_ROWS)
+    cuts = []
     nodes = np.zeros(len(some), np.int32)
     with np.errstate(all="ignore"):
         for level in range(depth):

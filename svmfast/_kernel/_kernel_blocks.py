@@ -120,13 +120,17 @@ class PairwiseBlocks(KernelBlocks):
     """Any kernel that scikit-learn's `pairwise_kernels` takes."""
 
     def __init__(self, kernel: Any, params: dict[str, Any], X: Any, Y: Any) -> None:
-        self._kernel, self._params, self._X, self._Y = kernel, params, X, Y
+        self._kernel = kernel
+        self._params = params
+        self._X = X
+        self._Y = Y
         length = 1 + max(X.size / X.shape[0], Y.size / Y.shape[0])
         by_blas = kernel in ("cosine", "poly") and isinstance(X, np.ndarray)
         self._area = min(NUMBERS / 4, (BLAS_OPERATIONS if by_blas else 2 * NUMBERS) / length)
 
     def block(self, rows: Indices, columns: Indices) -> Floats:
-        result, square = np.empty((len(rows), len(columns))), self._X is self._Y and rows is columns
+        result = np.empty((len(rows), len(columns)))
+        square = self._X is self._Y and rows is columns
         height = min(len(rows), math.sqrt(self._area))
         for down in pieces(len(rows), height):
             for across in pieces(len(columns), height if square else self._area / height):

@@ -55,12 +55,16 @@ cdef class Operand:
     cdef readonly object terms, roundoff
 
     def __init__(self, values, samples, terms, roundoff):
-        columns, starts, n_features = samples.columns, samples.starts, samples.width
+        columns = samples.columns
+        starts = samples.starts
+        n_features = samples.width
         self.float32 = values.dtype == np.float32
         self.n_rows = len(starts) - 1
         self.row_length = len(values) / <double>max(self.n_rows, 1)
         self.panel_rows = n_features
-        self.terms, self.roundoff, self.binary = terms, roundoff, samples.is_binary()
+        self.terms = terms
+        self.roundoff = roundoff
+        self.binary = samples.is_binary()
         if columns is not None:
             longest = np.diff(starts).max(initial=0)
             self.panel_rows = min(n_features, len(values), MAX_WIDTH * longest)
@@ -86,12 +90,15 @@ cdef class Mixture:
     cdef Py_ssize_t n_outputs
 
     def __init__(self, const double[:, :] coef, n_support):
-        cdef Py_ssize_t n_rows = coef.shape[0], n = coef.shape[1], n_chunks = n // CHUNK + 1
+        cdef Py_ssize_t n_rows = coef.shape[0]
+        cdef Py_ssize_t n = coef.shape[1]
+        cdef Py_ssize_t n_chunks = n // CHUNK + 1
         cdef bint paired = n_support is not None
         cdef const Py_ssize_t[::1] ends = np.cumsum(n_support if paired else [n], dtype=np.intp)
         cdef Py_ssize_t size = np.count_nonzero(coef.base) + 1
         cdef Py_ssize_t most = min(size, n_rows * (n_chunks + ends.shape[0])) + 1
-        self.memory, self.n_outputs = [], n_rows * (n_rows + 1) // 2 if paired else n_rows
+        self.memory = []
+        self.n_outputs = n_rows * (n_rows + 1) // 2 if paired else n_rows
         cdef int64_t* first_segment = <int64_t*>allocate(self.memory, 8 * (n_chunks + 1))
         cdef int64_t* first_entry = <int64_t*>allocate(self.memory, 8 * most)
         cdef int32_t* output = ints(self.memory, most)
@@ -99,22 +106,29 @@ cdef class Mixture:
         cdef double* weight = doubles(self.memory, size)
         self.segments = Segments(first_segment, first_entry, output, pick, weight)
 
-        cdef Py_ssize_t row, v, i, j, end, first = 0, c = 0, count = 0, entry = 0
+        cdef Py_ssize_t row, v, i, j, end
+        cdef Py_ssize_t first = 0
+        cdef Py_ssize_t c = 0
+        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t entry = 0
         while first < n:
             while ends[c] <= first:
                 c += 1
             end = min(ends[c], (first // CHUNK + 1) * CHUNK)
             for row in range(n_rows):
                 for v in range(first, end):
-                    pick[entry], weight[entry] = <int32_t>(v % CHUNK), coef[row, v]
+                    pick[entry] = <int32_t>(v % CHUNK)
+                    weight[entry] = coef[row, v]
                     entry += coef[row, v] != 0
                 if entry > first_entry[count]:
-                    i, j = min(c, row), row + 1 if c <= row else c
+                    i = min(c, row)
+                    j = row + 1 if c <= row else c
                     output[count] = <int32_t>(i * (2 * n_rows - i + 1) // 2 + j - i - 1 if paired
                                               else row)
                     count += 1
                     first_entry[count] = entry
-            first_segment[first // CHUNK + 1], first = count, end
+            first_segment[first // CHUNK + 1] = count
+            first = end
 
 
 cdef inline void add_row(
@@ -132,7 +146,8 @@ cdef inline void add_row(
 
 cdef inline double dot_row(const Matrix* matrix, Py_ssize_t i, const double* w) noexcept nogil:
     cdef const double* row = <const double*>matrix.values + matrix.starts[i]
-    cdef Py_ssize_t k, lane, n = matrix.starts[i + 1] - matrix.starts[i]
+    cdef Py_ssize_t k, lane
+    cdef Py_ssize_t n = matrix.starts[i + 1] - matrix.starts[i]
     cdef double[4] strand = [0, 0, 0, 0]
     if matrix.columns:
         for k in range(n):
@@ -147,7 +162,8 @@ cdef inline double dot_row(const Matrix* matrix, Py_ssize_t i, const double* w) 
 
 
 cdef void do_strips(void* matrix, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
-    cdef Py_ssize_t tile, width = (<KernelMatrix>matrix).routines.width
+    cdef Py_ssize_t tile
+    cdef Py_ssize_t width = (<KernelMatrix>matrix).routines.width
     for tile in range(first, end):
         (<KernelMatrix>matrix).strip(((<KernelMatrix>matrix).first_tile + tile) * width,
                                      (<KernelMatrix>matrix).scratch + thread)
@@ -179,10 +195,12 @@ cdef class KernelMatrix(KernelReader):
     def __init__(self, kernel, double scale, bint by_distances, Operand targets, Operand sources,
                  int n_threads, poll):
         super().__init__(targets.float32, targets.roundoff, n_threads, poll)
-        self.keeps_w, self.source_roundoff = kernel.kind.linear, sources.roundoff
+        self.keeps_w = kernel.kind.linear
+        self.source_roundoff = sources.roundoff
         self.by_distances = by_distances
         self.by_counts = targets.binary and sources.binary and not by_distances
-        self.target_matrix, self.source_matrix = targets.matrix, sources.matrix
+        self.target_matrix = targets.matrix
+        self.source_matrix = sources.matrix
         self.formula = formula_of(kernel, scale, by_distances)
         self.n_threads = max(1, min(n_threads, padded(targets.n_rows) // self.routines.width))
         self.memory += targets, sources
@@ -194,7 +212,8 @@ cdef class KernelMatrix(KernelReader):
         self.entry_cost = SCALAR_COST / 2 + per_feature * sources.row_length  # formula, dot
         self.entry_cost *= 1 if self.float32 else 2
 
-        cdef Py_ssize_t i, n_features = targets.matrix.n_features
+        cdef Py_ssize_t i
+        cdef Py_ssize_t n_features = targets.matrix.n_features
         cdef Py_ssize_t line = self.routines.width * item_size(self.float32)
         cdef Py_ssize_t slots = targets.panel_rows + 1
         self.scratch = <Scratch*>allocate(self.memory, self.n_threads * sizeof(Scratch))
@@ -209,7 +228,9 @@ cdef class KernelMatrix(KernelReader):
 
     def entries(self, const int32_t[::1] targets, const int32_t[::1] sources):
         """The entries as an array, sources x targets."""
-        cdef Py_ssize_t i, n_targets = targets.shape[0], n_sources = sources.shape[0]
+        cdef Py_ssize_t i
+        cdef Py_ssize_t n_targets = targets.shape[0]
+        cdef Py_ssize_t n_sources = sources.shape[0]
         result = np.empty((n_sources, n_targets), np.float32 if self.float32 else np.float64)
         if not result.size:
             return result
@@ -279,9 +300,11 @@ cdef class KernelMatrix(KernelReader):
         cdef Py_ssize_t depth = CHUNK * (1 + <Py_ssize_t>(SLAB_BYTES / source_bytes / CHUNK))
         cdef Py_ssize_t count
         cdef double strip_work
-        self.job, self.end_source = job, 0
+        self.job = job
+        self.end_source = 0
         while self.end_source < job.n_sources:
-            self.first_source, self.first_tile = self.end_source, 0
+            self.first_source = self.end_source
+            self.first_tile = 0
             self.end_source = min(self.first_source + depth, job.n_sources)
             strip_work = self.entry_cost * width * (self.end_source - self.first_source)
             while self.first_tile < n_tiles:
@@ -297,13 +320,17 @@ cdef class KernelMatrix(KernelReader):
     cdef void strip(self, Py_ssize_t column, const Scratch* scratch) noexcept nogil:
         """Do the job for one tile's width of targets, and the present slab of sources."""
         cdef const Job* job = self.job
-        cdef Py_ssize_t first = max(self.first_source, column * job.triangle), end = self.end_source
+        cdef Py_ssize_t first = max(self.first_source, column * job.triangle)
+        cdef Py_ssize_t end = self.end_source
         cdef const Routines* routines = self.routines
         cdef const Segments* mixture = job.mixture
         cdef const void* source_terms = self.source_matrix.terms
-        cdef int lanes = <int>min(routines.width, job.n_targets - column), count
+        cdef int count
+        cdef int lanes = <int>min(routines.width, job.n_targets - column)
         cdef bint whole = lanes == routines.width
-        cdef Py_ssize_t i, chunk, at, segment, entry, size = item_size(self.float32), n_used = 0
+        cdef Py_ssize_t i, chunk, at, segment, entry
+        cdef Py_ssize_t size = item_size(self.float32)
+        cdef Py_ssize_t n_used = 0
         cdef int32_t[MAX_WIDTH] targets
         cdef double[MAX_WIDTH] terms
         cdef double[MAX_WIDTH] sums
@@ -322,7 +349,8 @@ cdef class KernelMatrix(KernelReader):
 
         for chunk in range(first // CHUNK, (end + CHUNK - 1) // CHUNK):
             at = chunk * CHUNK
-            sources, count = job.sources + at, <int>min(CHUNK, end - at)
+            sources = job.sources + at
+            count = <int>min(CHUNK, end - at)
             self.raw_tile(targets, sources, count, scratch)
             if job.weights:
                 routines.finish_and_weigh(&self.formula, scratch.tile, count, source_terms,

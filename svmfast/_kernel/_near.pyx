@@ -55,10 +55,12 @@ cdef class NearMatrix(KernelMatrix):
         super().__init__(kernel, scale, by_distances, targets, sources, n_threads, poll)
         cdef list m = self.memory
         cdef int thread
-        self.floor, self.unit_diagonal = floor, True
+        self.floor = floor
+        self.unit_diagonal = True
         if self.float32:
             self.target_units, self.source_units = units
-        self.slab.rows, self.slab.weights = ints(m, SLAB), doubles(m, SLAB)
+        self.slab.rows = ints(m, SLAB)
+        self.slab.weights = doubles(m, SLAB)
         self.n_computed = <Py_ssize_t*>allocate(m, self.n_threads * sizeof(Py_ssize_t))
         if space is not None:
             self.target_points, self.source_points, self.cells, self.n_cells, self.reach = space
@@ -76,8 +78,11 @@ cdef class NearMatrix(KernelMatrix):
         if n_sources < CHUNK or not (self.skipping or self.float32 and n_sources >= LEAST_IN_RUNS):
             self.accumulate(targets, n_targets, sources, n_sources, weights, out)
         else:
-            self.targets, self.n_targets, self.out = targets, n_targets, out
-            self.errors, self.places = errors, places
+            self.targets = targets
+            self.n_targets = n_targets
+            self.out = out
+            self.errors = errors
+            self.places = places
             self.group_size = GROUP if self.skipping else self.routines.width
             if self.skipping:
                 self.sort_targets()
@@ -91,7 +96,8 @@ cdef class NearMatrix(KernelMatrix):
         if self.n_targets > self.n_order:
             with gil:
                 self.order_memory = []
-                self.order, self.n_order = ints(self.order_memory, self.n_targets), self.n_targets
+                self.order = ints(self.order_memory, self.n_targets)
+                self.n_order = self.n_targets
         memset(self.cell_start, 0, (self.n_cells + 1) * sizeof(Py_ssize_t))
         for i in range(self.n_targets):
             self.cell_start[self.cells[self.targets[i]] + 1] += 1
@@ -107,7 +113,8 @@ cdef class NearMatrix(KernelMatrix):
                         Py_ssize_t n) noexcept nogil:
         """Sort the sources into runs. In float64 there is only one."""
         cdef unsigned char[SLAB] run_of
-        cdef Py_ssize_t j, k, run, count, total = 0
+        cdef Py_ssize_t j, k, run, count
+        cdef Py_ssize_t total = 0
         cdef Py_ssize_t* ends = self.slab.ends
         cdef int exponent = 0
         memset(ends, 0, sizeof(self.slab.ends))
@@ -123,17 +130,20 @@ cdef class NearMatrix(KernelMatrix):
             ends[run] += 1
             self.slab_weight += fabs(weights[j])
         for run in range(N_RUNS):
-            count, ends[run] = ends[run], total
+            count = ends[run]
+            ends[run] = total
             total += count
         for j in range(n):
             count = ends[run_of[j]]
             ends[run_of[j]] += 1
-            self.slab.rows[count], self.slab.weights[count] = sources[j], weights[j]
+            self.slab.rows[count] = sources[j]
+            self.slab.weights[count] = weights[j]
             for k in range(self.source_points.shape[1] if self.skipping else 0):
                 self.columns[k * SLAB + count] = self.source_points[sources[j], k]
 
     cdef void do_group(self, Py_ssize_t group, int thread) noexcept nogil:
-        cdef Py_ssize_t first = group * self.group_size, width = self.routines.width
+        cdef Py_ssize_t first = group * self.group_size
+        cdef Py_ssize_t width = self.routines.width
         cdef Py_ssize_t end = min(first + self.group_size, self.n_targets)
         cdef const Sources* sources = &self.slab
         if self.skipping:
@@ -146,31 +156,42 @@ cdef class NearMatrix(KernelMatrix):
 
     cdef void find_near(self, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
         """List the sources within reach of these targets' box."""
-        cdef Py_ssize_t i, j, k, run, count = 0, n = self.slab.ends[N_RUNS - 1]
+        cdef Py_ssize_t i, j, k, run
+        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t n = self.slab.ends[N_RUNS - 1]
         cdef double* distances = self.distances + thread * SLAB
         cdef int32_t* rows = self.near[thread].rows
         cdef double* weights = self.near[thread].weights
         cdef const double* column
-        cdef double x, low, high, reach = self.reach
+        cdef double x, low, high
+        cdef double reach = self.reach
         memset(distances, 0, n * sizeof(double))
         for k in range(self.source_points.shape[1]):
-            low, high, column = INFINITY, -INFINITY, self.columns + k * SLAB
+            low = INFINITY
+            high = -INFINITY
+            column = self.columns + k * SLAB
             for i in range(first, end):
                 x = self.target_points[self.targets[self.order[i]], k]
-                low, high = min(low, x), max(high, x)
+                low = min(low, x)
+                high = max(high, x)
             for j in range(n):
                 x = column[j] - min(max(column[j], low), high)
                 distances[j] += x * x
         i = 0
         for run in range(N_RUNS):
             for j in range(i, self.slab.ends[run]):
-                rows[count], weights[count] = self.slab.rows[j], self.slab.weights[j]
+                rows[count] = self.slab.rows[j]
+                weights[count] = self.slab.weights[j]
                 count += distances[j] <= reach
-            i, self.near[thread].ends[run] = self.slab.ends[run], count
+            i = self.slab.ends[run]
+            self.near[thread].ends[run] = count
 
     cdef void weigh_strip(self, Py_ssize_t first, int lanes, const Sources* sources,
                           const Scratch* scratch) noexcept nogil:
-        cdef Py_ssize_t i, run, at = 0, n_used = 0, width = self.routines.width
+        cdef Py_ssize_t i, run
+        cdef Py_ssize_t at = 0
+        cdef Py_ssize_t n_used = 0
+        cdef Py_ssize_t width = self.routines.width
         cdef int32_t[MAX_WIDTH] places, targets
         cdef double[MAX_WIDTH] terms, sums, totals, masses, errors
         cdef double units
@@ -213,12 +234,14 @@ cdef class NearMatrix(KernelMatrix):
 cdef int sweep(NearMatrix m, const int32_t* sources, const double* weights,
                Py_ssize_t n_sources) except -1 nogil:
     """Slab by slab, in pieces that let a poll in between. Skipped entries count as work."""
-    cdef Py_ssize_t i, depth, count, n_groups = (m.n_targets - 1) // m.group_size + 1
+    cdef Py_ssize_t i, depth, count
+    cdef Py_ssize_t n_groups = (m.n_targets - 1) // m.group_size + 1
     cdef double work
     for i in range((n_sources - 1) // SLAB + 1):
         depth = min(SLAB, n_sources - i * SLAB)
         m.load_slab(sources + i * SLAB, weights + i * SLAB, depth)
-        m.first_group, work = 0, m.entry_cost * m.group_size * depth
+        m.first_group = 0
+        work = m.entry_cost * m.group_size * depth
         while m.first_group < n_groups:
             count = min(m.n_threads * (1 + <Py_ssize_t>(POLL_WORK / work)),
                         n_groups - m.first_group)

@@ -51,7 +51,8 @@ cdef void gather_from(const floating* entries, const Job* job, Py_ssize_t source
     cdef Py_ssize_t s, t
     if job.target_step == 1:
         for s in range(count):
-            line, row = entries + sources[s] * job.source_step, rows[s]
+            line = entries + sources[s] * job.source_step
+            row = rows[s]
             ahead = entries + sources[min(s + 1, count - 1)] * job.source_step
             for t in range(end - first):
                 prefetch(ahead + targets[t], 0, 2)
@@ -82,7 +83,8 @@ cdef void add_spans(void* context, Py_ssize_t first, Py_ssize_t end, int _) noex
     cdef double[CHUNK * SPAN] tile
     cdef double[SPAN] sums
     cdef double* rows[CHUNK]
-    cdef Py_ssize_t chunk, span, i, at, count, length, width = job.routines.width
+    cdef Py_ssize_t chunk, span, i, at, count, length
+    cdef Py_ssize_t width = job.routines.width
     for i in range(CHUNK):
         rows[i] = &tile[i * SPAN]
     for chunk in range((job.n_sources + CHUNK - 1) // CHUNK):
@@ -105,7 +107,8 @@ cdef void add_columns(void* context, Py_ssize_t first, Py_ssize_t end, int _) no
     """`add_spans` for all the columns, with nothing to gather. The last tile ends with the row."""
     cdef const Job* job = <Job*>context
     cdef const double* rows[CHUNK]
-    cdef Py_ssize_t chunk, i, s, k, count, width = job.routines.width
+    cdef Py_ssize_t chunk, i, s, k, count
+    cdef Py_ssize_t width = job.routines.width
     for chunk in range((job.n_sources + CHUNK - 1) // CHUNK):
         count = min(CHUNK, job.n_sources - chunk * CHUNK)
         for i in range(count):
@@ -128,7 +131,8 @@ cdef class MatrixEntries(KernelReader):
     def __init__(self, matrix, roundoff, int n_threads, poll):
         super().__init__(False, roundoff, n_threads, poll)
         self.memory.append(matrix)
-        self.entry_cost, self.job.routines = SCALAR_COST, self.routines
+        self.entry_cost = SCALAR_COST
+        self.job.routines = self.routines
         self.job.entries = <const char*><size_t>matrix.ctypes.data
         self.job.source_step = matrix.strides[0] // matrix.itemsize
         self.job.target_step = matrix.strides[1] // matrix.itemsize
@@ -140,10 +144,13 @@ cdef class MatrixEntries(KernelReader):
     cdef int accumulate(self, const int32_t* targets, Py_ssize_t n_targets,
                         const int32_t* sources, Py_ssize_t n_sources,
                         const double* weights, double* out) except -1 nogil:
-        cdef Py_ssize_t t, at, n = self.job.n, width = self.routines.width
+        cdef Py_ssize_t t, at
+        cdef Py_ssize_t n = self.job.n
+        cdef Py_ssize_t width = self.routines.width
         self.streams = (not self.job.narrow and self.job.target_step == 1 and n >= width
                         and n_targets * STREAM_GAIN >= n)
-        self.job.weights, self.job.rows = weights, NULL
+        self.job.weights = weights
+        self.job.rows = NULL
         memset(self.job.out, 0, (padded(n) if self.streams else n_targets) * sizeof(double))
         self.sweep(targets, n_targets, sources, n_sources)
         for t in range(n_targets):
@@ -155,15 +162,19 @@ cdef class MatrixEntries(KernelReader):
 
     cdef int fill(self, const int32_t* targets, Py_ssize_t n_targets,
                   const int32_t* sources, Py_ssize_t n_sources, void** rows) except -1 nogil:
-        self.job.weights, self.job.rows = NULL, rows
+        self.job.weights = NULL
+        self.job.rows = rows
         return self.sweep(targets, n_targets, sources, n_sources)
 
     cdef int sweep(self, const int32_t* targets, Py_ssize_t n_targets,
                    const int32_t* sources, Py_ssize_t n_sources) except -1 nogil:
         """Do the job for whole chunks of sources at a time, with a poll in between."""
-        cdef Py_ssize_t count, depth = CHUNK * (1 + PER_POLL // CHUNK // max(n_targets, 1))
+        cdef Py_ssize_t count
+        cdef Py_ssize_t depth = CHUNK * (1 + PER_POLL // CHUNK // max(n_targets, 1))
         cdef double work
-        self.job.targets, self.job.n_targets, self.job.sources = targets, n_targets, sources
+        self.job.targets = targets
+        self.job.n_targets = n_targets
+        self.job.sources = sources
         self.n_entries += n_targets * n_sources
         while n_sources and n_targets:
             self.job.n_sources = count = min(depth, n_sources)
@@ -197,7 +208,8 @@ cdef class CalledEntries(KernelReader):
 
     def __init__(self, blocks, roundoff, poll):
         super().__init__(False, roundoff, 1, poll)
-        self.blocks, self.entry_cost = blocks, CALLED_COST
+        self.blocks = blocks
+        self.entry_cost = CALLED_COST
 
     cdef int accumulate(self, const int32_t* targets, Py_ssize_t n_targets,
                         const int32_t* sources, Py_ssize_t n_sources,
@@ -218,7 +230,8 @@ cdef class CalledEntries(KernelReader):
             return 0
         for down, across, piece in self.blocks.pieces(copy_of(sources, n_sources),
                                                       copy_of(targets, n_targets)):
-            top, left = down.start, across.start
+            top = down.start
+            left = across.start
             for s in range(piece.shape[0]):
                 if rows:
                     memcpy(<double*>rows[top + s] + left, &piece[s, 0],

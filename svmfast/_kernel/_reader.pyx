@@ -23,7 +23,8 @@ cdef struct Combination:
 
 cdef void weigh_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
     cdef const Combination* job = <Combination*>context
-    cdef Py_ssize_t tile, chunk, at, width = job.routines.width
+    cdef Py_ssize_t tile, chunk, at
+    cdef Py_ssize_t width = job.routines.width
     for chunk in range((job.n_rows + CHUNK - 1) // CHUNK):
         at = chunk * CHUNK
         for tile in range(first, end):
@@ -35,9 +36,14 @@ cdef class KernelReader:
     """A subclass implements `accumulate` and `fill`, and sets `entry_cost`."""
 
     def __init__(self, bint float32, roundoff, int n_threads, poll):
-        self.float32, self.roundoff, self.routines = float32, roundoff, routines_for(float32)
+        self.float32 = float32
+        self.roundoff = roundoff
+        self.routines = routines_for(float32)
         self.source_roundoff = self.roundoff
-        self.n_threads, self.poll, self.next_poll, self.memory = n_threads, poll, POLL_WORK, []
+        self.n_threads = n_threads
+        self.poll = poll
+        self.next_poll = POLL_WORK
+        self.memory = []
 
     cdef int accumulate(self, const int32_t* targets, Py_ssize_t n_targets,
                         const int32_t* sources, Py_ssize_t n_sources,
@@ -61,7 +67,8 @@ cdef class KernelReader:
     def bounded_product(self, const int32_t[::1] targets, const int32_t[::1] sources,
                         const double[::1] weights):
         """K[targets][:, sources] @ weights, and a bound on the error of each sum."""
-        cdef Py_ssize_t t, n = targets.shape[0]
+        cdef Py_ssize_t t
+        cdef Py_ssize_t n = targets.shape[0]
         cdef const int32_t[::1] places = np.arange(n, dtype=np.int32)
         result = np.zeros((2, n))
         cdef double[:, ::1] out = result

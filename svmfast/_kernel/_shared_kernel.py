@@ -50,10 +50,12 @@ class TiledKernel(SharedKernel):
     K b = C C' b + sum(b) C m + m.w: a new linear term, and a constant."""
 
     def __init__(self, kernel: Kernel, samples: Samples, n_threads: int) -> None:
-        self.formula, self._n_threads = kernel, n_threads
+        self.formula = kernel
+        self._n_threads = n_threads
         if kernel.kind.linear:
             samples, self.along_centre, self.centre_square = samples.near_origin(n_threads)
-        self.samples, self.tiling = samples, Tiling(kernel, samples, n_threads)
+        self.samples = samples
+        self.tiling = Tiling(kernel, samples, n_threads)
         self._maker: Tiling | Neighbours = self.tiling
         if kernel.kind.gaussian and len(samples) >= _LEAST_NEAR_ROWS:
             self._maker = Neighbours(self.tiling, samples, samples)
@@ -77,7 +79,8 @@ class GivenKernel(SharedKernel):
     """The user's matrix, or a callable's CalledBlocks."""
 
     def __init__(self, kernel: Kernel, matrix: Any) -> None:
-        self.formula, self._matrix = kernel, matrix
+        self.formula = kernel
+        self._matrix = matrix
         sizes = np.abs(matrix.diagonal(), dtype=np.float64)
         with np.errstate(over="ignore"):
             self._roundoff = np.sqrt(kernel.kind.roundoff(kernel, sizes, 0) * 2.0**-53)

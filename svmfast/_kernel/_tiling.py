@@ -41,8 +41,10 @@ class Tiling:
     """
 
     def __init__(self, kernel: Kernel, sources: Samples, n_threads: int) -> None:
-        self.kernel, self._kind = kernel, kernel.kind
-        self._sources, self._n_threads = sources, n_threads
+        self.kernel = kernel
+        self._kind = kernel.kind
+        self._sources = sources
+        self._n_threads = n_threads
         self._scale = self._kind.scale(kernel)
         # Dense rows have only dot products to gain from: no other product is much cheaper.
         self._always_distances = bool(
@@ -94,7 +96,8 @@ class Tiling:
         kind = self._kind
         kind.check(self.kernel, samples)
         samples = as_linear(self.kernel, samples, n_threads)[1]
-        values, by_distances = samples.values, self._by_distances and not float32
+        values = samples.values
+        by_distances = self._by_distances and not float32
         chain = longest_chain(samples)
         with np.errstate(all="ignore"):
             if float32:
@@ -116,7 +119,8 @@ class Tiling:
     def _rounded(self, samples: Samples, n_threads: int) -> tuple[Any, Floats]:
         """float32 values, and each row's product with itself: NaN if float32 cannot hold it."""
         n_threads = threads_for_pass(len(samples.values), n_threads)
-        dots, starts = self._kind.product == "dots", samples.starts
+        dots = self._kind.product == "dots"
+        starts = samples.starts
         scale = math.sqrt(self._scale) if dots else self._scale
         values, squares = _rows.rounded(samples.values, starts, self._centre, scale, n_threads)
         if not dots:
@@ -139,7 +143,8 @@ class Tiling:
         scale, by_distances, sources = *self.formula[1:3], self.exact
         if targets.float32:
             assert self.float32 is not None
-            by_distances, sources = self._always_distances, self.float32
+            by_distances = self._always_distances
+            sources = self.float32
             scale = -0.5 if by_distances else 1.0
         if transposed:
             targets, sources = sources, targets

@@ -17,7 +17,8 @@ cdef struct Systems:
 
 cdef void solve_task(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
     cdef Systems* systems = <Systems*>context
-    cdef Py_ssize_t k, stride = systems.stride
+    cdef Py_ssize_t k
+    cdef Py_ssize_t stride = systems.stride
     for k in range(first, end):
         routines_for(False).linear.solve(
             systems.matrices + k * stride * stride, stride, systems.vectors + k * stride)
@@ -30,7 +31,9 @@ def solve_shifted(matrices, vectors, int n_threads):
     """
     result = np.array(vectors)
     cdef Systems systems = Systems(address(matrices), address(result), result.shape[1])
-    cdef Py_ssize_t count, left = len(result), stride = systems.stride
+    cdef Py_ssize_t count
+    cdef Py_ssize_t left = len(result)
+    cdef Py_ssize_t stride = systems.stride
     cdef Py_ssize_t per_poll = n_threads * (1 + 2**31 // (stride * stride * stride))
     n_threads = threads_for_pass(left * stride * stride * stride // 64, n_threads)
     while left:

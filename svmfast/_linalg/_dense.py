@@ -34,7 +34,8 @@ def cholesky(matrix: Floats) -> Floats:
 
 def divide(upper: Floats, targets: Floats, transposed: bool = False) -> Floats:
     """x with U x = targets, or U'x = targets. Only the upper triangle is read."""
-    x, parts = targets.copy(), list(pieces(len(upper), SIDE))
+    x = targets.copy()
+    parts = list(pieces(len(upper), SIDE))
     order = parts if transposed else parts[::-1]
     for columns in pieces(x.shape[1], SIDE):
         for i, rows in enumerate(order):
@@ -65,7 +66,8 @@ def reduced(
     for rows in pieces(len(targets), min(BLAS_OPERATIONS / (4 * _PANEL * both.shape[1]), 4 * SIDE)):
         strip = np.asfortranarray(np.hstack([rows_of(rows), targets[rows]]))
         for panel in pieces(width, _PANEL):
-            rest, size = slice(panel.stop, None), min(panel.stop - panel.start, _PANEL // 2)
+            rest = slice(panel.stop, None)
+            size = min(panel.stop - panel.start, _PANEL // 2)
             both[panel, panel], v, t, _ = dtpqrt(0, size, both[panel, panel], strip[:, panel])
             both[panel, rest], strip[:, rest], _ = dtpmqrt(
                 0, v, t, both[panel, rest], strip[:, rest], trans="T", overwrite_b=True

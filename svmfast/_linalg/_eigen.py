@@ -87,7 +87,8 @@ def _tridiagonal(matrix: Floats) -> Tridiagonal:
     for rows in pieces(n, _STRIP):
         rest[:, rows] = matrix[rows].T / size
     panels = []
-    diagonal, beside = np.empty(n), np.zeros(n)
+    diagonal = np.empty(n)
+    beside = np.zeros(n)
     for panel in pieces(n, _PANEL):
         width = panel.stop - panel.start
         V, W = np.zeros((2, width, len(rest)))  # so far, the matrix is rest - V'W - W'V
@@ -95,7 +96,8 @@ def _tridiagonal(matrix: Floats) -> Tridiagonal:
         for j in range(width):
             let_signals_in()
             column = rest[j:, j] - V[:j, j] @ W[:j, j:] - W[:j, j] @ V[:j, j:]
-            diagonal[panel.start + j], v = column[0], V[j]
+            diagonal[panel.start + j] = column[0]
+            v = V[j]
             if len(column) == 1:
                 break
             head, tail, tau = (
@@ -103,7 +105,9 @@ def _tridiagonal(matrix: Floats) -> Tridiagonal:
                 if len(column) > 2
                 else (column[1], (), 0.0)
             )
-            beside[panel.start + j], v[j + 1], v[j + 2 :] = head, 1, tail
+            beside[panel.start + j] = head
+            v[j + 1] = 1
+            v[j + 2 :] = tail
             w = tau * (dsymv(1, rest, v, lower=1) - W[:j] @ v @ V[:j] - V[:j] @ v @ W[:j])
             W[j, j + 1 :] = (w - tau / 2 * (w @ v) * v)[j + 1 :]
             taus[j] = tau

@@ -13,7 +13,8 @@ from svmfast._simd._routines cimport MAX_WIDTH, item_size, routines_for, read, w
 
 cdef Factor plan_factor(Py_ssize_t n, bint float32) noexcept nogil:
     cdef const Routines* routines = routines_for(float32)
-    cdef Py_ssize_t width = routines.width, n_panels = (n + width - 1) // width
+    cdef Py_ssize_t width = routines.width
+    cdef Py_ssize_t n_panels = (n + width - 1) // width
     cdef Py_ssize_t line = width * item_size(float32)
     return Factor(routines, float32, n, width, n_panels, n_panels * width, line, line * width,
                   NULL, NULL, 0)
@@ -55,10 +56,13 @@ cdef void divide_squares(void* factor, Py_ssize_t first, Py_ssize_t end, int _) 
 cdef int factorise(Factor* f, KernelReader kernel, const int32_t* rows,
                    const double* damping) except -1 nogil:
     cdef void* band_rows[MAX_WIDTH]
-    cdef Py_ssize_t j, level, top, left, count, item = item_size(f.float32)
+    cdef Py_ssize_t j, level, top, left, count
+    cdef Py_ssize_t item = item_size(f.float32)
     cdef double square_work = f.square * f.width / sizeof(float)
     for level in range(f.n_panels):
-        f.level, top, count = level, level * f.width, f.n_panels - level
+        f.level = level
+        top = level * f.width
+        count = f.n_panels - level
         left = f.n - top
         for j in range(f.width):
             band_rows[j] = f.band + j * f.n_panels * f.line

@@ -52,7 +52,9 @@ def _cholesky(
     every = np.arange(n)
     parts = np.split(every, range(_PIVOTS, n, _PIVOTS))
     diagonal = np.concatenate([block(part, part).diagonal().copy() for part in parts])
-    unit, factor, rank = _ROUNDING * np.abs(diagonal).max(), np.empty((max_rank, n)), 0
+    unit = _ROUNDING * np.abs(diagonal).max()
+    factor = np.empty((max_rank, n))
+    rank = 0
     while True:
         rounding = unit * math.sqrt(rank + 1)
         left = np.where((diagonal > rounding) | (diagonal < -_INDEFINITE * unit), diagonal, 0)
@@ -66,4 +68,6 @@ def _cholesky(
         after = diagonal - np.einsum("ij,ij->j", new, new)
         if not len(new) or after.min() < -_INDEFINITE * unit:  # exhausted, or indefinite
             return factor[:rank], left
-        factor[rank : rank + len(new)], diagonal, rank = new, after, rank + len(new)
+        factor[rank : rank + len(new)] = new
+        diagonal = after
+        rank = rank + len(new)

@@ -102,15 +102,21 @@ cdef class Descent:
 
     def __init__(self, problem, bint in_lanes, start=None):
         cdef DesignMatrix design = problem.design
-        self.problem, self.loss, self.memory = problem, loss_of(problem), []
-        self.n_rows, self.stride = design.n_rows, design.stride
-        self.n_outputs, self.float32, self.joint = len(problem.outputs), in_lanes, problem.joint
+        self.problem = problem
+        self.loss = loss_of(problem)
+        self.memory = []
+        self.n_rows = design.n_rows
+        self.stride = design.stride
+        self.n_outputs = len(problem.outputs)
+        self.float32 = in_lanes
+        self.joint = problem.joint
         routines = routines_for(in_lanes).linear
         self.width = routines.lanes if in_lanes or self.joint else 1
         self.sweeper = routines.sweep_lanes if in_lanes else routines.sweep_one
         if self.joint:
             self.sweeper = routines.sweep_joint
-        cdef Py_ssize_t b, n_vectors = (self.n_outputs + self.width - 1) // self.width
+        cdef Py_ssize_t b
+        cdef Py_ssize_t n_vectors = (self.n_outputs + self.width - 1) // self.width
         self.n_blocks = 1 if self.joint else n_vectors
         self.row_size = (8 + design.n_entries // self.n_rows) * (n_vectors // self.n_blocks)
         self.slice_length = min(MAX_SLICE, 1 + WORK_PER_POLL // 64 // self.row_size)
@@ -127,11 +133,14 @@ cdef class Descent:
         cdef Block* block
         for b in range(self.n_blocks):
             block = self.blocks + b
-            block.sweep.X, block.sweep.loss, block.sweep.norms = &design.c, &self.loss, norms
+            block.sweep.X = &design.c
+            block.sweep.loss = &self.loss
+            block.sweep.norms = norms
             block.sweep.outputs = outputs + b * self.width
             block.sweep.n_outputs = (
                 self.n_outputs if self.joint else min(self.width, self.n_outputs - b * self.width))
-            block.sweep.w, block.sweep.duals = &w[b, 0, 0], &duals[b, 0, 0]
+            block.sweep.w = &w[b, 0, 0]
+            block.sweep.duals = &duals[b, 0, 0]
             if self.joint:
                 block.sweep.scores = doubles(self.memory, n_vectors * self.width)
                 block.sweep.changes = doubles(self.memory, n_vectors * self.width)
@@ -168,7 +177,9 @@ cdef class Descent:
         unfinished output. Returns each output's estimated gap and its rounds so far.
         """
         cdef Py_ssize_t b, k, n_running
-        self.tol, self.allowance, self.max_rounds = tol, allowance, min(max_rounds, 2**62)
+        self.tol = tol
+        self.allowance = allowance
+        self.max_rounds = min(max_rounds, 2**62)
         for k in wanted:
             b = 0 if self.joint else k // self.width
             if not self.blocks[b].running and self.blocks[b].rounds < self.max_rounds:
@@ -190,7 +201,8 @@ cdef class Descent:
     cdef estimates(self):
         cdef Py_ssize_t k
         cdef Block* block
-        gaps, rounds = [], []
+        gaps = []
+        rounds = []
         for k in range(self.n_outputs):
             block = self.blocks + (0 if self.joint else k // self.width)
             gaps.append(block.gaps[0 if self.joint else k % self.width] if block.rounds else 1.0)
@@ -200,7 +212,8 @@ cdef class Descent:
     cdef void advance(self, Py_ssize_t b) noexcept nogil:
         """Work until the next poll. Where that falls changes nothing."""
         cdef Block* block = self.blocks + b
-        cdef int64_t count, until = block.visits + self.visits_per_poll
+        cdef int64_t count
+        cdef int64_t until = block.visits + self.visits_per_poll
         while block.running and block.visits < until:
             if block.position == 0:
                 shuffle(block)
@@ -214,7 +227,8 @@ cdef class Descent:
 
     cdef void begin_sweep(self, Block* block, bint whole) noexcept nogil:
         cdef Py_ssize_t i
-        block.whole, block.count = whole, self.n_rows if whole else block.n_kept
+        block.whole = whole
+        block.count = self.n_rows if whole else block.n_kept
         block.position = block.n_kept = 0
         if whole:
             for i in range(self.n_rows):
@@ -223,7 +237,8 @@ cdef class Descent:
             block.sweep.losses[i] = block.sweep.slacks[i] = 0
 
     cdef void end_sweep(self, Block* block) noexcept nogil:
-        cdef int lane, n_lanes = 1 if self.joint else block.sweep.n_outputs
+        cdef int lane
+        cdef int n_lanes = 1 if self.joint else block.sweep.n_outputs
         cdef bint settled = True
         if block.whole:
             block.rounds += 1
@@ -239,8 +254,10 @@ cdef class Descent:
     cdef bint worth_going_on(self, Block* block, int n_lanes) noexcept nogil:
         """Estimate the gaps after a whole sweep, and now and then the visits still to come."""
         cdef double[MAX_LANES] squares
-        cdef double slack, primal, fall, rest = 0
-        cdef Py_ssize_t lane, n_unfinished = 0
+        cdef double slack, primal, fall
+        cdef double rest = 0
+        cdef Py_ssize_t lane
+        cdef Py_ssize_t n_unfinished = 0
         cdef Py_ssize_t n_vectors = (block.sweep.n_outputs + self.width - 1) // self.width
         if self.float32:
             sum_squares(<const float*>block.sweep.w, self.stride * self.width, self.width, squares)
@@ -250,7 +267,8 @@ cdef class Descent:
             for lane in range(1, PAD):
                 squares[0] += squares[lane]
         for lane in range(n_lanes):
-            slack, primal = block.sweep.slacks[lane], block.sweep.losses[lane] + squares[lane] / 2
+            slack = block.sweep.slacks[lane]
+            primal = block.sweep.losses[lane] + squares[lane] / 2
             block.gaps[lane] = slack / primal if primal != 0 else 0
             block.goals[lane] = max(SETTLED * slack, self.tol * primal / 2)
             if not block.gaps[lane] <= self.tol:
@@ -265,7 +283,8 @@ cdef class Descent:
         # The fall slows as it goes on, so the visits already spent count against the estimate.
         rest += min(rest, block.visits)
         cdef bint hopeless = block.visits_at_look > 0 and rest > self.allowance * n_unfinished
-        block.next_look, block.visits_at_look = block.rounds + 1 + block.rounds // 2, block.visits
+        block.next_look = block.rounds + 1 + block.rounds // 2
+        block.visits_at_look = block.visits
         for lane in range(n_lanes):
             block.slacks_at_look[lane] = block.sweep.slacks[lane]
         return not hopeless

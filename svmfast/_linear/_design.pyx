@@ -50,7 +50,8 @@ cdef void norms_task(void* context, Py_ssize_t first, Py_ssize_t end, int thread
     cdef NormsJob* job = <NormsJob*>context
     cdef int32_t[BATCH] rows
     cdef int j, count
-    first, end = first + job.offset, end + job.offset
+    first = first + job.offset
+    end = end + job.offset
     while first < end:
         count = <int>min(BATCH, end - first)
         for j in range(count):
@@ -68,10 +69,13 @@ cdef class DesignMatrix:
 
     def __init__(self, X, double bias, int n_threads):
         self.table, self.bias, (self.n_rows, self.n_features) = X, bias, X.shape
-        self.stride, self.n_entries = padded(self.n_features + 1), X.size
+        self.stride = padded(self.n_features + 1)
+        self.n_entries = X.size
         self.sparse = not isinstance(X, np.ndarray)
         self.routines = routines_for(False).linear
-        self.c.n_features, self.c.stride, self.c.bias = self.n_features, self.stride, bias
+        self.c.n_features = self.n_features
+        self.c.stride = self.stride
+        self.c.bias = bias
         if self.sparse:
             self._hold_sparse(X)
         else:
@@ -81,11 +85,14 @@ cdef class DesignMatrix:
     def _hold_sparse(self, X):
         values = np.require(X.data if X.nnz else [0], np.float64, ["C", "A"])
         columns = np.require(X.indices if X.nnz else [0], np.int32, ["C", "A"])
-        self.starts, self._arrays = np.require(X.indptr, np.int64, ["C", "A"]), (values, columns)
+        self.starts = np.require(X.indptr, np.int64, ["C", "A"])
+        self._arrays = (values, columns)
         cdef const int32_t[::1] column_view = columns
         cdef const int64_t[::1] start_view = self.starts
-        self.c.storage, self.c.values = SPARSE, address(values)
-        self.c.columns, self.c.starts = &column_view[0], &start_view[0]
+        self.c.storage = SPARSE
+        self.c.values = address(values)
+        self.c.columns = &column_view[0]
+        self.c.starts = &start_view[0]
 
     def _hold_dense(self, X):
         self.c.n_inner = max(self.n_rows - PAD, 0) if self.n_features < PAD else self.n_rows - 1
@@ -94,7 +101,8 @@ cdef class DesignMatrix:
         cdef const unsigned char[:, ::1] view = X.view(np.uint8)
         cdef const unsigned char[::1] last_view = last_rows.view(np.uint8)
         self.c.storage = DENSE_FLOAT if X.itemsize == 4 else DENSE_DOUBLE
-        self.c.values, self.c.last_rows = &view[0, 0], &last_view[0]
+        self.c.values = &view[0, 0]
+        self.c.last_rows = &last_view[0]
 
     def _measure(self, int n_threads):
         self.norms = np.empty(self.n_rows)

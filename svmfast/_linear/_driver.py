@@ -55,7 +55,8 @@ class Driver(NamedTuple):
 
     def fit(self, bias: float, auto: bool, start: LinearStart | None) -> tuple[Fit, float, float]:
         """The fit, its intercept's scaling, and the estimated harm if that scaling was given."""
-        harm, origin = 0.0, None
+        harm = 0.0
+        origin = None
         with np.errstate(all="ignore"):
             if auto and (self.objective.terms.regression or self._constant_loss() > 0):
                 fit, origin = self._choose_intercept(start)
@@ -75,7 +76,8 @@ class Driver(NamedTuple):
 
     def _choose_intercept(self, start: LinearStart | None) -> tuple[Fit, Origin | None]:
         """A start serves only a problem of its own kind."""
-        was_free, penalised = start is not None and start.free, None
+        was_free = start is not None and start.free
+        penalised = None
         if not is_remote(self.objective, self.rows):
             penalised = self.solve(None, self.settings, None if was_free else start)
             if self._estimated_harm(penalised, 1) < NEGLIGIBLE_HARM:
@@ -92,14 +94,17 @@ class Driver(NamedTuple):
         The gap is relative to a loss that is about 1 for each row, however small the scores are.
         With small values or a small C they are tiny.
         """
-        tol, terms, worst = self.settings.tol, self.objective.terms, fit.verdict.gap.max()
+        tol = self.settings.tol
+        terms = self.objective.terms
+        worst = fit.verdict.gap.max()
         if not 0 < worst <= tol or fit.verdict.objective.sum() < _STRONG * self._constant_loss():
             return fit
         # A squared loss is flat at its optimum, so the same gap leaves its scores less exact.
         share = (self._typical_lead(fit) / _CLEAR_LEAD) ** (4 if terms.squared else 1)
         least = _LEAST_GAP**2 if terms.squared and not self.objective.l1 else _LEAST_GAP
         aim = max(tol * share * (share if terms.squared else _WORTH_SOLVING), least)
-        start, n_iter = LinearStart(fit.coef, fit.intercept, fit.duals), fit.n_iter
+        start = LinearStart(fit.coef, fit.intercept, fit.duals)
+        n_iter = fit.n_iter
         while share <= _WORTH_SOLVING and aim < worst:
             settings = self.settings._replace(tol=aim, max_iter=self.settings.max_iter - n_iter)
             closer = self.solve(origin, settings, start)

@@ -26,7 +26,8 @@ from svmfast._types import Floats, Indices
 
 # Below this share of nonzero entries, passes over CSR are quicker. Some rows stand for all.
 _SPARSE_DENSITY = 0.25
-_SAMPLE_ENTRIES, _SAMPLE_ROWS = 2**16, 64
+_SAMPLE_ENTRIES = 2**16
+_SAMPLE_ROWS = 64
 _BLOCK_ENTRIES = 2**22
 # The solvers square products of cost, |x|^2 and target.
 _LARGEST_SCALE = 1e140
@@ -72,7 +73,9 @@ def fit_linear(
     kept = None if weights.all() else np.flatnonzero(weights)
     if kept is not None:
         assert_all_finite(X, input_name="X")
-        X, y, weights = _rows_of(X, kept), y[kept], weights[kept]
+        X = _rows_of(X, kept)
+        y = y[kept]
+        weights = weights[kept]
     table, columns = _in_use(_by_content(X, effort.n_threads))
     design = DesignMatrix(table, goal.bias, effort.n_threads)
     problem, totals, layout = _pose(design, y, weights, goal)
@@ -124,7 +127,8 @@ def _solve_in_memory(
     settings: Settings,
     start: LinearStart | None,
 ) -> Fit:
-    design, n_outputs = problem.design, len(problem.outputs)
+    design = problem.design
+    n_outputs = len(problem.outputs)
     if origin is not None:
         table = shifted(design.table, origin.offsets)
         design = DesignMatrix(table, origin.bias, settings.n_threads)
@@ -163,7 +167,8 @@ def _narrowed(
     start: LinearStart, n_rows: int, kept: Indices | None, columns: Indices | None
 ) -> LinearStart:
     """The start of the rows and columns that the solver sees."""
-    coef, duals = start.coef if columns is None else start.coef[:, columns], None
+    coef = start.coef if columns is None else start.coef[:, columns]
+    duals = None
     if start.duals is not None and start.duals.shape[1] == n_rows:
         duals = start.duals if kept is None else start.duals[:, kept]
     return start._replace(coef=coef, duals=duals)
@@ -179,8 +184,10 @@ def _by_content(X: Any, n_threads: int) -> Any:
         return X if dense else X.toarray()
     if not dense:
         return X
-    n_threads, height = threads_for_pass(X.size, n_threads), max(_BLOCK_ENTRIES // n_features, 1)
-    counts, entries = [np.zeros(1, np.int64)], []
+    n_threads = threads_for_pass(X.size, n_threads)
+    height = max(_BLOCK_ENTRIES // n_features, 1)
+    counts = [np.zeros(1, np.int64)]
+    entries = []
     for first in range(0, n_rows, height):
         block = X[first : first + height].astype(np.float64, copy=False)
         starts = _rows.nonzero_starts(block, n_threads)
@@ -196,7 +203,8 @@ def _in_use(X: Any) -> tuple[Any, Indices | None]:
     """Very wide sparse X without its empty columns, and the numbers of those that it keeps."""
     if isinstance(X, np.ndarray) or not 0 < X.nnz < X.shape[1]:
         return X, None
-    used, places = np.zeros(X.shape[1], bool), np.empty(X.shape[1], X.indices.dtype)
+    used = np.zeros(X.shape[1], bool)
+    places = np.empty(X.shape[1], X.indices.dtype)
     used[X.indices] = True
     columns = np.flatnonzero(used)
     places[columns] = np.arange(len(columns))
@@ -220,19 +228,22 @@ def _pose(
         weights = weights * goal.class_weights[y]
         totals = totals * goal.class_weights
         if layout is not None:  # its classes are numbered by their outputs
-            y, terms.outputs[:, 0] = layout[0][y], np.arange(len(terms.outputs))
+            y = layout[0][y]
+            terms.outputs[:, 0] = np.arange(len(terms.outputs))
     terms = terms._replace(targets=pad(y), weights=pad(weights))
     return LinearProblem(design, **terms._asdict(), l1=goal.l1, joint=joint), totals, layout
 
 
 def pose_by_totals(totals: Any, goal: LinearGoal) -> tuple[Terms, Layout | None]:
     """From the weight of each class. There is a layout if some have none."""
-    C, layout = goal.C, None
+    C = goal.C
+    layout = None
     if goal.class_weights is None:
         assert goal.epsilon is not None
         return Terms(np.array([[0.0, C, C]]), goal.squared, True, goal.epsilon), None
     present = totals > 0
-    labels, costs = np.flatnonzero(present), C * goal.class_weights[present]
+    labels = np.flatnonzero(present)
+    costs = C * goal.class_weights[present]
     if len(costs) == 2:
         # With two classes Crammer and Singer's w is -v/2 and v/2, where v has twice the costs.
         outputs = np.array([[labels[1], *(costs[::-1] * (1 + goal.joint))]])
@@ -242,9 +253,11 @@ def pose_by_totals(totals: Any, goal: LinearGoal) -> tuple[Terms, Layout | None]
         # A class's weight counts only where it stands against the rest, as in LIBLINEAR.
         outputs = np.column_stack([labels, costs, np.full(len(costs), C)])
     if not present.all():
-        places, signs = np.cumsum(present) - 1, present.astype(np.float64)
+        places = np.cumsum(present) - 1
+        signs = present.astype(np.float64)
         if len(costs) == 2:
-            signs[labels[0]], places[:] = -1, 0
+            signs[labels[0]] = -1
+            places[:] = 0
         layout = np.maximum(places, 0), signs
     return Terms(outputs, goal.squared, False, 0.0), layout
 
@@ -264,7 +277,8 @@ def laid_out(
     if np.count_nonzero(present) == 1:
         scores = np.where(present, 1.0, -1.0)[1 if len(signs) == 2 else 0 :]
         return np.zeros((len(coef), len(scores))), scores, np.zeros(len(scores))
-    coef, intercept = np.ascontiguousarray(coef[:, source] * signs), intercept[source] * signs
+    coef = np.ascontiguousarray(coef[:, source] * signs)
+    intercept = intercept[source] * signs
     coef[:, ~present] = coef[:, present].mean(axis=1, keepdims=True)
     intercept[~present] = intercept[present].mean() - 1
     return coef, intercept, np.where(present, gaps[source], 0)
@@ -283,10 +297,8 @@ def check_scale(longest: float, weight: float, outputs: Floats, target: float) -
 
 def resume_weights(w: Floats, start: LinearStart, origin: Origin | None, bias: float) -> bool:
     """Copy a start into w, unless it is too large. Returns whether it did."""
-    coef, intercept = (
-        start.coef.toarray() if sp.issparse(start.coef) else start.coef,
-        start.intercept,
-    )
+    coef = start.coef.toarray() if sp.issparse(start.coef) else start.coef
+    intercept = start.intercept
     if not max(np.abs(coef).max(), np.abs(intercept).max()) < _LARGEST_START:
         return False
     if origin is not None:
@@ -301,7 +313,8 @@ def read_weights(
     w: Floats, n_features: int, origin: Origin | None, bias: float
 ) -> tuple[Floats, Floats]:
     """The weights and the intercepts, for X and y as they were given."""
-    coef, intercept = w[:, :n_features], w[:, n_features] * bias
+    coef = w[:, :n_features]
+    intercept = w[:, n_features] * bias
     if origin is not None:
         intercept += _intercept_shift(coef, origin)
     return coef, intercept
@@ -319,6 +332,7 @@ def _resume_duals(problem: LinearProblem, duals: Any, old_duals: Any) -> None:
     limit = np.inf if problem.squared else 1
     for new, old, label in zip(duals, old_duals, problem.outputs[:, 0], strict=True):
         own = problem.targets[: len(new)] == label
-        low, high = np.where(own, 0, -limit), np.where(own, limit, 0)
+        low = np.where(own, 0, -limit)
+        high = np.where(own, limit, 0)
         new[:] = np.clip(old, -limit, limit) if problem.regression else np.clip(old, low, high)
         let_signals_in()

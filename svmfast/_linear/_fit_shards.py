@@ -70,7 +70,8 @@ class _ShardSolver(NamedTuple):
         tol, max_iter, n_threads, report = settings
         for group in batches(np.arange(n_outputs), size):
             terms = self.terms._replace(outputs=self.terms.outputs[group])
-            make, point = functools.partial(_passes, terms, bias, origin), w[group]
+            make = functools.partial(_passes, terms, bias, origin)
+            point = w[group]
             for share in FREE_AIMS if free else [1]:
                 steps = max_iter - n_iter[group]
                 limits = Limits(tol * share, steps, products_per_factor, n_threads, report, free)
@@ -105,11 +106,16 @@ def _passes(
 ) -> ArrayPasses:
     X, targets, weights, kept = shard
     if not shard.n_kept:  # the passes need a row
-        X, targets, weights = np.zeros((1, X.shape[1])), np.zeros(1), np.zeros(1)
+        X = np.zeros((1, X.shape[1]))
+        targets = np.zeros(1)
+        weights = np.zeros(1)
     elif kept is not None:
-        X, targets, weights = X[kept], targets[kept], weights[kept]
+        X = X[kept]
+        targets = targets[kept]
+        weights = weights[kept]
     if origin is not None:
-        X, targets = shifted(X, origin.offsets), targets - origin.target
+        X = shifted(X, origin.offsets)
+        targets = targets - origin.target
     if isinstance(X, np.ndarray):
         X = np.require(X, np.float32 if X.dtype == np.float32 else np.float64, ["C", "A", "E"])
     terms = terms._replace(targets=pad(targets), weights=pad(weights))

@@ -71,8 +71,10 @@ class Fit(NamedTuple):
 def constant_loss(objective: Objective, rows: Rows) -> float:
     """The loss of the best constant scores, over all outputs. In regression it is an estimate,
     in which wild targets are cut back."""
-    terms, totals = objective.terms, objective.totals.tolist()
-    outputs, weight = terms.outputs.tolist(), math.fsum(totals)
+    terms = objective.terms
+    totals = objective.totals.tolist()
+    outputs = terms.outputs.tolist()
+    weight = math.fsum(totals)
     if terms.regression:
         errors = np.maximum(_deviations(rows.sample()) - terms.epsilon, 0)
         return float(outputs[0][1] * weight * np.mean(errors ** (1 + terms.squared)))
@@ -80,7 +82,8 @@ def constant_loss(objective: Objective, rows: Rows) -> float:
         return float(outputs[0][1] * min(weight, 2 * (weight - max(totals))))
     loss = 0.0
     for label, own, other in outputs:
-        inside, outside = own * totals[int(label)], other * (weight - totals[int(label)])
+        inside = own * totals[int(label)]
+        outside = other * (weight - totals[int(label)])
         if inside > 0 and outside > 0:
             loss += 4 / (1 / inside + 1 / outside) if terms.squared else 2 * min(inside, outside)
     return loss
@@ -101,7 +104,8 @@ def estimated_harm(objective: Objective, rows: Rows, fit: Fit, bias: float, tol:
     the weights move along, a Newton step gains s^2 (1 + D^2) / 2h, where D is the Mahalanobis
     distance from the rows' mean to the origin. So weights that stand in for the intercept count.
     """
-    verdict, regression = fit.verdict, objective.terms.regression
+    verdict = fit.verdict
+    regression = objective.terms.regression
     total = unsure = gain = penalised_gain = curvature = 0.0
     for gap, primal, mass, bias_pull in zip(*(each.tolist() for each in verdict), strict=True):
         total += primal
@@ -131,8 +135,10 @@ def estimated_harm(objective: Objective, rows: Rows, fit: Fit, bias: float, tol:
 
 def origin_of(objective: Objective, rows: Rows) -> Origin:
     """The medians of a sample. That of a sparse column is 0, unless the column is nearly full."""
-    sample, terms = rows.sample(), objective.terms
-    medians, offsets = _median(sample.values), np.zeros(rows.n_features)
+    sample = rows.sample()
+    terms = objective.terms
+    medians = _median(sample.values)
+    offsets = np.zeros(rows.n_features)
     if (np.abs(medians) > _median(np.abs(sample.values - medians))).any():  # else spare a copy
         offsets[sample.columns] = medians
     moments = rows.moments(offsets)
@@ -167,7 +173,8 @@ def _level_penalty(objective: Objective, origin: Origin, fit: Fit) -> float:
     then favour the larger class. So that much of the penalty does not count as harm, and on
     standardised columns none of it does.
     """
-    moments, mean = origin.moments, origin.moments.mean + origin.offsets
+    moments = origin.moments
+    mean = origin.moments.mean + origin.offsets
     variance = max((moments.mean_square - np.square(moments.mean).sum()) / len(mean), 1)
     levels = np.einsum("kj,j->k", fit.coef, mean) + fit.intercept
     if objective.l1:
@@ -177,16 +184,21 @@ def _level_penalty(objective: Objective, origin: Origin, fit: Fit) -> float:
 
 def _squared_distance(sample: Sample, ridge: float) -> float:
     """mean' (covariance + ridge)^-1 mean."""
-    mean, deviations, variances = sample.mean, sample.deviations, sample.variances
+    mean = sample.mean
+    deviations = sample.deviations
+    variances = sample.variances
     n_rows, n_columns = deviations.shape
-    n_correlated, rest = min(_CORRELATED_COLUMNS, n_rows // 2), 0.0
+    n_correlated = min(_CORRELATED_COLUMNS, n_rows // 2)
+    rest = 0.0
     if n_columns > n_correlated:
         # A sample's mean has noise, which many columns would add up to an offset.
         terms = (np.square(mean) - variances / n_rows) / (variances + ridge)
         largest = np.argsort(-np.abs(mean))[:n_correlated]
         terms[largest] = 0
         rest = max(float(terms.sum()), 0)
-        mean, deviations, variances = mean[largest], deviations[:, largest], variances[largest]
+        mean = mean[largest]
+        deviations = deviations[:, largest]
+        variances = variances[largest]
     covariance = deviations.T @ deviations / n_rows
     # The factor keeps it invertible beside copies of a column.
     diagonal = variances * (1 + 1e-12) + max(ridge, 1 / _LARGEST_SQUARE)
@@ -200,7 +212,8 @@ def _median(values: Floats) -> Any:
 
 
 def _deviations(sample: Sample) -> Floats:
-    targets, n = np.sort(sample.targets), len(sample.targets)
+    targets = np.sort(sample.targets)
+    n = len(sample.targets)
     cut = _WILD * (targets[n * 9 // 10] - targets[n // 10])
     deviations: Floats = np.minimum(np.abs(targets - targets[n // 2]), cut or np.inf)
     return deviations

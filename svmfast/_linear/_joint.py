@@ -46,11 +46,13 @@ def joint_sums(problem: LinearProblem, scores: Floats, duals: Sequence[Any], pul
     loss = slack = squares = np.zeros(1)
     for rows in row_batches(problem):
         shortfalls = _shortfalls(_own(problem, rows), scores[:, rows])
-        worst, costs = shortfalls.max(axis=0), row_costs(problem, rows)
+        worst = shortfalls.max(axis=0)
+        costs = row_costs(problem, rows)
         block = np.array([each[rows] for each in duals])
         paid = -(shortfalls * block).sum(axis=0)
         squares = squares + (costs * block.max(axis=0) ** 2).sum() / 4
-        loss, slack = loss + (costs * worst).sum(), slack + (costs * (worst - paid)).sum()
+        loss = loss + (costs * worst).sum()
+        slack = slack + (costs * (worst - paid)).sum()
     return Sums(loss, slack, squares, pull.reshape(1, -1))
 
 
@@ -66,7 +68,8 @@ def make_feasible(problem: LinearProblem, duals: Floats) -> None:
 def onto_simplex(points: Floats) -> Floats:
     """The nearest columns that have no negative entry and add up to 1."""
     points = points - points.max(axis=0)
-    level, n_above = np.full(points.shape[1], -1.0), points.size + 1
+    level = np.full(points.shape[1], -1.0)
+    n_above = points.size + 1
     while np.count_nonzero(above := points > level) < n_above:
         n_above = int(np.count_nonzero(above))
         level = np.maximum(level, ((points * above).sum(axis=0) - 1) / above.sum(axis=0))
@@ -78,7 +81,8 @@ class JointPasses:
     """`_newton.Passes` for the method of multipliers. Use it inside `serial_blas`."""
 
     def __init__(self, problem: LinearProblem, centres: Sequence[Any] | None) -> None:
-        self._problem, self._stiffness = problem, 1.0
+        self._problem = problem
+        self._stiffness = 1.0
         self._shape = len(problem.outputs), problem.design.stride
         size = len(problem.outputs), problem.design.n_rows
         self._centres = np.zeros(size) if centres is None else np.array(centres, np.float64)
@@ -145,7 +149,8 @@ class JointPasses:
         """Each pair of classes that share a row's p adds the outer product of their difference."""
         total = np.zeros(self._shape * 2)
         for rows in row_batches(self._problem):
-            X, free = self._rows(rows), self._free[:, rows]
+            X = self._rows(rows)
+            free = self._free[:, rows]
             factors = self._stiffness * row_costs(self._problem, rows) / free.sum(axis=0)
             for j, k in np.argwhere(np.triu(free @ free.T.astype(np.float32), 1)):
                 both = free[j] & free[k]

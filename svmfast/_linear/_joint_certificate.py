@@ -21,7 +21,8 @@ def certify_joint(
     problem: LinearProblem, w: Floats, duals: Sequence[Any], n_threads: int, poll: Poll
 ) -> Verdict:
     """The gap is the same for each class, and each has an equal share of the objective."""
-    passes, free = ArrayPasses(problem, n_threads, poll), problem.free
+    passes = ArrayPasses(problem, n_threads, poll)
+    free = problem.free
     sums, totals = passes.certify(w, duals, keep_scores=True)
     mass = totals.positive + totals.negative
     bias_pull = problem.design.bias * (totals.positive - totals.negative)
@@ -31,7 +32,8 @@ def certify_joint(
         sums, totals = passes.certify(w, duals, keep_scores=True)
         imbalance = np.abs(totals.positive - totals.negative).max()
         feasible = not totals.n_infeasible.any() and imbalance <= ROUNDING * mass.sum()
-    sums, point = joint_sums(problem, passes.scores, duals, sums.pull), w.reshape(1, -1)
+    sums = joint_sums(problem, passes.scores, duals, sums.pull)
+    point = w.reshape(1, -1)
     if free is not None:
         sums = sums._replace(pull=free.penalised(sums.pull))
         point = free.penalised(point)
@@ -50,7 +52,8 @@ def _rows_add_up(problem: LinearProblem, duals: Sequence[Any]) -> bool:
 
 def balanced_duals(problem: LinearProblem, duals: Sequence[Any]) -> Floats:
     """The duals, scaled down for each pair of classes until the flows balance."""
-    n_classes, n_rows = len(duals), problem.design.n_rows
+    n_classes = len(duals)
+    n_rows = problem.design.n_rows
     labels = problem.targets[:n_rows].astype(np.intp)
     costs = row_costs(problem, slice(n_rows))
     flows = np.empty((n_classes, n_classes))

@@ -24,7 +24,8 @@ _FORCING = 0.02
 _LEAST_GROWTH = 100
 # The level starts at this share of the largest pull. A whole step multiplies it by the weights in
 # use for each free row, kept within these bounds.
-_FIRST_LEVEL, _LOWERING = 0.1, (0.03, 0.5)
+_FIRST_LEVEL = 0.1
+_LOWERING = (0.03, 0.5)
 # Data with this many rows for each column starts at level 1.
 _TALL = 10
 
@@ -33,13 +34,17 @@ def lasso(
     problem: LinearProblem, passes: ArrayPasses, w: Floats, limits: Limits, poll: Poll
 ) -> Indices:
     """Improve w in place. Returns each output's number of steps."""
-    race, sums = Race(passes, w, limits, l1=True), passes.evaluate(w)
-    gains, levels = np.full(len(w), math.inf), np.ones(len(w))
+    race = Race(passes, w, limits, l1=True)
+    sums = passes.evaluate(w)
+    gains = np.full(len(w), math.inf)
+    levels = np.ones(len(w))
     if problem.design.n_rows < _TALL * problem.design.n_features:
         levels = np.maximum(_FIRST_LEVEL * np.abs(limits.penalised(sums.pull)).max(axis=1), 1)
     intercept = problem.design.n_features if problem.free_intercept else -1
     while (left := race.judge(sums, gains)) is not None:
-        sums, point, level = left, race.point, levels[race.live, None]
+        sums = left
+        point = race.point
+        level = levels[race.live, None]
         pulls = sums.pull / level
         hessians = passes.hessian() if limits.products_per_factor < 1 else None
         direction = np.zeros(point.shape)
@@ -60,7 +65,8 @@ def lasso(
         steps, gains = backtrack(passes, point, direction, sums, level[:, 0], intercept)
         sums = passes.move(steps)
         for place in (level[:, 0] > 1).nonzero()[0].tolist():
-            output, gains[place] = race.live[place], math.inf
+            output = race.live[place]
+            gains[place] = math.inf
             if not steps[place] % 1:
                 levels[output] = _lowered(levels[output], point[place], passes.duals[output])
     return race.n_steps
@@ -79,10 +85,12 @@ def _costs(problem: LinearProblem, output: int, rows: Indices) -> Floats:
 
 def _working_set(pulls: Floats, w: Floats, intercept: int) -> Indices:
     """A free intercept is always in it, and comes last."""
-    chosen, sizes = w != 0, np.abs(pulls)
+    chosen = w != 0
+    sizes = np.abs(pulls)
     if intercept >= 0:
         chosen[intercept] = True
-    new, room = np.flatnonzero((sizes > 1) & ~chosen), int(np.count_nonzero(chosen))
+    new = np.flatnonzero((sizes > 1) & ~chosen)
+    room = int(np.count_nonzero(chosen))
     if len(new) > (room := max(room, _LEAST_GROWTH)):
         new = new[np.argpartition(sizes[new], -room)[-room:]]
     chosen[new] = True

@@ -50,7 +50,9 @@ cdef class LassoStep:
 
     def __init__(self, Py_ssize_t n, Py_ssize_t free, poll):
         self.free = free
-        self.n, self.poll, self.memory = n, poll, []
+        self.n = n
+        self.poll = poll
+        self.memory = []
         self.diagonal = self.doubles(n)
 
     cdef double* doubles(self, Py_ssize_t n) except NULL:
@@ -58,9 +60,11 @@ cdef class LassoStep:
 
     def hold_hessian(self, upper):
         """Take over a matrix whose upper triangle is H's."""
-        cdef Py_ssize_t i, j, n = self.n
+        cdef Py_ssize_t i, j
+        cdef Py_ssize_t n = self.n
         self.memory.append(upper)
-        self.values, self.depth = address(upper), n
+        self.values = address(upper)
+        self.depth = n
         with nogil:
             for i in range(n):
                 self.diagonal[i] = self.values[i * n + i]
@@ -70,7 +74,8 @@ cdef class LassoStep:
     def hold_columns(self, DesignMatrix design, const Py_ssize_t[::1] free, const double[::1] costs,
                      const Py_ssize_t[::1] columns):
         """A is the `free` rows times the root of twice their costs, in the given columns."""
-        cdef Py_ssize_t j, e, n = self.n
+        cdef Py_ssize_t j, e
+        cdef Py_ssize_t n = self.n
         # The other columns go to a few bins, so that one count does not hold up the next.
         cdef int32_t* places = <int32_t*>allocate(self.memory, design.stride * sizeof(int32_t))
         for j in range(design.stride):
@@ -93,12 +98,15 @@ cdef class LassoStep:
     cdef transpose(self, const Design* X, const Py_ssize_t[::1] free, const double[::1] costs,
                    const int32_t* places, int64_t* ends):
         """Count each column's entries in `ends`; once there is room for them, also write them."""
-        cdef Py_ssize_t r, e, first, end, place, n = self.n, d = X.n_features
+        cdef Py_ssize_t r, e, first, end, place
+        cdef Py_ssize_t n = self.n
+        cdef Py_ssize_t d = X.n_features
         cdef double root
         cdef double* values = self.values
         cdef int32_t* rows = self.rows
         cdef const int32_t* columns = X.columns
-        cdef bint float32 = X.storage == DENSE_FLOAT, counting = not self.values
+        cdef bint float32 = X.storage == DENSE_FLOAT
+        cdef bint counting = not self.values
         with nogil:
             for r in range(self.depth):
                 root = 0 if counting else sqrt(2 * costs[r])
@@ -114,7 +122,8 @@ cdef class LassoStep:
                         ends[place] += place < n
                 place = places[d]
                 if not counting:
-                    values[ends[place]], rows[ends[place]] = root * X.bias, <int32_t>r
+                    values[ends[place]] = root * X.bias
+                    rows[ends[place]] = <int32_t>r
                 ends[place] += place < n
                 self.spend(4 * (end - first))
 
@@ -130,8 +139,10 @@ cdef class LassoStep:
         """Entry j of H times the vector that has this image."""
         if not self.starts:
             return image[j]
-        cdef double even = 0, odd = 0
-        cdef int64_t e = self.starts[j], end = self.starts[j + 1]
+        cdef double even = 0
+        cdef double odd = 0
+        cdef int64_t e = self.starts[j]
+        cdef int64_t end = self.starts[j + 1]
         while e + 1 < end:
             even += self.values[e] * image[self.rows[e]]
             odd += self.values[e + 1] * image[self.rows[e + 1]]
@@ -163,7 +174,8 @@ cdef class LassoStep:
         return 0
 
     cdef double best_promise(self) except -1 nogil:
-        cdef double slope, violation, best = 0
+        cdef double slope, violation
+        cdef double best = 0
         cdef Py_ssize_t j
         for j in range(self.n):
             slope = self.entry(self.image, j) - self.pull[j]
@@ -194,8 +206,10 @@ cdef class LassoStep:
                        double* image) except -1 nogil:
         """Steps that keep the signs. A weight that reaches zero stays there, and the search
         starts afresh. If that happens again and again, sweeps are the quicker way."""
-        cdef Py_ssize_t j, blocker, _, n_blocked = 0
-        cdef double size, before = 0, worst, curvature, length
+        cdef Py_ssize_t j, blocker, _
+        cdef Py_ssize_t n_blocked = 0
+        cdef double size, worst, curvature, length
+        cdef double before = 0
         cdef double* x = self.x
         for j in range(self.n):
             if x[j] != 0:
@@ -221,12 +235,16 @@ cdef class LassoStep:
                     curvature += search[j] * (bent[j] + DAMPING * self.diagonal[j] * search[j])
             if not curvature > 0:
                 break
-            length, blocker, before = size / curvature, -1, size
+            length = size / curvature
+            blocker = -1
+            before = size
             for j in range(self.n):
                 if j == self.free:
                     continue
                 if x[j] * search[j] < 0 and length * fabs(search[j]) >= fabs(x[j]):
-                    length, blocker, before = -x[j] / search[j], j, 0
+                    length = -x[j] / search[j]
+                    blocker = j
+                    before = 0
             for j in range(self.n):
                 if x[j] != 0:
                     x[j] = 0 if j == blocker else x[j] + length * search[j]
@@ -240,7 +258,8 @@ cdef class LassoStep:
 
     def solve(self, w, pull, double forcing, double harmless):
         """w + s, once the violations have fallen to the share `forcing`, or are `harmless`."""
-        x, self.harmless = np.array(w), harmless
+        x = np.array(w)
+        self.harmless = harmless
         self.x, self.pull, self.image = address(x), address(pull), self.doubles(self.depth)
         cdef double* residual = self.doubles(self.n)
         cdef double* search = self.doubles(self.n)

@@ -17,7 +17,8 @@ def settle(terms, const double[:, :] scores, const double[:, :] centres,
     cdef const LinearRoutines* routines = routines_for(False).linear
     cdef const Output* outputs = <Output*>address(terms.outputs)
     cdef Loss loss = loss_of(terms)
-    cdef Py_ssize_t k, n_outputs = scores.shape[0]
+    cdef Py_ssize_t k
+    cdef Py_ssize_t n_outputs = scores.shape[0]
     cdef int count = <int>scores.shape[1]
     result = np.empty((n_outputs, count)), np.empty((n_outputs, count)), np.zeros((n_outputs, 3))
     cdef double[:, ::1] duals, costs, sums

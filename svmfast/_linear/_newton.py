@@ -30,9 +30,12 @@ _DIAGONAL_SHARE = 0.01
 # The multipliers move once a step promises less than this share of the slack. The stiffness then
 # grows: more if that took few steps.
 _SETTLED = 0.03
-_QUICK_STEPS, _STIFFENING, _SLOW_STIFFENING = 3, 4.0, 2.0
+_QUICK_STEPS = 3
+_STIFFENING = 4.0
+_SLOW_STIFFENING = 2.0
 # Steps in a row that gain under this share, and no gap, before rounding is taken to have won.
-_PATIENCE, _NOISE = 8, 1e-13
+_PATIENCE = 8
+_NOISE = 1e-13
 # On tiny values nothing is gained until the stiffness has grown to match. So this many stiffenings,
 # which span float64's digits, count as progress while the gap is above that share.
 _MAX_IDLE_STIFFENINGS = 26
@@ -89,11 +92,18 @@ class Race:
     """The outputs that are still being improved, and their `point`. The others are back in w."""
 
     def __init__(self, passes: Passes, w: Floats, limits: Limits, l1: bool = False) -> None:
-        self._passes, self._w, self._limits, self._l1 = passes, w, limits, l1
-        self.live, self.point, self.step = np.arange(len(w)), w.copy(), -1
-        self.gaps, self.n_steps = np.empty(len(w)), np.zeros(len(w), int)
+        self._passes = passes
+        self._w = w
+        self._limits = limits
+        self._l1 = l1
+        self.live = np.arange(len(w))
+        self.point = w.copy()
+        self.step = -1
+        self.gaps = np.empty(len(w))
+        self.n_steps = np.zeros(len(w), int)
         self._max_steps = limits.max_steps.tolist()
-        self._best, self._last_progress = [math.inf] * len(w), [0] * len(w)
+        self._best = [math.inf] * len(w)
+        self._last_progress = [0] * len(w)
 
     def judge(self, sums: Sums, gains: Floats) -> Sums | None:
         """Before each step, retire the outputs that are done. Returns the others' sums, if any."""
@@ -106,14 +116,17 @@ class Race:
         going = list(map(self._goes_on, self.live.tolist(), ratios, gained))
         if all(going):
             return sums
-        self._w[self.live], self.gaps[self.live] = self.point, ratios
+        self._w[self.live] = self.point
+        self.gaps[self.live] = ratios
         self.n_steps[self.live] = self.step
         if not any(going):
             return None
         mask = np.array(going)
         self._passes.keep(mask)
-        self.live, self.point = self.live[mask], self.point[mask]
-        self.primal, self.gap = self.primal[mask], self.gap[mask]
+        self.live = self.live[mask]
+        self.point = self.point[mask]
+        self.primal = self.primal[mask]
+        self.gap = self.gap[mask]
         return Sums(*(each[mask] for each in sums))
 
     def note_progress(self, output: int) -> None:
@@ -142,12 +155,17 @@ def newton(
     to leave it as it is. Passes that factor their own Hessian give `solve`, which multiplies by
     (I + Hessian)^-1.
     """
-    race, sums = Race(passes, w, limits), passes.evaluate(w)
-    gains, direct = np.full(len(w), math.inf), limits.products_per_factor < 1
-    promised, centred_at = [math.inf] * len(w), [0] * len(w)
+    race = Race(passes, w, limits)
+    sums = passes.evaluate(w)
+    gains = np.full(len(w), math.inf)
+    direct = limits.products_per_factor < 1
+    promised = [math.inf] * len(w)
+    centred_at = [0] * len(w)
     n_stiffenings = [0] * len(w)
     while (left := race.judge(sums, gains)) is not None:
-        sums, point, live = left, race.point, race.live.tolist()
+        sums = left
+        point = race.point
+        live = race.live.tolist()
         if recentre is not None:
             factors = [0.0] * len(live)
             states = live, race.primal.tolist(), race.gap.tolist(), sums.slack.tolist()
@@ -169,7 +187,8 @@ def newton(
         elif direct:
             direction = solve_shifted(passes.hessian(), downhill, limits.n_threads)
         else:
-            most, enough = min(_MAX_PRODUCTS, limits.products_per_factor), limits.tol * race.primal
+            most = min(_MAX_PRODUCTS, limits.products_per_factor)
+            enough = limits.tol * race.primal
             if limits.free is not None and recentre is not None:
                 enough[:] = 0  # the intercept's residual then adds to the gap, and not its square
             direction, ended_early = conjugate_gradients(passes, downhill, enough, most)
@@ -178,7 +197,8 @@ def newton(
         steps = line_search(
             passes, point, direction, slopes, penalised, limits.penalised(direction)
         )
-        sums, gains = passes.move(steps), steps * slopes
+        sums = passes.move(steps)
+        gains = steps * slopes
         for k, step, slope in zip(live, steps.tolist(), slopes.tolist(), strict=True):
             promised[k] = max(step, 1) * slope / 2
     return race.gaps, race.n_steps
@@ -194,7 +214,8 @@ def conjugate_gradients(
     scales = 1 / (1 + _DIAGONAL_SHARE * passes.diagonal())
     solution, residual, search = np.zeros(residual.shape), residual.copy(), scales * residual
     size = dot(residual, search)
-    goal, going = _FORCING**2 * size, size > 0
+    goal = _FORCING**2 * size
+    going = size > 0
     for _ in range(int(max_products)):
         image = passes.product(search)
         image += search
@@ -202,7 +223,8 @@ def conjugate_gradients(
         image *= length
         residual -= image
         solution += np.multiply(search, length, out=image)
-        scaled, before = np.multiply(scales, residual, out=image), size
+        scaled = np.multiply(scales, residual, out=image)
+        before = size
         size = dot(residual, scaled)
         going &= (size > goal) & (dot(residual, residual) > enough / 2)
         if not going.any():

@@ -72,7 +72,8 @@ ctypedef void (*Action)(ArrayPasses, Turn*) noexcept nogil
 
 def count_parts(DesignMatrix design, Py_ssize_t n_outputs, Py_ssize_t sum_size):
     """The parts for a sum of this many numbers: a power of two, which threads share evenly."""
-    cdef Py_ssize_t count = 1, size = design.n_entries + 8 * design.n_rows
+    cdef Py_ssize_t count = 1
+    cdef Py_ssize_t size = design.n_entries + 8 * design.n_rows
     cdef Py_ssize_t most = size // max(PART_DEPTH * sum_size, PART_ENTRIES)
     while 2 * count <= min(most, design.n_rows // PAD) and count * n_outputs < MAX_PARTS:
         count *= 2
@@ -81,7 +82,8 @@ def count_parts(DesignMatrix design, Py_ssize_t n_outputs, Py_ssize_t sum_size):
 
 cdef inline int pick_free(ArrayPasses self, Turn* turn) noexcept nogil:
     """List the chunk's free rows with their costs, and count them."""
-    cdef int j, n = 0
+    cdef int j
+    cdef int n = 0
     for j in range(turn.count):
         turn.scratch.picked[n] = <int32_t>(turn.first + j)
         n += self.is_free(turn.at + j)
@@ -95,12 +97,14 @@ cdef void settle(ArrayPasses self, Turn* turn, const double* scores, const doubl
     """Add the chunk's sums. With `before`, the pull gets only the change from those duals."""
     cdef Scratch* scratch = turn.scratch
     cdef double factor
-    cdef int j, n = 0
+    cdef int j
+    cdef int n = 0
     self.routines.judge(&self.loss, self.outputs + turn.output, turn.first, turn.count, scores, duals,
                       scratch.factors, turn.sums)
     for j in range(turn.count):  # no branch to mispredict
         factor = scratch.factors[j] * (duals[j] - before[j] if before else duals[j])
-        scratch.factors[n], scratch.picked[n] = factor, scratch.rows[j]
+        scratch.factors[n] = factor
+        scratch.picked[n] = scratch.rows[j]
         n += factor != 0
     self.routines.add_rows(self.X, scratch.picked, n, scratch.factors, False, turn.sums + PAD)
 
@@ -165,7 +169,8 @@ cdef void diagonal_turn(ArrayPasses self, Turn* turn) noexcept nogil:
 
 cdef void product_turn(ArrayPasses self, Turn* turn) noexcept nogil:
     cdef Scratch* scratch = turn.scratch
-    cdef int j, n = pick_free(self, turn)
+    cdef int j
+    cdef int n = pick_free(self, turn)
     self.routines.dots(self.X, scratch.picked, n, self.vector(turn), scratch.scores)
     for j in range(n):
         scratch.factors[j] *= scratch.scores[j]
@@ -174,7 +179,9 @@ cdef void product_turn(ArrayPasses self, Turn* turn) noexcept nogil:
 
 cdef void census_turn(ArrayPasses self, Turn* turn) noexcept nogil:
     """Count the free rows, and those that the Hessian has wrong."""
-    cdef int j, free, n_free = 0, n_wrong = 0
+    cdef int j, free
+    cdef int n_free = 0
+    cdef int n_wrong = 0
     for j in range(turn.count):
         free = self.is_free(turn.at + j)
         n_free += free
@@ -260,18 +267,24 @@ cdef class ArrayPasses:
 
     def __init__(self, problem, int n_threads, poll):
         cdef DesignMatrix design = problem.design
-        self.problem, self.poll, self.memory = problem, poll, []
-        self.X, self.routines, self.loss = &design.c, design.routines, loss_of(problem)
+        self.problem = problem
+        self.poll = poll
+        self.memory = []
+        self.X = &design.c
+        self.routines = design.routines
+        self.loss = loss_of(problem)
         self.outputs, self.n_outputs = <Output*>address(problem.outputs), len(problem.outputs)
         self.n_rows, self.length = design.n_rows, padded(design.n_rows)
-        self.stride, self.n_entries = design.stride, design.n_entries + 8 * design.n_rows
+        self.stride = design.stride
+        self.n_entries = design.n_entries + 8 * design.n_rows
         self.n_threads = threads_for_pass(self.n_entries * self.n_outputs // 4, n_threads)
         self.shares_chunks = not design.sparse and self.n_rows > 4 * self.stride
         self.vector_parts = count_parts(
             design, 1 if self.shares_chunks else self.n_outputs, self.stride)
         self.part_sums = self.doubles(self.n_outputs * self.vector_parts * (PAD + self.stride))
         self.scratch = <Scratch*>allocate(self.memory, self.n_threads * sizeof(Scratch))
-        cdef Py_ssize_t thread, chunk = min(MAX_CHUNK, self.length)
+        cdef Py_ssize_t thread
+        cdef Py_ssize_t chunk = min(MAX_CHUNK, self.length)
         for thread in range(self.n_threads):
             self.scratch[thread] = Scratch(
                 ints(self.memory, chunk), ints(self.memory, chunk), self.doubles(chunk),
@@ -303,11 +316,15 @@ cdef class ArrayPasses:
 
     cdef void walk(self, Py_ssize_t item, int thread) noexcept nogil:
         """This wave's share of one part, for one team of outputs."""
-        cdef Py_ssize_t c, part = item // self.n_teams, team = item % self.n_teams
-        cdef Py_ssize_t n_vectors = self.length // PAD, n_live = self.live.shape[0]
+        cdef Py_ssize_t c
+        cdef Py_ssize_t part = item // self.n_teams
+        cdef Py_ssize_t team = item % self.n_teams
+        cdef Py_ssize_t n_vectors = self.length // PAD
+        cdef Py_ssize_t n_live = self.live.shape[0]
         cdef Py_ssize_t start = n_vectors * part // self.n_parts * PAD
         cdef Py_ssize_t end = min(n_vectors * (part + 1) // self.n_parts * PAD, self.n_rows)
-        cdef Py_ssize_t place, n_chunks = (end - start + self.chunk - 1) // self.chunk
+        cdef Py_ssize_t place
+        cdef Py_ssize_t n_chunks = (end - start + self.chunk - 1) // self.chunk
         cdef Turn turn
         cdef int j
         turn.part = part
@@ -319,7 +336,8 @@ cdef class ArrayPasses:
             for j in range(turn.count):
                 turn.scratch.rows[j] = <int32_t>(turn.first + j)
             for place in range(n_live * team // self.n_teams, n_live * (team + 1) // self.n_teams):
-                turn.place, turn.output = place, self.live[place]
+                turn.place = place
+                turn.output = self.live[place]
                 turn.at = turn.output * self.length + turn.first
                 turn.sums = self.sums_of(turn.output, part)
                 self.action(self, &turn)
@@ -328,7 +346,10 @@ cdef class ArrayPasses:
         """`work` is that of one output, and `together` makes the outputs take turns on a chunk."""
         cdef Py_ssize_t n_live = self.live.shape[0]
         cdef int n_threads = self.threads_for(work * n_live)
-        self.action, self.n_parts, self.n_teams, self.chunk = action, n_parts, n_live, MAX_CHUNK
+        self.action = action
+        self.n_parts = n_parts
+        self.n_teams = n_live
+        self.chunk = MAX_CHUNK
         if not self.X.starts and action != hessian_turn:
             self.chunk = min(max(CHUNK_ENTRIES // self.stride // PAD, 1) * PAD, MAX_CHUNK)
         if together:
@@ -412,7 +433,8 @@ cdef class ArrayPasses:
             for place, vector in enumerate(centres):
                 self.centres[place, :self.n_rows] = vector[:self.n_rows]
         self.stiffnesses = np.full(self.n_outputs, stiffness, np.float64)
-        self.dual, self.centre = address(self.duals), address(self.centres)
+        self.dual = address(self.duals)
+        self.centre = address(self.centres)
         self.stiffness = address(self.stiffnesses)
         return self
 
@@ -477,9 +499,12 @@ cdef class ArrayPasses:
 
     def hessian(self):
         """The result's memory serves the next call too."""
-        cdef Py_ssize_t place, output, thread, size = self.stride * self.stride
+        cdef Py_ssize_t place, output, thread
+        cdef Py_ssize_t size = self.stride * self.stride
         cdef Py_ssize_t n_live = self.live.shape[0]
-        cdef double n_free, n_wrong, n_changes = 0, row_size = <double>self.n_entries / self.n_rows
+        cdef double n_free, n_wrong
+        cdef double n_changes = 0
+        cdef double row_size = <double>self.n_entries / self.n_rows
         cdef bint new = not self.held
         if new:
             self.held = <uint8_t*>allocate(self.memory, self.n_outputs * self.length)
@@ -505,7 +530,9 @@ cdef class ArrayPasses:
 
     cdef void gather_row(self, Py_ssize_t item) noexcept nogil:
         """One row of one Hessian, from the diagonal on, added over the parts."""
-        cdef Py_ssize_t k, part, i = item % self.stride, output = self.live[item // self.stride]
+        cdef Py_ssize_t k, part
+        cdef Py_ssize_t i = item % self.stride
+        cdef Py_ssize_t output = self.live[item // self.stride]
         cdef double* out = self.gathered + item * self.stride
         cdef double stiffness = self.stiffness[output]
         cdef const double* row = self.matrix(output, 0) + i * self.stride

@@ -26,16 +26,23 @@ class _Rates(NamedTuple):
 
 _DENSE = _Rates(in_pass=0.3, in_hessian=0.06, in_sweep=0.8, in_lanes=1.0)
 _SPARSE = _Rates(in_pass=0.8, in_hessian=1.0, in_sweep=2.5, in_lanes=5.0)
-_ROW_IN_PASS, _ROW_IN_SWEEP = 6.0, 35.0
-_FACTOR_CUBED, _FACTOR_SQUARED = 0.012, 1.5
+_ROW_IN_PASS = 6.0
+_ROW_IN_SWEEP = 35.0
+_FACTOR_CUBED = 0.012
+_FACTOR_SQUARED = 1.5
 _PYTHON_PER_STEP = 45_000.0
 _JOINT_SCORE = 150.0  # NumPy's work in a step, for each row and class
 # Newton's passes share out over threads, and a lone block of descent does not. The plan must not
 # depend on their number, so it counts on a little.
-_THREAD_GAIN, _THREADED_ENTRIES = 1.5, 10**5
+_THREAD_GAIN = 1.5
+_THREADED_ENTRIES = 10**5
 # Typical counts: Newton's steps without and with a kink, the products in each, and the fewest
 # sweeps in which descent ends.
-_STEPS, _KINKED_STEPS, _PRODUCTS, _KINKED_PRODUCTS, _SWEEPS = 6, 20, 12, 300, 10
+_STEPS = 6
+_KINKED_STEPS = 20
+_PRODUCTS = 12
+_KINKED_PRODUCTS = 300
+_SWEEPS = 10
 _SWEEPS_PER_REACH = 5
 # Wider than this, a few sweeps in lanes pay even as a start: they leave the Hessians fewer rows.
 _START_WIDTH = 100
@@ -70,8 +77,10 @@ class _NewtonCosts(NamedTuple):
 
 def make_plan(problem: LinearProblem, tol: float, score_scale: float) -> Plan:
     """`score_scale` is the targets' unit, where the costs have that unit too, and else 1."""
-    design, n_outputs = problem.design, len(problem.outputs)
-    n_rows, row_size = design.n_rows, design.n_entries / design.n_rows
+    design = problem.design
+    n_outputs = len(problem.outputs)
+    n_rows = design.n_rows
+    row_size = design.n_entries / design.n_rows
     rates = _SPARSE if design.sparse else _DENSE
 
     # The *reach*, cost * |x|^2, sets the condition number. On tall data, descent's sweeps grow in
@@ -86,14 +95,17 @@ def make_plan(problem: LinearProblem, tol: float, score_scale: float) -> Plan:
         n_products = min(n_products * math.sqrt(max(reach, 1)), _KINKED_PRODUCTS)
     newton = _joint_newton(problem, rates) if problem.joint else _newton(problem, rates, n_products)
 
-    visit, abreast = _ROW_IN_SWEEP + rates.in_sweep * row_size, 1
-    lanes_visit, n_lanes = _ROW_IN_SWEEP + rates.in_lanes * row_size, min(n_outputs, lanes())
+    visit = _ROW_IN_SWEEP + rates.in_sweep * row_size
+    abreast = 1
+    lanes_visit = _ROW_IN_SWEEP + rates.in_lanes * row_size
+    n_lanes = min(n_outputs, lanes())
     if problem.joint:
         allowance = newton.each_output / (lanes_visit * (1 + n_outputs / 4))
         return Plan(True, False, allowance, n_outputs, newton.products_per_factor, n_outputs)
     in_lanes = n_lanes * visit > 2 * lanes_visit and _SINGLE_ROUNDING * (1 + reach) < 10 * tol
     if in_lanes:
-        visit, abreast = lanes_visit, n_lanes
+        visit = lanes_visit
+        abreast = n_lanes
     if n_outputs <= abreast and design.n_entries > _THREADED_ENTRIES:
         visit *= _THREAD_GAIN
     allowance = newton.each_output / visit
@@ -111,8 +123,11 @@ def make_plan(problem: LinearProblem, tol: float, score_scale: float) -> Plan:
 
 def _newton(problem: LinearProblem, rates: _Rates, n_products: float) -> _NewtonCosts:
     """Over a whole solve, each row enters the Hessian about once, and leaves it or not."""
-    design, n_outputs = problem.design, len(problem.outputs)
-    n_rows, width, entries = design.n_rows, design.stride, design.n_entries
+    design = problem.design
+    n_outputs = len(problem.outputs)
+    n_rows = design.n_rows
+    width = design.stride
+    entries = design.n_entries
     if design.sparse:
         pairs = float(np.square(np.diff(design.starts), dtype=float).sum()) / 2
     else:
@@ -127,7 +142,8 @@ def _newton(problem: LinearProblem, rates: _Rates, n_products: float) -> _Newton
     matrix_bytes = 8 * width**2 * (1 + count_matrix_parts(design, 1))
     products_per_factor = 0 if factor < 2 * _PRODUCTS * product else factor / product
     if width > MAX_FACTORED or matrix_bytes > room or (problem.l1 and products_per_factor):
-        products_per_factor, factor = math.inf, math.inf
+        products_per_factor = math.inf
+        factor = math.inf
     step = 2 * one_pass + min(factor, n_products * product) + _PYTHON_PER_STEP / n_outputs
     # Against the rest, a class among many leaves few rows free.
     step *= 1 if n_outputs == 1 else 0.5
@@ -137,7 +153,8 @@ def _newton(problem: LinearProblem, rates: _Rates, n_products: float) -> _Newton
 
 
 def _joint_newton(problem: LinearProblem, rates: _Rates) -> _NewtonCosts:
-    design, n_classes = problem.design, len(problem.outputs)
+    design = problem.design
+    n_classes = len(problem.outputs)
     width = n_classes * design.stride
     one_pass = (_JOINT_SCORE * design.n_rows + rates.in_pass * design.n_entries) * n_classes
     step = one_pass + 6 * _PYTHON_PER_STEP

@@ -37,7 +37,8 @@ class LinearProblem:
         """Crammer and Singer's classes lie end to end in it."""
         if not self.free_intercept:
             return None
-        design, n_intercepts = self.design, len(self.outputs) if self.joint else 1
+        design = self.design
+        n_intercepts = len(self.outputs) if self.joint else 1
         columns = [design.n_features + k * design.stride for k in range(n_intercepts)]
         return FreeIntercept(columns, design.bias, self.squared)
 

@@ -46,7 +46,9 @@ class Rows:
     def sample(self) -> Sample:
         """How the rows are split does not change it."""
         if self._sample is None:
-            step, first, places = self.n_rows // SAMPLE_ROWS | 1, 0, []
+            step = self.n_rows // SAMPLE_ROWS | 1
+            first = 0
+            places = []
             for count in self._n_kept:
                 places.append(np.arange(-first % step, count, step))
                 first += count
@@ -76,7 +78,8 @@ def shifted(X: Any, offsets: Floats) -> Any:
         for rows in pieces(len(X), size):
             np.subtract(X[rows], offsets, out=result[rows])
         return result
-    X, row = sp.csr_array(X), sp.csr_array(offsets[None])
+    X = sp.csr_array(X)
+    row = sp.csr_array(offsets[None])
     blocks = [
         X[rows] - sp.csr_array(np.ones((rows.stop - rows.start, 1))) @ row
         for rows in pieces(X.shape[0], size)
@@ -103,10 +106,13 @@ def _dense_columns(tables: Sequence[Any]) -> tuple[Floats, Any]:
 
 def _power_sums(offsets: Floats, shard: Shard, n_threads: int) -> tuple[float, Floats, float]:
     """It calls no BLAS, which rounds differently with its threads."""
-    weight, total, square = 0.0, np.zeros(len(offsets)), 0.0
+    weight = 0.0
+    total = np.zeros(len(offsets))
+    square = 0.0
     for part in pieces(shard.n_kept, COPIED_NUMBERS / (1 + shard.X.size / len(shard.targets))):
         rows = shard.rows(np.arange(part.start, part.stop))
-        table, weights = shifted(shard.X[rows].astype(float), offsets), shard.weights[rows]
+        table = shifted(shard.X[rows].astype(float), offsets)
+        weights = shard.weights[rows]
         if isinstance(table, np.ndarray):
             total += np.einsum("i,ij->j", weights, table)
             square += float(np.einsum("i,ij,ij->", weights, table, table))

@@ -58,7 +58,8 @@ class Survey(NamedTuple):
 
     def joined(self, other: "Survey") -> "Survey":
         n_rows = self.n_rows + other.n_rows
-        share, apart = other.n_rows / max(n_rows, 1), other.mean - self.mean
+        share = other.n_rows / max(n_rows, 1)
+        apart = other.mean - self.mean
         return Survey(
             n_rows,
             self.n_features,

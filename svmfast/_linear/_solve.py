@@ -31,7 +31,8 @@ _BATCH = 2**19
 # Entries, over all outputs, that take about as long as the Python of a step.
 _SMALL_LASSO = 2**18
 # A target is wild if it lies this many times further out than the range of the middle 80%.
-_WILD, _SAMPLE_ROWS = 10, 1000
+_WILD = 10
+_SAMPLE_ROWS = 1000
 
 
 class Settings(NamedTuple):
@@ -82,10 +83,8 @@ def without_outliers(targets: Floats) -> tuple[float, float]:
     step = len(targets) // _SAMPLE_ROWS + 1
     some = np.sort(targets[::step])
     middle = some[len(some) // 2]
-    deviations, cut = (
-        np.abs(targets - middle),
-        _WILD * (some[len(some) * 9 // 10] - some[len(some) // 10]),
-    )
+    deviations = np.abs(targets - middle)
+    cut = _WILD * (some[len(some) * 9 // 10] - some[len(some) // 10])
     whole = float(deviations.mean())
     if not whole:
         return abs(float(middle)) or 1.0, 1.0
@@ -95,14 +94,18 @@ def without_outliers(targets: Floats) -> tuple[float, float]:
 
 class _Solver:
     def __init__(self, problem: LinearProblem, settings: Settings, solution: Solution) -> None:
-        self.problem, self.solution, self.score_scale = problem, solution, 1.0
+        self.problem = problem
+        self.solution = solution
+        self.score_scale = 1.0
         if problem.regression and not problem.squared:
             self.score_scale, share = without_outliers(problem.targets[: problem.design.n_rows])
             settings = settings._replace(tol=settings.tol * share)
-        self.settings, self.plan = settings, make_plan(problem, settings.tol, self.score_scale)
+        self.settings = settings
+        self.plan = make_plan(problem, settings.tol, self.score_scale)
 
     def run(self, warm: bool) -> None:
-        outputs, size = np.arange(len(self.problem.outputs)), self.plan.descent_group
+        outputs = np.arange(len(self.problem.outputs))
+        size = self.plan.descent_group
         if self.problem.l1:
             self.by_lasso(outputs)
         elif self.plan.descend:
@@ -141,11 +144,16 @@ class _Solver:
 
     def by_descent(self, group: Indices, warm: bool) -> None:
         """Coordinate descent, and then Newton's method for what it has left unfinished."""
-        problem, settings, solution = self.problem.only(group), self.settings, self.solution
+        problem = self.problem.only(group)
+        settings = self.settings
+        solution = self.solution
         start = self.dual_start(group) if warm else None
         descent = Descent(problem, self.plan.in_lanes, start)
         batch = len(group) if problem.joint else _BATCH // problem.design.stride
-        first, going, handed_over, aim = group[0], group, [], settings.tol
+        first = group[0]
+        going = group
+        handed_over = []
+        aim = settings.tol
         rounds = (settings.max_iter + 1) // 2  # the other half is kept for Newton's method
         for _ in range(_MAX_CERTIFICATES):
             aim *= _AIM
@@ -180,7 +188,8 @@ class _Solver:
         """The kept duals, or their best multiple where that is simple, with the weights."""
         if self.solution.duals is None:
             return None
-        problem, duals = self.problem.only(group), self.solution.duals[group].astype(float)
+        problem = self.problem.only(group)
+        duals = self.solution.duals[group].astype(float)
         if problem.joint:
             make_feasible(problem, duals)
         zeros = np.zeros((len(group), problem.design.stride))
@@ -199,9 +208,11 @@ class _Solver:
         return scales * sums.pull, scales * duals
 
     def by_newton(self, outputs: Indices, duals: dict[int, Any] | None) -> None:
-        n_threads, solution = self.settings.n_threads, self.solution
+        n_threads = self.settings.n_threads
+        solution = self.solution
         for group in batches(outputs, self.plan.newton_group):
-            problem, w = self.problem.only(group), np.ascontiguousarray(solution.w[group])
+            problem = self.problem.only(group)
+            w = np.ascontiguousarray(solution.w[group])
             centres = duals and [duals[k] for k in group]
             passes: Any
             if problem.joint:
@@ -232,12 +243,14 @@ class _Solver:
         )
         groups = list(batches(outputs, _SMALL_LASSO // size))
         n_members = min(self.settings.n_threads, len(groups))
-        n_threads, queue = self.settings.n_threads // n_members, iter(groups)
+        n_threads = self.settings.n_threads // n_members
+        queue = iter(groups)
 
         def work(poll: Poll) -> None:
             with np.errstate(all="ignore"):
                 for group in queue:
-                    problem, w = self.problem.only(group), self.solution.w[group]
+                    problem = self.problem.only(group)
+                    w = self.solution.w[group]
                     passes = ArrayPasses(problem, n_threads, poll).prepare()
                     for aim in self.aims():
                         limits = self.limits(group, aim, n_threads)

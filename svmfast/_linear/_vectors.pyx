@@ -34,7 +34,8 @@ cdef inline double product(
     for _ in range(n // PAD):
         for k in range(PAD):
             strands[k] += (a[k] - b[k]) * (a[k] - b[k]) if apart else a[k] * b[k]
-        a, b = a + PAD, b + PAD
+        a = a + PAD
+        b = b + PAD
     for k in range(n % PAD):
         total += (a[k] - b[k]) * (a[k] - b[k]) if apart else a[k] * b[k]
     for k in range(PAD):
@@ -44,7 +45,8 @@ cdef inline double product(
 
 def dot(left, right, bint apart=False):
     """Each row's dot product, or its squared distance if `apart`. The shapes must agree."""
-    left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
+    left = np.ascontiguousarray(left)
+    right = np.ascontiguousarray(right)
     cdef Py_ssize_t k, n_rows, n
     n_rows, n = left.shape
     result = np.empty(n_rows)
@@ -114,7 +116,8 @@ def line_search(passes, w, direction, slopes, penalised_w, penalised_direction):
             product(penalised_line + k * n, penalised_line + k * n, n, False), first_slopes[k] > 0)
     passes.aim(direction)
     for _ in range(MAX_TRIALS):
-        found, n_running = passes.along(result), 0
+        found = passes.along(result)
+        n_running = 0
         losses = address(found)
         for k in range(n_outputs):
             search = searches + k
@@ -148,7 +151,8 @@ def backtrack(passes, w, direction, sums, levels, Py_ssize_t free):
     """
     cdef Py_ssize_t i, k, n_outputs, n, n_short, trial
     n_outputs, n = w.shape
-    result, gain_array = np.ones(n_outputs), np.empty(n_outputs)
+    result = np.ones(n_outputs)
+    gain_array = np.empty(n_outputs)
     promise_array = dot(sums.pull, direction)
     cdef double* steps = address(result)
     cdef double* gains = address(gain_array)
@@ -159,10 +163,12 @@ def backtrack(passes, w, direction, sums, levels, Py_ssize_t free):
     cdef double saved, loss
     passes.aim(direction)
     for trial in range(MAX_TRIALS):
-        found, n_short = passes.along(result), 0
+        found = passes.along(result)
+        n_short = 0
         losses = address(found)
         for k in range(n_outputs):
-            saved, loss = 0, sums.loss[k]
+            saved = 0
+            loss = sums.loss[k]
             for i in range(k * n, (k + 1) * n):
                 if line[i] != 0 and i - k * n != free:
                     saved += fabs(point[i]) - fabs(point[i] + steps[k] * line[i])
@@ -172,7 +178,8 @@ def backtrack(passes, w, direction, sums, levels, Py_ssize_t free):
             gains[k] = loss - losses[3 * k] + saved
             # Close to the optimum the gain drowns in rounding, while the gap can still fall.
             if not gains[k] >= ENOUGH_GAIN * steps[k] * promises[k] - 1e-14 * loss:
-                steps[k], gains[k] = steps[k] / 2 if trial + 1 < MAX_TRIALS else 0, 0
+                steps[k] = steps[k] / 2 if trial + 1 < MAX_TRIALS else 0
+                gains[k] = 0
                 n_short += 1
         if not n_short:
             break
@@ -184,7 +191,8 @@ def backtrack(passes, w, direction, sums, levels, Py_ssize_t free):
 
 def sizes(w, pull):
     """Each row's |w|_1, and the largest |pull|, or 1 if that is more."""
-    w, pull = np.ascontiguousarray(w), np.ascontiguousarray(pull)
+    w = np.ascontiguousarray(w)
+    pull = np.ascontiguousarray(pull)
     cdef Py_ssize_t i, k, n_rows, n
     n_rows, n = w.shape
     totals = np.empty(n_rows)
@@ -196,9 +204,11 @@ def sizes(w, pull):
     cdef double total, largest
     with nogil:
         for k in range(n_rows):
-            total, largest = 0, 1
+            total = 0
+            largest = 1
             for i in range(k * n, (k + 1) * n):
-                total, largest = total + fabs(a[i]), max(largest, fabs(b[i]))
+                total = total + fabs(a[i])
+                largest = max(largest, fabs(b[i]))
             total_of[k] = total
             largest_of[k] = largest
     return totals, maxima

@@ -22,29 +22,40 @@ cdef Point evaluate(const double* values, const double* counts, Py_ssize_t n,
     cdef double x, logit, small, negative, count, target, error, spread
     cdef Py_ssize_t i
     for i in range(n):
-        x, count, target = values[i], fabs(counts[i]), targets[counts[i] > 0]
+        x = values[i]
+        count = fabs(counts[i])
+        target = targets[counts[i] > 0]
         logit = a * x + b
         small = exp(-fabs(logit))
         negative = (1 if logit > 0 else small) / (1 + small)
-        error, spread = count * (negative - target), count * negative * (1 - negative)
+        error = count * (negative - target)
+        spread = count * negative * (1 - negative)
         at.loss += count * (max(logit, 0) + log1p(small) - target * logit)
-        at.by_a, at.by_b = at.by_a + error * x, at.by_b + error
-        at.aa, at.ab, at.bb = at.aa + spread * x * x, at.ab + spread * x, at.bb + spread
+        at.by_a = at.by_a + error * x
+        at.by_b = at.by_b + error
+        at.aa = at.aa + spread * x * x
+        at.ab = at.ab + spread * x
+        at.bb = at.bb + spread
     return at
 
 
 cdef void fit_sigmoid(double* values, const double* counts, Py_ssize_t n,
                       double* sigmoid) noexcept nogil:
-    cdef double scale = 1, n_positive = 0, n_negative = 0, determinant, move_a, move_b, length
+    cdef double determinant, move_a, move_b, length
+    cdef double scale = 1
+    cdef double n_positive = 0
+    cdef double n_negative = 0
     cdef Py_ssize_t i, _
     for i in range(n):
         scale = max(scale, fabs(values[i]))
-        n_positive, n_negative = n_positive + max(counts[i], 0), n_negative - min(counts[i], 0)
+        n_positive = n_positive + max(counts[i], 0)
+        n_negative = n_negative - min(counts[i], 0)
     for i in range(n):
         values[i] /= scale
     cdef double[2] targets = [1 - 1 / (n_negative + 2), 1 / (n_positive + 2)]
     cdef double prior = log((n_negative + 1) / (n_positive + 1))
-    cdef Point trial, at = evaluate(values, counts, n, targets, 0, prior)
+    cdef Point trial
+    cdef Point at = evaluate(values, counts, n, targets, 0, prior)
     for _ in range(MAX_STEPS):
         if max(fabs(at.by_a), fabs(at.by_b)) < GRADIENT_TOLERANCE:
             break
@@ -62,5 +73,7 @@ cdef void fit_sigmoid(double* values, const double* counts, Py_ssize_t n,
             break
         at = trial
     if not at.a < 0:  # the likeliest sigmoid that does not favour the wrong class is then flat
-        at.a, at.b = 0, prior
-    sigmoid[0], sigmoid[1] = at.a / scale, at.b
+        at.a = 0
+        at.b = prior
+    sigmoid[0] = at.a / scale
+    sigmoid[1] = at.b

@@ -43,7 +43,8 @@ cdef Coefficients coefficients(coef, n_support, list owner) except *:
         starts = np.zeros(n + 2, np.intp)
         np.cumsum(n_support, out=starts.base[1:])
         owner.append(starts)
-        result.starts, result.n_outputs = &starts[0], n * (n + 1) // 2
+        result.starts = &starts[0]
+        result.n_outputs = n * (n + 1) // 2
     return result
 
 
@@ -124,21 +125,26 @@ cdef struct Weighing:
 cdef void weigh_columns(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
     cdef const Weighing* job = <Weighing*>context
     cdef const Coefficients* coef = &job.coef
-    cdef Py_ssize_t v, row, output, k, c = 0, width = job.width
+    cdef Py_ssize_t v, row, output, k
+    cdef Py_ssize_t c = 0
+    cdef Py_ssize_t width = job.width
     cdef double weight
     cdef const double* vector
     cdef double* out
-    first, end = first * COLUMNS, min(end * COLUMNS, width)
+    first = first * COLUMNS
+    end = min(end * COLUMNS, width)
     for v in range(coef.n_vectors):
         while coef.starts and v >= coef.starts[c + 1]:
             c += 1
         for row in range(coef.n_rows):
-            weight, output = coef.values[row * coef.n_vectors + v], row
+            weight = coef.values[row * coef.n_vectors + v]
+            output = row
             if weight == 0:
                 continue
             if coef.starts:
                 output = first_pair(coef, c) + row + 1 if c <= row else first_pair(coef, row) + c
-            vector, out = job.vectors + v * width, job.out + output * width
+            vector = job.vectors + v * width
+            out = job.out + output * width
             for k in range(first, end):
                 out[k] += weight * vector[k]
 
@@ -150,7 +156,8 @@ def weigh_vectors(coef, n_support, const double[:, ::1] vectors, int n_threads):
     result = np.zeros((job.coef.n_outputs, job.width))
     cdef double[:, ::1] out = result
     if job.coef.n_vectors:
-        job.vectors, job.out = &vectors[0, 0], &out[0, 0]
+        job.vectors = &vectors[0, 0]
+        job.out = &out[0, 0]
         with nogil:
             parallel_for(weigh_columns, &job, (job.width - 1) // COLUMNS + 1, n_threads)
     return result
@@ -190,10 +197,12 @@ cdef void kernel_values(void* context, Py_ssize_t first, Py_ssize_t end, int _) 
     cdef const Row* row = <Row*>context
     cdef const Source* source = row.source
     cdef const Matrix* vectors = &source.vectors
-    cdef Py_ssize_t v, width = source.routines.width
+    cdef Py_ssize_t v
+    cdef Py_ssize_t width = source.routines.width
     cdef int32_t only = 0
     cdef void* to = row.values
-    first, end = first * MAX_WIDTH, min(end * MAX_WIDTH, source.n_vectors)
+    first = first * MAX_WIDTH
+    end = min(end * MAX_WIDTH, source.n_vectors)
     if source.support:
         for v in range(first, end):
             row.values[v] = row.x[source.support[v]]
@@ -224,7 +233,8 @@ cdef void sum_samples(void* context, Py_ssize_t first, Py_ssize_t end, int threa
     cdef double* dense = call.dense_rows[thread]
     cdef Py_ssize_t i, e, start, stop
     for i in range(first, end):
-        start, stop = samples.starts[i], samples.starts[i + 1]
+        start = samples.starts[i]
+        stop = samples.starts[i + 1]
         row.x = <const double*>dense if samples.columns else values + start
         for e in range(start, stop if samples.columns else start):
             dense[samples.columns[e]] = values[e]
@@ -275,8 +285,10 @@ cdef class RowByRow:
         cdef const Py_ssize_t[::1] support
         cdef const double[::1] terms
         self.memory = [vectors]
-        source.routines, source.n_vectors = routines_for(False), len(vectors)
-        source.n_numbers, source.formula.sum = source.n_vectors, DOTS
+        source.routines = routines_for(False)
+        source.n_vectors = len(vectors)
+        source.n_numbers = source.n_vectors
+        source.formula.sum = DOTS
         if isinstance(vectors, np.ndarray):
             support = np.append(vectors, 0).astype(np.intp, copy=False)
             self.memory.append(support)
@@ -287,11 +299,13 @@ cdef class RowByRow:
         if formula is not None:
             kernel, scale, by_distances, own_terms = formula
             source.formula = formula_of(kernel, scale, by_distances)
-            source.has_formula, source.term_scale = True, 0 if by_distances else -scale / 2
+            source.has_formula = True
+            source.term_scale = 0 if by_distances else -scale / 2
             terms = np.concatenate([own_terms, np.zeros(MAX_WIDTH)])
             self.memory.append(terms)
             source.vectors.terms = &terms[0]
-        source.has_coef, source.coef.n_outputs = coef is not None, source.n_vectors
+        source.has_coef = coef is not None
+        source.coef.n_outputs = source.n_vectors
         if source.has_coef:
             source.coef = coefficients(coef, n_support, self.memory)
             source.n_numbers += coef.size
@@ -299,7 +313,8 @@ cdef class RowByRow:
     def sums(self, samples, int n_threads):
         """Outputs x samples. Samples are stored like the vectors. Kernel values are dense, and
         are checked here, so that memory delivers them only once."""
-        cdef Py_ssize_t thread, n = len(samples)
+        cdef Py_ssize_t thread
+        cdef Py_ssize_t n = len(samples)
         result = np.zeros((self.source.coef.n_outputs, n))
         cdef double[:, ::1] out = result
         cdef list owner = []

@@ -14,7 +14,8 @@ from svmfast._types import Floats, Indices, Table
 # Numbers in a batch of rows and its outputs. It bounds memory and keeps the batch in cache.
 _BATCH_SIZE = 2**20
 # However wide the rows or many the outputs, a batch may fill a few tiles if this much holds it.
-_TILE_ROWS, _LARGE_BATCH_SIZE = 128, 2**22
+_TILE_ROWS = 128
+_LARGE_BATCH_SIZE = 2**22
 # Scalar operations that sums outside the tiles may do between two chances for Ctrl-C.
 _BATCH_WORK = 2e8
 
@@ -24,7 +25,8 @@ class Expansion:
     several threads at once."""
 
     def __init__(self, model: Model, width: int, n_threads: int) -> None:
-        self._model, self._intercept = model, model.intercept[:, None]
+        self._model = model
+        self._intercept = model.intercept[:, None]
         self._sums, self._makes_dense = sums_of(model, width, n_threads)
 
     def batches(self, X: Table) -> Iterator[tuple[slice, Table]]:
@@ -58,7 +60,8 @@ class Expansion:
             if order is None:
                 return _pairwise.winners(values, n_classes, sample_error, output_error, team)
             pairs, signs = reordered_pairs(order)
-            values, output_error = values[pairs] * signs[:, None], output_error[pairs]
+            values = values[pairs] * signs[:, None]
+            output_error = output_error[pairs]
             places = _pairwise.winners(values, n_classes, sample_error, output_error, team)
             return np.where(places < 0, places, order[places])
 
@@ -78,7 +81,8 @@ class Expansion:
 
     def shares(self, X: Table, n_threads: int, order: Indices | None = None) -> Floats:
         """The classes' probabilities. Their coupling stops at a point that depends on `order`."""
-        sigmoids, n_support = self._model.sigmoids, self._model.n_support
+        sigmoids = self._model.sigmoids
+        n_support = self._model.n_support
         assert sigmoids is not None
         assert n_support is not None
         odds = self.exact(X, n_threads)
@@ -94,7 +98,8 @@ class Expansion:
 
     def _batch_rows(self, X: Table) -> int:
         length = X.shape[1] if self._makes_dense else X.size / X.shape[0]
-        size, kind = len(self._intercept) + length + 8, self._model.kernel.kind
+        size = len(self._intercept) + length + 8
+        kind = self._model.kernel.kind
         rows = max(_BATCH_SIZE / size, min(_TILE_ROWS, _LARGE_BATCH_SIZE / size))
         if kind.given:
             return int(min(rows, _BATCH_WORK / (1 + self._model.coef.size)))

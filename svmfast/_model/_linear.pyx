@@ -55,7 +55,8 @@ def linear_outputs(X, coef, const double[::1] intercept, int n_threads):
     cdef const double[::1] values
     cdef const int32_t[::1] columns
     cdef const int64_t[::1] starts
-    cdef Py_ssize_t n_rows = X.shape[0], size = X.size
+    cdef Py_ssize_t n_rows = X.shape[0]
+    cdef Py_ssize_t size = X.size
     if w.shape[0] != X.shape[1] or w.shape[1] != intercept.shape[0] or not w.shape[1]:
         raise ValueError(
             f"coef_ has shape {coef.shape} and intercept_ has {intercept.shape[0]} entries, which "
@@ -63,23 +64,33 @@ def linear_outputs(X, coef, const double[::1] intercept, int n_threads):
     result = np.empty((n_rows, w.shape[1]))
     cdef double[:, ::1] out = result
     cdef Job job
-    job.w, job.intercept, job.out, job.n_outputs = &w[0, 0], &intercept[0], &out[0, 0], w.shape[1]
-    job.X.n_features, job.X.n_inner, job.end, job.sound = w.shape[0], n_rows, 0, True
+    job.w = &w[0, 0]
+    job.intercept = &intercept[0]
+    job.out = &out[0, 0]
+    job.n_outputs = w.shape[1]
+    job.X.n_features = w.shape[0]
+    job.X.n_inner = n_rows
+    job.end = 0
+    job.sound = True
     if isinstance(X, np.ndarray):
         dense = X.view(np.uint8)
-        job.X.storage, job.X.values = DENSE_FLOAT if X.itemsize == 4 else DENSE_DOUBLE, &dense[0, 0]
+        job.X.storage = DENSE_FLOAT if X.itemsize == 4 else DENSE_DOUBLE
+        job.X.values = &dense[0, 0]
     else:
         values = readable(X.data if size else [0], np.float64)
         columns = readable(X.indices if size else [0], np.int32)
         starts = readable(X.indptr, np.int64)
-        job.X.storage, job.X.values = SPARSE, &values[0]
-        job.X.columns, job.X.starts = &columns[0], &starts[0]
+        job.X.storage = SPARSE
+        job.X.values = &values[0]
+        job.X.columns = &columns[0]
+        job.X.starts = &starts[0]
     cdef Py_ssize_t work = (size + n_rows) * (1 + job.n_outputs // 8)
     n_threads = threads_for_pass(work // 4, n_threads)
     cdef Py_ssize_t rows_per_poll = 1 + n_rows // (1 + work // WORK_PER_POLL)
     rows_per_poll = max(rows_per_poll, min(8 * rows_per_poll, BAND * n_threads))
     while job.end < n_rows:
-        job.first, job.end = job.end, min(job.end + rows_per_poll, n_rows)
+        job.first = job.end
+        job.end = min(job.end + rows_per_poll, n_rows)
         with nogil:
             parallel_for(task, &job, (job.end - job.first + BAND - 1) // BAND, n_threads)
         let_signals_in()

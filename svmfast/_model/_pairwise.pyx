@@ -51,12 +51,15 @@ def winners(const double[:, ::1] values, Py_ssize_t n_classes, const double[::1]
 
 cdef void elect(void* context, Py_ssize_t first_batch, Py_ssize_t end, int thread) noexcept nogil:
     cdef Election job = (<Election*>context)[0]
-    cdef Py_ssize_t n = job.n_samples, n_classes = job.n_classes, width = min(n, BATCH)
+    cdef Py_ssize_t n = job.n_samples
+    cdef Py_ssize_t n_classes = job.n_classes
+    cdef Py_ssize_t width = min(n, BATCH)
     cdef Py_ssize_t batch, i, j, pair, s, first, count, best
     cdef double* wins = job.tallies + thread * 2 * n_classes * width
     cdef double* losses = wins + n_classes * width
     for batch in range(first_batch, end):
-        first, pair = batch * BATCH, 0
+        first = batch * BATCH
+        pair = 0
         count = min(BATCH, n - first)
         for s in range(n_classes * width):
             wins[s] = losses[s] = 0
@@ -99,9 +102,12 @@ def one_vs_rest(const double[:, ::1] values, Py_ssize_t n_classes):
 
     Here a value of 0 votes for the first class, as it does in scikit-learn.
     """
-    cdef Py_ssize_t n = values.shape[1], i, j, s, pair = 0
+    cdef Py_ssize_t i, j, s
+    cdef Py_ssize_t n = values.shape[1]
+    cdef Py_ssize_t pair = 0
     votes, sums = np.zeros((2, n_classes, n))
-    cdef double[:, ::1] vote = votes, total = sums
+    cdef double[:, ::1] vote = votes
+    cdef double[:, ::1] total = sums
     cdef double behind
     with nogil:
         for i in range(n_classes):
@@ -132,7 +138,8 @@ def couple(const double[:, ::1] odds, Py_ssize_t n_classes, int n_threads):
     (r[j, i] p[i] - r[i, j] p[j])^2 on the simplex: the second method of Wu, Lin and Weng,
     JMLR 5 (2004).
     """
-    cdef Py_ssize_t n = odds.shape[1], k = n_classes
+    cdef Py_ssize_t n = odds.shape[1]
+    cdef Py_ssize_t k = n_classes
     result = np.empty((n, k))
     cdef double[:, ::1] out = result
     cdef double[:, ::1] scratch = np.empty((n_threads, k * k + k + 16))
@@ -148,12 +155,14 @@ cdef void couple_samples(
     void* context, Py_ssize_t first, Py_ssize_t end, int thread
 ) noexcept nogil:
     cdef Coupling job = (<Coupling*>context)[0]
-    cdef Py_ssize_t k = job.n_classes, s, i, j, pair
+    cdef Py_ssize_t s, i, j, pair
+    cdef Py_ssize_t k = job.n_classes
     cdef double* form = job.scratch + thread * job.scratch_size
     cdef double* p
     cdef double r = 0
     for s in range(first, end):
-        p, pair = job.out + s * k, 0
+        p = job.out + s * k
+        pair = 0
         for i in range(k):
             form[i * k + i] = 0
         for i in range(k):
@@ -165,7 +174,8 @@ cdef void couple_samples(
                 form[i * k + j] = form[j * k + i] = -r * (1 - r)
                 pair += 1
         if k == 2:
-            p[0], p[1] = r, 1 - r
+            p[0] = r
+            p[1] = 1 - r
         else:
             minimise_on_simplex(form, k, p, form + k * k)
 
@@ -178,16 +188,19 @@ cdef void minimise_on_simplex(
     The rescalings are gathered in `total`, and applied once a pass.
     """
     cdef Py_ssize_t i, j, _
-    cdef double value, residual, step, total = k
+    cdef double value, residual, step
+    cdef double total = k
     for i in range(k):
-        p[i], slope[i] = 1, 0
+        p[i] = 1
+        slope[i] = 0
     for i in range(k):
         for j in range(k):
             slope[j] += form[i * k + j]
     for _ in range(max(100, k)):
         value = residual = 0
         for i in range(k):
-            p[i], slope[i] = p[i] / total, slope[i] / total
+            p[i] = p[i] / total
+            slope[i] = slope[i] / total
             value += p[i] * slope[i]
         total = 1
         for i in range(k):

@@ -42,7 +42,8 @@ def narrowed(model: Model) -> Model:
 
 
 def called_columns(model: Model, function: Function, X: Any, training_rows: Any) -> SupportColumns:
-    blocks, columns = CalledBlocks(function, X, training_rows), columns_of(model)
+    blocks = CalledBlocks(function, X, training_rows)
+    columns = columns_of(model)
     every = every_row(count_rows(X))
     return SupportColumns(
         (len(every), len(columns)), lambda rows: blocks.block(every[rows], columns)

@@ -42,7 +42,8 @@ _ROUNDING_ROWS = 64
 # Margins are about 1 wide. With a larger bound, so many rows need float64 that float32 is lost.
 _MAX_SINGLE_ERROR = 0.25
 # The Gaussian's own bound is five to ten times tighter at the usual gamma, for a tenth more time.
-_TIGHTEN_ERROR, _MAX_TIGHTENED_ERROR = 0.05, 5 * _MAX_SINGLE_ERROR
+_TIGHTEN_ERROR = 0.05
+_MAX_TIGHTENED_ERROR = 5 * _MAX_SINGLE_ERROR
 # Ordering a sample in space costs about a thousand entries, and boxes need many samples.
 _LEAST_NEAR_SIDE = 2048
 # Up to this many numbers in its vectors, a linear model costs nanoseconds a row either way.
@@ -67,7 +68,8 @@ class Projection:
     """X @ weights.T for sparse weights. `like` tells of any renumbering of their columns."""
 
     def __init__(self, weights: Table, like: Samples | None = None) -> None:
-        by_feature, self._n_outputs = sp.csr_array(weights.T), weights.shape[0]
+        by_feature = sp.csr_array(weights.T)
+        self._n_outputs = weights.shape[0]
         self._weights = as_stored(by_feature)
         self._weights.columns = by_feature.indices.astype(np.int32)
         if like is None or like.used is None:
@@ -91,7 +93,9 @@ class GivenSum:
 
     def __init__(self, model: Model, width: int) -> None:
         assert model.support is not None
-        self._model, self._support, self._width = model, model.support, width
+        self._model = model
+        self._support = model.support
+        self._width = width
         self._rows = RowByRow(model.support, None, model.coef, model.n_support)
 
     @cached_property
@@ -107,7 +111,8 @@ class GivenSum:
     def __call__(self, X: Table, n_threads: int) -> Floats:
         if not isinstance(X, np.ndarray):
             return self._sparse(X, n_threads)
-        n_rows, n_terms = len(X), self._model.coef.size
+        n_rows = len(X)
+        n_terms = self._model.coef.size
         in_tiles = _TILES_COST + max(n_rows, _LANES) * (_ENTRY_COST * self._width + n_terms)
         if _ROW_BY_ROW_FACTOR * n_rows * n_terms <= in_tiles:
             return self._rows.sums(as_stored(X), n_threads)
@@ -126,7 +131,9 @@ class KernelSum:
     def __init__(
         self, model: Model, vectors: Samples, n_threads: int, weighed: bool = True
     ) -> None:
-        self._model, self._vectors, self._n_threads = model, vectors, n_threads
+        self._model = model
+        self._vectors = vectors
+        self._n_threads = n_threads
         self._coef = model.coef if weighed else None
         self._cost = len(vectors) * (row_length(vectors) + _ENTRY_COST + weighed * len(model.coef))
 
@@ -148,7 +155,8 @@ class KernelSum:
     @cached_property
     def _output_error(self) -> Floats | None:
         """Each output's share of the bound on float32's error, if float32 can hold the model."""
-        float32, sizes = self._tiling.float32, np.abs(self._model.coef)
+        float32 = self._tiling.float32
+        sizes = np.abs(self._model.coef)
         if float32 is None or not 1e-12 < sizes.max(initial=0) < 1e12:
             return None
         return weigh_values(sizes, self._model.n_support, float32.roundoff)
@@ -165,7 +173,8 @@ class KernelSum:
         if (row_by_row or by_rows <= in_tiles) and self._row_by_row is not None:
             self._model.kernel.kind.check(self._model.kernel, samples)
             return self._row_by_row.sums(samples, n_threads)
-        targets, near = self._tiling.operand(samples, False, n_threads), self._neighbours(samples)
+        targets = self._tiling.operand(samples, False, n_threads)
+        near = self._neighbours(samples)
         if near is not None and self._skips(near, False):
             return self._among(near, targets, n_threads)[0]
         return self._in_tiles(targets, n_threads)
@@ -188,7 +197,8 @@ class KernelSum:
         targets = self._tiling.operand(samples, True, n_threads)
         trusted = targets.roundoff <= MAX_SINGLE_ROUNDOFF  # the others are too far out
         if near is None:
-            values, error = self._in_tiles(targets, n_threads), targets.roundoff
+            values = self._in_tiles(targets, n_threads)
+            error = targets.roundoff
             return Estimate(values, np.where(trusted, error, np.nan), self._output_error)
         values, errors = self._among(near, targets, n_threads)
         return Estimate(values, np.where(trusted, errors.max(axis=0), np.nan), np.ones(len(values)))
@@ -206,10 +216,8 @@ class KernelSum:
 
     def _among(self, near: Neighbours, targets: Operand, n_threads: int) -> tuple[Floats, Floats]:
         """The values, and bounds on their errors."""
-        matrix, rows = (
-            near.matrix(targets, n_threads, let_signals_in),
-            every_row(len(targets.terms)),
-        )
+        matrix = near.matrix(targets, n_threads, let_signals_in)
+        rows = every_row(len(targets.terms))
         coef = self._model.by_output()
         products = [
             matrix.bounded_product(rows, coef.indices[a:b].astype(np.int32), coef.data[a:b])
@@ -219,7 +227,8 @@ class KernelSum:
         return np.array(values), np.array(errors)
 
     def _in_tiles(self, targets: Operand, n_threads: int) -> Floats:
-        rows, sources = every_row(len(targets.roundoff)), every_row(len(self._vectors))
+        rows = every_row(len(targets.roundoff))
+        sources = every_row(len(self._vectors))
         blocks = TiledBlocks(self._tiling, targets, n_threads)
         if self._coef is None:
             return blocks.transposed_block(rows, sources)
@@ -233,12 +242,15 @@ class LinearSum:
     classes there are far more pairs than vectors, and w would not fit in memory."""
 
     def __init__(self, model: Model, vectors: Samples, n_threads: int) -> None:
-        self._model, self._n_threads = model, n_threads
+        self._model = model
+        self._n_threads = n_threads
         self._vectors = model.centred(vectors, n_threads)
         self._dots = KernelSum(model, self._vectors, n_threads)
         self._tiny = len(vectors) * vectors.width <= _TINY_MODEL and self._vectors is vectors
-        n_outputs, length = len(model.intercept), row_length(vectors)
-        self._making, self._size = np.inf, n_outputs * float(vectors.width)
+        n_outputs = len(model.intercept)
+        length = row_length(vectors)
+        self._making = np.inf
+        self._size = n_outputs * float(vectors.width)
         if n_outputs <= len(vectors):
             self._making = length * np.count_nonzero(model.coef)
             if vectors.columns is not None:  # a sparse sample meets a column of w at a time

@@ -21,7 +21,8 @@ from svmfast._nystroem._landmarks import LandmarkMatrix
 from svmfast._parallel._pieces import pieces
 from svmfast._types import Floats, Indices, Table
 
-_FREE, _HELD = 1, 2  # the bits of a row's mark
+_FREE = 1
+_HELD = 2  # the bits of a row's mark
 _BLOCK_SCORES = 2**18  # rows times outputs, in the arrays that a block makes
 _MARKS = 2**20  # that are searched at a time for changes
 _PANEL_ROWS = 1024  # that enter a Hessian together
@@ -61,15 +62,22 @@ class KernelPasses:
         self, basis: Basis, terms: Terms, stiffness: float, shard: Shard, n_threads: int
     ) -> None:
         self._matrix = LandmarkMatrix(basis.kernel, basis.landmarks, shard.X, n_threads)
-        self._terms, self._shard, self._n_threads = terms, shard, n_threads
+        self._terms = terms
+        self._shard = shard
+        self._n_threads = n_threads
         self._basis = basis
-        self._whitener, self._m = basis.whitener, basis.landmarks.shape[0]
-        n_outputs, stride = len(terms.outputs), len(basis.whitener)
+        self._whitener = basis.whitener
+        self._m = basis.landmarks.shape[0]
+        n_outputs = len(terms.outputs)
+        stride = len(basis.whitener)
         shape = n_outputs, padded(shard.n_kept)
-        self._scores, self._rates = np.zeros(shape), np.zeros(shape)
+        self._scores = np.zeros(shape)
+        self._rates = np.zeros(shape)
         self._centres = None if terms.squared else np.zeros(shape)
-        self._marks, self._stiffness = np.zeros(shape, np.uint8), np.full(n_outputs, stiffness)
-        self._hessians, self._form = np.zeros((n_outputs, stride, stride)), (False, 0.0)
+        self._marks = np.zeros(shape, np.uint8)
+        self._stiffness = np.full(n_outputs, stiffness)
+        self._hessians = np.zeros((n_outputs, stride, stride))
+        self._form = (False, 0.0)
         self._sampled = np.ones(n_outputs)  # the share of the free rows that each Hessian has
         self._height = padded(min(self._matrix.height, 1 + _BLOCK_SCORES // n_outputs))
 
@@ -162,7 +170,8 @@ class KernelPasses:
                 matrix[:] = 0
         self._form = whitened, share
         for span in pieces(n_kept, _MARKS / len(self._marks)):
-            marks, places = self._marks[:, span], np.arange(span.start, span.stop)
+            marks = self._marks[:, span]
+            places = np.arange(span.start, span.stop)
             wanted = marks & _FREE
             if self._sampled.min(initial=1) < 1:
                 wanted &= places * _GOLDEN % 1 < self._sampled[:, None]
@@ -175,13 +184,15 @@ class KernelPasses:
         return np.asarray(self._hessians * scales[:, None, None])
 
     def _update(self, places: Indices, signs: Indices, whitened: bool) -> None:
-        rows, m = self._shard.rows(places), self._m
+        rows = self._shard.rows(places)
+        m = self._m
         panel = np.zeros((len(rows), len(self._whitener)))
         panel[:, :m] = self._basis.centred(self._matrix.entries(rows))
         panel[:, m] = 1
         if whitened:
             panel = times_upper(panel, self._whitener, self._n_threads)
-        targets, weights = self._shard.targets[rows], self._shard.weights[rows]
+        targets = self._shard.targets[rows]
+        weights = self._shard.weights[rows]
         each = self._terms.outputs, signs, self._hessians
         for (label, own, other), changes, matrix in zip(*each, strict=True):
             costs = weights * np.where(self._terms.regression | (targets == label), own, other)
@@ -204,7 +215,8 @@ class KernelPasses:
         return self._scores[:, span], centres[:, span], self._stiffness
 
     def _project(self, vectors: Floats, out: Floats) -> None:
-        coef, intercept = vectors[:, : self._m], vectors[:, self._m, None]
+        coef = vectors[:, : self._m]
+        intercept = vectors[:, self._m, None]
         if self._basis.centring is not None:
             intercept = intercept - (coef * self._basis.centring.values).sum(axis=1, keepdims=True)
         for span in pieces(self._shard.n_kept, self._height):
@@ -213,7 +225,8 @@ class KernelPasses:
 
     def _settle(self) -> Sums:
         """Mark the free rows, and add up."""
-        numbers, pull = np.zeros((len(self._scores), 3)), np.zeros(self._hessians.shape[:2])
+        numbers = np.zeros((len(self._scores), 3))
+        pull = np.zeros(self._hessians.shape[:2])
         for rows, span, terms in self._blocks():
             duals, costs, sums = _losses.settle(terms, *self._state(span))
             pulling = duals != 0

@@ -28,7 +28,9 @@ EXPLAINED = 1e-11
 # Of pivots drawn together, one is put back if the others leave it this share of what it had.
 _ALIKE = 0.1
 # Rows that a row is likened to. Of the powers 0, 1 and 2, the last scored best on eight data sets.
-_PROBES, _LEAST_LIKENESS, _LIKENESS_POWER = 128, 0.1, 2
+_PROBES = 128
+_LEAST_LIKENESS = 0.1
+_LIKENESS_POWER = 2
 _BLOCK_ROWS = 2**14  # the most that are converted at a time, however short
 
 
@@ -60,11 +62,15 @@ def choose_landmarks(
     """Up to `count` of the candidates, and the upper triangle U whose U'U is their K. The kernel
     must be semidefinite."""
     samples = to_samples(candidates, n_threads)
-    block, n = tiled_blocks(kernel, samples, samples, n_threads).block, len(samples)
-    every, count = every_row(n), min(count, n)
+    block = tiled_blocks(kernel, samples, samples, n_threads).block
+    n = len(samples)
+    every = every_row(n)
+    count = min(count, n)
     parts = (every[part] for part in pieces(n, _PIVOTS))
     left = np.concatenate([block(part, part).diagonal().copy() for part in parts])
-    least, factor, chosen = EXPLAINED * left, np.empty((count, n)), every[:0]
+    least = EXPLAINED * left
+    factor = np.empty((count, n))
+    chosen = every[:0]
     appeal = _likeness(block, left) ** _LIKENESS_POWER
     if quotas is not None:
         appeal[quotas.rare] = 1  # they are unlike the other rows, and yet no outliers
@@ -91,7 +97,8 @@ def choose_landmarks(
         new[:] = scipy.linalg.solve_triangular(corner, rows[kept], "T", check_finite=False)
         new[:, drawn[kept]] = np.triu(corner)
         left -= np.einsum("ij,ij->j", new, new)
-        left[drawn[kept]], chosen = 0, np.append(chosen, drawn[kept])
+        left[drawn[kept]] = 0
+        chosen = np.append(chosen, drawn[kept])
     if not len(chosen):  # K is 0, so any factor gives features of 0
         return every[:1], np.ones((1, 1))
     return chosen, np.triu(factor[: len(chosen), chosen])
@@ -100,7 +107,8 @@ def choose_landmarks(
 def _likeness(block: Callable[[Indices, Indices], Floats], diagonal: Floats) -> Floats:
     """Each row's mean squared cosine with some others. Without it, the draw favours outliers, which
     explain only themselves."""
-    every, lengths = every_row(len(diagonal)), np.sqrt(np.where(diagonal > 0, diagonal, 1))
+    every = every_row(len(diagonal))
+    lengths = np.sqrt(np.where(diagonal > 0, diagonal, 1))
     probes = spaced(every, _PROBES).copy()
     squares = np.square(block(probes, every) / lengths / lengths[probes, None])
     squares[np.arange(len(probes)), probes] = 0
@@ -118,7 +126,9 @@ class LandmarkMatrix:
 
     def __init__(self, kernel: Kernel, landmarks: Table, X: Any, n_threads: int) -> None:
         self._samples = samples = to_samples(landmarks, n_threads)
-        self._tiling, self._X, self._n_threads = Tiling(kernel, samples, n_threads), X, n_threads
+        self._tiling = Tiling(kernel, samples, n_threads)
+        self._X = X
+        self._n_threads = n_threads
         self._every = every_row(len(samples))
         self.height = int(
             min(1 + COPIED_NUMBERS / (1 + len(samples.values) / len(samples)), _BLOCK_ROWS)
@@ -143,7 +153,9 @@ class LandmarkMatrix:
 
     def _read(self, rows: Indices) -> Table:
         """The rows ascend. If they are mostly zeros, `height` of them may be too many to copy."""
-        X, first, end = self._X, rows[0], rows[-1] + 1
+        X = self._X
+        first = rows[0]
+        end = rows[-1] + 1
         if not isinstance(X, np.ndarray) or len(rows) * X.shape[1] <= 2 * COPIED_NUMBERS:
             return read_rows(X, slice(first, end) if end - first == len(rows) else rows)
         parts = pieces(len(rows), COPIED_NUMBERS / X.shape[1])

@@ -28,8 +28,10 @@ from svmfast._parallel._pieces import COPIED_NUMBERS, pieces
 from svmfast._types import Floats, Indices
 
 # A stage has this many times the rows of the one before, and at least two for each landmark.
-_THINNING, _ROWS_PER_LANDMARK = 8, 2
-_START_TOL, _START_STEPS = 1e-2, 20
+_THINNING = 8
+_ROWS_PER_LANDMARK = 2
+_START_TOL = 1e-2
+_START_STEPS = 20
 _HELD_BYTES = 12  # for a feature: itself, and the room that the linear solvers take beside it
 
 
@@ -51,8 +53,10 @@ class Stages(NamedTuple):
     settings: Settings
 
     def solve(self, terms: Terms, cache_bytes: float) -> Result:
-        n_outputs, width = len(terms.outputs), len(self.basis.whitener)
-        w, steps = np.zeros((n_outputs, width)), [1]
+        n_outputs = len(terms.outputs)
+        width = len(self.basis.whitener)
+        w = np.zeros((n_outputs, width))
+        steps = [1]
         while self.n_rows >= steps[0] * _THINNING * _ROWS_PER_LANDMARK * width:
             steps.insert(0, steps[0] * _THINNING)
 
@@ -70,13 +74,15 @@ class Stages(NamedTuple):
                 return result
             steps = [each for each in steps[:-1] if 4 * each <= step] + [1]
 
-        gaps, n_steps = np.empty(n_outputs), np.empty(n_outputs, int)
+        gaps = np.empty(n_outputs)
+        n_steps = np.empty(n_outputs, int)
         each_output = 2 * self.basis.whitener.nbytes + (1 if terms.squared else 9) * self.n_rows
         group_size = int(min(cache_bytes / each_output, n_outputs))
         if self.basis.centring is not None and not terms.squared:
             group_size = 1  # its certificate needs the duals, which only the last output keeps
         for group in batches(np.arange(n_outputs), group_size):
-            some, point = terms._replace(outputs=terms.outputs[group]), w[group]
+            some = terms._replace(outputs=terms.outputs[group])
+            point = w[group]
             for step in steps:
                 result = self._on_values(some, step, point)
             w[group], gaps[group], n_steps[group] = result
@@ -129,8 +135,10 @@ class Stages(NamedTuple):
         """LinearSVC's own solvers."""
         kernel, landmarks, whitener, centring = self.basis
         n_threads = self.settings.n_threads
-        matrix, m = LandmarkMatrix(kernel, landmarks, shard.X, n_threads), landmarks.shape[0]
-        rows, features = shard.rows(np.arange(shard.n_kept)), np.empty((shard.n_kept, m))
+        matrix = LandmarkMatrix(kernel, landmarks, shard.X, n_threads)
+        m = landmarks.shape[0]
+        rows = shard.rows(np.arange(shard.n_kept))
+        features = np.empty((shard.n_kept, m))
         for part in pieces(len(rows), min(matrix.height, COPIED_NUMBERS / m)):
             values = self.basis.centred(matrix.entries(rows[part]))
             features[part] = times_upper(values, whitener[:m, :m], n_threads)

@@ -23,9 +23,11 @@ _ROUNDING = 64 * np.finfo(float).eps
 # Past this, in units of the penalty's curvature, that rounding would slow Newton's method.
 _MAX_BLUR = 1.0
 # A Hessian's sample has this many rows for each landmark, or else costs about as much as a pass.
-_SAMPLE_DEPTH, _LEAST_SHARE = 24, 1 / 16
+_SAMPLE_DEPTH = 24
+_LEAST_SHARE = 1 / 16
 # A step that promises more than this share of what the last one did makes the sample grow.
-_SLOW, _GROWTH = 0.15, 3
+_SLOW = 0.15
+_GROWTH = 3
 
 
 class Whitening:
@@ -48,8 +50,11 @@ class WhitenedPasses:
     """The `passes` are a KernelPasses, or a sum of them. `sums` are the last that it returned."""
 
     def __init__(self, passes: Any, whitening: Whitening, n_rows: int, n_threads: int) -> None:
-        self._passes, self._whitening, self._n_threads = passes, whitening, n_threads
-        self.along, self._promised = passes.along, np.array(np.inf)
+        self._passes = passes
+        self._whitening = whitening
+        self._n_threads = n_threads
+        self.along = passes.along
+        self._promised = np.array(np.inf)
         self._share = max(_SAMPLE_DEPTH * len(whitening.factor) / n_rows, _LEAST_SHARE)
 
     def evaluate(self, w: Floats) -> Sums:
@@ -80,7 +85,8 @@ class WhitenedPasses:
     def solve(self, downhill: Floats) -> Floats:
         """About (I + Hessian)^-1 downhill. The Hessian's sample grows when progress is slow."""
         direction = self._solve(downhill)
-        before, self._promised = self._promised, dot(downhill, direction)
+        before = self._promised
+        self._promised = dot(downhill, direction)
         if (self._promised > _SLOW * before).any():
             self._share = min(self._share * _GROWTH, 1)
         return direction

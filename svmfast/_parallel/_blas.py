@@ -40,10 +40,12 @@ class Library:
         self.set_threads: Callable[[int], object] = controller.set_num_threads
         self.per_thread = False
         if controller.internal_api == "mkl":
-            self.per_thread, self.set_threads = True, code.MKL_Set_Num_Threads_Local
+            self.per_thread = True
+            self.set_threads = code.MKL_Set_Num_Threads_Local
         elif self._is_openblas and controller.threading_layer == "openmp":
             if hasattr(code, "omp_set_num_threads"):
-                self.threads, self.set_threads = code.omp_get_max_threads, code.omp_set_num_threads
+                self.threads = code.omp_get_max_threads
+                self.set_threads = code.omp_set_num_threads
                 self.per_thread = True
         elif self._is_openblas:
             setters = (getattr(code, name) for name in _OPENBLAS_SETTERS if hasattr(code, name))
@@ -69,8 +71,10 @@ class Library:
                 require_room(n_calls * self._buffer_bytes)
                 factorise(np.eye(2))
             return
-        take, release = self._code.blas_memory_alloc, self._code.blas_memory_free
-        take.restype, buffers = ctypes.c_void_p, []
+        take = self._code.blas_memory_alloc
+        release = self._code.blas_memory_free
+        take.restype = ctypes.c_void_p
+        buffers = []
         try:
             for _ in range(n_calls):
                 require_room(self._buffer_bytes)

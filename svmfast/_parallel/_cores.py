@@ -38,10 +38,13 @@ def cores() -> Cores:
         cpus = os.sched_getaffinity(os.getpid())
         places = _openmp_places()
         unbound = set().union(*places) if cpus in places[:1] else set()
-        logical, physical = _count_on(unbound or cpus), _count_physical(unbound or cpus)
+        logical = _count_on(unbound or cpus)
+        physical = _count_physical(unbound or cpus)
         logical = min(logical, cpu_quota() or logical)
     else:
-        logical, physical, unbound = joblib.cpu_count(), _team.physical_cores(), set()
+        logical = joblib.cpu_count()
+        physical = _team.physical_cores()
+        unbound = set()
     found = Cores(min(physical or logical, logical), logical, unbound)
     _team.set_cores(found.physical, unbound)
     return found

@@ -22,9 +22,12 @@ class Progress:
     """
 
     def __init__(self, n_problems: int, tol: float, shown: bool) -> None:
-        self._n_problems, self._n_done, self._tol = n_problems, 0, tol
+        self._n_problems = n_problems
+        self._n_done = 0
+        self._tol = tol
         self._running: dict[int, tuple[float, float]] = {}  # by thread: largest gap, share done
-        self._lock, self._bar = threading.Lock(), None
+        self._lock = threading.Lock()
+        self._bar = None
         if shown:
             self._bar = tqdm(total=n_problems, bar_format=_FORMAT, delay=_DELAY)
 

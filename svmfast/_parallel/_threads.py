@@ -77,7 +77,8 @@ def run_team(work: Callable[[Callable[[], None]], None], size: int) -> None:
     if size == 1:
         work(let_signals_in)
         return
-    stop, outer_stops = threading.Event(), _stops.get()
+    stop = threading.Event()
+    outer_stops = _stops.get()
     failures: list[BaseException] = []
 
     def member(seat: threading.RLock) -> None:
@@ -166,7 +167,8 @@ def _after_fork_in_child() -> None:
 
 
 def _after_fork_in_parent() -> None:
-    _blas_users.forked, _blas_users.n_reserved = True, 0
+    _blas_users.forked = True
+    _blas_users.n_reserved = 0
 
 
 if hasattr(os, "register_at_fork"):
@@ -180,7 +182,8 @@ def serial_blas() -> Iterator[None]:
     Each thread that calls BLAS enters for itself. Near a limit on address space, this raises
     MemoryError where OpenBLAS would hang or end the process.
     """
-    users, entry = _blas_users, object()
+    users = _blas_users
+    entry = object()
     own_counts: dict[_blas.Library, int] = {}
     try:
         users.enter(entry, own_counts)

@@ -98,7 +98,8 @@ def solve(
                 f"{error:.2g}. Raise alpha, scale the data, or use a positive semidefinite kernel."
             )
 
-    x, remark = np.empty_like(targets), None
+    x = np.empty_like(targets)
+    remark = None
     for alpha in np.unique(alphas):
         chosen = alphas == alpha
         x[:, chosen], trouble = _directly(system, targets[:, chosen], alpha)
@@ -110,7 +111,8 @@ def solve_on_features(
     features: Callable[[slice], Floats], width: int, targets: Floats, alphas: Floats
 ) -> tuple[Floats, Floats]:
     """x and w = Z'x, where S K S = Z Z' and `features` gives rows of Z. No alpha may be 0."""
-    x, w = np.empty_like(targets), np.empty((width, len(alphas)))
+    x = np.empty_like(targets)
+    w = np.empty((width, len(alphas)))
     size = min(NUMBERS, BLAS_OPERATIONS / len(alphas)) / width
     for alpha in np.unique(alphas):
         chosen = alphas == alpha
@@ -164,7 +166,8 @@ def _upper_triangle(system: System) -> Floats:
 
 def _semidefinite_factor(system: System, sizes: Floats) -> Floats | None:
     """F with F'F = S K S to the rounding of each entry, or None if K is indefinite."""
-    unit, n = system._replace(scale=system.scale / sizes), len(sizes)
+    unit = system._replace(scale=system.scale / sizes)
+    n = len(sizes)
     factor, _ = sampled_factor(unit.block, n, n, 0)
     probe = np.random.default_rng(0).normal(size=(n, 1))
     image = unit.product(probe)
@@ -186,13 +189,15 @@ def _by_qr(system: System, targets: Floats, alpha: float) -> tuple[Floats, str |
 
     probe = np.random.default_rng(0).normal(size=(n, 1))
     size = float(np.abs(system.product(probe) + alpha * probe).max()) or 1.0
-    best, least = np.zeros_like(targets), np.full(targets.shape[1], np.inf)
+    best = np.zeros_like(targets)
+    least = np.full(targets.shape[1], np.inf)
     for damping in _DAMPINGS:
         x = _dense.divide(*_dense.reduced(strip, n, targets, damping * size))
         errors = np.hypot.reduce(system.product(x) + alpha * x - targets, initial=0)
         if damping == _EPS and (errors <= _MAX_NOISE * np.abs(targets).max(axis=0)).all():
             return x, None
-        best, least = np.where(errors <= _AS_WELL * least, x, best), np.minimum(least, errors)
+        best = np.where(errors <= _AS_WELL * least, x, best)
+        least = np.minimum(least, errors)
     return best, _SINGULAR
 
 
@@ -208,7 +213,8 @@ def _preconditioner(system: System, alphas: Floats) -> Callable[[Floats], Floats
     shifts = (
         alphas + rest / n + _NEGLIGIBLE * square.trace() if len(factor) else np.ones(len(alphas))
     )
-    octaves, groups = np.round(np.log2(shifts)), []  # shifts that are alike share a triangle
+    octaves = np.round(np.log2(shifts))
+    groups = []  # shifts that are alike share a triangle
     for octave in np.unique(octaves):
         chosen = np.flatnonzero(octaves == octave)
         groups.append((chosen, _dense.cholesky(square + shifts[chosen[0]] * np.eye(len(square)))))
@@ -242,12 +248,17 @@ def _conjugate_gradients(
     def errors(residuals: Floats) -> Floats:
         return np.sqrt(dots(residuals, residuals) / np.maximum(dots(targets, targets), 1))
 
-    x, residuals = np.zeros_like(targets), targets.copy()
-    directions, previous = np.zeros_like(targets), np.ones(len(alphas))
-    n_products, milestone, deadline = 0, math.inf, 0
+    x = np.zeros_like(targets)
+    residuals = targets.copy()
+    directions = np.zeros_like(targets)
+    previous = np.ones(len(alphas))
+    n_products = 0
+    milestone = math.inf
+    deadline = 0
     while (error := errors(residuals)).max() > _AIM and n_products < max_products:
         if error.max() < milestone / 2:
-            milestone, deadline = error.max(), n_products + _PATIENCE
+            milestone = error.max()
+            deadline = n_products + _PATIENCE
         if n_products == deadline:
             break
         live = error > _AIM
@@ -260,5 +271,6 @@ def _conjugate_gradients(
             break
         x += steps * directions
         residuals -= steps * images
-        previous, n_products = current, n_products + 1
+        previous = current
+        n_products = n_products + 1
     return x, float(errors(targets - system.product(x) - alphas * x).max())

@@ -23,7 +23,8 @@ class _Shipment:
     """All that the tasks need. Dask does not look inside a plain object."""
 
     def __init__(self, task: Task) -> None:
-        self.task, self.config = task, sklearn.get_config()
+        self.task = task
+        self.config = sklearn.get_config()
         self.ended = threading.Event()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -71,7 +72,8 @@ def _run_in_team(
     shipment: _Shipment, n_tasks: int, team: int, n_threads: int, collect: Callable[[Any], None]
 ) -> None:
     """Unlike joblib's pool, a team goes on with the threads that it can get."""
-    queue, lock = iter(range(n_tasks)), threading.Lock()
+    queue = iter(range(n_tasks))
+    lock = threading.Lock()
 
     def work(poll: Poll) -> None:
         for index in queue:

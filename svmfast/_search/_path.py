@@ -16,7 +16,8 @@ class FitsAlongC:
     takes over. The fits share their set-up, start from one another, and do not warn."""
 
     def __init__(self, estimator: BaseSVM, X: Any, y: Any, weights: Any, Cs: list[float]) -> None:
-        self._estimator, self._setup = estimator, estimator._set_up(X, y, weights)
+        self._estimator = estimator
+        self._setup = estimator._set_up(X, y, weights)
         kernel = self._setup.kernel
         # An indefinite kernel has many KKT points, and each fit should end where a cold one does.
         self._warm = kernel.kind.semidefinite(kernel)
@@ -28,7 +29,9 @@ class FitsAlongC:
     def __call__(self, C: float) -> Any:
         if not self._ready and self._ahead:
             self._climb()
-        last, self._last, solved = self._last, None, self._ready.pop(C, None)
+        last = self._last
+        self._last = None
+        solved = self._ready.pop(C, None)
         fitted = self._with(C)
         if solved and solved[1].outcome:
             last = solved = None
@@ -44,7 +47,9 @@ class FitsAlongC:
 
     def _climb(self) -> None:
         """If that fails, the fits go one by one, and the error meets only the C that it is for."""
-        setup, Cs, self._ahead = self._setup, self._ahead, []
+        setup = self._setup
+        Cs = self._ahead
+        self._ahead = []
         with contextlib.suppress(ValueError):
             goals = (self._with(C)._goal() for C in Cs)
             fits = fit_ladder(setup.trainer, setup.X, setup.targets, goals)

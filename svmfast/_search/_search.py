@@ -177,8 +177,10 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
         model = clone(model).set_params(verbose=False)
         if scoring.needs_only_labels:
             model.set_params(probability=False)
-        raises, train = self.error_score == "raise", bool(self.return_train_score)
-        called, shared = self._call_once(data, scoring), data
+        raises = self.error_score == "raise"
+        train = bool(self.return_train_score)
+        called = self._call_once(data, scoring)
+        shared = data
         if called and called.in_parts:
             model.set_params(kernel="precomputed")
             shared = data._replace(X=called.matrix, is_precomputed=True)
@@ -187,7 +189,8 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
         )
         trials = self._run(walks, len(candidates) * len(splits))
         found = dict.fromkeys(name for trial in trials for name in trial.scores)
-        names, fill = list(found or scoring.scorers), np.nan if raises else float(self.error_score)
+        names = list(found or scoring.scorers)
+        fill = np.nan if raises else float(self.error_score)
         if len(scoring.scorers) > 1:
             names = list(dict.fromkeys([*scoring.scorers, *names]))
         remarks = remarks_on(trials, candidates, self._metric(names), fill, model)
@@ -321,7 +324,8 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
 
     def _choose(self, names: list[str]) -> bool:
         """Set the attributes of the best candidate. Returns whether anything decides it."""
-        results, metric = self.cv_results_, self._metric(names)
+        results = self.cv_results_
+        metric = self._metric(names)
         if callable(self.refit):
             index = self.refit(results)
             if not (isinstance(index, int | np.integer) and 0 <= index < len(results["params"])):
@@ -336,7 +340,8 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
                     "No candidate has a score on every fold, as the scorer gave NaN. Are the "
                     "folds too small for it?"
                 )
-        self.best_index_, self.best_params_ = int(index), dict(results["params"][index])
+        self.best_index_ = int(index)
+        self.best_params_ = dict(results["params"][index])
         return True
 
     def _best(self) -> Any:

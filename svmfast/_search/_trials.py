@@ -67,9 +67,13 @@ class Walks:
         raises: bool,
         scores_training: bool,
     ) -> None:
-        self._raises, self._scores_training = raises, scores_training
-        self._model, self._data, self._splits = model, data, splits
-        self._candidates, self._scoring = candidates, scoring
+        self._raises = raises
+        self._scores_training = scores_training
+        self._model = model
+        self._data = data
+        self._splits = splits
+        self._candidates = candidates
+        self._scoring = scoring
         paths = collections.defaultdict(list)
         for index, candidate in enumerate(candidates):
             paths[self._path_of(candidate)].append(index)
@@ -93,12 +97,14 @@ class Walks:
     def __call__(self, task: int, n_threads: int) -> list[Trial]:
         fold, indices = self._tasks[task]
         train, test = self._splits[fold]
-        training, held_out = self._take(train, train), self._take(test, train)
+        training = self._take(train, train)
+        held_out = self._take(test, train)
         scored_training = training
         if self._scores_training and not training.has_weight.all():
             scored_training = self._take(train[training.has_weight], train)
         params = self._candidates[indices[0]] | {"n_threads": n_threads}
-        model, path = clone(self._model).set_params(**params), None
+        model = clone(self._model).set_params(**params)
+        path = None
         by_C: dict[float, Trial] = {}
         for index in indices:
             by_C.setdefault(self._candidates[index]["C"], Trial(index, fold))
@@ -108,7 +114,8 @@ class Walks:
             with self._noting_errors(trial, "fit"):
                 path = path or FitsAlongC(model, *training[:3], list(by_C))
                 fitted = path(C)
-                trial.fitted, trial.converged = True, not fitted.fit_status_
+                trial.fitted = True
+                trial.converged = not fitted.fit_status_
                 trial.effort += np.sum(fitted.n_iter_) + len(train)
             trial.fit_time = time.perf_counter() - start
             if trial.fitted:
@@ -159,7 +166,8 @@ def tabulate(
 
     def summarise(name: str, table: Floats) -> None:
         with np.errstate(invalid="ignore"):  # a score may be infinite
-            results[f"mean_{name}"], results[f"std_{name}"] = table.mean(1), table.std(1)
+            results[f"mean_{name}"] = table.mean(1)
+            results[f"std_{name}"] = table.std(1)
 
     def enter(part: str, name: str, scores: list[dict[str, float]]) -> None:
         table = np.reshape([each.get(name, fill) for each in scores], (len(candidates), -1))

@@ -35,7 +35,8 @@ cdef dict numbered(const void* list_of_names):
     return numbers
 
 
-cdef dict FORMULAS = numbered(routines_for(False).formulas), SUMS = numbered(routines_for(False).sums)
+cdef dict FORMULAS = numbered(routines_for(False).formulas)
+cdef dict SUMS = numbered(routines_for(False).sums)
 
 
 cdef Formula formula_of(kernel, double scale, bint by_distances) except *:
