@@ -1,22 +1,38 @@
-"""An LRU cache of kernel rows, within a budget of bytes.
+"""An LRU cache of kernel rows, within a budget of bytes, and the products that go through it.
 
-Rows lie in numbered slots, in equal slabs that are allocated when first needed. The keys
-form a ring in order of use, closed by the sentinel `n_keys`. When the solver shrinks its
-active set, `narrow` shortens the rows in place, so more of them fit.
+A row belongs to one variable, its key, and has an entry for each active variable. Rows lie in
+numbered slots, in equal slabs that are allocated when first needed. The keys form a ring in order
+of use, closed by the sentinel `n_keys`. When the solver shrinks its active set, `narrow` shortens
+the rows in place, so more of them fit.
 """
 
 cimport cython
 from libc.stdint cimport int32_t
 
-from svmfast._simd._memory cimport allocate
+from svmfast._kernel._reader cimport KernelReader
+from svmfast._parallel._team cimport parallel_for
+from svmfast._simd._memory cimport allocate, ints, pointers_to
+from svmfast._simd._routines cimport CHUNK, item_size, padded, read, write
 from svmfast._simd._thresholds cimport list_threshold
-from svmfast._simd._routines cimport item_size, padded, read, write
 
 import numpy as np
 
 # NumPy asks Linux for huge pages from 4 MB up, which spares most page faults.
 cdef double SLAB_BYTES = 16 << 20
 list_threshold("kernel_cache.SLAB_BYTES", &SLAB_BYTES)
+# Storing an entry and reading it back costs about this many multiply-adds. Cheaper entries are
+# computed again.
+cdef double CACHE_COST = 128
+list_threshold("kernel_cache.CACHE_COST", &CACHE_COST)
+
+
+cdef enum:
+    BAND = 16  # rows of a block that are completed together, so that columns share cache lines
+
+
+cdef bint is_worth_caching(KernelReader reader) noexcept:
+    """The linear kernel's products go through w, and need no rows."""
+    return reader.entry_cost >= CACHE_COST and not reader.keeps_w
 
 
 cdef inline void gather(
@@ -42,6 +58,10 @@ cdef class RowCache:
         self.n_keys = n_keys
         self.slot_of = np.full(n_keys, -1, np.int32)
         self.key_of, self.older, self.newer = np.empty((3, n_keys + 1), np.int32)
+        # A Newton step can move every variable at once.
+        self.found_rows = pointers_to(self.memory, n_keys)
+        self.new_rows = pointers_to(self.memory, n_keys)
+        self.new_columns = ints(self.memory, n_keys)
         self.reset(n_keys, False)
 
     @property
@@ -69,7 +89,8 @@ cdef class RowCache:
         cdef Py_ssize_t slot
         for slot in range(self.n_slots):
             self.slot_of[self.key_of[slot]] = -1
-        self.older[self.n_keys] = self.newer[self.n_keys] = <int32_t>self.n_keys
+        self.older[self.n_keys] = <int32_t>self.n_keys
+        self.newer[self.n_keys] = <int32_t>self.n_keys
         self.n_slots = 0
         self.float32 = float32
         self.lay_out(length)
@@ -106,6 +127,35 @@ cdef class RowCache:
         self.key_of[slot] = key
         self.link_as_newest(key)
         return self.address(slot)
+
+    cdef int accumulate(self, KernelReader reader, const int32_t* rows, const int32_t* keys,
+                        const int32_t* columns, Py_ssize_t n_columns, const double* weights,
+                        double* out) except -1 nogil:
+        if self.capacity < min(n_columns, CHUNK):  # the same bits as through the cache
+            return reader.accumulate(rows, self.length, columns, n_columns, weights, out)
+        cdef Py_ssize_t first = 0
+        cdef Py_ssize_t count
+        while first < n_columns:  # whole chunks keep the order of the sums
+            count = min(n_columns - first, max(self.capacity // CHUNK, 1) * CHUNK)
+            self.fetch(reader, rows, keys + first, columns + first, count)
+            reader.combine(self.found_rows, count, weights + first, self.length, out)
+            first += count
+        return 0
+
+    cdef int fetch(self, KernelReader reader, const int32_t* rows, const int32_t* keys,
+                   const int32_t* columns, Py_ssize_t count) except -1 nogil:
+        """Point `found_rows` at the keys' rows, computing those that are absent."""
+        cdef Py_ssize_t i
+        cdef Py_ssize_t n_new = 0
+        for i in range(count):  # finding them all first protects them from eviction
+            self.found_rows[i] = self.find(keys[i])
+        for i in range(count):
+            if not self.found_rows[i]:
+                self.found_rows[i] = self.claim(keys[i])
+                self.new_rows[n_new] = self.found_rows[i]
+                self.new_columns[n_new] = columns[i]
+                n_new += 1
+        return reader.fill(rows, self.length, self.new_columns, n_new, self.new_rows)
 
     cdef void narrow(self, const int32_t* columns, Py_ssize_t length,
                      const int32_t* wanted) noexcept nogil:
@@ -150,4 +200,58 @@ cdef class RowCache:
         cdef int32_t newest = self.older[self.n_keys]
         self.older[key] = newest
         self.newer[key] = <int32_t>self.n_keys
-        self.newer[newest] = self.older[self.n_keys] = key
+        self.newer[newest] = key
+        self.older[self.n_keys] = key
+
+
+cdef struct Completion:
+    void** block
+    void** cached
+    const int32_t* positions
+    Py_ssize_t size
+    bint float32
+
+
+cdef void complete_block(void** block, void** cached, const int32_t* positions, Py_ssize_t size,
+                         KernelReader reader) noexcept nogil:
+    cdef Completion completion = Completion(block, cached, positions, size, reader.float32)
+    cdef int n_threads = reader.threads_for(CACHE_COST * size * size)
+    parallel_for(complete_bands, &completion, (size + BAND - 1) // BAND, n_threads)
+
+
+cdef void complete_bands(void* shared, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef const Completion* c = <Completion*>shared
+    cdef Py_ssize_t band
+    for band in range(first, end):
+        if c.float32:
+            complete_band(<float**>c.block, <float**>c.cached, c.positions, c.size, band * BAND)
+        else:
+            complete_band(<double**>c.block, <double**>c.cached, c.positions, c.size, band * BAND)
+
+
+cdef void complete_band(
+    cython.floating** block, cython.floating** cached, const int32_t* positions,
+    Py_ssize_t size, Py_ssize_t first,
+) noexcept nogil:
+    cdef Py_ssize_t i, j, k
+    cdef Py_ssize_t n_new = 0
+    cdef Py_ssize_t packed = 0
+    cdef Py_ssize_t[BAND] new
+    for i in range(first, min(first + BAND, size)):
+        if cached[i]:
+            gather(cached[i], positions, size, block[i])
+        else:
+            new[n_new] = i
+            n_new += 1
+    if n_new == 0:
+        return
+    for j in range(size):
+        packed += not cached[j]
+    for j in range(size - 1, -1, -1):  # downwards, so that unpacking overwrites nothing
+        if cached[j]:  # K is symmetric, bit for bit
+            for k in range(n_new):
+                block[new[k]][j] = cached[j][positions[new[k]]]
+        else:
+            packed -= 1
+            for k in range(n_new):
+                block[new[k]][j] = block[new[k]][packed]

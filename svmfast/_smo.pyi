@@ -1,46 +1,24 @@
 from typing import Any
 
-from svmfast._kernel._reader import KernelReader
-from svmfast._types import Floats, Indices
-
-def block_bytes(n_variables: int) -> int: ...
+from svmfast._dual._active_set import ActiveSet
+from svmfast._dual._certificate import Certificate
+from svmfast._dual._iterate import Iterate
+from svmfast._dual._newton_round import NewtonRound
+from svmfast._types import Floats
 
 class Solver:
-    n_steps: int
-    gap: float
+    active: ActiveSet
+    iterate: Iterate
+    newton: NewtonRound
+    certificate: Certificate
     tol: float
-    work: float
-    gain: float
+    gap: float
     paused: bool
-    is_feasible: bool
-    float32: bool
-    exact: KernelReader
-    rounded: KernelReader | None
-    errors: Floats
-    caches: bool
-    problem: tuple[Any, ...]
-    coef: Floats
-    scores: Floats
-    levels: list[float]
-    counts: dict[str, int]
-    def __init__(
-        self, exact: KernelReader, rounded: KernelReader | None, capacity: int, settings: Any
-    ) -> None: ...
-    def product(
-        self, targets: Indices, sources: Indices, weights: Floats
-    ) -> tuple[Floats, Floats]: ...
-    def pose(self, problem: Any) -> None: ...
-    def begin(
-        self,
-        coef: Floats,
-        tol: float,
-        known: tuple[Floats, Floats, Floats] | None = None,
-        awake: Any = None,
-        sparing: bool = False,
-        n_steps: int = 0,
-    ) -> None: ...
-    def approach(self, max_work: float) -> None: ...
-    def attempt(self, max_work: float, or_stop: bool = False) -> bool: ...
-    def use_float64(self) -> None: ...
+    n_steps: int
+    max_steps: int
+    def __init__(self, iterate: Iterate, max_iter: int, shrinking: bool) -> None: ...
     def target(self) -> float: ...
-    def restart(self, coef: Floats) -> None: ...
+    def start_at(self, coef: Floats, tol: float, is_active: Any = None) -> None: ...
+    def restart_at(self, coef: Floats) -> None: ...
+    def run(self, max_work: float) -> bool: ...
+    def is_optimal(self) -> bool: ...

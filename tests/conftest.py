@@ -23,9 +23,9 @@ def instruction_set(request):
 @pytest.fixture
 def all_large(monkeypatch):
     """Send a few thousand rows down the paths that are meant for many more."""
-    monkeypatch.setattr("svmfast._kernel._shared_kernel._LEAST_NEAR_ROWS", 600)
-    monkeypatch.setattr("svmfast._dual._starter.Starter.least_size", 600)
-    monkeypatch.setattr("svmfast._dual._starter._LEAST_STAGED", 600)
+    monkeypatch.setattr("svmfast._kernel._operator._LEAST_NEAR_ROWS", 600)
+    monkeypatch.setattr("svmfast._dual._start.Starter.least_size", 600)
+    monkeypatch.setattr("svmfast._dual._start._LEAST_STAGED", 600)
     monkeypatch.setattr("svmfast._dual._stages._FIRST_STAGE", 150)
     monkeypatch.setattr("svmfast._dual._stages._LEAST_BOUND", 100)
     monkeypatch.setattr("svmfast._dual._stages._SPARE_PASSES", 1)  # steps weigh more here

@@ -7,29 +7,34 @@ import pytest
 from svmfast._simd import _thresholds
 
 GROUPS = {
-    "working set": {"smo.MIN_Q": 16, "smo.MAX_Q": 32, "smo.Q_PER_ROOT": 1},
-    "cache": {"smo.CACHE_COST": 1, "kernel_cache.SLAB_BYTES": 1e4},
+    "working set": {
+        "working_set.MIN_SIZE": 16,
+        "working_set.MAX_SIZE": 32,
+        "working_set.SIZE_PER_ROOT": 1,
+    },
+    "cache": {"kernel_cache.CACHE_COST": 1, "kernel_cache.SLAB_BYTES": 1e4},
     "newton": {
-        "smo.LEAST_SINGLE_NEWTON": 8,
-        "pace.FIRST_PATIENCE": 0.01,
-        "pace.LEAST_PATIENCE": 0.05,
-        "pace.PINS_PER_CHANGE": 0,
+        "newton.LEAST_FLOAT32_SIZE": 8,
+        "newton.FIRST_PATIENCE": 0.01,
+        "newton.LEAST_PATIENCE": 0.05,
+        "newton.FIXES_PER_CHANGE": 0,
     },
     "newton's memory": {"newton.MAX_STEP_BYTES": 1.2e6},
     "stored pairs": {
-        "svmfast._dual._plan._LAZY_ROWS": 20,
-        "svmfast._dual._plan._MAX_HELD": 70,
-        "svmfast._dual._plan._MAX_HELD_GIVEN": 70,
-        "svmfast._dual._plan._SHELF_ROWS": (8, 40),
+        "svmfast._dual._plan._ROWS_COMPUTED": 20,
+        "svmfast._dual._plan._MAX_STORED": 70,
+        "svmfast._dual._plan._MAX_STORED_PRECOMPUTED": 70,
+        "svmfast._dual._plan._LEAST_GROUP_ROWS": 8,
+        "svmfast._dual._plan._MAX_GROUP_ROWS": 40,
     },
     "driver": {
         "batch.FIRST_ATTEMPT": 1e5,
-        "svmfast._dual._driver._FIRST_LOOK": 1e7,
+        "svmfast._dual._driver._FIRST_REVIEW": 1e7,
         "svmfast._dual._driver._USUAL_PASSES": 1,
     },
     "stages": {
-        "svmfast._dual._starter.Starter.least_size": 200,
-        "svmfast._dual._starter._LEAST_STAGED": 200,
+        "svmfast._dual._start.Starter.least_size": 200,
+        "svmfast._dual._start._LEAST_STAGED": 200,
         "svmfast._dual._stages._FIRST_STAGE": 50,
         "svmfast._dual._stages._LEAST_BOUND": 20,
         "svmfast._dual._stages._SPARE_PASSES": 10,
@@ -45,14 +50,14 @@ GROUPS = {
     },
     "far tiles": {
         "near.LEAST_GROUPS": 0.5,
-        "svmfast._kernel._shared_kernel._LEAST_NEAR_ROWS": 50,
+        "svmfast._kernel._operator._LEAST_NEAR_ROWS": 50,
         "svmfast._model._sums._LEAST_NEAR_SIDE": 50,
     },
     "threads' parts": {
         "entries.THREAD_WORK": 1,
         "combine.THREAD_SIZE": 1,
         "svmfast._parallel._threads._PASS_SIZE": 1,
-        "svmfast._dual._trainer._LEAST_PIECE": 1,
+        "svmfast._dual._solve._LEAST_PIECE": 1,
     },
 }
 COMPILED = [name for group in GROUPS.values() for name in group if not name.startswith("svmfast.")]

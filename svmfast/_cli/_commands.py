@@ -14,7 +14,8 @@ import scipy.sparse as sp
 from svmfast._cli import _summary
 from svmfast._cli._arguments import Arguments, UsageError, checked_values
 from svmfast._cli._overwrite import check_target
-from svmfast._dual._formulations import N_FOLDS, largest_nu
+from svmfast._dual._formulations import largest_nu
+from svmfast._dual._probability import N_FOLDS
 from svmfast._estimators._attributes import public_sign
 from svmfast._estimators._twins import ESTIMATORS
 from svmfast._interop._libsvm import reordered, to_checked_file, to_estimator, to_model_file

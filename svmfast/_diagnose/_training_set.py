@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmfast._data._containers import computed
 from svmfast._data._samples import Samples, to_samples
-from svmfast._dual._formulations import Goal, Targets, epsilon_svr
+from svmfast._dual._formulations import FORMULATIONS, Parameters, box_bounds, make_targets
 from svmfast._estimators import _validation
 from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._twins import ESTIMATORS, from_twin
@@ -122,11 +122,14 @@ class TrainingSet:
                 self.bounds = self.weights * model.class_weight_[self.labels]
         elif is_regressor(model):
             self.targets = _validation.check_targets(model, y, n_rows, np.float64)
-        self.bounds = _validation.box_bounds(self.fitted.get("C", 1.0), self.bounds)
+        self.bounds = box_bounds(self.fitted.get("C", 1.0), self.bounds)
         self.tol = float(model.tol)
         if is_regressor(model):  # small targets scale it down
-            posed = epsilon_svr(Goal("epsilon_svr"), Targets(self.targets, self.weights))[0]
-            self.tol *= posed.tol_factor
+            parameters = Parameters("epsilon_svr", tol=self.tol)
+            targets = make_targets(parameters, self.targets, self.weights)
+            self.tol = (
+                FORMULATIONS["epsilon_svr"].pose(parameters, targets).problems.variants[0].tol
+            )
         self._coef = self.model.by_output()
         self.support = self._locate_support(X)
         self._prepare_kernel(X)

@@ -1,10 +1,10 @@
-"""Scores of a problem's variables: shrinking and restoring.
+"""A problem's variables and their gradient, with shrinking.
 
-Shrinking parks the variables that cannot be part of a violating pair, and their scores go
-stale. A log keeps each coefficient as it was at each parking. To restore a parked score
-then takes only the net change of the coefficients that have moved since.
+Shrinking takes out the variables that cannot be part of a violating pair, and their gradient goes
+stale. A log keeps each coefficient as it was at each shrinking. To bring a stale gradient up to
+date then takes only the net change of the coefficients that have moved since.
 
-Each score carries a bound on its rounding error, for the certificate.
+Each entry of the gradient carries a bound on its rounding error, for the certificate.
 """
 
 cimport cython
@@ -12,9 +12,13 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t
 
-from svmfast._simd._memory cimport Longs, allocate, doubles, ints
 from svmfast._kernel._reader cimport KernelReader
+from svmfast._simd._memory cimport Longs, allocate, doubles, ints
 from svmfast._simd._routines cimport MAX_WIDTH, routines_for
+
+import numpy as np
+
+from svmfast._dual._problems import Point, Problem
 
 
 cdef enum:
@@ -22,12 +26,12 @@ cdef enum:
     # variable in this many can leave. The sets' sizes then sum to this multiple of n.
     SHRINK_SHARE = 8
     SHRINK_PROBES = 256  # enough to tell that share to within a sixth of itself
-    MAX_PARKINGS = 170  # (7/8)^170 * 2^31 < 1
+    MAX_SHRINKINGS = 170  # (7/8)^170 * 2^31 < 1
 
-# A parked score stays stale only if it is this many times its possible move from violating, since
-# its error lasts, and once in doubt it must be recomputed from all the support vectors.
+# A gradient stays stale only if it is this many times its possible move from violating, since its
+# error lasts, and once in doubt it must be recomputed from all the support vectors.
 cdef double CLEARANCE = 8
-cdef double SPARING_GAIN = 3  # the least saving, over the cost of measuring how far w has moved
+cdef double LEAST_SAVING = 3  # from skipping, over the cost of measuring how far w has moved
 
 
 @cython.final
@@ -36,307 +40,368 @@ cdef class ActiveSet:
 
     def __init__(self, Py_ssize_t capacity):
         cdef Py_ssize_t room = capacity + MAX_WIDTH
-        cdef list m = []
+        cdef list memory = []
         self.capacity = capacity
-        self.memory = m
-        self.rows = ints(m, room)
-        self.position = ints(m, room)
-        self.variable = ints(m, room)
-        self.row = ints(m, room)
-        self.survivors = ints(m, room)
-        self.leavers = ints(m, room)
-        self.parked = ints(m, room)
-        self.moved_in = ints(m, room)
-        self.changed = ints(m, room)
-        self.is_changed = ints(m, room)
-        self.targets = ints(m, room)
-        self.sources = ints(m, room)
-        self.linear = doubles(m, room)
-        self.low = doubles(m, room)
-        self.high = doubles(m, room)
-        self.coef = doubles(m, room)
-        self.error = doubles(m, room)
-        self.score = doubles(m, room)
-        self.rise = doubles(m, room)
-        self.fall = doubles(m, room)
-        self.was = doubles(m, room)
-        self.weights = doubles(m, room)
-        self.sums = doubles(m, room)
-        self.parked_score = doubles(m, room)
-        self.moved = ints(m, SHRINK_SHARE * room)
-        self.moved_from = doubles(m, SHRINK_SHARE * room)
-        self.parked_start = <Longs>allocate(m, (MAX_PARKINGS + 1) * sizeof(int64_t))
-        self.moved_start = <Longs>allocate(m, (MAX_PARKINGS + 1) * sizeof(int64_t))
+        self.memory = memory
+        self.rows = ints(memory, room)
+        self.p = doubles(memory, room)
+        self.lower = doubles(memory, room)
+        self.upper = doubles(memory, room)
+        self.coef = doubles(memory, room)
+        self.error = doubles(memory, room)
+        self.position = ints(memory, room)
+        self.variable_at = ints(memory, room)
+        self.row_at = ints(memory, room)
+        self.gradient = doubles(memory, room)
+        self.up = doubles(memory, room)
+        self.low = doubles(memory, room)
+        self.staying = ints(memory, room)
+        self.leaving = ints(memory, room)
+        self.shrunk = ints(memory, room)
+        self.shrunk_gradient = doubles(memory, room)
+        self.shrunk_start = <Longs>allocate(memory, (MAX_SHRINKINGS + 1) * sizeof(int64_t))
+        self.logged = ints(memory, SHRINK_SHARE * room)
+        self.logged_coef = doubles(memory, SHRINK_SHARE * room)
+        self.log_start = <Longs>allocate(memory, (MAX_SHRINKINGS + 1) * sizeof(int64_t))
+        self.logged_after = ints(memory, room)
+        self.changed = ints(memory, room)
+        self.is_changed = ints(memory, room)
+        self.old_coef = doubles(memory, room)
+        self.product_rows = ints(memory, room)
+        self.product_columns = ints(memory, room)
+        self.weights = doubles(memory, room)
+        self.sums = doubles(memory, room)
 
-    cdef void clear(self) noexcept nogil:
-        """Take up a new problem, at b = 0. `restore` must come next."""
+    @property
+    def problem(self):
+        """Its arrays are views of our memory."""
+        return Problem(
+            np.asarray(<int32_t[:self.n]>self.rows),
+            np.asarray(<double[:self.n]>self.p),
+            np.asarray(<double[:self.n]>self.lower),
+            np.asarray(<double[:self.n]>self.upper),
+            self.split,
+            (self.total, -self.total)[:self.n_groups],
+            self.epsilon,
+        )
+
+    @property
+    def point(self):
+        """Views too. The gradient is in the variables' order only while none is shrunk."""
+        return Point(
+            np.asarray(<double[:self.n]>self.coef),
+            np.asarray(<double[:self.n]>self.gradient),
+            np.asarray(<double[:self.n]>self.error),
+        )
+
+    @property
+    def multipliers(self):
+        return [self.multiplier(group) for group in range(self.n_groups)]
+
+    def pose(self, problem):
+        """Take up a Problem. `clear` or `load` must come next."""
+        if not 0 < len(problem.rows) <= self.capacity:
+            raise ValueError("The problem does not fit this solver.")
+        self.n = len(problem.rows)
+        self.split = problem.split
+        self.epsilon = problem.epsilon
+        self.n_groups = len(problem.totals)
+        self.total = problem.totals[0]
+        own = self.problem
+        own.rows[:] = problem.rows
+        own.p[:] = problem.p
+        own.lower[:] = problem.lower
+        own.upper[:] = problem.upper
+
+    def load(self, point):
+        """As `clear`, but at a Point whose gradient is known."""
+        self.clear()
+        for own, given in zip(self.point, point):
+            own[:] = given
+
+    cpdef void clear(self) noexcept nogil:
         cdef int32_t v
         for v in range(self.n):
-            self.variable[v] = v
-            self.row[v] = self.rows[v]
-            self.score[v] = self.linear[v]
-            self.coef[v] = self.error[v] = 0
+            self.variable_at[v] = v
+            self.row_at[v] = self.rows[v]
+            self.gradient[v] = self.p[v]
+            self.coef[v] = 0
+            self.error[v] = 0
         self.size = self.n
-        self.n_moved = 0
-        self.n_parkings = 0
+        self.n_logged = 0
+        self.n_shrinkings = 0
         self.drift = 0
 
-    cdef double level(self, int group) noexcept nogil:
-        """The score that a group's free variables share. With one group, that is the intercept.
+    cdef void set_coef(self, int32_t variable, double value) noexcept nogil:
+        if self.logged_after[variable] != self.n_shrinkings:
+            self.logged_after[variable] = <int32_t>self.n_shrinkings
+            self.logged[self.n_logged] = variable
+            self.logged_coef[self.n_logged] = self.coef[variable]
+            self.n_logged += 1
+        self.coef[variable] = value
+        if self.position[variable] >= 0:
+            self.set_offsets(self.position[variable])
 
-        With none, KKT leaves an interval: take its midpoint, or its one finite end.
+    cdef void set_offsets(self, Py_ssize_t position) noexcept nogil:
+        cdef int32_t v = self.variable_at[position]
+        self.up[position] = up_offset(self.coef[v], self.upper[v], self.epsilon)
+        self.low[position] = low_offset(self.coef[v], self.lower[v], self.epsilon)
+
+    cdef double measure_gap(self) noexcept nogil:
+        cdef double[MAX_WIDTH] best_up, best_low
+        cdef int64_t[MAX_WIDTH] places
+        cdef double highest, lowest
+        cdef double gap = 0
+        cdef Py_ssize_t group, i, first, count
+        cdef int n_strata
+        for group in range(self.n_groups):
+            first = self.group_start[group]
+            count = self.group_start[group + 1] - first
+            n_strata = <int>min(count, MAX_WIDTH)
+            routines_for(False).best_of_strata(
+                self.gradient + first, self.up + first, 1, count, n_strata, best_up, places)
+            routines_for(False).best_of_strata(
+                self.gradient + first, self.low + first, -1, count, n_strata, best_low, places)
+            highest = -INFINITY
+            lowest = INFINITY
+            for i in range(n_strata):
+                highest = max(highest, best_up[i])
+                lowest = min(lowest, -best_low[i])
+            self.highest[group] = highest
+            self.lowest[group] = lowest
+            gap = max(gap, highest - lowest)
+        return gap
+
+    cdef double multiplier(self, int group) noexcept nogil:
+        """The Lagrange multiplier of a group's sum. With one group, that is the intercept.
+
+        It is the gradient that the free variables share. With none, KKT leaves an interval: take
+        its midpoint, or its one finite end.
         """
+        cdef double highest = self.highest[group]
+        cdef double lowest = self.lowest[group]
         cdef double total = 0
-        cdef double top = self.top[group]
-        cdef double bottom = self.bottom[group]
+        cdef Py_ssize_t n_free = 0
         cdef Py_ssize_t i
-        cdef Py_ssize_t count = 0
         for i in range(self.group_start[group], self.group_start[group + 1]):
-            if self.rise[i] == self.fall[i] and self.coef[self.variable[i]] != 0:
-                total = total + (self.score[i] + self.rise[i])
-                count = count + 1
-        if count:
-            return total / count
-        if isfinite(top) and isfinite(bottom):
-            return top / 2 + bottom / 2
-        return top if isfinite(top) else bottom if isfinite(bottom) else 0
+            if self.up[i] == self.low[i] and self.coef[self.variable_at[i]] != 0:
+                total += self.gradient[i] + self.up[i]
+                n_free += 1
+        if n_free:
+            return total / n_free
+        if isfinite(highest) and isfinite(lowest):
+            return highest / 2 + lowest / 2
+        if isfinite(highest):
+            return highest
+        return lowest if isfinite(lowest) else 0
 
     cdef double resolution(self) noexcept nogil:
-        """The rounding of the extreme scores themselves, where it could hide a gap."""
+        """The rounding of the extremes themselves, where it could hide a gap."""
         cdef double unit
         cdef double worst = 0
         cdef int group
         for group in range(self.n_groups):
-            unit = DBL_EPSILON * min(fabs(self.top[group]), fabs(self.bottom[group]))
-            if isfinite(unit) and self.top[group] - self.bottom[group] >= -unit:
+            unit = DBL_EPSILON * min(fabs(self.highest[group]), fabs(self.lowest[group]))
+            if isfinite(unit) and self.highest[group] - self.lowest[group] >= -unit:
                 worst = max(worst, unit)
         return worst
 
-    cdef double measure(self) noexcept nogil:
-        """Find each group's extreme scores. Returns the gap among the active variables."""
-        cdef double[MAX_WIDTH] highest, lowest
-        cdef int64_t[MAX_WIDTH] where
-        cdef double top, bottom
-        cdef double gap = 0
-        cdef Py_ssize_t group, i, first, count
-        cdef int strata
-        for group in range(self.n_groups):
-            first = self.group_start[group]
-            count = self.group_start[group + 1] - first
-            strata = <int>min(count, MAX_WIDTH)
-            routines_for(False).best_of_strata(
-                &self.score[first], &self.rise[first], 1, count, strata, highest, where)
-            routines_for(False).best_of_strata(
-                &self.score[first], &self.fall[first], -1, count, strata, lowest, where)
-            top = -INFINITY
-            bottom = INFINITY
-            for i in range(strata):
-                top = max(top, highest[i])
-                bottom = min(bottom, -lowest[i])
-            self.top[group] = top
-            self.bottom[group] = bottom
-            gap = max(gap, top - bottom)
-        return gap
-
-    cdef void move(self, int32_t variable, double value) noexcept nogil:
-        """Set a coefficient. The caller updates the active scores."""
-        if self.moved_in[variable] != self.n_parkings:
-            self.moved_in[variable] = <int32_t>self.n_parkings
-            self.moved[self.n_moved] = variable
-            self.moved_from[self.n_moved] = self.coef[variable]
-            self.n_moved += 1
-        self.coef[variable] = value
-        if self.position[variable] >= 0:
-            self.mark_directions(self.position[variable])
-
-    cdef void mark_directions(self, Py_ssize_t position) noexcept nogil:
-        cdef int32_t v = self.variable[position]
-        self.rise[position] = rise_of(self.coef[v], self.high[v], self.epsilon)
-        self.fall[position] = fall_of(self.coef[v], self.low[v], self.epsilon)
-
-    cdef bint shrink(self, KernelReader kernel) noexcept nogil:
-        """Park what cannot violate, given the last `measure`. Returns whether it did."""
-        cdef const double* score = &self.score[0]
-        cdef const double* rise = &self.rise[0]
-        cdef const double* fall = &self.fall[0]
-        cdef int32_t* survivors = &self.survivors[0]
-        cdef int32_t* leavers = &self.leavers[0]
+    cdef bint shrink(self, KernelReader reader) noexcept nogil:
+        cdef const double* gradient = self.gradient
+        cdef const double* up = self.up
+        cdef const double* low = self.low
+        cdef int32_t* staying = self.staying
+        cdef int32_t* leaving = self.leaving
         cdef Py_ssize_t group, i
         cdef Py_ssize_t size = 0
         cdef Py_ssize_t[2] group_end
-        cdef double top, bottom
+        cdef double highest, lowest
         if not self.looks_shrinkable():
             return False
         for group in range(self.n_groups):
-            top = self.top[group]
-            bottom = self.bottom[group]
+            highest = self.highest[group]
+            lowest = self.lowest[group]
             for i in range(self.group_start[group], self.group_start[group + 1]):
-                survivors[size] = leavers[i - size] = <int32_t>i
-                size += (score[i] + rise[i] >= bottom) | (score[i] + fall[i] <= top)
+                # A branch here would be mispredicted, so i goes in both lists, and one keeps it.
+                staying[size] = <int32_t>i
+                leaving[i - size] = <int32_t>i
+                size += (gradient[i] + up[i] >= lowest) | (gradient[i] + low[i] <= highest)
             group_end[group] = size
-        return self.park(group_end, kernel)
+        return self.repack(group_end, reader)
 
-    cdef void lull(self, const unsigned char* awake, KernelReader kernel) noexcept nogil:
+    cdef bint looks_shrinkable(self) noexcept nogil:
+        """A guess from evenly spaced positions, which spares most rounds a serial pass."""
+        cdef Py_ssize_t probe, i, group
+        cdef Py_ssize_t n_leaving = 0
+        cdef Py_ssize_t n_probes = min(self.size, SHRINK_PROBES)
+        for probe in range(n_probes):
+            i = probe * self.size // n_probes
+            group = i >= self.group_start[1]
+            n_leaving += ((self.gradient[i] + self.up[i] < self.lowest[group])
+                          & (self.gradient[i] + self.low[i] > self.highest[group]))
+        return n_leaving * SHRINK_SHARE >= n_probes
+
+    cdef void shrink_to(self, const unsigned char* is_active, KernelReader reader) noexcept nogil:
         cdef Py_ssize_t group, i
         cdef Py_ssize_t size = 0
         cdef Py_ssize_t[2] group_end
         for group in range(self.n_groups):
             for i in range(self.group_start[group], self.group_start[group + 1]):
-                self.survivors[size] = self.leavers[i - size] = <int32_t>i
-                size += awake[self.variable[i]] != 0
+                if is_active[self.variable_at[i]]:
+                    self.staying[size] = <int32_t>i
+                    size += 1
+                else:
+                    self.leaving[i - size] = <int32_t>i
             group_end[group] = size
-        self.park(group_end, kernel)
+        self.repack(group_end, reader)
 
-    cdef bint park(self, const Py_ssize_t* group_end, KernelReader kernel) noexcept nogil:
-        """Park the leavers and repack the survivors, unless too few leave."""
+    cdef bint repack(self, const Py_ssize_t* group_end, KernelReader reader) noexcept nogil:
+        """Take out the leaving positions and close up the others, unless too few leave."""
         cdef Py_ssize_t group, i, old
         cdef Py_ssize_t size = group_end[self.n_groups - 1]
-        cdef const int32_t* survivors = self.survivors
-        cdef const int32_t* leavers = self.leavers
-        cdef const double* score = self.score
-        cdef const double* rise = self.rise
-        cdef const double* fall = self.fall
+        cdef Py_ssize_t n_leaving = self.size - size
         cdef int32_t v
-        if (self.size - size) * SHRINK_SHARE < self.size:
+        if n_leaving * SHRINK_SHARE < self.size:
             return False
 
-        cdef int64_t first = self.parked_start[self.n_parkings]
-        for i in range(self.size - size):
-            old = leavers[i]
-            v = self.variable[old]
-            self.parked[first + i] = v
-            self.parked_score[first + i] = score[old]
-            self.error[v] += self.drift * kernel.roundoff[self.row[old]]
+        cdef int64_t first = self.shrunk_start[self.n_shrinkings]
+        for i in range(n_leaving):
+            old = self.leaving[i]
+            v = self.variable_at[old]
+            self.shrunk[first + i] = v
+            self.shrunk_gradient[first + i] = self.gradient[old]
+            self.error[v] += self.drift * reader.roundoff[self.row_at[old]]
             self.position[v] = -1
-        self.moved_start[self.n_parkings] = self.n_moved
-        self.n_parkings += 1
-        self.parked_start[self.n_parkings] = first + self.size - size
+        self.log_start[self.n_shrinkings] = self.n_logged
+        self.n_shrinkings += 1
+        self.shrunk_start[self.n_shrinkings] = first + n_leaving
+
         for i in range(size):
-            old = survivors[i]
-            self.variable[i] = self.variable[old]
-            self.row[i] = self.row[old]
-            self.score[i] = score[old]
-            self.rise[i] = rise[old]
-            self.fall[i] = fall[old]
-            self.position[self.variable[i]] = <int32_t>i
+            old = self.staying[i]
+            self.variable_at[i] = self.variable_at[old]
+            self.row_at[i] = self.row_at[old]
+            self.gradient[i] = self.gradient[old]
+            self.up[i] = self.up[old]
+            self.low[i] = self.low[old]
+            self.position[self.variable_at[i]] = <int32_t>i
         self.size = size
         for group in range(self.n_groups):
             self.group_start[group + 1] = group_end[group]
         return True
 
-    cdef bint looks_shrinkable(self) noexcept nogil:
-        """A guess from evenly spaced positions, which spares most rounds a serial pass."""
-        cdef Py_ssize_t k, i, group
-        cdef Py_ssize_t n_leavers = 0
-        cdef Py_ssize_t count = min(self.size, SHRINK_PROBES)
-        for k in range(count):
-            i = k * self.size // count
-            group = i >= self.group_start[1]
-            n_leavers += ((self.score[i] + self.rise[i] < self.bottom[group])
-                          & (self.score[i] + self.fall[i] > self.top[group]))
-        return n_leavers * SHRINK_SHARE >= count
-
-    cdef int restore(self, KernelReader kernel, KernelReader exact, double likely_move) except -1 nogil:
-        """Make every variable active, with a current score and error bound."""
+    cdef int unshrink(self, KernelReader reader, KernelReader float64,
+                      double likely_move) except -1 nogil:
         cdef Py_ssize_t i
-        self.catch_up(kernel, exact, likely_move)
-        for i in range(self.size - 1, -1, -1):  # downwards, as variable[i] >= i
-            self.error[self.variable[i]] += self.drift * kernel.roundoff[self.row[i]]
-            self.score[self.variable[i]] = self.score[i]
+        self.update_shrunk(reader, float64, likely_move)
+        for i in range(self.size - 1, -1, -1):  # downwards, as variable_at[i] >= i
+            self.error[self.variable_at[i]] += self.drift * reader.roundoff[self.row_at[i]]
+            self.gradient[self.variable_at[i]] = self.gradient[i]
         for i in range(self.n - self.size):
-            self.score[self.parked[i]] = self.parked_score[i]
+            self.gradient[self.shrunk[i]] = self.shrunk_gradient[i]
         for i in range(self.n):
-            self.variable[i] = self.position[i] = <int32_t>i
-            self.row[i] = self.rows[i]
-            self.moved_in[i] = 0
+            self.variable_at[i] = <int32_t>i
+            self.position[i] = <int32_t>i
+            self.row_at[i] = self.rows[i]
+            self.logged_after[i] = 0
             self.is_changed[i] = 0
-            self.rise[i] = rise_of(self.coef[i], self.high[i], self.epsilon)
-            self.fall[i] = fall_of(self.coef[i], self.low[i], self.epsilon)
+            self.up[i] = up_offset(self.coef[i], self.upper[i], self.epsilon)
+            self.low[i] = low_offset(self.coef[i], self.lower[i], self.epsilon)
         self.size = self.n
         self.drift = 0
-        self.n_parkings = self.n_moved = 0
+        self.n_shrinkings = 0
+        self.n_logged = 0
         self.group_start[0] = 0
         self.group_start[1] = self.split
         self.group_start[2] = self.n
         return 0
 
-    cdef int catch_up(self, KernelReader kernel, KernelReader exact, double likely_move) except -1 nogil:
-        """Update the parked scores, newest first, undoing the log into `was` on the way."""
-        cdef Py_ssize_t parking, i, first, count, n_sources
+    cdef int update_shrunk(self, KernelReader reader, KernelReader float64,
+                           double likely_move) except -1 nogil:
+        """Update the stale gradients, newest first, undoing the log into `old_coef` on the way."""
+        cdef Py_ssize_t shrinking, i, first, count, n_columns
         cdef Py_ssize_t n_changed = 0
-        cdef Py_ssize_t end = self.n_moved
-        cdef double drift, change, least
+        cdef Py_ssize_t log_end = self.n_logged
+        cdef double drift, least
         cdef int32_t v
-        for parking in range(self.n_parkings - 1, -1, -1):
-            for i in range(self.moved_start[parking], end):
-                v = self.moved[i]
-                self.was[v] = self.moved_from[i]
+        for shrinking in range(self.n_shrinkings - 1, -1, -1):
+            for i in range(self.log_start[shrinking], log_end):
+                v = self.logged[i]
+                self.old_coef[v] = self.logged_coef[i]
                 if not self.is_changed[v]:
                     self.is_changed[v] = 1
                     self.changed[n_changed] = v
                     n_changed += 1
-            end = self.moved_start[parking]
-            n_sources = 0
+            log_end = self.log_start[shrinking]
+
+            n_columns = 0
             for i in range(n_changed):
                 v = self.changed[i]
-                change = self.coef[v] - self.was[v]
-                self.sources[n_sources] = self.rows[v]
-                self.weights[n_sources] = -change
-                n_sources += change != 0
-            if n_sources == 0:
+                if self.coef[v] != self.old_coef[v]:
+                    self.product_columns[n_columns] = self.rows[v]
+                    self.weights[n_columns] = self.old_coef[v] - self.coef[v]
+                    n_columns += 1
+            if n_columns == 0:
                 continue
-            first = self.parked_start[parking]
-            count = self.parked_start[parking + 1] - first
-            least = SPARING_GAIN * n_sources * exact.entry_cost / kernel.entry_cost
-            if exact.unit_diagonal and count > least and likely_move < INFINITY:
-                count = self.spare_the_far(first, count, n_sources, exact, least, likely_move)
+
+            first = self.shrunk_start[shrinking]
+            count = self.shrunk_start[shrinking + 1] - first
+            least = LEAST_SAVING * n_columns * float64.entry_cost / reader.entry_cost
+            if float64.unit_diagonal and count > least and likely_move < INFINITY:
+                count = self.skip_far(first, count, n_columns, float64, least, likely_move)
             for i in range(count):
-                self.targets[i] = self.rows[self.parked[first + i]]
-            drift = kernel.add(self.targets, count, self.sources, n_sources, self.weights,
-                               self.parked_score + first, self.error, self.parked + first)
-            for i in range(count if drift else 0):
-                self.error[self.parked[first + i]] += drift * kernel.roundoff[self.targets[i]]
+                self.product_rows[i] = self.rows[self.shrunk[first + i]]
+            drift = reader.add(self.product_rows, count, self.product_columns, n_columns,
+                               self.weights, self.shrunk_gradient + first, self.error,
+                               self.shrunk + first)
+            if drift:
+                for i in range(count):
+                    v = self.shrunk[first + i]
+                    self.error[v] += drift * reader.roundoff[self.product_rows[i]]
         return 0
 
     cdef double clearance(self, Py_ssize_t place) noexcept nogil:
-        """How far a parked score surely is from violating."""
-        cdef int32_t v = self.parked[place]
-        cdef double score = self.parked_score[place]
-        cdef int group = v >= self.split
-        return min(self.bottom[group] - score - rise_of(self.coef[v], self.high[v], self.epsilon),
-                   score + fall_of(self.coef[v], self.low[v], self.epsilon) - self.top[group]
-                   ) - self.error[v]
+        """How far a shrunk variable surely is from violating."""
+        cdef int32_t v = self.shrunk[place]
+        cdef double gradient = self.shrunk_gradient[place]
+        cdef double up = up_offset(self.coef[v], self.upper[v], self.epsilon)
+        cdef double low = low_offset(self.coef[v], self.lower[v], self.epsilon)
+        cdef double below = self.lowest[self.group_of(v)] - gradient - up
+        cdef double above = gradient + low - self.highest[self.group_of(v)]
+        return min(below, above) - self.error[v]
 
-    cdef Py_ssize_t spare_the_far(self, Py_ssize_t first, Py_ssize_t count, Py_ssize_t n_sources,
-                                  KernelReader exact, double least, double likely_move) except -1 nogil:
-        """No score has moved further than w has, by Cauchy and Schwarz. If that is likely to spare
-        the `least` number of updates, charge it to the errors of the scores that can afford it.
-        Returns the number of the others, which now come first."""
+    cdef Py_ssize_t skip_far(self, Py_ssize_t first, Py_ssize_t count, Py_ssize_t n_columns,
+                             KernelReader float64, double least,
+                             double likely_move) except -1 nogil:
+        """No gradient has moved further than w has, by Cauchy and Schwarz.
+
+        If that is likely to save the `least` number of updates, add w's move to the errors of the
+        variables that can afford it. Returns the number of the others, which now come first.
+        """
         cdef Py_ssize_t i
         cdef Py_ssize_t n_far = 0
-        cdef Py_ssize_t at = first
-        cdef double drift, term
-        cdef double square = 0
-        cdef double size = 0
         for i in range(first, first + count):
             n_far += self.clearance(i) > CLEARANCE * likely_move
         if n_far < least:
             return count
-        for i in range(n_sources):
+
+        for i in range(n_columns):
             self.sums[i] = 0
-        drift = exact.add(self.sources, n_sources, self.sources, n_sources, self.weights,
-                          self.sums, NULL, NULL)
-        for i in range(n_sources):
-            term = self.weights[i] * self.sums[i]
-            square = square + term
-            size = size + fabs(term)
-        cdef double move = sqrt(square + drift * drift + n_sources * DBL_EPSILON * size)
+        cdef double drift = float64.add(self.product_columns, n_columns, self.product_columns,
+                                        n_columns, self.weights, self.sums, NULL, NULL)
+        cdef double square = 0
+        cdef double size = 0
+        for i in range(n_columns):
+            square += self.weights[i] * self.sums[i]
+            size += fabs(self.weights[i] * self.sums[i])
+        cdef double move = sqrt(square + drift * drift + n_columns * DBL_EPSILON * size)
+
+        cdef Py_ssize_t end = first
         for i in range(first, first + count):
             if self.clearance(i) > CLEARANCE * move:
-                self.error[self.parked[i]] += move
+                self.error[self.shrunk[i]] += move
             else:
-                self.parked[at], self.parked[i] = self.parked[i], self.parked[at]
-                self.parked_score[at], self.parked_score[i] = (
-                    self.parked_score[i], self.parked_score[at])
-                at += 1
-        return at - first
+                self.shrunk[end], self.shrunk[i] = self.shrunk[i], self.shrunk[end]
+                self.shrunk_gradient[end], self.shrunk_gradient[i] = (
+                    self.shrunk_gradient[i], self.shrunk_gradient[end])
+                end += 1
+        return end - first

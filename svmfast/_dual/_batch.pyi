@@ -1,14 +1,17 @@
 from collections.abc import Callable
-from typing import Any
 
-from svmfast._dual._problems import Problem, Problems, Solutions
+from svmfast._dual._problems import Outcome, Problems, Solution
+from svmfast._dual._start import Starter
 from svmfast._smo import Solver
-from svmfast._types import Floats, Indices
-
-def feasible(problem: Problem, guess: Floats) -> Floats: ...
+from svmfast._types import Indices
 
 class Batch:
     def __init__(
-        self, problems: Problems, solutions: Solutions, tol: float, solver: Solver, starter: Any
+        self,
+        problems: Problems,
+        solutions: list[Solution],
+        solver: Solver,
+        starter: Starter | None,
+        finish: Callable[[Solver], Outcome],
     ) -> None: ...
-    def solve(self, tasks: Indices, finish: Callable[[Solver], int]) -> None: ...
+    def solve(self, tasks: Indices) -> None: ...

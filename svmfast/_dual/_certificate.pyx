@@ -1,10 +1,10 @@
 """The proof that a point is optimal: its KKT gap, in float64 over all variables.
 
-The solver's running scores each carry a bound on their rounding error. Every score that, within its
-bound, could be an extreme is computed afresh from the coefficients, so the gap is the true one.
+Each entry of the solver's running gradient carries a bound on its rounding error. Every entry that,
+within its bound, could be an extreme is computed afresh from the coefficients, so the gap is true.
 
-That rests on the other scores being what the solver says. So a seeded sample of them is computed
-afresh too. If any fresh score disagrees with the running one, all are computed from X, and from
+That rests on the other entries being what the solver says. So a seeded sample of them is computed
+afresh too. If any fresh entry disagrees with the running one, all are computed from X, and from
 then on every certificate of this solver does so.
 """
 
@@ -13,24 +13,24 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, uint64_t
 
-from svmfast._simd._memory cimport doubles, ints
-from svmfast._simd._thresholds cimport list_threshold
+from svmfast._dual._iterate cimport Iterate
+from svmfast._dual._stored_pair cimport StoredPair
 from svmfast._kernel._reader cimport KernelReader
-from svmfast._dual._stored_pair cimport HeldPair
+from svmfast._simd._memory cimport doubles, ints
 from svmfast._simd._routines cimport MAX_WIDTH
-from svmfast._dual._active_set cimport ActiveSet
+from svmfast._simd._thresholds cimport list_threshold
 
-# A score counts as exact if its bound is within this factor of a recomputed score's, and
+# An entry counts as exact if its bound is within this factor of a recomputed one's, and
 # either negligible beside `tol` or about as small as recomputing would make it.
 cdef double EXACT_FACTOR = 1e3
 cdef double NEGLIGIBLE = 1e-3
-# The sample takes this share of the solve's work, up to a size that finds a fault in one score of
+# The sample takes this share of the solve's work, up to a size that finds a fault in one entry of
 # a hundred nine times in ten.
 cdef double SAMPLE_WORK = 0.005
 cdef double MAX_SAMPLE = 256
 list_threshold("certificate.SAMPLE_WORK", &SAMPLE_WORK)
 list_threshold("certificate.MAX_SAMPLE", &MAX_SAMPLE)
-# The bounds leave out the rounding of the additions to a score, of which there is one a round.
+# The bounds leave out the rounding of the additions to an entry, of which there is one a round.
 cdef double ADDITIONS = 1e4
 # A group's sum may be off by this share of its coefficients' sizes. Each step rounds it once.
 cdef double SUM_ROUNDING = 1e-8
@@ -44,14 +44,15 @@ cdef inline uint64_t next_random(uint64_t* state) noexcept nogil:
 
 @cython.final
 cdef class Certificate:
-    def __init__(self, ActiveSet active, KernelReader exact):
-        cdef Py_ssize_t room = active.capacity + MAX_WIDTH
-        self.active = active
-        self.exact = exact
-        self.from_samples = exact
-        if isinstance(exact, HeldPair):
-            self.held = exact
-            self.from_samples = self.held.tiles
+    def __init__(self, Iterate iterate):
+        cdef Py_ssize_t room = iterate.active.capacity + MAX_WIDTH
+        self.iterate = iterate
+        self.active = iterate.active
+        self.float64 = iterate.precision.float64
+        self.from_samples = self.float64
+        if isinstance(self.float64, StoredPair):
+            self.stored = self.float64
+            self.from_samples = self.stored.from_samples
         self.memory = []
         self.support = ints(self.memory, room)
         self.support_rows = ints(self.memory, room)
@@ -60,18 +61,18 @@ cdef class Certificate:
         self.chosen_rows = ints(self.memory, room)
         self.fresh = doubles(self.memory, room)
 
-    cdef double gap(self, double tol, double work) except? -1 nogil:
+    cdef double gap(self, double tol) except? -1 nogil:
         cdef double gap
         self.tol = tol
         self.list_support()
-        if self.n_disagreements or not self.sample_agrees(work):
+        if self.n_disagreements or not self.sample_agrees():
             self.recompute_all()
-        while True:  # recomputed extremes can retreat, and bring more scores within reach
-            gap = self.active.measure()
+        while True:  # recomputed extremes can retreat, and bring more gradients within reach
+            gap = self.active.measure_gap()
             self.choose_doubtful()
             if self.n_chosen == 0:
                 break
-            self.compute(self.exact)
+            self.compute(self.float64)
             if self.agrees():
                 self.adopt()
             else:
@@ -87,9 +88,9 @@ cdef class Certificate:
         for i in range(self.n_support):  # 0 is in every box
             v = self.support[i]
             coef = self.active.coef[v]
-            if coef < self.active.low[v] or coef > self.active.high[v]:
+            if coef < self.active.lower[v] or coef > self.active.upper[v]:
                 return False
-            group = v >= self.active.split
+            group = self.active.group_of(v)
             excess[group] += coef
             size[group] += fabs(coef)
         for group in range(self.active.n_groups):
@@ -110,22 +111,23 @@ cdef class Certificate:
                 self.support_rows[self.n_support] = row
                 self.weights[self.n_support] = -coef
                 self.n_support += 1
-                self.drift += fabs(coef) * self.exact.roundoff[row]
+                self.drift += fabs(coef) * self.float64.roundoff[row]
 
-    cdef bint sample_agrees(self, double work) except -1 nogil:
+    cdef bint sample_agrees(self) except -1 nogil:
         """Tiles compute a whole strip of rows at a time. A problem too small to afford one has its
         stored K, from which a row costs only reads."""
         cdef Py_ssize_t strip = self.from_samples.routines.width
+        cdef double work = self.iterate.work
         cdef double row_work = self.from_samples.entry_cost * (self.n_support + strip)
-        if self.held is not None:
-            work += self.held.n_first * (self.held.n - self.held.n_first) * (
+        if self.stored is not None:
+            work += self.stored.n_first * (self.stored.n - self.stored.n_first) * (
                 self.from_samples.entry_cost)
         cdef double affordable = min(SAMPLE_WORK * work / row_work, MAX_SAMPLE)
         cdef Py_ssize_t n_strips = <Py_ssize_t>(affordable / strip)
-        if n_strips == 0 and self.held is not None:
-            row_work = self.held.entry_cost * (self.n_support + self.active.n)
+        if n_strips == 0 and self.stored is not None:
+            row_work = self.stored.entry_cost * (self.n_support + self.active.n)
             self.choose_sample(1 + <Py_ssize_t>min(SAMPLE_WORK * work / row_work, MAX_SAMPLE))
-            self.read_held()
+            self.read_stored()
         else:
             self.choose_sample(max(n_strips, 1) * strip)
             self.compute(self.from_samples)
@@ -159,20 +161,20 @@ cdef class Certificate:
             self.choose(first + next_random(&self.seed) % (end - first))
 
     cdef void choose_doubtful(self) noexcept nogil:
-        """The free variables and the possible extremes, unless their scores are exact already."""
-        cdef const double* score = self.active.score
-        cdef const double* rise = self.active.rise
-        cdef const double* fall = self.active.fall
+        """The free variables and the possible extremes, unless they are exact already."""
+        cdef const double* gradient = self.active.gradient
+        cdef const double* up = self.active.up
+        cdef const double* low = self.active.low
         cdef Py_ssize_t v, group
         cdef double error, fresh_error
         self.n_chosen = 0
         for v in range(self.active.n):
-            group = v >= self.active.split
+            group = self.active.group_of(v)
             error = self.active.error[v]
-            if ((score[v] + rise[v] + error >= self.active.top[group])
-                    | (score[v] + fall[v] - error <= self.active.bottom[group])
-                    | (rise[v] == fall[v])):
-                fresh_error = self.drift * self.exact.roundoff[self.active.rows[v]]
+            if ((gradient[v] + up[v] + error >= self.active.highest[group])
+                    | (gradient[v] + low[v] - error <= self.active.lowest[group])
+                    | (up[v] == low[v])):
+                fresh_error = self.drift * self.float64.roundoff[self.active.rows[v]]
                 if error > min(EXACT_FACTOR * fresh_error,
                                max(2 * fresh_error, NEGLIGIBLE * self.tol)):
                     self.choose(v)
@@ -180,32 +182,32 @@ cdef class Certificate:
     cdef int compute(self, KernelReader kernel) except -1 nogil:
         cdef Py_ssize_t i
         for i in range(self.n_chosen):
-            self.fresh[i] = self.active.linear[self.chosen[i]]
+            self.fresh[i] = self.active.p[self.chosen[i]]
         kernel.add(self.chosen_rows, self.n_chosen, self.support_rows, self.n_support, self.weights,
                    self.fresh, NULL, NULL)
         return 0
 
-    cdef void read_held(self) noexcept nogil:
+    cdef void read_stored(self) noexcept nogil:
         cdef const double* row
-        cdef double score
+        cdef double gradient
         cdef Py_ssize_t i, j
         for i in range(self.n_chosen):
-            row = self.held.row(self.chosen[i])
-            score = self.active.linear[self.chosen[i]]
+            row = self.stored.row(self.chosen[i])
+            gradient = self.active.p[self.chosen[i]]
             for j in range(self.n_support):
-                score += self.weights[j] * row[self.support[j]]
-            self.fresh[i] = score
+                gradient += self.weights[j] * row[self.support[j]]
+            self.fresh[i] = gradient
 
     cdef bint agrees(self) noexcept nogil:
-        """Whether the running scores are as near the fresh ones as their bounds say. NaN is not."""
+        """Whether the running entries are as near the fresh ones as their bounds say. NaN is not."""
         cdef Py_ssize_t i, v
         cdef double allowed
         for i in range(self.n_chosen):
             v = self.chosen[i]
             allowed = self.active.error[v] + NEGLIGIBLE * self.tol
-            allowed += self.drift * self.exact.roundoff[self.chosen_rows[i]]
-            allowed += ADDITIONS * DBL_EPSILON * (fabs(self.fresh[i]) + fabs(self.active.linear[v]))
-            if not fabs(self.fresh[i] - self.active.score[v]) <= allowed:
+            allowed += self.drift * self.float64.roundoff[self.chosen_rows[i]]
+            allowed += ADDITIONS * DBL_EPSILON * (fabs(self.fresh[i]) + fabs(self.active.p[v]))
+            if not fabs(self.fresh[i] - self.active.gradient[v]) <= allowed:
                 self.n_disagreements += 1
                 return False
         return True
@@ -214,5 +216,5 @@ cdef class Certificate:
         cdef Py_ssize_t i, v
         for i in range(self.n_chosen):
             v = self.chosen[i]
-            self.active.score[v] = self.fresh[i]
-            self.active.error[v] = self.drift * self.exact.roundoff[self.chosen_rows[i]]
+            self.active.gradient[v] = self.fresh[i]
+            self.active.error[v] = self.drift * self.float64.roundoff[self.chosen_rows[i]]

@@ -1,77 +1,162 @@
-"""The one fit path: pose the problems, solve them, and make the Model."""
+"""The one fit of the kernel SVMs: pose the duals, solve them, and make the Model."""
 
-from typing import NamedTuple
+import collections
+import contextlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmfast._dual._formulations import POSERS, Goal, Targets
+from svmfast._dual._formulations import FORMULATIONS, Parameters, Posed, Targets
 from svmfast._dual._margin import with_margin
-from svmfast._dual._problems import Outcome, Problems, Solutions
-from svmfast._dual._trainer import Trainer
-from svmfast._dual._warm import Start, solve_warm
-from svmfast._kernel._kernels import Kernel, overflow_error
+from svmfast._dual._probability import draw_folds, fold_variants, sigmoids_of
+from svmfast._dual._problems import Outcome, Problems, Solution, SolverOptions
+from svmfast._dual._solve import Solved, Start
+from svmfast._dual._training_set import TrainingSet, training_set
+from svmfast._dual._warm_start import EarlierFit, WarmStart, warm_start_from
+from svmfast._kernel._kernels import overflow_error
+from svmfast._kernel._operator import KernelOperator
 from svmfast._model._model import Model
+from svmfast._parallel._context import Context
 from svmfast._types import Floats, Indices, Table
 
 
 class Report(NamedTuple):
-    """How the solves went, with an entry for each problem."""
+    """How a fit went. The arrays have an entry for each problem."""
 
     gap: Floats
     n_steps: Indices
     scale: Floats  # the solver's units per unit of the decision function
     outcome: Outcome = Outcome.CONVERGED  # the worst
-    tol_factor: float = 1.0  # the solves aimed at this share of tol
+    tol: float = 0.0  # what the solves aimed at
     nu: float | None = None  # the one that nu-SVC was solved at
     # Each training row's bound times its absolute error, in all. For a classifier, times the
     # number of its pairs that it loses, which is at least 1 where its label is wrong.
     training_error: float = np.inf
+    counts: collections.Counter[str] | None = None
+    warm_state: dict[str, Any] | None = None  # plain data, for the next fit's EarlierFit
 
 
-def fit_model(
-    trainer: Trainer, X: Table, targets: Targets, goal: Goal, start: Start | None = None
-) -> tuple[Model, Report]:
-    """`trainer` holds the kernel on X. It can serve any number of fits."""
-    problems, constant = POSERS[goal.formulation](goal, targets)
-    solved = solve_warm(trainer, problems, start) if start else trainer.solve(problems)
-    nu = None
-    if problems.rescaled:
-        solved, nu = with_margin(trainer, problems, solved)
-    model, report = model_from(trainer.kernel.formula, X, targets, goal, problems, solved, constant)
-    return model, report._replace(nu=nu)
-
-
-def model_from(
-    kernel: Kernel,
-    X: Table,
+def fit(
+    X: Table | KernelOperator,
     targets: Targets,
-    goal: Goal,
-    problems: Problems,
-    solved: Solutions,
-    constant: float,
+    parameters: Parameters,
+    context: Context,
+    earlier: EarlierFit | None = None,
 ) -> tuple[Model, Report]:
-    rows = problems.rows
-    coef = solved.coef
-    if problems.rescaled:
-        coef = coef / problems.spread(solved.scale)
-    if not targets.n_classes:  # a row with two variables gets their sum
-        coef = coef.reshape(problems.n_sides, -1).sum(axis=0, keepdims=True)
-    used = np.flatnonzero(coef.any(axis=0))
-    intercept = solved.intercept / solved.scale + constant
+    """X holds the samples, or is their kernel matrix if the user computes it.
+
+    With `earlier`, the fit is warm: it starts from that model as far as its rows are still there,
+    and its report has what the next warm fit needs.
+    """
+    data = training_set(X, targets, parameters, context)
+    warm = None if earlier is None else warm_start_from(earlier, data, parameters.C)
+    return fit_each_C(data, parameters, [parameters.C], warm)[0]
+
+
+def fit_each_C(
+    data: TrainingSet, parameters: Parameters, Cs: Sequence[float], warm: WarmStart | None = None
+) -> list[tuple[Model, Report]]:
+    """A fit for each of the ascending Cs, each starting from the one before.
+
+    They are variants of one solve, so a pair of classes goes through all of them while its K and
+    its gradient are at hand. Several must be finite, and leave the same rows a bound above 0.
+    """
+    formulation = FORMULATIONS[parameters.formulation]
+    posed = [formulation.pose(parameters._replace(C=C), data.targets) for C in Cs]
+    problems = _joined(posed, Cs, parameters.random_state)
+    options = SolverOptions(parameters.max_iter, parameters.shrinking)
+    solved = _solve(data, problems, options, parameters, warm)
+
+    fits = []
+    for solution in solved.solutions:
+        nu = None
+        if problems.divides_by_margin:
+            solution, nu = with_margin(data, problems, options, solution)
+        model = _model_of(data, parameters, problems, solution, posed[0].offset)
+        if data.targets.n_classes:
+            training_error = solution.wrong_signs.sum()
+        else:
+            training_error = solution.residuals.sum() / problems.n_ranges
+        report = Report(
+            solution.gap,
+            solution.n_steps,
+            solution.scale,
+            Outcome(solution.outcome.max()),
+            problems.variants[0].tol,
+            nu,
+            training_error,
+            solved.counts,
+            None if warm is None else warm.next_state(data, solved.gradients),
+        )
+        fits.append((model, report))
+    return fits
+
+
+def _joined(
+    posed: list[Posed], Cs: Sequence[float], random: np.random.RandomState | None
+) -> Problems:
+    """A variant for each C, each followed by Platt's folds if there is a generator to draw them."""
+    problems = posed[0].problems
+    if len(posed) == 1 and random is None:
+        return problems
+    folds = [] if random is None else draw_folds(problems, random)
+    variants = []
+    for number, each in enumerate(posed):
+        (variant,) = each.problems.variants
+        if number > 0:
+            variant = variant._replace(start=number - 1, growth=Cs[number] / Cs[number - 1])
+        variants += [variant, *fold_variants(variant, number, folds)]
+    return problems._replace(variants=variants)
+
+
+def _solve(
+    data: TrainingSet,
+    problems: Problems,
+    options: SolverOptions,
+    parameters: Parameters,
+    warm: WarmStart | None,
+) -> Solved:
+    """If a warm solve goes wrong, a cold one may not."""
+    keeps_gradients = warm is not None and warm.digests is not None
+    if warm is not None and warm.model is not None:
+        adapt = FORMULATIONS[parameters.formulation].adapt
+        coef, growth = adapt(problems, warm.coefficients(problems), warm.growth)
+        variants = [problems.variants[0]._replace(growth=growth), *problems.variants[1:]]
+        start = Start(coef, warm.gradients, keeps_gradients)
+        with contextlib.suppress(ValueError):  # "not separable", which a cold solve has to confirm
+            solved = data.solve(problems._replace(variants=variants), options, start)
+            outcomes = solved.solutions[0].outcome
+            if np.isin(outcomes, (Outcome.CONVERGED, Outcome.OUT_OF_STEPS)).all():
+                return solved
+    return data.solve(problems, options, Start(keeps_gradients=keeps_gradients))
+
+
+def _model_of(
+    data: TrainingSet, parameters: Parameters, problems: Problems, solution: Solution, offset: float
+) -> Model:
+    is_classifier = data.targets.n_classes > 0
+    coef = solution.coef
+    if problems.divides_by_margin:
+        coef = coef / problems.spread(solution.scale)
+    if not is_classifier:  # a row with two variables gets their sum
+        coef = coef.reshape(problems.n_ranges, -1).sum(axis=0, keepdims=True)
+    intercept = solution.intercept / solution.scale + offset
     if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
-        raise overflow_error(kernel)
-    model = Model(
-        goal.formulation,
-        kernel,
-        vectors=None if kernel.kind.given else X[rows[used]],
+        raise overflow_error(data.kernel)
+
+    used = np.flatnonzero(coef.any(axis=0))
+    support = problems.rows[used]
+    sigmoids = None
+    if parameters.random_state is not None:
+        sigmoids = sigmoids_of(problems, solution, data.targets, data.K.context.n_threads)
+    return Model(
+        parameters.formulation,
+        data.kernel,
+        vectors=None if data.X is None else data.X[support],
         coef=coef if len(used) == coef.shape[1] else coef.take(used, axis=1),
         intercept=intercept,
-        support=rows[used],
-        n_support=np.diff(np.searchsorted(used, problems.starts)) if targets.n_classes else None,
-        sigmoids=solved.sigmoids if len(solved.sigmoids) else None,
+        support=support if data.kept is None else data.kept[support],
+        n_support=np.diff(np.searchsorted(used, problems.starts)) if is_classifier else None,
+        sigmoids=sigmoids,
     )
-    outcome = Outcome(solved.outcome.max())
-    wrong_signs, residuals = solved.errors.sum(axis=0)
-    error = wrong_signs if targets.n_classes else residuals / problems.n_sides
-    factor = problems.tol_factor
-    return model, Report(solved.gap, solved.n_steps, solved.scale, outcome, factor, None, error)

@@ -1,38 +1,86 @@
-"""The five formulations: from labels, weights, C and nu to the problems that the solver takes."""
+"""The table of formulations: from labels, weights, C and nu to the duals that the solver takes."""
 
+import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmfast._dual._problems import Folds, Problems
-from svmfast._estimators._validation import box_bounds
+from svmfast._dual._problems import Problems, Variant
 from svmfast._types import Floats, Indices
 
-N_FOLDS = 5  # of Platt scaling
 _FAR = 1e250  # a target further out has its row at the bound either way, and would overflow
 _LEAST_SPREAD = 1e-8  # of the targets' size; below it they are a constant and its rounding
+_ROUNDING = 1e-12  # of a sum of coefficients, relatively
+_NEARLY_FULL = 0.25  # how far from its bound, relatively, nu-SVC's largest may land and be put back
+_ONE_CLASS_LEFT = "all samples with positive weights belong to the same class"
 
 
-class Goal(NamedTuple):
-    """What to fit. A formulation ignores the numbers that it does not have."""
+class Parameters(NamedTuple):
+    """What to fit, under scikit-learn's names. A formulation ignores those that it has not."""
 
-    formulation: str  # a key of POSERS
+    formulation: str  # a key of FORMULATIONS
+    kernel: str = "rbf"
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
     C: float = 1.0
     nu: float = 0.5
     epsilon: float = 0.0
-    folds: np.random.RandomState | None = None  # draws Platt's folds, if sigmoids are wanted
+    tol: float = 1e-3
+    max_iter: int = -1
+    shrinking: bool = True
+    random_state: np.random.RandomState | None = None  # asks for Platt's sigmoids; draws the folds
 
 
 class Targets(NamedTuple):
+    """`make_targets` makes and checks them."""
+
     y: Any  # class numbers, regression targets or None
     weights: Floats  # each row's bound at C=1; 0 drops it
-    n_classes: int = 0
-    sample_weights: Floats | None = None  # without the classes' factors, for Platt's sigmoid
+    sample_weights: Floats  # the same without the classes' factors
+    n_classes: int
 
     def of_rows(self, rows: Indices) -> "Targets":
         y = None if self.y is None else self.y[rows]
-        sample_weights = None if self.sample_weights is None else self.sample_weights[rows]
-        return Targets(y, self.weights[rows], self.n_classes, sample_weights)
+        return Targets(y, self.weights[rows], self.sample_weights[rows], self.n_classes)
+
+
+class Posed(NamedTuple):
+    problems: Problems  # with one variant
+    offset: float = 0.0  # taken out of the targets, and so to be added to the intercept
+
+
+class Formulation(NamedTuple):
+    parameters: tuple[str, ...]  # which of C, nu and epsilon it has
+    task: str  # "classification", "regression" or "novelty"
+    pose: Callable[[Parameters, Targets], Posed]
+    check: Callable[[Parameters, Targets], None] = lambda parameters, targets: None
+    # An earlier model's coefficients, at the problems' variables, as a start: it gets them and the
+    # growth of C, and returns them with the growth that is still to be applied.
+    adapt: Callable[[Problems, Floats, float], tuple[Floats, float]] = (
+        lambda problems, coef, growth: (coef, growth)
+    )
+
+
+def make_targets(
+    parameters: Parameters, y: Any, sample_weights: Floats, class_weights: Floats | None = None
+) -> Targets:
+    """A classifier has class numbers as y, and a weight for each class. Raises ValueError if the
+    formulation has no solution for them."""
+    targets = Targets(y, sample_weights, sample_weights, 0)
+    if class_weights is not None:
+        targets = Targets(y, sample_weights * class_weights[y], sample_weights, len(class_weights))
+    FORMULATIONS[parameters.formulation].check(parameters, targets)
+    return targets
+
+
+def box_bounds(C: float, weights: Floats) -> Floats:
+    """C times the weights, where a weight of 0 beats an infinite C."""
+    if math.isinf(C):
+        return np.where(weights > 0, math.inf, 0)
+    with np.errstate(over="ignore"):
+        return float(C) * weights
 
 
 def largest_nu(first_weight: float, second_weight: float) -> float:
@@ -40,51 +88,73 @@ def largest_nu(first_weight: float, second_weight: float) -> float:
     return 2 * min(first_weight, second_weight) / (first_weight + second_weight)
 
 
-def c_svc(goal: Goal, targets: Targets) -> tuple[Problems, float]:
-    """b = y alpha, with a side for each class."""
-    bounds = box_bounds(goal.C, targets.weights)
-    rows = _kept(bounds)
+def _rows_with_weight(bounds: Floats) -> Indices:
+    rows = np.flatnonzero(bounds).astype(np.int32)
+    if not len(rows):
+        raise ValueError("C times each sample weight is 0 in float64. Raise C or the weights.")
+    return rows
+
+
+def _pose_c_svc(parameters: Parameters, targets: Targets) -> Posed:
+    """b = y alpha, with a range for each class."""
+    bounds = box_bounds(parameters.C, targets.weights)
+    rows = _rows_with_weight(bounds)
     rows = rows[np.argsort(targets.y[rows], kind="stable")]
-    labels = targets.y[rows]
-    high = bounds[rows]
-    folds = None
-    if goal.folds is not None:  # every class is spread evenly over the folds
-        shuffled = goal.folds.permutation(len(rows))
-        fold = np.empty(len(rows), np.int8)
-        fold[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(rows)) % N_FOLDS
-        held_out = fold == np.arange(N_FOLDS)[:, None]
-        folds = Folds(np.where(held_out, 0, high), held_out * _counts(targets, rows))
-    starts = np.searchsorted(labels, np.arange(targets.n_classes + 1)).astype(np.int64)
-    return Problems(rows, np.ones(len(rows)), np.zeros(len(rows)), high, starts, folds=folds), 0.0
+    starts = np.searchsorted(targets.y[rows], np.arange(targets.n_classes + 1)).astype(np.int64)
+    variant = Variant(np.ones(len(rows)), np.zeros(len(rows)), bounds[rows], parameters.tol)
+    return Posed(Problems(rows, starts, True, [variant]))
 
 
-def _counts(targets: Targets, rows: Indices) -> Floats:
-    """How often each row counts for Platt's sigmoid. The mean is 1, since the unit of the weights
-    belongs to C and says nothing of how much evidence there is."""
-    if targets.sample_weights is None:
-        return np.ones(len(rows))
-    counts: Floats = targets.sample_weights[rows] / targets.sample_weights[rows].max()
-    counts /= counts.mean()
-    return counts
+def _check_c_svc(parameters: Parameters, targets: Targets) -> None:
+    if np.count_nonzero(np.bincount(targets.y, targets.weights)) < 2:
+        raise ValueError(f"Invalid input - {_ONE_CLASS_LEFT}.")
 
 
-def nu_svc(goal: Goal, targets: Targets) -> tuple[Problems, float]:
-    """Each class's alphas sum to nu / 2 of the pair's weight."""
-    problems, _ = c_svc(goal, targets)
-    return problems._replace(linear=problems.low, share=goal.nu / 2, rescaled=True), 0.0
+def _pose_nu_svc(parameters: Parameters, targets: Targets) -> Posed:
+    """p is 0, and each class's alphas sum to nu / 2 of the pair's weight."""
+    problems = _pose_c_svc(parameters._replace(C=1.0), targets).problems
+    (variant,) = problems.variants
+    variant = variant._replace(p=np.zeros(len(problems.rows)), sum_share=parameters.nu / 2)
+    return Posed(problems._replace(variants=[variant], divides_by_margin=True))
 
 
-def one_class(goal: Goal, targets: Targets) -> tuple[Problems, float]:
-    """Scores scale with the alphas' sum, so a small sum scales `tol` down with it."""
-    rows = _kept(targets.weights)
+def _check_nu_svc(parameters: Parameters, targets: Targets) -> None:
+    totals = np.bincount(targets.y, targets.weights)
+    totals = totals[totals > 0]
+    if len(totals) < 2:
+        raise ValueError(f"specified nu is infeasible: {_ONE_CLASS_LEFT}.")
+    limit = largest_nu(totals.min(), totals.max())
+    if parameters.nu > limit * (1 + 1e-9):
+        raise ValueError(
+            "specified nu is infeasible: with these class sizes and weights the largest feasible "
+            f"nu is {limit:.10g}; got {parameters.nu}."
+        )
+
+
+def _adapt_nu_svc(problems: Problems, coef: Floats, growth: float) -> tuple[Floats, float]:
+    """A model's coefficients were divided by its margin. The sum of the alphas undoes that."""
+    variant = problems.variants[0]
+    wanted = problems.sums(variant.upper) * 2 * variant.sum_share
+    sizes = problems.sums(np.abs(coef))
+    coef = coef * problems.spread(wanted / np.where(sizes > 0, sizes, 1))
+    # With other rows that is a little off, and the largest ones show where the bounds were.
+    problem = problems.spread(np.arange(problems.n_problems))
+    fullest = np.zeros(problems.n_problems)
+    np.maximum.at(fullest, problem.ravel(), (np.abs(coef) / variant.upper).ravel())
+    return coef / problems.spread(np.where(np.abs(fullest - 1) < _NEARLY_FULL, fullest, 1)), 1.0
+
+
+def _pose_one_class(parameters: Parameters, targets: Targets) -> Posed:
+    """b = alpha. The gradient scales with the alphas' sum, so a small sum scales `tol` with it."""
+    rows = _rows_with_weight(targets.weights)
     zeros = np.zeros(len(rows))
-    high = targets.weights[rows]
-    starts = np.array([0, len(rows)])
-    factor = min(1.0, goal.nu * high.sum())
-    return Problems(rows, zeros, zeros, high, starts, share=goal.nu, tol_factor=factor), 0.0
+    upper = targets.weights[rows]
+    tol = parameters.tol * min(1.0, parameters.nu * upper.sum())
+    variant = Variant(zeros, zeros, upper, tol, sum_share=parameters.nu)
+    return Posed(Problems(rows, np.array([0, len(rows)]), False, [variant]))
 
 
-def epsilon_svr(goal: Goal, targets: Targets) -> tuple[Problems, float]:
+def _pose_epsilon_svr(parameters: Parameters, targets: Targets) -> Posed:
     """b = alpha - alpha*. One of the two is always 0, so a row needs one variable.
 
     The coefficients sum to 0, so a constant in the targets belongs to the intercept. The median is
@@ -92,39 +162,65 @@ def epsilon_svr(goal: Goal, targets: Targets) -> tuple[Problems, float]:
 
     The gradient has the unit of the targets, so a small spread scales `tol` down with it.
     """
-    bounds = box_bounds(goal.C, targets.weights)
-    rows = _kept(bounds)
+    bounds = box_bounds(parameters.C, targets.weights)
+    rows = _rows_with_weight(bounds)
     y = targets.y[rows]
-    high = bounds[rows]
-    starts = np.array([0, len(rows)])
-    middle = np.partition(y, len(y) // 2)[len(y) // 2]
-    linear = 2 * (y / 2 - middle / 2).clip(-_FAR, _FAR)
-    spread = max(2 * np.abs(linear).mean(), _LEAST_SPREAD * abs(middle))
-    factor = min(float(spread), 1.0) or 1.0
-    return Problems(rows, linear, -high, high, starts, goal.epsilon, tol_factor=factor), middle
+    median = np.partition(y, len(y) // 2)[len(y) // 2]
+    p = 2 * (y / 2 - median / 2).clip(-_FAR, _FAR)
+    spread = float(max(2 * np.abs(p).mean(), _LEAST_SPREAD * abs(median)))
+    tol = parameters.tol * (spread if 0 < spread < 1 else 1)
+    upper = bounds[rows]
+    variant = Variant(p, -upper, upper, tol, parameters.epsilon)
+    return Posed(Problems(rows, np.array([0, len(rows)]), False, [variant]), median)
 
 
-def nu_svr(goal: Goal, targets: Targets) -> tuple[Problems, float]:
-    """b = (alpha, -alpha*). Both can be nonzero here, so a row is in each of two sides.
+def _pose_nu_svr(parameters: Parameters, targets: Targets) -> Posed:
+    """b = (alpha, -alpha*). Both can be nonzero here, so a row is in each of a pair of ranges.
 
     Only their sum is public. Where the tube has no width and they cancel, the gap seen from that
     sum can be twice theirs, so they are solved to half of `tol`.
     """
-    one, middle = epsilon_svr(goal, targets)
-    rows = np.tile(one.rows, 2)
-    high = np.tile(one.high, 2)
-    starts = np.arange(3) * len(one.rows)
-    linear = np.concatenate([one.linear, -one.linear])
-    low = np.zeros(len(rows))
-    factor = one.tol_factor / 2
-    return Problems(rows, linear, low, high, starts, share=goal.nu / 4, tol_factor=factor), middle
+    once, median = _pose_epsilon_svr(parameters, targets)
+    n_rows = len(once.rows)
+    variant = Variant(
+        p=np.concatenate([once.variants[0].p, -once.variants[0].p]),
+        lower=np.zeros(2 * n_rows),
+        upper=np.tile(once.variants[0].upper, 2),
+        tol=once.variants[0].tol / 2,
+        sum_share=parameters.nu / 4,
+    )
+    return Posed(Problems(np.tile(once.rows, 2), np.arange(3) * n_rows, True, [variant]), median)
 
 
-def _kept(bounds: Floats) -> Indices:
-    if not bounds.any():
-        raise ValueError("C times each sample weight is 0 in float64. Raise C or the weights.")
-    return np.flatnonzero(bounds).astype(np.int32)
+def _check_nu_svr(parameters: Parameters, targets: Targets) -> None:
+    if math.isinf(parameters.C):
+        raise ValueError(
+            "NuSVR's coefficients sum to C * nu * n_samples, so it has no solution with C=inf. "
+            "Use a finite C."
+        )
 
 
-# Each gives the problems, and a constant for the intercept. Names and order are LIBSVM's.
-POSERS = {pose.__name__: pose for pose in (c_svc, nu_svc, one_class, epsilon_svr, nu_svr)}
+def _adapt_nu_svr(problems: Problems, coef: Floats, growth: float) -> tuple[Floats, float]:
+    """Split into alpha and -alpha*. What their sums lack goes to both, and cancels."""
+    variant = problems.variants[0]
+    n_rows = problems.starts[1]
+    upper = variant.upper[:n_rows]
+    total = variant.sum_share * variant.upper.sum()
+    above = (growth * coef[0, :n_rows]).clip(0, upper)
+    below = (growth * coef[0, :n_rows]).clip(-upper, 0)
+    lack = total - above.sum()
+    extra = np.zeros(n_rows)
+    if lack > _ROUNDING * total:
+        room = upper - above + below
+        extra = (lack - (np.cumsum(room) - room)).clip(0, room)
+    return np.concatenate([above + extra, below - extra])[None], 1.0
+
+
+# The names and their order are LIBSVM's.
+FORMULATIONS = {
+    "c_svc": Formulation(("C",), "classification", _pose_c_svc, _check_c_svc),
+    "nu_svc": Formulation(("nu",), "classification", _pose_nu_svc, _check_nu_svc, _adapt_nu_svc),
+    "one_class": Formulation(("nu",), "novelty", _pose_one_class),
+    "epsilon_svr": Formulation(("C", "epsilon"), "regression", _pose_epsilon_svr),
+    "nu_svr": Formulation(("C", "nu"), "regression", _pose_nu_svr, _check_nu_svr, _adapt_nu_svr),
+}

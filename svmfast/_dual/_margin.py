@@ -12,8 +12,9 @@ import math
 
 import numpy as np
 
-from svmfast._dual._problems import Outcome, Problems, Solutions
-from svmfast._dual._trainer import Trainer
+from svmfast._dual._problems import Outcome, Problems, Solution, SolverOptions
+from svmfast._dual._solve import Start
+from svmfast._dual._training_set import TrainingSet
 from svmfast._parallel._pieces import spaced
 from svmfast._types import Floats
 
@@ -27,65 +28,69 @@ _SAMPLE_ROWS = 64
 _ROUNDING = 1e-6  # of a nu, relatively
 
 
-def with_margin(trainer: Trainer, problems: Problems, first: Solutions) -> tuple[Solutions, float]:
-    """The solutions at the least nu, from the problems' own up, that gives a margin; and that nu.
+def with_margin(
+    data: TrainingSet, problems: Problems, options: SolverOptions, first: Solution
+) -> tuple[Solution, float]:
+    """The solution at the least nu, from the problems' own up, that gives a margin; and that nu.
 
     A pair of classes that cannot reach it takes its largest feasible nu.
     """
-    nu = 2 * problems.share
-    least_margin = min(_LEAST_MARGIN, trainer.settings.tol)
-    if _has_margin(first, least_margin) or first.outcome.max() == Outcome.OUT_OF_STEPS:
+    tol = problems.variants[0].tol
+    nu = 2 * problems.variants[0].sum_share
+    if _has_margin(first, min(_LEAST_MARGIN, tol)) or first.outcome.max() == Outcome.OUT_OF_STEPS:
         return first, nu
 
-    least_margin = _LEAST_MARGIN * 2.0 ** min(
-        round(math.log2(_gradient_unit(trainer, problems))), 0
-    )
-    # Twice the least margin, so that a fit at the nu that is returned does not raise it again.
-    margin = 2 * least_margin
-    factor = min(_GAP_PER_MARGIN * margin / trainer.settings.tol, 1)
-    problems = problems._replace(tol_factor=factor)
-    finer = trainer.solve(problems, first.coef.copy())
-    if _has_margin(finer, least_margin):
-        return finer._replace(n_steps=first.n_steps + finer.n_steps), nu
+    unit = _gradient_unit(data, problems)
+    least_margin = _LEAST_MARGIN * 2.0 ** min(round(math.log2(unit)), 0)
+    margin = 2 * least_margin  # so that a fit at the nu that is returned does not raise it again
 
-    c_svc = trainer.solve(_as_c_svc(problems, 1 / margin))
-    coef = c_svc.coef * margin
-    weights = problems.sums(np.broadcast_to(problems.high, coef.shape))
-    pair_nu = problems.sums(np.abs(coef)) / np.where(weights > 0, weights, 1)
-    if pair_nu.max() > nu * (1 + _ROUNDING):
-        nu = float(min(pair_nu.max(), 1))
-    solved = trainer.solve(problems._replace(share=nu / 2), coef)
+    def solve_closely(nu: float, coef: Floats) -> Solution:
+        changes = {"tol": min(_GAP_PER_MARGIN * margin, tol), "sum_share": nu / 2}
+        variants = [variant._replace(**changes) for variant in problems.variants]  # type: ignore[arg-type]
+        return data.solve(problems._replace(variants=variants), options, Start(coef)).solutions[0]
+
+    closer = solve_closely(nu, first.coef.copy())
+    n_steps = first.n_steps + closer.n_steps
+    if _has_margin(closer, least_margin):
+        return closer._replace(n_steps=n_steps), nu
+
+    (c_svc,) = data.solve(_as_c_svc(problems, 1 / margin), options, Start()).solutions
+    weights = problems.sums(problems.variants[0].upper)
+    alpha_sums = problems.sums(np.abs(c_svc.coef)) * margin
+    least_nu = float((alpha_sums / np.where(weights > 0, weights, 1)).max())
+    if least_nu > nu * (1 + _ROUNDING):
+        nu = min(least_nu, 1.0)
+    solution = solve_closely(nu, c_svc.coef * margin)
 
     # Where the C-SVC solution stands, it also tells the margin, which nu-SVC's conditions leave
     # open if a class has no free vector. And its folds all have a margin.
-    moved = problems.sums(np.abs(solved.coef)) > pair_nu * weights * (1 + _ROUNDING)
-    stands = ~moved & (weights > 0) & (pair_nu > 0)
-    solved.intercept[stands] = c_svc.intercept[stands] * margin
-    solved.scale[stands] = margin
-    solved.errors[stands] = c_svc.errors[stands] * margin
-    if len(solved.sigmoids):
-        solved.sigmoids[stands] = c_svc.sigmoids[stands]
-    n_steps = first.n_steps + finer.n_steps + c_svc.n_steps + solved.n_steps
-    return solved._replace(n_steps=n_steps), nu
+    has_moved = problems.sums(np.abs(solution.coef)) > alpha_sums * (1 + _ROUNDING)
+    stands = ~has_moved & (alpha_sums > 0)
+    solution.intercept[stands] = c_svc.intercept[stands] * margin
+    solution.scale[stands] = margin
+    solution.wrong_signs[stands] = c_svc.wrong_signs[stands] * margin
+    if solution.held_out.size:
+        np.copyto(solution.held_out, c_svc.held_out, where=problems.spread(stands).astype(bool))
+    return solution._replace(n_steps=n_steps + c_svc.n_steps + solution.n_steps), nu
 
 
 def _as_c_svc(problems: Problems, C: float) -> Problems:
-    folds = problems.folds and problems.folds._replace(high=C * problems.folds.high)
-    linear = np.ones(len(problems.rows))
-    return Problems(
-        problems.rows, linear, problems.low, C * problems.high, problems.starts, folds=folds
-    )
+    p = np.ones(len(problems.rows))
+    variants = [
+        each._replace(p=p, upper=C * each.upper, sum_share=0.0) for each in problems.variants
+    ]
+    return problems._replace(variants=variants, divides_by_margin=False)
 
 
-def _has_margin(solutions: Solutions, least: float) -> bool:
-    is_resolved = solutions.gap <= MAX_RESCALED_GAP * solutions.scale
-    return bool((is_resolved & (solutions.scale >= least)).all())
+def _has_margin(solution: Solution, least: float) -> bool:
+    is_resolved = solution.gap <= MAX_RESCALED_GAP * solution.scale
+    return bool((is_resolved & (solution.scale >= least)).all())
 
 
-def _gradient_unit(trainer: Trainer, problems: Problems) -> float:
+def _gradient_unit(data: TrainingSet, problems: Problems) -> float:
     """The usual bound times the rows' variance in feature space. Margins scale with both."""
     rows = spaced(problems.rows, _SAMPLE_ROWS).copy()
-    block: Floats = trainer.block(rows, rows)
+    block = data.K.block(rows, rows)
     variance = abs(block.diagonal().mean() - block.mean())
-    unit = float(variance * problems.high.mean())
+    unit = float(variance * problems.variants[0].upper.mean())
     return unit if 0 < unit < math.inf else 1.0

@@ -20,53 +20,51 @@ cdef class Newton:
 
     cdef double caution  # the multiple of the usual diagonal that the next step takes
 
+    cdef Workspace workspace
+
     # By member.
     cdef int32_t* rows
     cdef int32_t* slot_of  # 0 if it has none
     cdef double* start
-    cdef double* low
-    cdef double* high
+    cdef double* lower
+    cdef double* upper
     cdef double* move
     cdef Factor factor
 
-    # By slot. The first slots are the slopes and each group's sum, and the others hold suspects.
-    cdef Py_ssize_t n_slots, max_slots, n_pins
-    cdef int32_t* member_at  # -1 for none, or once it is pinned
+    # By slot. The first slots are the slopes and each group's sum, and the others hold
+    # blocking variables.
+    cdef Py_ssize_t n_slots, max_slots, n_fixed
+    cdef int32_t* member_at  # -1 for none, or once it is fixed
     cdef double* now
-    cdef double* aim
-    cdef double* force
+    cdef double* goal
+    cdef double* multiplier
     cdef char* panels  # U'^-1 of the slots' vectors
     cdef int32_t* first_square  # by panel: those above it are 0
     cdef Py_ssize_t first_panel  # of those that are new
     cdef double* coupling  # the slots' products through the inverse, a row for each
 
-    # By pin.
-    cdef int32_t* pinned
-    cdef double* pull
+    # For each fixed slot, in the order of their fixing.
+    cdef int32_t* fixed
+    cdef double* reduced_moves
     cdef double* weights
-    cdef void** pin_rows
+    cdef void** fixed_rows
 
     # The result lasts until `workspace` is used again. Returns whether it has found a point.
-    cdef bint solve(self, ActiveSet active, Py_ssize_t n_free, KernelReader kernel,
-                    Workspace workspace) except -1 nogil
+    cdef bint solve(self, ActiveSet active, Py_ssize_t n_free, KernelReader reader) except -1 nogil
     cdef void note_step(self, bint gained) noexcept nogil
 
-    cdef int lay_out(self, Py_ssize_t n, bint float32, Workspace workspace) except -1 nogil
-    cdef void load(self, ActiveSet active, KernelReader kernel) noexcept nogil
+    cdef int lay_out(self, Py_ssize_t n, bint float32) except -1 nogil
+    cdef void load(self, ActiveSet active, KernelReader reader) noexcept nogil
     cdef char* open_panel(self, Py_ssize_t first_member) noexcept nogil
-    cdef bint add_suspects(self) noexcept nogil
-    cdef int couple(self, Py_ssize_t first_slot, KernelReader kernel) except -1 nogil
-    cdef int walk(self, KernelReader kernel) except -1 nogil
-    cdef void eliminate(self, Py_ssize_t pin, Py_ssize_t first_slot) noexcept nogil
-    cdef void pin(self, Py_ssize_t slot, double value) noexcept nogil
+    cdef bint add_blocking(self) noexcept nogil
+    cdef int couple(self, Py_ssize_t first_slot, KernelReader reader) except -1 nogil
+    cdef int walk(self, KernelReader reader) except -1 nogil
+    cdef void eliminate(self, Py_ssize_t number, Py_ssize_t first_slot) noexcept nogil
+    cdef void fix(self, Py_ssize_t slot, double value) noexcept nogil
     cdef void find_move(self) noexcept nogil
-    cdef bint settle(self, ActiveSet active) noexcept nogil
+    cdef bint apply_moves(self, ActiveSet active) noexcept nogil
 
 
-# The expected work of a step, and of each variable that it pins. Infinite if it has no room.
-cdef double step_work(Py_ssize_t n_free, KernelReader kernel) noexcept nogil
-cdef double pin_work(Py_ssize_t n_free, bint float32) noexcept nogil
-
-
-cdef inline bint is_free(double coef, double low, double high) noexcept nogil:
-    return (low < coef) & (coef < high) & (coef != 0)
+# The expected work of a step, and of each variable that it fixes. Infinite if it has no room.
+cdef double step_work(Py_ssize_t n_free, KernelReader reader) noexcept nogil
+cdef double fixing_work(Py_ssize_t n_free, bint float32) noexcept nogil

@@ -1,15 +1,15 @@
 """A Newton step on the free variables, kept inside their box.
 
 SMO soon finds most of the free set, but if its block of K is badly conditioned, it takes millions
-of steps to level their scores. One factorisation, U'U = K + a small diagonal, does that at once.
+of steps to level their gradient. One factorisation, U'U = K + a small diagonal, does that at once.
 The diagonal makes it a proximal step, which exists however singular K is.
 
-The step may carry some variables out of the box. Those *suspects* are walked towards their aim,
-and the first to reach a bound is *pinned* there, which bends the others' way. That needs only the
-suspects' block of the inverse. Then all the variables' moves are found again, until no new suspect
-turns up. Each group's sum is held in the same way, as one more pin.
+The step may carry some variables out of the box. These *blocking* variables are moved towards their
+goal, and the first to reach a bound is *fixed* there, which bends the others' way. That needs only
+their block of the inverse. Then all the variables' moves are found again, until no new one blocks.
+Each group's sum is held in the same way, as one more thing that is fixed.
 
-Nothing is freed here, and nothing is trusted: the solver checks the gain, and SMO goes on.
+Nothing is freed here, and nothing is trusted: _newton_round.pyx checks the gain, and SMO goes on.
 """
 
 cimport cython
@@ -24,6 +24,7 @@ from svmfast._simd._thresholds cimport list_threshold
 from svmfast._kernel._reader cimport KernelReader
 from svmfast._simd._routines cimport MAX_WIDTH, in_order, routines_for, padded, read, write
 from svmfast._dual._active_set cimport ActiveSet
+from svmfast._dual._iterate cimport is_free
 from svmfast._dual._working_set cimport MAX_BYTES
 from svmfast._linalg._kernel_cholesky cimport (
     Factor, band_bytes, factor_bytes, factorise, plan_factor, solve_back, solve_forward,
@@ -31,16 +32,16 @@ from svmfast._linalg._kernel_cholesky cimport (
 
 
 cdef enum:
-    # Each search for suspects starts a new panel, so there may be more slots than members.
+    # Each search for blocking variables starts a new panel, so there may be more slots than members.
     SPARE_SLOTS = 256
     VECTOR_BYTES = 128  # more than all the vectors below take, for one member and one slot
-    ROW_STAGGER = 8  # as in _block
+    ROW_STAGGER = 8  # as in _working_set
 
 cdef double MAX_STEP_BYTES = MAX_BYTES
 list_threshold("newton.MAX_STEP_BYTES", &MAX_STEP_BYTES)
 # The diagonal, in units of the bound on an entry's rounding.
-cdef double SINGLE_DAMPING = 1
-cdef double EXACT_DAMPING = 30
+cdef double FLOAT32_DAMPING = 1
+cdef double FLOAT64_DAMPING = 30
 cdef double LEAST_DAMPING = 1e-3  # of the members' mean, for rows that are nearly 0
 # A step that loses was spoilt by rounding, and the next would be too. So the diagonal grows, and
 # comes down more slowly while steps gain, as in the method of Levenberg and Marquardt.
@@ -62,19 +63,19 @@ cdef Py_ssize_t slot_limit(const Factor* f) noexcept nogil:
     return min(<Py_ssize_t>most, padded(f.n) + SPARE_SLOTS) // MAX_WIDTH * MAX_WIDTH
 
 
-cdef double factor_work(const Factor* f, KernelReader kernel) noexcept nogil:
+cdef double factor_work(const Factor* f, KernelReader reader) noexcept nogil:
     return f.depth * (f.depth + f.width) * (
-        kernel.entry_cost + SQUARE_COST * (2 - f.float32) * (f.depth + 2 * f.width) / 6)
+        reader.entry_cost + SQUARE_COST * (2 - f.float32) * (f.depth + 2 * f.width) / 6)
 
 
-cdef double step_work(Py_ssize_t n_free, KernelReader kernel) noexcept nogil:
-    cdef Factor f = plan_factor(n_free, kernel.float32)
+cdef double step_work(Py_ssize_t n_free, KernelReader reader) noexcept nogil:
+    cdef Factor f = plan_factor(n_free, reader.float32)
     if n_free < 3 or slot_limit(&f) < SPARE_SLOTS:
         return INFINITY
-    return factor_work(&f, kernel) + 3 * f.width * pin_work(f.depth, f.float32)
+    return factor_work(&f, reader) + 3 * f.width * fixing_work(f.depth, f.float32)
 
 
-cdef double pin_work(Py_ssize_t n_free, bint float32) noexcept nogil:
+cdef double fixing_work(Py_ssize_t n_free, bint float32) noexcept nogil:
     return n_free * (SLOT_COST + SQUARE_COST * (2 - float32) * n_free / 2)
 
 
@@ -113,37 +114,39 @@ cdef void couple_panels(void* newton, Py_ssize_t first, Py_ssize_t end, int _) n
 
 @cython.final
 cdef class Newton:
-    cdef bint solve(self, ActiveSet active, Py_ssize_t n_free, KernelReader kernel,
-                    Workspace workspace) except -1 nogil:
+    def __init__(self, Workspace workspace):
+        self.workspace = workspace
+
+    cdef bint solve(self, ActiveSet active, Py_ssize_t n_free, KernelReader reader) except -1 nogil:
         cdef Py_ssize_t i, group, first_slot
         cdef Factor* f = &self.factor
-        self.lay_out(n_free, kernel.float32, workspace)
-        self.load(active, kernel)
-        factorise(f, kernel, self.rows, self.move)
-        self.work = factor_work(f, kernel)
+        self.lay_out(n_free, reader.float32)
+        self.load(active, reader)
+        factorise(f, reader, self.rows, self.move)
+        self.work = factor_work(f, reader)
         self.n_slots = 0
-        self.n_pins = 0
+        self.n_fixed = 0
         cdef char* panel = self.open_panel(0)
         for i in range(self.size):
             write(panel + i * f.line, 0, self.slope[i], f.float32)
-            write(panel + i * f.line, 1 + (self.members[i] >= active.split), 1, f.float32)
-        self.couple(0, kernel)
+            write(panel + i * f.line, 1 + active.group_of(self.members[i]), 1, f.float32)
+        self.couple(0, reader)
         for group in range(active.n_groups):
-            self.pin(1 + group, 0)
+            self.fix(1 + group, 0)
         while True:
             self.find_move()
             first_slot = self.n_slots
-            if not self.add_suspects():
+            if not self.add_blocking():
                 return False
             if self.n_slots == first_slot:
-                return self.settle(active)
-            self.couple(first_slot, kernel)
-            self.walk(kernel)
+                return self.apply_moves(active)
+            self.couple(first_slot, reader)
+            self.walk(reader)
 
     cdef void note_step(self, bint gained) noexcept nogil:
         self.caution = max(self.caution * (AFTER_GAIN if gained else AFTER_LOSS), 1)
 
-    cdef int lay_out(self, Py_ssize_t n, bint float32, Workspace workspace) except -1 nogil:
+    cdef int lay_out(self, Py_ssize_t n, bint float32) except -1 nogil:
         cdef Factor* f = &self.factor
         self.size = n
         f[0] = plan_factor(n, float32)
@@ -152,33 +155,33 @@ cdef class Newton:
         cdef Py_ssize_t panel_bytes = self.max_slots // f.width * f.depth * f.line
         cdef Py_ssize_t coupling_bytes = self.max_slots * (self.max_slots + ROW_STAGGER) * (
             sizeof(double))
-        workspace.reserve(room * VECTOR_BYTES + factor_bytes(f) + panel_bytes + coupling_bytes,
+        self.workspace.reserve(room * VECTOR_BYTES + factor_bytes(f) + panel_bytes + coupling_bytes,
                           MAX_BYTES)
-        self.slope = <double*>workspace.take(room * sizeof(double))
-        self.coef = <double*>workspace.take(room * sizeof(double))
-        self.start = <double*>workspace.take(room * sizeof(double))
-        self.low = <double*>workspace.take(room * sizeof(double))
-        self.high = <double*>workspace.take(room * sizeof(double))
-        self.move = <double*>workspace.take(room * sizeof(double))
-        self.now = <double*>workspace.take(room * sizeof(double))
-        self.aim = <double*>workspace.take(room * sizeof(double))
-        self.force = <double*>workspace.take(room * sizeof(double))
-        self.pull = <double*>workspace.take(room * sizeof(double))
-        self.weights = <double*>workspace.take(room * sizeof(double))
-        self.pin_rows = <void**>workspace.take(room * sizeof(void*))
-        self.members = <int32_t*>workspace.take(room * sizeof(int32_t))
-        self.rows = <int32_t*>workspace.take(room * sizeof(int32_t))
-        self.slot_of = <int32_t*>workspace.take(room * sizeof(int32_t))
-        self.member_at = <int32_t*>workspace.take(room * sizeof(int32_t))
-        self.pinned = <int32_t*>workspace.take(room * sizeof(int32_t))
-        self.first_square = <int32_t*>workspace.take(room * sizeof(int32_t))
-        f.band = <char*>workspace.take(band_bytes(f))
-        f.panels = <char*>workspace.take(factor_bytes(f) - band_bytes(f))
-        self.panels = <char*>workspace.take(panel_bytes)
-        self.coupling = <double*>workspace.take(coupling_bytes)
+        self.slope = <double*>self.workspace.take(room * sizeof(double))
+        self.coef = <double*>self.workspace.take(room * sizeof(double))
+        self.start = <double*>self.workspace.take(room * sizeof(double))
+        self.lower = <double*>self.workspace.take(room * sizeof(double))
+        self.upper = <double*>self.workspace.take(room * sizeof(double))
+        self.move = <double*>self.workspace.take(room * sizeof(double))
+        self.now = <double*>self.workspace.take(room * sizeof(double))
+        self.goal = <double*>self.workspace.take(room * sizeof(double))
+        self.multiplier = <double*>self.workspace.take(room * sizeof(double))
+        self.reduced_moves = <double*>self.workspace.take(room * sizeof(double))
+        self.weights = <double*>self.workspace.take(room * sizeof(double))
+        self.fixed_rows = <void**>self.workspace.take(room * sizeof(void*))
+        self.members = <int32_t*>self.workspace.take(room * sizeof(int32_t))
+        self.rows = <int32_t*>self.workspace.take(room * sizeof(int32_t))
+        self.slot_of = <int32_t*>self.workspace.take(room * sizeof(int32_t))
+        self.member_at = <int32_t*>self.workspace.take(room * sizeof(int32_t))
+        self.fixed = <int32_t*>self.workspace.take(room * sizeof(int32_t))
+        self.first_square = <int32_t*>self.workspace.take(room * sizeof(int32_t))
+        f.band = <char*>self.workspace.take(band_bytes(f))
+        f.panels = <char*>self.workspace.take(factor_bytes(f) - band_bytes(f))
+        self.panels = <char*>self.workspace.take(panel_bytes)
+        self.coupling = <double*>self.workspace.take(coupling_bytes)
         return 0
 
-    cdef void load(self, ActiveSet active, KernelReader kernel) noexcept nogil:
+    cdef void load(self, ActiveSet active, KernelReader reader) noexcept nogil:
         """Routines the damping in `move`. Slopes are measured from their group's first."""
         cdef Py_ssize_t group, position, first
         cdef Py_ssize_t i = 0
@@ -189,17 +192,18 @@ cdef class Newton:
             first = i
             level = 0
             for position in range(active.group_start[group], active.group_start[group + 1]):
-                v = active.variable[position]
+                v = active.variable_at[position]
                 value = active.coef[v]
-                if is_free(value, active.low[v], active.high[v]):
+                if is_free(value, active.lower[v], active.upper[v]):
                     self.members[i] = v
                     self.rows[i] = active.rows[v]
                     self.slot_of[i] = 0
-                    self.start[i] = self.coef[i] = value
-                    self.low[i] = 0 if value > 0 < active.epsilon else active.low[v]
-                    self.high[i] = 0 if value < 0 < active.epsilon else active.high[v]
-                    self.slope[i] = active.score[position] + active.rise[position]
-                    self.move[i] = kernel.roundoff[self.rows[i]] ** 2
+                    self.start[i] = value
+                    self.coef[i] = value
+                    self.lower[i] = 0 if active.epsilon > 0 and value > 0 else active.lower[v]
+                    self.upper[i] = 0 if active.epsilon > 0 and value < 0 else active.upper[v]
+                    self.slope[i] = active.gradient[position] + active.up[position]
+                    self.move[i] = reader.roundoff[self.rows[i]] ** 2
                     level = level + self.slope[i]
                     total = total + self.move[i]
                     i = i + 1
@@ -207,7 +211,7 @@ cdef class Newton:
                 self.slope[position] -= level / (i - first)
         for i in range(self.size):
             self.move[i] = max(self.move[i], LEAST_DAMPING * total / self.size) * self.caution * (
-                SINGLE_DAMPING if kernel.float32 else EXACT_DAMPING)
+                FLOAT32_DAMPING if reader.float32 else FLOAT64_DAMPING)
 
     cdef char* open_panel(self, Py_ssize_t first_member) noexcept nogil:
         cdef Factor* f = &self.factor
@@ -222,7 +226,7 @@ cdef class Newton:
         self.n_slots += f.width
         return panel
 
-    cdef bint add_suspects(self) noexcept nogil:
+    cdef bint add_blocking(self) noexcept nogil:
         """Give a slot to each member that `move` takes out of its box, if there is room."""
         cdef Factor* f = &self.factor
         cdef Py_ssize_t i
@@ -230,16 +234,18 @@ cdef class Newton:
         cdef Py_ssize_t count = 0
         cdef char* panel = NULL
         cdef double* reach = self.weights
+        cdef double bound
         for i in range(self.size):
-            reach[i] = 0 if self.slot_of[i] else self.move[i] / (
-                (self.high[i] if self.move[i] > 0 else self.low[i]) - self.start[i])
+            bound = self.upper[i] if self.move[i] > 0 else self.lower[i]
+            reach[i] = 0 if self.slot_of[i] else self.move[i] / (bound - self.start[i])
             count += reach[i] > 1
         cdef Py_ssize_t spare = (f.width - count % f.width) % f.width
         if slot + count + spare > self.max_slots:
             return False
         for i in range(self.size):
             if reach[i] > 1 or reach[i] > NEAR_MISS and spare:
-                spare -= reach[i] <= 1
+                if reach[i] <= 1:
+                    spare -= 1
                 if slot == self.n_slots:
                     panel = self.open_panel(i)
                 write(panel + i * f.line, slot % f.width, 1, f.float32)
@@ -248,27 +254,27 @@ cdef class Newton:
                 slot += 1
         return True
 
-    cdef int couple(self, Py_ssize_t first_slot, KernelReader kernel) except -1 nogil:
-        """Find the new slots' couplings, and their aims under the pins so far."""
+    cdef int couple(self, Py_ssize_t first_slot, KernelReader reader) except -1 nogil:
+        """Find the new slots' couplings, and their goals given what is fixed so far."""
         cdef Factor* f = &self.factor
-        cdef Py_ssize_t slot, pin
+        cdef Py_ssize_t slot, number
         cdef Py_ssize_t n_new = self.n_slots - first_slot
         cdef double work = n_new * f.depth * SQUARE_COST * (2 - f.float32) * (
             f.depth + self.n_slots) / 3
         self.first_panel = first_slot // f.width
-        parallel_for(solve_panels, <void*>self, n_new // f.width, kernel.threads_for(work))
+        parallel_for(solve_panels, <void*>self, n_new // f.width, reader.threads_for(work))
         parallel_for(couple_panels, <void*>self, n_new // f.width * (self.n_slots // f.width),
-              kernel.threads_for(work))
+              reader.threads_for(work))
         for slot in range(first_slot, self.n_slots):
-            self.aim[slot] = self.coupling[slot]
-        for pin in range(self.n_pins):
-            self.eliminate(pin, first_slot)
-        work += PASS_COST * n_new * self.n_pins ** 2 / 2
+            self.goal[slot] = self.coupling[slot]
+        for number in range(self.n_fixed):
+            self.eliminate(number, first_slot)
+        work += PASS_COST * n_new * self.n_fixed ** 2 / 2
         self.work += work
-        return kernel.spend(work)
+        return reader.spend(work)
 
-    cdef int walk(self, KernelReader kernel) except -1 nogil:
-        """Go from `now` to `aim`, pinning each suspect that meets a bound on the way."""
+    cdef int walk(self, KernelReader reader) except -1 nogil:
+        """Go from `now` to `goal`, fixing each blocking variable that meets a bound on the way."""
         cdef Py_ssize_t slot, i, first
         cdef double way, room, length, work
         while True:
@@ -276,117 +282,117 @@ cdef class Newton:
             length = 1
             for slot in range(self.n_slots):
                 i = self.member_at[slot]
-                way = self.aim[slot] - self.now[slot]
+                way = self.goal[slot] - self.now[slot]
                 if i >= 0:
-                    room = (self.high[i] if way > 0 else self.low[i]) - self.start[i]
+                    room = (self.upper[i] if way > 0 else self.lower[i]) - self.start[i]
                     room = fabs(room - self.now[slot])
                     if room < length * fabs(way):
                         first = slot
                         length = room / fabs(way)
             if first >= 0:
                 i = self.member_at[first]
-                self.coef[i] = self.high[i] if self.aim[first] > self.now[first] else self.low[i]
+                self.coef[i] = self.upper[i] if self.goal[first] > self.now[first] else self.lower[i]
             for slot in range(self.n_slots):
-                self.now[slot] += length * (self.aim[slot] - self.now[slot])
+                self.now[slot] += length * (self.goal[slot] - self.now[slot])
             if first < 0:
                 return 0
-            self.pin(first, self.coef[i] - self.start[i])
-            work = self.n_slots * (SLOT_COST + PASS_COST * self.n_pins)
+            self.fix(first, self.coef[i] - self.start[i])
+            work = self.n_slots * (SLOT_COST + PASS_COST * self.n_fixed)
             self.work += work
-            kernel.spend(work)
+            reader.spend(work)
 
-    cdef void pin(self, Py_ssize_t slot, double value) noexcept nogil:
+    cdef void fix(self, Py_ssize_t slot, double value) noexcept nogil:
         """Hold a slot's move at `value`: one step of Cholesky's method on the couplings."""
         cdef double* row = self.coupling + slot * (self.max_slots + ROW_STAGGER)
         cdef double pivot = row[slot]
-        cdef Py_ssize_t pin
+        cdef Py_ssize_t number
         self.member_at[slot] = -1
-        for pin in range(self.n_pins):
-            pivot -= (<double*>self.pin_rows[pin])[slot] ** 2
+        for number in range(self.n_fixed):
+            pivot -= (<double*>self.fixed_rows[number])[slot] ** 2
         if pivot > row[slot] * (FLT_EPSILON if self.factor.float32 else DBL_EPSILON):
-            pin = self.n_pins  # else the other pins hold it already
-            self.pinned[pin] = <int32_t>slot
-            self.pin_rows[pin] = row
-            self.n_pins = pin + 1
-            self.force[slot] = sqrt(pivot)
-            self.pull[pin] = (value - self.aim[slot]) / self.force[slot]
-            self.eliminate(pin, 0)
+            number = self.n_fixed  # else the other fixed slots hold it already
+            self.fixed[number] = <int32_t>slot
+            self.fixed_rows[number] = row
+            self.n_fixed = number + 1
+            self.multiplier[slot] = sqrt(pivot)
+            self.reduced_moves[number] = (value - self.goal[slot]) / self.multiplier[slot]
+            self.eliminate(number, 0)
 
-    cdef void eliminate(self, Py_ssize_t pin, Py_ssize_t first_slot) noexcept nogil:
-        """From this slot on, take the earlier pins out of a pin's row, and bend the aims."""
-        cdef double* row = <double*>self.pin_rows[pin]
+    cdef void eliminate(self, Py_ssize_t number, Py_ssize_t first_slot) noexcept nogil:
+        """From this slot on, take the earlier fixed slots out of one's row, and bend the goals."""
+        cdef double* row = <double*>self.fixed_rows[number]
         cdef double[MAX_WIDTH] weights
         cdef Py_ssize_t k, slot, count
         cdef Py_ssize_t first = 0
-        cdef Py_ssize_t own = self.pinned[pin]
+        cdef Py_ssize_t own = self.fixed[number]
         cdef Py_ssize_t width = routines_for(False).width
-        cdef double scale = 1 / (row[own] if first_slot else self.force[own])
-        cdef double pull = self.pull[pin]
-        while first < pin:
-            count = min(pin - first, MAX_WIDTH)
+        cdef double scale = 1 / (row[own] if first_slot else self.multiplier[own])
+        cdef double reduced_move = self.reduced_moves[number]
+        while first < number:
+            count = min(number - first, MAX_WIDTH)
             for k in range(count):
-                weights[k] = -(<double*>self.pin_rows[first + k])[own]
+                weights[k] = -(<double*>self.fixed_rows[first + k])[own]
             for k in range(first_slot // width, self.n_slots // width):
-                routines_for(False).weigh(self.pin_rows + first, in_order, <int>count, k * width,
+                routines_for(False).weigh(self.fixed_rows + first, in_order, <int>count, k * width,
                                         weights, row + k * width)
             first += count
         if not first_slot:
-            row[own] = self.force[own] ** 2
+            row[own] = self.multiplier[own] ** 2
         for slot in range(first_slot, self.n_slots):
             row[slot] *= scale
-            self.aim[slot] += pull * row[slot]
+            self.goal[slot] += reduced_move * row[slot]
 
     cdef void find_move(self) noexcept nogil:
-        """Every member's move, under the slopes and the forces of the pins."""
+        """Every member's move, under the slopes and the multipliers of the fixed slots."""
         cdef Factor* f = &self.factor
-        cdef Py_ssize_t pin, later, panel, top
+        cdef Py_ssize_t number, later, panel, top
         cdef const double* row
-        cdef double force
-        memset(self.force, 0, self.n_slots * sizeof(double))
-        for pin in range(self.n_pins - 1, -1, -1):
-            row = <double*>self.pin_rows[pin]
-            force = self.pull[pin]
-            for later in range(pin + 1, self.n_pins):
-                force -= row[self.pinned[later]] * self.force[self.pinned[later]]
-            self.force[self.pinned[pin]] = force / row[self.pinned[pin]]
-        self.force[0] = 1
+        cdef double multiplier
+        memset(self.multiplier, 0, self.n_slots * sizeof(double))
+        for number in range(self.n_fixed - 1, -1, -1):
+            row = <double*>self.fixed_rows[number]
+            multiplier = self.reduced_moves[number]
+            for later in range(number + 1, self.n_fixed):
+                multiplier -= row[self.fixed[later]] * self.multiplier[self.fixed[later]]
+            self.multiplier[self.fixed[number]] = multiplier / row[self.fixed[number]]
+        self.multiplier[0] = 1
         memset(self.move, 0, f.depth * sizeof(double))
         for panel in range(self.n_slots // f.width):
             top = self.first_square[panel] * f.width
             f.routines.add_row_dots(self.panels + (panel * f.depth + top) * f.line, f.depth - top,
-                                  self.force + panel * f.width, self.move + top)
+                                  self.multiplier + panel * f.width, self.move + top)
         solve_back(f, self.move)
         self.work += PASS_COST * (2 - f.float32) * f.depth * (f.depth / 2 + self.n_slots)
 
-    cdef bint settle(self, ActiveSet active) noexcept nogil:
+    cdef bint apply_moves(self, ActiveSet active) noexcept nogil:
         """Make the moves, and let the variables that stay free make up each group's sum."""
         cdef double[2] lack = [0, 0]
         cdef double[2] size = [0, 0]
-        cdef Py_ssize_t[2] n_loose = [0, 0]
+        cdef Py_ssize_t[2] n_still_free = [0, 0]
         cdef Py_ssize_t i, group, turn
-        cdef double value, crumb
+        cdef double value, rounding
         for i in range(self.size):
-            group = self.members[i] >= active.split
+            group = active.group_of(self.members[i])
             if self.coef[i] == self.start[i]:
-                self.coef[i] = min(max(self.start[i] + self.move[i], self.low[i]), self.high[i])
+                self.coef[i] = min(max(self.start[i] + self.move[i], self.lower[i]), self.upper[i])
             if not isfinite(self.move[i] + self.coef[i]):
                 return False
             lack[group] += self.start[i] - self.coef[i]
             size[group] += fabs(self.start[i]) + fabs(self.coef[i])
-            n_loose[group] += self.low[i] < self.coef[i] < self.high[i]
+            n_still_free[group] += self.lower[i] < self.coef[i] < self.upper[i]
         for turn in range(2):  # in equal parts; failing that, whoever has room takes the rest
             for i in range(self.size):
-                group = self.members[i] >= active.split
-                if turn == 0 and self.low[i] < self.coef[i] < self.high[i]:
-                    value = self.coef[i] + lack[group] / n_loose[group]
-                    n_loose[group] -= 1
+                group = active.group_of(self.members[i])
+                if turn == 0 and self.lower[i] < self.coef[i] < self.upper[i]:
+                    value = self.coef[i] + lack[group] / n_still_free[group]
+                    n_still_free[group] -= 1
                 elif turn == 1 and fabs(lack[group]) > 4 * DBL_EPSILON * size[group]:
                     value = self.coef[i] + lack[group]
                 else:
                     continue
-                crumb = 4 * DBL_EPSILON * size[group]  # land on a bound that is within rounding
-                value = (self.low[i] if value <= self.low[i] + crumb
-                         else self.high[i] if value >= self.high[i] - crumb else value)
+                rounding = 4 * DBL_EPSILON * size[group]  # land on a bound that is within rounding
+                value = (self.lower[i] if value <= self.lower[i] + rounding
+                         else self.upper[i] if value >= self.upper[i] - rounding else value)
                 lack[group] = lack[group] - (value - self.coef[i])
                 self.coef[i] = value
         return True

@@ -1,91 +1,86 @@
-"""The dual problems that the solver takes (see _smo.pyx), and their solutions, in flat arrays."""
+"""Any number of duals on one K, and their solutions. svmfast/_smo.pyx states the dual."""
 
 import enum
 from typing import NamedTuple
 
 import numpy as np
 
+from svmfast._model._model import pair_index
 from svmfast._types import Floats, Indices
 
 
-class Folds(NamedTuple):
-    """For each fold and variable: its bound without the fold, and its rows in the fold."""
+class HeldOut(NamedTuple):
+    """Variables whose decision values are wanted. Both arrays are int32."""
 
-    high: Floats
-    counts: Floats
+    variables: Indices  # range by range
+    columns: Indices  # where each one's value goes in `Solution.held_out`
+
+
+class Variant(NamedTuple):
+    """The numbers of a dual: one target, one value of C or one fold. Variants may share arrays.
+
+    Each gives a Solution, unless it has `held_out`. Then it only adds those values to the Solution
+    that it starts from. A bound of 0 keeps a variable out of the fit, while its gradient, and so
+    its decision value, is still computed.
+    """
+
+    p: Floats
+    lower: Floats
+    upper: Floats
+    tol: float
+    epsilon: float = 0.0
+    # With a share of 0, b sums to 0. Otherwise each range of a problem sums to this share of all
+    # the problem's upper bounds, or to as much as both of its ranges can hold.
+    sum_share: float = 0.0
+    start: int = -1  # the number of an earlier Solution to start from, or -1
+    growth: float = 1.0  # these bounds over those of the start
+    held_out: HeldOut | None = None
 
 
 class Problems(NamedTuple):
-    """Variables in *sides*, such as classes. One side alone is one problem. Otherwise each pair of
-    sides (0, 1), (0, 2) ... (1, 2) ... is one, with its second side mirrored: b stands for -b.
+    """The variables lie in ranges. Each variant is solved on each range, or on each pair of ranges.
 
-    Coefficients are *packed* as in `dual_coef_`, with a column per variable. One of side s has
-    its coefficient against side o in row o if o < s, and in row o - 1 otherwise.
+    Pairs run (0, 1), (0, 2) ... (1, 2) ..., and a pair's second range is mirrored: its b stands for
+    -b. So with a range for each class, one set of arrays serves all class pairs.
+
+    Coefficients are *packed* as in `dual_coef_`, with a column for each variable. A variable of
+    range r has its coefficient against range s in row s if s < r, and else in row s - 1. Without
+    pairs there is one row.
     """
 
     rows: Indices  # each variable's row of K, as int32
-    linear: Floats
-    low: Floats
-    high: Floats
-    starts: Indices  # side s is the variables from starts[s] to starts[s + 1], as int64
-    epsilon: float = 0.0
-    # With a share of 0, b sums to 0. Otherwise each side sums to this share of all the problem's
-    # bounds, or to as much as both sides can hold.
-    share: float = 0.0
-    tol_factor: float = 1.0
-    rescaled: bool = False  # whether the decision function is divided by the margin
-    folds: Folds | None = None  # asks for Platt's sigmoid
-    above: "Problems | None" = None  # the same with larger bounds, to be solved from these
+    starts: Indices  # range r is the variables from starts[r] to starts[r + 1], as int64
+    is_paired: bool
+    variants: list[Variant]
+    divides_by_margin: bool = False  # whether decision values are, as in nu-SVC
 
     @property
-    def n_sides(self) -> int:
+    def n_ranges(self) -> int:
         return len(self.starts) - 1
 
     @property
     def n_problems(self) -> int:
-        return max(self.n_sides * (self.n_sides - 1) // 2, 1)
+        """For each variant."""
+        return self.n_ranges * (self.n_ranges - 1) // 2 if self.is_paired else self.n_ranges
+
+    @property
+    def packed_shape(self) -> tuple[int, int]:
+        return self.n_ranges - 1 if self.is_paired else 1, len(self.rows)
 
     def spread(self, values: Floats | Indices) -> Floats:
         """A value for each problem, at each of its packed coefficients."""
-        side = np.arange(self.n_sides)
-        other = np.arange(max(self.n_sides - 1, 1))[:, None]
-        problem = pair_index(side, other + (other >= side), self.n_sides)
+        own = np.arange(self.n_ranges)
+        problem = own[None]
+        if self.is_paired:
+            row = np.arange(self.n_ranges - 1)[:, None]
+            problem = pair_index(own, row + (row >= own), self.n_ranges)
         return np.repeat(values[problem], np.diff(self.starts), axis=1)
 
     def sums(self, packed: Floats | Indices) -> Floats:
-        """Each problem's sum of a packed array."""
+        """Each problem's sum of a packed array, or of a number for each variable."""
         problem = self.spread(np.arange(self.n_problems)).ravel()
-        return np.bincount(problem, packed.ravel(), self.n_problems).astype(np.float64, copy=False)
-
-
-def pair_index(i: Indices, j: Indices, n_sides: int) -> Indices:
-    """The place of the pairs of sides i and j, whichever of the two is lower."""
-    i, j = np.minimum(i, j), np.maximum(i, j)
-    index: Indices = i * (2 * n_sides - i - 1) // 2 + j - i - 1
-    return index
-
-
-class Problem(NamedTuple):
-    """The one problem that a solver holds."""
-
-    rows: Indices
-    linear: Floats
-    low: Floats
-    high: Floats
-    split: int  # the variables from here on form a second group
-    totals: tuple[float, ...]  # each group's sum
-    epsilon: float
-
-    def objective(self, coef: Floats, scores: Floats) -> float:
-        """Given the scores, linear - K coef."""
-        return float((coef * (self.linear + scores) / 2 - self.epsilon * np.abs(coef)).sum())
-
-
-class Settings(NamedTuple):
-    tol: float
-    max_iter: int
-    shrinking: bool
-    cache_bytes: float
+        terms = np.broadcast_to(packed, self.packed_shape).ravel()
+        return np.bincount(problem, terms, self.n_problems).astype(np.float64, copy=False)
 
 
 class Outcome(enum.IntEnum):
@@ -97,27 +92,62 @@ class Outcome(enum.IntEnum):
     OUT_OF_STEPS = 3
 
 
-class Solutions(NamedTuple):
-    """A problem's decision function is (K coef + intercept) / scale."""
+class Solution(NamedTuple):
+    """A variant's, for each problem. A decision value is (K coef + intercept) / scale."""
 
     coef: Floats  # packed
     intercept: Floats
     scale: Floats
     gap: Floats
+    # Over the training rows, each times its bound: the wrong signs, and the absolute residuals.
+    wrong_signs: Floats
+    residuals: Floats
     n_steps: Indices
-    outcome: Indices
-    sigmoids: Floats  # A and B for each problem, if there are folds
-    # On the training rows, each times its bound: the wrong signs, and the absolute residuals.
+    outcome: Indices  # the worst, with the variants that add held-out values
+    held_out: Floats  # decision values, packed by their `columns`
+
+
+def empty_solutions(problems: Problems, guess: Floats | None) -> list[Solution]:
+    """Room for the results. The first solution's coefficients are `guess` itself, or 0."""
+    n_rows, n_variables = problems.packed_shape
+    n_columns = 0
+    for variant in problems.variants:
+        if variant.held_out is not None:
+            n_columns = max(n_columns, int(variant.held_out.columns.max(initial=-1)) + 1)
+    solutions: list[Solution] = []
+    for variant in problems.variants:
+        if variant.held_out is None:
+            coef = np.zeros((n_rows, n_variables)) if guess is None or solutions else guess
+            numbers = np.zeros((5, problems.n_problems))
+            counts = np.zeros((2, problems.n_problems), np.int64)
+            held_out = np.zeros((n_rows, n_columns))
+            solutions.append(Solution._make((coef, *numbers, *counts, held_out)))
+    return solutions
+
+
+class Problem(NamedTuple):
+    """The one dual that a solver holds."""
+
+    rows: Indices
+    p: Floats
+    lower: Floats
+    upper: Floats
+    split: int  # the variables from here on form a second group
+    totals: tuple[float, ...]  # each group's sum
+    epsilon: float
+
+    def objective(self, coef: Floats, gradient: Floats) -> float:
+        return float((coef * (self.p + gradient) / 2 - self.epsilon * np.abs(coef)).sum())
+
+
+class Point(NamedTuple):
+    """Any coefficients, feasible or not, with their gradient and bounds on its errors."""
+
+    coef: Floats
+    gradient: Floats
     errors: Floats
-    above: "Solutions | None" = None
 
 
-def unsolved(problems: Problems, coef: Floats) -> Solutions:
-    n = problems.n_problems
-    sigmoids = np.empty((0 if problems.folds is None else n, 2))
-    steps, outcome = np.zeros((2, n), np.int64)
-    above = problems.above and unsolved(problems.above, np.zeros_like(coef))
-    errors = np.zeros((n, 2))
-    return Solutions(
-        coef, np.empty(n), np.ones(n), np.zeros(n), steps, outcome, sigmoids, errors, above
-    )
+class SolverOptions(NamedTuple):
+    max_iter: int = -1  # steps for each problem, or -1 for no limit
+    shrinking: bool = True

@@ -1,12 +1,11 @@
+from svmfast._dual._problems import Problems
 from svmfast._kernel._reader import KernelReader
 from svmfast._types import Indices
 
-class SideBlocks:
-    def __init__(
-        self, tiles: KernelReader | None, rows: Indices, starts: Indices, kept: Indices
-    ) -> None: ...
+class ClassBlocks:
+    def __init__(self, reader: KernelReader | None, problems: Problems, kept: Indices) -> None: ...
 
-class HeldPair(KernelReader):
+class StoredPair(KernelReader):
     def __init__(
-        self, tiles: KernelReader, sides: SideBlocks, n_covered: int, size: int
+        self, from_samples: KernelReader, classes: ClassBlocks, n_covered: int, size: int
     ) -> None: ...

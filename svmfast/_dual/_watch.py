@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from svmfast._dual._problems import Problem
-from svmfast._kernel._kernel_blocks import KernelBlocks
+from svmfast._kernel._operator import KernelOperator
 from svmfast._parallel._pieces import spaced
 from svmfast._types import Floats
 
@@ -15,10 +15,10 @@ _PATIENCE = 2e11
 _PATIENT_PASSES = 300
 # After that, it must be on course to finish within this many times as much.
 _HORIZON = 256
-# A solve ends once the rounding of its scores is this share of the targets' range, and this many
+# A solve ends once the rounding of its gradient is this share of the targets' range, and this many
 # times tol. Coefficients grow on the way to the optimum, and that rounding grows with them.
-_DROWNING_SHARE = 1e-3
-_DROWNING_TOLS = 10
+_NOISE_SHARE = 1e-3
+_NOISE_TOLS = 10
 # Classes whose hulls are closer than this share of the data's radius count as overlapping.
 _LEAST_MARGIN = 1e-6
 _RADIUS_ROWS = 256
@@ -33,10 +33,10 @@ class StallWatch:
         self._work = self._gain = 0.0
         self._last_gained = math.inf
         self._objective = -math.inf
-        self.misled = False  # whether rounding made up most of the gain that the steps reported
+        self.is_misled = False  # whether rounding made up most of the gain that the steps reported
 
-    def stalled(
-        self, work: float, gain: float, coef: Floats, scores: Floats, levels: list[float]
+    def is_stalled(
+        self, work: float, gain: float, coef: Floats, gradient: Floats, multipliers: list[float]
     ) -> bool:
         """Whether the rest of the objective is out of reach at the recent rate."""
         gained = gain - self._gain
@@ -45,27 +45,29 @@ class StallWatch:
         self._work = work
         self._gain = gain
         self._last_gained = gained
-        objective = self._problem.objective(coef, scores)
-        self.misled = objective - self._objective < gained / 2
+        objective = self._problem.objective(coef, gradient)
+        self.is_misled = objective - self._objective < gained / 2
         self._objective = objective
         if work < self._patience:
             return False
-        rest = self._duality_gap(coef, scores, levels)
+        rest = self._duality_gap(coef, gradient, multipliers)
         if gained < before:  # the tail of a geometric series: all there is with no bounds
             rest = min(rest, gained**2 / (before - gained))
         return not rest < gained / spent * _HORIZON * self._patience
 
-    def drowned(self, noise: float, tol: float) -> bool:
-        """Whether scores with this much rounding say too little for more steps to help."""
-        spread = float(np.ptp(self._problem.linear))
-        return spread > 0 and noise > max(_DROWNING_SHARE * spread, _DROWNING_TOLS * tol)
+    def is_noise(self, noise: float, tol: float) -> bool:
+        """Whether a gradient with this much rounding says too little for more steps to help."""
+        spread = float(np.ptp(self._problem.p))
+        return spread > 0 and noise > max(_NOISE_SHARE * spread, _NOISE_TOLS * tol)
 
-    def _duality_gap(self, coef: Floats, scores: Floats, levels: list[float]) -> float:
+    def _duality_gap(self, coef: Floats, gradient: Floats, multipliers: list[float]) -> float:
         """What the variables would gain, each on its own, if K did not push back."""
         problem = self._problem
-        slope = scores - np.where(np.arange(len(coef)) < problem.split, levels[0], levels[-1])
+        slope = gradient - np.where(
+            np.arange(len(coef)) < problem.split, multipliers[0], multipliers[-1]
+        )
         excess = np.abs(slope) - problem.epsilon
-        reach = np.where(slope > 0, problem.high, -problem.low)
+        reach = np.where(slope > 0, problem.upper, -problem.lower)
         best = (excess[excess > 0] * reach[excess > 0]).sum()
         return float(best - (slope * coef - problem.epsilon * np.abs(coef)).sum())
 
@@ -77,30 +79,30 @@ class HardMargin:
     sum(alpha) is the linear part of the objective over the half-range of the targets.
     """
 
-    def __init__(self, problem: Problem, kernel: KernelBlocks) -> None:
+    def __init__(self, problem: Problem, K: KernelOperator) -> None:
         self._problem = problem
         some = spaced(problem.rows, _RADIUS_ROWS).copy()
-        block = kernel.block(some, some)
+        block = K.block(some, some)
         diagonal = block.diagonal()
         self._entry_size = float(np.abs(block).max())
         # Some of the rows give too small a radius, which only asks for more evidence.
         self._radius = math.sqrt(max((diagonal + diagonal[:, None] - 2 * block).max(), 0)) / 2
-        self._half_range = float(np.ptp(problem.linear)) / 2
+        self._half_range = float(np.ptp(problem.p)) / 2
 
     @property
     def cap(self) -> float:
         """A finite bound that only a problem without an optimum would reach."""
         return 8 * self._half_range / max(_LEAST_MARGIN * self._radius, 1e-100) ** 2
 
-    def check(self, coef: Floats, scores: Floats) -> None:
+    def check(self, coef: Floats, gradient: Floats) -> None:
         """Raise if the point is evidence that no optimum exists."""
         problem = self._problem
         size = float(np.abs(coef).max())
         if size == 0:
             return
         unit = coef / size
-        linear = (problem.linear * unit - problem.epsilon * np.abs(unit)).sum()
-        squared_norm = (unit * (problem.linear - scores)).sum() / size
+        linear = (problem.p * unit - problem.epsilon * np.abs(unit)).sum()
+        squared_norm = (unit * (problem.p - gradient)).sum() / size
         rounding = 8 * np.finfo(float).eps * self._entry_size * np.square(unit).sum()
         least = _LEAST_MARGIN * self._radius * linear / (2 * self._half_range)
         if not squared_norm > least**2 + rounding:

@@ -1,12 +1,11 @@
-# The inner level of the solver: SMO on a working set, whose block of K is in memory.
-
 cimport cython
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 
-from svmfast._simd._memory cimport Doubles, Workspace
 from svmfast._dual._active_set cimport ActiveSet
+from svmfast._dual._iterate cimport Iterate
+from svmfast._dual._stored_pair cimport StoredPair
 from svmfast._kernel._reader cimport KernelReader
-from svmfast._dual._stored_pair cimport HeldPair
+from svmfast._simd._memory cimport Doubles, Ints, Longs, Workspace
 from svmfast._simd._routines cimport Routines
 
 
@@ -15,35 +14,55 @@ cdef enum:
 
 
 @cython.final
-cdef class Block:
-    cdef Py_ssize_t size
-    cdef bint float32, borrowed
-    cdef void** rows  # the caller fills these, after `lay_out`
-    cdef Doubles coef  # the result of `solve`
-    cdef double gain  # the objective that `solve` gained
-    cdef double step_cost  # the work of one step
-
+cdef class WorkingSet:
+    # What SMO's steps work on, by member. A `void*` holds numbers in the block's precision, padded
+    # to `padded_size`.
+    cdef bint float32
     cdef const Routines* routines
-    cdef Doubles low, high
-    cdef double epsilon
-    cdef void* score
+    cdef int padded_size
+    cdef void** rows  # of the block
     cdef void* diagonal
-    cdef void* rise[2]
-    cdef void* fall[2]
-    cdef Workspace workspace  # holds the entries, and serves a Newton step between blocks
+    cdef void* gradient  # less the middle of the gap, which keeps its digits in float32
+    cdef void* up[2]  # for each group
+    cdef void* low[2]
+    cdef Doubles coef, lower, upper
+    cdef double gain  # in the objective, by this round's steps
+    cdef double step_cost
+
+    cdef Iterate iterate
+    cdef ActiveSet active
+    cdef StoredPair stored  # the problem's K, if it is stored
+    cdef bint is_whole  # whether the members are all the variables of a stored problem
+    cdef Py_ssize_t size
+    cdef Ints members, kept, positions, uncached
+    cdef Doubles best_values
+    cdef Longs best_places
+    cdef void** cached_rows
+    cdef void** uncached_rows
+    cdef Workspace workspace  # holds the block, and serves a Newton step between rounds
     cdef list memory
 
-    cdef int lay_out(self, Py_ssize_t size, bint float32) except -1 nogil
-    # In place of `lay_out`: take all of a held pair, and ask for its rows as the steps need them.
-    cdef void borrow(self, HeldPair pair) noexcept nogil
-    # Finish the entries from the `cached` rows, in which member i has column positions[i].
-    # A member whose cached row is NULL holds its entries with the other such members, packed.
-    cdef void complete(self, void** cached, const int32_t* positions,
-                       int n_threads) noexcept nogil
-    # Step until the block's gap is at most `target`. Returns the number of steps.
-    cdef int64_t solve(self, ActiveSet active, const int32_t* members, double target,
-                       int64_t max_steps, KernelReader kernel) except -1 nogil
+    # The next round has no last working set to keep members of.
+    cdef void forget(self) noexcept nogil
+    # Either of these two begins a round. The first returns False where it does not apply.
+    cdef bint take_whole_problem(self) noexcept nogil
+    cdef int select(self) except -1 nogil
+    # When the round should end: at this gap within the set, or after this many steps.
+    cdef double target(self, double gap, double final_target) noexcept nogil
+    cdef int64_t max_steps(self, double newton_price) noexcept nogil
+    cdef void set_coef(self, int group, int member, double value) noexcept nogil
+    cdef int spend_steps(self, int64_t n_steps) except -1 nogil
+    # End the round: give the iterate the new coefficients.
+    cdef void write_back(self, int64_t n_steps) noexcept nogil
 
-    cdef void load(self, ActiveSet active, const int32_t* members) noexcept nogil
-    cdef double step(self, int group, int up, int down, double violation) noexcept nogil
-    cdef void set_coef(self, int group, int i, double value) noexcept nogil
+    cdef inline void need_row(self, int member) noexcept nogil:
+        """A stored problem's rows are joined on first use."""
+        if not self.rows[member]:
+            self.rows[member] = self.stored.row(member)
+
+    cdef bint list_narrow_support(self) noexcept nogil
+    cdef void choose_members(self) noexcept nogil
+    cdef void hide(self, Py_ssize_t position) noexcept nogil
+    cdef void add_violators(self, Py_ssize_t group, bint from_low, Py_ssize_t count) noexcept nogil
+    cdef int compute_block(self, KernelReader reader) except -1 nogil
+    cdef void load(self, bint float32) noexcept nogil

@@ -1,221 +1,283 @@
-"""SMO with second-order pair selection, on one working set.
+"""Selecting a round's working set, and computing its block of K.
 
-A step takes the variable with the highest score among those that can rise, and the partner
-with which it gains most. It moves one up and the other down, to their best point in the box.
-
-The scans run in the precision of the block, on scores measured from the middle of the gap.
-Their rounding costs steps but no accuracy: coefficients are float64, and the outer level
-updates the real scores from them.
+The set holds the worst violators from both ends of the gap, and the last round's free variables,
+which are likely to move again.
 """
 
 cimport cython
-from libc.float cimport DBL_EPSILON, FLT_EPSILON
-from libc.math cimport INFINITY, fabs, isfinite
+from libc.math cimport INFINITY, isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from svmfast._simd._memory cimport Workspace, allocate, doubles, pointers_to
-from svmfast._dual._active_set cimport ActiveSet, fall_of, rise_of
-from svmfast._parallel._team cimport parallel_for
+from svmfast._dual._active_set cimport low_offset, up_offset
+from svmfast._dual._iterate cimport Iterate
+from svmfast._dual._stored_pair cimport StoredPair
 from svmfast._kernel._reader cimport KernelReader
-from svmfast._dual._stored_pair cimport HeldPair
-from svmfast._simd._routines cimport item_size, routines_for, padded, read, write
+from svmfast._kernel_cache cimport complete_block
+from svmfast._simd._memory cimport Longs, Workspace, allocate, doubles, ints, pointers_to
+from svmfast._simd._routines cimport CHUNK, MAX_BLOCK, item_size, padded, read, routines_for, write
+from svmfast._simd._thresholds cimport list_threshold
 
+# The working set has room for this many times its free variables. With less it cannot take in
+# violators; with more, steps scan and blocks hold variables that will not move.
+cdef double SIZE_PER_FREE = 1.6
+# It is also this many times the root of the active set's size. The block then costs about what
+# packing the active rows does, which a round pays however few variables move.
+cdef double SIZE_PER_ROOT = 4
+cdef double MIN_SIZE = 128  # below this, a step's latency outweighs its scans
+cdef double MAX_SIZE = 2048  # a float32 block of 16 MB, which a last-level cache can hold
+assert MAX_SIZE <= MAX_BLOCK, "the scans' indices would wrap"
+list_threshold("working_set.SIZE_PER_ROOT", &SIZE_PER_ROOT)
+list_threshold("working_set.MIN_SIZE", &MIN_SIZE)
+list_threshold("working_set.MAX_SIZE", &MAX_SIZE)
+cdef double KEPT_SHARE = 0.75  # the most of a working set that the last one may fill
 
-cdef enum:
-    STEPS_PER_POLL = 1024  # milliseconds, on the largest block
-    # Rows a power of two apart would share their sets in the CPU's caches.
-    ROW_STAGGER = 64
-    BAND = 16  # rows completed together, so that their columns share cache lines
+# A round ends at this share of the gap, since the variables outside it will move its optimum.
+# The last rounds go a little under the final target, to leave room for those variables.
+cdef double GAP_SHARE = 0.1
+cdef double TARGET_SHARE = 0.8
+cdef int64_t MAX_STEPS_PER_MEMBER = 100  # ends a round that crawls, so that its work is judged
+# A round also ends once its steps have cost this many times the price of a Newton step, but not
+# before it has taken enough of them to be worth its block.
+cdef double PRICES_PER_ROUND = 2
+cdef int64_t MIN_STEPS_PER_MEMBER = 4
 
-# The work of a step, per variable scanned, and its fixed part in the same terms.
+# A stored problem starts as one working set, since its rows are there already. After this many
+# steps for each variable it is a hard one, which gains more from shrinking. The set's copy of the
+# gradient drifts from the true one, so the round also ends at this share of the gap.
+cdef int64_t WHOLE_STEPS_PER_MEMBER = 4
+cdef double WHOLE_GAP_SHARE = 1e-9
+# A warm start skips that round if the problem is this many times its support and a working set.
+cdef Py_ssize_t WIDE = 3
+# When a whole fit has so few variables, its steps cost nothing beside the call. It then goes well
+# under the target, so that a worked example shows the digits that its reader expects.
+cdef Py_ssize_t TINY_SIZE = 16
+cdef double TINY_TARGET_SHARE = 0.01
+
+# The work of a step for each variable scanned, and its fixed part in the same terms.
 cdef double SCAN_COST = 16
 cdef double STEP_LATENCY = 400
-# A gap that grows this far means an unbounded problem. Stop before it overflows.
-cdef double RUNAWAY = 1e15
+# Rows a power of two apart would share their sets in the CPU's caches.
+cdef Py_ssize_t ROW_STAGGER = 64
 
 
-cdef void complete_band(
-    cython.floating** rows, cython.floating** cached, const int32_t* positions,
-    Py_ssize_t size, Py_ssize_t first,
-) noexcept nogil:
-    cdef Py_ssize_t i, j, k
-    cdef Py_ssize_t n_new = 0
-    cdef Py_ssize_t packed = 0
-    cdef Py_ssize_t[BAND] new
-    for i in range(first, min(first + BAND, size)):
-        if cached[i]:
-            for j in range(size):
-                rows[i][j] = cached[i][positions[j]]
-        else:
-            new[n_new] = i
-            n_new += 1
-    if n_new == 0:
-        return
-    for j in range(size):
-        packed += not cached[j]
-    for j in range(size - 1, -1, -1):  # downwards, so that unpacking overwrites nothing
-        if cached[j]:  # K is symmetric, bit for bit
-            for k in range(n_new):
-                rows[new[k]][j] = cached[j][positions[new[k]]]
-        else:
-            packed -= 1
-            for k in range(n_new):
-                rows[new[k]][j] = rows[new[k]][packed]
-
-
-cdef struct Completion:
-    void** rows
-    void** cached
-    const int32_t* positions
-    Py_ssize_t size
-    bint float32
-
-
-cdef void complete_bands(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
-    cdef const Completion* job = <Completion*>context
-    cdef Py_ssize_t band, at
-    for band in range(first, end):
-        at = band * BAND
-        if job.float32:
-            complete_band(<float**>job.rows, <float**>job.cached, job.positions, job.size, at)
-        else:
-            complete_band(<double**>job.rows, <double**>job.cached, job.positions, job.size, at)
+def block_bytes(Py_ssize_t n_variables):
+    """The most memory that the block of such a problem, or its Newton step, can take."""
+    cdef Py_ssize_t side = min(2 * padded(n_variables) + 256, <Py_ssize_t>MAX_SIZE)
+    return side ** 2 * sizeof(double)
 
 
 @cython.final
-cdef class Block:
-    """Room for working sets of up to `capacity` variables."""
+cdef class WorkingSet:
+    def __init__(self, Iterate iterate):
+        self.iterate = iterate
+        self.active = iterate.active
+        cdef Py_ssize_t capacity = self.active.capacity
+        if isinstance(iterate.precision.float64, StoredPair):
+            self.stored = iterate.precision.float64
+        else:
+            capacity = min(capacity, <Py_ssize_t>MAX_SIZE)
 
-    def __init__(self, Py_ssize_t capacity):
-        cdef Py_ssize_t line = padded(capacity) * sizeof(double)
+        cdef Py_ssize_t scan_bytes = padded(capacity) * sizeof(double)
         self.memory = []
         self.workspace = Workspace()
-        self.score = allocate(self.memory, line)
-        self.diagonal = allocate(self.memory, line)
         self.rows = pointers_to(self.memory, capacity)
+        self.diagonal = allocate(self.memory, scan_bytes)
+        self.gradient = allocate(self.memory, scan_bytes)
         for group in range(2):
-            self.rise[group] = allocate(self.memory, line)
-            self.fall[group] = allocate(self.memory, line)
+            self.up[group] = allocate(self.memory, scan_bytes)
+            self.low[group] = allocate(self.memory, scan_bytes)
         self.coef = doubles(self.memory, capacity)
-        self.low = doubles(self.memory, capacity)
-        self.high = doubles(self.memory, capacity)
+        self.lower = doubles(self.memory, capacity)
+        self.upper = doubles(self.memory, capacity)
+        self.members = ints(self.memory, capacity)
+        self.kept = ints(self.memory, capacity)
+        self.positions = ints(self.memory, capacity)
+        self.uncached = ints(self.memory, capacity)
+        self.best_values = doubles(self.memory, capacity)
+        self.best_places = <Longs>allocate(self.memory, capacity * sizeof(int64_t))
+        self.cached_rows = pointers_to(self.memory, capacity)
+        self.uncached_rows = pointers_to(self.memory, capacity)
 
-    cdef int lay_out(self, Py_ssize_t size, bint float32) except -1 nogil:
+    cdef void forget(self) noexcept nogil:
+        self.size = 0
+
+    cdef bint take_whole_problem(self) noexcept nogil:
+        cdef int32_t v
+        if self.stored is None or self.size > 0 or self.active.size < self.active.n:
+            return False
+        if self.list_narrow_support():
+            return False
+        self.is_whole = True
+        self.size = self.active.n
+        for v in range(self.size):
+            self.members[v] = v
+        memset(self.rows, 0, self.size * sizeof(void*))
+        self.need_row(0)
+        self.stored.copy_diagonal(<double*>self.diagonal)
+        self.load(False)
+        return True
+
+    cdef bint list_narrow_support(self) noexcept nogil:
+        """Take a warm start's support as the last working set, if it is a small part."""
+        cdef int32_t v
+        if self.active.n <= WIDE * MIN_SIZE:
+            return False
+        for v in range(self.active.n):
+            if self.active.coef[v] != 0:
+                self.members[self.size] = v
+                self.size += 1
+        if WIDE * self.size >= self.active.n:
+            self.size = 0
+        return self.size > 0
+
+    cdef int select(self) except -1 nogil:
+        self.is_whole = False
+        self.choose_members()
+        return self.compute_block(<KernelReader>self.iterate.precision.block_reader())
+
+    cdef void choose_members(self) noexcept nogil:
+        cdef Py_ssize_t i, position, end
+        cdef Py_ssize_t n_free = 0
+        for i in range(self.size):
+            position = self.active.position[self.members[i]]
+            if position >= 0 and self.active.up[position] == self.active.low[position]:
+                self.kept[n_free] = self.members[i]
+                n_free += 1
+
+        cdef double wanted = max(SIZE_PER_FREE * n_free, SIZE_PER_ROOT * sqrt(self.active.size))
+        cdef Py_ssize_t size = <Py_ssize_t>min(max(padded(<Py_ssize_t>wanted), MIN_SIZE), MAX_SIZE)
+        if self.active.size <= size:
+            self.size = self.active.size
+            for i in range(self.size):
+                self.members[i] = self.active.variable_at[i]
+            return
+
+        cdef Py_ssize_t n_kept = min(n_free, <Py_ssize_t>(KEPT_SHARE * size))
+        cdef Py_ssize_t n_ends = 2 * self.active.n_groups
+        for i in range(n_kept):
+            self.hide(self.active.position[self.kept[i]])
+        self.size = 0
+        for end in range(n_ends):
+            self.add_violators(end // 2, end % 2, (size - n_kept - self.size) // (n_ends - end))
+        for i in range(n_kept):
+            self.members[self.size] = self.kept[i]
+            self.size += 1
+        for i in range(self.size):
+            self.active.set_offsets(self.active.position[self.members[i]])
+
+    cdef void hide(self, Py_ssize_t position) noexcept nogil:
+        """Take a member out of I_up and I_low for now, so that it is not chosen twice."""
+        self.active.up[position] = -INFINITY
+        self.active.low[position] = INFINITY
+
+    cdef void add_violators(self, Py_ssize_t group, bint from_low, Py_ssize_t count) noexcept nogil:
+        """Deal a group into `count` strata, and take the worst violator of each.
+
+        That needs no sort, and it always finds the worst of all. A stratum without a violator
+        gives its nearest miss, which the round's own steps may turn into one.
+        """
+        cdef Py_ssize_t i, position
+        cdef Py_ssize_t first = self.active.group_start[group]
+        cdef const double* offsets = self.active.low if from_low else self.active.up
+        routines_for(False).best_of_strata(
+            self.active.gradient + first, offsets + first, -1 if from_low else 1,
+            self.active.group_start[group + 1] - first, <int>count, self.best_values,
+            self.best_places)
+        for i in range(count):
+            if self.best_values[i] > -INFINITY:
+                position = first + self.best_places[i]
+                self.members[self.size] = self.active.variable_at[position]
+                self.size += 1
+                self.hide(position)
+
+    cdef int compute_block(self, KernelReader reader) except -1 nogil:
+        """Compute the entries among members without a cached row, and copy the others."""
         cdef Py_ssize_t i
-        cdef Py_ssize_t item = item_size(float32)
-        cdef Py_ssize_t stride = padded(size) * item + ROW_STAGGER
-        self.workspace.reserve(size * stride, MAX_BYTES)
-        self.size = size
-        self.float32 = float32
-        self.routines = routines_for(float32)
-        self.borrowed = False
-        self.step_cost = SCAN_COST * (size * item // sizeof(float) + STEP_LATENCY)
-        for i in range(size):
+        cdef Py_ssize_t n_uncached = 0
+        cdef Py_ssize_t item = item_size(reader.float32)
+        cdef Py_ssize_t stride = padded(self.size) * item + ROW_STAGGER
+        self.workspace.reserve(self.size * stride, MAX_BYTES)
+        for i in range(self.size):
             self.rows[i] = self.workspace.take(stride)
-            memset(<char*>self.rows[i] + size * item, 0, (padded(size) - size) * item)
+            memset(<char*>self.rows[i] + self.size * item, 0,
+                   (padded(self.size) - self.size) * item)
+            self.positions[i] = self.active.position[self.members[i]]
+            self.cached_rows[i] = NULL
+            if self.iterate.cache is not None:
+                self.cached_rows[i] = self.iterate.cache.peek(self.members[i])
+            if not self.cached_rows[i]:
+                self.uncached[n_uncached] = self.active.rows[self.members[i]]
+                self.uncached_rows[n_uncached] = self.rows[i]
+                n_uncached += 1
+
+        reader.fill_square(self.uncached, n_uncached, self.uncached_rows)
+        if n_uncached < self.size:
+            complete_block(self.rows, self.cached_rows, self.positions, self.size, reader)
+        self.iterate.work += self.size ** 2 * reader.entry_cost
+        for i in range(self.size):
+            write(self.diagonal, i, read(self.rows[i], i, reader.float32), reader.float32)
+        self.load(reader.float32)
         return 0
 
-    cdef void borrow(self, HeldPair pair) noexcept nogil:
-        self.size = pair.n
-        self.float32 = False
-        self.routines = pair.routines
-        self.borrowed = True
-        self.step_cost = SCAN_COST * (2 * self.size + STEP_LATENCY)
-        pair.copy_diagonal(<double*>self.diagonal)
-        memset(self.rows, 0, self.size * sizeof(void*))
-        self.rows[0] = pair.row(0)
-
-    cdef void complete(self, void** cached, const int32_t* positions,
-                       int n_threads) noexcept nogil:
-        cdef Completion job = Completion(self.rows, cached, positions, self.size, self.float32)
-        parallel_for(complete_bands, &job, (self.size + BAND - 1) // BAND, n_threads)
-
-    cdef int64_t solve(self, ActiveSet active, const int32_t* members, double target,
-                       int64_t max_steps, KernelReader kernel) except -1 nogil:
-        cdef int width = self.routines.width
-        cdef int n = <int>((self.size + width - 1) // width * width)
-        cdef int up = 0
-        cdef int down = 0
-        cdef int group = 0
-        cdef int n_idle = 0
-        cdef bint float32 = self.float32
-        cdef int64_t n_steps = 0
-        cdef double top, gap, violation
-        cdef double length = 0
-        self.load(active, members)
-        while n_idle < active.n_groups and n_steps < max_steps:
-            group = active.n_groups - 1 - group  # the groups take turns
-            up = self.routines.step_and_peak(
-                self.score, self.rows[up], self.rows[down], length, self.rise[group], n)
-            if not self.rows[up]:
-                self.rows[up] = (<HeldPair>kernel).row(up)
-            top = read(self.score, up, float32) + read(self.rise[group], up, float32)
-            down = self.routines.best_partner(
-                self.score, self.fall[group], self.rows[up], self.diagonal, top,
-                read(self.diagonal, up, float32), n, &gap)
-            violation = top - read(self.score, down, float32) - read(self.fall[group], down, float32)
-            if not self.rows[down]:
-                self.rows[down] = (<HeldPair>kernel).row(down)
-            if not (target < gap < RUNAWAY * target and violation > 0):
-                length = 0
-                n_idle = n_idle + 1
-                continue
-            length = self.step(group, up, down, violation)
-            n_idle = 0
-            n_steps += 1
-            if n_steps % STEPS_PER_POLL == 0:
-                kernel.spend(STEPS_PER_POLL * self.step_cost)
-        return n_steps
-
-    cdef void load(self, ActiveSet active, const int32_t* members) noexcept nogil:
-        cdef bint float32 = self.float32
+    cdef void load(self, bint float32) noexcept nogil:
+        """Copy the members' coefficients, bounds and gradient."""
         cdef double[2] middle
-        cdef Py_ssize_t i, group
-        cdef Py_ssize_t n = (self.size - 1) // self.routines.width * self.routines.width
+        cdef double gradient
+        cdef int i, group
         cdef int32_t v
-        n += self.routines.width
-        self.epsilon = active.epsilon
+        self.float32 = float32
+        self.routines = routines_for(float32)
+        cdef int width = self.routines.width
+        self.padded_size = <int>((self.size + width - 1) // width * width)
+        self.step_cost = SCAN_COST * (self.size * (1 if float32 else 2) + STEP_LATENCY)
         self.gain = 0
-        for group in range(active.n_groups):
-            middle[group] = (active.top[group] + active.bottom[group]) / 2
+        for group in range(self.active.n_groups):
+            middle[group] = (self.active.highest[group] + self.active.lowest[group]) / 2
             if not isfinite(middle[group]):
                 middle[group] = 0
-            for i in range(n):
-                write(self.rise[group], i, -INFINITY, float32)
-                write(self.fall[group], i, INFINITY, float32)
+            for i in range(self.padded_size):
+                write(self.up[group], i, -INFINITY, float32)
+                write(self.low[group], i, INFINITY, float32)
         for i in range(self.size):
-            v = members[i]
-            group = v >= active.split
-            self.low[i] = active.low[v]
-            self.high[i] = active.high[v]
-            self.set_coef(<int>group, <int>i, active.coef[v])
-            write(self.score, i, active.score[active.position[v]] - middle[group], float32)
-            if not self.borrowed:
-                write(self.diagonal, i, read(self.rows[i], i, float32), float32)
-        for i in range(self.size, n):
-            write(self.score, i, 0, float32)
+            v = self.members[i]
+            group = self.active.group_of(v)
+            self.lower[i] = self.active.lower[v]
+            self.upper[i] = self.active.upper[v]
+            self.set_coef(group, i, self.active.coef[v])
+            gradient = self.active.gradient[self.active.position[v]]
+            write(self.gradient, i, gradient - middle[group], float32)
+        for i in range(self.size, self.padded_size):
+            write(self.gradient, i, 0, float32)
             write(self.diagonal, i, 0, float32)
 
-    cdef double step(self, int group, int up, int down, double violation) noexcept nogil:
-        """Move a pair as far as pays, or as its box allows. Returns the distance."""
-        cdef double a = self.coef[up]
-        cdef double b = self.coef[down]
-        cdef double ceiling = 0 if a < 0 < self.epsilon else self.high[up]
-        cdef double floor = 0 if b > 0 < self.epsilon else self.low[down]
-        cdef double own = read(self.diagonal, up, self.float32)
-        cdef double curvature = (own + read(self.diagonal, down, self.float32)
-                                 - 2 * read(self.rows[up], down, self.float32))
-        cdef double flattest = fabs(own) * (FLT_EPSILON if self.float32 else DBL_EPSILON) + 1e-100
-        cdef double length = min(violation / max(curvature, flattest), ceiling - a, b - floor)
-        # Land on a bound exactly, also when rounding would leave a crumb short of it.
-        cdef double reach = length + 2 * DBL_EPSILON * (length + fabs(a) + fabs(b))
-        self.set_coef(group, up, ceiling if ceiling - a <= reach else a + length)
-        self.set_coef(group, down, floor if b - floor <= reach else b - length)
-        self.gain += length * (violation - length * curvature / 2)
-        return length
+    cdef double target(self, double gap, double final_target) noexcept nogil:
+        if not self.is_whole:
+            return max(GAP_SHARE * gap, TARGET_SHARE * final_target)
+        if self.size <= TINY_SIZE and not self.stored.is_one_of_many:
+            return max(WHOLE_GAP_SHARE * gap, TINY_TARGET_SHARE * final_target)
+        return max(WHOLE_GAP_SHARE * gap, TARGET_SHARE * final_target)
 
-    cdef void set_coef(self, int group, int i, double value) noexcept nogil:
-        self.coef[i] = value
-        write(self.rise[group], i, rise_of(value, self.high[i], self.epsilon), self.float32)
-        write(self.fall[group], i, fall_of(value, self.low[i], self.epsilon), self.float32)
+    cdef int64_t max_steps(self, double newton_price) noexcept nogil:
+        cdef int64_t size = max(self.size, <Py_ssize_t>MIN_SIZE)
+        if self.is_whole:
+            return WHOLE_STEPS_PER_MEMBER * size
+        cdef double n_steps = PRICES_PER_ROUND * newton_price / self.step_cost
+        return <int64_t>min(max(n_steps, MIN_STEPS_PER_MEMBER * size), MAX_STEPS_PER_MEMBER * size)
+
+    cdef void set_coef(self, int group, int member, double value) noexcept nogil:
+        cdef double epsilon = self.active.epsilon
+        self.coef[member] = value
+        write(self.up[group], member, up_offset(value, self.upper[member], epsilon), self.float32)
+        write(self.low[group], member, low_offset(value, self.lower[member], epsilon), self.float32)
+
+    cdef int spend_steps(self, int64_t n_steps) except -1 nogil:
+        """Let Ctrl-C in, if enough work has passed."""
+        return (<KernelReader>self.iterate.precision.block_reader()).spend(n_steps * self.step_cost)
+
+    cdef void write_back(self, int64_t n_steps) noexcept nogil:
+        cdef Py_ssize_t i
+        self.iterate.gain += self.gain
+        self.iterate.work += (n_steps + CHUNK) * self.step_cost
+        for i in range(self.size):
+            self.iterate.move(self.members[i], self.coef[i])

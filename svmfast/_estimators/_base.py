@@ -13,14 +13,12 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._data._digests import digests_of
 from svmfast._data._samples import as_stored, to_samples
-from svmfast._dual._fit import Report, fit_model
-from svmfast._dual._formulations import Goal, Targets
-from svmfast._dual._problems import Outcome, Settings
-from svmfast._dual._recognise import memory_of, recognise
-from svmfast._dual._trainer import Trainer
-from svmfast._dual._warm import Start
+from svmfast._dual._fit import Report, fit
+from svmfast._dual._formulations import FORMULATIONS, Parameters, Targets
+from svmfast._dual._path import CPath
+from svmfast._dual._problems import Outcome
+from svmfast._dual._warm_start import EarlierFit
 from svmfast._estimators import _validation
 from svmfast._estimators._attributes import LARGE, attributes_of, model_of, public_sign, stamp_of
 from svmfast._estimators._docs import documented
@@ -29,18 +27,12 @@ from svmfast._estimators._sklearn_private import Interval, StrOptions, check_par
 from svmfast._estimators._stored import StoredEstimator
 from svmfast._estimators._useless import beats_constant, has_defaults, useless_fit_warning
 from svmfast._kernel._callable import CalledKernel, can_be_cut, own_rows, training_matrix
-from svmfast._kernel._gamma import choose_kernel
-from svmfast._kernel._kernels import KINDS, Kernel, as_linear
-from svmfast._kernel._shared_kernel import GivenKernel, SharedKernel, TiledKernel
+from svmfast._kernel._kernels import KINDS, Kernel
+from svmfast._kernel._operator import KernelOperator, PrecomputedOperator
 from svmfast._model._expansion import Expansion
 from svmfast._model._model import Model
-from svmfast._model._precomputed import (
-    SupportColumns,
-    called_columns,
-    columns_of,
-    narrowed,
-    readable,
-)
+from svmfast._model._precomputed import SupportColumns, called_columns, narrowed, readable
+from svmfast._parallel._context import Context
 from svmfast._parallel._threads import thread_count
 from svmfast._types import Floats, Indices, Table
 
@@ -64,15 +56,15 @@ _DEFAULT_EPSILON = 0.1
 _SCALING = "Consider pre-processing your data with StandardScaler or MinMaxScaler"
 
 
-class Setup(NamedTuple):
-    """Checked data with its kernel: all that fits with different C have in common."""
+class Inputs(NamedTuple):
+    """What a fit takes, checked."""
 
-    X: Any  # without the rows of weight 0, if the kernel is a formula
-    kept: Indices | None  # the caller's numbers of its rows, if some are left out
+    X: Any  # a Table, a kernel matrix, or a copy of a callable kernel's samples
+    samples: Table | KernelOperator  # X, or its kernel matrix if the user computes that
     targets: Targets
-    kernel: Kernel  # the trainer may have a simpler one, on other samples
-    trainer: Trainer
-    in_parts: bool
+    parameters: Parameters
+    context: Context
+    in_parts: bool  # whether a callable kernel may be asked for parts
 
 
 @contextlib.contextmanager
@@ -115,7 +107,7 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
     _in_parts = False  # the fit found that its callable kernel may be asked for parts
 
     @abc.abstractmethod
-    def _targets(self, y: Any, weights: Floats) -> Targets:
+    def _targets(self, y: Any, weights: Floats, parameters: Parameters) -> Targets:
         """Check and encode y, and settle the weights. No kernel work has been done yet."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -131,101 +123,90 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         """
         check_parameters(self, self._constraints)
         with all_or_nothing(self) as before:
-            setup = self._set_up(X, y, sample_weight)
-            report = self._refit(before, setup) if self.warm_start else self._train(setup, None)[1]
-            remarks = self._remarks(report)
-            is_untuned = not report.outcome and has_defaults(self, _DEFAULT_EPSILON)
-            if is_untuned and (useless := self._if_useless(setup, report)):
-                remarks.append(useless)
+            inputs = self._inputs(X, y, sample_weight)
+            earlier = self._earlier_fit(before) if self.warm_start else None
+            model, report = self._fit(inputs, earlier)
+            remarks = self._warnings(report) + self._uselessness(inputs, model, report)
         for remark in remarks:
             warnings.warn(remark, stacklevel=2)
         return self
 
-    def _if_useless(self, setup: Setup, report: Report) -> Warning | None:
-        y, weights = setup.targets[:2]
-        if y is None or beats_constant(self, report.training_error, y, weights):
-            return None
-        model = model_of(dict(vars(self)), self._formulation, self._kernel, type(self).__name__)
-        n_threads = setup.trainer.n_threads
-        given = setup.kernel.kind.given
+    def _fit(self, inputs: Inputs, earlier: EarlierFit | None = None) -> tuple[Model, Report]:
+        model, report = fit(
+            inputs.samples, inputs.targets, inputs.parameters, inputs.context, earlier
+        )
+        self._keep(inputs, model, report)
+        return model, report
 
-        def predict(rows: Indices) -> Any:
-            if given:
-                samples = setup.trainer.block(
-                    rows.astype(np.int32), columns_of(model).astype(np.int32)
-                )
-                expansion = Expansion(narrowed(model), samples.shape[1], n_threads)
-            else:
-                samples = setup.X[rows]
-                expansion = Expansion(model, samples.shape[1], n_threads)
-            batches = (batch for _, batch in expansion.batches(samples))
-            if setup.targets.n_classes:
-                labels = [expansion.winners(batch, n_threads) for batch in batches]
-                return self.classes_[np.concatenate(labels)]
-            return np.concatenate([expansion.exact(batch, n_threads)[0] for batch in batches])
+    def _fitter_along(
+        self, X: Any, y: Any, sample_weight: Any, Cs: list[float]
+    ) -> Callable[[float], Self]:
+        """For a search: call it with each of the ascending Cs in turn, for a fitted copy of this
+        estimator. The fits start from one another, and do not warn."""
+        inputs = self._inputs(X, y, sample_weight)
+        path = CPath(inputs.samples, inputs.targets, inputs.parameters, inputs.context, Cs)
 
-        return useless_fit_warning(self, predict, None if given else setup.X, y, weights)
+        def fitted_at(C: float) -> Self:
+            estimator = copy.copy(self)
+            vars(estimator)["C"] = C
+            parameters = inputs.parameters._replace(C=C)
+            estimator._keep(inputs._replace(parameters=parameters), *path.fit(C))
+            return estimator
 
-    def _set_up(
+        return fitted_at
+
+    def _inputs(
         self, X: Any, y: Any, sample_weight: Any, called: CalledKernel | None = None
-    ) -> Setup:
-        """`called` is the callable kernel on X, if it has been asked already."""
-        n_threads = thread_count(self.n_threads)
+    ) -> Inputs:
+        """Validate, and choose how K is read. `called` is the callable kernel on X, if it has been
+        asked already."""
+        cache_bytes = float(self.cache_size) * 2**20
+        context = Context(thread_count(self.n_threads), cache_bytes, bool(self.verbose))
         X = _validation.check_for_kernel(self, X)
         n_rows = _validation.count_rows(X)
         self.shape_fit_ = tuple(X.shape) if hasattr(X, "shape") else (n_rows,)
-        targets = self._targets(y, _validation.check_weights(sample_weight, n_rows))
+        parameters = self._parameters()
+        targets = self._targets(y, _validation.check_weights(sample_weight, n_rows), parameters)
+        if parameters.kernel != "precomputed":
+            return Inputs(X, X, targets, parameters, context, False)
 
-        max_iter = int(min(self.max_iter, 2**62))
-        cache_bytes = float(self.cache_size) * 2**20
-        settings = Settings(float(self.tol), max_iter, bool(self.shrinking), cache_bytes)
+        if callable(self.kernel):
+            X = own_rows(X, targets.weights > 0)
+            called = called or training_matrix(self.kernel, X, cache_bytes)
+        matrix = called.matrix if called else X
+        if isinstance(matrix, np.ndarray):
+            _validation.check_gram(matrix, context.n_threads)
+        else:  # the user's function may not be safe in threads
+            context = context._replace(n_threads=1)
+        K = PrecomputedOperator(matrix, context)
+        return Inputs(X, K, targets, parameters, context, bool(called and called.in_parts))
 
-        shared: SharedKernel
-        kept = None
-        if callable(self.kernel) or self.kernel == "precomputed":
-            if callable(self.kernel):
-                X = own_rows(X, targets.weights > 0)
-                called = called or training_matrix(self.kernel, X, cache_bytes)
-            matrix = called.matrix if called else X
-            if isinstance(matrix, np.ndarray):
-                _validation.check_gram(matrix, n_threads)
-            else:  # the user's function may not be safe in threads
-                n_threads = 1
-            kernel = Kernel("precomputed", 0.0, int(self.degree), float(self.coef0))
-            shared = GivenKernel(kernel, matrix)
-        else:
-            if not targets.weights.all():
-                kept = np.flatnonzero(targets.weights)
-                X = X[kept]
-                targets = targets.of_rows(kept)
-            samples = to_samples(X, n_threads)
-            kernel = choose_kernel(
-                self.kernel, self.gamma, self.degree, self.coef0, samples, n_threads
-            )
-            shared = TiledKernel(*as_linear(kernel, samples, n_threads), n_threads)
-        trainer = Trainer(shared, settings, n_threads, bool(self.verbose))
-        return Setup(X, kept, targets, kernel, trainer, bool(called and called.in_parts))
+    def _parameters(self) -> Parameters:
+        names = FORMULATIONS[self._formulation].parameters
+        own: dict[str, Any] = {name: float(getattr(self, name)) for name in names}
+        return Parameters(
+            self._formulation,
+            "precomputed" if callable(self.kernel) else self.kernel,
+            self.gamma,
+            int(self.degree),
+            float(self.coef0),
+            tol=float(self.tol),
+            max_iter=int(min(self.max_iter, 2**62)),
+            shrinking=bool(self.shrinking),
+            **own,
+        )
 
-    def _goal(self) -> Goal:
-        numbers = {
-            key: float(self.__dict__[key]) for key in Goal._fields if key in self._constraints
-        }
-        return Goal(self._formulation, **numbers)  # type: ignore[arg-type]
-
-    def _train(
-        self, setup: Setup, start: Start | None, solved: tuple[Model, Report] | None = None
-    ) -> tuple[Model, Report]:
-        goal = self._goal()
-        model, report = solved or fit_model(setup.trainer, setup.X, setup.targets, goal, start)
-        attributes = attributes_of(model, report)
-        if setup.kept is not None:
-            attributes["support_"] = setup.kept[model.support].astype(np.int32)
-        self._adopt(attributes, setup.kernel, setup.X)
-        if setup.in_parts:
+    def _keep(self, inputs: Inputs, model: Model, report: Report) -> None:
+        """Set the attributes of a fit."""
+        parameters = inputs.parameters
+        self._adopt(attributes_of(model, report), model.kernel, inputs.X)
+        nu = report.nu or parameters.nu
+        self._fitted = {"C": parameters.C, "nu": nu, "epsilon": parameters.epsilon}
+        self._counts = report.counts
+        if inputs.in_parts:
             self._in_parts = True
-        self._fitted = {"C": goal.C, "nu": report.nu or goal.nu, "epsilon": goal.epsilon}
-        self._counts = setup.trainer.counts
-        return model, report
+        if report.warm_state:
+            self._memory = report.warm_state
 
     def _adopt(self, attributes: dict[str, Any], kernel: Kernel, training_rows: Any = None) -> None:
         """Become a fitted model, from a fit or from another library."""
@@ -234,35 +215,49 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         self.__dict__.update(attributes, _kernel=kernel, _made={})
         self._callable = (self.kernel, training_rows) if callable(self.kernel) else None
 
-    def _refit(self, before: dict[str, Any], setup: Setup) -> Report:
-        """Train from the last fit, as far as its rows are still there, and prepare for the next."""
-        trainer = setup.trainer
-        start = self._start(before)
-        digests = None if setup.kernel.kind.given else digests_of(setup.X)
-        trainer.traces = {}
-        if start is not None:
-            shapes = (before["shape_fit_"], self.shape_fit_)
-            memory = before.get("_memory")
-            start = recognise(start, *shapes, setup.kept, memory, trainer, setup.targets, digests)
-        report = self._train(setup, start)[1]
-        if memory := memory_of(trainer, digests):
-            self._memory = memory
-        return report
-
-    def _start(self, before: dict[str, Any]) -> Start | None:
-        """The last fit's model, if it has these classes."""
+    def _earlier_fit(self, before: dict[str, Any]) -> EarlierFit:
+        """With the last fit's model, if it has these classes."""
         try:
             model = model_of(before, self._formulation, before["_kernel"], "")
         except (KeyError, ValueError):  # not fitted, or altered
-            return None
-        classes = (np.asarray(state.get("classes_", ())).tolist() for state in (before, vars(self)))
-        if next(classes) != next(classes) or not np.isfinite(model.coef).all():
-            return None
-        C = self._goal().C
-        old_C = before.get("_fitted", {}).get("C", C)  # a converted model does not know its C
-        return Start(model, C / old_C)
+            return EarlierFit()
+        old_classes = np.asarray(before.get("classes_", ())).tolist()
+        new_classes = np.asarray(getattr(self, "classes_", ())).tolist()
+        if old_classes != new_classes or not np.isfinite(model.coef).all():
+            return EarlierFit()
+        C = before.get("_fitted", {}).get("C")
+        return EarlierFit(model, C, tuple(before["shape_fit_"]), before.get("_memory"))
 
-    def _remarks(self, report: Report) -> list[Warning]:
+    def _uselessness(self, inputs: Inputs, model: Model, report: Report) -> list[Warning]:
+        """The warning for a default fit that is no better than a constant, if this is one."""
+        y = inputs.targets.y
+        weights = inputs.targets.weights
+        if y is None or report.outcome or not has_defaults(self, _DEFAULT_EPSILON):
+            return []
+        if beats_constant(self, report.training_error, y, weights):
+            return []
+        n_threads = inputs.context.n_threads
+        K = inputs.samples
+        assert model.support is not None
+        columns = np.append(model.support, 0).astype(np.int32)  # one more, lest there be none
+        if isinstance(K, KernelOperator):
+            model = model._replace(support=np.arange(len(model.support)))
+
+        def predict(rows: Indices) -> Any:
+            is_matrix = isinstance(K, KernelOperator)
+            samples = K.block(rows.astype(np.int32), columns) if is_matrix else inputs.X[rows]
+            expansion = Expansion(model, samples.shape[1], n_threads)
+            batches = (batch for _, batch in expansion.batches(samples))
+            if inputs.targets.n_classes:
+                labels = [expansion.winners(batch, n_threads) for batch in batches]
+                return self.classes_[np.concatenate(labels)]
+            return np.concatenate([expansion.exact(batch, n_threads)[0] for batch in batches])
+
+        features = None if isinstance(K, KernelOperator) else inputs.X
+        warning = useless_fit_warning(self, predict, features, y, weights)
+        return [] if warning is None else [warning]
+
+    def _warnings(self, report: Report) -> list[Warning]:
         outcome = report.outcome
         if outcome == Outcome.CONVERGED:
             return []
@@ -276,8 +271,8 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         }[outcome]
         gap = report.gap.max()
         target = f"tol is {self.tol:g}"
-        if report.tol_factor < 1:
-            target += f", or {report.tol_factor * self.tol:.3g} at this problem's scale"
+        if report.tol < self.tol:
+            target += f", or {report.tol:.3g} at this problem's scale"
         return [ConvergenceWarning(f"{cause} The KKT gap is {gap:.3g}; {target}.")]
 
     @property

@@ -3,19 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from svmfast._dual._fit import Report
-from svmfast._dual._formulations import largest_nu
 from svmfast._dual._margin import MAX_RESCALED_GAP
 from svmfast._estimators._base import C_CONSTRAINT, NU_CONSTRAINT
 from svmfast._estimators._docs import public
 from svmfast._estimators._voting import CLASSIFIER_CONSTRAINTS, VotingSVM
 from svmfast._kernel._kernels import Kernel
-from svmfast._types import Floats, Indices
-
-_ONE_CLASS_LEFT = "all samples with positive weights belong to the same class"
 
 
 @public
@@ -69,11 +64,6 @@ class SVC(VotingSVM):
         n_threads: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
-
-    def _check_bounds(self, labels: Indices, bounds: Floats) -> None:
-        kept = labels[bounds > 0]
-        if not len(kept) or kept.min() == kept.max():
-            raise ValueError(f"Invalid input - {_ONE_CLASS_LEFT}.")
 
 
 @public
@@ -135,23 +125,11 @@ class NuSVC(VotingSVM):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _check_bounds(self, labels: Indices, bounds: Floats) -> None:
-        totals = np.bincount(labels, bounds)
-        totals = totals[totals > 0]
-        if len(totals) < 2:
-            raise ValueError(f"specified nu is infeasible: {_ONE_CLASS_LEFT}.")
-        limit = largest_nu(totals.min(), totals.max())
-        if self.nu > limit * (1 + 1e-9):
-            raise ValueError(
-                f"specified nu is infeasible: with these class sizes and weights the largest "
-                f"feasible nu is {limit:.10g}; got {self.nu}."
-            )
-
     def _adopt(self, attributes: dict[str, Any], kernel: Kernel, training_rows: Any = None) -> None:
         super()._adopt({"nu_": self.nu, **attributes}, kernel, training_rows)
 
-    def _remarks(self, report: Report) -> list[Warning]:
-        remarks = super()._remarks(report)
+    def _warnings(self, report: Report) -> list[Warning]:
+        remarks = super()._warnings(report)
         if self.nu_ > self.nu:
             remarks.append(
                 UserWarning(

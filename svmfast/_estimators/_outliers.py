@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from svmfast._dual._formulations import Targets
+from svmfast._dual._formulations import Parameters, Targets, make_targets
 from svmfast._estimators._base import KERNEL_CONSTRAINTS, NU_CONSTRAINT, BaseSVM
 from svmfast._estimators._docs import public
 from svmfast._model._expansion import Expansion
@@ -75,8 +75,8 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
         """
         return super().fit(X, None, sample_weight)
 
-    def _targets(self, y: Any, weights: Floats) -> Targets:
-        return Targets(None, weights)
+    def _targets(self, y: Any, weights: Floats, parameters: Parameters) -> Targets:
+        return make_targets(parameters, None, weights)
 
     def decision_function(self, X: Any) -> Floats:
         """Evaluate the decision function, in float64.

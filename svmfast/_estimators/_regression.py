@@ -1,6 +1,5 @@
 """SVR and NuSVR."""
 
-import math
 from collections.abc import Callable
 from numbers import Real
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from svmfast._dual._formulations import Targets
+from svmfast._dual._formulations import Parameters, Targets, make_targets
 from svmfast._estimators._base import C_CONSTRAINT, KERNEL_CONSTRAINTS, NU_CONSTRAINT, BaseSVM
 from svmfast._estimators._docs import documented, public
 from svmfast._estimators._sklearn_private import Interval
@@ -18,8 +17,8 @@ from svmfast._types import Floats
 
 @documented
 class _Regressor(RegressorMixin, BaseSVM):  # type: ignore[misc]
-    def _targets(self, y: Any, weights: Floats) -> Targets:
-        return Targets(check_targets(self, y, len(weights), np.float64), weights)
+    def _targets(self, y: Any, weights: Floats, parameters: Parameters) -> Targets:
+        return make_targets(parameters, check_targets(self, y, len(weights), np.float64), weights)
 
     def predict(self, X: Any) -> Floats:
         """Predict targets, in float64.
@@ -128,11 +127,3 @@ class NuSVR(_Regressor):
         n_threads: int | None = None,
     ) -> None:
         self._keep_parameters(locals())
-
-    def _targets(self, y: Any, weights: Floats) -> Targets:
-        if math.isinf(self.C):
-            raise ValueError(
-                "NuSVR's coefficients sum to C * nu * n_samples, so it has no solution with "
-                "C=inf. Use a finite C."
-            )
-        return super()._targets(y, weights)

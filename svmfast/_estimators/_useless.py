@@ -14,6 +14,9 @@ _DEFAULTS = {"C": 1.0, "gamma": "scale"}
 # A model is no better than a constant if it keeps this share of the constant's errors.
 _KEPT_SHARE = 0.97
 _SAMPLE_ROWS = 1000
+# One that keeps under this share of them on a first, smaller sample needs no closer look.
+_PLAIN_SHARE = 0.8
+_FIRST_ROWS = 128
 # Values or columns count as out of scale from this factor on.
 _OUT_OF_SCALE = 30
 _IMBALANCED_SHARE = 0.7
@@ -39,6 +42,8 @@ def beats_constant(estimator: Any, error_bound: float, y: Any, weights: Floats) 
 def is_useless(estimator: Any, predict: Callable[[Indices], Any], y: Any, weights: Floats) -> bool:
     """`predict` takes row numbers, and y holds class numbers or targets. Targets that are all equal
     have no better model, and do not count."""
+    if _is_plainly_useful(estimator, predict, y, weights):
+        return False
     rows = np.flatnonzero(weights)
     with np.errstate(all="ignore"):
         if is_classifier(estimator):
@@ -60,6 +65,23 @@ def useless_fit_warning(
     return UserWarning(
         f"{type(estimator).__name__} is no better than a constant on its own training rows. {cause}"
     )
+
+
+def _is_plainly_useful(
+    estimator: Any, predict: Callable[[Indices], Any], y: Any, weights: Floats
+) -> bool:
+    """From a few rows, which spares the usual fit every pass over all of them."""
+    some = np.arange(0, len(y), 1 + len(y) // _FIRST_ROWS)
+    some = some[weights[some] > 0]
+    if not len(some):
+        return False
+    with np.errstate(all="ignore"):
+        if is_classifier(estimator):
+            errors = predict(some) != estimator.classes_[y[some]]
+        else:
+            errors = np.abs(predict(some) - y[some])
+        error = (weights[some] * errors).sum()
+    return beats_constant(estimator, error / _PLAIN_SHARE, y[some], weights[some])
 
 
 def _keeps_the_errors(

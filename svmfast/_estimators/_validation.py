@@ -295,14 +295,6 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
     return kept
 
 
-def box_bounds(C: float, weights: Floats) -> Floats:
-    """C times the weights, where a weight of 0 beats an infinite C."""
-    if math.isinf(C):
-        return np.where(weights > 0, math.inf, 0)
-    with np.errstate(over="ignore"):
-        return float(C) * weights
-
-
 def call_kernel(kernel: Any, X: Any, training_rows: Any) -> Floats:
     """A callable kernel's matrix between the user's own objects."""
     X = computed(X)

@@ -1,6 +1,5 @@
 """One-against-one classification: what SVC and NuSVC share."""
 
-import abc
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmfast._data._class_weights import class_weights
 from svmfast._dual._fit import Report
-from svmfast._dual._formulations import Goal, Targets
+from svmfast._dual._formulations import Parameters, Targets, make_targets
 from svmfast._estimators._base import KERNEL_CONSTRAINTS, BaseSVM
 from svmfast._estimators._docs import documented
 from svmfast._estimators._sklearn_private import Hidden, StrOptions
@@ -39,7 +38,7 @@ CLASSIFIER_CONSTRAINTS: dict[str, Any] = {
 
 @documented
 class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
-    """A subclass checks that the classes' weights leave it a problem."""
+    """A subclass names its formulation."""
 
     probability: bool
     class_weight: dict[Any, float] | str | None
@@ -47,14 +46,10 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
     break_ties: bool
     random_state: Any
 
-    @abc.abstractmethod
-    def _check_bounds(self, labels: Indices, bounds: Floats) -> None:
-        """They are the rows' bounds on alpha at C=1. A bound of 0 drops its row."""
-
     def _wants_probability(self) -> bool:
         return self.probability != "deprecated" and bool(self.probability)  # type: ignore[comparison-overlap]
 
-    def _targets(self, y: Any, weights: Floats) -> Targets:
+    def _targets(self, y: Any, weights: Floats, parameters: Parameters) -> Targets:
         y = check_targets(self, y, len(weights))
         self.classes_ = check_classes(y)
         n_classes = len(self.classes_)
@@ -69,16 +64,16 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
             )
         labels = np.searchsorted(self.classes_, y).astype(np.int16)
         self.class_weight_ = class_weights(self.class_weight, self.classes_, labels, weights > 0)
-        bounds = weights * self.class_weight_[labels]
-        self._check_bounds(labels, bounds)
-        return Targets(labels, bounds, n_classes, weights)
+        return make_targets(parameters, labels, weights, self.class_weight_)
 
-    def _goal(self) -> Goal:
-        random = check_random_state(self.random_state) if self._wants_probability() else None
-        return super()._goal()._replace(folds=random)
+    def _parameters(self) -> Parameters:
+        parameters = super()._parameters()
+        if not self._wants_probability():
+            return parameters
+        return parameters._replace(random_state=check_random_state(self.random_state))
 
-    def _remarks(self, report: Report) -> list[Warning]:
-        remarks = super()._remarks(report)
+    def _warnings(self, report: Report) -> list[Warning]:
+        remarks = super()._warnings(report)
         n_flat = np.count_nonzero(self.probA_ == 0)
         if n_flat:
             remarks.append(

@@ -1,1 +1,3 @@
-"""Only compiled code calls this module."""
+from svmfast._types import Floats, Indices
+
+def fit_sigmoids(values: Floats, weights: Floats, starts: Indices, n_threads: int) -> Floats: ...

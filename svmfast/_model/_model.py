@@ -6,7 +6,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmfast._data._samples import Samples
-from svmfast._dual._problems import pair_index
 from svmfast._kernel._kernels import Kernel
 from svmfast._model._combine import weigh_vectors
 from svmfast._types import Floats, Indices, Table
@@ -68,6 +67,14 @@ class Model(NamedTuple):
         weights = sp.csr_array(self.by_output() @ vectors.table())
         weights.sort_indices()
         return weights
+
+
+def pair_index(i: Indices, j: Indices, n_classes: int) -> Indices:
+    """The place of the pairs of classes i and j, whichever of the two is lower."""
+    first = np.minimum(i, j)
+    second = np.maximum(i, j)
+    index: Indices = first * (2 * n_classes - first - 1) // 2 + second - first - 1
+    return index
 
 
 def class_pairs(n_classes: int) -> list[tuple[int, int]]:

@@ -157,9 +157,11 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
         for each in routed.scores.values():
             if "sample_weight" in each:
                 each["sample_weight"] = _validation.check_weights(each["sample_weight"], n_rows)
-        targets = model._targets(y, weights).y
+        targets = model._targets(y, weights, model._parameters()).y
         for class_weight in given.get("class_weight", ()):  # it may name a class that y lacks
-            clone(model).set_params(class_weight=class_weight)._targets(y, weights)
+            clone(model).set_params(class_weight=class_weight)._targets(
+                y, weights, model._parameters()
+            )
         if len(getattr(y, "shape", ())) != 1:
             y = np.asarray(y).ravel()
         if routed.weights is not None:
@@ -210,12 +212,12 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
         start = time.perf_counter()
         best = self._model().set_params(**clone(self.best_params_, safe=False))
         if called and not called.in_parts:  # its entries may depend on which rows were dropped
-            kept = best._targets(data.y, weights).weights > 0
+            kept = best._targets(data.y, weights, best._parameters()).weights > 0
             called = called if np.array_equal(kept, data.has_weight) else None
-        report = best._train(best._set_up(data.X, data.y, weights, called), None)[1]
+        report = best._fit(best._inputs(data.X, data.y, weights, called))[1]
         self.best_estimator_ = best
         self.refit_time_ = time.perf_counter() - start
-        remarks: list[Warning] = best._remarks(report)
+        remarks: list[Warning] = best._warnings(report)
         return remarks
 
     def _judge_winner(

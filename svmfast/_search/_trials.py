@@ -17,7 +17,6 @@ from sklearn.utils import _safe_indexing  # public, despite its name
 from svmfast._estimators._sklearn_private import metadata_of_rows
 from svmfast._parallel._threads import let_signals_in
 from svmfast._search._grid import uses_gamma
-from svmfast._search._path import FitsAlongC
 from svmfast._search._routing import Metadata
 from svmfast._search._scoring import Scoring
 from svmfast._types import Floats, Indices
@@ -112,7 +111,7 @@ class Walks:
             let_signals_in()
             start = time.perf_counter()
             with self._noting_errors(trial, "fit"):
-                path = path or FitsAlongC(model, *training[:3], list(by_C))
+                path = path or model._fitter_along(*training[:3], list(by_C))
                 fitted = path(C)
                 trial.fitted = True
                 trial.converged = not fitted.fit_status_

@@ -90,7 +90,7 @@ def test_a_newton_step_moves_more_cached_rows_than_a_working_set_holds(model):
         model = clone(model).fit(X, y)
     assert_optimal(model, X, y, rounding=1e-6)
     coef = np.abs(model.dual_coef_)
-    assert np.count_nonzero(coef < coef.max()) > 2 * GROUPS["working set"]["smo.MAX_Q"]
+    assert np.count_nonzero(coef < coef.max()) > 2 * GROUPS["working set"]["working_set.MAX_SIZE"]
     assert model._counts["newton_steps"] > 0
     assert model._counts["cache_hits"] > 0
     assert model._counts["disagreements"] == 0

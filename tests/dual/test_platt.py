@@ -7,7 +7,8 @@ from scipy.optimize import minimize
 from support import recipe
 
 from svmfast import SVC, NuSVC
-from svmfast._dual._formulations import N_FOLDS, Goal, Targets, c_svc
+from svmfast._dual._probability import draw_folds
+from svmfast._dual._problems import Problems
 
 
 @pytest.mark.parametrize("cls", [SVC, NuSVC])
@@ -18,11 +19,11 @@ def test_the_sigmoid_is_platts(cls, n_rows, repeated):
     params = {"gamma": 0.3, "tol": 1e-7} | ({"nu": 0.7} if cls is NuSVC else {})
     model = cls(probability=True, random_state=0, **params).fit(X, y)
 
-    goal = Goal("c_svc", folds=np.random.RandomState(0))
-    problems, _ = c_svc(goal, Targets(y, np.ones(n_rows), 2))
+    rows = np.argsort(y, kind="stable")
+    problems = Problems(rows, np.cumsum([0, *np.bincount(y)]), True, [])
     values = np.empty(n_rows)
-    for fold in range(N_FOLDS):
-        held_out = problems.rows[problems.folds.counts[fold] > 0]
+    for fold in draw_folds(problems, np.random.RandomState(0)):
+        held_out = rows[fold.variables]
         rest = np.setdiff1d(range(n_rows), held_out)
         values[held_out] = -cls(**params).fit(X[rest], y[rest]).decision_function(X[held_out])
     n_first, n_second = np.bincount(y)

@@ -22,7 +22,7 @@ from support import (
 
 from svmfast import SVC, SVR
 from svmfast._data._digests import digests_of, first_equals
-from svmfast._dual._recognise import _match
+from svmfast._dual._warm_start import _match
 
 X, t = recipe(2100)
 N, FEW = 2000, 20

@@ -194,11 +194,13 @@ def test_any_problem_ends_at_a_kkt_point(
 def test_a_pause_changes_nothing(cls, n_features, monkeypatch):
     """With room for no interior-point start, the driver's looks are only pauses."""
     X, t = recipe(LARGE, n_features)
-    y, looks, scores = target_for(cls(), t), [], _driver.Driver._scores
+    y, looks, scores = target_for(cls(), t), [], _driver._Driver._gradient
     plain = cls(tol=1e-4).fit(X, y)
-    monkeypatch.setattr(_driver, "_FIRST_LOOK", 0)
+    monkeypatch.setattr(_driver, "_FIRST_REVIEW", 0)
     monkeypatch.setattr(_driver, "_USUAL_PASSES", 0)
-    monkeypatch.setattr(_driver.Driver, "_features", lambda *_: None)
-    monkeypatch.setattr(_driver.Driver, "_scores", lambda *args: looks.append(1) or scores(*args))
+    monkeypatch.setattr(_driver._Driver, "_features", lambda *_: None)
+    monkeypatch.setattr(
+        _driver._Driver, "_gradient", lambda *args: looks.append(1) or scores(*args)
+    )
     assert_same_bits(cls(tol=1e-4).fit(X, y), plain)
     assert looks or n_features == 4

@@ -13,7 +13,9 @@ from svmfast._kernel._gaussian import Neighbours, change_of_width
 from svmfast._kernel._kernel_blocks import every_row
 from svmfast._kernel._kernels import KINDS, Kernel
 from svmfast._kernel._near import NearMatrix
+from svmfast._kernel._operator import FormulaOperator
 from svmfast._kernel._tiling import MAX_SINGLE_ROUNDOFF, Tiling
+from svmfast._parallel._context import Context
 
 cases = settings(max_examples=40, deadline=None, derandomize=True, database=None)
 shapes, seeds = st.sampled_from(AWKWARD), st.integers(0, 1000)
@@ -83,8 +85,9 @@ def test_values_move_with_gamma_within_the_bound(shape, n_features, log_gamma, c
 def test_no_other_kernel_gets_these_bounds(all_large):
     X = np.abs(awkward_rows("even", 700, 2, 0))
     for name in (name for name, kind in KINDS.items() if not kind.given):
-        kernel = SVC(kernel=name)._set_up(X, X[:, 0] > 1, None).trainer.kernel
-        assert isinstance(kernel.exact(1, lambda: None), NearMatrix) == (name == "rbf")
+        samples = to_samples(X, 1)
+        K = FormulaOperator(Kernel(name, 1.0, 2), samples, samples, Context(1))
+        assert isinstance(K.reader(), NearMatrix) == (name == "rbf")
 
 
 @pytest.mark.parametrize(("model", "n_classes"), [(SVC, 2), (SVC, 3), (SVR, 2)])

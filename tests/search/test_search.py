@@ -23,7 +23,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from svmfast import SVC, SVCCV, SVR, SVRCV
-from svmfast._search import _trials
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best point lies on the edge")
 
@@ -221,7 +220,7 @@ def test_each_kernel_of_a_list_has_its_own_default_gammas():
 
 
 def test_a_list_is_checked_against_the_data_before_any_fit(monkeypatch):
-    monkeypatch.setattr(_trials, "FitsAlongC", lambda *_: pytest.fail("a fit began"))
+    monkeypatch.setattr(SVC, "_fitter_along", lambda *_: pytest.fail("a fit began"))
     with pytest.raises(ValueError, match="chi2 kernel"):
         SVCCV(kernel=["rbf", "chi2"]).fit(X, y)
     with pytest.raises(ValueError, match="class"):
@@ -276,7 +275,7 @@ def test_only_a_best_point_on_the_edge_warns():
     ],
 )
 def test_bad_parameters_are_refused_before_any_fit(params, monkeypatch):
-    monkeypatch.setattr(_trials, "FitsAlongC", lambda *_: pytest.fail("a fit began"))
+    monkeypatch.setattr(SVC, "_fitter_along", lambda *_: pytest.fail("a fit began"))
     with pytest.raises(ValueError, match=next(iter(params))):
         SVRCV(**params).fit(X_REG, y_reg)
 

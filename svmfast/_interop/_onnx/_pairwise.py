@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from onnx import GraphProto, TensorProto, helper
 
-from svmfast._dual._problems import pair_index
 from svmfast._interop._onnx._graph import Graph
+from svmfast._model._model import pair_index
 from svmfast._types import Floats, Indices
 
 # LIBSVM's values, as in _model/_pairwise.pyx.

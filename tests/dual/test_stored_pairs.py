@@ -9,8 +9,9 @@ from numpy.testing import assert_array_equal
 from support import assert_optimal, assert_same_bits
 
 from svmfast import SVC, NuSVR
-from svmfast._dual import _trainer
+from svmfast._dual import _solve
 from svmfast._dual._plan import plan_for
+from svmfast._dual._problems import Problems
 
 sizes_of_classes = st.lists(st.sampled_from([0, 1, 2, 5, 40, 70, 300, 800]), min_size=2, max_size=9)
 quick = settings(max_examples=25, deadline=None, derandomize=True, database=None)
@@ -27,13 +28,15 @@ def classes(sizes, n_columns):
 @given(sizes_of_classes)
 @settings(quick, max_examples=200)
 def test_a_plan_has_each_pair_once(sizes):
-    plan, times = plan_for(np.cumsum([0, *sizes])), np.zeros((len(sizes),) * 2, int)
-    for (a, b, c, d, held), count, size in zip(plan.tasks, plan.n_problems, plan.size, strict=True):
+    problems = Problems(np.arange(sum(sizes)), np.cumsum([0, *sizes]), True, [])
+    plan, times = plan_for(problems, False), np.zeros((len(sizes),) * 2, int)
+    for task, (a, b, c, d) in enumerate(plan.tasks):
+        count, size, is_stored = plan.n_problems[task], plan.size[task], task >= plan.n_computed
         pairs = [(i, j) for i in range(a, b) for j in range(max(c, i + 1), d)]
         times[tuple(zip(*pairs, strict=True))] += 1
         assert len(pairs) == count
         assert max(sizes[i] + sizes[j] for i, j in pairs) <= size
-        assert not held or max(sum(sizes[a:b]), sum(sizes[c:d])) <= plan.n_covered
+        assert not is_stored or max(sum(sizes[a:b]), sum(sizes[c:d])) <= plan.n_covered
     assert_array_equal(times, 1 - np.tri(len(sizes)))
 
 
@@ -53,7 +56,7 @@ def test_no_bit_depends_on_threads_or_on_room_for_the_blocks(probability, monkey
     X, y = classes([150, 30, 20, 200, 9, 90, 120], 60)
     params = {"probability": probability, "random_state": 0}
     roomy = SVC(n_threads=3, **params).fit(X, y)
-    monkeypatch.setattr(_trainer, "_LEAST_BLOCK_BYTES", 1e5)
+    monkeypatch.setattr(_solve, "_LEAST_BLOCK_BYTES", 1e5)
     tight = SVC(n_threads=1, cache_size=0.1, **params).fit(X, y)
     assert_same_bits(roomy, tight)
     assert_array_equal(roomy.probA_, tight.probA_)
@@ -65,7 +68,7 @@ def test_many_classes_share_their_entries():
     assert SVC().fit(X, y)._counts["entries"] < 0.6 * len(y) ** 2
 
 
-def test_the_two_sides_of_nu_svr_share_their_entries():
+def test_the_two_ranges_of_nu_svr_share_their_entries():
     X, y = classes([50, 50], 8)
     model = NuSVR().fit(X, y)
     assert_optimal(model, X, y)

@@ -1,0 +1,2 @@
+class NewtonRound:
+    n_taken: int

@@ -1,0 +1,208 @@
+"""Solving any number of duals on one K: sharing threads and memory among them."""
+
+import collections
+import functools
+import itertools
+import weakref
+from typing import NamedTuple
+
+import numpy as np
+
+from svmfast._dual._batch import Batch
+from svmfast._dual._driver import finish
+from svmfast._dual._duplicates import merger_for
+from svmfast._dual._iterate import Iterate
+from svmfast._dual._plan import Plan, plan_for
+from svmfast._dual._precision import Precision
+from svmfast._dual._problems import Problems, Solution, SolverOptions, empty_solutions
+from svmfast._dual._start import Starter
+from svmfast._dual._stored_pair import ClassBlocks, StoredPair
+from svmfast._dual._warm_state import EarlierGradients, Gradients
+from svmfast._dual._working_set import block_bytes
+from svmfast._kernel._operator import FormulaOperator, KernelOperator
+from svmfast._parallel._context import Context
+from svmfast._parallel._progress import Progress
+from svmfast._parallel._threads import run_team
+from svmfast._smo import Solver
+from svmfast._types import Floats, Poll
+
+# Blocks may always take this much in all, whatever `cache_size` says.
+_LEAST_BLOCK_BYTES = 32 * 2**20
+# Each thread's share of the work comes in about this many pieces, so that all end together.
+_PIECES = 16
+# Entries of K, about 0.1 ms of work, below which a piece is not worth a call or a thread.
+_LEAST_PIECE = 1e5
+
+
+class Start(NamedTuple):
+    """Where the first variant begins, and what it leaves for a later warm start."""
+
+    coef: Floats | None = None  # packed. It is overwritten.
+    earlier: EarlierGradients | None = None
+    keeps_gradients: bool = False
+
+
+class Solved(NamedTuple):
+    solutions: list[Solution]
+    counts: collections.Counter[str]  # of kernel entries, Newton steps and the like
+    gradients: Gradients  # of the large problems, if they were to be kept
+
+
+_COLD = Start()
+
+
+def solve(
+    K: KernelOperator, problems: Problems, options: SolverOptions, start: Start = _COLD
+) -> Solved:
+    """With the threads and memory of K's context."""
+    plan = plan_for(problems, K.kernel.kind.given)
+    merger = merger_for(K, problems) if plan.n_computed else None
+    if merger is None:
+        return _Schedule(K, problems, plan, options, start).run()
+    if start.coef is not None:
+        start = start._replace(coef=merger.merge(start.coef))
+    plan = plan_for(merger.merged, K.kernel.kind.given)
+    solved = _Schedule(K, merger.merged, plan, options, start).run()
+    return solved._replace(solutions=merger.split(solved.solutions))
+
+
+class _Schedule:
+    """One call of `solve`. No result depends on which thread does which task."""
+
+    def __init__(
+        self,
+        K: KernelOperator,
+        problems: Problems,
+        plan: Plan,
+        options: SolverOptions,
+        start: Start,
+    ) -> None:
+        self._K = K
+        self._problems = problems
+        self._plan = plan
+        self._options = options
+        self._start = start
+        self._solutions = empty_solutions(problems, start.coef)
+        self._counts: list[dict[str, int]] = []
+        self._gradients: Gradients = {}
+        self._progress = Progress(problems.n_problems, problems.variants[0].tol, K.context.verbose)
+
+    def run(self) -> Solved:
+        with self._progress:
+            if len(self._plan.tasks) == 1:
+                self._run_pieces([0, 1], 1)
+            else:
+                self._run_tasks()
+        counts: collections.Counter[str] = collections.Counter()
+        for each in self._counts:
+            counts.update(each)
+        return Solved(self._solutions, counts, self._gradients)
+
+    def _run_tasks(self) -> None:
+        """Tasks run side by side, largest first, which leaves no thread waiting for another's
+        serial part. But one that is more than a thread's share of the rest gets all the threads."""
+        plan = self._plan
+        n_threads = self._K.context.n_threads
+        n_alone = 0
+        rest = plan.work[: plan.n_computed].sum()
+        while n_alone < plan.n_computed and plan.work[n_alone] * n_threads > rest:
+            rest -= plan.work[n_alone]
+            n_alone += 1
+        if n_alone:
+            self._run_pieces(list(range(n_alone + 1)), 1)
+        for first, end in (n_alone, plan.n_computed), (plan.n_computed, len(plan.tasks)):
+            if first < end:
+                done = np.cumsum(plan.work[first:end])
+                piece = done // max(done[-1] / _PIECES / n_threads, _LEAST_PIECE)
+                cuts = np.flatnonzero(piece[1:] != piece[:-1]) + first + 1
+                self._run_pieces([first, *cuts.tolist(), end], n_threads)
+
+    def _run_pieces(self, cuts: list[int], n_workers: int) -> None:
+        """Workers take the tasks between two cuts at a time. All store their K, or none does."""
+        plan = self._plan
+        context = self._K.context
+        capacity = max(int(plan.size[cuts[0] : cuts[-1]].max()), 1)
+        budget = max(context.cache_bytes, _LEAST_BLOCK_BYTES)
+        worker_bytes = block_bytes(capacity)
+        class_blocks = None
+        if cuts[0] >= plan.n_computed:
+            class_blocks = self._class_blocks(budget / 2)
+            worker_bytes += 8 * (capacity**2 + 2 * plan.n_covered**2)
+        else:
+            self._K.float32_reader()  # its tables are made once, by all the threads
+        n_workers = min(n_workers, len(cuts) - 1, max(int(budget // worker_bytes), 1))
+        cache_bytes = max(context.cache_bytes / n_workers - block_bytes(capacity), 0)
+        pieces = iter(list(itertools.pairwise(cuts)))
+
+        def work(check_stop: Poll) -> None:
+            def poll() -> None:
+                check_stop()
+                foreseen = starter.share_done(watched) if starter else None
+                self._progress.show(watched.gap, foreseen=foreseen)
+
+            own = Context(context.n_threads // n_workers, context.cache_bytes, poll=poll)
+            K = self._K.using(own)
+            iterate = Iterate(self._precision(K, class_blocks, capacity), capacity, cache_bytes)
+            solver = Solver(iterate, *self._options)
+            watched = weakref.proxy(solver)  # a cycle through `poll` would keep the memory
+            starter = None if class_blocks else self._starter(capacity, check_stop)
+            batch = Batch(
+                self._problems, self._solutions, solver, starter, functools.partial(finish, K)
+            )
+            for first, end in pieces:
+                check_stop()
+                batch.solve(plan.tasks[first:end])
+                if context.verbose:
+                    self._progress.show(solver.gap, n_done=int(plan.n_problems[first:end].sum()))
+            self._counts.append(_counts_of(solver))
+
+        run_team(work, n_workers)
+
+    def _precision(
+        self, K: KernelOperator, class_blocks: ClassBlocks | None, capacity: int
+    ) -> Precision:
+        if class_blocks is None:
+            return Precision(K.reader(), K.float32_reader())
+        return Precision(StoredPair(K.reader(), class_blocks, self._plan.n_covered, capacity), None)
+
+    def _starter(self, capacity: int, poll: Poll) -> Starter | None:
+        if capacity < Starter.least_size or not isinstance(self._K, FormulaOperator):
+            return None
+        return Starter(
+            self._K.using(self._K.context._replace(poll=poll)),
+            self._options,
+            is_warm=self._start.coef is not None,
+            needs_all_gradients=len(self._solutions) < len(self._problems.variants),
+            earlier=self._start.earlier,
+            gradients=self._gradients if self._start.keeps_gradients else None,
+        )
+
+    def _class_blocks(self, budget: float) -> ClassBlocks:
+        """The shared blocks, as far as they fit. The others are computed for each pair."""
+        problems = self._problems
+        kept = self._plan.shared
+        reader = None
+        if len(kept):
+            sizes = problems.starts[kept + 1] - problems.starts[kept]
+            kept = kept[8 * np.cumsum(sizes * sizes) <= budget]
+            reader = self._K.reader()
+        blocks = ClassBlocks(reader, problems, kept)
+        if reader is not None:
+            self._counts.append({"entries": reader.n_entries})
+        return blocks
+
+
+def _counts_of(solver: Solver) -> dict[str, int]:
+    precision = solver.iterate.precision
+    cache = solver.iterate.cache
+    n_entries = solver.certificate.from_samples.n_entries
+    if precision.float32 is not None:
+        n_entries += precision.float32.n_entries
+    return {
+        "entries": n_entries,
+        "cache_hits": cache.hits if cache else 0,
+        "cache_misses": cache.misses if cache else 0,
+        "newton_steps": solver.newton.n_taken,
+        "sampled_gradients": solver.certificate.n_sampled,
+        "disagreements": solver.certificate.n_disagreements,
+    }

@@ -1,0 +1,112 @@
+"""Choosing how a large problem begins: from an earlier fit's gradient, in stages, or plainly."""
+
+import copy
+
+from svmfast._dual._driver import interior_work_on_samples
+from svmfast._dual._feasible import feasible
+from svmfast._dual._problems import Problem, SolverOptions
+from svmfast._dual._stages import band_around, may_pay, start_in_stages
+from svmfast._dual._warm_state import EarlierGradients, Gradients, Pair, gradient_to_keep
+from svmfast._kernel._operator import FormulaOperator
+from svmfast._smo import Solver
+from svmfast._types import Floats
+
+# With fewer variables, a solve's time goes to its steps more than to entries of K.
+_LEAST_STAGED = 12_000
+_LEAST_KEPT = 8000
+# A refit begins with this share of the variables active. Its gap is small, so most are soon shrunk,
+# and a violator that the band missed would cost as much again as the whole refit.
+_WARM_BAND = 0.5
+
+
+class Starter:
+    """One thread's. Solved problems leave their gradient in `gradients`, unless that is None."""
+
+    least_size = _LEAST_KEPT
+
+    def __init__(
+        self,
+        K: FormulaOperator,
+        options: SolverOptions,
+        *,
+        is_warm: bool,
+        needs_all_gradients: bool,
+        earlier: EarlierGradients | None,
+        gradients: Gradients | None,
+    ) -> None:
+        self._K = K
+        self._options = options
+        self._is_warm = is_warm
+        self._may_stay_stale = not needs_all_gradients
+        self._earlier = earlier
+        self._gradients = gradients
+        self._work_before = 0.0
+        self._likely_work = 0.0
+
+    def start(self, solver: Solver, guess: Floats, tol: float, pair: Pair) -> None:
+        """Start the solver on the problem that it holds, from near `guess`, which is in the box."""
+        self._work_before = _work(solver)
+        solver.iterate.may_stay_stale = self._may_stay_stale
+        if self._resume(solver, guess, tol, _stored_key(pair)):
+            return
+        problem = solver.active.problem
+        if self._suits_stages(solver, problem):
+            problem = copy.deepcopy(problem)  # the stages overwrite the solver's own
+            max_work = interior_work_on_samples(self._K, len(guess))
+            if start_in_stages(solver, problem, tol, max_work, self._foresee):
+                return
+            solver.active.pose(problem)
+        solver.active.clear()
+        solver.start_at(feasible(problem, guess), tol)
+
+    def end(self, solver: Solver, pair: Pair) -> None:
+        self._likely_work = 0
+        if self._gradients is not None and not self._K.kernel.kind.linear:
+            self._gradients[_stored_key(pair)] = gradient_to_keep(solver)
+
+    def share_done(self, solver: Solver) -> float | None:
+        """The work done on the present problem over the work foreseen, if any is."""
+        if not self._likely_work:
+            return None
+        return (_work(solver) - self._work_before) / self._likely_work
+
+    def _foresee(self, solver: Solver, share_done: float) -> None:
+        work = _work(solver) - self._work_before
+        self._likely_work = work / share_done if share_done else 0
+
+    def _resume(self, solver: Solver, guess: Floats, tol: float, pair: Pair) -> bool:
+        resumed = self._earlier and self._earlier.resume(pair, solver, self._K, guess, tol)
+        if not resumed:
+            return False
+        problem = solver.active.problem
+        band = band_around(problem, guess, resumed.old_gradient, resumed.n_jumped, _WARM_BAND)
+        solver.active.load(resumed.point)
+        solver.start_at(band.start, tol, band.is_active if self._options.shrinking else None)
+        return True
+
+    def _suits_stages(self, solver: Solver, problem: Problem) -> bool:
+        """Stages spare entries that would be computed again, so not where the cache holds them. An
+        indefinite kernel would end at another KKT point, and a hard margin needs the driver's eye.
+        """
+        n_variables = len(problem.rows)
+        kernel = self._K.kernel
+        return (
+            n_variables >= _LEAST_STAGED
+            and not self._is_warm
+            and solver.iterate.cache is None
+            and not 0 <= self._options.max_iter < n_variables
+            and self._options.shrinking
+            and kernel.kind.semidefinite(kernel)
+            and may_pay(problem)
+        )
+
+
+def _stored_key(pair: Pair) -> Pair:
+    """Pickles file a lone range's gradient under (0, 1)."""
+    first, second = pair
+    return first, max(second, first + 1)
+
+
+def _work(solver: Solver) -> float:
+    precision = solver.iterate.precision
+    return precision.float64.work + (precision.float32.work if precision.float32 else 0)
