@@ -12,11 +12,12 @@ from sklearn.utils import assert_all_finite, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from svmfast._data._class_weights import class_weights
+from svmfast._data._containers import is_dask
 from svmfast._estimators import _validation
 from svmfast._estimators._base import KERNEL_CONSTRAINTS, all_or_nothing
 from svmfast._estimators._docs import documented, public
 from svmfast._estimators._linear import check_two_classes, convergence_remark
-from svmfast._estimators._linear_shards import check_in_place, is_dask, map_rows, shards_of
+from svmfast._estimators._sharded_input import check_in_place, predict_lazily, shards_of
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._estimators._stored import StoredEstimator
 from svmfast._kernel._kernels import FORMULAS, Kernel
@@ -149,7 +150,7 @@ class NystroemSVM(StoredEstimator, metaclass=abc.ABCMeta):
         check_is_fitted(self, "_kernel")
         n_outputs = len(self.intercept_)
         if is_dask(X):
-            return map_rows(self, method, X, np.float64, n_outputs if n_outputs > 1 else None)
+            return predict_lazily(self, method, X, np.float64, n_outputs if n_outputs > 1 else None)
         outputs = self._evaluate(X, lambda model, batch, n: model.exact(batch, n).T)
         return outputs if n_outputs > 1 else outputs[:, 0]
 
@@ -248,7 +249,7 @@ class NystroemSVC(ClassifierMixin, NystroemSVM):  # type: ignore[misc]
         check_is_fitted(self, "_kernel")
         classes = np.asarray(self.classes_)
         if is_dask(X):
-            return map_rows(self, "predict", X, classes.dtype)
+            return predict_lazily(self, "predict", X, classes.dtype)
         if len(self.intercept_) == 1:  # a positive output wins for the first of a pair
             return self._evaluate(X, lambda model, batch, n: classes[1 - model.winners(batch, n)])
         return self._evaluate(

@@ -188,7 +188,7 @@ def test_nan_in_a_late_chunk(client, model):
     ],
 )
 def test_refusals(model, arguments, message, monkeypatch):
-    monkeypatch.setattr("svmfast._estimators._linear_shards.MAX_COMPUTED_BYTES", X.nbytes - 1)
+    monkeypatch.setattr("svmfast._estimators._sharded_input.MAX_COMPUTED_BYTES", X.nbytes - 1)
     with pytest.raises(ValueError, match=message):
         model.fit(*(chunked(each, 500) for each in arguments))
     assert not hasattr(model, "n_features_in_")
@@ -214,7 +214,7 @@ def test_a_small_array_is_computed_for_any_other_problem(model, form, monkeypatc
     elif form == "sparse":
         table = table.map_blocks(sp.csr_matrix)
         n_bytes = 8 * np.count_nonzero(rows)
-    monkeypatch.setattr("svmfast._estimators._linear_shards.MAX_COMPUTED_BYTES", n_bytes)
+    monkeypatch.setattr("svmfast._estimators._sharded_input.MAX_COMPUTED_BYTES", n_bytes)
     fitted = clone(model).fit(table, chunked(y[::4], 70))
     assert_array_equal(values_of(fitted, rows), values_of(clone(model).fit(rows, y[::4]), rows))
 

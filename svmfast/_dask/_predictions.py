@@ -1,6 +1,7 @@
-"""Predictions for a Dask array. Only a caller that holds one imports this module."""
+"""Predictions for a Dask array."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import dask
@@ -30,5 +31,19 @@ class LazyPredictions(da.Array):  # type: ignore[misc]
         return super().__array_function__(function, types, args, kwargs)
 
 
-def lazy_predictions(array: Any) -> LazyPredictions:
-    return LazyPredictions(array.dask, array.name, array.chunks, meta=array._meta)
+def map_rows(predict: Callable[[Any], Any], X: Any, dtype: Any, width: int | None) -> Any:
+    """`predict` of each chunk of rows. A row gets `width` numbers, or one if that is None."""
+    X = X.rechunk({1: -1})
+    function = dask.delayed(predict, traverse=False)  # which each worker is sent once
+    if width is None:
+        empty = np.empty(0, dtype)
+        layout: dict[str, Any] = {"drop_axis": 1}
+    else:
+        empty = np.empty((0, width), dtype)
+        layout = {"chunks": (X.chunks[0], (width,))}
+    result = X.map_blocks(_predict_block, function, empty, dtype=dtype, meta=empty, **layout)
+    return LazyPredictions(result.dask, result.name, result.chunks, meta=result._meta)
+
+
+def _predict_block(X: Any, predict: Callable[[Any], Any], empty: Any) -> Any:
+    return predict(X) if X.shape[0] else empty

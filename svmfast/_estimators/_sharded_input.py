@@ -1,0 +1,182 @@
+"""The estimators' checks of input that is read in shards: Dask arrays, and arrays left in place.
+
+Dask is optional, so `_dask` is imported only once X has proved to be a Dask array.
+"""
+
+import contextlib
+import copy
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import is_classifier
+from sklearn.utils.validation import validate_data
+
+from svmfast._data._containers import is_dask
+from svmfast._data._missing import refuse_missing_numbers
+from svmfast._estimators import _validation
+from svmfast._estimators._linear_input import check_training, encode_classes
+from svmfast._linear._problem import Shard
+from svmfast._linear._shards import OneShard, Shards
+from svmfast._types import Floats
+
+# Rows become float64 a piece at a time, so either byte order will do.
+_NUMBERS = [np.dtype(order + code) for order in "=<>" for code in "dfe?bBhHiIqQ"]
+# Of a Dask array that a fit must hold whole. Computing it takes twice this.
+MAX_COMPUTED_BYTES = 2**32
+
+
+def fits_on_workers(estimator: Any, X: Any) -> bool:
+    """Whether X is a Dask array that can stay where it is. One that cannot, and is too large to
+    compute, is refused."""
+    if not is_dask(X):
+        return False
+    if (
+        estimator.loss.startswith("squared")
+        and getattr(estimator, "penalty", "l2") == "l2"
+        and getattr(estimator, "multi_class", "ovr") == "ovr"
+    ):
+        return True
+    if X.nbytes <= MAX_COMPUTED_BYTES:
+        return False
+
+    from svmfast._dask._arrays import stored_bytes
+
+    n_bytes = stored_bytes(X)
+    if n_bytes > MAX_COMPUTED_BYTES:
+        loss = "squared_hinge" if is_classifier(estimator) else "squared_epsilon_insensitive"
+        raise ValueError(
+            f"X is a Dask array of {n_bytes / 2**30:.3g} GiB. Past "
+            f"{MAX_COMPUTED_BYTES / 2**30:.3g} GiB, {type(estimator).__name__} fits only a squared "
+            f"loss with the l2 penalty, each class against the rest: use loss={loss!r}, or pass "
+            "X.compute() to fit in memory."
+        )
+    return False
+
+
+def check_in_place(estimator: Any, X: Any, reset: bool) -> Any:
+    """X as canonical CSR, or as an array of any numbers and order, whose entries are not read."""
+    X = _validation.in_memory(X)
+    if sp.issparse(X):
+        return (
+            check_training(estimator, X)
+            if reset
+            else _validation.check_samples(estimator, X, False)
+        )
+    plain = type(X) is np.ndarray and X.dtype in _NUMBERS and X.ndim == 2 and X.size
+    if plain and _validation.has_known_features(estimator, X, reset):
+        return X
+    table = validate_data(
+        estimator, X, reset=reset, accept_sparse="csr", dtype=_NUMBERS, ensure_all_finite=False
+    )
+    refuse_missing_numbers(X, table, "X")
+    return _validation.own_table(table) if sp.issparse(table) else table
+
+
+@contextlib.contextmanager
+def shards_of(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    n_threads: int,
+    sum_size: Callable[[int], int],
+) -> Iterator[Shards]:
+    """The training data, with the estimator's features and any classes set. `sum_size` gives the
+    numbers in a pass's largest sum, from the columns of X."""
+    if fits_on_workers(estimator, X):
+        with _cluster_of(estimator, X, y, sample_weight, sum_size) as cluster:
+            yield cluster
+    else:
+        yield OneShard(_shard_in_memory(estimator, X, y, sample_weight), n_threads)
+
+
+def predict_lazily(
+    estimator: Any, method: str, X: Any, dtype: Any, width: int | None = None
+) -> Any:
+    """A Dask array of the method's results for each chunk: `width` of them a row, or one."""
+    from svmfast._dask._predictions import map_rows
+
+    X = _check_dask_X(estimator, X, reset=False)
+    model = copy.deepcopy(estimator)  # a later fit must not change what is computed
+    model.n_threads = 1
+    vars(model).pop("feature_names_in_", None)
+    return map_rows(getattr(model, method), X, dtype, width)
+
+
+def _shard_in_memory(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Shard:
+    X = check_in_place(estimator, X, reset=True)
+    n_rows = X.shape[0]
+    if sample_weight is not None:
+        sample_weight = _validation.check_weights(sample_weight, n_rows)
+    if is_classifier(estimator):
+        estimator.classes_, y = encode_classes(_validation.check_targets(estimator, y, n_rows))
+        y = y.astype(np.min_scalar_type(len(estimator.classes_)))
+    else:
+        y = _validation.check_targets(estimator, y, n_rows, np.float64)
+    return _shard(X, y, sample_weight)
+
+
+@contextlib.contextmanager
+def _cluster_of(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, sum_size: Callable[[int], int]
+) -> Iterator[Shards]:
+    from svmfast._dask._arrays import as_vector, with_known_shape
+    from svmfast._dask._cluster import Cluster
+
+    X = with_known_shape(_check_dask_X(estimator, X, reset=True))
+    if not X.shape[0]:
+        raise ValueError(f"Found array with 0 sample(s) (shape={X.shape}), but 1 is required.")
+    if y is None:
+        _validation.check_targets(estimator, y, X.shape[0])  # which raises
+    arrays = [X, as_vector(y, X, "y")]
+    if sample_weight is not None:
+        if not is_dask(sample_weight):
+            sample_weight = _validation.check_weights(sample_weight, X.shape[0])
+        arrays.append(as_vector(sample_weight, X, "sample_weight"))
+    with Cluster(arrays, _targets, 8 * sum_size(X.shape[1])) as cluster:
+        classes = None
+        if is_classifier(estimator):
+            classes = np.unique(np.concatenate(cluster.each(_classes)))
+            estimator.classes_ = classes
+        cluster.read = functools.partial(_shard_of_blocks, classes)
+        yield cluster
+
+
+def _check_dask_X(estimator: Any, X: Any, reset: bool) -> Any:
+    from svmfast._dask._arrays import as_matrix
+
+    X = as_matrix(X)
+    validate_data(estimator, sp.csr_array((1, X.shape[1])), reset=reset, accept_sparse=True)
+    return X
+
+
+def _shard(X: Any, targets: Any, weights: Floats | None) -> Shard:
+    if weights is None:
+        return Shard(X, targets, np.broadcast_to(1.0, len(targets)), None)
+    return Shard(X, targets, weights, None if weights.all() else np.flatnonzero(weights))
+
+
+def _targets(X: Any, y: Any, weights: Any = None) -> Any:
+    return y
+
+
+def _classes(y: Any, n_threads: int) -> Any:
+    return encode_classes(_validation.check_targets(None, y, len(y)))[0]
+
+
+def _shard_of_blocks(classes: Any, X: Any, y: Any, weights: Any = None) -> Shard:
+    """Runs on a worker. It checks all but the entries of X."""
+    if not (sp.issparse(X) or isinstance(X, np.ndarray)):
+        raise TypeError(f"The chunks of X must be NumPy's or SciPy's arrays, not {type(X)}.")
+    _validation.check_size(X)
+    refuse_missing_numbers(X, X, "X")
+    X = _validation.own_table(X) if sp.issparse(X) else np.asarray(X)
+    y = _validation.check_targets(None, y, X.shape[0], np.float64 if classes is None else None)
+    if weights is not None:
+        # A last weight of 1 lets a part without any weight through the check.
+        refuse_missing_numbers(weights, weights, "sample_weight")
+        weights = _validation.check_weights(np.append(weights, 1), X.shape[0] + 1)[:-1]
+    return _shard(X, y if classes is None else np.searchsorted(classes, y), weights)
