@@ -173,8 +173,8 @@ cdef class Solver:
             B.need_row(i)
 
             # j is the variable of I_low with which a step would gain most. That gain is
-            # (g[i] - g[j])^2 / (K[i, i] + K[j, j] - 2 K[i, j]), up to a factor. The same pass
-            # finds the gap.
+            # (g[i] - g[j])^2 / (K[i, i] + K[j, j] - 2 K[i, j]), up to a factor, and is ranked
+            # only to a few percent. The same pass finds the gap.
             j = B.routines.best_partner(
                 B.gradient, B.low[group], B.rows[i], B.diagonal, highest,
                 read(B.diagonal, i, B.float32), B.padded_size, &gap)

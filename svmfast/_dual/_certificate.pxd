@@ -15,7 +15,7 @@ cdef class Certificate:
     cdef double gap(self, double tol) except? -1 nogil
 
     cdef readonly bint is_feasible
-    cdef readonly int64_t n_sampled, n_disagreements
+    cdef readonly int64_t n_sampled, n_sampled_entries, n_disagreements
 
     cdef Iterate iterate
     cdef ActiveSet active

@@ -11,7 +11,7 @@ then on every certificate of this solver does so.
 cimport cython
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from svmfast._dual._iterate cimport Iterate
 from svmfast._dual._stored_pair cimport StoredPair
@@ -117,6 +117,7 @@ cdef class Certificate:
         """Tiles compute a whole strip of rows at a time. A problem too small to afford one has its
         stored K, from which a row costs only reads."""
         cdef Py_ssize_t strip = self.from_samples.routines.width
+        cdef int64_t n_entries
         cdef double work = self.iterate.work
         cdef double row_work = self.from_samples.entry_cost * (self.n_support + strip)
         if self.stored is not None:
@@ -130,7 +131,9 @@ cdef class Certificate:
             self.read_stored()
         else:
             self.choose_sample(max(n_strips, 1) * strip)
+            n_entries = self.from_samples.n_entries
             self.compute(self.from_samples)
+            self.n_sampled_entries += self.from_samples.n_entries - n_entries
         self.n_sampled += self.n_chosen
         return self.agrees()
 
@@ -199,7 +202,7 @@ cdef class Certificate:
             self.fresh[i] = gradient
 
     cdef bint agrees(self) noexcept nogil:
-        """Whether the running entries are as near the fresh ones as their bounds say. NaN is not."""
+        """Whether the running entries are within their bounds of the fresh ones. NaN is not."""
         cdef Py_ssize_t i, v
         cdef double allowed
         for i in range(self.n_chosen):

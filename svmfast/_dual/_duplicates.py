@@ -70,25 +70,26 @@ class Merger:
         for solution, (variant, merged) in zip(solutions, solved, strict=True):
             coef = np.empty(self._problems.packed_shape)
             for row, merged_row in zip(coef, solution.coef, strict=True):
-                row[:] = self._split_row(merged_row, variant.upper, merged.upper)
+                row[:] = self._split_row(merged_row, variant, merged)
             result.append(solution._replace(coef=coef))
         return result
 
-    def _split_row(self, merged_coef: Floats, upper: Floats, merged_upper: Floats) -> Floats:
-        """Fill each variable's members to their bounds in turn, so that one at most is free.
-
-        A variable that can take both signs has bounds of equal size.
-        """
+    def _split_row(self, merged_coef: Floats, variant: Variant, merged: Variant) -> Floats:
+        """Fill each variable's members to their bounds in turn, so that one at most is free."""
         sizes = np.abs(merged_coef)
-        shares = np.where(sizes[self._merged_into] == 0, 0, upper)
-        is_free = (sizes > 0) & (sizes < merged_upper)
+        signs = np.sign(merged_coef)[self._merged_into]
+        # In a mirrored range b is negative, and its size is bounded by `upper`.
+        is_within_lower = (merged_coef < 0) & (merged.lower < 0)
+        bounds = np.where(is_within_lower[self._merged_into], -variant.lower, variant.upper)
+        shares = np.where(signs == 0, 0, bounds)
+        is_free = (sizes > 0) & (sizes < np.where(is_within_lower, -merged.lower, merged.upper))
         members = np.flatnonzero(is_free[self._merged_into])
         owners = self._merged_into[members].tolist()
-        parts = upper[members].tolist()
+        parts = bounds[members].tolist()
         rest = dict(zip(owners, sizes[owners].tolist(), strict=True))
         for place, owner in enumerate(owners):
             parts[place] = min(parts[place], rest[owner])
             rest[owner] -= parts[place]
         shares[members] = parts
-        coef: Floats = shares * np.sign(merged_coef)[self._merged_into]
+        coef: Floats = shares * signs
         return coef

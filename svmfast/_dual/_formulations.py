@@ -138,7 +138,7 @@ def _adapt_nu_svc(problems: Problems, coef: Floats, growth: float) -> tuple[Floa
     sizes = problems.sums(np.abs(coef))
     coef = coef * problems.spread(wanted / np.where(sizes > 0, sizes, 1))
     # With other rows that is a little off, and the largest ones show where the bounds were.
-    problem = problems.spread(np.arange(problems.n_problems))
+    problem = problems.spread(np.arange(problems.n_problems)).astype(np.intp)
     fullest = np.zeros(problems.n_problems)
     np.maximum.at(fullest, problem.ravel(), (np.abs(coef) / variant.upper).ravel())
     return coef / problems.spread(np.where(np.abs(fullest - 1) < _NEARLY_FULL, fullest, 1)), 1.0

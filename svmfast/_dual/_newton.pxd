@@ -58,7 +58,7 @@ cdef class Newton:
     cdef char* open_panel(self, Py_ssize_t first_member) noexcept nogil
     cdef bint add_blocking(self) noexcept nogil
     cdef int couple(self, Py_ssize_t first_slot, KernelReader reader) except -1 nogil
-    cdef int walk(self, KernelReader reader) except -1 nogil
+    cdef int approach_goal(self, KernelReader reader) except -1 nogil
     cdef void eliminate(self, Py_ssize_t number, Py_ssize_t first_slot) noexcept nogil
     cdef void fix(self, Py_ssize_t slot, double value) noexcept nogil
     cdef void find_move(self) noexcept nogil

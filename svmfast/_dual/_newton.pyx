@@ -32,7 +32,7 @@ from svmfast._linalg._kernel_cholesky cimport (
 
 
 cdef enum:
-    # Each search for blocking variables starts a new panel, so there may be more slots than members.
+    # Each search for blocking variables starts a new panel, so slots may outnumber members.
     SPARE_SLOTS = 256
     VECTOR_BYTES = 128  # more than all the vectors below take, for one member and one slot
     ROW_STAGGER = 8  # as in _working_set
@@ -55,6 +55,11 @@ cdef double PASS_COST = 4
 cdef double SLOT_COST = 64
 
 
+cdef inline int number_cost(bint float32) noexcept nogil:
+    """A number's size in float32s, which its work is in proportion to."""
+    return 1 if float32 else 2
+
+
 cdef Py_ssize_t slot_limit(const Factor* f) noexcept nogil:
     """The most slots that fit beside the factor."""
     cdef double room = MAX_STEP_BYTES - factor_bytes(f) - VECTOR_BYTES * (padded(f.n) + SPARE_SLOTS)
@@ -65,7 +70,7 @@ cdef Py_ssize_t slot_limit(const Factor* f) noexcept nogil:
 
 cdef double factor_work(const Factor* f, KernelReader reader) noexcept nogil:
     return f.depth * (f.depth + f.width) * (
-        reader.entry_cost + SQUARE_COST * (2 - f.float32) * (f.depth + 2 * f.width) / 6)
+        reader.entry_cost + SQUARE_COST * number_cost(f.float32) * (f.depth + 2 * f.width) / 6)
 
 
 cdef double step_work(Py_ssize_t n_free, KernelReader reader) noexcept nogil:
@@ -76,7 +81,7 @@ cdef double step_work(Py_ssize_t n_free, KernelReader reader) noexcept nogil:
 
 
 cdef double fixing_work(Py_ssize_t n_free, bint float32) noexcept nogil:
-    return n_free * (SLOT_COST + SQUARE_COST * (2 - float32) * n_free / 2)
+    return n_free * (SLOT_COST + SQUARE_COST * number_cost(float32) * n_free / 2)
 
 
 cdef void solve_panels(void* newton, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
@@ -92,6 +97,7 @@ cdef void couple_panels(void* newton, Py_ssize_t first, Py_ssize_t end, int _) n
     cdef const Factor* f = &(<Newton>newton).factor
     cdef double[MAX_WIDTH * MAX_WIDTH] square
     cdef Py_ssize_t item, a, b, i, j, top
+    cdef double product
     cdef Py_ssize_t n_panels = (<Newton>newton).n_slots // f.width
     cdef Py_ssize_t stride = (<Newton>newton).max_slots + ROW_STAGGER
     cdef char* panels = (<Newton>newton).panels
@@ -104,12 +110,12 @@ cdef void couple_panels(void* newton, Py_ssize_t first, Py_ssize_t end, int _) n
         top = max((<Newton>newton).first_square[a], (<Newton>newton).first_square[b]) * f.width
         memset(square, 0, f.square)
         f.routines.subtract_products(square, panels + (a * f.depth + top) * f.line,
-                                   panels + (b * f.depth + top) * f.line, f.depth - top)
+                                     panels + (b * f.depth + top) * f.line, f.depth - top)
         for j in range(f.width):
             for i in range(f.width):
-                coupling[(b * f.width + j) * stride + a * f.width + i] = \
-                    coupling[(a * f.width + i) * stride + b * f.width + j] = \
-                    -read(square, j * f.width + i, f.float32)
+                product = -read(square, j * f.width + i, f.float32)
+                coupling[(b * f.width + j) * stride + a * f.width + i] = product
+                coupling[(a * f.width + i) * stride + b * f.width + j] = product
 
 
 @cython.final
@@ -141,7 +147,7 @@ cdef class Newton:
             if self.n_slots == first_slot:
                 return self.apply_moves(active)
             self.couple(first_slot, reader)
-            self.walk(reader)
+            self.approach_goal(reader)
 
     cdef void note_step(self, bint gained) noexcept nogil:
         self.caution = max(self.caution * (AFTER_GAIN if gained else AFTER_LOSS), 1)
@@ -156,7 +162,7 @@ cdef class Newton:
         cdef Py_ssize_t coupling_bytes = self.max_slots * (self.max_slots + ROW_STAGGER) * (
             sizeof(double))
         self.workspace.reserve(room * VECTOR_BYTES + factor_bytes(f) + panel_bytes + coupling_bytes,
-                          MAX_BYTES)
+                               MAX_BYTES)
         self.slope = <double*>self.workspace.take(room * sizeof(double))
         self.coef = <double*>self.workspace.take(room * sizeof(double))
         self.start = <double*>self.workspace.take(room * sizeof(double))
@@ -182,15 +188,17 @@ cdef class Newton:
         return 0
 
     cdef void load(self, ActiveSet active, KernelReader reader) noexcept nogil:
-        """Routines the damping in `move`. Slopes are measured from their group's first."""
+        """Leaves the damping in `move`. Slopes are measured from their group's mean."""
         cdef Py_ssize_t group, position, first
         cdef Py_ssize_t i = 0
-        cdef double value, level
+        cdef double value, slope_sum
+        cdef double rounding
         cdef double total = 0
+        cdef double damping = FLOAT32_DAMPING if reader.float32 else FLOAT64_DAMPING
         cdef int32_t v
         for group in range(active.n_groups):
             first = i
-            level = 0
+            slope_sum = 0
             for position in range(active.group_start[group], active.group_start[group + 1]):
                 v = active.variable_at[position]
                 value = active.coef[v]
@@ -204,14 +212,14 @@ cdef class Newton:
                     self.upper[i] = 0 if active.epsilon > 0 and value < 0 else active.upper[v]
                     self.slope[i] = active.gradient[position] + active.up[position]
                     self.move[i] = reader.roundoff[self.rows[i]] ** 2
-                    level = level + self.slope[i]
-                    total = total + self.move[i]
-                    i = i + 1
+                    slope_sum += self.slope[i]
+                    total += self.move[i]
+                    i += 1
             for position in range(first, i):
-                self.slope[position] -= level / (i - first)
+                self.slope[position] -= slope_sum / (i - first)
         for i in range(self.size):
-            self.move[i] = max(self.move[i], LEAST_DAMPING * total / self.size) * self.caution * (
-                FLOAT32_DAMPING if reader.float32 else FLOAT64_DAMPING)
+            rounding = max(self.move[i], LEAST_DAMPING * total / self.size)
+            self.move[i] = rounding * self.caution * damping
 
     cdef char* open_panel(self, Py_ssize_t first_member) noexcept nogil:
         cdef Factor* f = &self.factor
@@ -243,7 +251,7 @@ cdef class Newton:
         if slot + count + spare > self.max_slots:
             return False
         for i in range(self.size):
-            if reach[i] > 1 or reach[i] > NEAR_MISS and spare:
+            if reach[i] > 1 or (reach[i] > NEAR_MISS and spare > 0):
                 if reach[i] <= 1:
                     spare -= 1
                 if slot == self.n_slots:
@@ -259,12 +267,12 @@ cdef class Newton:
         cdef Factor* f = &self.factor
         cdef Py_ssize_t slot, number
         cdef Py_ssize_t n_new = self.n_slots - first_slot
-        cdef double work = n_new * f.depth * SQUARE_COST * (2 - f.float32) * (
-            f.depth + self.n_slots) / 3
+        cdef double work = n_new * f.depth * SQUARE_COST * number_cost(f.float32)
+        work = work * (f.depth + self.n_slots) / 3
         self.first_panel = first_slot // f.width
         parallel_for(solve_panels, <void*>self, n_new // f.width, reader.threads_for(work))
         parallel_for(couple_panels, <void*>self, n_new // f.width * (self.n_slots // f.width),
-              reader.threads_for(work))
+                     reader.threads_for(work))
         for slot in range(first_slot, self.n_slots):
             self.goal[slot] = self.coupling[slot]
         for number in range(self.n_fixed):
@@ -273,25 +281,26 @@ cdef class Newton:
         self.work += work
         return reader.spend(work)
 
-    cdef int walk(self, KernelReader reader) except -1 nogil:
+    cdef int approach_goal(self, KernelReader reader) except -1 nogil:
         """Go from `now` to `goal`, fixing each blocking variable that meets a bound on the way."""
         cdef Py_ssize_t slot, i, first
-        cdef double way, room, length, work
+        cdef double change, room, length, work
         while True:
             first = -1
             length = 1
             for slot in range(self.n_slots):
                 i = self.member_at[slot]
-                way = self.goal[slot] - self.now[slot]
+                change = self.goal[slot] - self.now[slot]
                 if i >= 0:
-                    room = (self.upper[i] if way > 0 else self.lower[i]) - self.start[i]
+                    room = (self.upper[i] if change > 0 else self.lower[i]) - self.start[i]
                     room = fabs(room - self.now[slot])
-                    if room < length * fabs(way):
+                    if room < length * fabs(change):
                         first = slot
-                        length = room / fabs(way)
+                        length = room / fabs(change)
             if first >= 0:
                 i = self.member_at[first]
-                self.coef[i] = self.upper[i] if self.goal[first] > self.now[first] else self.lower[i]
+                change = self.goal[first] - self.now[first]
+                self.coef[i] = self.upper[i] if change > 0 else self.lower[i]
             for slot in range(self.n_slots):
                 self.now[slot] += length * (self.goal[slot] - self.now[slot])
             if first < 0:
@@ -309,11 +318,12 @@ cdef class Newton:
         self.member_at[slot] = -1
         for number in range(self.n_fixed):
             pivot -= (<double*>self.fixed_rows[number])[slot] ** 2
+        # With a smaller pivot, the other fixed slots hold this one already.
         if pivot > row[slot] * (FLT_EPSILON if self.factor.float32 else DBL_EPSILON):
-            number = self.n_fixed  # else the other fixed slots hold it already
+            number = self.n_fixed
             self.fixed[number] = <int32_t>slot
             self.fixed_rows[number] = row
-            self.n_fixed = number + 1
+            self.n_fixed += 1
             self.multiplier[slot] = sqrt(pivot)
             self.reduced_moves[number] = (value - self.goal[slot]) / self.multiplier[slot]
             self.eliminate(number, 0)
@@ -333,8 +343,8 @@ cdef class Newton:
             for k in range(count):
                 weights[k] = -(<double*>self.fixed_rows[first + k])[own]
             for k in range(first_slot // width, self.n_slots // width):
-                routines_for(False).weigh(self.fixed_rows + first, in_order, <int>count, k * width,
-                                        weights, row + k * width)
+                routines_for(False).weigh(self.fixed_rows + first, in_order, <int>count,
+                                          k * width, weights, row + k * width)
             first += count
         if not first_slot:
             row[own] = self.multiplier[own] ** 2
@@ -360,9 +370,9 @@ cdef class Newton:
         for panel in range(self.n_slots // f.width):
             top = self.first_square[panel] * f.width
             f.routines.add_row_dots(self.panels + (panel * f.depth + top) * f.line, f.depth - top,
-                                  self.multiplier + panel * f.width, self.move + top)
+                                    self.multiplier + panel * f.width, self.move + top)
         solve_back(f, self.move)
-        self.work += PASS_COST * (2 - f.float32) * f.depth * (f.depth / 2 + self.n_slots)
+        self.work += PASS_COST * number_cost(f.float32) * f.depth * (f.depth / 2 + self.n_slots)
 
     cdef bint apply_moves(self, ActiveSet active) noexcept nogil:
         """Make the moves, and let the variables that stay free make up each group's sum."""
@@ -391,8 +401,10 @@ cdef class Newton:
                 else:
                     continue
                 rounding = 4 * DBL_EPSILON * size[group]  # land on a bound that is within rounding
-                value = (self.lower[i] if value <= self.lower[i] + rounding
-                         else self.upper[i] if value >= self.upper[i] - rounding else value)
-                lack[group] = lack[group] - (value - self.coef[i])
+                if value <= self.lower[i] + rounding:
+                    value = self.lower[i]
+                elif value >= self.upper[i] - rounding:
+                    value = self.upper[i]
+                lack[group] -= value - self.coef[i]
                 self.coef[i] = value
         return True

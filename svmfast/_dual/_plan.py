@@ -111,7 +111,7 @@ def _tasks_of_groups(starts: Indices, is_precomputed: bool) -> Plan:
     shared = np.flatnonzero(np.repeat(is_covered & (len(groups) > 1), n_classes))
     return Plan(
         tasks=np.array([edges[i], edges[i + 1], edges[j], edges[j + 1]], np.int32).T[order],
-        n_computed=len(order) - np.count_nonzero(is_stored),
+        n_computed=int(np.count_nonzero(~is_stored)),
         n_problems=n_problems[order],
         size=(a + b)[order],
         work=work[order],

@@ -41,7 +41,8 @@ class Problems(NamedTuple):
     """The variables lie in ranges. Each variant is solved on each range, or on each pair of ranges.
 
     Pairs run (0, 1), (0, 2) ... (1, 2) ..., and a pair's second range is mirrored: its b stands for
-    -b. So with a range for each class, one set of arrays serves all class pairs.
+    -b. So with a range for each class, one set of arrays serves all class pairs. In pairs, every
+    lower bound is 0.
 
     Coefficients are *packed* as in `dual_coef_`, with a column for each variable. A variable of
     range r has its coefficient against range s in row s if s < r, and else in row s - 1. Without

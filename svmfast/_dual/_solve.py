@@ -195,7 +195,7 @@ class _Schedule:
 def _counts_of(solver: Solver) -> dict[str, int]:
     precision = solver.iterate.precision
     cache = solver.iterate.cache
-    n_entries = solver.certificate.from_samples.n_entries
+    n_entries = solver.certificate.from_samples.n_entries - solver.certificate.n_sampled_entries
     if precision.float32 is not None:
         n_entries += precision.float32.n_entries
     return {
@@ -204,5 +204,6 @@ def _counts_of(solver: Solver) -> dict[str, int]:
         "cache_misses": cache.misses if cache else 0,
         "newton_steps": solver.newton.n_taken,
         "sampled_gradients": solver.certificate.n_sampled,
+        "sampled_entries": solver.certificate.n_sampled_entries,
         "disagreements": solver.certificate.n_disagreements,
     }

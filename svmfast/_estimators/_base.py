@@ -140,15 +140,15 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
 
     def _fitter_along(
         self, X: Any, y: Any, sample_weight: Any, Cs: list[float]
-    ) -> Callable[[float], Self]:
+    ) -> Callable[[float], Any]:
         """For a search: call it with each of the ascending Cs in turn, for a fitted copy of this
         estimator. The fits start from one another, and do not warn."""
         inputs = self._inputs(X, y, sample_weight)
         path = CPath(inputs.samples, inputs.targets, inputs.parameters, inputs.context, Cs)
 
-        def fitted_at(C: float) -> Self:
-            estimator = copy.copy(self)
-            vars(estimator)["C"] = C
+        def fitted_at(C: float) -> Any:
+            estimator: Any = copy.copy(self)
+            estimator.C = C
             parameters = inputs.parameters._replace(C=C)
             estimator._keep(inputs._replace(parameters=parameters), *path.fit(C))
             return estimator

@@ -24,7 +24,7 @@ cdef Factor plan_factor(Py_ssize_t n, bint float32) noexcept nogil
 cdef Py_ssize_t factor_bytes(const Factor* factor) noexcept nogil
 cdef Py_ssize_t band_bytes(const Factor* factor) noexcept nogil
 # A row whose pivot is not positive is left out: every solution is 0 there.
-cdef int factorise(Factor* factor, KernelReader kernel, const int32_t* rows,
+cdef int factorise(Factor* factor, KernelReader reader, const int32_t* rows,
                    const double* damping) except -1 nogil
 # panel = U'^-1 panel, for a panel that is 0 above its square number `first`.
 cdef void solve_forward(const Factor* factor, char* panel, Py_ssize_t first) noexcept nogil

@@ -6,8 +6,8 @@ Each square is the work of one thread, in a fixed order, so the thread count cha
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from svmfast._parallel._team cimport parallel_for
 from svmfast._kernel._reader cimport KernelReader
+from svmfast._parallel._team cimport parallel_for
 from svmfast._simd._routines cimport MAX_WIDTH, item_size, routines_for, read, write
 
 
@@ -41,8 +41,8 @@ cdef void reduce_squares(void* factor, Py_ssize_t first, Py_ssize_t end, int _) 
         square = square_at(f, f.level, f.level + i)
         for j in range(f.width):
             memcpy(square + j * f.line, f.band + (j * f.n_panels + i) * f.line, f.line)
-        f.routines.subtract_products(square, square_at(f, 0, f.level + i), square_at(f, 0, f.level),
-                                   f.level * f.width)
+        f.routines.subtract_products(square, square_at(f, 0, f.level + i),
+                                     square_at(f, 0, f.level), f.level * f.width)
 
 
 cdef void divide_squares(void* factor, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
@@ -50,10 +50,10 @@ cdef void divide_squares(void* factor, Py_ssize_t first, Py_ssize_t end, int _) 
     cdef Py_ssize_t i
     for i in range(first, end):
         f.routines.divide_square(square_at(f, f.level, f.level + 1 + i),
-                               square_at(f, f.level, f.level))
+                                 square_at(f, f.level, f.level))
 
 
-cdef int factorise(Factor* f, KernelReader kernel, const int32_t* rows,
+cdef int factorise(Factor* f, KernelReader reader, const int32_t* rows,
                    const double* damping) except -1 nogil:
     cdef void* band_rows[MAX_WIDTH]
     cdef Py_ssize_t j, level, top, left, count
@@ -70,14 +70,14 @@ cdef int factorise(Factor* f, KernelReader kernel, const int32_t* rows,
                 memset(<char*>band_rows[j] + left * item, 0, (f.depth - f.n) * item)
             else:
                 memset(band_rows[j], 0, f.line)
-        kernel.fill(rows + top, left, rows + top, min(left, f.width), band_rows)
+        reader.fill(rows + top, left, rows + top, min(left, f.width), band_rows)
         for j in range(min(left, f.width)):
             write(band_rows[j], j, read(band_rows[j], j, f.float32) + damping[top + j], f.float32)
-        parallel_for(reduce_squares, f, count, kernel.threads_for(count * level * square_work))
+        parallel_for(reduce_squares, f, count, reader.threads_for(count * level * square_work))
         f.routines.divide_square(square_at(f, level, level), square_at(f, level, level))
         if count > 1:
-            parallel_for(divide_squares, f, count - 1, kernel.threads_for(count * square_work))
-        kernel.spend(count * (level + 1) * square_work)
+            parallel_for(divide_squares, f, count - 1, reader.threads_for(count * square_work))
+        reader.spend(count * (level + 1) * square_work)
     return 0
 
 
@@ -85,7 +85,7 @@ cdef void solve_forward(const Factor* f, char* panel, Py_ssize_t first) noexcept
     cdef Py_ssize_t level
     for level in range(first, f.n_panels):
         f.routines.subtract_products(panel + level * f.square, panel + first * f.square,
-                                   square_at(f, first, level), (level - first) * f.width)
+                                     square_at(f, first, level), (level - first) * f.width)
         f.routines.divide_square(panel + level * f.square, square_at(f, level, level))
 
 

@@ -112,8 +112,4 @@ def test_a_sound_solve_is_sampled_for_under_two_percent_of_its_entries(cls, n_ro
     model = cls().fit(X, y)
     assert model._counts["disagreements"] == 0
     assert model._counts["sampled_gradients"] > 0
-    if n_rows == LARGE:
-        assert (
-            model._counts["sampled_gradients"] * len(model.support_)
-            < 0.02 * model._counts["entries"]
-        )
+    assert model._counts["sampled_entries"] < 0.02 * model._counts["entries"]

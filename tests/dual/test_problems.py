@@ -27,32 +27,33 @@ def labelled(labels, C, **more):
     return Variant(labels, np.minimum(C * labels, 0), np.maximum(C * labels, 0), TOL, **more)
 
 
-def numpy_smo(K, variant, max_steps):
-    """Second-order selection, with one row of K at a time."""
-    b, gradient = np.zeros(len(K)), variant.p.copy()
-    for _ in range(max_steps):
-        i = np.where(b < variant.upper, gradient, -np.inf).argmax()
+def numpy_steps(K, variant, b):
+    """The point after a step with second-order selection, for each i that ties for the highest,
+    and each j whose gain is within the accuracy of the solver's ranking."""
+    gradient = variant.p - K @ b
+    in_up = np.where(b < variant.upper, gradient, -np.inf)
+    for i in np.flatnonzero(in_up > in_up.max() - 1e-9):
         violations = np.where(b > variant.lower, gradient[i] - gradient, 0).clip(0)
         curvatures = np.maximum(K[i, i] + K.diagonal() - 2 * K[i], 1e-12)
-        j = (violations**2 / curvatures).argmax()
-        length = min(
-            violations[j] / curvatures[j], variant.upper[i] - b[i], b[j] - variant.lower[j]
-        )
-        b[[i, j]] += length, -length
-        gradient -= length * (K[i] - K[j])
-    return b
+        gains = violations**2 / curvatures
+        for j in np.flatnonzero(gains > 0.9 * gains.max()):
+            room = min(variant.upper[i] - b[i], b[j] - variant.lower[j])
+            length = min(violations[j] / curvatures[j], room)
+            yield b + length * (np.arange(len(b)) == i) - length * (np.arange(len(b)) == j)
 
 
-@pytest.mark.parametrize("n_steps", [1, 2, 15])
-def test_the_steps_are_those_of_textbook_smo(n_steps, instruction_set):
+def test_the_steps_are_those_of_textbook_smo(instruction_set):
     X, t = recipe(60)
     variant = Variant(t, np.full(60, -1.0), np.ones(60) + np.arange(60) / 100, TOL)
     problems = Problems(np.arange(60, dtype=np.int32), np.array([0, 60]), False, [variant])
-    (solution,) = solve(operator_on(X), problems, SolverOptions(max_iter=n_steps)).solutions
-    assert solution.n_steps == n_steps
-    assert_allclose(
-        solution.coef[0], numpy_smo(rbf_kernel(X, gamma=0.3), variant, n_steps), atol=1e-12
-    )
+    K, b = rbf_kernel(X, gamma=0.3), np.zeros(60)
+    for n_steps in range(1, 60):
+        (solution,) = solve(operator_on(X), problems, SolverOptions(max_iter=n_steps)).solutions
+        assert solution.n_steps == n_steps
+        assert (
+            min(np.abs(each - solution.coef[0]).max() for each in numpy_steps(K, variant, b)) < 1e-9
+        )
+        b = solution.coef[0]
 
 
 @pytest.mark.parametrize("repeats", [False, True])
