@@ -9,16 +9,19 @@ import scipy.sparse as sp
 _NAT = -(2.0**63)
 
 
-def refuse_missing_numbers(given: Any, converted: Any, name: str) -> None:
-    """`converted` is the array that was made of `given`, and has been checked for NaN."""
-    _refuse_masked(given, name)
+def refuse_missing_numbers(original: Any, converted: Any, name: str) -> None:
+    """`converted` is the array that was made of `original`. NaN is not looked for."""
+    _refuse_masked(original, name)
+    if getattr(getattr(original, "dtype", None), "kind", "O") in "biuf":
+        return
     if sp.issparse(converted):  # as a frame of sparse columns becomes
         converted = converted.data
-    plain = getattr(getattr(given, "dtype", None), "kind", "O") in "biuf"
-    if not plain and converted.dtype.kind in "fmM":
-        missing = converted == _NAT if converted.dtype.kind == "f" else np.isnat(converted)
-        if missing.any():
-            raise ValueError(f"Input {name} contains NaT, a missing time.")
+    if converted.dtype.kind in "mM":
+        has_nat = np.isnat(converted).any()
+    else:
+        has_nat = converted.dtype == np.float64 and (converted == _NAT).any()
+    if has_nat:
+        raise ValueError(f"Input {name} contains NaT, a missing time.")
 
 
 def refuse_missing_targets(y: Any) -> None:
@@ -33,12 +36,14 @@ def refuse_missing_targets(y: Any) -> None:
                 raise ValueError(f"Input y contains NaN or another missing value: {value!r}.")
 
 
-def _refuse_masked(given: Any, name: str) -> None:
-    if isinstance(given, np.ma.MaskedArray) and np.ma.getmask(given).any():
+def _refuse_masked(data: Any, name: str) -> None:
+    if isinstance(data, np.ma.MaskedArray) and np.ma.getmask(data).any():
         raise ValueError(f"Input {name} has masked entries, which are missing values.")
 
 
 def _is_missing(value: Any) -> bool:
     """NaN and NaT differ from themselves, and pandas' NA answers a comparison with itself."""
+    if value is None:
+        return True
     differs = value != value
-    return value is None or (bool(differs) if np.isscalar(differs) else differs is value)
+    return bool(differs) if np.isscalar(differs) else differs is value

@@ -1,7 +1,8 @@
-"""Checking and converting what users pass in. The caller's objects are never changed."""
+"""Checking what users pass to an estimator, in scikit-learn's words.
 
-import math
-from numbers import Integral
+The caller's objects are never changed.
+"""
+
 from typing import Any
 
 import numpy as np
@@ -11,76 +12,71 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from svmfast._data._check import MAX_CLASSES as MAX_CLASSES  # OLD NAME
+from svmfast._data._check import NO_WEIGHT as NO_WEIGHT
+from svmfast._data._check import REAL_DTYPES, as_samples, as_table
+from svmfast._data._check import check_size as check_size  # OLD NAME
+from svmfast._data._check import count_rows as count_rows  # OLD NAME
+from svmfast._data._check import in_memory as in_memory
+from svmfast._data._check import widened as widened  # OLD NAME
 from svmfast._data._containers import computed
-from svmfast._data._gram_check import asymmetry, warn_if_asymmetric
+from svmfast._data._gram_check import as_kernel_matrix
+from svmfast._data._gram_check import call_kernel as call_kernel  # OLD NAME
+from svmfast._data._gram_check import check_gram as check_gram  # OLD NAME
+from svmfast._data._gram_check import kernel_result as kernel_result  # OLD NAME
 from svmfast._data._missing import refuse_missing_numbers, refuse_missing_targets
-from svmfast._data._soundness import all_finite, is_canonical
-from svmfast._parallel._pieces import NUMBERS, pieces
-from svmfast._parallel._threads import guarded_blas, let_signals_in, thread_count
-from svmfast._types import Floats, Table
+from svmfast._data._table import canonical_csr, has_valid_offsets
+from svmfast._parallel._pieces import pieces
+from svmfast._parallel._threads import thread_count
+from svmfast._types import Floats, Indices, Table
 
-# Row and column numbers are int32 in compiled code, and NuSVR has two variables a row.
-MAX_ROWS = 2**30 - 1
-MAX_DENSE_COLUMNS = 2**30
-# Each pair of classes is a problem to solve and a value to predict.
-MAX_CLASSES = 4096
-# Numbers that are checked between two chances for Ctrl-C, and below which threads are of no use.
-_CHECKED_AT_ONCE = 2**27
-_CHECKED_ALONE = 2**16
+# scikit-learn keeps any of these, and converts all else to the first.
+_KEPT_DTYPES = [np.dtype(np.float64), *REAL_DTYPES]
+_CHECKED_ALONE = 2**16  # numbers below which threads are of no use
 _LABELS_AT_ONCE = 200_000  # sorting as many Python strings takes about 0.1 s
 
-NO_WEIGHT = (
-    "Invalid input - all samples have zero or negative weights. At least one sample weight must be "
-    "above zero."
-)
 
+def check_X(
+    estimator: Any,
+    X: Any,
+    *,
+    reset: bool,
+    in_place: bool,
+    name: str = "X",
+    unread_csr: bool = False,
+) -> Table:
+    """X as `as_samples` gives it, from any container that scikit-learn takes.
 
-def count_rows(X: Any) -> int:
-    """The number of samples in anything that a callable kernel may take."""
-    shape = getattr(X, "shape", ())
-    return int(shape[0]) if shape and isinstance(shape[0], Integral) else len(computed(X))
+    With `reset`, X is training data, and the estimator records its features. Otherwise they are
+    compared with that record. With no estimator there is no record, and errors speak of `name`.
 
-
-def check_size(X: Any) -> None:
-    """Refuse data past the limits, before anything is copied."""
-    shape: tuple[int, ...] = getattr(X, "shape", ())
-    if len(shape) != 2 or not isinstance(shape[0], Integral):  # a Dask frame's length is lazy
-        return
-    if shape[0] > MAX_ROWS:
-        raise ValueError(f"X has {shape[0]:,} rows; svmfast fits at most {MAX_ROWS:,}.")
-    if shape[1] > MAX_DENSE_COLUMNS and not sp.issparse(X):
-        raise ValueError(
-            f"X has {shape[1]:,} columns; a dense X may have at most {MAX_DENSE_COLUMNS:,}."
-        )
-
-
-def in_memory(X: Any) -> Any:
-    """X, computed if it is Dask's, and within the limits."""
-    check_size(X)
-    data = computed(X)
-    if data is not X:
-        check_size(data)
-    return data
-
-
-def check_for_kernel(estimator: Any, X: Any) -> Any:
-    """Training samples as a Table, or as they are for a callable kernel. A precomputed matrix must
-    then go through `check_gram`."""
-    X = in_memory(X)
-    if callable(estimator.kernel):
-        for stale in "n_features_in_", "feature_names_in_":
-            vars(estimator).pop(stale, None)
+    `unread_csr` is for a caller whose one pass checks values and columns itself. CSR with valid
+    offsets is then returned as it is.
+    """
+    if reset:
+        X = in_memory(X)
+    # scikit-learn's check would be much of a small call's time, so plain input goes round it.
+    is_plain = (
+        (type(X) is np.ndarray or sp.issparse(X))
+        and X.ndim == 2
+        and 0 not in X.shape
+        and X.dtype in REAL_DTYPES
+    )
+    if not (is_plain and has_known_features(estimator, X, reset)):
+        X = _check_by_sklearn(estimator, X, reset, name)
+    if unread_csr and has_valid_offsets(X):
         return X
-    if estimator.kernel != "precomputed":
-        return check_samples(estimator, X, reset=True)
-    if sp.issparse(X):
-        raise TypeError("Sparse precomputed kernels are not supported.")
-    return check_matrix(estimator, X, reset=True)
+    n_threads = 1
+    if X.size > _CHECKED_ALONE:
+        n_threads = thread_count(getattr(estimator, "n_threads", None))
+    return as_samples(X, in_place=in_place, name=name, n_threads=n_threads)
 
 
 def has_known_features(estimator: Any, X: Any, reset: bool) -> bool:
     """For X without column names: record its width if `reset`, and say whether the estimator
     expects such data. If not, `validate_data` has the words for it."""
+    if estimator is None:
+        return True
     if reset:
         vars(estimator).pop("feature_names_in_", None)
         estimator.n_features_in_ = X.shape[1]
@@ -88,138 +84,30 @@ def has_known_features(estimator: Any, X: Any, reset: bool) -> bool:
     return unnamed and X.shape[1] == getattr(estimator, "n_features_in_", None)
 
 
-def check_matrix(estimator: Any, X: Any, reset: bool) -> Any:
-    """A dense kernel matrix in float64 or float32, whose rows or columns are contiguous. It is not
-    copied if it is one already, and the caller must check that it is finite."""
+def _check_by_sklearn(estimator: Any, X: Any, reset: bool, name: str) -> Any:
+    """An array or CSR whose shape and feature names have been checked, but not its entries."""
     X = computed(X)
-    plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size
-    if plain and has_known_features(estimator, X, reset):
-        matrix = X
+    if sp.issparse(X):  # SciPy's conversions trust the indices
+        X = canonical_csr(X)
+    options = {"accept_sparse": "csr", "dtype": _KEPT_DTYPES, "ensure_all_finite": False}
+    if estimator is None:
+        array = check_array(X, input_name=name, **options)
     else:
-        types = [np.float64, np.float32]
-        matrix = validate_data(estimator, X, reset=reset, dtype=types, ensure_all_finite=False)
-        refuse_missing_numbers(X, matrix, "X")
-    usable = matrix.flags.aligned and matrix.itemsize in matrix.strides
-    return matrix if usable else matrix.copy()
+        array = validate_data(estimator, X, reset=reset, **options)
+    refuse_missing_numbers(X, array, name)
+    return array
 
 
-def check_samples(estimator: Any, X: Any, reset: bool) -> Table:
-    """X as a Table, with scikit-learn's record or check of its features."""
-    X = computed(X)
-    if type(X) is np.ndarray and X.size <= NUMBERS and np.can_cast(X.dtype, np.float64):
-        X = np.asarray(X, np.float64, "C")
-    if _is_ready(X, estimator) and has_known_features(estimator, X, reset):
-        return X if isinstance(X, np.ndarray | sp.csr_array) else sp.csr_array(X)
-    if sp.issparse(X):
-        X = _own_csr(X)
-    elif math.prod(getattr(X, "shape", ())) > NUMBERS:
-        return _large_table(estimator, X, reset)
-    table = validate_data(
-        estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64, order="C"
-    )
-    refuse_missing_numbers(X, table, "X")
-    return own_table(table)
-
-
-def _large_table(estimator: Any, X: Any, reset: bool) -> Table:
-    """The conversion of `check_samples` in pieces, which let Ctrl-C in."""
-    kept = [np.float64, np.float32, np.float16, np.int64, np.int32, np.int16, np.uint8, np.bool_]
-    array = validate_data(
-        estimator, X, reset=reset, accept_sparse="csr", dtype=kept, ensure_all_finite=False
-    )
-    refuse_missing_numbers(X, array, "X")
-    if sp.issparse(array):  # from a frame of sparse columns
-        assert_all_finite(array, input_name="X", estimator_name=type(estimator).__name__)
-        return own_table(array)
-    table = array if _is_table(array) else np.empty(array.shape)
-    for rows in pieces(len(array), NUMBERS / array.shape[1]):
-        if table is not array:
-            table[rows] = array[rows]
-        assert_all_finite(table[rows], input_name="X", estimator_name=type(estimator).__name__)
-    return table
-
-
-def check_table(X: Any, name: str) -> Table:
-    """X as a Table, where no estimator knows its features."""
-    X = computed(X)
-    X = _own_csr(X) if sp.issparse(X) else X
-    table = check_array(X, accept_sparse="csr", dtype=np.float64, order="C", input_name=name)
-    refuse_missing_numbers(X, table, name)
-    return own_table(table)
-
-
-def check_any_width(X: Any, least: int) -> Table:
-    """X as a Table, with columns of zeros added if it has fewer than `least`."""
-    X = check_table(X, "X")
-    return X if X.shape[1] >= least else widened(X, least)
-
-
-def widened(X: Table, width: int) -> Table:
-    """X as CSR of `width` columns."""
-    X = sp.csr_array(X)
-    return sp.csr_array((X.data, X.indices, X.indptr), (X.shape[0], width))
-
-
-def own_table(X: Any) -> Table:
-    """A numeric array or sparse matrix as a Table."""
-    if _is_table(X):
-        return X if isinstance(X, np.ndarray | sp.csr_array) else sp.csr_array(X)
-    if sp.issparse(X):
-        return _own_csr(X).astype(np.float64, copy=False)
-    return np.require(X, np.float64, ["C", "A", "E"])
-
-
-def _is_table(X: Any) -> bool:
-    if type(X) is np.ndarray:
-        return _is_plain(X, np.float64) and X.ndim == 2
-    return (
-        sp.issparse(X)
-        and X.format == "csr"
-        and X.ndim == 2
-        and _is_plain(X.data, np.float64)
-        and any(
-            all(_is_plain(a, kind) for a in (X.indices, X.indptr)) for kind in (np.int32, np.int64)
-        )
-        and X.data.ndim == X.indices.ndim == X.indptr.ndim == 1
-        and is_canonical(X.data, X.indices, X.indptr, *X.shape)
-    )
-
-
-def _is_plain(array: Any, dtype: type) -> bool:
-    plain = isinstance(array, np.ndarray) and array.dtype == dtype
-    return plain and array.flags.c_contiguous and array.flags.aligned
-
-
-def _is_ready(X: Any, estimator: Any) -> bool:
-    """Whether X is a finite Table. The full check would be much of a small call's time, and it
-    reads a large X on one thread."""
-    if not (_is_table(X) and all(X.shape)):
-        return False
-    values = X.reshape(-1) if type(X) is np.ndarray else X.data
-    n_threads = 1
-    if len(values) > _CHECKED_ALONE:
-        n_threads = thread_count(getattr(estimator, "n_threads", None))
-    for first in range(0, len(values), _CHECKED_AT_ONCE):
-        let_signals_in()
-        if not all_finite(values[first : first + _CHECKED_AT_ONCE], n_threads):
-            return False
-    return True
-
-
-def _own_csr(X: Any) -> Table:
-    """Sound, canonical CSR. It shares X's arrays only if nothing had to change."""
-    if X.ndim != 2:
-        raise ValueError(f"Expected 2D input, got a sparse array of shape {X.shape}.")
-    if X.format in ("csr", "csc"):  # a new object, since checking may rewrite it
-        X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
-        X.check_format(full_check=True)
-    X = sp.csr_array(X)
-    aligned = all(array.flags.aligned for array in (X.data, X.indices, X.indptr))
-    if not (aligned and X.has_canonical_format and X.data.all()):
-        X = X.copy()
-        X.sum_duplicates()
-        X.eliminate_zeros()
-    return X
+def check_for_kernel(estimator: Any, X: Any) -> Any:
+    """Training data as the estimator's kernel takes it: a Table, the user's own object for a
+    callable, or a precomputed matrix, which must then go through `check_gram`."""
+    if callable(estimator.kernel):
+        for stale in "n_features_in_", "feature_names_in_":
+            vars(estimator).pop(stale, None)
+        return in_memory(X)
+    if estimator.kernel == "precomputed":
+        return as_kernel_matrix(check_X(estimator, X, reset=True, in_place=True))
+    return check_X(estimator, X, reset=True, in_place=False)
 
 
 def as_user_csr(table: Any) -> Any:
@@ -260,6 +148,21 @@ def check_classes(y: Any) -> Any:
     return np.unique(y)
 
 
+def encode_classes(y: Any) -> tuple[Any, Indices]:
+    """The sorted labels, and each row's place among them."""
+    if y.dtype.kind in "biu" and y.min() >= 0 and 2 * int(y.max()) < len(y):  # no need to sort
+        numbers = y.astype(np.intp, copy=False)
+        present = np.bincount(numbers) > 0
+        classes = np.flatnonzero(present).astype(y.dtype)
+        if present.all():
+            return classes, numbers
+        return classes, (np.cumsum(present) - 1)[numbers]
+    classes = check_classes(y)
+    if len(classes) == 2:
+        return classes, (y == classes[1]).astype(np.intp)
+    return classes, np.searchsorted(classes, y)
+
+
 def are_like_labels(y: Any, labels: Any) -> bool:
     """Whether y can be compared with these as it is. The checks of scikit-learn's metrics take
     longer than a small fit."""
@@ -295,30 +198,21 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
     return kept
 
 
-def call_kernel(kernel: Any, X: Any, training_rows: Any) -> Floats:
-    """A callable kernel's matrix between the user's own objects."""
-    X = computed(X)
-    with guarded_blas():  # most kernels multiply matrices
-        matrix = kernel(X, training_rows)
-    return kernel_result(matrix, (count_rows(X), count_rows(training_rows)))
+own_table = as_table  # OLD NAME
 
 
-def kernel_result(matrix: Any, expected: tuple[int, int]) -> Floats:
-    """What a callable kernel returned, as a finite array of the expected shape."""
-    matrix = computed(matrix)
-    if np.shape(matrix) != expected:
-        raise ValueError(
-            f"The kernel matrix has shape {np.shape(matrix)}; it should be {expected}. "
-            "A callable kernel takes two sets of samples, not two samples."
-        )
-    if sp.issparse(matrix):
-        matrix = _own_csr(matrix).toarray()
-    plain = np.asarray(matrix) if isinstance(matrix, np.matrix) else matrix
-    checked: Floats = check_table(plain, "the kernel's result")
-    return checked
+def check_samples(estimator: Any, X: Any, reset: bool) -> Table:  # OLD NAME
+    return check_X(estimator, X, reset=reset, in_place=False)
 
 
-def check_gram(matrix: Floats, n_threads: int = 1) -> None:
-    """An SVM's training kernel matrix must be square and finite, and should be symmetric."""
-    consequence = "the fit has no optimum and kkt_gap_ no meaning"
-    warn_if_asymmetric(asymmetry(matrix, n_threads), consequence, stacklevel=5)
+def check_matrix(estimator: Any, X: Any, reset: bool) -> Any:  # OLD NAME
+    return as_kernel_matrix(check_X(estimator, X, reset=reset, in_place=True))
+
+
+def check_table(X: Any, name: str) -> Table:  # OLD NAME
+    return check_X(None, X, reset=False, in_place=False, name=name)
+
+
+def check_any_width(X: Any, least: int) -> Table:  # OLD NAME
+    X = check_X(None, X, reset=False, in_place=False)
+    return X if X.shape[1] >= least else widened(X, least)

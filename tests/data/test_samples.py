@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from support import assert_same_bits
 
 from svmfast import SVC
-from svmfast._data import _samples
+from svmfast._data import _check, _samples, _table
 from svmfast._estimators import _validation
 
 
@@ -34,7 +34,8 @@ def test_large_input_is_converted_in_pieces(form, monkeypatch):
     X = np.random.default_rng(0).integers(9, size=(50, 4)).astype(float)
     y = np.array(["b", "a"], object)[np.arange(50) // 25]
     expected = SVC().fit(X, y)
-    monkeypatch.setattr(_validation, "NUMBERS", 30)
+    monkeypatch.setattr(_table, "NUMBERS", 30)
+    monkeypatch.setattr(_check, "_CHECKED_AT_ONCE", 30)
     monkeypatch.setattr(_validation, "_LABELS_AT_ONCE", 7)
     model = SVC().fit(form(X), y)
     assert_same_bits(model, expected)

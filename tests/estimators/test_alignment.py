@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from support import recipe, target_for, values_of
 
 from svmfast import SVC, KernelRidge, LinearSVC, LinearSVR, NystroemSVC
-from svmfast._estimators._validation import own_table
+from svmfast._data._check import as_table
 
 X, t = recipe(200, 30, 0.1)
 
@@ -24,8 +24,8 @@ def at_odd_addresses(thing):
 
 def test_tables_are_aligned():
     assert not at_odd_addresses(X).flags.aligned
-    assert own_table(at_odd_addresses(X)).flags.aligned
-    table = own_table(at_odd_addresses(sp.csr_array(X)))
+    assert as_table(at_odd_addresses(X)).flags.aligned
+    table = as_table(at_odd_addresses(sp.csr_array(X)))
     assert all(array.flags.aligned for array in (table.data, table.indices, table.indptr))
 
 

@@ -84,7 +84,7 @@ def test_rows(model, container):
 
 
 def test_a_large_sparse_frame_stays_sparse(monkeypatch):
-    monkeypatch.setattr("svmfast._estimators._validation.NUMBERS", 10)
+    monkeypatch.setattr("svmfast._data._table.NUMBERS", 10)
     model = svmfast.SVC().fit(ROWS["sparse frame"](), y)
     assert model.support_vectors_.format == "csr"
     assert_array_equal(model.predict(frame), svmfast.SVC().fit(X, y).predict(X))
