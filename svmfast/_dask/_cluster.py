@@ -46,7 +46,7 @@ class Cluster:
         # A `distributed` Client, or else one of Dask's local schedulers runs the tasks.
         client = getattr(dask.base.get_scheduler(collections=[X]), "__self__", None)
         self._client: Any = client if hasattr(client, "futures_of") else None
-        self._arrays = dask.persist(*arrays)
+        self._arrays = self._persist(arrays)
         self._seats: tuple[Any, ...] = ()
         blocks = (each.to_delayed(optimize_graph=False).ravel() for each in self._arrays)
         self._parts = list(zip(*blocks, strict=True))
@@ -63,6 +63,13 @@ class Cluster:
                 with contextlib.suppress(Exception):  # the cluster may be what has failed
                     self._client.run(_abandon, self._token, on_error="ignore")
 
+    def _persist(self, collections: list[Any]) -> tuple[Any, ...]:
+        """With a client that is not the default one, an older `dask.persist` would bring all the
+        data to this process."""
+        if self._client is None:
+            return tuple(dask.persist(*collections))
+        return tuple(self._client.persist(collections))
+
     def _release(self, persisted: Sequence[Any]) -> None:
         """Only our own claim ends. What the caller has persisted stays."""
         for future in () if self._client is None else self._client.futures_of(persisted):
@@ -78,7 +85,7 @@ class Cluster:
         self._release(self._seats)
         self._find_homes()
         maker = _boxed(functools.partial(_on_shard, self.read, make))
-        self._seats = dask.persist(maker, *self.tasks(_Seat, name="seat"))
+        self._seats = self._persist([maker, *self.tasks(_Seat, name="seat")])
         return ClusterPasses(self, self._seats[0], self._seats[1:])
 
     def tasks(

@@ -268,7 +268,7 @@ def test_ctrl_c_stops_the_fit_and_its_tasks(client):
         other = getattr(KernelPasses, "other", endless)
         KernelPasses.hessian, KernelPasses.other = other, KernelPasses.hessian
 
-    table = chunked(X, 600).persist()
+    table = client.persist(chunked(X, 600))
     client.run(swap)
     threading.Thread(target=press).start()
     with pytest.raises(KeyboardInterrupt) as caught:
