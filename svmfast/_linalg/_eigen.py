@@ -11,7 +11,7 @@ import scipy.linalg
 from scipy.linalg.blas import dsymv
 from scipy.linalg.lapack import dlarfg
 
-from svmfast._linalg._dense import SIDE, cholesky
+from svmfast._linalg._blas_cholesky import SIDE, cholesky
 from svmfast._linalg._tridiagonal import eigenpairs
 from svmfast._parallel._pieces import BLAS_OPERATIONS, pieces
 from svmfast._parallel._threads import let_signals_in

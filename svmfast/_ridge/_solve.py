@@ -18,8 +18,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from svmfast._kernel._kernel_blocks import KernelBlocks
-from svmfast._linalg import _dense
-from svmfast._linalg._low_rank import sampled_factor
+from svmfast._linalg._blas_cholesky import SIDE, cholesky, solve_cholesky
+from svmfast._linalg._pivoted_cholesky import sampled_factor
+from svmfast._linalg._qr import least_squares
 from svmfast._parallel._pieces import BLAS_OPERATIONS, NUMBERS, pieces
 from svmfast._types import Floats, Indices
 
@@ -116,15 +117,15 @@ def solve_on_features(
     size = min(NUMBERS, BLAS_OPERATIONS / len(alphas)) / width
     for alpha in np.unique(alphas):
         chosen = alphas == alpha
-        upper, right = _dense.reduced(features, width, targets[:, chosen], math.sqrt(alpha))
-        w[:, chosen] = weights = _dense.divide(upper, right)
+        weights, upper = least_squares(features, width, targets[:, chosen], math.sqrt(alpha))
+        w[:, chosen] = weights
         # The residuals over alpha are x, but cancellation leaves them at odds with w.
         lack = weights.copy()
         for rows in pieces(len(x), size):
             strip = features(rows)
             x[rows, chosen] = (targets[rows, chosen] - strip @ weights) / alpha
             lack -= strip.T @ x[rows, chosen]
-        correction = _dense.divide_twice(upper, lack)
+        correction = solve_cholesky(upper, lack)
         for rows in pieces(len(x), size):
             x[rows, chosen] += features(rows) @ correction
     return x, w
@@ -138,7 +139,7 @@ def _directly(system: System, targets: Floats, alpha: float) -> tuple[Floats, st
     sizes = np.sqrt(np.abs(upper.diagonal()))
     upper.flat[:: len(upper) + 1] += alpha
     with contextlib.suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
-        x = _dense.divide_twice(_dense.cholesky(upper), targets)
+        x = solve_cholesky(cholesky(upper), targets)
         # An entry of K is rounded by about eps sizes[i] sizes[j].
         relative = np.nan_to_num(x / np.abs(targets).max(axis=0))
         noise = _EPS * sizes.max() * np.linalg.norm(sizes[:, None] * relative, axis=0).max()
@@ -152,13 +153,13 @@ def _directly(system: System, targets: Floats, alpha: float) -> tuple[Floats, st
         return _by_qr(system, targets, alpha)
     # The shortest solution lies in the range of K, which the rows of F span.
     images = system.product(factor.T) + alpha * factor.T
-    along = _dense.divide(*_dense.reduced(images.__getitem__, len(factor), targets, 0))
+    along, _ = least_squares(images.__getitem__, len(factor), targets, 0)
     return factor.T @ along, _SINGULAR
 
 
 def _upper_triangle(system: System) -> Floats:
     matrix = np.zeros((len(system.rows), len(system.rows)))
-    parts = list(pieces(len(matrix), _dense.SIDE))
+    parts = list(pieces(len(matrix), SIDE))
     for rows, columns in itertools.combinations_with_replacement(parts, 2):
         matrix[rows, columns] = system.block(rows, columns)
     return matrix
@@ -192,7 +193,7 @@ def _by_qr(system: System, targets: Floats, alpha: float) -> tuple[Floats, str |
     best = np.zeros_like(targets)
     least = np.full(targets.shape[1], np.inf)
     for damping in _DAMPINGS:
-        x = _dense.divide(*_dense.reduced(strip, n, targets, damping * size))
+        x, _ = least_squares(strip, n, targets, damping * size)
         errors = np.hypot.reduce(system.product(x) + alpha * x - targets, initial=0)
         if damping == _EPS and (errors <= _MAX_NOISE * np.abs(targets).max(axis=0)).all():
             return x, None
@@ -217,7 +218,7 @@ def _preconditioner(system: System, alphas: Floats) -> Callable[[Floats], Floats
     groups = []  # shifts that are alike share a triangle
     for octave in np.unique(octaves):
         chosen = np.flatnonzero(octaves == octave)
-        groups.append((chosen, _dense.cholesky(square + shifts[chosen[0]] * np.eye(len(square)))))
+        groups.append((chosen, cholesky(square + shifts[chosen[0]] * np.eye(len(square)))))
 
     def precondition(residuals: Floats) -> Floats:
         result = residuals.copy()
@@ -225,7 +226,7 @@ def _preconditioner(system: System, alphas: Floats) -> Callable[[Floats], Floats
             along = factor @ residuals[:, some]
             for chosen, upper in groups:
                 own = chosen[(some.start <= chosen) & (chosen < some.stop)] - some.start
-                along[:, own] = _dense.divide_twice(upper, along[:, own])
+                along[:, own] = solve_cholesky(upper, along[:, own])
             result[:, some] -= factor.T @ along
         return result
 

@@ -19,7 +19,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import need
 
 from svmfast import KernelRidge
-from svmfast._linalg import _dense
+from svmfast._linalg import _blas_cholesky, _qr
 from svmfast._ridge import _solve as _ridge_solver
 
 RANDOM = np.random.default_rng(0)
@@ -30,7 +30,8 @@ WEIGHTS = RANDOM.uniform(0.1, 3, 300) * (np.arange(300) % 9 > 0)
 
 @pytest.fixture(params=["held", "not held"])
 def either_solver(request, monkeypatch):
-    monkeypatch.setattr(_dense, "SIDE", 128)  # several strips, the last one short
+    monkeypatch.setattr(_blas_cholesky, "SIDE", 128)  # several strips, the last one short
+    monkeypatch.setattr(_ridge_solver, "SIDE", 128)
     if request.param == "not held":
         monkeypatch.setattr(_ridge_solver, "_MAX_HELD_ROWS", 0)
 
@@ -92,14 +93,6 @@ def test_a_callable_takes_two_samples():
     assert_agrees(params, numbers[:20], Y[:20], new=numbers[20:])
 
 
-def test_cholesky_by_strips(monkeypatch):
-    monkeypatch.setattr(_dense, "SIDE", 128)
-    for n in 128, 256, 300:
-        matrix = rbf_kernel(X[:n]) + np.eye(n)
-        factor = np.triu(_dense.cholesky(matrix.copy()))
-        assert_allclose(factor.T @ factor, matrix)
-
-
 def test_far_from_the_origin():
     near, far = (
         KernelRidge(kernel="rbf").fit(X + shift, Y[:, 0]).predict(NEW + shift) for shift in (0, 1e8)
@@ -140,7 +133,7 @@ TIMESTAMPS = [0, 0, 0, 0, 1.7e9], [1, 1, 1, 1, 3e7]
     ],
 )
 def test_unscaled_columns(degree, offset, scale, container, monkeypatch):
-    monkeypatch.setattr(_dense, "_PANEL", 8)
+    monkeypatch.setattr(_qr, "_PANEL", 8)
     data, new, y, weights = X[:40] * scale + offset, NEW * scale + offset, Y[:40], WEIGHTS[:40] + 1
     kernel = {"kernel": "poly", "degree": degree, "gamma": 1} if degree > 1 else {}
     model = KernelRidge([1, 3, 1], **kernel).fit(container(data), y, weights)

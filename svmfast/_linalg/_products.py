@@ -1,0 +1,62 @@
+"""Large products of matrices, in threads. Each block of the result is one call of serial BLAS, so
+the thread count changes no bit, and Ctrl-C comes in between two blocks."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from svmfast._parallel._pieces import pieces
+from svmfast._parallel._threads import run_team, serial_blas
+from svmfast._types import Floats, Poll
+
+Item = TypeVar("Item")
+
+_SIDE = 256  # BLAS is within a fifth of its best speed, and 1,000 columns make ten blocks
+_THREADED_OPERATIONS = 2e7  # about a millisecond, which repays starting a Python thread
+
+
+def add_gram(matrix: Floats, rows: Floats, sign: int, n_threads: int) -> None:
+    """The upper triangle of the matrix += sign * rows' rows."""
+
+    def add(block: tuple[slice, slice]) -> None:
+        down, across = block
+        product = rows[:, down].T @ rows[:, across]
+        entries = matrix[block]
+        if sign > 0:
+            entries += product
+        else:
+            entries -= product
+
+    strips = list(pieces(len(matrix), _SIDE))
+    above = [(down, across) for i, across in enumerate(strips) for down in strips[:i]]
+    on_diagonal = [(strip, strip) for strip in strips]  # half the work, so they come last
+    _for_each(add, above + on_diagonal, len(rows) * matrix.size, n_threads)
+
+
+def times_upper(rows: Floats, upper: Floats, n_threads: int) -> Floats:
+    """rows @ upper, for an upper triangle."""
+    result = np.empty(rows.shape)
+
+    def multiply(strip: slice) -> None:
+        np.matmul(rows[:, : strip.stop], upper[: strip.stop, strip], out=result[:, strip])
+
+    longest_first = list(pieces(len(upper), _SIDE // 2))[::-1]
+    _for_each(multiply, longest_first, len(rows) * upper.size, n_threads)
+    return result
+
+
+def _for_each(
+    act: Callable[[Item], None], items: Sequence[Item], operations: int, n_threads: int
+) -> None:
+    queue = iter(items)
+
+    def member(poll: Poll) -> None:
+        with serial_blas(), np.errstate(all="ignore"):
+            for item in queue:
+                poll()
+                act(item)
+
+    if operations <= _THREADED_OPERATIONS:
+        n_threads = 1
+    run_team(member, min(n_threads, len(items)))
