@@ -11,12 +11,31 @@ from linear_judge import Judge
 ROWS = 10_000  # whose kernel values are held at a time
 
 
+def nystroem_gamma(model, X):
+    """SVC's, but offsets of the columns count for nothing where they would make up most of it."""
+    gamma = gamma_of(model, X)
+    ignores_origin = model.kernel == "rbf" or (model.kernel == "poly" and model.degree == 1)
+    if model.gamma != "scale" or not ignores_origin:
+        return gamma
+    own_variances = column_variances(X).sum()
+    return 1 / own_variances if 0 < own_variances < 0.25 / gamma else gamma
+
+
+def column_variances(X):
+    if not sp.issparse(X):
+        return X.var(axis=0)
+    means = X.mean(axis=0)
+    squares = np.bincount(X.indices, np.square(X.data - means[X.indices]), X.shape[1])
+    n_zeros = X.shape[0] - np.bincount(X.indices, minlength=X.shape[1])
+    return (squares + n_zeros * means**2) / X.shape[0]
+
+
 class NystroemJudge:
     def __init__(self, model, X, y, sample_weight=None):
         self.model, self.X = model, sp.csr_array(X, dtype=float) if sp.issparse(X) else X
         self.landmarks = (sp.csr_array if sp.issparse(X) else dense)(model.components_)
         kept = slice(None) if sample_weight is None else np.flatnonzero(sample_weight)
-        self.gamma = gamma_of(model, self.X[kept].astype(float, copy=False))
+        self.gamma = nystroem_gamma(model, self.X[kept].astype(float, copy=False))
         K = self.values(self.landmarks)
         if model.kernel == "sigmoid":
             sizes, vectors = np.linalg.eigh(K)

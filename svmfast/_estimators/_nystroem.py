@@ -111,7 +111,7 @@ class NystroemSVM(StoredEstimator, metaclass=abc.ABCMeta):
         if gamma == "auto":
             gamma = 1 / found.n_features
         elif gamma == "scale":
-            gamma = scale_gamma(self.kernel, shards, found)
+            gamma = scale_gamma(self.kernel, self.degree, shards, found)
         return Kernel(self.kernel, float(gamma), int(self.degree), float(self.coef0))
 
     def _evaluate(self, X: Any, compute: Callable[[Expansion, Table, int], Any]) -> Any:

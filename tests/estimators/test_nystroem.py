@@ -288,6 +288,33 @@ def test_the_default_gamma_is_svcs(kernel, width, monkeypatch):
     assert model._kernel["gamma"] == pytest.approx(expected, rel=1e-9)
 
 
+@pytest.mark.parametrize("container", ["dense", "sparse", "very wide", "Dask"])
+@pytest.mark.parametrize("offset", [1e3, -1.7e9])
+@pytest.mark.parametrize("density", [1, 0.1])
+def test_an_offset_in_one_column_changes_no_default_gamma(container, offset, density):
+    X, t = recipe(300, 12, density)
+    weights = np.arange(300) % 3
+    expected = 1 / X[weights > 0].var(axis=0).sum()
+    moved = X + offset * np.eye(12)[3]
+    if container == "Dask":
+        moved = pytest.importorskip("dask.array").from_array(moved, (130, 12))
+    elif container != "dense":
+        moved = sp.csr_array(moved)
+    if container == "very wide":
+        moved.resize(300, 2**30)
+    model = small().fit(moved, t > 0, weights)
+    assert model._kernel["gamma"] == pytest.approx(expected, rel=1e-6)
+    at_origin = small(gamma=expected).fit(X, t > 0, weights)
+    assert_allclose(model.decision_function(moved), at_origin.decision_function(X), atol=0.02)
+
+
+@pytest.mark.parametrize(("share", "is_svcs"), [(0.74, True), (0.76, False)])
+def test_gamma_is_svcs_until_the_means_make_up_most_of_the_variance(share, is_svcs):
+    moved = StandardScaler().fit_transform(X) + np.sqrt(share / (1 - share)) * np.resize([1, -1], 4)
+    expected = SVC().fit(moved, y)._kernel.gamma if is_svcs else 1 / 4
+    assert small().fit(moved, y)._kernel["gamma"] == pytest.approx(expected, rel=1e-9)
+
+
 def rare_clusters(n_clusters):
     """Eight rows of each cluster among 20,000 others, each row's cluster or -1, and new rows."""
     random = np.random.default_rng(0)
