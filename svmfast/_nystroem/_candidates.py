@@ -18,7 +18,7 @@ from svmfast._linalg._eigen import absolute_factor
 from svmfast._linear._problem import Shard
 from svmfast._linear._shards import Shards, Survey
 from svmfast._nystroem._landmarks import EXPLAINED, Quotas, choose_landmarks, read_rows
-from svmfast._nystroem._linear_landmarks import choose_linear_landmarks
+from svmfast._nystroem._synthetic_landmarks import choose_linear_landmarks, stretched
 from svmfast._parallel._pieces import spaced
 from svmfast._types import Floats, Indices, Table
 
@@ -51,6 +51,8 @@ def find_landmarks(
     if kernel.kind.linear:
         rows, factor = choose_linear_landmarks(candidates, count, random, n_threads, quotas)
         return Landmarks(rows, factor, sample)
+    if kernel.name == "poly":
+        candidates = stretched(candidates, n_threads)
     if kernel.kind.semidefinite(kernel):
         chosen, factor = choose_landmarks(kernel, candidates, count, random, n_threads, quotas)
         return Landmarks(own_table(candidates[chosen]), factor, sample)

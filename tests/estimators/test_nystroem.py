@@ -429,6 +429,28 @@ def test_far_from_the_origin_it_is_as_good_as_svc(params, offset):
     assert model.score(X + offset, labels) > exact.score(X + offset, labels) - 0.03
 
 
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("coef0", [0, 1, -1])
+@pytest.mark.parametrize("offset", [1e6, np.array([0, 0, 1e6, 0])])
+def test_the_origin_of_x_changes_no_poly_fit_of_degree_1(offset, coef0, container):
+    labels = X[:, 0] - X[:, 1] + X[:, 2] > 0.8
+    model = small(kernel="poly", degree=1, coef0=coef0, tol=1e-6)
+    moved = clone(model).fit(container(X + offset), labels)
+    expected = model.fit(X, labels).decision_function(X)
+    assert_allclose(moved.decision_function(X + offset), expected, atol=0.1)
+
+
+@pytest.mark.parametrize("density", [1, 0.1])
+@pytest.mark.parametrize("offset", [1e3, 1e4])
+def test_far_from_the_origin_poly_keeps_its_quadratic_terms(offset, density):
+    X = draw(300, 8, density, 0)
+    X[:, :2] = draw(300, 2, 1, 1)
+    labels = np.square(X[:, :2]).sum(axis=1) > np.median(np.square(X[:, :2]).sum(axis=1))
+    X = np.c_[X, np.full(300, offset)]
+    model = small(kernel="poly", degree=2, gamma=1, n_components=50).fit(X, labels)
+    assert model.score(X, labels) > 0.95
+
+
 def test_the_certificate_notices_an_intercept_that_is_off(monkeypatch):
     def misled(passes, w, limits, *more):
         result = newton(passes, w, limits, *more)
