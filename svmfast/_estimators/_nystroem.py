@@ -20,16 +20,17 @@ from svmfast._estimators._linear import check_two_classes, convergence_remark
 from svmfast._estimators._sharded_input import check_in_place, predict_lazily, shards_of
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._estimators._stored import StoredEstimator
+from svmfast._estimators._useless import has_defaults, useless_fit_warning
 from svmfast._kernel._kernels import FORMULAS, Kernel
 from svmfast._linear._fit import Effort, LinearGoal
-from svmfast._linear._shards import Shards, Survey, survey
+from svmfast._linear._shards import OneShard, Shards, Survey, survey
 from svmfast._model._expansion import Expansion
 from svmfast._model._model import Model
 from svmfast._nystroem._fit import NystroemGoal, fit_nystroem
 from svmfast._nystroem._gamma import scale_gamma
 from svmfast._nystroem._landmarks import read_rows
 from svmfast._parallel._threads import thread_count
-from svmfast._types import Table
+from svmfast._types import Indices, Table
 
 _SHARED = "degree", "gamma", "coef0", "tol", "cache_size", "verbose", "n_threads"
 _CONSTRAINTS: dict[str, Any] = {name: KERNEL_CONSTRAINTS[name] for name in _SHARED} | {
@@ -102,9 +103,29 @@ class NystroemSVM(StoredEstimator, metaclass=abc.ABCMeta):
             self.duality_gap_ = float(report.gaps[0]) if regression else report.gaps
             self.n_iter_ = report.n_iter
             self._kernel = model.kernel._asdict()
-        if (remark := convergence_remark(self, report)) is not None:
-            warnings.warn(remark, stacklevel=2)
+            warning = convergence_remark(self, report)
+            if warning is None and isinstance(shards, OneShard) and has_defaults(self, 0.0):
+                warning = self._useless_fit_warning(model, shards, goal.class_weights)
+        if warning is not None:
+            warnings.warn(warning, stacklevel=2)
         return self
+
+    def _useless_fit_warning(self, model: Model, data: OneShard, factors: Any) -> Warning | None:
+        """It predicts for a sample of the rows only."""
+        shard = data.shard
+        expansion = Expansion(model, shard.X.shape[1], data.n_threads)
+
+        def predict(rows: Indices) -> Any:
+            outputs = expansion.exact(read_rows(shard.X, rows), data.n_threads)
+            if factors is None:
+                return outputs[0]
+            places = 1 * (outputs[0] > 0) if len(outputs) == 1 else outputs.argmax(axis=0)
+            return self.classes_[places]
+
+        weights = shard.weights
+        if getattr(self, "class_weight", None) is not None:
+            weights = weights * factors[shard.targets]
+        return useless_fit_warning(self, predict, shard.X, shard.targets, weights)
 
     def _settled(self, shards: Shards, found: Survey) -> Kernel:
         gamma = self.gamma

@@ -367,6 +367,36 @@ def test_the_only_class_with_weight_is_always_predicted(kernel, label):
     assert (small(kernel=kernel).fit(X, y3, y3 == label).predict(5 * X) == label).all()
 
 
+NOISE = np.random.default_rng(1).random(20_000)
+
+
+@pytest.mark.parametrize("container", [np.asarray, np.float32, sp.csr_array])
+@pytest.mark.parametrize(
+    ("cls", "target", "cause"),
+    [
+        (NystroemSVC, t_large > 0, "widest columns|Scale X"),
+        (NystroemSVC, np.digitize(t_large, [-0.5, 0.5]), "widest columns|Scale X"),
+        (NystroemSVC, NOISE > 0.9, "widest columns|One class has 90%"),
+        (NystroemSVR, t_large, "widest columns|Scale X"),
+    ],
+)
+def test_a_default_fit_that_is_no_better_than_a_constant_warns(cls, target, cause, container):
+    drowned = container(np.c_[X_large, 1e6 * np.random.default_rng(2).random(20_000)])
+    with pytest.warns(UserWarning, match=f"{cls.__name__} is no better than a constant.*({cause})"):
+        small(cls, n_components=5).fit(drowned, target)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_useful_fit_or_a_chosen_parameter_gives_no_warning():
+    drowned = np.c_[X_large, 1e6 * NOISE]
+    for params in {"C": 2}, {"gamma": "auto"}, {"epsilon": 0.1}:
+        small(NystroemSVR, n_components=5, **params).fit(drowned, t_large)
+    small(NystroemSVR).fit(X, t)
+    small().fit(X, y3)
+    # It makes more errors than the larger class would, but fewer by the weights of the classes.
+    small(class_weight="balanced").fit(X_large, t_large + 4 * NOISE > 4.5)
+
+
 def test_max_iter_warns_with_the_gap(make):
     model = make(max_iter=1, C=100, tol=1e-9)
     with pytest.warns(ConvergenceWarning, match="after 1 iterations the relative duality gap is"):
