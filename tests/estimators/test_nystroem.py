@@ -374,7 +374,7 @@ NOISE = np.random.default_rng(1).random(20_000)
 @pytest.mark.parametrize(
     ("cls", "target", "cause"),
     [
-        (NystroemSVC, t_large > 0, "widest columns|Scale X"),
+        (NystroemSVC, t_large > 0.3, "widest columns|Scale X"),
         (NystroemSVC, np.digitize(t_large, [-0.5, 0.5]), "widest columns|Scale X"),
         (NystroemSVC, NOISE > 0.9, "widest columns|One class has 90%"),
         (NystroemSVR, t_large, "widest columns|Scale X"),
