@@ -1,7 +1,7 @@
-"""Platt scaling: a sigmoid from decision values to probabilities.
+"""From decision values to probabilities: a sigmoid for each class pair, and their coupling.
 
-Newton's method with backtracking on the cross-entropy to Platt's smoothed targets, after Lin, Lin
-and Weng, Machine Learning 68 (2007).
+A sigmoid is fitted by Newton's method with backtracking on the cross-entropy to Platt's smoothed
+targets, after Lin, Lin and Weng, Machine Learning 68 (2007).
 """
 
 from libc.math cimport exp, fabs, log, log1p
@@ -20,32 +20,36 @@ cdef double GRADIENT_TOLERANCE = 1e-5
 cdef double RIDGE = 1e-12  # keeps the Hessian invertible when all decision values are equal
 cdef double CERTAIN_SLOPE = -40  # of a pair with an empty class, whose value is always 1 or -1
 cdef double WORK_PER_VALUE = 20  # in numbers passed over: a few steps of exp and log
+# Pairwise probabilities are kept this far from 0 and 1, and coupling stops at this residual
+# over the number of classes. Both are LIBSVM's values, so that the two agree on one model.
+cdef double LEAST_PROBABILITY = 1e-7
+cdef double COUPLING_TOLERANCE = 0.005
 
 
-cdef struct Point:  # A and B, with the loss and its first and second derivatives
-    double a, b, loss, by_a, by_b, aa, ab, bb
+cdef struct SigmoidLoss:  # A and B, with the loss and its first and second derivatives
+    double a, b, loss, gradient_a, gradient_b, aa, ab, bb
 
 
-cdef Point evaluate(const double* values, const double* counts, Py_ssize_t n,
-                    const double* targets, double a, double b) noexcept nogil:
-    cdef Point at = Point(a, b, 0, 0, 0, RIDGE, 0, RIDGE)
-    cdef double x, logit, small, negative, count, target, error, spread
+cdef SigmoidLoss evaluate(const double* values, const double* counts, Py_ssize_t n,
+                          const double* targets, double a, double b) noexcept nogil:
+    cdef SigmoidLoss at = SigmoidLoss(a, b, 0, 0, 0, RIDGE, 0, RIDGE)
+    cdef double x, logit, small, negative, count, target, error, curvature
     cdef Py_ssize_t i
     for i in range(n):
         x = values[i]
         count = fabs(counts[i])
-        target = targets[counts[i] > 0]
+        target = targets[1] if counts[i] > 0 else targets[0]
         logit = a * x + b
         small = exp(-fabs(logit))
         negative = (1 if logit > 0 else small) / (1 + small)
         error = count * (negative - target)
-        spread = count * negative * (1 - negative)
+        curvature = count * negative * (1 - negative)
         at.loss += count * (max(logit, 0) + log1p(small) - target * logit)
-        at.by_a = at.by_a + error * x
-        at.by_b = at.by_b + error
-        at.aa = at.aa + spread * x * x
-        at.ab = at.ab + spread * x
-        at.bb = at.bb + spread
+        at.gradient_a += error * x
+        at.gradient_b += error
+        at.aa += curvature * x * x
+        at.ab += curvature * x
+        at.bb += curvature
     return at
 
 
@@ -53,32 +57,33 @@ cdef void fit_sigmoid(double* values, const double* counts, Py_ssize_t n,
                       double* sigmoid) noexcept nogil:
     """Each value stands for |count| rows, which are positive if the count is. The values are
     overwritten."""
-    cdef double determinant, move_a, move_b, length
+    cdef double determinant, step_a, step_b, slope, length
     cdef double scale = 1
     cdef double n_positive = 0
     cdef double n_negative = 0
     cdef Py_ssize_t i, _
     for i in range(n):
         scale = max(scale, fabs(values[i]))
-        n_positive = n_positive + max(counts[i], 0)
-        n_negative = n_negative - min(counts[i], 0)
+        n_positive += max(counts[i], 0)
+        n_negative -= min(counts[i], 0)
     for i in range(n):
         values[i] /= scale
     cdef double[2] targets = [1 - 1 / (n_negative + 2), 1 / (n_positive + 2)]
     cdef double prior = log((n_negative + 1) / (n_positive + 1))
-    cdef Point trial
-    cdef Point at = evaluate(values, counts, n, targets, 0, prior)
+    cdef SigmoidLoss trial
+    cdef SigmoidLoss at = evaluate(values, counts, n, targets, 0, prior)
     for _ in range(MAX_STEPS):
-        if max(fabs(at.by_a), fabs(at.by_b)) < GRADIENT_TOLERANCE:
+        if max(fabs(at.gradient_a), fabs(at.gradient_b)) < GRADIENT_TOLERANCE:
             break
         determinant = max(at.aa * at.bb - at.ab * at.ab, RIDGE * at.aa * at.bb)
-        move_a = (at.ab * at.by_b - at.bb * at.by_a) / determinant
-        move_b = (at.ab * at.by_a - at.aa * at.by_b) / determinant
+        step_a = (at.ab * at.gradient_b - at.bb * at.gradient_a) / determinant
+        step_b = (at.ab * at.gradient_a - at.aa * at.gradient_b) / determinant
+        slope = at.gradient_a * step_a + at.gradient_b * step_b
         length = 1
         while length > 1e-10:
-            trial = evaluate(values, counts, n, targets, at.a + length * move_a,
-                             at.b + length * move_b)
-            if trial.loss < at.loss + 1e-4 * length * (at.by_a * move_a + at.by_b * move_b):
+            trial = evaluate(values, counts, n, targets, at.a + length * step_a,
+                             at.b + length * step_b)
+            if trial.loss < at.loss + 1e-4 * length * slope:
                 break
             length /= 2
         else:
@@ -91,7 +96,7 @@ cdef void fit_sigmoid(double* values, const double* counts, Py_ssize_t n,
     sigmoid[1] = at.b
 
 
-cdef struct Pairs:
+cdef struct SigmoidFits:
     const double* values
     const double* weights
     const int64_t* starts
@@ -104,27 +109,27 @@ cdef struct Pairs:
 
 
 cdef void fit_pairs(void* shared, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
-    cdef const Pairs* pairs = <Pairs*>shared
-    cdef double* values = pairs.pair_values[thread]
-    cdef double* counts = pairs.pair_counts[thread]
+    cdef const SigmoidFits* job = <SigmoidFits*>shared
+    cdef double* values = job.pair_values[thread]
+    cdef double* counts = job.pair_counts[thread]
     cdef Py_ssize_t pair, i, j, row, n, n_first
     for pair in range(first, end):
-        i = pairs.first[pair]
-        j = pairs.second[pair]
+        i = job.first[pair]
+        j = job.second[pair]
         n = 0
-        for row in range(pairs.starts[i], pairs.starts[i + 1]):
-            values[n] = pairs.values[(j - 1) * pairs.n_rows + row]
-            counts[n] = pairs.weights[row]
+        for row in range(job.starts[i], job.starts[i + 1]):
+            values[n] = job.values[(j - 1) * job.n_rows + row]
+            counts[n] = job.weights[row]
             n += 1
         n_first = n
-        for row in range(pairs.starts[j], pairs.starts[j + 1]):
-            values[n] = pairs.values[i * pairs.n_rows + row]
-            counts[n] = -pairs.weights[row]
+        for row in range(job.starts[j], job.starts[j + 1]):
+            values[n] = job.values[i * job.n_rows + row]
+            counts[n] = -job.weights[row]
             n += 1
         if 0 < n_first < n:
-            fit_sigmoid(values, counts, n, pairs.sigmoids + 2 * pair)
+            fit_sigmoid(values, counts, n, job.sigmoids + 2 * pair)
         else:
-            pairs.sigmoids[2 * pair] = CERTAIN_SLOPE
+            job.sigmoids[2 * pair] = CERTAIN_SLOPE
 
 
 def fit_sigmoids(const double[:, ::1] values, const double[::1] weights, const int64_t[::1] starts,
@@ -134,26 +139,122 @@ def fit_sigmoids(const double[:, ::1] values, const double[::1] weights, const i
     Class c is the rows from starts[c] to starts[c + 1]. `values` are their held-out decision
     values, packed as a Model's coefficients are.
     """
-    cdef const int64_t[::1] first, second
-    first, second = np.array(np.triu_indices(len(starts) - 1, 1), np.int64)
+    pairs = np.array(np.triu_indices(len(starts) - 1, 1), np.int64)
+    cdef const int64_t[::1] first = pairs[0]
+    cdef const int64_t[::1] second = pairs[1]
     sigmoids = np.zeros((len(first), 2))
     cdef double[:, ::1] out = sigmoids
     cdef Py_ssize_t longest = 2 * np.diff(starts).max()
     cdef Py_ssize_t thread, start, count
     cdef list memory = []
     n_threads = min(n_threads, len(first))
-    cdef Pairs pairs = Pairs(
+    cdef SigmoidFits job = SigmoidFits(
         &values[0, 0], &weights[0], &starts[0], NULL, NULL, values.shape[1],
         <double**>pointers_to(memory, n_threads), <double**>pointers_to(memory, n_threads), NULL)
     for thread in range(n_threads):
-        pairs.pair_values[thread] = doubles(memory, longest)
-        pairs.pair_counts[thread] = doubles(memory, longest)
+        job.pair_values[thread] = doubles(memory, longest)
+        job.pair_counts[thread] = doubles(memory, longest)
     for piece in pieces(len(first), n_threads * max(NUMBERS / WORK_PER_VALUE / longest, 1)):
         start = piece.start
         count = piece.stop - start
-        pairs.first = &first[start]
-        pairs.second = &second[start]
-        pairs.sigmoids = &out[start, 0]
+        job.first = &first[start]
+        job.second = &second[start]
+        job.sigmoids = &out[start, 0]
         with nogil:
-            parallel_for(fit_pairs, &pairs, count, n_threads)
+            parallel_for(fit_pairs, &job, count, n_threads)
     return sigmoids
+
+
+cdef struct Coupling:
+    const double* odds
+    Py_ssize_t n_samples, n_classes
+    double* scratch
+    Py_ssize_t scratch_size  # of each thread
+    double* out
+
+
+def couple(const double[:, ::1] odds, Py_ssize_t n_classes, int n_threads):
+    """Class probabilities from each pair's odds against its first class. Samples x classes.
+
+    With r[i, j] the probability of i within its pair, p minimises the sum over pairs of
+    (r[j, i] p[i] - r[i, j] p[j])^2 on the simplex: the second method of Wu, Lin and Weng,
+    JMLR 5 (2004).
+    """
+    cdef Py_ssize_t n = odds.shape[1]
+    cdef Py_ssize_t k = n_classes
+    result = np.empty((n, k))
+    cdef double[:, ::1] out = result
+    cdef double[:, ::1] scratch = np.empty((n_threads, k * k + k + 16))
+    cdef Coupling job
+    if n:
+        job = Coupling(&odds[0, 0], n, k, &scratch[0, 0], scratch.shape[1], &out[0, 0])
+        with nogil:
+            parallel_for(couple_samples, &job, n, n_threads)
+    return result
+
+
+cdef void couple_samples(
+    void* context, Py_ssize_t first, Py_ssize_t end, int thread
+) noexcept nogil:
+    cdef Coupling job = (<Coupling*>context)[0]
+    cdef Py_ssize_t s, i, j, pair
+    cdef Py_ssize_t k = job.n_classes
+    cdef double* Q = job.scratch + thread * job.scratch_size
+    cdef double* p
+    cdef double r = 0
+    for s in range(first, end):
+        p = job.out + s * k
+        pair = 0
+        for i in range(k):
+            Q[i * k + i] = 0
+        for i in range(k):
+            for j in range(i + 1, k):
+                r = 1 / (1 + job.odds[pair * job.n_samples + s])
+                r = min(max(r, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
+                Q[i * k + i] += (1 - r) * (1 - r)
+                Q[j * k + j] += r * r
+                Q[i * k + j] = -r * (1 - r)
+                Q[j * k + i] = Q[i * k + j]
+                pair += 1
+        if k == 2:
+            p[0] = r
+            p[1] = 1 - r
+        else:
+            minimise_on_simplex(Q, k, p, Q + k * k)
+
+
+cdef void minimise_on_simplex(const double* Q, Py_ssize_t k, double* p, double* Qp) noexcept nogil:
+    """Coordinate steps on p.Q.p, each followed by a rescaling to sum 1.
+
+    The rescalings are gathered in `total`, and applied once a pass.
+    """
+    cdef Py_ssize_t i, j, _
+    cdef double value, residual, step
+    cdef double total = k
+    for i in range(k):
+        p[i] = 1
+        Qp[i] = 0
+    for i in range(k):
+        for j in range(k):
+            Qp[j] += Q[i * k + j]
+    for _ in range(max(100, k)):
+        value = 0
+        residual = 0
+        for i in range(k):
+            p[i] /= total
+            Qp[i] /= total
+            value += p[i] * Qp[i]
+        total = 1
+        for i in range(k):
+            residual = max(residual, fabs(Qp[i] - value))
+        if residual < COUPLING_TOLERANCE / k:
+            return
+        for i in range(k):
+            step = (value / total - Qp[i]) / Q[i * k + i]
+            value += step * (step * Q[i * k + i] + 2 * Qp[i])
+            p[i] += step
+            total += step
+            for j in range(k):
+                Qp[j] += step * Q[i * k + j]
+    for i in range(k):
+        p[i] /= total

@@ -7,21 +7,24 @@ cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 
-from svmfast._simd._memory cimport doubles, pointers_to
+from svmfast._data._pairs cimport packed_pair
 from svmfast._data._soundness cimport are_finite
 from svmfast._parallel._team cimport parallel_for
-from svmfast._simd._thresholds cimport list_threshold
+from svmfast._simd._memory cimport doubles, pointers_to
 from svmfast._simd._routines cimport (
     DOTS, MAX_WIDTH, Formula, Routines, Matrix, formula_of, routines_for, padded,
 )
+from svmfast._simd._thresholds cimport list_threshold
 
 import numpy as np
-from sklearn.utils import assert_all_finite
+
+from svmfast._data._check import require_finite
+from svmfast._parallel._pieces import NUMBERS, pieces
 
 cdef double THREAD_SIZE = 20_000  # numbers that a thread must read to be worth waking
 list_threshold("combine.THREAD_SIZE", &THREAD_SIZE)
-cdef double LEAST_LEAF = 24  # terms of a sum that repay a call and adding across the lanes
-list_threshold("combine.LEAST_LEAF", &LEAST_LEAF)
+cdef double LEAST_SIMD_TERMS = 24  # that repay a call and adding across the lanes
+list_threshold("combine.LEAST_SIMD_TERMS", &LEAST_SIMD_TERMS)
 cdef Py_ssize_t COLUMNS = 512  # of the vectors at a time, so that their sums stay in cache
 
 
@@ -48,17 +51,12 @@ cdef Coefficients coefficients(coef, n_support, list owner) except *:
     return result
 
 
-cdef inline Py_ssize_t first_pair(const Coefficients* coef, Py_ssize_t i) noexcept nogil:
-    """Class i's pair with class j > i is output first_pair + j."""
-    return i * (2 * coef.n_rows - i + 1) // 2 - i - 1
-
-
 cdef inline double dot(const Routines* routines, const double* a, const double* b, Py_ssize_t first,
                        Py_ssize_t end) noexcept nogil:
     cdef Matrix row
     cdef double total = 0
     cdef Py_ssize_t i
-    if end - first >= LEAST_LEAF:
+    if end - first >= LEAST_SIMD_TERMS:
         row = Matrix(a + first, NULL, NULL, NULL, end - first)
         routines.row_sums(DOTS, &row, 0, 1, b + first, &total)
         return total
@@ -67,28 +65,35 @@ cdef inline double dot(const Routines* routines, const double* a, const double* 
     return total
 
 
-cdef struct Half:  # a pair's sum has one from each of its classes
+cdef struct HalfSums:  # a pair's sum has a half from each of its classes
     const Coefficients* coef
     const double* values
     double* out
     Py_ssize_t stride
-    bint second
+    bint second  # whether these are the halves of the pairs' second classes
 
 
 cdef void weigh_halves(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
     """No two rows of coefficients hold the same half of an output."""
-    cdef Half job = (<Half*>context)[0]
+    cdef HalfSums job = (<HalfSums*>context)[0]
     cdef const Coefficients* coef = job.coef
     cdef const Routines* routines = routines_for(False)
     cdef const double* weights
-    cdef Py_ssize_t row, c, output
+    cdef Py_ssize_t n_classes = coef.n_rows + 1
+    cdef Py_ssize_t row, c, first_class, end_class, output
     for row in range(first, end):
         weights = coef.values + row * coef.n_vectors
         if not coef.starts:
             job.out[row * job.stride] += dot(routines, weights, job.values, 0, coef.n_vectors)
             continue
-        for c in range(row + 1 if job.second else 0, coef.n_rows + 1 if job.second else row + 1):
-            output = first_pair(coef, row) + c if job.second else first_pair(coef, c) + row + 1
+        if job.second:
+            first_class = row + 1
+            end_class = n_classes
+        else:
+            first_class = 0
+            end_class = row + 1
+        for c in range(first_class, end_class):
+            output = packed_pair(c, row, n_classes)
             job.out[output * job.stride] += dot(routines, weights, job.values, coef.starts[c],
                                                 coef.starts[c + 1])
 
@@ -96,7 +101,7 @@ cdef void weigh_halves(void* context, Py_ssize_t first, Py_ssize_t end, int _) n
 cdef void weigh(const Coefficients* coef, const double* values, double* out, Py_ssize_t stride,
                 int n_threads) noexcept nogil:
     """out[output * stride] += its coefficients . values"""
-    cdef Half job = Half(coef, values, out, stride, False)
+    cdef HalfSums job = HalfSums(coef, values, out, stride, False)
     if coef.n_rows * coef.n_vectors < THREAD_SIZE * n_threads:
         n_threads = 1
     parallel_for(weigh_halves, &job, coef.n_rows, n_threads)
@@ -115,15 +120,16 @@ def weigh_values(coef, n_support, const double[::1] values):
     return result
 
 
-cdef struct Weighing:
+cdef struct VectorSums:
     Coefficients coef
     const double* vectors
     Py_ssize_t width
     double* out
+    Py_ssize_t first_vector, end_vector
 
 
 cdef void weigh_columns(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
-    cdef const Weighing* job = <Weighing*>context
+    cdef const VectorSums* job = <VectorSums*>context
     cdef const Coefficients* coef = &job.coef
     cdef Py_ssize_t v, row, output, k
     cdef Py_ssize_t c = 0
@@ -133,16 +139,14 @@ cdef void weigh_columns(void* context, Py_ssize_t first, Py_ssize_t end, int _) 
     cdef double* out
     first = first * COLUMNS
     end = min(end * COLUMNS, width)
-    for v in range(coef.n_vectors):
+    for v in range(job.first_vector, job.end_vector):
         while coef.starts and v >= coef.starts[c + 1]:
             c += 1
         for row in range(coef.n_rows):
             weight = coef.values[row * coef.n_vectors + v]
-            output = row
             if weight == 0:
                 continue
-            if coef.starts:
-                output = first_pair(coef, c) + row + 1 if c <= row else first_pair(coef, row) + c
+            output = packed_pair(c, row, coef.n_rows + 1) if coef.starts else row
             vector = job.vectors + v * width
             out = job.out + output * width
             for k in range(first, end):
@@ -152,18 +156,24 @@ cdef void weigh_columns(void* context, Py_ssize_t first, Py_ssize_t end, int _) 
 def weigh_vectors(coef, n_support, const double[:, ::1] vectors, int n_threads):
     """Each output's sum of coefficient x vector, added in the vectors' order."""
     cdef list owner = []
-    cdef Weighing job = Weighing(coefficients(coef, n_support, owner), NULL, vectors.shape[1], NULL)
+    cdef VectorSums job
+    job.coef = coefficients(coef, n_support, owner)
+    job.width = vectors.shape[1]
     result = np.zeros((job.coef.n_outputs, job.width))
+    if not job.coef.n_vectors:
+        return result
     cdef double[:, ::1] out = result
-    if job.coef.n_vectors:
-        job.vectors = &vectors[0, 0]
-        job.out = &out[0, 0]
+    job.vectors = &vectors[0, 0]
+    job.out = &out[0, 0]
+    for piece in pieces(job.coef.n_vectors, NUMBERS / (1 + job.coef.n_rows * job.width)):
+        job.first_vector = piece.start
+        job.end_vector = piece.stop
         with nogil:
             parallel_for(weigh_columns, &job, (job.width - 1) // COLUMNS + 1, n_threads)
     return result
 
 
-cdef struct Source:  # what a RowByRow holds
+cdef struct ModelData:  # what a RowByRow holds
     const Routines* routines
     Matrix vectors
     const Py_ssize_t* support  # if set, a sample's kernel values are its entries at these places
@@ -174,8 +184,8 @@ cdef struct Source:  # what a RowByRow holds
     Coefficients coef
 
 
-cdef struct Call:
-    const Source* source
+cdef struct SampleSums:
+    const ModelData* model
     Matrix samples
     Py_ssize_t n_samples
     double** kernel_values  # for each thread
@@ -185,8 +195,8 @@ cdef struct Call:
     bint finite  # whether the samples are, if they are kernel values
 
 
-cdef struct Row:
-    const Source* source
+cdef struct KernelRow:
+    const ModelData* model
     const double* x
     double term
     double* values
@@ -194,23 +204,25 @@ cdef struct Row:
 
 cdef void kernel_values(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
     """One sample's kernel values, in pieces of MAX_WIDTH vectors."""
-    cdef const Row* row = <Row*>context
-    cdef const Source* source = row.source
-    cdef const Matrix* vectors = &source.vectors
+    cdef const KernelRow* row = <KernelRow*>context
+    cdef const ModelData* model = row.model
+    cdef const Matrix* vectors = &model.vectors
     cdef Py_ssize_t v
-    cdef Py_ssize_t width = source.routines.width
+    cdef Py_ssize_t width = model.routines.width
     cdef int32_t only = 0
     cdef void* to = row.values
     first = first * MAX_WIDTH
-    end = min(end * MAX_WIDTH, source.n_vectors)
-    if source.support:
+    end = min(end * MAX_WIDTH, model.n_vectors)
+    if model.support:
         for v in range(first, end):
-            row.values[v] = row.x[source.support[v]]
+            row.values[v] = row.x[model.support[v]]
     else:
-        source.routines.row_sums(source.formula.sum, vectors, first, end, row.x, row.values)
-    while source.has_formula and first < end:
-        source.routines.finish(&source.formula, row.values + first, 1, &row.term, &only,
-                             <const double*>vectors.terms + first, &to, first)
+        model.routines.row_sums(model.formula.sum, vectors, first, end, row.x, row.values)
+    if not model.has_formula:
+        return
+    while first < end:
+        model.routines.finish(&model.formula, row.values + first, 1, &row.term, &only,
+                              <const double*>vectors.terms + first, &to, first)
         first += width
 
 
@@ -225,31 +237,34 @@ cdef double own_product(int sum, const double* x, Py_ssize_t first, Py_ssize_t e
 
 
 cdef void sum_samples(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
-    cdef Call* call = <Call*>context
-    cdef const Source* source = call.source
+    cdef SampleSums* call = <SampleSums*>context
+    cdef const ModelData* model = call.model
     cdef const Matrix* samples = &call.samples
     cdef const double* values = <const double*>samples.values
-    cdef Row row = Row(source, NULL, 0, call.kernel_values[thread])
+    cdef KernelRow row = KernelRow(model, NULL, 0, call.kernel_values[thread])
     cdef double* dense = call.dense_rows[thread]
     cdef Py_ssize_t i, e, start, stop
     for i in range(first, end):
         start = samples.starts[i]
         stop = samples.starts[i + 1]
-        row.x = <const double*>dense if samples.columns else values + start
-        for e in range(start, stop if samples.columns else start):
-            dense[samples.columns[e]] = values[e]
-        if source.support and not are_finite(row.x, stop - start):
+        row.x = values + start
+        if samples.columns:
+            row.x = dense
+            for e in range(start, stop):
+                dense[samples.columns[e]] = values[e]
+        if model.support and not are_finite(row.x, stop - start):
             call.finite = False
-        if source.term_scale:
-            row.term = source.term_scale * own_product(source.formula.sum, values, start, stop)
-        parallel_for(kernel_values, &row, padded(source.n_vectors) // MAX_WIDTH, call.n_threads)
-        if source.has_coef:
-            weigh(&source.coef, row.values, call.out + i, call.n_samples, call.n_threads)
+        if model.term_scale:
+            row.term = model.term_scale * own_product(model.formula.sum, values, start, stop)
+        parallel_for(kernel_values, &row, padded(model.n_vectors) // MAX_WIDTH, call.n_threads)
+        if model.has_coef:
+            weigh(&model.coef, row.values, call.out + i, call.n_samples, call.n_threads)
         else:
-            for e in range(source.n_vectors):
+            for e in range(model.n_vectors):
                 call.out[e * call.n_samples + i] = row.values[e]
-        for e in range(start, stop if samples.columns else start):
-            dense[samples.columns[e]] = 0
+        if samples.columns:
+            for e in range(start, stop):
+                dense[samples.columns[e]] = 0
 
 
 cdef int32_t NO_COLUMNS = 0  # stands in for an empty array, since NULL would mean dense
@@ -277,60 +292,62 @@ cdef class RowByRow:
     or None for plain dot products. Without `coef`, the outputs are the kernel values themselves.
     """
 
-    cdef Source source
+    cdef ModelData model
     cdef list memory
 
     def __init__(self, vectors, formula, coef, n_support):
-        cdef Source* source = &self.source
+        cdef ModelData* model = &self.model
         cdef const Py_ssize_t[::1] support
         cdef const double[::1] terms
         self.memory = [vectors]
-        source.routines = routines_for(False)
-        source.n_vectors = len(vectors)
-        source.n_numbers = source.n_vectors
-        source.formula.sum = DOTS
+        model.routines = routines_for(False)
+        model.n_vectors = len(vectors)
+        model.n_numbers = model.n_vectors
+        model.formula.sum = DOTS
         if isinstance(vectors, np.ndarray):
             support = np.append(vectors, 0).astype(np.intp, copy=False)
             self.memory.append(support)
-            source.support = &support[0]
+            model.support = &support[0]
         else:
-            source.vectors = matrix_of(vectors)
-            source.n_numbers += len(vectors.values)
+            model.vectors = matrix_of(vectors)
+            model.n_numbers += len(vectors.values)
         if formula is not None:
             kernel, scale, by_distances, own_terms = formula
-            source.formula = formula_of(kernel, scale, by_distances)
-            source.has_formula = True
-            source.term_scale = 0 if by_distances else -scale / 2
+            model.formula = formula_of(kernel, scale, by_distances)
+            model.has_formula = True
+            model.term_scale = 0 if by_distances else -scale / 2
             terms = np.concatenate([own_terms, np.zeros(MAX_WIDTH)])
             self.memory.append(terms)
-            source.vectors.terms = &terms[0]
-        source.has_coef = coef is not None
-        source.coef.n_outputs = source.n_vectors
-        if source.has_coef:
-            source.coef = coefficients(coef, n_support, self.memory)
-            source.n_numbers += coef.size
+            model.vectors.terms = &terms[0]
+        model.has_coef = coef is not None
+        model.coef.n_outputs = model.n_vectors
+        if model.has_coef:
+            model.coef = coefficients(coef, n_support, self.memory)
+            model.n_numbers += coef.size
 
     def sums(self, samples, int n_threads):
         """Outputs x samples. Samples are stored like the vectors. Kernel values are dense, and
         are checked here, so that memory delivers them only once."""
         cdef Py_ssize_t thread
         cdef Py_ssize_t n = len(samples)
-        result = np.zeros((self.source.coef.n_outputs, n))
+        result = np.zeros((self.model.coef.n_outputs, n))
         cdef double[:, ::1] out = result
         cdef list owner = []
-        cdef Call call = Call(&self.source, matrix_of(samples), n, NULL, NULL, &out[0, 0], 1, True)
-        if n * self.source.n_numbers < THREAD_SIZE * n_threads:
+        cdef SampleSums call = SampleSums(
+            &self.model, matrix_of(samples), n, NULL, NULL, &out[0, 0], 1, True)
+        if n * self.model.n_numbers < THREAD_SIZE * n_threads:
             n_threads = 1
         elif n < 2 * n_threads:
-            n_threads, call.n_threads = 1, n_threads
+            call.n_threads = n_threads
+            n_threads = 1
         call.kernel_values = <double**>pointers_to(owner, n_threads)
         call.dense_rows = <double**>pointers_to(owner, n_threads)
         for thread in range(n_threads):
-            call.kernel_values[thread] = doubles(owner, padded(self.source.n_vectors))
+            call.kernel_values[thread] = doubles(owner, padded(self.model.n_vectors))
             if call.samples.columns:
                 call.dense_rows[thread] = doubles(owner, call.samples.n_features)
         with nogil:
             parallel_for(sum_samples, &call, n, n_threads)
         if not call.finite:
-            assert_all_finite(samples.values, input_name="X")
+            require_finite(samples.values)
         return result

@@ -8,8 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmfast._kernel._kernel_blocks import every_row, stored_alike, tiled_blocks
-from svmfast._model._expansion import Expansion
 from svmfast._model._model import Model
+from svmfast._model._predictor import Predictor
+from svmfast._parallel._context import Context
 from svmfast._parallel._threads import serial_blas, thread_count
 from svmfast._types import Floats, Table
 
@@ -37,8 +38,8 @@ def sample_rows(vectors: Table, n_coefficients: int) -> Table:
 
 def outputs_of(model: Model, rows: Table) -> Floats:
     """A row for each of the `rows`, and a column for each output."""
-    n_threads = thread_count(None)
-    return Expansion(model, rows.shape[1], n_threads).exact(rows, n_threads).T
+    context = Context(thread_count(None))
+    return Predictor(model, rows.shape[1], context).decision(rows, context)
 
 
 def check_same_outputs(model: Model, other: Callable[[Table], Floats], destination: str) -> None:
@@ -54,7 +55,9 @@ def check_same_outputs(model: Model, other: Callable[[Table], Floats], destinati
 
 def check_same_in_libsvm(model: Model, destination: str, written: Model | None = None) -> None:
     """For LIBSVM and scikit-learn's SVMs. `written` is the model as they get it, if that rounds."""
-    check_same_outputs(model, functools.partial(_libsvm_outputs, written or model), destination)
+    if written is None:
+        written = model
+    check_same_outputs(model, functools.partial(_libsvm_outputs, written), destination)
 
 
 def _libsvm_outputs(model: Model, rows: Table) -> Floats:

@@ -8,6 +8,7 @@ from svmfast._simd._linear cimport DENSE_DOUBLE, DENSE_FLOAT, SPARSE, Design
 
 import numpy as np
 
+from svmfast._parallel._pieces import COPIED_NUMBERS, pieces
 from svmfast._parallel._threads import let_signals_in, threads_for_pass
 
 
@@ -16,8 +17,11 @@ cdef enum:
     # Rows that a thread takes at a time: whole tiles of any height, and enough to repay packing w.
     BAND = 120
 
+cdef object FLOAT64 = np.dtype(np.float64)
+cdef object FLOAT32 = np.dtype(np.float32)
 
-cdef struct Job:
+
+cdef struct Product:
     Design X
     const double* w
     const double* intercept
@@ -28,8 +32,8 @@ cdef struct Job:
     bint sound  # threads only ever clear it
 
 
-cdef void task(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
-    cdef Job* job = <Job*>context
+cdef void multiply_bands(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef Product* job = <Product*>context
     if not routines_for(False).linear.project(
         &job.X, job.first + first * BAND, min(job.first + end * BAND, job.end), job.w,
         job.intercept, job.n_outputs, job.out
@@ -44,11 +48,28 @@ cdef readable(values, dtype):
     return array if array.flags.aligned else array.copy()
 
 
+cdef bint is_readable(X) except -1:
+    flags = X.flags
+    return (X.dtype == FLOAT64 or X.dtype == FLOAT32) and flags.c_contiguous and flags.aligned
+
+
+cdef tuple converted_outputs(X, coef, intercept, int n_threads):
+    """`linear_outputs` for an array that must be converted, which is done in pieces."""
+    result = np.empty((len(X), len(intercept)))
+    all_sound = True
+    for rows in pieces(len(X), COPIED_NUMBERS / X.shape[1]):
+        outputs, sound = linear_outputs(readable(X[rows], np.float64), coef, intercept, n_threads)
+        result[rows] = outputs
+        if not sound:
+            all_sound = False
+    return result, all_sound
+
+
 def linear_outputs(X, coef, const double[::1] intercept, int n_threads):
     """X @ coef.T + intercept in float64, and whether X seems sound: finite, with its columns in
-    range. X is C-ordered float64 or float32, or CSR with sound row offsets, in any order.
+    range. X is an array, or CSR with sound row offsets and its columns in any order.
 
-    `coef` is read in place if it is Fortran-ordered.
+    C-ordered float64 or float32 is read in place, and so is a Fortran-ordered `coef`.
     """
     cdef const double[:, ::1] w = readable(coef.T, np.float64)
     cdef const unsigned char[:, ::1] dense
@@ -61,9 +82,11 @@ def linear_outputs(X, coef, const double[::1] intercept, int n_threads):
         raise ValueError(
             f"coef_ has shape {coef.shape} and intercept_ has {intercept.shape[0]} entries, which "
             f"does not suit X with {X.shape[1]} features.")
+    if isinstance(X, np.ndarray) and not is_readable(X):
+        return converted_outputs(X, w.base.T, intercept, n_threads)
     result = np.empty((n_rows, w.shape[1]))
     cdef double[:, ::1] out = result
-    cdef Job job
+    cdef Product job
     job.w = &w[0, 0]
     job.intercept = &intercept[0]
     job.out = &out[0, 0]
@@ -92,6 +115,6 @@ def linear_outputs(X, coef, const double[::1] intercept, int n_threads):
         job.first = job.end
         job.end = min(job.end + rows_per_poll, n_rows)
         with nogil:
-            parallel_for(task, &job, (job.end - job.first + BAND - 1) // BAND, n_threads)
+            parallel_for(multiply_bands, &job, (job.end - job.first + BAND - 1) // BAND, n_threads)
         let_signals_in()
     return result, job.sound

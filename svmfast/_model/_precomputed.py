@@ -1,4 +1,4 @@
-"""The input of a prediction with a precomputed or callable kernel.
+"""OLD NAME: this whole file. The input of a prediction with a precomputed or callable kernel.
 
 Only the support vectors' columns of the kernel matrix count. They are made, or converted, a batch
 of rows at a time.

@@ -1,34 +1,30 @@
-"""The ways to compute a Model's outputs less their intercepts, and the choice among them.
+"""The routes to a Model's outputs less their intercepts, and the choice among them by cost."""
 
-Each takes a Table and a thread count, and returns outputs x samples.
-"""
-
-import functools
+import abc
 import itertools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import assert_all_finite
 
 from svmfast._data import _rows
+from svmfast._data._check import require_finite, widened
 from svmfast._data._samples import Samples, as_stored, renumbered, to_samples
-from svmfast._data._soundness import all_finite
-from svmfast._estimators._validation import widened
 from svmfast._kernel._columns import ColumnMatrix
+from svmfast._kernel._features import polynomial_features
 from svmfast._kernel._gaussian import MAX_NEAR_SHARE, Neighbours
 from svmfast._kernel._kernel_blocks import TiledBlocks, every_row
 from svmfast._kernel._kernel_matrix import Mixture, Operand
 from svmfast._kernel._kernels import as_linear
 from svmfast._kernel._tiling import MAX_SINGLE_ROUNDOFF, Tiling
 from svmfast._model._combine import RowByRow, weigh_values
+from svmfast._model._linear import linear_outputs
 from svmfast._model._model import Model
+from svmfast._model._plain_weights import plain_decision
+from svmfast._parallel._context import Context
 from svmfast._parallel._lazy import cached_property
 from svmfast._parallel._threads import let_signals_in, threads_for_pass
 from svmfast._types import Floats, Table
-
-Way = Callable[[Table, int], Floats]
 
 # Costs are in float64 multiply-adds of a tile, of which a core does about 2e10 a second.
 _ENTRY_COST = 16  # the kernel's formula
@@ -40,14 +36,14 @@ _W_SHARE = 0.25
 # float32 halves the cost of tiles. Rounding the vectors first costs about this many samples.
 _ROUNDING_ROWS = 64
 # Margins are about 1 wide. With a larger bound, so many rows need float64 that float32 is lost.
-_MAX_SINGLE_ERROR = 0.25
+_MAX_FLOAT32_ERROR = 0.25
 # The Gaussian's own bound is five to ten times tighter at the usual gamma, for a tenth more time.
 _TIGHTEN_ERROR = 0.05
-_MAX_TIGHTENED_ERROR = 5 * _MAX_SINGLE_ERROR
+_MAX_TIGHTENED_ERROR = 5 * _MAX_FLOAT32_ERROR
 # Ordering a sample in space costs about a thousand entries, and boxes need many samples.
 _LEAST_NEAR_SIDE = 2048
 # Up to this many numbers in its vectors, a linear model costs nanoseconds a row either way.
-# scikit-learn's tests want such a model's values == those of its precomputed twin.
+# scikit-learn's tests want such a model's values == those of its precomputed kernel.
 _TINY_MODEL = 32
 
 
@@ -64,7 +60,41 @@ def row_length(samples: Samples) -> float:
     return len(samples.values) / max(len(samples), 1) * (1 if samples.columns is None else 2)
 
 
-class Projection:
+class Sum(abc.ABC):
+    """coef @ K(vectors, X), for a batch X that is a Table. Tables are made on first use."""
+
+    @abc.abstractmethod
+    def __call__(self, X: Table, context: Context) -> Floats:
+        """Outputs x samples, in float64."""
+
+    def estimate(self, X: Table, context: Context) -> Estimate | None:
+        """The same from float32, where that pays."""
+        return None
+
+    def row_costs(self, X: Table) -> tuple[float, float]:
+        """For a row of X: the numbers that it takes in memory, and the scalar operations that it
+        takes where Ctrl-C cannot come in."""
+        return X.size / X.shape[0], 0
+
+
+def sum_of(model: Model, n_features: int, context: Context) -> Sum:
+    """For samples of `n_features` columns. Vectors count as 0 in the columns that they lack."""
+    if model.vectors is None:
+        if model.support is None:
+            return FeatureSum(model)
+        return PrecomputedSum(model, n_features)
+    table = model.vectors
+    if n_features > table.shape[1]:
+        table = widened(table, n_features)
+    vectors = to_samples(table, context.n_threads)
+    if model.kernel.kind.linear:
+        return LinearSum(model, vectors, context)
+    if model.kernel.kind.unit_rows:
+        return CosineSum(model, vectors, context)
+    return KernelSum(model, vectors, context)
+
+
+class SparseWeightsSum(Sum):
     """X @ weights.T for sparse weights. `like` tells of any renumbering of their columns."""
 
     def __init__(self, weights: Table, like: Samples | None = None) -> None:
@@ -76,7 +106,8 @@ class Projection:
             like = Samples(np.empty(0), np.zeros(1, np.int64), None, weights.shape[1])
         self._like = like
 
-    def __call__(self, X: Table, n_threads: int) -> Floats:
+    def __call__(self, X: Table, context: Context) -> Floats:
+        n_threads = context.n_threads
         if self._like.used is not None:
             samples = to_samples(X, n_threads, self._like)
         else:
@@ -87,7 +118,24 @@ class Projection:
         return _rows.project(samples, self._weights, self._n_outputs, n_threads)
 
 
-class GivenSum:
+class FeatureSum(Sum):
+    """For a model whose `coef` is w."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model._replace(intercept=np.zeros(len(model.intercept)))
+
+    def __call__(self, X: Table, context: Context) -> Floats:
+        if self._model.has_plain_weights():
+            return plain_decision(self._model, X, context.n_threads).T
+        features = polynomial_features(self._model.kernel, X)  # which may overflow
+        model = self._model
+        return linear_outputs(features, model.coef, model.intercept, context.n_threads)[0].T
+
+    def row_costs(self, X: Table) -> tuple[float, float]:
+        return self._model.coef.shape[1], 0
+
+
+class PrecomputedSum(Sum):
     """For a precomputed kernel, whose samples are their kernel values. It checks that dense ones
     are finite."""
 
@@ -100,40 +148,43 @@ class GivenSum:
 
     @cached_property
     def _mixture(self) -> Mixture:
-        return Mixture(self._model.coef, self._model.n_support)
+        return Mixture(np.ascontiguousarray(self._model.coef), self._model.n_support)
 
     @cached_property
-    def _sparse(self) -> Projection:  # as a data file of LIBSVM's is
+    def _sparse(self) -> SparseWeightsSum:  # as a data file of LIBSVM's is
         coef = self._model.by_output()
         parts = coef.data, self._support[coef.indices], coef.indptr
-        return Projection(sp.csr_array(parts, (coef.shape[0], self._width)))
+        return SparseWeightsSum(sp.csr_array(parts, (coef.shape[0], self._width)))
 
-    def __call__(self, X: Table, n_threads: int) -> Floats:
+    def row_costs(self, X: Table) -> tuple[float, float]:
+        return X.size / X.shape[0], self._model.coef.size
+
+    def __call__(self, X: Table, context: Context) -> Floats:
         if not isinstance(X, np.ndarray):
-            return self._sparse(X, n_threads)
+            return self._sparse(X, context)
+        n_threads = context.n_threads
         n_rows = len(X)
         n_terms = self._model.coef.size
         in_tiles = _TILES_COST + max(n_rows, _LANES) * (_ENTRY_COST * self._width + n_terms)
         if _ROW_BY_ROW_FACTOR * n_rows * n_terms <= in_tiles:
             return self._rows.sums(as_stored(X), n_threads)
-        if not all_finite(X.reshape(-1), n_threads):
-            assert_all_finite(X, input_name="X")
-        matrix = ColumnMatrix(X, n_threads, let_signals_in)
+        require_finite(X, "X", n_threads)
+        matrix = ColumnMatrix(X, n_threads, context.poll)
         return matrix.products(every_row(n_rows), self._support.astype(np.int32), self._mixture)
 
 
-class KernelSum:
+class KernelSum(Sum):
     """coef @ K(vectors, X), with each kernel value computed once for all outputs.
 
     Without `weighed`, the outputs are the kernel values. Each table is made on first use.
     """
 
     def __init__(
-        self, model: Model, vectors: Samples, n_threads: int, weighed: bool = True
+        self, model: Model, vectors: Samples, context: Context, weighed: bool = True
     ) -> None:
         self._model = model
         self._vectors = vectors
-        self._n_threads = n_threads
+        self._n_threads = context.n_threads
         self._coef = model.coef if weighed else None
         self._cost = len(vectors) * (row_length(vectors) + _ENTRY_COST + weighed * len(model.coef))
 
@@ -150,7 +201,7 @@ class KernelSum:
 
     @cached_property
     def _mixture(self) -> Mixture:
-        return Mixture(self._model.coef, self._model.n_support)
+        return Mixture(np.ascontiguousarray(self._model.coef), self._model.n_support)
 
     @cached_property
     def _output_error(self) -> Floats | None:
@@ -167,7 +218,13 @@ class KernelSum:
         tiles = _TILES_COST + packing + max(n_rows, _LANES) * self._cost
         return _ROW_BY_ROW_FACTOR * n_rows * self._cost, tiles
 
-    def __call__(self, X: Table, n_threads: int, row_by_row: bool = False) -> Floats:
+    def row_costs(self, X: Table) -> tuple[float, float]:
+        if self._vectors.columns is None:  # sparse samples are made dense
+            return X.shape[1], 0
+        return X.size / X.shape[0], 0
+
+    def __call__(self, X: Table, context: Context, row_by_row: bool = False) -> Floats:
+        n_threads = context.n_threads
         samples = to_samples(X, n_threads, self._vectors)
         by_rows, in_tiles = self.costs(len(samples))
         if (row_by_row or by_rows <= in_tiles) and self._row_by_row is not None:
@@ -179,8 +236,8 @@ class KernelSum:
             return self._among(near, targets, n_threads)[0]
         return self._in_tiles(targets, n_threads)
 
-    def estimate(self, X: Table, n_threads: int) -> Estimate | None:
-        """The values from float32 tiles, where that pays."""
+    def estimate(self, X: Table, context: Context) -> Estimate | None:
+        n_threads = context.n_threads
         n_rows = X.shape[0]
         if n_rows < _ROUNDING_ROWS or n_rows * self._cost < 2 * _TILES_COST:
             return None
@@ -192,7 +249,7 @@ class KernelSum:
         tighter = len(self._model.coef) == 1 and _TIGHTEN_ERROR < error < _MAX_TIGHTENED_ERROR
         if near is not None and not (tighter or self._skips(near, True)):
             near = None
-        if near is None and not error < _MAX_SINGLE_ERROR:
+        if near is None and not error < _MAX_FLOAT32_ERROR:
             return None
         targets = self._tiling.operand(samples, True, n_threads)
         trusted = targets.roundoff <= MAX_SINGLE_ROUNDOFF  # the others are too far out
@@ -237,56 +294,54 @@ class KernelSum:
         return blocks.product(rows, sources, self._coef.T).T
 
 
-class LinearSum:
+class LinearSum(Sum):
     """Through w, or through the dot products with the vectors, whichever costs less. With many
     classes there are far more pairs than vectors, and w would not fit in memory."""
 
-    def __init__(self, model: Model, vectors: Samples, n_threads: int) -> None:
+    def __init__(self, model: Model, vectors: Samples, context: Context) -> None:
         self._model = model
-        self._n_threads = n_threads
-        self._vectors = model.centred(vectors, n_threads)
-        self._dots = KernelSum(model, self._vectors, n_threads)
-        self._tiny = len(vectors) * vectors.width <= _TINY_MODEL and self._vectors is vectors
+        self._context = context
+        self._vectors = model.centred(vectors, context.n_threads)
+        self._through_dots = KernelSum(model, self._vectors, context)
+        self._is_tiny = len(vectors) * vectors.width <= _TINY_MODEL and self._vectors is vectors
         n_outputs = len(model.intercept)
         length = row_length(vectors)
-        self._making = np.inf
-        self._size = n_outputs * float(vectors.width)
+        self._making_cost = np.inf  # of w
+        self._row_cost = n_outputs * float(vectors.width)  # of a sample's product with w
         if n_outputs <= len(vectors):
-            self._making = length * np.count_nonzero(model.coef)
+            self._making_cost = _ROW_BY_ROW_FACTOR * length * np.count_nonzero(model.coef)
             if vectors.columns is not None:  # a sparse sample meets a column of w at a time
-                self._size = _ROW_BY_ROW_FACTOR * n_outputs * length
+                self._row_cost = _ROW_BY_ROW_FACTOR * n_outputs * length
 
     @cached_property
-    def _through_w(self) -> Way:
-        w = self._model.weights(self._vectors, self._n_threads)
+    def _through_w(self) -> Sum:
+        w = self._model.weighted_sum(self._vectors, self._context.n_threads)
         if isinstance(w, np.ndarray):
-            return KernelSum(self._model, as_stored(w), self._n_threads, weighed=False)
-        return Projection(w, self._vectors)
+            return KernelSum(self._model, as_stored(w), self._context, weighed=False)
+        return SparseWeightsSum(w, self._vectors)
 
-    def __call__(self, X: Table, n_threads: int) -> Floats:
+    def row_costs(self, X: Table) -> tuple[float, float]:
+        n_numbers, _ = self._through_dots.row_costs(X)
+        if self._vectors.columns is None:
+            return n_numbers, 0
+        return n_numbers, n_numbers * len(self._model.intercept)
+
+    def __call__(self, X: Table, context: Context) -> Floats:
+        if self._is_tiny:
+            return self._through_dots(X, context, row_by_row=True)
         n_rows = X.shape[0]
-        through_w = _ROW_BY_ROW_FACTOR * _W_SHARE * self._making + n_rows * self._size
-        if not self._tiny and through_w < min(self._dots.costs(n_rows)):
-            return self._through_w(X, n_threads)
-        return self._dots(X, n_threads, self._tiny)
+        w_cost = _W_SHARE * self._making_cost + n_rows * self._row_cost
+        if w_cost < min(self._through_dots.costs(n_rows)):
+            return self._through_w(X, context)
+        return self._through_dots(X, context)
 
 
-def sums_of(model: Model, width: int, n_threads: int) -> tuple[Way, bool]:
-    """The way for samples of `width` columns, and whether it makes sparse samples dense. Vectors
-    count as 0 in the columns that they lack."""
-    if model.kernel.kind.given:
-        return GivenSum(model, width), False
-    if model.vectors is None:
-        return Projection(model.coef), False
-    table = widened(model.vectors, width) if width > model.vectors.shape[1] else model.vectors
-    kernel, vectors = as_linear(model.kernel, to_samples(table, n_threads), n_threads)
-    if not kernel.kind.linear:
-        return KernelSum(model, vectors, n_threads), vectors.columns is None
-    way: Way = LinearSum(model._replace(kernel=kernel), vectors, n_threads)
-    if model.kernel.kind.unit_rows:
-        way = functools.partial(_on_unit_rows, way)
-    return way, vectors.columns is None
+class CosineSum(LinearSum):
+    """The linear kernel, of vectors and samples at length 1."""
 
+    def __init__(self, model: Model, vectors: Samples, context: Context) -> None:
+        kernel, unit_vectors = as_linear(model.kernel, vectors, context.n_threads)
+        super().__init__(model._replace(kernel=kernel), unit_vectors, context)
 
-def _on_unit_rows(way: Way, X: Table, n_threads: int) -> Floats:
-    return way(as_stored(X).unit_rows(n_threads).table(), n_threads)
+    def __call__(self, X: Table, context: Context) -> Floats:
+        return super().__call__(as_stored(X).unit_rows(context.n_threads).table(), context)

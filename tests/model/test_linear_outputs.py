@@ -13,11 +13,13 @@ from svmfast._model._linear import linear_outputs
 def test_outputs_are_right_and_have_the_same_bits_in_any_batch(shape, n_outputs):
     random = np.random.default_rng(0)
     X = random.normal(size=shape).astype(np.float32)
-    coef, intercept = random.normal(size=(n_outputs, shape[1])), random.normal(size=n_outputs)
+    coef = random.normal(size=(n_outputs, shape[1]))
+    intercept = random.normal(size=n_outputs)
     outputs, sound = linear_outputs(X, coef, intercept, 2)
     assert sound
     assert_allclose(outputs, X @ coef.T + intercept, atol=1e-11)
-    for same in X.astype(float), sp.csr_array(X), X[:1]:
+    for same in X.astype(float), X.astype(">f8"), np.asfortranarray(X), sp.csr_array(X), X[:1]:
         assert_array_equal(linear_outputs(same, coef, intercept, 1)[0], outputs[: same.shape[0]])
     X[-1, 0] = np.inf
     assert not linear_outputs(X, coef, intercept, 2)[1]
+    assert not linear_outputs(X.astype(np.float16), coef, intercept, 2)[1]

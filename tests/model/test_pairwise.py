@@ -3,12 +3,13 @@
 import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
-from svmfast._model import _pairwise
+from svmfast._model import _calibration, _pairwise
 from svmfast._model._model import class_pairs
 
 
 def test_doubtful_votes_never_name_a_wrong_winner():
-    random, k = np.random.default_rng(0), 5
+    random = np.random.default_rng(0)
+    k = 5
     values = random.normal(size=(10, 3000))
 
     def winner(values):
@@ -31,4 +32,4 @@ def test_doubtful_votes_never_name_a_wrong_winner():
 def test_coupling_recovers_consistent_probabilities():
     p = np.random.default_rng(0).dirichlet(np.full(6, 3), 50)
     odds = np.array([p[:, j] / p[:, i] for i, j in class_pairs(6)])
-    assert_allclose(_pairwise.couple(odds, 6, 2), p, atol=2e-3)
+    assert_allclose(_calibration.couple(odds, 6, 2), p, atol=2e-3)
