@@ -46,10 +46,12 @@ class KeepsPredictor(StoredEstimator, metaclass=abc.ABCMeta):
 
     @abc.abstractmethod
     def _stamp(self) -> tuple[Any, ...]:
-        """All that the Model is made from, but for the read-only tables."""
+        """All that the Model is made from, but for the read-only tables. It is asked first, so it
+        may raise NotFittedError."""
 
     def _model(self) -> Model:
         """The Model that the public attributes describe."""
+        stamp = self._stamp()
         arrays = []
         for name in self._read_only:
             table = getattr(self, name)
@@ -57,7 +59,7 @@ class KeepsPredictor(StoredEstimator, metaclass=abc.ABCMeta):
                 arrays += table.data, table.indices, table.indptr
             else:
                 arrays.append(table)
-        stamp = self._stamp(), *map(id, arrays)
+        stamp += tuple(map(id, arrays))
         model: Model
         old_stamp, _, model = self._made.get("model", (None, None, None))
         if stamp != old_stamp:
