@@ -4,11 +4,13 @@ Reference: Dongarra, Hammarling and Sorensen, "Block reduction of matrices to co
 eigenvalue computations" (1989).
 """
 
+import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
-from scipy.linalg.blas import dsymv
+from scipy.linalg.blas import dnrm2, dsymv
 from scipy.linalg.lapack import dlarfg
 
 from svmfast._linalg._blas_cholesky import SIDE, cholesky
@@ -43,14 +45,31 @@ class Tridiagonal(NamedTuple):
                 tails -= tails @ V.T @ mix.T @ V
 
 
+def symmetrise(matrix: Floats) -> tuple[float, float]:
+    """Overwrite A with (A + A') / 2. Returns the Frobenius norms of A and of A - A'."""
+    strips = list(pieces(len(matrix), _STRIP))
+    size = math.hypot(*(dnrm2(matrix[rows].ravel()) for rows in pieces(len(matrix), _STRIP)))
+    asymmetry = 0.0
+    for rows, columns in itertools.combinations_with_replacement(strips, 2):
+        let_signals_in()
+        above = matrix[rows, columns]
+        below = matrix[columns, rows].T
+        n_copies = 1 if rows is columns else 2  # of this block's differences in A - A'
+        asymmetry = math.hypot(asymmetry, math.sqrt(n_copies) * dnrm2((above - below).ravel()))
+        mean = above / 2 + below / 2
+        above[:] = mean
+        below[:] = mean
+    return size, asymmetry
+
+
 def least_eigenpair(matrix: Floats) -> tuple[float, Floats]:
     """Reflect the matrix to tridiagonal form, solve that, and reflect the vector back."""
     form = _tridiagonal(matrix)
-    (least,), vectors = scipy.linalg.eigh_tridiagonal(
+    values, vectors = scipy.linalg.eigh_tridiagonal(
         form.diagonal, form.off_diagonal, select="i", select_range=(0, 0)
     )
     form.reflect_back(vectors.T)
-    return float(least * form.unit), vectors[:, 0]
+    return float(values[0] * form.unit), vectors[:, 0]
 
 
 def absolute_factor(matrix: Floats, floor: float) -> Floats:
@@ -64,10 +83,13 @@ def absolute_factor(matrix: Floats, floor: float) -> Floats:
         form = _tridiagonal(matrix)
         values, vectors = eigenpairs(form.diagonal, form.off_diagonal)
         values *= form.unit
-    rises = np.maximum(np.abs(values), floor * np.abs(values).max() or 1) - values
-    raised = np.flatnonzero(rises)
+    least = floor * np.abs(values).max()
+    if least == 0:
+        least = 1.0
+    increases = np.maximum(np.abs(values), least) - values
+    raised = np.flatnonzero(increases)
     for part in pieces(len(raised), _STRIP):
-        vectors[part] = vectors[raised[part]] * np.sqrt(rises[raised[part], None])
+        vectors[part] = vectors[raised[part]] * np.sqrt(increases[raised[part], None])
     vectors = vectors[: len(raised)]
     if form is not None:
         form.reflect_back(vectors)
@@ -82,16 +104,20 @@ def absolute_factor(matrix: Floats, floor: float) -> Floats:
 
 def _tridiagonal(matrix: Floats) -> Tridiagonal:
     n = len(matrix)
-    size = max(np.abs(matrix[rows]).max() for rows in pieces(n, _STRIP)) or 1.0
+    size = max(np.abs(matrix[rows]).max() for rows in pieces(n, _STRIP))
+    if size == 0:
+        size = 1.0
     rest = np.empty((n, n), order="F")  # only its lower triangle is kept
     for rows in pieces(n, _STRIP):
         rest[:, rows] = matrix[rows].T / size
     panels = []
     diagonal = np.empty(n)
-    beside = np.zeros(n)
+    off_diagonal = np.zeros(n)
     for panel in pieces(n, _PANEL):
         width = panel.stop - panel.start
-        V, W = np.zeros((2, width, len(rest)))  # so far, the matrix is rest - V'W - W'V
+        # Within a panel, the matrix is rest - V'W - W'V.
+        V = np.zeros((width, len(rest)))
+        W = np.zeros((width, len(rest)))
         taus = np.zeros(width)
         for j in range(width):
             let_signals_in()
@@ -100,21 +126,20 @@ def _tridiagonal(matrix: Floats) -> Tridiagonal:
             v = V[j]
             if len(column) == 1:
                 break
-            head, tail, tau = (
-                dlarfg(len(column) - 1, column[1], column[2:])
-                if len(column) > 2
-                else (column[1], (), 0.0)
-            )
-            beside[panel.start + j] = head
             v[j + 1] = 1
+            if len(column) == 2:  # nothing is left to reflect away
+                off_diagonal[panel.start + j] = column[1]
+                continue
+            head, tail, tau = dlarfg(len(column) - 1, column[1], column[2:])
+            off_diagonal[panel.start + j] = head
             v[j + 2 :] = tail
             w = tau * (dsymv(1, rest, v, lower=1) - W[:j] @ v @ V[:j] - V[:j] @ v @ W[:j])
             W[j, j + 1 :] = (w - tau / 2 * (w @ v) * v)[j + 1 :]
             taus[j] = tau
-        panels.append((V.copy(), taus))
+        panels.append((V, taus))
         if width < len(rest):
             rest = _after_panel(rest, V[:, width:], W[:, width:])
-    return Tridiagonal(diagonal, beside[:-1], panels, float(size))
+    return Tridiagonal(diagonal, off_diagonal[:-1], panels, float(size))
 
 
 def _after_panel(rest: Floats, V: Floats, W: Floats) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from svmfast._linalg._eigen import absolute_factor, least_eigenpair
+from svmfast._linalg._eigen import absolute_factor, least_eigenpair, symmetrise
 from svmfast._linalg._tridiagonal import eigenpairs
 
 
@@ -16,6 +16,16 @@ def test_least_eigenpair(n, rank):
     value, vector = least_eigenpair(matrix)
     assert_allclose([value, vector @ vector], [np.linalg.eigvalsh(matrix)[0], 1], atol=1e-10)
     assert_allclose(matrix @ vector, value * vector, atol=1e-10)
+
+
+@pytest.mark.parametrize("n", [1, 256, 600])
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
+def test_symmetrise(n, unit):
+    A = np.random.default_rng(0).normal(size=(n, n))
+    matrix = unit * A
+    norms = symmetrise(matrix)
+    assert_allclose(norms, [unit * np.linalg.norm(A), unit * np.linalg.norm(A - A.T)])
+    assert_allclose(matrix / unit, (A + A.T) / 2, atol=1e-15)
 
 
 def spectra(n):
