@@ -2,6 +2,7 @@
 
 import abc
 import copy
+import functools
 import math
 import warnings
 from numbers import Integral, Real
@@ -10,16 +11,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import scipy.sparse as sp
 import sklearn.svm
-from sklearn.base import is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._data._class_weights import class_weights
-from svmfast._estimators import _linear_input, _validation
+from svmfast._data._check import as_float_rows
+from svmfast._data._containers import is_dask
+from svmfast._estimators import _linear_input
 from svmfast._estimators._base import all_or_nothing
 from svmfast._estimators._docs import documented, public
 from svmfast._estimators._export import check_subclass, public_class, with_requests
-from svmfast._estimators._linear_shards import fits_on_workers, is_dask, map_rows, shards_of
+from svmfast._estimators._sharded_input import fits_on_workers, predict_lazily, shards_of
 from svmfast._estimators._sklearn_private import (
     Interval,
     StrOptions,
@@ -27,15 +28,19 @@ from svmfast._estimators._sklearn_private import (
     constraints_of,
 )
 from svmfast._estimators._stored import StoredEstimator
-from svmfast._linear._driver import LinearStart
-from svmfast._linear._fit import Effort, LinearGoal, LinearReport, fit_linear
-from svmfast._linear._fit_shards import fit_linear_shards
-from svmfast._linear._shards import survey
+from svmfast._estimators._useless import beats_constant, has_defaults, useless_fit_warning
+from svmfast._estimators._validation import check_targets, check_weights, check_X, encode_classes
+from svmfast._linear._compress import to_csr
+from svmfast._linear._fit import Report, fit
+from svmfast._linear._pose import class_factors
+from svmfast._linear._problem import Parameters
+from svmfast._linear._warm_start import Start
 from svmfast._model._linear import linear_outputs
 from svmfast._model._model import Model
+from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import NUMBERS, pieces
 from svmfast._parallel._threads import thread_count
-from svmfast._types import Floats
+from svmfast._types import Floats, Indices
 
 _ADDED_CONSTRAINTS = {
     "intercept_scaling": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"})],
@@ -44,8 +49,27 @@ _ADDED_CONSTRAINTS = {
 }
 _EPSILON_CONSTRAINT = {"epsilon": [Interval(Real, 0, None, closed="left")]}
 _FITTED = "classes_", "coef_", "feature_names_in_", "intercept_", "n_features_in_", "n_iter_"
-# The estimated harm that a given intercept_scaling may do without a warning.
+# The estimated harm that the user's intercept_scaling may do without a warning.
 _MAX_SILENT_HARM = 0.05
+_MAX_COLUMNS = 2**31 - 64  # column numbers are int32 in compiled code
+# (penalty, loss): the values of `dual` for which LIBLINEAR has a solver.
+_DUALS = {
+    ("l2", "hinge"): [True],
+    ("l2", "squared_hinge"): [False, True],
+    ("l1", "squared_hinge"): [False],
+    ("l2", "epsilon_insensitive"): [True],
+    ("l2", "squared_epsilon_insensitive"): [False, True],
+}
+
+
+def _check_method(penalty: str, loss: str, dual: Any) -> None:
+    """Refuse what scikit-learn refuses, so that a model can go back to it."""
+    allowed = _DUALS.get((penalty, loss))
+    if allowed is None or not (dual == "auto" or dual in allowed):
+        raise ValueError(
+            f"Unsupported set of arguments: the combination of penalty={penalty!r} and "
+            f"loss={loss!r} is not supported with dual={dual}."
+        )
 
 
 def check_two_classes(classes: Any) -> None:
@@ -56,19 +80,20 @@ def check_two_classes(classes: Any) -> None:
         )
 
 
-def convergence_remark(estimator: Any, report: LinearReport) -> Warning | None:
-    if not (gap := report.gaps.max()) > estimator.tol:
+def convergence_warning(estimator: Any, report: Report) -> Warning | None:
+    gap = max(report.gaps.tolist())
+    if not gap > estimator.tol:
         return None
     cause = (
         "Increase the number of iterations (max_iter), scale the columns of X, or lower C."
         if report.n_iter >= estimator.max_iter
         else "Rounding stopped its progress. Scale the columns of X, lower C or raise tol."
     )
-    remark: Warning = ConvergenceWarning(
+    warning: Warning = ConvergenceWarning(
         f"{type(estimator).__name__} failed to converge: after {report.n_iter} iterations the "
         f"relative duality gap is {gap:.3g}, above tol={estimator.tol:g}. {cause}"
     )
-    return remark
+    return warning
 
 
 def _sparse_outputs(X: Any, coef: Any, intercept: Floats) -> Floats:
@@ -85,12 +110,29 @@ def _sparse_outputs(X: Any, coef: Any, intercept: Floats) -> Floats:
     return outputs
 
 
+def _predict_rows(model: Model, classes: Any, X: Any, context: Context, rows: Indices) -> Any:
+    outputs, _ = linear_outputs(X[rows], model.coef, model.intercept, context.n_threads)
+    if classes is None:
+        return outputs[:, 0]
+    return classes[_best_classes(outputs[:, 0] if outputs.shape[1] == 1 else outputs)]
+
+
+def _best_classes(scores: Floats) -> Any:
+    """The class numbers that the values of `decision_function` stand for."""
+    if scores.ndim == 1:
+        return (scores > 0).view(np.int8)
+    best = np.empty(len(scores), np.intp)
+    for rows in pieces(len(scores), NUMBERS / scores.shape[1]):
+        scores[rows].argmax(axis=1, out=best[rows])
+    return best
+
+
 @documented
 class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
-    """A subclass checks its targets and states its goal."""
+    """A subclass checks its targets, and states its loss."""
 
     _constraints: ClassVar[dict[str, Any]]
-    _twin: ClassVar[Any]
+    _sklearn_class: ClassVar[Any]
 
     C: float
     loss: str
@@ -113,21 +155,24 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         """Check and encode y."""
 
     @abc.abstractmethod
-    def _goal(self, targets: Any, weights: Floats) -> LinearGoal:
-        """What to minimise."""
+    def _loss_parameters(self) -> dict[str, Any]:
+        """The fields of Parameters that depend on the task."""
 
     @property
-    def _given_scaling(self) -> float:
-        """What "auto" tries first, or the number."""
+    def _numeric_scaling(self) -> float:
+        """The number, or what "auto" tries first."""
         return 1.0 if self.intercept_scaling == "auto" else float(self.intercept_scaling)
 
-    @property
-    def _bias(self) -> float:
-        return self._given_scaling if self.fit_intercept else 0.0
-
-    @property
-    def _auto(self) -> bool:
-        return bool(self.fit_intercept) and self.intercept_scaling == "auto"
+    def _parameters(self) -> Parameters:
+        return Parameters(
+            C=float(self.C),
+            tol=self.tol,
+            max_iter=min(self.max_iter, 2**62),
+            bias=self._numeric_scaling if self.fit_intercept else 0.0,
+            auto_intercept=bool(self.fit_intercept) and self.intercept_scaling == "auto",
+            keep_duals=bool(self.warm_start),
+            **self._loss_parameters(),
+        )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. If this fails or is interrupted, an earlier fit stays whole.
@@ -147,62 +192,72 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         """
         check_parameters(self, self._constraints)
         if getattr(self, "multi_class", "ovr") == "ovr":
-            _linear_input.check_method(getattr(self, "penalty", "l2"), self.loss, self.dual)
-        n_threads = thread_count(self.n_threads)
-        warm = bool(self.warm_start)
-        effort = Effort(self.tol, min(self.max_iter, 2**62), n_threads, bool(self.verbose), warm)
+            _check_method(getattr(self, "penalty", "l2"), self.loss, self.dual)
+        context = Context(thread_count(self.n_threads), verbose=bool(self.verbose))
         with all_or_nothing(self) as before:
-            train = self._train_on_dask if fits_on_workers(self, X) else self._train
-            model, report = train(X, y, sample_weight, effort, before if warm else {})
-            regression = is_regressor(self)
-            self.coef_ = model.coef[0] if regression else model.coef
-            self.intercept_ = model.intercept if self._bias or model.intercept.any() else 0.0
-            self.intercept_scaling_ = report.intercept_scaling or self._given_scaling
-            self.duality_gap_ = float(report.gaps[0]) if regression else report.gaps
-            self.n_iter_ = report.n_iter
-            self._made = {"duals": report.duals}
-        if (remark := self._remark(report)) is not None:
-            warnings.warn(remark, stacklevel=2)
+            if fits_on_workers(self, X):
+                with shards_of(self, X, y, sample_weight, 1, lambda d: d * d) as shards:
+                    warning = self._fit(shards, None, None, context, before)
+            else:
+                X = check_X(self, X, reset=True, in_place=True)
+                if X.shape[1] > _MAX_COLUMNS:
+                    raise ValueError(
+                        f"X has {X.shape[1]:,} columns; a linear model takes {_MAX_COLUMNS:,}."
+                    )
+                weights = check_weights(sample_weight, X.shape[0])
+                y = self._targets(y, len(weights))
+                warning = self._fit(as_float_rows(X), y, weights, context, before)
+        if warning is not None:
+            warnings.warn(warning, stacklevel=2)
         return self
 
-    def _train(
-        self, X: Any, y: Any, sample_weight: Any, effort: Effort, before: dict[str, Any]
-    ) -> tuple[Model, LinearReport]:
-        X = _linear_input.check_training(self, X)
-        weights = _validation.check_weights(sample_weight, X.shape[0])
-        y = self._targets(y, len(weights))
-        return fit_linear(X, y, weights, self._goal(y, weights), effort, self._start(before))
+    def _fit(
+        self, samples: Any, y: Any, weights: Any, context: Context, before: dict[str, Any]
+    ) -> Warning | None:
+        """Fit checked data, and set the attributes. `before` has those of the last fit."""
+        parameters = self._parameters()
+        start = self._start(before) if self.warm_start else None
+        model, report = fit(samples, y, weights, parameters, context, start)
+        regression = parameters.classes is None
+        self.coef_ = model.coef[0] if regression else model.coef
+        self.intercept_ = model.intercept if parameters.bias or model.intercept.any() else 0.0
+        self.intercept_scaling_ = (
+            report.intercept_scaling if parameters.bias else self._numeric_scaling
+        )
+        self.duality_gap_ = float(report.gaps[0]) if regression else report.gaps
+        self.n_iter_ = report.n_iter
+        self._made = {"duals": report.duals}
 
-    def _train_on_dask(
-        self, X: Any, y: Any, sample_weight: Any, effort: Effort, before: dict[str, Any]
-    ) -> tuple[Model, LinearReport]:
-        with shards_of(self, X, y, sample_weight, 1, lambda d: d * d) as shards:
-            found = survey(shards, len(getattr(self, "classes_", ())))
-            goal = self._goal(np.arange(len(found.totals)), found.totals)
-            return fit_linear_shards(shards, found, goal, effort, self._start(before))
-
-    def _start(self, before: dict[str, Any]) -> LinearStart | None:
-        """The last fit, if it had the same features and classes."""
-        classes = before.get("classes_", ()), getattr(self, "classes_", ())
-        if "coef_" not in before or not np.array_equal(*classes):
-            return None
-        coef, intercept = self._weights()
-        n_classes = len(getattr(self, "classes_", ()))
-        if coef.shape != (n_classes if n_classes > 2 else 1, self.n_features_in_):
-            return None
-        was_free = before.get("intercept_scaling_") == math.inf
-        return LinearStart(coef, intercept, before.get("_made", {}).get("duals"), was_free)
-
-    def _remark(self, report: LinearReport) -> Warning | None:
-        remark = convergence_remark(self, report)
-        if remark is None and report.intercept_harm > _MAX_SILENT_HARM:
+        warning = convergence_warning(self, report)
+        if warning is not None:
+            return warning
+        if report.intercept_harm > _MAX_SILENT_HARM:
             return UserWarning(
                 f"{type(self).__name__} penalises its intercept like a weight, and here that "
                 f"spoils the fit: the data lies far from the origin. Centre it, raise "
                 f"intercept_scaling from {self.intercept_scaling:g}, or use svmfast's own class "
                 'with intercept_scaling="auto".'
             )
-        return remark
+        if y is None or not has_defaults(self, default_epsilon=0.0):
+            return None
+        if parameters.class_weight:
+            weights = weights * class_factors(np.bincount(y, weights), parameters)[y]
+        if beats_constant(self, report.training_error, y, weights):
+            return None
+        predict = functools.partial(_predict_rows, model, parameters.classes, samples, context)
+        return useless_fit_warning(self, predict, samples, y, weights)
+
+    def _start(self, before: dict[str, Any]) -> Start | None:
+        """The last fit, if it had the same features and classes."""
+        classes = getattr(self, "classes_", ())
+        if "coef_" not in before or not np.array_equal(before.get("classes_", ()), classes):
+            return None
+        coef, intercept = self._weights()
+        n_outputs = len(classes) if len(classes) > 2 else 1
+        if coef.shape != (n_outputs, self.n_features_in_):
+            return None
+        was_free = before.get("intercept_scaling_") == math.inf
+        return Start(coef, intercept, before.get("_made", {}).get("duals"), was_free)
 
     def _weights(self) -> tuple[Any, Floats]:
         """`coef_` and `intercept_` as they are now, with a row and an entry for each output."""
@@ -233,28 +288,28 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
             `intercept_scaling` is 1, so a new fit of it penalises the intercept.
         """
         check_subclass(self, public_class(self))
-        converted = self._copied(self, self._twin())
-        converted.intercept_scaling = self._given_scaling
+        converted = self._copied(self, self._sklearn_class())
+        converted.intercept_scaling = self._numeric_scaling
         return converted
 
     @classmethod
     def _copied(cls, source: Any, target: Any) -> Any:
         """Give an estimator of either library the parameters and the fit of the other's."""
         check_is_fitted(source)
-        names = *cls._twin().get_params(), *_FITTED
-        held = {name: getattr(source, name) for name in names if hasattr(source, name)}
-        vars(target).update(copy.deepcopy(held))
+        names = *cls._sklearn_class().get_params(), *_FITTED
+        state = {name: getattr(source, name) for name in names if hasattr(source, name)}
+        vars(target).update(copy.deepcopy(state))
         return with_requests(source, target)
 
 
-def from_linear_twin(twin: Any) -> LinearSVM | None:
+def from_sklearn_linear(estimator: Any) -> LinearSVM | None:
     """Our estimator with the same fit, or None if this is neither of the two linear SVMs."""
     for ours in LinearSVC, LinearSVR:
-        if isinstance(twin, ours._twin):
-            converted: LinearSVM = ours._copied(twin, ours())
-            unknown = np.full(twin.coef_.shape[0], np.nan) if ours is LinearSVC else np.nan
-            converted.duality_gap_ = getattr(twin, "duality_gap_", unknown)
-            converted.intercept_scaling_ = converted._given_scaling
+        if isinstance(estimator, ours._sklearn_class):
+            converted: LinearSVM = ours._copied(estimator, ours())
+            unknown = np.full(estimator.coef_.shape[0], np.nan) if ours is LinearSVC else np.nan
+            converted.duality_gap_ = getattr(estimator, "duality_gap_", unknown)
+            converted.intercept_scaling_ = converted._numeric_scaling
             return converted
     return None
 
@@ -302,8 +357,8 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
     (['yes'], array([[0.8]]))
     """
 
-    _twin = sklearn.svm.LinearSVC
-    _constraints = constraints_of(_twin) | _ADDED_CONSTRAINTS
+    _sklearn_class = sklearn.svm.LinearSVC
+    _constraints = constraints_of(_sklearn_class) | _ADDED_CONSTRAINTS
 
     def __init__(
         self,
@@ -326,17 +381,32 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
         self._keep_parameters(locals())
 
     def _targets(self, y: Any, n_rows: int) -> Any:
-        y = _validation.check_targets(self, y, n_rows)
-        self.classes_, labels = _linear_input.encode_classes(y)
+        y = check_targets(self, y, n_rows)
+        self.classes_, labels = encode_classes(y)
         return labels
 
-    def _goal(self, targets: Any, weights: Floats) -> LinearGoal:
+    def _loss_parameters(self) -> dict[str, Any]:
         check_two_classes(self.classes_)
-        factors = class_weights(self.class_weight, self.classes_, targets, weights)
         joint = self.multi_class == "crammer_singer"
-        squared = self.loss == "squared_hinge" and not joint
-        l1 = self.penalty == "l1" and not joint
-        return LinearGoal(float(self.C), squared, self._bias, None, factors, l1, joint, self._auto)
+        return {
+            "classes": self.classes_,
+            "class_weight": self.class_weight,
+            "squared": self.loss == "squared_hinge" and not joint,
+            "l1": self.penalty == "l1" and not joint,
+            "joint": joint,
+        }
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which saves memory if most weights are zero.
+
+        {returns_self}
+        """
+        coef = getattr(self, "coef_", None)
+        with all_or_nothing(self):
+            if isinstance(coef, np.ndarray) and coef.ndim == 2:
+                self.coef_ = to_csr(coef)
+            super().sparsify()  # which checks for a fit, and chooses the container
+        return self
 
     def decision_function(self, X: Any) -> Any:
         """Compute X @ coef_.T + intercept_, in float64.
@@ -351,7 +421,9 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
         if is_dask(X):
             check_is_fitted(self, "coef_")
             width = len(self._weights()[1])
-            return map_rows(self, "decision_function", X, np.float64, width if width > 1 else None)
+            return predict_lazily(
+                self, "decision_function", X, np.float64, width if width > 1 else None
+            )
         outputs = self._outputs(X)
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
@@ -367,15 +439,9 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
         """
         if is_dask(X):
             check_is_fitted(self, "coef_")
-            return map_rows(self, "predict", X, np.asarray(self.classes_).dtype)
-        scores = self.decision_function(X)
-        if scores.ndim == 1:
-            places = (scores > 0).view(np.int8)
-        else:
-            places = np.empty(len(scores), np.intp)
-            for rows in pieces(len(scores), NUMBERS / scores.shape[1]):
-                scores[rows].argmax(axis=1, out=places[rows])
-        return np.asarray(self.classes_).take(places, axis=0)
+            return predict_lazily(self, "predict", X, np.asarray(self.classes_).dtype)
+        best = _best_classes(self.decision_function(X))
+        return np.asarray(self.classes_).take(best, axis=0)
 
 
 @public
@@ -413,8 +479,8 @@ class LinearSVR(LinearSVM, sklearn.svm.LinearSVR):  # type: ignore[misc]
     array([6.])
     """
 
-    _twin = sklearn.svm.LinearSVR
-    _constraints = constraints_of(_twin) | _ADDED_CONSTRAINTS | _EPSILON_CONSTRAINT
+    _sklearn_class = sklearn.svm.LinearSVR
+    _constraints = constraints_of(_sklearn_class) | _ADDED_CONSTRAINTS | _EPSILON_CONSTRAINT
 
     def __init__(
         self,
@@ -435,11 +501,11 @@ class LinearSVR(LinearSVM, sklearn.svm.LinearSVR):  # type: ignore[misc]
         self._keep_parameters(locals())
 
     def _targets(self, y: Any, n_rows: int) -> Any:
-        return _validation.check_targets(self, y, n_rows, np.float64)
+        return check_targets(self, y, n_rows, np.float64)
 
-    def _goal(self, targets: Any, weights: Floats) -> LinearGoal:
+    def _loss_parameters(self) -> dict[str, Any]:
         squared = self.loss == "squared_epsilon_insensitive"
-        return LinearGoal(float(self.C), squared, self._bias, float(self.epsilon), auto=self._auto)
+        return {"squared": squared, "epsilon": float(self.epsilon)}
 
     def predict(self, X: Any) -> Any:
         """Compute X @ coef_ + intercept_, in float64.
@@ -453,6 +519,10 @@ class LinearSVR(LinearSVM, sklearn.svm.LinearSVR):  # type: ignore[misc]
         """
         if is_dask(X):
             check_is_fitted(self, "coef_")
-            return map_rows(self, "predict", X, np.float64)
+            return predict_lazily(self, "predict", X, np.float64)
         outputs = self._outputs(X)
         return outputs[:, 0] if np.ndim(self.coef_) == 1 else outputs
+
+
+convergence_remark = convergence_warning  # OLD NAME
+from_linear_twin = from_sklearn_linear  # OLD NAME

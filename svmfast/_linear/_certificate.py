@@ -1,11 +1,11 @@
 """The duality gap of any weights and any duals, whichever method found them.
 
-With b = cost * dual, the *pull* of the rows is X'b. Under the l2 penalty,
+With b = cost * dual, the *dual weights* are X'b. Under the l2 penalty,
 
-    primal - dual objective = the rows' slack + |w - pull|^2 / 2.
+    primal - dual objective = the sum of the rows' gaps + |w - X'b|^2 / 2.
 
 No term is negative, so nothing cancels. Under the l1 penalty, b is first scaled down until no
-entry of the pull exceeds 1. A free intercept adds the constraint sum(b) = 0, which is met by
+dual weight exceeds 1. A free intercept adds the constraint sum(b) = 0, which is met by
 scaling down the heavier sign. docs/theory.md derives all three.
 
 Duals that are not feasible prove nothing, and their gap is infinite.
@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmfast._linear._vectors import dot, nonnegative, sizes
+from svmfast._linear._vectors import dot, l1_terms, nonnegative, squared_distances
 from svmfast._types import Floats
 
 # What rounding may leave of a sum that is exactly 0, as a share of the size of its terms.
@@ -28,9 +28,17 @@ class Sums(NamedTuple):
     """What a pass adds up over the rows, for each output. Sums of parts of the rows add."""
 
     loss: Floats
-    slack: Floats
+    row_gap: Floats
     squares: Floats  # cost * dual^2 / 4
-    pull: Floats
+    dual_weights: Floats
+
+    @property
+    def pull(self) -> Floats:  # OLD NAME
+        return self.dual_weights
+
+
+_replace_sums = Sums._replace  # OLD NAME
+Sums._replace = lambda s, pull=None, **k: _replace_sums(s, **k or {"dual_weights": pull})  # type: ignore  # OLD NAME
 
 
 class DualTotals(NamedTuple):
@@ -41,13 +49,13 @@ class DualTotals(NamedTuple):
     n_infeasible: Floats  # duals that are outside their bounds, or NaN
 
 
-class Verdict(NamedTuple):
-    """What the certificate found, for each output."""
+class Certificate(NamedTuple):
+    """Each array has an entry for each output."""
 
     gap: Floats  # relative
     objective: Floats
-    mass: Floats  # the sum of cost * |dual|
-    bias_pull: Floats  # how fast the loss would fall with the last weight
+    dual_norm: Floats  # the sum of cost * |dual|
+    dual_bias: Floats  # the constant column's dual weight: how fast the loss falls with its weight
 
 
 class FreeIntercept(NamedTuple):
@@ -67,7 +75,7 @@ class FreeIntercept(NamedTuple):
         """The objective, and about the gap that balancing the duals would leave. It takes no pass,
         and only says when to ask for a certificate."""
         objective, gap = objective_and_gap(self.penalised(w), sums, l1)
-        imbalance = np.abs(sums.pull[:, self.columns]).sum(axis=1)
+        imbalance = np.abs(sums.dual_weights[:, self.columns]).sum(axis=1)
         if l1:
             gap = gap + imbalance * (objective - sums.loss + imbalance / 2)
         elif not self.squared:  # duals at their bounds leave them, at a cost of first order
@@ -80,48 +88,58 @@ def objective_and_gap(w: Floats, sums: Sums, l1: bool = False) -> tuple[Floats, 
     beyond rounding, the gap is NaN."""
     if not l1:
         objective = sums.loss + 0.5 * dot(w, w)
-        slack = nonnegative(sums.slack, objective, ROUNDING)
-        return objective, slack + 0.5 * dot(w, sums.pull, apart=True)
-    penalty, largest = sizes(w, sums.pull)
+        row_gap = nonnegative(sums.row_gap, objective, ROUNDING)
+        return objective, row_gap + 0.5 * squared_distances(w, sums.dual_weights)
+    penalty, largest = l1_terms(w, sums.dual_weights)
     objective = sums.loss + penalty
     scale = 1 / largest
-    slack = scale * sums.slack + (1 - scale) * (sums.loss - scale * sums.squares)
-    return objective, nonnegative(slack + penalty - scale * dot(w, sums.pull), objective, ROUNDING)
+    row_gap = scale * sums.row_gap + (1 - scale) * (sums.loss - scale * sums.squares)
+    gap = row_gap + penalty - scale * dot(w, sums.dual_weights)
+    return objective, nonnegative(gap, objective, ROUNDING)
 
 
 def relative(primal: Floats, gap: Floats) -> list[float]:
     """gap / primal. It is infinite if the gap is negative or NaN, and after an overflow."""
-    pairs = zip(primal.tolist(), gap.tolist(), strict=True)
-    return [
-        0.0 if g == p == 0 else g / p if 0 < p < math.inf and g >= 0 else math.inf for p, g in pairs
-    ]
+    ratios = []
+    for objective, excess in zip(primal.tolist(), gap.tolist(), strict=True):
+        if 0 < objective < math.inf and excess >= 0:
+            ratios.append(excess / objective)
+        elif objective == 0 and excess == 0:
+            ratios.append(0.0)
+        else:
+            ratios.append(math.inf)
+    return ratios
 
 
 def balancing_scales(totals: DualTotals) -> Floats:
     """Each output's factors for its positive and its negative duals, which make their sum 0."""
-    sides = np.column_stack([totals.positive, totals.negative])
-    lighter = sides.min(axis=1, keepdims=True)
-    scales: Floats = np.divide(lighter, sides, np.ones(sides.shape), where=sides > lighter)
+    by_sign = np.column_stack([totals.positive, totals.negative])
+    lighter = by_sign.min(axis=1, keepdims=True)
+    scales: Floats = np.divide(lighter, by_sign, np.ones(by_sign.shape), where=by_sign > lighter)
     return scales
 
 
-def verdict_of(
+def certificate_of(
     w: Floats,
     add_up: Callable[[Floats | None], tuple[Sums, DualTotals]],
     l1: bool = False,
     free: FreeIntercept | None = None,
     bias: float = 1.0,
-) -> Verdict:
+) -> Certificate:
     """The certificate of w. `add_up` makes a pass over all rows, with the duals as they are, or
     times the `balancing_scales` that it is given."""
     sums, totals = add_up(None)
-    mass = totals.positive + totals.negative
-    bias_pull = bias * (totals.positive - totals.negative)
+    dual_norm = totals.positive + totals.negative
+    dual_bias = bias * (totals.positive - totals.negative)
     feasible = totals.n_infeasible == 0
     if free is not None:
         sums, totals = add_up(balancing_scales(totals))
-        feasible &= np.abs(totals.positive - totals.negative) <= ROUNDING * mass
-        sums = sums._replace(pull=free.penalised(sums.pull))
+        feasible &= np.abs(totals.positive - totals.negative) <= ROUNDING * dual_norm
+        sums = sums._replace(dual_weights=free.penalised(sums.dual_weights))
         w = free.penalised(w)
     objective, gap = objective_and_gap(w, sums, l1)
-    return Verdict(np.where(feasible, relative(objective, gap), np.inf), objective, mass, bias_pull)
+    ratios = np.where(feasible, relative(objective, gap), np.inf)
+    return Certificate(ratios, objective, dual_norm, dual_bias)
+
+
+verdict_of = certificate_of  # OLD NAME

@@ -1,14 +1,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from svmfast._linear._problem import LinearProblem
+from svmfast._linear._problem import Problem
 from svmfast._types import Floats, Indices
 
 def lanes() -> int: ...
 
 class Descent:
     def __init__(
-        self, problem: LinearProblem, in_lanes: bool, start: tuple[Floats, Floats] | None = None
+        self, problem: Problem, in_lanes: bool, start: tuple[Floats, Floats] | None = None
     ) -> None: ...
     def weights(self, output: int) -> Any: ...
     def duals(self, output: int) -> Any: ...

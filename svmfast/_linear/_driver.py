@@ -1,11 +1,10 @@
 """The solves that make up a linear fit, wherever its rows lie: which intercept, and how exactly."""
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import numpy as np
 
+from svmfast._linear._design import DesignMatrix
 from svmfast._linear._intercept import (
     NEGLIGIBLE_HARM,
     Fit,
@@ -13,105 +12,137 @@ from svmfast._linear._intercept import (
     Origin,
     constant_loss,
     estimated_harm,
+    intercept_shift,
     is_harmed,
     is_remote,
     origin_of,
 )
-from svmfast._linear._rows import Rows
-from svmfast._linear._solve import Settings
-from svmfast._types import Floats
+from svmfast._linear._problem import Problem, Stopping, pad
+from svmfast._linear._rows import Rows, shifted
+from svmfast._linear._sharded import ShardedDesign
+from svmfast._linear._solve import solve, zero_solution
+from svmfast._linear._warm_start import Start, resume
+from svmfast._parallel._context import Context
 
 # A classifier that saves this share of a constant's loss has scores of about the margin's size.
 _STRONG = 0.5
 # A typical row's best class has a clear lead at half the margin.
 _CLEAR_LEAD = 0.5
-# Another solve is worth its cost once the leads call for this share of the tolerance. It aims
+# Another solve is worth its cost once the leads call for this share of the tolerance. Its own is
 # lower still, since rows that were not seen have smaller leads.
 _WORTH_SOLVING = 0.25
 # Rounding hides smaller gaps. Those of a squared loss under the l2 penalty are squares.
 _LEAST_GAP = 1e-15
-# An aim that rounding puts out of reach can leave a worse fit. The next is this much looser.
-_RETREAT = 1000
+# A tolerance that rounding puts out of reach can leave a worse fit. The next is this much looser.
+_LOOSENING = 1000
 
 
-class LinearStart(NamedTuple):
-    """An earlier fit to data of the same shape and classes."""
+class Driver:
+    def __init__(
+        self,
+        objective: Objective,
+        rows: Rows,
+        stopping: Stopping,
+        context: Context,
+        keep_duals: bool,
+    ) -> None:
+        self.objective = objective
+        self.problem = objective.problem
+        self.rows = rows
+        self.stopping = stopping
+        self.context = context
+        self.keep_duals = keep_duals
 
-    coef: Any  # sparse after `sparsify`
-    intercept: Floats
-    duals: Any  # or None
-    free: bool = False  # whether its intercept was
-
-
-# One solve. The intercept is free if there is an origin.
-Solver = Callable[[Origin | None, Settings, LinearStart | None], Fit]
-
-
-class Driver(NamedTuple):
-    objective: Objective
-    rows: Rows
-    solve: Solver
-    settings: Settings
-
-    def fit(self, bias: float, auto: bool, start: LinearStart | None) -> tuple[Fit, float, float]:
-        """The fit, its intercept's scaling, and the estimated harm if that scaling was given."""
+    def fit(self, auto_intercept: bool, start: Start | None) -> tuple[Fit, float, float]:
+        """The fit, its intercept's scaling, and the estimated harm if the user set that scaling."""
+        bias = self.problem.design.bias
+        is_classifier = not self.problem.regression
+        constant = constant_loss(self.objective, self.rows) if is_classifier else math.inf
         harm = 0.0
         origin = None
-        with np.errstate(all="ignore"):
-            if auto and (self.objective.terms.regression or self._constant_loss() > 0):
-                fit, origin = self._choose_intercept(start)
-            else:
-                fit = self.solve(None, self.settings, start)
-                if bias and not auto:
-                    harm = self._estimated_harm(fit, bias)
-            if not self.objective.terms.regression:
-                fit = self._settle_labels(fit, origin)
+        if auto_intercept and constant > 0:
+            fit, origin = self._choose_intercept(start)
+        else:
+            fit = self._solve(None, self.stopping, start)
+            if bias and not auto_intercept:
+                harm = estimated_harm(self.objective, self.rows, fit, self.stopping.tol)
+        converged = 0 < fit.worst_gap <= self.stopping.tol
+        if is_classifier and converged and fit.total_objective >= _STRONG * constant:
+            fit = self._refine(fit, origin)
         return fit, bias if origin is None else math.inf, harm
 
-    def _constant_loss(self) -> float:
-        return constant_loss(self.objective, self.rows)
+    def _solve(self, origin: Origin | None, stopping: Stopping, start: Start | None) -> Fit:
+        """The intercept is free if there is an origin."""
+        problem = self.problem if origin is None else self._centred(origin)
+        solution = zero_solution(problem, self.keep_duals)
+        warm = start is not None and resume(solution, start, problem, origin)
+        solve(problem, stopping, self.context, solution, warm)
+        n_features = problem.design.n_features
+        coef = solution.w[:, :n_features]
+        intercept = solution.w[:, n_features] * problem.design.bias
+        if origin is not None:
+            intercept += intercept_shift(coef, origin)
+        certificate = solution.certificate
+        return Fit(
+            coef,
+            intercept,
+            solution.duals,
+            certificate,
+            n_iter=max(solution.n_iter.tolist()),
+            worst_gap=max(certificate.gap.tolist()),
+            total_objective=sum(certificate.objective.tolist()),
+        )
 
-    def _estimated_harm(self, fit: Fit, bias: float) -> float:
-        return estimated_harm(self.objective, self.rows, fit, bias, self.settings.tol)
+    def _centred(self, origin: Origin) -> Problem:
+        problem = self.problem._replace(free_intercept=True)
+        design = problem.design
+        if isinstance(design, ShardedDesign):
+            return problem._replace(design=design._replace(bias=origin.bias, origin=origin))
+        table = shifted(design.table, origin.offsets)
+        return problem._replace(
+            design=DesignMatrix(table, origin.bias, self.context.n_threads),
+            targets=pad(problem.targets[: design.n_rows] - origin.target),
+        )
 
-    def _choose_intercept(self, start: LinearStart | None) -> tuple[Fit, Origin | None]:
+    def _choose_intercept(self, start: Start | None) -> tuple[Fit, Origin | None]:
         """A start serves only a problem of its own kind."""
-        was_free = start is not None and start.free
+        objective = self.objective
+        rows = self.rows
+        was_free = start is not None and start.free_intercept
         penalised = None
-        if not is_remote(self.objective, self.rows):
-            penalised = self.solve(None, self.settings, None if was_free else start)
-            if self._estimated_harm(penalised, 1) < NEGLIGIBLE_HARM:
+        if not is_remote(objective, rows):
+            penalised = self._solve(None, self.stopping, None if was_free else start)
+            if estimated_harm(objective, rows, penalised, self.stopping.tol) < NEGLIGIBLE_HARM:
                 return penalised, None
-        origin = origin_of(self.objective, self.rows)
-        free = self.solve(origin, self.settings, start if was_free else None)
-        if penalised is None or is_harmed(self.objective, self.rows, origin, penalised, free):
+        origin = origin_of(objective, rows)
+        free = self._solve(origin, self.stopping, start if was_free else None)
+        if penalised is None or is_harmed(objective, rows, origin, penalised, free):
             return free, origin
         return penalised, None
 
-    def _settle_labels(self, fit: Fit, origin: Origin | None) -> Fit:
+    def _refine(self, fit: Fit, origin: Origin | None) -> Fit:
         """Solve further if the scores are so close that an error within `tol` decides labels.
 
         The gap is relative to a loss that is about 1 for each row, however small the scores are.
         With small values or a small C they are tiny.
         """
-        tol = self.settings.tol
-        terms = self.objective.terms
-        worst = fit.verdict.gap.max()
-        if not 0 < worst <= tol or fit.verdict.objective.sum() < _STRONG * self._constant_loss():
+        squared = self.problem.squared
+        share = self._typical_lead(fit) / _CLEAR_LEAD
+        if squared:  # it is flat at its optimum, so the same gap leaves its scores less exact
+            share **= 4
+        if not share <= _WORTH_SOLVING:
             return fit
-        # A squared loss is flat at its optimum, so the same gap leaves its scores less exact.
-        share = (self._typical_lead(fit) / _CLEAR_LEAD) ** (4 if terms.squared else 1)
-        least = _LEAST_GAP**2 if terms.squared and not self.objective.l1 else _LEAST_GAP
-        aim = max(tol * share * (share if terms.squared else _WORTH_SOLVING), least)
-        start = LinearStart(fit.coef, fit.intercept, fit.duals)
+        least = _LEAST_GAP**2 if squared and not self.problem.l1 else _LEAST_GAP
+        tol = max(self.stopping.tol * share * (share if squared else _WORTH_SOLVING), least)
+        start = Start(fit.coef, fit.intercept, fit.duals)
         n_iter = fit.n_iter
-        while share <= _WORTH_SOLVING and aim < worst:
-            settings = self.settings._replace(tol=aim, max_iter=self.settings.max_iter - n_iter)
-            closer = self.solve(origin, settings, start)
+        while tol < fit.worst_gap:
+            stopping = self.stopping._replace(tol=tol, max_iter=self.stopping.max_iter - n_iter)
+            closer = self._solve(origin, stopping, start)
             n_iter += closer.n_iter
-            if closer.verdict.gap.max() <= worst:
+            if closer.worst_gap <= fit.worst_gap:
                 return closer._replace(n_iter=n_iter)
-            aim = _RETREAT * max(aim, _LEAST_GAP)
+            tol = _LOOSENING * max(tol, _LEAST_GAP)
         return fit._replace(n_iter=n_iter)
 
     def _typical_lead(self, fit: Fit) -> float:
@@ -123,4 +154,5 @@ class Driver(NamedTuple):
         else:
             scores.sort(axis=1)
             leads = scores[:, -1] - scores[:, -2]
-        return min(float(np.sort(leads)[len(leads) // 2]), _CLEAR_LEAD)
+        leads.sort()
+        return min(float(leads[len(leads) // 2]), _CLEAR_LEAD)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmfast._linear._certificate import Verdict
-from svmfast._linear._problem import Terms
+from svmfast._linear._certificate import Certificate
+from svmfast._linear._problem import Problem
 from svmfast._linear._rows import Moments, Rows, Sample
 from svmfast._types import Floats
 
@@ -29,24 +29,22 @@ _REMOTE = 50
 # The estimate knows the covariance of this many columns, those with the largest means.
 _CORRELATED_COLUMNS = 32
 # Damping may add about the inverse of this to the curvature along a free intercept.
-_BOLDNESS = 30
+_INVERSE_DAMPING = 30
 # The constant column is also as long as a typical row, in case the rows on the margin lie far out.
 # In wide data they surround the origin, and a long column would only slow coordinate descent.
 _TALL = 4
 _WIDE_SHARE = 1 / 16
 _LARGEST_SQUARE = 1e280
-# A target is wild if it lies this many times further out than the range of the middle 80%.
-_WILD = 10
+# A target is an outlier if it lies this many times further out than the range of the middle 80%.
+_OUTLIER_FACTOR = 10
 
 
 class Objective(NamedTuple):
-    """A linear problem, but for its rows."""
+    """A problem, and what is known of its rows in all."""
 
-    terms: Terms
-    l1: bool
-    joint: bool
+    problem: Problem
     totals: Floats  # the weight of each class, or in regression of all rows
-    longest: float  # the largest squared norm of a row
+    largest_square: float  # the largest squared norm of a row
 
 
 class Origin(NamedTuple):
@@ -59,62 +57,68 @@ class Origin(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """A solution in terms of the given X and y. Arrays have a row for each output."""
+    """A solution in terms of the user's X and y. Arrays have a row for each output."""
 
     coef: Floats
     intercept: Floats
     duals: Any  # or None
-    verdict: Verdict
+    certificate: Certificate
     n_iter: int
+    worst_gap: float
+    total_objective: float
 
 
 def constant_loss(objective: Objective, rows: Rows) -> float:
     """The loss of the best constant scores, over all outputs. In regression it is an estimate,
-    in which wild targets are cut back."""
-    terms = objective.terms
+    in which outliers are clipped."""
+    problem = objective.problem
     totals = objective.totals.tolist()
-    outputs = terms.outputs.tolist()
+    outputs = problem.outputs.tolist()
     weight = math.fsum(totals)
-    if terms.regression:
-        errors = np.maximum(_deviations(rows.sample()) - terms.epsilon, 0)
-        return float(outputs[0][1] * weight * np.mean(errors ** (1 + terms.squared)))
-    if objective.joint:
+    if problem.regression:
+        errors = np.maximum(_deviations(rows.sample()) - problem.epsilon, 0)
+        return float(outputs[0][1] * weight * np.mean(errors**2 if problem.squared else errors))
+    if problem.joint:
         return float(outputs[0][1] * min(weight, 2 * (weight - max(totals))))
     loss = 0.0
     for label, own, other in outputs:
         inside = own * totals[int(label)]
         outside = other * (weight - totals[int(label)])
         if inside > 0 and outside > 0:
-            loss += 4 / (1 / inside + 1 / outside) if terms.squared else 2 * min(inside, outside)
+            loss += 4 / (1 / inside + 1 / outside) if problem.squared else 2 * min(inside, outside)
     return loss
 
 
 def is_remote(objective: Objective, rows: Rows) -> bool:
     """Whether some column is too far from 0 for a penalised intercept."""
-    if objective.longest < _REMOTE**2:
+    if objective.largest_square < _REMOTE**2:
         return False
     sample = rows.sample()
     return bool((np.square(sample.mean / _REMOTE) > np.maximum(sample.variances, 1)).any())
 
 
-def estimated_harm(objective: Objective, rows: Rows, fit: Fit, bias: float, tol: float) -> float:
+def estimated_harm(objective: Objective, rows: Rows, fit: Fit, tol: float) -> float:
     """About the harm, as a share, from the penalised fit alone.
 
-    The loss falls with the intercept at a slope s, and bends by about h = mass^2 / objective. If
-    the weights move along, a Newton step gains s^2 (1 + D^2) / 2h, where D is the Mahalanobis
+    The loss falls with the intercept at a slope s, and bends by about h = dual_norm^2 / objective.
+    If the weights move along, a Newton step gains s^2 (1 + D^2) / 2h, where D is the Mahalanobis
     distance from the rows' mean to the origin. So weights that stand in for the intercept count.
     """
-    verdict = fit.verdict
-    regression = objective.terms.regression
-    total = unsure = gain = penalised_gain = curvature = 0.0
-    for gap, primal, mass, bias_pull in zip(*(each.tolist() for each in verdict), strict=True):
-        total += primal
+    certificate = fit.certificate
+    bias = objective.problem.design.bias
+    regression = objective.problem.regression
+    total = fit.total_objective
+    unsure = 0.0  # what the solve may have left of the objective
+    gain = 0.0
+    penalised_gain = 0.0
+    curvature = 0.0
+    for gap, primal, dual_norm, dual_bias in zip(*map(np.ndarray.tolist, certificate), strict=True):
         unsure += min(gap, tol) * primal
-        if mass > 0 and primal > 0:
-            slope = bias_pull / bias
-            gain += primal * (slope / mass) ** 2 / 2
+        if dual_norm > 0 and primal > 0:
+            slope = dual_bias / bias
+            gain += primal * (slope / dual_norm) ** 2 / 2
             penalised_gain += slope * slope / 2
-            curvature += mass / primal * mass / len(verdict.gap)
+            curvature += dual_norm / primal * dual_norm / len(certificate.gap)
     if regression:  # a large intercept's penalty can be nearly all of the objective
         whole = total - float(fit.intercept[0] / bias) ** 2 / 2
     else:
@@ -123,11 +127,11 @@ def estimated_harm(objective: Objective, rows: Rows, fit: Fit, bias: float, tol:
         return math.inf if regression and total > 0 else 0.0
 
     # The penalty on the weights keeps D^2 below h |mean|^2. That of l1 lets them grow further.
-    laxity = max(total / len(verdict.gap), 1) if objective.l1 else 1
-    bound = (unsure + gain + penalised_gain * laxity * objective.longest) / whole
+    weight_growth = max(total / len(certificate.gap), 1) if objective.problem.l1 else 1
+    bound = (unsure + gain + penalised_gain * weight_growth * objective.largest_square) / whole
     if bound < NEGLIGIBLE_HARM:
         return bound
-    distance = _squared_distance(rows.sample(), 1 / (curvature * laxity))
+    distance = _squared_distance(rows.sample(), 1 / (curvature * weight_growth))
     variance = float(rows.sample().variances.sum())
     own = 1 if regression else 1 - 1 / max(variance / rows.n_features / bias**2, 1)
     return (unsure + gain * (own**2 + distance)) / whole
@@ -136,37 +140,47 @@ def estimated_harm(objective: Objective, rows: Rows, fit: Fit, bias: float, tol:
 def origin_of(objective: Objective, rows: Rows) -> Origin:
     """The medians of a sample. That of a sparse column is 0, unless the column is nearly full."""
     sample = rows.sample()
-    terms = objective.terms
+    problem = objective.problem
     medians = _median(sample.values)
     offsets = np.zeros(rows.n_features)
     if (np.abs(medians) > _median(np.abs(sample.values - medians))).any():  # else spare a copy
         offsets[sample.columns] = medians
     moments = rows.moments(offsets)
-    if terms.regression:
-        curvature = float(terms.outputs[0, 1] * objective.totals.sum())
-        if not terms.squared:
+    if problem.regression:
+        curvature = float(problem.outputs[0, 1] * objective.totals.sum())
+        if not problem.squared:
             curvature /= float(_deviations(sample).mean()) or 1
     else:
-        curvature = constant_loss(objective, rows) / len(terms.outputs)
+        curvature = constant_loss(objective, rows) / len(problem.outputs)
     share = _WIDE_SHARE if rows.n_rows < _TALL * rows.n_features else 1
-    square = share * moments.mean_square + _BOLDNESS / max(curvature, 1 / _LARGEST_SQUARE)
-    target = float(_median(sample.targets)) if terms.regression else 0.0
+    square = share * moments.mean_square + _INVERSE_DAMPING / max(curvature, 1 / _LARGEST_SQUARE)
+    target = float(_median(sample.targets)) if problem.regression else 0.0
     return Origin(offsets, target, math.sqrt(square), moments)
+
+
+def intercept_shift(coef: Floats, origin: Origin) -> Floats:
+    """What the intercepts gain, from the centred X and y to the user's."""
+    shift: Floats = origin.target - np.einsum("kj,j->k", coef, origin.offsets)
+    return shift
 
 
 def is_harmed(objective: Objective, rows: Rows, origin: Origin, penalised: Fit, free: Fit) -> bool:
     """From both fits. The penalised one has a constant column of 1."""
-    sizes = np.abs(penalised.intercept) if objective.l1 else np.square(penalised.intercept) / 2
-    least = float(free.verdict.objective.sum())
-    harm = float(penalised.verdict.objective.sum() - sizes.sum()) - least
+    sizes = (
+        np.abs(penalised.intercept) if objective.problem.l1 else np.square(penalised.intercept) / 2
+    )
+    least = free.total_objective
+    harm = penalised.total_objective - float(sizes.sum()) - least
     constant = constant_loss(objective, rows)
-    if objective.terms.regression:
+    if objective.problem.regression:
         return harm > min(_REGRESSION_HARM * constant, _MAX_EXCESS * least)
-    harm += _level_penalty(objective, origin, penalised) - _level_penalty(objective, origin, free)
+    harm += _mean_score_penalty(objective, origin, penalised) - _mean_score_penalty(
+        objective, origin, free
+    )
     return harm > _CLASSIFICATION_HARM * constant
 
 
-def _level_penalty(objective: Objective, origin: Origin, fit: Fit) -> float:
+def _mean_score_penalty(objective: Objective, origin: Origin, fit: Fit) -> float:
     """What a classifier's mean scores would cost, if they were held back as its weights are.
 
     A small C shrinks all scores, which changes few labels. Freeing only the intercept would
@@ -176,10 +190,10 @@ def _level_penalty(objective: Objective, origin: Origin, fit: Fit) -> float:
     moments = origin.moments
     mean = origin.moments.mean + origin.offsets
     variance = max((moments.mean_square - np.square(moments.mean).sum()) / len(mean), 1)
-    levels = np.einsum("kj,j->k", fit.coef, mean) + fit.intercept
-    if objective.l1:
-        return float(np.abs(levels).sum() / max(math.sqrt(variance), np.abs(mean).max()))
-    return float(np.square(levels).sum() / (2 * (variance + np.square(mean).sum())))
+    mean_scores = np.einsum("kj,j->k", fit.coef, mean) + fit.intercept
+    if objective.problem.l1:
+        return float(np.abs(mean_scores).sum() / max(math.sqrt(variance), np.abs(mean).max()))
+    return float(np.square(mean_scores).sum() / (2 * (variance + np.square(mean).sum())))
 
 
 def _squared_distance(sample: Sample, ridge: float) -> float:
@@ -212,8 +226,14 @@ def _median(values: Floats) -> Any:
 
 
 def _deviations(sample: Sample) -> Floats:
-    targets = np.sort(sample.targets)
-    n = len(sample.targets)
-    cut = _WILD * (targets[n * 9 // 10] - targets[n // 10])
-    deviations: Floats = np.minimum(np.abs(targets - targets[n // 2]), cut or np.inf)
-    return deviations
+    """Those of the targets from their median, with outliers clipped."""
+    middle, limit = median_and_outlier_limit(sample.targets)
+    deviations: Floats = np.abs(np.sort(sample.targets) - middle)
+    return np.minimum(deviations, limit) if limit > 0 else deviations
+
+
+def median_and_outlier_limit(targets: Floats) -> tuple[float, float]:
+    """A target that is further than the limit from the median is an outlier."""
+    ordered = np.sort(targets)
+    n = len(ordered)
+    return float(ordered[n // 2]), _OUTLIER_FACTOR * float(ordered[n * 9 // 10] - ordered[n // 10])

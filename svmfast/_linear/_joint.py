@@ -1,7 +1,7 @@
 """Crammer and Singer's loss, as one output that holds the weights of all classes end to end.
 
 A row's duals are 1 for its own class, less a point p of the simplex. Coordinate descent solves most
-such problems. Newton's method, for the stiff ones, has these passes in NumPy.
+such problems. Newton's method, for ill-conditioned ones, has these passes in NumPy.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmfast._linear._certificate import Sums
-from svmfast._linear._problem import LinearProblem
+from svmfast._linear._problem import Problem
 from svmfast._parallel._threads import let_signals_in
 from svmfast._types import Floats
 
@@ -19,7 +19,7 @@ from svmfast._types import Floats
 _BATCH = 2**18
 
 
-def row_batches(problem: LinearProblem) -> Iterator[slice]:
+def row_batches(problem: Problem) -> Iterator[slice]:
     design = problem.design
     size = 1 + _BATCH // max(len(problem.outputs), design.n_entries // design.n_rows // 8)
     for first in range(0, design.n_rows, size):
@@ -27,36 +27,40 @@ def row_batches(problem: LinearProblem) -> Iterator[slice]:
         yield slice(first, min(first + size, design.n_rows))
 
 
-def row_costs(problem: LinearProblem, rows: slice) -> Floats:
+def row_costs(problem: Problem, rows: slice) -> Floats:
     costs: Floats = problem.weights[rows] * problem.outputs[0, 1]
     return costs
 
 
-def _own(problem: LinearProblem, rows: slice) -> Any:
+def _own(problem: Problem, rows: slice) -> Any:
     return problem.targets[rows] == problem.outputs[:, :1]
 
 
-def _shortfalls(own: Any, scores: Floats) -> Floats:
+def _violations(own: Any, scores: Floats) -> Floats:
     """How far the own class is from leading each rival by 1. Arrays are classes x rows."""
-    shortfalls: Floats = np.where(own, 0, 1 + scores - (scores * own).sum(axis=0))
-    return shortfalls
+    violations: Floats = np.where(own, 0, 1 + scores - (scores * own).sum(axis=0))
+    return violations
 
 
-def joint_sums(problem: LinearProblem, scores: Floats, duals: Sequence[Any], pull: Floats) -> Sums:
-    loss = slack = squares = np.zeros(1)
+def joint_sums(
+    problem: Problem, scores: Floats, duals: Sequence[Any], dual_weights: Floats
+) -> Sums:
+    loss = np.zeros(1)
+    row_gap = np.zeros(1)
+    squares = np.zeros(1)
     for rows in row_batches(problem):
-        shortfalls = _shortfalls(_own(problem, rows), scores[:, rows])
-        worst = shortfalls.max(axis=0)
+        violations = _violations(_own(problem, rows), scores[:, rows])
+        worst = violations.max(axis=0)
         costs = row_costs(problem, rows)
         block = np.array([each[rows] for each in duals])
-        paid = -(shortfalls * block).sum(axis=0)
+        dual_gain = -(violations * block).sum(axis=0)
         squares = squares + (costs * block.max(axis=0) ** 2).sum() / 4
         loss = loss + (costs * worst).sum()
-        slack = slack + (costs * (worst - paid)).sum()
-    return Sums(loss, slack, squares, pull.reshape(1, -1))
+        row_gap = row_gap + (costs * (worst - dual_gain)).sum()
+    return Sums(loss, row_gap, squares, dual_weights.reshape(1, -1))
 
 
-def make_feasible(problem: LinearProblem, duals: Floats) -> None:
+def make_feasible(problem: Problem, duals: Floats) -> None:
     """Change any duals in place, so that each row's are within their bounds and add up to 0."""
     for rows in row_batches(problem):
         own = _own(problem, rows)
@@ -68,21 +72,23 @@ def make_feasible(problem: LinearProblem, duals: Floats) -> None:
 def onto_simplex(points: Floats) -> Floats:
     """The nearest columns that have no negative entry and add up to 1."""
     points = points - points.max(axis=0)
-    level = np.full(points.shape[1], -1.0)
+    threshold = np.full(points.shape[1], -1.0)
     n_above = points.size + 1
-    while np.count_nonzero(above := points > level) < n_above:
+    above = points > threshold
+    while np.count_nonzero(above) < n_above:
         n_above = int(np.count_nonzero(above))
-        level = np.maximum(level, ((points * above).sum(axis=0) - 1) / above.sum(axis=0))
-    nearest: Floats = np.maximum(points - level, 0)
+        threshold = np.maximum(threshold, ((points * above).sum(axis=0) - 1) / above.sum(axis=0))
+        above = points > threshold
+    nearest: Floats = np.maximum(points - threshold, 0)
     return nearest
 
 
 class JointPasses:
     """`_newton.Passes` for the method of multipliers. Use it inside `serial_blas`."""
 
-    def __init__(self, problem: LinearProblem, centres: Sequence[Any] | None) -> None:
+    def __init__(self, problem: Problem, centres: Sequence[Any] | None) -> None:
         self._problem = problem
-        self._stiffness = 1.0
+        self._sigma = 1.0  # the penalty parameter
         self._shape = len(problem.outputs), problem.design.stride
         size = len(problem.outputs), problem.design.n_rows
         self._centres = np.zeros(size) if centres is None else np.array(centres, np.float64)
@@ -103,18 +109,18 @@ class JointPasses:
         for rows in row_batches(self._problem):
             out[:, rows] = w.reshape(self._shape) @ self._rows(rows).T
 
-    def _respond(self, rows: slice, scores: Floats) -> tuple[Floats, Any]:
+    def _duals_at(self, rows: slice, scores: Floats) -> tuple[Floats, Any]:
         own = _own(self._problem, rows)
-        wish = own - self._centres[:, rows] + self._stiffness * _shortfalls(own, scores)
-        p = onto_simplex(wish)
+        unprojected = own - self._centres[:, rows] + self._sigma * _violations(own, scores)
+        p = onto_simplex(unprojected)
         rivals = p * ~own
         return own * rivals.sum(axis=0) - rivals, p > 0
 
-    def _bent(self, rows: slice, rates: Floats, free: Any) -> Floats:
+    def _curvature_times(self, rows: slice, rates: Floats, free: Any) -> Floats:
         """How fast cost * p changes, if the scores change at these rates."""
         mean = (rates * free).sum(axis=0) / free.sum(axis=0)
-        bent: Floats = (rates - mean) * free * (self._stiffness * row_costs(self._problem, rows))
-        return bent
+        change: Floats = (rates - mean) * free * (self._sigma * row_costs(self._problem, rows))
+        return change
 
     def evaluate(self, w: Floats) -> Sums:
         self._times(w, self._scores)
@@ -127,22 +133,24 @@ class JointPasses:
         line = np.zeros((1, 3))  # the search needs no value of the loss
         for rows in row_batches(self._problem):
             rates = self._rates[:, rows]
-            duals, free = self._respond(rows, self._scores[:, rows] + steps[0] * rates)
+            duals, free = self._duals_at(rows, self._scores[:, rows] + steps[0] * rates)
             line[0, 1] -= (duals * rates * row_costs(self._problem, rows)).sum()
-            line[0, 2] += (self._bent(rows, rates, free) * rates).sum()
+            line[0, 2] += (self._curvature_times(rows, rates, free) * rates).sum()
         return line
 
     def move(self, steps: Any) -> Sums:
-        pull = np.zeros(self._shape)
+        dual_weights = np.zeros(self._shape)
         for rows in row_batches(self._problem):
             self._scores[:, rows] += steps[0] * self._rates[:, rows]
-            self.duals[:, rows], self._free[:, rows] = self._respond(rows, self._scores[:, rows])
-            pull += (self.duals[:, rows] * row_costs(self._problem, rows)) @ self._rows(rows)
-        return joint_sums(self._problem, self._scores, list(self.duals), pull)
+            self.duals[:, rows], self._free[:, rows] = self._duals_at(rows, self._scores[:, rows])
+            dual_weights += (self.duals[:, rows] * row_costs(self._problem, rows)) @ self._rows(
+                rows
+            )
+        return joint_sums(self._problem, self._scores, list(self.duals), dual_weights)
 
     def recentre(self, factors: list[float]) -> Sums:
         self._centres[:] = self.duals
-        self._stiffness *= factors[0]
+        self._sigma *= factors[0]
         return self.move([0])
 
     def hessian(self) -> Floats:
@@ -151,7 +159,7 @@ class JointPasses:
         for rows in row_batches(self._problem):
             X = self._rows(rows)
             free = self._free[:, rows]
-            factors = self._stiffness * row_costs(self._problem, rows) / free.sum(axis=0)
+            factors = self._sigma * row_costs(self._problem, rows) / free.sum(axis=0)
             for j, k in np.argwhere(np.triu(free @ free.T.astype(np.float32), 1)):
                 both = free[j] & free[k]
                 block = X[both].T @ (X[both] * factors[both, None])
@@ -167,14 +175,17 @@ class JointPasses:
         for rows in row_batches(self._problem):
             free = self._free[:, rows]
             factors = free * (1 - 1 / free.sum(axis=0)) * row_costs(self._problem, rows)
-            total += self._stiffness * factors @ self._rows(rows) ** 2
+            total += self._sigma * factors @ self._rows(rows) ** 2
         return total.reshape(1, -1)
 
     def product(self, vectors: Floats) -> Floats:
         total = np.zeros(self._shape)
         for rows in row_batches(self._problem):
             X = self._rows(rows)
-            total += self._bent(rows, vectors.reshape(self._shape) @ X.T, self._free[:, rows]) @ X
+            total += (
+                self._curvature_times(rows, vectors.reshape(self._shape) @ X.T, self._free[:, rows])
+                @ X
+            )
         return total.reshape(1, -1)
 
     def keep(self, mask: Any) -> None:

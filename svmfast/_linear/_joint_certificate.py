@@ -9,40 +9,42 @@ from typing import Any
 
 import numpy as np
 
-from svmfast._linear._certificate import ROUNDING, Verdict, objective_and_gap, relative
+from svmfast._linear._certificate import ROUNDING, Certificate, objective_and_gap, relative
 from svmfast._linear._joint import joint_sums, row_batches, row_costs
 from svmfast._linear._passes import ArrayPasses
-from svmfast._linear._problem import LinearProblem
+from svmfast._linear._problem import Problem
+from svmfast._parallel._context import Context
 from svmfast._parallel._threads import let_signals_in
-from svmfast._types import Floats, Poll
+from svmfast._types import Floats
 
 
 def certify_joint(
-    problem: LinearProblem, w: Floats, duals: Sequence[Any], n_threads: int, poll: Poll
-) -> Verdict:
+    problem: Problem, w: Floats, duals: Sequence[Any], context: Context
+) -> Certificate:
     """The gap is the same for each class, and each has an equal share of the objective."""
-    passes = ArrayPasses(problem, n_threads, poll)
+    passes = ArrayPasses(problem, context.n_threads, context.poll)
     free = problem.free
     sums, totals = passes.certify(w, duals, keep_scores=True)
-    mass = totals.positive + totals.negative
-    bias_pull = problem.design.bias * (totals.positive - totals.negative)
+    dual_norm = totals.positive + totals.negative
+    dual_bias = problem.design.bias * (totals.positive - totals.negative)
     feasible = not totals.n_infeasible.any() and _rows_add_up(problem, duals)
     if free is not None and feasible:
         duals = list(balanced_duals(problem, duals))
         sums, totals = passes.certify(w, duals, keep_scores=True)
         imbalance = np.abs(totals.positive - totals.negative).max()
-        feasible = not totals.n_infeasible.any() and imbalance <= ROUNDING * mass.sum()
-    sums = joint_sums(problem, passes.scores, duals, sums.pull)
+        feasible = not totals.n_infeasible.any() and imbalance <= ROUNDING * dual_norm.sum()
+    sums = joint_sums(problem, passes.scores, duals, sums.dual_weights)
     point = w.reshape(1, -1)
     if free is not None:
-        sums = sums._replace(pull=free.penalised(sums.pull))
+        sums = sums._replace(dual_weights=free.penalised(sums.dual_weights))
         point = free.penalised(point)
     objective, gap = objective_and_gap(point, sums)
     ratio = relative(objective, gap)[0] if feasible else np.inf
-    return Verdict(np.full(len(w), ratio), np.full(len(w), objective[0] / len(w)), mass, bias_pull)
+    shares = np.full(len(w), objective[0] / len(w))
+    return Certificate(np.full(len(w), ratio), shares, dual_norm, dual_bias)
 
 
-def _rows_add_up(problem: LinearProblem, duals: Sequence[Any]) -> bool:
+def _rows_add_up(problem: Problem, duals: Sequence[Any]) -> bool:
     for rows in row_batches(problem):
         block = np.array([each[rows] for each in duals], np.float64)
         if not (np.abs(block.sum(axis=0)) <= ROUNDING * block.max(axis=0)).all():
@@ -50,7 +52,7 @@ def _rows_add_up(problem: LinearProblem, duals: Sequence[Any]) -> bool:
     return True
 
 
-def balanced_duals(problem: LinearProblem, duals: Sequence[Any]) -> Floats:
+def balanced_duals(problem: Problem, duals: Sequence[Any]) -> Floats:
     """The duals, scaled down for each pair of classes until the flows balance."""
     n_classes = len(duals)
     n_rows = problem.design.n_rows
@@ -78,7 +80,10 @@ def circulation(flows: Floats) -> Floats:
     flows = flows.copy()
     surplus = flows.sum(axis=1) - flows.sum(axis=0)
     for source in np.flatnonzero(surplus > 0).tolist():
-        while surplus[source] > 0 and (path := _shortest_path(flows, source, surplus < 0)):
+        while surplus[source] > 0:
+            path = _shortest_path(flows, source, surplus < 0)
+            if not path:
+                break
             edges = path[:-1], path[1:]
             amount = min(surplus[source], -surplus[path[-1]], flows[edges].min())
             flows[edges] -= amount

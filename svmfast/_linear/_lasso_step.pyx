@@ -1,8 +1,8 @@
-"""Newton's step under the l1 penalty: minimise  -pull . s + s . H s / 2 + |w + s|_1  over s.
+"""Newton's step under the l1 penalty: minimise  -v . s + s . H s / 2 + |w + s|_1  over s.
 
-Coordinate descent finds the signs, and conjugate gradients the values of the weights that are not
-zero. H is held whole, or as A'A, where A has the free rows and only the columns that may move.
-Either way, an *image* stands for H times a vector.
+v holds the dual weights. Coordinate descent finds the signs, and conjugate gradients the values of
+the weights that are not zero. H is stored whole, or as A'A, where A has the free rows and only the
+columns that may move. Either way, an *image* stands for H times a vector.
 """
 
 cimport cython
@@ -42,10 +42,10 @@ cdef class LassoStep:
     cdef int32_t* rows
     cdef int64_t* starts
     cdef double* diagonal
-    cdef double harmless
-    # The weights, the slope of the quadratic at s = 0, and the image of s.
+    cdef double tol
+    # The weights, the dual weights, and the image of s.
     cdef double* x
-    cdef const double* pull
+    cdef const double* v
     cdef double* image
 
     def __init__(self, Py_ssize_t n, Py_ssize_t free, poll):
@@ -58,7 +58,7 @@ cdef class LassoStep:
     cdef double* doubles(self, Py_ssize_t n) except NULL:
         return <double*>allocate(self.memory, n * sizeof(double))
 
-    def hold_hessian(self, upper):
+    def set_hessian(self, upper):
         """Take over a matrix whose upper triangle is H's."""
         cdef Py_ssize_t i, j
         cdef Py_ssize_t n = self.n
@@ -71,8 +71,8 @@ cdef class LassoStep:
                 for j in range(i):
                     self.values[i * n + j] = self.values[j * n + i]
 
-    def hold_columns(self, DesignMatrix design, const Py_ssize_t[::1] free, const double[::1] costs,
-                     const Py_ssize_t[::1] columns):
+    def set_columns(self, DesignMatrix design, const Py_ssize_t[::1] free, const double[::1] costs,
+                    const Py_ssize_t[::1] columns):
         """A is the `free` rows times the root of twice their costs, in the given columns."""
         cdef Py_ssize_t j, e
         cdef Py_ssize_t n = self.n
@@ -86,7 +86,9 @@ cdef class LassoStep:
         self.starts = <int64_t*>allocate(self.memory, (n + 2 + BINS) * sizeof(int64_t))
         self.transpose(&design.c, free, costs, places, self.starts + 2)
         for j in range(n + BINS):  # the bins all start after the last column
-            self.starts[j + 2] = self.starts[j + 1] + (self.starts[j + 2] if j < n else 0)
+            if j >= n:
+                self.starts[j + 2] = 0
+            self.starts[j + 2] += self.starts[j + 1]
         self.values = self.doubles(self.starts[n + 1] + 1)
         self.rows = <int32_t*>allocate(self.memory, (self.starts[n + 1] + 1) * sizeof(int32_t))
         self.transpose(&design.c, free, costs, places, self.starts + 1)
@@ -167,23 +169,23 @@ cdef class LassoStep:
     cdef inline double penalty_slope(self, Py_ssize_t j, double weight) noexcept nogil:
         return 0 if j == self.free else copysign(1, weight)
 
-    cdef inline double promise(self, Py_ssize_t j, double violation) noexcept nogil:
+    cdef inline double expected_gain(self, Py_ssize_t j, double violation) noexcept nogil:
         """About what mending this violation of optimality gains. A column's scale cancels."""
-        if violation > self.harmless and self.diagonal[j] > 0:
+        if violation > self.tol and self.diagonal[j] > 0:
             return violation * violation / self.diagonal[j]
         return 0
 
-    cdef double best_promise(self) except -1 nogil:
+    cdef double best_gain(self) except -1 nogil:
         cdef double slope, violation
         cdef double best = 0
         cdef Py_ssize_t j
         for j in range(self.n):
-            slope = self.entry(self.image, j) - self.pull[j]
+            slope = self.entry(self.image, j) - self.v[j]
             if self.x[j] != 0:
                 violation = fabs(slope + self.penalty_slope(j, self.x[j]))
             else:
                 violation = fabs(slope) - self.penalty_slope(j, 1)
-            best = max(best, self.promise(j, violation))
+            best = max(best, self.expected_gain(j, violation))
             self.spend(self.size(j))
         return best
 
@@ -193,7 +195,7 @@ cdef class LassoStep:
         cdef Py_ssize_t j
         for j in range(self.n):
             old = self.x[j]
-            new = old * self.diagonal[j] + self.pull[j] - self.entry(self.image, j)
+            new = old * self.diagonal[j] + self.v[j] - self.entry(self.image, j)
             slope = self.penalty_slope(j, new)
             new = (new - slope) / self.diagonal[j] if fabs(new) > fabs(slope) else 0
             if new != old and fabs(new) < 1e300:
@@ -202,7 +204,7 @@ cdef class LassoStep:
             self.spend(self.size(j))
         return 0
 
-    cdef int conjugate(self, double goal, double* residual, double* search, double* bent,
+    cdef int conjugate(self, double threshold, double* residual, double* search, double* product,
                        double* image) except -1 nogil:
         """Steps that keep the signs. A weight that reaches zero stays there, and the search
         starts afresh. If that happens again and again, sweeps are the quicker way."""
@@ -213,14 +215,16 @@ cdef class LassoStep:
         cdef double* x = self.x
         for j in range(self.n):
             if x[j] != 0:
-                residual[j] = self.pull[j] - self.entry(self.image, j) - self.penalty_slope(j, x[j])
+                residual[j] = self.v[j] - self.entry(self.image, j) - self.penalty_slope(j, x[j])
         for _ in range(CONJUGATE_STEPS):
-            size = worst = curvature = 0
+            size = 0
+            worst = 0
+            curvature = 0
             for j in range(self.n):
                 if x[j] != 0:
                     size += residual[j] * residual[j] / self.diagonal[j]
-                    worst = max(worst, self.promise(j, fabs(residual[j])))
-            if not worst > goal:
+                    worst = max(worst, self.expected_gain(j, fabs(residual[j])))
+            if not worst > threshold:
                 break
             memset(image, 0, self.depth * sizeof(double))
             length = size / before if before > 0 else 0
@@ -231,8 +235,8 @@ cdef class LassoStep:
                     self.spend(self.size(j))
             for j in range(self.n):
                 if x[j] != 0:
-                    bent[j] = self.entry(image, j)
-                    curvature += search[j] * (bent[j] + DAMPING * self.diagonal[j] * search[j])
+                    product[j] = self.entry(image, j)
+                    curvature += search[j] * (product[j] + DAMPING * self.diagonal[j] * search[j])
             if not curvature > 0:
                 break
             length = size / curvature
@@ -248,31 +252,34 @@ cdef class LassoStep:
             for j in range(self.n):
                 if x[j] != 0:
                     x[j] = 0 if j == blocker else x[j] + length * search[j]
-                    residual[j] -= length * bent[j]
+                    residual[j] -= length * product[j]
             for j in range(self.depth):
                 self.image[j] += length * image[j]
-            n_blocked += blocker >= 0
+            if blocker >= 0:
+                n_blocked += 1
             if n_blocked == MAX_BLOCKED:
                 break
         return 0
 
-    def solve(self, w, pull, double forcing, double harmless):
-        """w + s, once the violations have fallen to the share `forcing`, or are `harmless`."""
+    def solve(self, w, dual_weights, double forcing, double tol):
+        """w + s, once the violations have fallen to the share `forcing`, or to `tol`."""
         x = np.array(w)
-        self.harmless = harmless
-        self.x, self.pull, self.image = address(x), address(pull), self.doubles(self.depth)
+        self.tol = tol
+        self.x = address(x)
+        self.v = address(dual_weights)
+        self.image = self.doubles(self.depth)
         cdef double* residual = self.doubles(self.n)
         cdef double* search = self.doubles(self.n)
-        cdef double* bent = self.doubles(self.n)
+        cdef double* product = self.doubles(self.n)
         cdef double* search_image = self.doubles(self.depth)
-        cdef double goal
+        cdef double threshold
         cdef int _cycle, _sweep
         with nogil:
-            goal = forcing * forcing * self.best_promise()
+            threshold = forcing * forcing * self.best_gain()
             for _cycle in range(MAX_CYCLES):
                 for _sweep in range(SWEEPS):
                     self.sweep()
-                self.conjugate(goal / 2, residual, search, bent, search_image)
-                if not self.best_promise() > goal:
+                self.conjugate(threshold / 2, residual, search, product, search_image)
+                if not self.best_gain() > threshold:
                     break
         return x

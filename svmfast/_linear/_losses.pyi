@@ -3,8 +3,8 @@ from typing import Any
 from svmfast._types import Floats
 
 def settle(
-    terms: Any, scores: Floats, centres: Floats, stiffness: Floats
+    problem: Any, scores: Floats, centres: Floats, sigma: Floats
 ) -> tuple[Floats, Floats, Floats]: ...
 def along(
-    terms: Any, scores: Floats, centres: Floats, stiffness: Floats, rates: Floats, steps: Floats
+    problem: Any, scores: Floats, centres: Floats, sigma: Floats, rates: Floats, steps: Floats
 ) -> Floats: ...

@@ -11,7 +11,7 @@ import numpy as np
 
 from svmfast._linear._descent import lanes
 from svmfast._linear._passes import count_matrix_parts
-from svmfast._linear._problem import LinearProblem
+from svmfast._linear._problem import Problem
 from svmfast._linear._vectors import dot
 
 
@@ -43,7 +43,7 @@ _KINKED_STEPS = 20
 _PRODUCTS = 12
 _KINKED_PRODUCTS = 300
 _SWEEPS = 10
-_SWEEPS_PER_REACH = 5
+_SWEEPS_PER_CONDITION = 5
 # Wider than this, a few sweeps in lanes pay even as a start: they leave the Hessians fewer rows.
 _START_WIDTH = 100
 # Bytes for the outputs that are solved together. Hessians may also have what a float32 copy of X
@@ -57,7 +57,7 @@ _LEAST_DESCENT_TOL = 1e-13
 MAX_FACTORED = 2100
 _MAX_SHARD_GROUP = 16  # each output takes 25 bytes a row on the workers
 # Float32 serves while its rounding, which grows with cost * |x|^2, is well below the tolerance.
-_SINGLE_ROUNDING = 1e-7
+_FLOAT32_ROUNDING = 1e-7
 
 
 class Plan(NamedTuple):
@@ -75,7 +75,7 @@ class _NewtonCosts(NamedTuple):
     group: int
 
 
-def make_plan(problem: LinearProblem, tol: float, score_scale: float) -> Plan:
+def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
     """`score_scale` is the targets' unit, where the costs have that unit too, and else 1."""
     design = problem.design
     n_outputs = len(problem.outputs)
@@ -83,45 +83,45 @@ def make_plan(problem: LinearProblem, tol: float, score_scale: float) -> Plan:
     row_size = design.n_entries / design.n_rows
     rates = _SPARSE if design.sparse else _DENSE
 
-    # The *reach*, cost * |x|^2, sets the condition number. On tall data, descent's sweeps grow in
+    # The mean of cost * |x|^2 sets the condition number. On tall data, descent's sweeps grow in
     # proportion to it. On other data they do not, but Newton's products grow with its root.
-    reach = float(dot(design.norms[None], problem.weights[None, :n_rows])[0]) / n_rows
-    reach *= max(max(costs) for _, *costs in problem.outputs.tolist()) / score_scale
+    condition = float(dot(design.norms[None], problem.weights[None, :n_rows])[0]) / n_rows
+    condition *= max(max(costs) for _, *costs in problem.outputs.tolist()) / score_scale
     n_sweeps: float = _SWEEPS
     n_products: float = _PRODUCTS if problem.squared else _KINKED_PRODUCTS
     if n_rows > 4 * design.n_features:
-        n_sweeps += _SWEEPS_PER_REACH * reach
+        n_sweeps += _SWEEPS_PER_CONDITION * condition
     else:
-        n_products = min(n_products * math.sqrt(max(reach, 1)), _KINKED_PRODUCTS)
+        n_products = min(n_products * math.sqrt(max(condition, 1)), _KINKED_PRODUCTS)
     newton = _joint_newton(problem, rates) if problem.joint else _newton(problem, rates, n_products)
 
     visit = _ROW_IN_SWEEP + rates.in_sweep * row_size
-    abreast = 1
+    n_together = 1
     lanes_visit = _ROW_IN_SWEEP + rates.in_lanes * row_size
     n_lanes = min(n_outputs, lanes())
     if problem.joint:
         allowance = newton.each_output / (lanes_visit * (1 + n_outputs / 4))
         return Plan(True, False, allowance, n_outputs, newton.products_per_factor, n_outputs)
-    in_lanes = n_lanes * visit > 2 * lanes_visit and _SINGLE_ROUNDING * (1 + reach) < 10 * tol
+    in_lanes = n_lanes * visit > 2 * lanes_visit and _FLOAT32_ROUNDING * (1 + condition) < 10 * tol
     if in_lanes:
         visit = lanes_visit
-        abreast = n_lanes
-    if n_outputs <= abreast and design.n_entries > _THREADED_ENTRIES:
+        n_together = n_lanes
+    if n_outputs <= n_together and design.n_entries > _THREADED_ENTRIES:
         visit *= _THREAD_GAIN
     allowance = newton.each_output / visit
-    if abreast > 1 and not problem.l1 and design.stride > _START_WIDTH:
+    if n_together > 1 and not problem.l1 and design.stride > _START_WIDTH:
         n_sweeps = 0
-    descend = not problem.l1 and n_sweeps * n_rows < allowance * abreast
+    descend = not problem.l1 and n_sweeps * n_rows < allowance * n_together
     if problem.squared and tol < _LEAST_DESCENT_TOL:
         descend = False
     fitting = min(
         _MEMORY // (8 * design.stride), _ROW_MEMORY // (4 * n_rows if in_lanes else 12 * n_rows)
     )
-    group = max(fitting // abreast, 2) * abreast
+    group = max(fitting // n_together, 2) * n_together
     return Plan(descend, in_lanes, allowance, group, newton.products_per_factor, newton.group)
 
 
-def _newton(problem: LinearProblem, rates: _Rates, n_products: float) -> _NewtonCosts:
+def _newton(problem: Problem, rates: _Rates, n_products: float) -> _NewtonCosts:
     """Over a whole solve, each row enters the Hessian about once, and leaves it or not."""
     design = problem.design
     n_outputs = len(problem.outputs)
@@ -136,23 +136,27 @@ def _newton(problem: LinearProblem, rates: _Rates, n_products: float) -> _Newton
     one_pass = rates.in_pass * entries + _ROW_IN_PASS * n_rows + width
     product = one_pass + 6 * width + _PYTHON_PER_STEP / 4 / n_outputs
     factor = rates.in_hessian * pairs / _STEPS + _FACTOR_SQUARED * width**2
-    factor += 0 if problem.l1 else _FACTOR_CUBED * width**3
+    if not problem.l1:
+        factor += _FACTOR_CUBED * width**3
 
     room = _MEMORY + (0 if design.sparse else 4 * entries)
     matrix_bytes = 8 * width**2 * (1 + count_matrix_parts(design, 1))
     products_per_factor = 0 if factor < 2 * _PRODUCTS * product else factor / product
-    if width > MAX_FACTORED or matrix_bytes > room or (problem.l1 and products_per_factor):
+    if width > MAX_FACTORED or matrix_bytes > room or (problem.l1 and products_per_factor > 0):
         products_per_factor = math.inf
         factor = math.inf
     step = 2 * one_pass + min(factor, n_products * product) + _PYTHON_PER_STEP / n_outputs
     # Against the rest, a class among many leaves few rows free.
-    step *= 1 if n_outputs == 1 else 0.5
-    output_bytes = 32 * n_rows + 80 * width + (factor < math.inf) * 16 * width**2
+    if n_outputs > 1:
+        step *= 0.5
+    output_bytes = 32 * n_rows + 80 * width
+    if factor < math.inf:
+        output_bytes += 16 * width**2
     group = max((room + min(8 * n_rows * n_outputs, _ROW_MEMORY)) // output_bytes, 1)
     return _NewtonCosts(n_steps * step, products_per_factor, group)
 
 
-def _joint_newton(problem: LinearProblem, rates: _Rates) -> _NewtonCosts:
+def _joint_newton(problem: Problem, rates: _Rates) -> _NewtonCosts:
     design = problem.design
     n_classes = len(problem.outputs)
     width = n_classes * design.stride
@@ -163,9 +167,14 @@ def _joint_newton(problem: LinearProblem, rates: _Rates) -> _NewtonCosts:
     return _NewtonCosts(_KINKED_STEPS * (step + _FACTOR_CUBED * width**3), 0, n_classes)
 
 
-def plan_for_shards(width: int) -> tuple[float, int]:
-    """`products_per_factor` and `newton_group` on a cluster. There each pass waits for the network
-    and the scheduler, so the Hessian is factored whenever it can be."""
+def plan_for_shards(width: int) -> Plan:
+    """On a cluster each pass waits for the network and the scheduler, so the Hessian is factored
+    whenever it can be."""
     if width > MAX_FACTORED:
-        return math.inf, max(min(_MEMORY // (80 * width), _MAX_SHARD_GROUP), 1)
-    return 0, max(min(_MEMORY // (16 * width**2), _MAX_SHARD_GROUP), 1)
+        products_per_factor = math.inf
+        output_bytes = 80 * width
+    else:
+        products_per_factor = 0
+        output_bytes = 16 * width**2
+    group = max(min(_MEMORY // output_bytes, _MAX_SHARD_GROUP), 1)
+    return Plan(False, False, 0, group, products_per_factor, group)

@@ -7,30 +7,49 @@ is penalised like any weight, unless it is free. Crammer and Singer's problem in
 outputs: a row pays for the rival class that comes nearest to its own.
 """
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from svmfast._linear._certificate import FreeIntercept
-from svmfast._linear._design import DesignMatrix, padded
+from svmfast._linear._design import padded
+from svmfast._linear._shards import Shard as Shard  # OLD NAME
 from svmfast._types import Floats, Indices
 
 
-@dataclass(frozen=True)
-class LinearProblem:
-    design: DesignMatrix
-    targets: Floats  # each row's class number or target value, `padded` with zeros
-    weights: Floats  # likewise padded
+class Parameters(NamedTuple):
+    """What the user asks of a fit."""
+
+    C: float
+    squared: bool
+    tol: float
+    max_iter: int
+    classes: Any = None  # the sorted labels, or None in regression
+    class_weight: Any = None  # None, a dict or "balanced"
+    epsilon: float = 0.0
+    l1: bool = False
+    joint: bool = False  # whether it is Crammer and Singer's problem
+    bias: float = 1.0  # the constant column: intercept_scaling, or 0 for no intercept
+    auto_intercept: bool = False  # whether to free the intercept, if its penalty harms the fit
+    keep_duals: bool = False  # for a later warm start
+
+
+class Problem(NamedTuple):
+    """The targets, weights and design are None while the rows are not at hand."""
+
     # A row for each output: its class number, and what multiplies the weight of that class's rows
     # and of the others. In regression, only the second counts.
     outputs: Floats
     squared: bool
-    regression: bool = False
-    epsilon: float = 0.0
+    regression: bool
+    epsilon: float
+    targets: Any = None  # each row's class number or target value, `padded` with zeros
+    weights: Any = None  # likewise padded
+    design: Any = None  # a DesignMatrix or a ShardedDesign
     l1: bool = False
     joint: bool = False
-    free_intercept: bool = False  # the design's bias then only sets how boldly it is moved
+    free_intercept: bool = False  # the design's bias then only sets how much its steps are damped
 
     @property
     def free(self) -> FreeIntercept | None:
@@ -42,16 +61,28 @@ class LinearProblem:
         columns = [design.n_features + k * design.stride for k in range(n_intercepts)]
         return FreeIntercept(columns, design.bias, self.squared)
 
-    def only(self, picked: Any) -> Self:
+    def only(self, outputs: Indices) -> "Problem":
         """The problem of some of the outputs, in ascending order."""
-        if len(picked) == len(self.outputs):
+        if len(outputs) == len(self.outputs):
             return self
-        return replace(self, outputs=self.outputs[picked])
+        return self._replace(outputs=self.outputs[outputs])
 
 
-class Terms(NamedTuple):
-    """The fields of a LinearProblem, under the l2 penalty, for rows that are not at hand."""
+class Stopping(NamedTuple):
+    """When a solve ends."""
 
+    tol: float
+    max_iter: Any  # Newton's method also takes an array, with a number for each output
+    report: Callable[[float], None]  # gets the largest relative gap now and then
+
+
+def pad(values: Any) -> Floats:
+    result = np.zeros(padded(len(values)))
+    result[: len(values)] = values
+    return result
+
+
+class Terms(NamedTuple):  # OLD NAME
     outputs: Floats
     squared: bool
     regression: bool
@@ -60,24 +91,5 @@ class Terms(NamedTuple):
     weights: Any = None
 
 
-class Shard(NamedTuple):
-    """Rows that lie together, in the types that they came in. Nothing is padded."""
-
-    X: Any  # an array, or canonical CSR
-    targets: Any
-    weights: Floats
-    kept: Indices | None  # the ascending rows that count, or None for all
-
-    @property
-    def n_kept(self) -> int:
-        return len(self.targets if self.kept is None else self.kept)
-
-    def rows(self, places: Indices) -> Indices:
-        """The rows at these places among the kept."""
-        return places if self.kept is None else self.kept[places]
-
-
-def pad(values: Any) -> Floats:
-    result = np.zeros(padded(len(values)))
-    result[: len(values)] = values
-    return result
+def LinearProblem(design: Any, **fields: Any) -> Problem:  # OLD NAME
+    return Problem(**fields, design=design)

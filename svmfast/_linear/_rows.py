@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svmfast._linear._problem import Shard
-from svmfast._linear._shards import Shards
+from svmfast._linear._shards import Shard, Shards
 from svmfast._parallel._pieces import COPIED_NUMBERS, pieces
 from svmfast._types import Floats, Indices
 
@@ -46,7 +45,7 @@ class Rows:
     def sample(self) -> Sample:
         """How the rows are split does not change it."""
         if self._sample is None:
-            step = self.n_rows // SAMPLE_ROWS | 1
+            step = (self.n_rows // SAMPLE_ROWS) | 1  # odd, in case classes alternate
             first = 0
             places = []
             for count in self._n_kept:

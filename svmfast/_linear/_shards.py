@@ -6,16 +6,30 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
-from sklearn.utils import assert_all_finite
 
+from svmfast._data._check import NO_WEIGHT, as_table, require_finite
 from svmfast._data._samples import as_stored
-from svmfast._estimators._validation import NO_WEIGHT
-from svmfast._linear._problem import Shard
-from svmfast._nystroem._landmarks import read_rows
 from svmfast._parallel._pieces import COPIED_NUMBERS, pieces
-from svmfast._types import Floats
+from svmfast._types import Floats, Indices, Table
 
 Result = TypeVar("Result")
+
+
+class Shard(NamedTuple):
+    """Rows that lie together, in the types that they came in. Nothing is padded."""
+
+    X: Any  # an array, or canonical CSR
+    targets: Any
+    weights: Floats
+    kept: Indices | None  # the ascending rows that count, or None for all
+
+    @property
+    def n_kept(self) -> int:
+        return len(self.targets if self.kept is None else self.kept)
+
+    def rows(self, places: Indices) -> Indices:
+        """The rows at these places among the kept."""
+        return places if self.kept is None else self.kept[places]
 
 
 class Shards(Protocol):
@@ -39,14 +53,14 @@ class OneShard(NamedTuple):
         return make(self.shard, self.n_threads)
 
 
-class Survey(NamedTuple):
+class Summary(NamedTuple):
     """What one look at some rows finds. Rows of weight 0 do not count."""
 
     n_rows: int
     n_features: int
     mean: float  # of the entries of X
     variance: float
-    longest: float  # the largest squared norm of a row
+    largest_square: float  # the largest squared norm of a row
     least_target: float
     greatest_target: float
     totals: Floats  # the weight of each class, or in regression of all rows
@@ -56,18 +70,22 @@ class Survey(NamedTuple):
     def largest_target(self) -> float:
         return max(-self.least_target, self.greatest_target)
 
-    def joined(self, other: "Survey") -> "Survey":
+    @property
+    def longest(self) -> float:  # OLD NAME
+        return self.largest_square
+
+    def joined(self, other: "Summary") -> "Summary":
         n_rows = self.n_rows + other.n_rows
         share = other.n_rows / max(n_rows, 1)
-        apart = other.mean - self.mean
-        return Survey(
+        difference = other.mean - self.mean
+        return Summary(
             n_rows,
             self.n_features,
-            self.mean + share * apart,
+            self.mean + share * difference,
             (1 - share) * self.variance
-            + (1 - share) * share * apart * apart
+            + (1 - share) * share * difference * difference
             + share * other.variance,
-            max(self.longest, other.longest),
+            max(self.largest_square, other.largest_square),
             min(self.least_target, other.least_target),
             max(self.greatest_target, other.greatest_target),
             self.totals + other.totals,
@@ -75,25 +93,32 @@ class Survey(NamedTuple):
         )
 
 
-def survey(shards: Shards, n_classes: int) -> Survey:
+def read_rows(X: Any, rows: slice | Indices) -> Table:
+    """Some rows of canonical CSR, or of an array of any numbers."""
+    return as_table(X[rows])
+
+
+def summarize(shards: Shards, n_classes: int) -> Summary:
     """Also raises if an entry of X is not finite. Regression has 0 classes."""
-    found = functools.reduce(Survey.joined, shards.each(functools.partial(_survey, n_classes)))
-    if not found.totals.any():
+    summary = functools.reduce(
+        Summary.joined, shards.each(functools.partial(_summary_of, n_classes))
+    )
+    if not summary.totals.any():
         raise ValueError(NO_WEIGHT)
-    return found
+    return summary
 
 
-def _survey(n_classes: int, shard: Shard, n_threads: int) -> Survey:
+def _summary_of(n_classes: int, shard: Shard, n_threads: int) -> Summary:
     n_features = shard.X.shape[1]
     totals = np.zeros(max(n_classes, 1))
-    found = Survey(0, n_features, 0.0, 0.0, 0.0, math.inf, -math.inf, np.zeros(1))
+    summary = Summary(0, n_features, 0.0, 0.0, 0.0, math.inf, -math.inf, np.zeros(1))
     with np.errstate(all="ignore"):
         for rows in _row_pieces(shard.X):
             table = read_rows(shard.X, rows)
             targets = shard.targets[rows]
             weights = shard.weights[rows]
             if shard.kept is not None:
-                assert_all_finite(table, input_name="X")
+                require_finite(table)
                 kept = np.flatnonzero(weights)
                 if not len(kept):
                     continue
@@ -103,15 +128,26 @@ def _survey(n_classes: int, shard: Shard, n_threads: int) -> Survey:
             samples = as_stored(table)
             sizes = samples.sizes(n_threads)
             if not math.isfinite(sizes.mean_square):
-                assert_all_finite(table, input_name="X")
+                require_finite(table)
             # Row by row, so that the size of the blocks changes no bit.
             np.add.at(totals, targets if n_classes else np.zeros(len(targets), int), weights)
-            mean = float(samples.values.sum()) / len(samples) / n_features
-            ends = float(targets.min()), float(targets.max())
-            moments = mean, sizes.variance, sizes.largest_square
-            found = found.joined(Survey(len(samples), n_features, *moments, *ends, np.zeros(1)))
-    return found._replace(totals=totals, n_kept=(shard.n_kept,))
+            piece = Summary(
+                len(samples),
+                n_features,
+                mean=float(samples.values.sum()) / len(samples) / n_features,
+                variance=sizes.variance,
+                largest_square=sizes.largest_square,
+                least_target=float(targets.min()),
+                greatest_target=float(targets.max()),
+                totals=np.zeros(1),
+            )
+            summary = summary.joined(piece)
+    return summary._replace(totals=totals, n_kept=(shard.n_kept,))
 
 
 def _row_pieces(X: Any) -> Iterator[slice]:
     return pieces(X.shape[0], COPIED_NUMBERS / (8 + X.size / X.shape[0]))
+
+
+Survey = Summary  # OLD NAME
+survey = summarize  # OLD NAME

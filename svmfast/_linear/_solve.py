@@ -1,107 +1,134 @@
 """From a linear problem to certified weights, by the methods that `_plan` chooses."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmfast._linear._certificate import Verdict as Verdict
-from svmfast._linear._certificate import verdict_of
+from svmfast._linear._certificate import Certificate, certificate_of
 from svmfast._linear._descent import Descent
+from svmfast._linear._intercept import median_and_outlier_limit
 from svmfast._linear._joint import JointPasses, make_feasible
 from svmfast._linear._joint_certificate import certify_joint
 from svmfast._linear._lasso import lasso
-from svmfast._linear._newton import Limits, newton
+from svmfast._linear._newton import newton
 from svmfast._linear._passes import ArrayPasses
-from svmfast._linear._plan import make_plan
-from svmfast._linear._problem import LinearProblem
-from svmfast._parallel._threads import let_signals_in, run_team, serial_blas
+from svmfast._linear._plan import make_plan, plan_for_shards
+from svmfast._linear._problem import Problem, Stopping
+from svmfast._linear._sharded import ShardedDesign, sharded_passes, sharded_sums
+from svmfast._parallel._context import Context
+from svmfast._parallel._threads import run_team, serial_blas
 from svmfast._types import Floats, Indices, Poll
 
-# Descent aims this far below `tol`, since it only estimates the gap. Each certificate that fails
-# multiplies its aim by this again.
-_AIM = 0.7
+# Descent only estimates the gap, so its own tolerance is this share of `tol`. Each certificate that
+# fails multiplies it by this again.
+_DESCENT_TOL_FACTOR = 0.7
 _MAX_CERTIFICATES = 12
-# With a free intercept, Newton's method estimates too. It aims at these shares of `tol` in turn.
-FREE_AIMS = 0.5, 1e-2, 1e-4
+# With a free intercept, Newton's method estimates too. It tries these shares of `tol` in turn.
+FREE_TOL_FACTORS = 0.5, 1e-2, 1e-4
 # Numbers that the weights of a certificate have at a time.
 _BATCH = 2**19
 # Entries, over all outputs, that take about as long as the Python of a step.
 _SMALL_LASSO = 2**18
-# A target is wild if it lies this many times further out than the range of the middle 80%.
-_WILD = 10
 _SAMPLE_ROWS = 1000
 
 
-class Settings(NamedTuple):
-    tol: float
-    max_iter: int
-    n_threads: int
-    report: Callable[[float], None]  # gets a relative gap now and then
-
-
-@dataclass
-class Solution:
-    """Each array has a row for each output. It serves as a start too."""
+class Solution(NamedTuple):
+    """Each array has a row or an entry for each output. It serves as a start too."""
 
     w: Floats  # `stride` wide
-    verdicts: Floats  # a column for each field of a Verdict
+    certificate: Certificate
     n_iter: Indices
     duals: Any  # if they are to be kept, for another start; else None
 
-
-def solve(problem: LinearProblem, settings: Settings, solution: Solution, warm: bool) -> None:
-    """Fill in the solution, whose w and duals are zero unless it is a `warm` start."""
-    with np.errstate(all="ignore"):  # an overflow shows in the gap
-        _Solver(problem, settings, solution).run(warm)
+    @property
+    def verdicts(self) -> Any:  # OLD NAME
+        return self.certificate
 
 
-def certify(
-    problem: LinearProblem, w: Floats, duals: Sequence[Any], n_threads: int, poll: Poll
-) -> Verdict:
-    """Judge these weights and duals afresh, in float64 over all rows."""
+def zero_solution(problem: Problem, keep_duals: bool = False) -> Solution:
+    n_outputs = len(problem.outputs)
+    w = np.zeros((problem.design.stride, n_outputs)).T  # feature by feature, as prediction reads it
+    duals = np.zeros((n_outputs, problem.design.n_rows), np.float32) if keep_duals else None
+    certificate = Certificate(*[np.zeros(n_outputs) for _ in Certificate._fields])
+    return Solution(w, certificate, np.zeros(n_outputs, int), duals)
+
+
+def solve(
+    problem: Problem,
+    stopping: Stopping,
+    context: Context,
+    solution: Solution | None = None,
+    warm: bool = False,
+) -> Solution:
+    """Fill in the solution, whose w and duals are zero unless it is a `warm` start.
+
+    The caller silences NumPy's floating-point warnings: an overflow shows in the gap.
+    """
+    if isinstance(stopping, Settings):  # OLD NAME
+        old = context._replace(certificate=Certificate(*context.certificate.T))
+        return solve(problem, Stopping(*stopping[:2], stopping[3]), Context(stopping[2]), old)
+    if solution is None:
+        solution = zero_solution(problem)
+    _Solver(problem, stopping, context, solution).run(warm)
+    return solution
+
+
+def certify(problem: Problem, w: Floats, duals: Sequence[Any], context: Context) -> Certificate:
+    """The certificate of these weights and duals, made afresh in float64 over all rows."""
     if problem.joint:
-        return certify_joint(problem, w, duals, n_threads, poll)
-    add_up = functools.partial(ArrayPasses(problem, n_threads, poll).certify, w, duals)
-    return verdict_of(w, add_up, problem.l1, problem.free, problem.design.bias)
+        return certify_joint(problem, w, duals, context)
+    if isinstance(problem.design, ShardedDesign):
+        add_up = functools.partial(sharded_sums, problem, w)
+    else:
+        passes = ArrayPasses(problem, context.n_threads, context.poll)
+        add_up = functools.partial(passes.certify, w, duals)
+    return certificate_of(w, add_up, problem.l1, problem.free, problem.design.bias)
 
 
 def batches(items: Indices, size: int) -> Iterator[Indices]:
     """The fewest batches of at most `size` items, evenly filled."""
     count = -(-len(items) // max(size, 1))
-    return (items[len(items) * b // count : len(items) * (b + 1) // count] for b in range(count))
+    for batch in range(count):
+        yield items[len(items) * batch // count : len(items) * (batch + 1) // count]
 
 
 def without_outliers(targets: Floats) -> tuple[float, float]:
-    """The targets' mean deviation if the wildest were cut back, and its share of the true one.
+    """The targets' mean deviation if outliers were clipped, and its share of the true one.
 
-    A row far outside its tube pulls no harder than a near one. Yet it can be nearly all of the
+    A row far outside its tube moves w no more than a near one. Yet it can be nearly all of the
     objective, and then any weights are within `tol`. So the tolerance shrinks by that share.
     """
-    step = len(targets) // _SAMPLE_ROWS + 1
-    some = np.sort(targets[::step])
-    middle = some[len(some) // 2]
+    middle, limit = median_and_outlier_limit(targets[:: len(targets) // _SAMPLE_ROWS + 1])
     deviations = np.abs(targets - middle)
-    cut = _WILD * (some[len(some) * 9 // 10] - some[len(some) // 10])
     whole = float(deviations.mean())
-    if not whole:
-        return abs(float(middle)) or 1.0, 1.0
-    tame = float(np.minimum(deviations, cut).mean()) or whole
-    return tame, tame / whole
+    if whole == 0:
+        return abs(middle) or 1.0, 1.0
+    clipped = float(np.minimum(deviations, limit).mean())
+    if clipped == 0:
+        return whole, 1.0
+    return clipped, clipped / whole
 
 
 class _Solver:
-    def __init__(self, problem: LinearProblem, settings: Settings, solution: Solution) -> None:
+    def __init__(
+        self, problem: Problem, stopping: Stopping, context: Context, solution: Solution
+    ) -> None:
         self.problem = problem
+        self.context = context
         self.solution = solution
         self.score_scale = 1.0
         if problem.regression and not problem.squared:
             self.score_scale, share = without_outliers(problem.targets[: problem.design.n_rows])
-            settings = settings._replace(tol=settings.tol * share)
-        self.settings = settings
-        self.plan = make_plan(problem, settings.tol, self.score_scale)
+            stopping = stopping._replace(tol=stopping.tol * share)
+        self.stopping = stopping
+        self.tol_factors = FREE_TOL_FACTORS if problem.free_intercept else (1,)
+        self.on_shards = isinstance(problem.design, ShardedDesign)
+        if self.on_shards:
+            self.plan = plan_for_shards(problem.design.stride)
+        else:
+            self.plan = make_plan(problem, stopping.tol, self.score_scale)
 
     def run(self, warm: bool) -> None:
         outputs = np.arange(len(self.problem.outputs))
@@ -111,41 +138,38 @@ class _Solver:
         elif self.plan.descend:
             for first in range(0, len(outputs), size):
                 self.by_descent(outputs[first : first + size], warm)
+        elif warm and self.solution.duals is not None:
+            self.by_newton(outputs, dict(enumerate(self.solution.duals)))
         else:
-            duals = self.solution.duals if warm else None
-            self.by_newton(outputs, None if duals is None else dict(enumerate(duals)))
+            self.by_newton(outputs, None)
 
     def report(self, gap: float) -> None:
-        let_signals_in()
-        self.settings.report(gap)
+        self.context.poll()
+        self.stopping.report(gap)
 
-    def aims(self) -> list[float]:
-        """The tolerances for Newton's method to try in turn."""
-        return [self.settings.tol * share for share in (FREE_AIMS if self.problem.free else [1])]
-
-    def limits(self, outputs: Indices, tol: float, n_threads: int) -> Limits:
-        steps = self.settings.max_iter - self.solution.n_iter[outputs]
-        products = self.plan.products_per_factor
-        return Limits(tol, steps, products, n_threads, self.report, self.problem.free)
+    def stopping_of(self, outputs: Indices, tol_factor: float) -> Stopping:
+        """For Newton's method, with the steps that these outputs have left."""
+        steps = self.stopping.max_iter - self.solution.n_iter[outputs]
+        return Stopping(self.stopping.tol * tol_factor, steps, self.report)
 
     def accept(
-        self, outputs: Indices, w: Floats, duals: Sequence[Any], n_threads: int, poll: Poll
-    ) -> Any:
+        self, outputs: Indices, w: Floats, duals: Sequence[Any], context: Context
+    ) -> Indices:
         """Certify and record a result. Returns the outputs that have not converged."""
-        self.solution.w[outputs] = w
-        for field, values in enumerate(
-            certify(self.problem.only(outputs), w, duals, n_threads, poll)
-        ):
-            self.solution.verdicts[outputs, field] = values
-        if self.solution.duals is not None:
+        solution = self.solution
+        solution.w[outputs] = w
+        certificate = certify(self.problem.only(outputs), w, duals, context)
+        for recorded, values in zip(solution.certificate, certificate, strict=True):
+            recorded[outputs] = values
+        if solution.duals is not None:
             for output, vector in zip(outputs, duals, strict=True):
-                self.solution.duals[output] = vector[: self.problem.design.n_rows]
-        return outputs[~(self.solution.verdicts[outputs, 0] <= self.settings.tol)]
+                solution.duals[output] = vector[: self.problem.design.n_rows]
+        unconverged: Indices = outputs[certificate.gap > self.stopping.tol]
+        return unconverged
 
     def by_descent(self, group: Indices, warm: bool) -> None:
         """Coordinate descent, and then Newton's method for what it has left unfinished."""
         problem = self.problem.only(group)
-        settings = self.settings
         solution = self.solution
         start = self.dual_start(group) if warm else None
         descent = Descent(problem, self.plan.in_lanes, start)
@@ -153,30 +177,30 @@ class _Solver:
         first = group[0]
         going = group
         handed_over = []
-        aim = settings.tol
-        rounds = (settings.max_iter + 1) // 2  # the other half is kept for Newton's method
+        tol = self.stopping.tol
+        rounds = (self.stopping.max_iter + 1) // 2  # the other half is kept for Newton's method
         for _ in range(_MAX_CERTIFICATES):
-            aim *= _AIM
+            tol *= _DESCENT_TOL_FACTOR
             estimates, n_rounds = descent.run(
-                going - first, aim, self.plan.allowance, rounds, settings.n_threads, self.report
+                going - first, tol, self.plan.allowance, rounds, self.context.n_threads, self.report
             )
             solution.n_iter[going] = n_rounds[going - first]
-            close = estimates[going - first] <= settings.tol
+            close = estimates[going - first] <= self.stopping.tol
             handed_over += list(going[~close])
             failed = [going[:0]]
             for outputs in batches(going[close], batch):
                 w = np.array([descent.weights(k) for k in outputs - first], np.float64)
                 duals = [descent.duals(k) for k in outputs - first]
-                failed.append(self.accept(outputs, w, duals, settings.n_threads, let_signals_in))
+                failed.append(self.accept(outputs, w, duals, self.context))
             going = np.concatenate(failed)
             if not len(going):
                 break
             if problem.free_intercept:
                 # The method of multipliers: centre the penalty on the intercept as it is now.
-                bias_pulls = Verdict(*solution.verdicts.T).bias_pull
                 for output in going:
-                    descent.weights(output - first)[problem.design.n_features] += bias_pulls[output]
-                aim *= _AIM
+                    w = descent.weights(output - first)
+                    w[problem.design.n_features] += solution.certificate.dual_bias[output]
+                tol *= _DESCENT_TOL_FACTOR
         if not handed_over and not len(going):
             return
         rest = np.sort(np.array([*handed_over, *going], int))
@@ -185,7 +209,7 @@ class _Solver:
         self.by_newton(rest, {output: descent.duals(output - first) for output in rest})
 
     def dual_start(self, group: Indices) -> tuple[Floats, Floats] | None:
-        """The kept duals, or their best multiple where that is simple, with the weights."""
+        """The kept duals, or their best multiple where that is simple, after their weights."""
         if self.solution.duals is None:
             return None
         problem = self.problem.only(group)
@@ -193,70 +217,100 @@ class _Solver:
         if problem.joint:
             make_feasible(problem, duals)
         zeros = np.zeros((len(group), problem.design.stride))
-        passes = ArrayPasses(problem, self.settings.n_threads, let_signals_in)
+        passes = ArrayPasses(problem, self.context.n_threads, self.context.poll)
         sums, _ = passes.certify(zeros, duals)
+        w = sums.dual_weights
         if problem.free_intercept:
             column = problem.design.n_features
-            sums.pull[:, column] = self.solution.w[group, column]
+            w[:, column] = self.solution.w[group, column]
         if problem.joint or problem.free_intercept:
-            return sums.pull, duals
-        # At w = 0 the slack is the loss less the duals' linear gain, plus their `squares`.
-        squares = problem.squared * sums.squares
-        gain = sums.loss - sums.slack + squares
-        scales = gain / (2 * squares + np.square(sums.pull).sum(axis=1))
+            return w, duals
+        # At w = 0 the rows' gap is the loss less the duals' linear gain, plus their `squares`.
+        squares = sums.squares if problem.squared else 0.0
+        gain = sums.loss - sums.row_gap + squares
+        scales = gain / (2 * squares + np.square(w).sum(axis=1))
         scales = np.clip(np.nan_to_num(scales), 0, None if problem.squared else 1)[:, None]
-        return scales * sums.pull, scales * duals
+        return scales * w, scales * duals
 
     def by_newton(self, outputs: Indices, duals: dict[int, Any] | None) -> None:
-        n_threads = self.settings.n_threads
-        solution = self.solution
         for group in batches(outputs, self.plan.newton_group):
             problem = self.problem.only(group)
-            w = np.ascontiguousarray(solution.w[group])
-            centres = duals and [duals[k] for k in group]
-            passes: Any
-            if problem.joint:
-                passes = JointPasses(problem, centres or None)
-            elif problem.squared:
-                passes = ArrayPasses(problem, n_threads, let_signals_in).prepare()
-            else:
-                passes = ArrayPasses(problem, n_threads, let_signals_in)
-                passes.prepare(1 / self.score_scale, centres)
-            recentre = None if problem.squared else passes.recentre
-            for aim in self.aims():
-                limits = self.limits(group, aim, n_threads)
-                if problem.joint:
-                    with serial_blas():
-                        _, n_steps = newton(passes, w.reshape(1, -1), limits, recentre)
-                else:
-                    _, n_steps = newton(passes.revive(), w, limits, recentre)
-                solution.n_iter[group] += n_steps
-                if not len(self.accept(group, w, list(passes.duals), n_threads, let_signals_in)):
+            w = np.ascontiguousarray(self.solution.w[group])
+            centres = None if duals is None else [duals[k] for k in group]
+            passes = None
+            for tol_factor in self.tol_factors:
+                if self.on_shards:  # the workers cannot take back outputs that they have dropped
+                    passes = sharded_passes(problem)
+                elif passes is None:
+                    passes = self.passes_in_memory(problem, centres)
+                self.solution.n_iter[group] += self.newton_steps(passes, group, w, tol_factor)
+                last_duals = [] if self.on_shards else list(passes.duals)
+                if not len(self.accept(group, w, last_duals, self.context)):
                     break
+
+    def passes_in_memory(self, problem: Problem, centres: Sequence[Any] | None) -> Any:
+        if problem.joint:
+            return JointPasses(problem, centres)
+        passes = ArrayPasses(problem, self.context.n_threads, self.context.poll)
+        if problem.squared:
+            return passes.prepare()
+        return passes.prepare(1 / self.score_scale, centres)
+
+    def newton_steps(self, passes: Any, group: Indices, w: Floats, tol_factor: float) -> Indices:
+        """Improve w in place. Returns each output's number of steps."""
+        problem = self.problem
+        improve = functools.partial(
+            newton,
+            stopping=self.stopping_of(group, tol_factor),
+            context=self.context,
+            products_per_factor=self.plan.products_per_factor,
+            free=problem.free,
+            recentre=None if problem.squared else passes.recentre,
+        )
+        if problem.joint:
+            with serial_blas():
+                _, n_steps = improve(passes, w.reshape(1, -1))
+        elif self.on_shards:
+            _, n_steps = improve(passes, w)
+        else:
+            _, n_steps = improve(passes.revive(), w)
+        return n_steps
 
     def by_lasso(self, outputs: Indices) -> None:
         """Each thread takes whole outputs. A lone output has all the threads for its passes, and
         the outputs of a small problem go together, to share the cost of Python."""
         design = self.problem.design
-        size = design.n_entries + design.stride * (
-            1 if self.plan.products_per_factor else design.stride
-        )
+        whole_hessian = self.plan.products_per_factor < 1
+        size = design.n_entries + (design.stride**2 if whole_hessian else design.stride)
         groups = list(batches(outputs, _SMALL_LASSO // size))
-        n_members = min(self.settings.n_threads, len(groups))
-        n_threads = self.settings.n_threads // n_members
+        n_members = min(self.context.n_threads, len(groups))
         queue = iter(groups)
 
         def work(poll: Poll) -> None:
+            context = Context(self.context.n_threads // n_members, poll=poll)
             with np.errstate(all="ignore"):
                 for group in queue:
-                    problem = self.problem.only(group)
-                    w = self.solution.w[group]
-                    passes = ArrayPasses(problem, n_threads, poll).prepare()
-                    for aim in self.aims():
-                        limits = self.limits(group, aim, n_threads)
-                        n_steps = lasso(problem, passes.revive(), w, limits, poll)
-                        self.solution.n_iter[group] += n_steps
-                        if not len(self.accept(group, w, list(passes.duals), n_threads, poll)):
-                            break
+                    self.lasso_group(group, whole_hessian, context)
 
         run_team(work, n_members)
+
+    def lasso_group(self, group: Indices, whole_hessian: bool, context: Context) -> None:
+        problem = self.problem.only(group)
+        w = self.solution.w[group]
+        passes = ArrayPasses(problem, context.n_threads, context.poll).prepare()
+        for tol_factor in self.tol_factors:
+            stopping = self.stopping_of(group, tol_factor)
+            n_steps = lasso(problem, passes.revive(), w, stopping, whole_hessian, context.poll)
+            self.solution.n_iter[group] += n_steps
+            if not len(self.accept(group, w, list(passes.duals), context)):
+                break
+
+
+FREE_AIMS = FREE_TOL_FACTORS  # OLD NAME
+
+
+class Settings(NamedTuple):  # OLD NAME
+    tol: float
+    max_iter: int
+    n_threads: int
+    report: Any

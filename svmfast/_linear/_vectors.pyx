@@ -22,29 +22,42 @@ cdef double FLAT = 0.05
 cdef double ENOUGH_GAIN = 0.01
 
 
+cdef inline double term(double a, double b, bint of_difference) noexcept nogil:
+    return (a - b) * (a - b) if of_difference else a * b
+
+
 cdef inline double product(
-    const double* a, const double* b, Py_ssize_t n, bint apart
+    const double* a, const double* b, Py_ssize_t n, bint of_difference
 ) noexcept nogil:
-    """a . b, or |a - b|^2 if `apart`."""
-    cdef double[PAD] strands
+    """a . b, or |a - b|^2 if `of_difference`."""
+    cdef double[PAD] partial_sums
     cdef double total = 0
     cdef Py_ssize_t _, k
     for k in range(PAD):
-        strands[k] = 0
+        partial_sums[k] = 0
     for _ in range(n // PAD):
         for k in range(PAD):
-            strands[k] += (a[k] - b[k]) * (a[k] - b[k]) if apart else a[k] * b[k]
-        a = a + PAD
-        b = b + PAD
+            partial_sums[k] += term(a[k], b[k], of_difference)
+        a += PAD
+        b += PAD
     for k in range(n % PAD):
-        total += (a[k] - b[k]) * (a[k] - b[k]) if apart else a[k] * b[k]
+        total += term(a[k], b[k], of_difference)
     for k in range(PAD):
-        total += strands[k]
+        total += partial_sums[k]
     return total
 
 
-def dot(left, right, bint apart=False):
-    """Each row's dot product, or its squared distance if `apart`. The shapes must agree."""
+def dot(left, right):
+    """Each row's dot product. The shapes must agree."""
+    return row_products(left, right, False)
+
+
+def squared_distances(left, right):
+    """Each row's |left - right|^2."""
+    return row_products(left, right, True)
+
+
+cdef row_products(left, right, bint of_difference):
     left = np.ascontiguousarray(left)
     right = np.ascontiguousarray(right)
     cdef Py_ssize_t k, n_rows, n
@@ -55,7 +68,7 @@ def dot(left, right, bint apart=False):
     cdef const double* b = address(right)
     with nogil:
         for k in range(n_rows):
-            out[k] = product(a + k * n, b + k * n, n, apart)
+            out[k] = product(a + k * n, b + k * n, n, of_difference)
     return result
 
 
@@ -72,7 +85,7 @@ def nonnegative(values, sizes, double rounding):
     return result
 
 
-cdef struct Search:
+cdef struct Bracket:
     double low
     double high
     double flat
@@ -88,18 +101,26 @@ cdef double between(double low, double high) noexcept:
     return sqrt(low * high) if low > 0 else high / 64
 
 
+cdef void add_multiple(double* point, double step, const double* line, Py_ssize_t n) noexcept:
+    cdef Py_ssize_t i
+    if step == 0:  # the line may not be finite
+        return
+    for i in range(n):
+        point[i] += step * line[i]
+
+
 def line_search(passes, w, direction, slopes, penalised_w, penalised_direction):
     """Move w about to the lowest point of each line, and return the steps.
 
     The objective falls at the rate `slopes` at first. This is Newton's method on that slope, kept
     within a bracket. The arrays are contiguous.
     """
-    cdef Py_ssize_t i, k, n_outputs, n, n_running, _
+    cdef Py_ssize_t k, n_outputs, n, n_running, _
     n_outputs, n = w.shape
     result = np.empty(n_outputs)
     cdef list memory = []
-    cdef Search* searches = <Search*>allocate(memory, n_outputs * sizeof(Search))
-    cdef Search* search
+    cdef Bracket* brackets = <Bracket*>allocate(memory, n_outputs * sizeof(Bracket))
+    cdef Bracket* bracket
     cdef double* steps = address(result)
     cdef double* point = address(w)
     cdef const double* line = address(direction)
@@ -109,43 +130,49 @@ def line_search(passes, w, direction, slopes, penalised_w, penalised_direction):
     cdef const double* first_slopes = address(slopes)
     cdef double slope, curvature, trial
     for k in range(n_outputs):
-        steps[k] = first_slopes[k] > 0
-        searches[k] = Search(
-            0, INFINITY, FLAT * first_slopes[k],
-            product(penalised_point + k * n, penalised_line + k * n, n, False),
-            product(penalised_line + k * n, penalised_line + k * n, n, False), first_slopes[k] > 0)
+        bracket = brackets + k
+        bracket.low = 0
+        bracket.high = INFINITY
+        bracket.flat = FLAT * first_slopes[k]
+        bracket.penalty_slope = product(penalised_point + k * n, penalised_line + k * n, n, False)
+        bracket.penalty_curvature = product(
+            penalised_line + k * n, penalised_line + k * n, n, False)
+        bracket.running = first_slopes[k] > 0
+        steps[k] = 1 if bracket.running else 0
     passes.aim(direction)
     for _ in range(MAX_TRIALS):
         found = passes.along(result)
         n_running = 0
         losses = address(found)
         for k in range(n_outputs):
-            search = searches + k
-            slope = losses[3 * k + 1] + search.penalty_slope + steps[k] * search.penalty_curvature
-            curvature = losses[3 * k + 2] + search.penalty_curvature
-            search.running &= fabs(slope) > search.flat and curvature >= 0
-            if search.running:
+            bracket = brackets + k
+            slope = losses[3 * k + 1] + bracket.penalty_slope
+            slope += steps[k] * bracket.penalty_curvature
+            curvature = losses[3 * k + 2] + bracket.penalty_curvature
+            if not (fabs(slope) > bracket.flat and curvature >= 0):
+                bracket.running = False
+            if bracket.running:
                 n_running += 1
                 if slope < 0:
-                    search.low = steps[k]
+                    bracket.low = steps[k]
                 else:
-                    search.high = steps[k]
+                    bracket.high = steps[k]
                 trial = steps[k] - slope / curvature
-                steps[k] = (
-                    trial if search.low < trial < search.high else between(search.low, search.high))
+                if not bracket.low < trial < bracket.high:
+                    trial = between(bracket.low, bracket.high)
+                steps[k] = trial
         if not n_running:
             break
     for k in range(n_outputs):
-        if searches[k].running:
-            steps[k] = searches[k].low
-        for i in range(k * n, (k + 1) * n if steps[k] else 0):
-            point[i] += steps[k] * line[i]
+        if brackets[k].running:
+            steps[k] = brackets[k].low
+        add_multiple(point + k * n, steps[k], line + k * n, n)
     return result
 
 
-def backtrack(passes, w, direction, sums, levels, Py_ssize_t free):
-    """Under `levels` times the l1 penalty: move w by the first of the steps 1, 1/2, 1/4 ... that
-    lowers the objective enough. Only a whole step makes exact zeros. Returns steps and gains.
+def backtrack(passes, w, direction, sums, strengths, Py_ssize_t free):
+    """Under `strengths` times the l1 penalty: move w by the first of the steps 1, 1/2, 1/4 ...
+    that lowers the objective enough. Only a whole step makes exact zeros. Returns steps and gains.
 
     The penalty leaves out entry `free`, which is -1 for none.
     """
@@ -153,7 +180,7 @@ def backtrack(passes, w, direction, sums, levels, Py_ssize_t free):
     n_outputs, n = w.shape
     result = np.ones(n_outputs)
     gain_array = np.empty(n_outputs)
-    promise_array = dot(sums.pull, direction)
+    promise_array = dot(sums.dual_weights, direction)
     cdef double* steps = address(result)
     cdef double* gains = address(gain_array)
     cdef double* promises = address(promise_array)
@@ -172,7 +199,7 @@ def backtrack(passes, w, direction, sums, levels, Py_ssize_t free):
             for i in range(k * n, (k + 1) * n):
                 if line[i] != 0 and i - k * n != free:
                     saved += fabs(point[i]) - fabs(point[i] + steps[k] * line[i])
-            saved *= <double>levels[k]
+            saved *= <double>strengths[k]
             if trial == 0:
                 promises[k] += saved
             gains[k] = loss - losses[3 * k] + saved
@@ -184,15 +211,14 @@ def backtrack(passes, w, direction, sums, levels, Py_ssize_t free):
         if not n_short:
             break
     for k in range(n_outputs):
-        for i in range(k * n, (k + 1) * n if steps[k] else 0):
-            point[i] += steps[k] * line[i]
+        add_multiple(point + k * n, steps[k], line + k * n, n)
     return result, gain_array
 
 
-def sizes(w, pull):
-    """Each row's |w|_1, and the largest |pull|, or 1 if that is more."""
+def l1_terms(w, dual_weights):
+    """Each row's |w|_1, and the largest |dual weight|, or 1 if that is more."""
     w = np.ascontiguousarray(w)
-    pull = np.ascontiguousarray(pull)
+    dual_weights = np.ascontiguousarray(dual_weights)
     cdef Py_ssize_t i, k, n_rows, n
     n_rows, n = w.shape
     totals = np.empty(n_rows)
@@ -200,14 +226,14 @@ def sizes(w, pull):
     cdef double* total_of = address(totals)
     cdef double* largest_of = address(maxima)
     cdef const double* a = address(w)
-    cdef const double* b = address(pull)
+    cdef const double* b = address(dual_weights)
     cdef double total, largest
     with nogil:
         for k in range(n_rows):
             total = 0
             largest = 1
             for i in range(k * n, (k + 1) * n):
-                total = total + fabs(a[i])
+                total += fabs(a[i])
                 largest = max(largest, fabs(b[i]))
             total_of[k] = total
             largest_of[k] = largest

@@ -14,6 +14,7 @@ from svmfast import LinearSVC, LinearSVR
 from svmfast._linear import _solve
 from svmfast._linear._certificate import Sums, objective_and_gap, relative
 from svmfast._linear._joint_certificate import circulation
+from svmfast._parallel._context import Context
 
 X, t = recipe()
 MODELS = {
@@ -28,7 +29,8 @@ MODELS = {
 
 def last_state(monkeypatch, name, offset):
     """A converged fit's problem, weights and duals. Without an offset, a row is zeros."""
-    states, certify = [], _solve.certify
+    states = []
+    certify = _solve.certify
 
     def recording(problem, w, duals, *rest):
         states.append((problem, w.copy(), np.array(duals, float)))
@@ -45,7 +47,7 @@ def last_state(monkeypatch, name, offset):
 
 def gap_of(problem, w, duals):
     with np.errstate(all="ignore"):
-        return _solve.certify(problem, w, list(duals), 1, lambda: None).gap.max()
+        return _solve.certify(problem, w, list(duals), Context(1)).gap.max()
 
 
 @pytest.mark.parametrize("offset", [0, 1e4])
@@ -75,7 +77,8 @@ def test_corrupted_states_fail(monkeypatch, name, offset):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_failed_certificate_reaches_the_user(monkeypatch, name):
-    certify, model = _solve.certify, clone(MODELS[name])
+    certify = _solve.certify
+    model = clone(MODELS[name])
     monkeypatch.setattr(
         _solve, "certify", lambda p, w, duals, *rest: certify(p, w, np.nan * np.array(duals), *rest)
     )
@@ -84,10 +87,10 @@ def test_a_failed_certificate_reaches_the_user(monkeypatch, name):
 
 
 @pytest.mark.parametrize("l1", [False, True])
-@pytest.mark.parametrize(("slack", "gap"), [(-1e-14, 0), (-1e-9, np.inf), (np.nan, np.inf)])
-def test_only_rounding_is_forgiven(l1, slack, gap):
+@pytest.mark.parametrize(("row_gap", "gap"), [(-1e-14, 0), (-1e-9, np.inf), (np.nan, np.inf)])
+def test_only_rounding_is_forgiven(l1, row_gap, gap):
     w = np.zeros((1, 8))
-    sums = Sums(np.ones(1), np.array([slack]), np.zeros(1), w)
+    sums = Sums(np.ones(1), np.array([row_gap]), np.zeros(1), w)
     assert relative(*objective_and_gap(w, sums, l1)) == [gap]
 
 
@@ -103,27 +106,27 @@ def test_circulation(seed):
 
 # Each size threshold, and a value that tiny problems cross.
 LOWERED = {
-    "_solvers.linear._passes.CHUNK_ENTRIES": 1,
-    "_solvers.linear._passes.PART_ENTRIES": 1,
-    "_solvers.linear._passes.PART_DEPTH": 0,
-    "_solvers.linear._passes.WORK_PER_POLL": 500,
-    "_solvers.linear._descent.WORK_PER_POLL": 2000,
-    "_solvers.linear._descent.MAX_SLICE": 9,
-    "_solvers.linear._plan.MAX_FACTORED": 0,
-    "_solvers.linear._plan._MEMORY": 0,
-    "_solvers.linear._plan._ROW_MEMORY": 0,
-    "_solvers.linear._plan._START_WIDTH": 0,
-    "_solvers.linear._plan._PYTHON_PER_STEP": 0,
-    "_solvers.linear._solve._BATCH": 1,
-    "_solvers.linear._solve._SMALL_LASSO": 1,
-    "_solvers.linear._joint._BATCH": 250,
-    "_solvers.linear._lasso._LEAST_GROWTH": 2,
-    "_solvers.linear._lasso._TALL": 0,
-    "_training._linear._SPARSE_DENSITY": 2,
-    "_training._linear._BLOCK_ENTRIES": 100,
-    "_training._linear.COPIED_NUMBERS": 50,
-    "_training._linear_rows.COPIED_NUMBERS": 500,
-    "_training._linear_rows.SAMPLE_ROWS": 16,
+    "_linear._passes.CHUNK_ENTRIES": 1,
+    "_linear._passes.PART_ENTRIES": 1,
+    "_linear._passes.PART_DEPTH": 0,
+    "_linear._passes.WORK_PER_POLL": 500,
+    "_linear._descent.WORK_PER_POLL": 2000,
+    "_linear._descent.MAX_SLICE": 9,
+    "_linear._plan.MAX_FACTORED": 0,
+    "_linear._plan._MEMORY": 0,
+    "_linear._plan._ROW_MEMORY": 0,
+    "_linear._plan._START_WIDTH": 0,
+    "_linear._plan._PYTHON_PER_STEP": 0,
+    "_linear._solve._BATCH": 1,
+    "_linear._solve._SMALL_LASSO": 1,
+    "_linear._joint._BATCH": 250,
+    "_linear._lasso._LEAST_GROWTH": 2,
+    "_linear._lasso._TALL": 0,
+    "_linear._training_set._SPARSE_DENSITY": 2,
+    "_linear._training_set._BLOCK_ENTRIES": 100,
+    "_linear._training_set.COPIED_NUMBERS": 50,
+    "_linear._rows.COPIED_NUMBERS": 500,
+    "_linear._rows.SAMPLE_ROWS": 16,
 }
 PLANS = [
     {},

@@ -8,13 +8,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support import draw, recipe, target_for
 
 from svmfast import LinearSVC, LinearSVR
-from svmfast._linalg._cholesky import solve_shifted
+from svmfast._linalg._compiled_cholesky import solve_shifted
 from svmfast._linear import _solve
 from svmfast._linear._certificate import Sums
 from svmfast._linear._design import DesignMatrix, padded
-from svmfast._linear._newton import Limits, newton
+from svmfast._linear._newton import newton
 from svmfast._linear._passes import ArrayPasses
-from svmfast._linear._problem import LinearProblem
+from svmfast._linear._problem import Problem, Stopping
+from svmfast._parallel._context import Context
 from svmfast._parallel._threads import let_signals_in
 from svmfast._simd._routines import instruction_sets
 
@@ -27,7 +28,7 @@ def pad(values):
 
 def three_classes(X, labels, weights):
     outputs = np.array([[0, 2, 1], [1, 0.5, 1], [2, 1, 1]], float)
-    return LinearProblem(DesignMatrix(X, 1.5, 2), pad(labels), pad(weights), outputs, True)
+    return Problem(outputs, True, False, 0.0, pad(labels), pad(weights), DesignMatrix(X, 1.5, 2))
 
 
 @pytest.mark.parametrize("storage", STORAGES)
@@ -50,13 +51,17 @@ def test_passes_are_sums_over_rows(instruction_set, storage, n, d):
         errors = np.maximum(1 - signs * (w @ Z.T), 0)
         hessians = 2 * (Z.T * (costs * (errors > 0))[:, None]) @ Z
         assert_allclose(sums.loss, (costs * errors**2).sum(axis=1))
-        assert_allclose(sums.pull, 2 * (costs * signs * errors) @ Z, atol=1e-8)
+        assert_allclose(sums.dual_weights, 2 * (costs * signs * errors) @ Z, atol=1e-8)
         assert_allclose(np.triu(passes.hessian()), np.triu(hessians), atol=1e-8)
         assert_allclose(passes.diagonal(), np.einsum("kii->ki", hessians))
-        bent = np.einsum("kij,kj->ki", hessians, direction)
-        assert_allclose(passes.product(direction), bent, atol=1e-8)
+        products = np.einsum("kij,kj->ki", hessians, direction)
+        assert_allclose(passes.product(direction), products, atol=1e-8)
         passes.aim(direction)
-        line = [sums.loss, -(sums.pull * direction).sum(axis=1), (bent * direction).sum(axis=1)]
+        line = [
+            sums.loss,
+            -(sums.dual_weights * direction).sum(axis=1),
+            (products * direction).sum(axis=1),
+        ]
         assert_allclose(passes.along(np.zeros(3)).T, line, atol=1e-8)
         if steps:
             w, sums = w + np.c_[steps] * direction, passes.move(steps)
@@ -93,9 +98,12 @@ def test_newton_needs_only_sums(products_per_factor):
     for pieces in [slice(None)], [slice(7), slice(7, 400), slice(400, None)]:
         problems = [three_classes(X[rows], y[rows], np.ones(600)[rows]) for rows in pieces]
         passes = Scattered([ArrayPasses(each, 1, let_signals_in).prepare() for each in problems])
-        limits = Limits(1e-14, np.full(3, 50), products_per_factor, 1, lambda gap: None)
+        stopping = Stopping(1e-14, 50, lambda gap: None)
         solutions.append(np.zeros((3, 8)))
-        assert newton(passes, solutions[-1], limits)[0].max() <= 1e-14
+        gaps, _ = newton(
+            passes, solutions[-1], stopping, Context(1), products_per_factor=products_per_factor
+        )
+        assert gaps.max() <= 1e-14
     assert_allclose(*solutions, atol=1e-6)
 
 
