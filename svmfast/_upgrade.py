@@ -8,41 +8,49 @@ from typing import Any
 
 State = dict[str, Any]
 
-# Modules that pickles name, and where their contents are now.
-_MOVED_MODULES = {
-    "svmfast._convert": "svmfast._interop._convert",
-    "svmfast._diagnosis": "svmfast._diagnose._diagnosis",
-    "svmfast._libsvm": "svmfast._interop._libsvm",
+# Modules that exist only for pickles: the names that each serves, and the module that has them.
+# Today's reports are still pickled under `svmfast._diagnosis`.
+_ALIASES = {
+    "svmfast._convert": {"from_sklearn": "svmfast"},
+    "svmfast._diagnosis": {
+        "Diagnosis": "svmfast._diagnose._diagnosis",
+        "PairDiagnoses": "svmfast._diagnose._diagnosis",
+    },
+    "svmfast._libsvm": {"load_libsvm_model": "svmfast", "save_libsvm_model": "svmfast"},
 }
 
 
-class _MovedModule(ModuleType):
-    """Imports the module that it stands for only when a pickle asks for a name."""
+class _AliasModule(ModuleType):
+    """It imports nothing until a pickle asks for one of its names."""
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return getattr(import_module(_MOVED_MODULES[self.__name__]), name)
+        homes = _ALIASES[self.__name__]
+        if name not in homes:
+            raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+        return getattr(import_module(homes[name]), name)
 
 
 def register_moved_modules() -> None:
-    for name in _MOVED_MODULES:
-        sys.modules[name] = _MovedModule(name)
+    for name in _ALIASES:
+        sys.modules[name] = _AliasModule(name)
 
 
 def _to_format_2(state: State, class_names: set[str]) -> None:
     if "_fitted_C" in state:
         state["_fitted"] = {"C": state.pop("_fitted_C")}
     if "_memory" in state:  # skops cannot store a dict whose keys are tuples
-        traces = list(state["_memory"]["traces"].items())
-        state["_memory"] = {**state["_memory"], "traces": traces}
+        pairs = list(state["_memory"]["traces"].items())
+        state["_memory"] = {**state["_memory"], "traces": pairs}
     if "NuSVC" in class_names and "support_" in state:
         state["nu_"] = state["nu"]
-    if "LinearSVM" in class_names and "coef_" in state:
+    if class_names & {"LinearSVC", "LinearSVR"} and "coef_" in state:
         state["intercept_scaling_"] = float(state["intercept_scaling"])
+    if class_names & {"SVCCV", "SVRCV"}:  # release 1 had neither parameter
+        state.setdefault("error_score", float("nan"))
+        state.setdefault("return_train_score", False)
 
 
-# By the format that each one reads.
+# By the format that each one reads. It gets the names of the estimator's class and its bases.
 _MIGRATIONS: dict[int, Callable[[State, set[str]], None]] = {1: _to_format_2}
 FORMAT_VERSION = len(_MIGRATIONS) + 1
 

@@ -15,12 +15,12 @@ from svmfast._data._samples import Samples, to_samples
 from svmfast._dual._formulations import FORMULATIONS, Parameters, box_bounds, make_targets
 from svmfast._estimators import _validation
 from svmfast._estimators._base import BaseSVM
-from svmfast._estimators._twins import ESTIMATORS, from_twin
+from svmfast._estimators._from_sklearn import KERNEL_SVMS, kernel_svm_from_sklearn
 from svmfast._kernel._kernel_blocks import GivenBlocks, KernelBlocks, tiled_blocks
 from svmfast._parallel._threads import thread_count
 from svmfast._types import Floats, Indices
 
-_THEIRS = tuple(getattr(sklearn.svm, ours._twin_name) for ours in ESTIMATORS.values())
+_THEIRS = tuple(getattr(sklearn.svm, ours.__name__) for ours in KERNEL_SVMS.values())
 # A transformer may round `transform` and `fit_transform` differently. This share covers that.
 _SAME_ROWS = 1e-12
 
@@ -95,7 +95,7 @@ class TrainingSet:
                 "The model lost a class that had no weight, and its pairs are amiss. Fit it "
                 "without that class's rows."
             )
-        twin = from_twin(model)
+        twin = None if isinstance(model, BaseSVM) else kernel_svm_from_sklearn(model)
         self.fitted = _fitted_parameters(model, twin or model)
         self.is_recorded = "epsilon" in getattr(model, "_fitted", {})  # and so met `self.tol`
         self._theirs = twin is not None

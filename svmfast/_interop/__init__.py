@@ -1,1 +1,10 @@
-"""Models on their way to and from other libraries."""
+"""Models on their way to and from other libraries.
+
+- `_convert`: `to_sklearn` and `from_sklearn`, for anything that holds estimators. `_replace` finds
+  them, and `_convert_estimator` or `_convert_search` converts each.
+- `_patch/`: `patch_sklearn`, which has scikit-learn's own classes use our solvers.
+- `_onnx/`: `register`, which gives skl2onnx our converters.
+- `_libsvm`: `load_libsvm_model` and `save_libsvm_model`.
+
+A model that leaves predicts the same, or is refused with a ValueError that says why.
+"""

@@ -3,27 +3,18 @@
 import inspect
 from typing import Any
 
-from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.utils.validation import check_is_fitted
 
 from svmfast._estimators._docs import public
-from svmfast._estimators._export import check_subclass, public_class
 from svmfast._estimators._ridge import KernelRidge
-from svmfast._estimators._twins import TWINS, as_ours, as_theirs, check_kernel, is_fitted
+from svmfast._interop._convert_estimator import (
+    SKLEARN_CLASSES,
+    estimator_from_sklearn,
+    estimator_to_sklearn,
+)
+from svmfast._interop._convert_search import search_to_sklearn
 from svmfast._interop._replace import replaced
 from svmfast._search._search import BaseSearch
-
-_SEARCH_RESULTS = (
-    "best_estimator_",
-    "best_index_",
-    "best_params_",
-    "best_score_",
-    "cv_results_",
-    "feature_names_in_",
-    "n_splits_",
-    "refit_time_",
-)
 
 
 @public
@@ -47,30 +38,32 @@ def to_sklearn(model: Any) -> Any:
         If scikit-learn cannot express a part of the model, or would round its predictions
         otherwise. The message says which.
     """
-    if isinstance(model, (*TWINS, BaseSearch)):
+    if isinstance(model, (*SKLEARN_CLASSES, BaseSearch)):
         check_is_fitted(model)
     found = []
 
     def replace(thing: Any) -> Any:
         if isinstance(thing, BaseSearch):
             found.append(thing)
-            return _grid_search(thing, thing if is_fitted(thing) else _fitted_like(thing, model))
-        for ours in TWINS:
-            if isinstance(thing, ours):
+            return search_to_sklearn(thing, model)
+        for our_class in SKLEARN_CLASSES:
+            if isinstance(thing, our_class):
                 found.append(thing)
-                return as_theirs(thing, ours)
+                return estimator_to_sklearn(thing, our_class)
         if (inspect.isclass(thing) or inspect.isfunction(thing)) and _is_ours(thing):
             raise ValueError(f"scikit-learn has no counterpart of {_name(thing)}.")
         return None
 
     converted = replaced(model, replace)
-    if not (found or hasattr(model, "fit")) or inspect.isclass(model):
+    is_estimator = hasattr(model, "fit") and not inspect.isclass(model)
+    if not (found or is_estimator):
         raise TypeError(
             f"to_sklearn takes an estimator, or something that holds one; got {_name(type(model))}."
         )
     return converted
 
 
+@public
 def from_sklearn(model: Any) -> Any:
     """Copy a model, with svmfast's classes in place of scikit-learn's. Nothing is refitted.
 
@@ -89,22 +82,24 @@ def from_sklearn(model: Any) -> Any:
     Raises
     ------
     ValueError
-        If it holds a subclass with its own way to fit or predict, or a model whose predictions
+        If it holds a subclass that overrides how to fit or predict, or a model whose predictions
         rest on scikit-learn's rounding. The message says which.
     """
-    for ours, theirs in TWINS.items():
-        if isinstance(model, theirs) and not isinstance(model, ours):
-            check_is_fitted(model)
-            if ours is not KernelRidge:  # it shares no array, so it needs no second copy
-                return as_ours(model, ours)
+    our_class = _our_class_for(model)
+    if our_class is not None:
+        check_is_fitted(model)
+        # An SVM is copied as it is converted. `replaced` would copy it again, and would never end
+        # if its kernel is one of its own methods.
+        if our_class is not KernelRidge:
+            return estimator_from_sklearn(model, our_class)
     found = []
 
     def replace(thing: Any) -> Any:
-        for ours, theirs in TWINS.items():
-            if isinstance(thing, theirs) and not isinstance(thing, ours):
-                found.append(thing)
-                return as_ours(thing, ours)
-        return None
+        our_class = _our_class_for(thing)
+        if our_class is None:
+            return None
+        found.append(thing)
+        return estimator_from_sklearn(thing, our_class)
 
     converted = replaced(model, replace)
     if not found:
@@ -115,64 +110,19 @@ def from_sklearn(model: Any) -> Any:
     return converted
 
 
+def _our_class_for(thing: Any) -> Any:
+    """None, unless this is an estimator of scikit-learn's that we have a class for."""
+    for our_class, their_class in SKLEARN_CLASSES.items():
+        if isinstance(thing, their_class) and not isinstance(thing, our_class):
+            return our_class
+    return None
+
+
 def _name(thing: Any) -> str:
     return f"{thing.__module__}.{thing.__name__}"
 
 
 def _is_ours(thing: Any) -> bool:
-    homes = thing.__mro__ if inspect.isclass(thing) else [thing]
-    return any(str(home.__module__).partition(".")[0] == "svmfast" for home in homes)
-
-
-def _grid_search(search: Any, tried: Any) -> Any:
-    """GridSearchCV with the settings and results of `search`, over the candidates of `tried`."""
-    check_subclass(search, public_class(search))
-    candidates = tried.cv_results_["params"]
-    model = search._model()
-    for candidate in candidates:
-        check_kernel(type(model), candidate.get("kernel"))
-    twin = GridSearchCV(model, _as_grid(candidates))
-    for name in twin.get_params(deep=False).keys() & vars(search).keys():
-        setattr(twin, name, getattr(search, name))
-    if search is tried:
-        vars(twin).update({k: v for k, v in vars(search).items() if k in _SEARCH_RESULTS})
-        twin.scorer_ = search.scorer_
-        twin.multimetric_ = "mean_test_score" not in twin.cv_results_
-    return twin
-
-
-def _as_grid(candidates: list[dict[str, Any]]) -> Any:
-    """A `param_grid` that gives these candidates in this order."""
-    axes: dict[str, list[Any]] = {}
-    for candidate in candidates:
-        for name, value in candidate.items():
-            if value not in axes.setdefault(name, []):
-                axes[name].append(value)
-    if list(ParameterGrid(axes)) == candidates:
-        return axes
-    return [{name: [value] for name, value in candidate.items()} for candidate in candidates]
-
-
-def _fitted_like(search: Any, model: Any) -> Any:
-    """A fitted search in `model` with the grid settings of this unfitted one.
-
-    An ensemble keeps the search that it was given beside the fitted clones. A default grid depends
-    on the data, so only a clone can say what it is.
-    """
-    fitted = []
-
-    def note(thing: Any) -> None:
-        if type(thing) is type(search) and is_fitted(thing):
-            fitted.append(thing)
-
-    def settings(each: Any) -> str:  # ensembles reseed their clones, and cloning copies a splitter
-        return repr({**each.get_params(deep=False), "random_state": None, "cv": None})
-
-    replaced(model, note)
-    for each in fitted:
-        if settings(each) == settings(search):
-            return each
-    raise NotFittedError(
-        f"The model holds an {type(search).__name__} that was never fitted, so its grid is not "
-        "known and GridSearchCV cannot stand for it. Convert the fitted part alone."
-    )
+    """Whether a function, or a class or one of its bases, is svmfast's."""
+    parts = thing.__mro__ if inspect.isclass(thing) else [thing]
+    return any(str(part.__module__).partition(".")[0] == "svmfast" for part in parts)

@@ -1,6 +1,6 @@
 """A deep copy in which some objects are replaced, wherever they lie.
 
-Pickle does the walk. So it reaches all that a stored model would hold, and objects that were shared
+Pickle finds them. So this reaches all that a stored model would hold, and objects that were shared
 stay shared. Classes and functions are passed by reference, so lambdas are no obstacle.
 """
 
@@ -13,7 +13,7 @@ from typing import Any
 
 def replaced(root: Any, replace: Callable[[Any], Any]) -> Any:
     """`replace` sees each object but the plainest, classes and functions too. It returns None, or
-    an object to stand in for an instance, whose attributes are then copied in the same way."""
+    the replacement of an instance, whose attributes are then copied in the same way."""
     code: list[Any] = []
 
     class Writer(pickle.Pickler):

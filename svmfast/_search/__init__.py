@@ -1,4 +1,10 @@
-"""Cross-validated grids.
+"""Cross-validated grid searches. The way in is `_tuning`, which has SVCCV and SVRCV.
 
-May import _estimators and below.
+`_search.BaseSearch.fit` takes these steps:
+
+1. `_routing` deals out the metadata, and `_scoring` makes the scorers.
+2. `_data` checks the samples, `_grid` lists the candidates, and `_splits` makes the folds.
+3. `_tasks` fits and scores one path of C on one fold. `_dispatch` runs the tasks in parallel.
+4. `_results` makes `cv_results_`, from which the search chooses and refits.
+5. `_warnings` says whether the best model is of any use, and whether the grid was wide enough.
 """

@@ -50,18 +50,23 @@ def router_of(own: Any, cv: Any, scorers: dict[str, Any]) -> Any:
         mapping = MethodMapping().add(caller=caller, callee=callee)
         router.add(**{name: request}, method_mapping=mapping)
 
-    groups, fits = (own.fit.requests.get(name) for name in ("groups", "sample_weight"))
-    scores = own.score.requests.get("sample_weight")
+    groups = own.fit.requests.get("groups")
+    fit_weights = own.fit.requests.get("sample_weight")
+    score_weights = own.score.requests.get("sample_weight")
     add("estimator", "fit", "fit", _changed(own, "fit", groups=False))
     add("splitter", "fit", "split", cv if groups is None else _changed(cv, "split", groups=groups))
     # A caller checks only a router's own requests for weights that nobody has decided on.
     undecided = MetadataRequest(owner=own.owner)
-    if fits is None:
+    if fit_weights is None:
         undecided.fit.add_request(param="sample_weight", alias=None)
-    if scores is not None:
+    if score_weights is not None:
         add("search", "score", "score", own)
+    # What a scorer that is silent on weights is taken to request, in each method of the search.
+    implied = {"fit": score_weights, "score": score_weights}
+    if score_weights is None:
+        implied["fit"] = fit_weights
     for name, scorer in scorers.items():
-        for caller, weights in ("fit", fits if scores is None else scores), ("score", scores):
+        for caller, weights in implied.items():
             request = get_routing_for_object(scorer)
             if _is_silent_on_weights(request) and takes_weights(scorer):
                 request = _changed(request, "score", sample_weight=weights)
@@ -71,12 +76,13 @@ def router_of(own: Any, cv: Any, scorers: dict[str, Any]) -> Any:
     return router.add_self_request(undecided)
 
 
-def route(own: Any, cv: Any, scorers: dict[str, Any], method: str, given: Metadata) -> Routed:
-    """Deal out what the search's `fit` or `score` was given."""
-    given = {name: value for name, value in given.items() if value is not None}
-    named: Metadata = {name: given[name] for name in ("sample_weight", "groups") if name in given}
+def route(own: Any, cv: Any, scorers: dict[str, Any], method: str, passed: Metadata) -> Routed:
+    """Deal out the arguments of the search's `fit` or `score`."""
+    passed = {name: value for name, value in passed.items() if value is not None}
+    named: Metadata = {name: passed[name] for name in ("sample_weight", "groups") if name in passed}
     if not sklearn.get_config()["enable_metadata_routing"]:
-        if others := sorted(given.keys() - named.keys()):
+        others = sorted(passed.keys() - named.keys())
+        if others:
             raise TypeError(
                 f"{method}() got the unexpected arguments {others}. Passing metadata on needs "
                 "sklearn.set_config(enable_metadata_routing=True)."
@@ -95,7 +101,7 @@ def route(own: Any, cv: Any, scorers: dict[str, Any], method: str, given: Metada
         unset = name == "sample_weight" and getattr(own, method).requests.get(name) is None
         if unset or name not in requested:
             own = _changed(own, method, **{name: True})
-    routed = process_routing(router_of(own, cv, scorers), method, **given)
+    routed = process_routing(router_of(own, cv, scorers), method, **passed)
     scores = {name: dict(routed[f"{method}_{name}"]["score"]) for name in scorers}
     if method == "score":
         return Routed(None, {}, scores)

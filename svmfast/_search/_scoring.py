@@ -12,42 +12,45 @@ from svmfast._search._routing import Metadata
 from svmfast._types import Floats
 
 
-def _accuracy(model: Any, X: Any, y: Any, sample_weight: Floats | None = None) -> float:
+def _accuracy(estimator: Any, X: Any, y: Any, sample_weight: Floats | None = None) -> float:
     """`accuracy_score` without its checks of y, which take longer than the prediction."""
-    return float(np.average(model.predict(X) == np.ravel(y), weights=sample_weight))
+    return float(np.average(estimator.predict(X) == np.ravel(y), weights=sample_weight))
 
 
-def _own_score(model: Any, X: Any, y: Any, sample_weight: Floats | None = None) -> float:
-    return float(model.score(X, y, sample_weight=sample_weight))
+def _own_score(estimator: Any, X: Any, y: Any, sample_weight: Floats | None = None) -> float:
+    return float(estimator.score(X, y, sample_weight=sample_weight))
 
 
-def _scorer(model: Any, scoring: Any) -> Any:
-    if scoring in (None, "accuracy") and is_classifier(model):
+def _scorer(estimator: Any, scoring: Any) -> Any:
+    if scoring in (None, "accuracy") and is_classifier(estimator):
         return _accuracy
-    return _own_score if scoring is None else check_scoring(model, scoring)
+    return _own_score if scoring is None else check_scoring(estimator, scoring)
 
 
-def _named(model: Any, scoring: Any) -> dict[str, Any] | None:
+def _named(estimator: Any, scoring: Any) -> dict[str, Any] | None:
     """Each score's own `scoring`, if this lists several."""
     if not isinstance(scoring, list | tuple | set | dict):
         return None
-    check_scoring(model, scoring)
+    check_scoring(estimator, scoring)
     return scoring if isinstance(scoring, dict) else {name: name for name in scoring}
 
 
-def public_scorer(model: Any, scoring: Any) -> Any:
+def public_scorer(estimator: Any, scoring: Any) -> Any:
     """GridSearchCV's `scorer_`."""
-    if named := _named(model, scoring):
-        return {name: check_scoring(model, value) for name, value in named.items()}
-    return check_scoring(model, scoring)
+    named = _named(estimator, scoring)
+    if named:
+        return {name: check_scoring(estimator, value) for name, value in named.items()}
+    return check_scoring(estimator, scoring)
 
 
 class Scoring:
     """A lone score is named "score", as in GridSearchCV."""
 
-    def __init__(self, model: Any, scoring: Any) -> None:
-        named = _named(model, scoring) or {"score": scoring}
-        self.scorers = {name: _scorer(model, value) for name, value in named.items()}
+    def __init__(self, estimator: Any, scoring: Any) -> None:
+        named = _named(estimator, scoring)
+        if not named:
+            named = {"score": scoring}
+        self.scorers = {name: _scorer(estimator, value) for name, value in named.items()}
         # A function may return a dict of scores, whose names show only then.
         self.names = None if callable(scoring) else list(named)
         self.needs_only_labels = all(each is _accuracy for each in self.scorers.values())
@@ -68,8 +71,10 @@ class Scoring:
                     stacklevel=4,
                 )
 
-    def scores(self, name: str, model: Any, X: Any, y: Any, metadata: Metadata) -> dict[str, float]:
+    def scores(
+        self, name: str, estimator: Any, X: Any, y: Any, metadata: Metadata
+    ) -> dict[str, float]:
         """What one scorer gives."""
-        result = self.scorers[name](model, X, y, **metadata)
+        result = self.scorers[name](estimator, X, y, **metadata)
         named = result if isinstance(result, dict) else {name: result}
         return {key: float(score) for key, score in named.items()}

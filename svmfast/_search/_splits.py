@@ -8,26 +8,19 @@ from sklearn import model_selection
 from sklearn.utils import _safe_indexing  # public, despite its name
 
 from svmfast._estimators._sklearn_private import metadata_of_rows
+from svmfast._search._data import SearchData
 from svmfast._search._routing import Metadata
-from svmfast._types import Floats, Indices
+from svmfast._types import Indices
 
 Split = tuple[Indices, Indices]
 
 
-def rows_with_weight(weights: Floats, scores: dict[str, Metadata]) -> Any:
-    """A mask of the rows that have weight in the fits, or in a scorer with weights of its own."""
-    has_weight = weights > 0
-    for metadata in scores.values():
-        if "sample_weight" in metadata:
-            has_weight |= metadata["sample_weight"] > 0
-    return has_weight
-
-
-def make_splits(
-    cv: Any, X: Any, y: Any, metadata: Metadata, has_weight: Any, *, classifier: bool
-) -> list[Split]:
+def make_splits(cv: Any, data: SearchData, metadata: Metadata, *, classifier: bool) -> list[Split]:
     """Row numbers, whether the splitter gives those or masks. Test rows all have weight. Training
     rows need not, since a fit drops them itself."""
+    X = data.X
+    y = data.y
+    has_weight = data.has_weight
     rows = np.arange(len(has_weight))
     if not has_weight.all() and _splits_any_rows(cv):
         rows = rows[has_weight]

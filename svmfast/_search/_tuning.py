@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from svmfast._estimators._classification import SVC
 from svmfast._estimators._docs import public
 from svmfast._estimators._regression import SVR
-from svmfast._search._grid import DEFAULT_CS, DEFAULT_EPSILONS, Grid
+from svmfast._search._grid import DEFAULT_CS, Grid, is_count, regression_grid
 from svmfast._search._search import BaseSearch, delegated
 from svmfast._types import Floats
 
@@ -80,8 +80,8 @@ class SVCCV(ClassifierMixin, BaseSearch):  # type: ignore[misc]
 
     score = BaseSearch.score  # not the mixin's
 
-    def _default_grid(self, targets: Any) -> Grid:
-        return {"C": list(DEFAULT_CS)}
+    def _grid(self, axes: Grid, targets: Any) -> Grid:
+        return {"C": list(DEFAULT_CS), **axes}
 
     @property
     def classes_(self) -> Any:
@@ -105,7 +105,8 @@ class SVRCV(RegressorMixin, BaseSearch):  # type: ignore[misc]
     ----------
     Cs : int or sequence of float, default=None
         The values of C to try. None is 0.1, 1, 10, 100 and 1000 times y's standard deviation.
-        A count takes that many from 1e-4 to 1e4, evenly on a log scale.
+        A count takes that many from 1e-4 to 1e4, evenly on a log scale. If y's standard deviation
+        is below 0.001 or above 1000, they are multiplied by it.
     epsilons : sequence of float, default=None
         The values of epsilon to try. None is 0.02, 0.1 and 0.5 times y's standard deviation.
     {search_parameters}
@@ -153,9 +154,5 @@ class SVRCV(RegressorMixin, BaseSearch):  # type: ignore[misc]
     score = BaseSearch.score  # not the mixin's
     predict = delegated(SVR.predict)
 
-    def _default_grid(self, targets: Floats) -> Grid:
-        unit = float(targets.std()) or 1.0
-        return {
-            "C": [unit * C for C in DEFAULT_CS],
-            "epsilon": [unit * epsilon for epsilon in DEFAULT_EPSILONS],
-        }
+    def _grid(self, axes: Grid, targets: Floats) -> Grid:
+        return regression_grid(axes, targets, Cs_from_count=is_count(self.Cs))

@@ -21,7 +21,7 @@ from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSV
 from support import recipe, target_for, values_of
 
 import svmfast
-from svmfast._interop._patch import _methods
+from svmfast._interop._patch import _delegates
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*prob.*deprecated:FutureWarning")
 CLASSES = [SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR, KernelRidge]
@@ -63,7 +63,7 @@ def test_our_solver_fits_and_the_model_is_scikit_learns(cls, table, without_libs
         assert_allclose(values_of(each, table), values_of(ours, table), atol=1e-9)
 
 
-def test_patching_twice_and_unpatching_leave_no_trace():
+def test_patching_twice_and_unpatching_leave_nothing_behind():
     def state():
         return [dict(vars(cls)) for cls in (*CLASSES, joblib.Parallel)]
 
@@ -135,8 +135,8 @@ def test_refits_and_refusals():
         SVR().predict(X)
 
 
-def test_subclasses_keep_their_own_ways():
-    class Called(SVC):
+def test_subclasses_keep_their_own_methods():
+    class WithOwnKernel(SVC):
         def __init__(self):
             super().__init__(C=3, kernel=self.dot)
 
@@ -147,14 +147,15 @@ def test_subclasses_keep_their_own_ways():
         def _get_kernel(self, X, Y=None):
             return 2 * super()._get_kernel(X, Y)
 
-    model, linear = Called().fit(X, y), SVC(C=3, kernel="linear").fit(X, y)
+    model = WithOwnKernel().fit(X, y)
+    linear = SVC(C=3, kernel="linear").fit(X, y)
     assert model.kkt_gap_.max() <= model.tol
     assert_allclose(model.decision_function(X), linear.decision_function(X), atol=0.02)
     assert_allclose(Doubled(2).fit(X, t).predict(X), KernelRidge(1).fit(X, t).predict(X))
     ids = {id(model), id(linear)}
     del model, linear
     gc.collect()
-    assert not ids & _methods._stand_ins.keys()
+    assert not ids & _delegates._cache.keys()
 
 
 def test_a_subclasss_properties_and_class_attributes_are_read():
@@ -212,7 +213,7 @@ def test_pickles_of_fits_on_float32_and_64_bit_indices(model):
     assert_allclose(values_of(pickle.loads(stored), narrow), expected, atol=1e-9)
 
 
-def test_a_ridge_owns_its_rows_and_a_callable_kernel_leaves():
+def test_a_ridge_owns_its_rows_and_a_callable_kernel_outlives_the_patch():
     def dot(A, B):
         return A @ B.T
 

@@ -1,6 +1,8 @@
-"""Converters for skl2onnx.
+"""Converters for skl2onnx. The way in is `_converters.register`.
 
-May import _search and below.
+`_exported_model` gives an estimator's Model, `_outputs` writes its arithmetic as nodes of a
+`_graph`, and `_pairwise` turns the outputs of class pairs into labels and probabilities.
+`_frames` and `_ensembles` deal with what skl2onnx builds around our nodes.
 """
 
 from svmfast._interop._onnx._converters import register

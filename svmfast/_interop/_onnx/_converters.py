@@ -23,19 +23,17 @@ from skl2onnx.common.data_types import (
 from skl2onnx.common.utils_classifier import get_label_classes
 from sklearn.base import ClassifierMixin, is_classifier, is_regressor
 
-from svmfast._estimators._export import check_tied_votes
 from svmfast._estimators._linear import LinearSVC
 from svmfast._estimators._nystroem import NystroemSVC, NystroemSVR
-from svmfast._estimators._twins import TWINS
+from svmfast._estimators._to_sklearn import check_tied_votes
 from svmfast._estimators._voting import VotingSVM
+from svmfast._interop._convert_estimator import SKLEARN_CLASSES
 from svmfast._interop._onnx import _pairwise
-from svmfast._interop._onnx._context import (
-    check_frame_types,
-    join_float64_frames,
-    options_in_context,
-)
+from svmfast._interop._onnx._ensembles import options_in_ensemble
+from svmfast._interop._onnx._exported_model import exported_model
+from svmfast._interop._onnx._frames import check_frame_types, join_float64_frames
 from svmfast._interop._onnx._graph import Graph
-from svmfast._interop._onnx._outputs import exported_model, outputs
+from svmfast._interop._onnx._outputs import outputs
 from svmfast._model._model import Model
 from svmfast._search._search import BaseSearch
 from svmfast._search._tuning import SVCCV, SVRCV
@@ -51,23 +49,24 @@ _MAX_TARGET_ROUNDING = 1e-3
 
 
 def register() -> None:
-    for cls in *TWINS, SVCCV, SVRCV, NystroemSVC, NystroemSVR:
+    for cls in *SKLEARN_CLASSES, SVCCV, SVRCV, NystroemSVC, NystroemSVR:
         options = _CLASSIFIER_OPTIONS if issubclass(cls, ClassifierMixin) else None
         alias = f"Svmfast{cls.__name__}"
         update_registered_converter(cls, alias, _shape, _convert, parser=_parse, options=options)
 
 
-def _predictor(estimator: Any) -> Any:
+def _final_estimator(estimator: Any) -> Any:
+    """The one that predicts."""
     return estimator._best() if isinstance(estimator, BaseSearch) else estimator
 
 
 def _parse(scope: Any, estimator: Any, inputs: Any, custom_parsers: Any = None) -> Any:
     """Declare the outputs. Only probabilities are put in a map by class, which takes float32."""
     join_float64_frames(scope)
-    double = any(isinstance(variable.type, DoubleTensorType) for variable in inputs)
+    is_double = any(isinstance(variable.type, DoubleTensorType) for variable in inputs)
     if not is_classifier(estimator):
         results = _parse_sklearn_simple_model(scope, estimator, inputs)
-        if double or (is_regressor(estimator) and _needs_double(estimator)):
+        if is_double or (is_regressor(estimator) and _needs_double(estimator)):
             results[-1].type = DoubleTensorType()
         return results
     if not hasattr(estimator, "predict_proba"):
@@ -81,7 +80,7 @@ def _parse(scope: Any, estimator: Any, inputs: Any, custom_parsers: Any = None) 
 
 
 def _needs_double(regressor: Any) -> bool:
-    targets = exported_model(_predictor(regressor))[1]
+    targets = exported_model(_final_estimator(regressor)).sample_outputs
     if targets is None:
         return False
     rounding = np.finfo(np.float32).eps / 2 * np.abs(targets).max(axis=0)
@@ -89,9 +88,9 @@ def _needs_double(regressor: Any) -> bool:
 
 
 def _shape(operator: Any) -> None:
-    estimator = _predictor(operator.raw_operator)
+    estimator = _final_estimator(operator.raw_operator)
     n_rows = operator.inputs[0].get_first_dimension()
-    n_columns = len(exported_model(estimator)[0].intercept)
+    n_columns = len(exported_model(estimator).model.intercept)
     if is_classifier(estimator):
         classes = get_label_classes(operator.scope_inst, operator.raw_operator)
         kind = StringTensorType if isinstance(classes[0], str) else Int64TensorType
@@ -106,19 +105,19 @@ def _shape(operator: Any) -> None:
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
-    estimator = _predictor(operator.raw_operator)
-    raw_scores = options_in_context(scope, container, operator.raw_operator).get("raw_scores")
+    estimator = _final_estimator(operator.raw_operator)
+    raw_scores = options_in_ensemble(scope, container, operator.raw_operator).get("raw_scores")
     check_frame_types(scope)
     graph = Graph(scope, container)
-    model = exported_model(estimator)[0]
+    model = exported_model(estimator).model
     values = outputs(graph, _samples(graph, operator.inputs, estimator), model)
     if is_classifier(estimator):
         classify = _by_pairs if isinstance(estimator, VotingSVM) else _by_class
-        merits, values = classify(graph, values, estimator, model, bool(raw_scores))
+        ranking, values = classify(graph, values, estimator, model, bool(raw_scores))
         labels = operator.outputs[0]
         classes = get_label_classes(scope, operator.raw_operator).tolist()
         names = graph.constant(classes, guess_proto_type(labels.type))
-        places = graph.node("ArgMax", merits, axis=1, keepdims=0)
+        places = graph.node("ArgMax", ranking, axis=1, keepdims=0)
         graph.add("Gather", [names, places], [labels.full_name])
     elif not is_regressor(estimator):
         inlier = graph.node("Greater", values, 0)
@@ -175,4 +174,6 @@ def _by_class(
     if len(model.intercept) > 1:
         return values, values
     both = graph.node("Mul", values, [-1, 1])
-    return both, values if isinstance(estimator, LinearSVC) and not raw_scores else both
+    if isinstance(estimator, LinearSVC) and not raw_scores:
+        return both, values
+    return both, both

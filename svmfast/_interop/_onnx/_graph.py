@@ -25,7 +25,8 @@ class Graph:
 
     def add(self, kind: str, values: Any, outputs: list[str], **attributes: Any) -> None:
         inputs = [v if isinstance(v, str) else self.constant(v, TensorProto.DOUBLE) for v in values]
-        self._append(kind, inputs, outputs, self._scope.get_unique_operator_name(kind), attributes)
+        name = self._scope.get_unique_operator_name(kind)
+        self._append(kind, inputs, outputs, name, attributes)
 
     def _append(self, kind: str, inputs: Any, outputs: Any, name: str, attributes: Any) -> None:
         self._container.add_node(kind, inputs, outputs, name=name, **attributes)

@@ -70,48 +70,52 @@ def _class_totals(graph: Graph, for_first: str, for_second: str, n_classes: int)
 
 def _minimum_on_simplex(graph: Graph, form: str, n_classes: int) -> str:
     """The p that minimises p.form.p for each row, by the same passes as `predict_proba` takes."""
-    slope = graph.node("MatMul", form, np.full(n_classes, 1 / n_classes))
-    p = graph.node("Add", graph.node("Mul", slope, 0), 1 / n_classes)
+    gradient = graph.node("MatMul", form, np.full(n_classes, 1 / n_classes))
+    p = graph.node("Add", graph.node("Mul", gradient, 0), 1 / n_classes)
     max_passes = graph.constant(max(_LEAST_MAX_PASSES, n_classes), TensorProto.INT64)
     go_on = graph.constant(True, TensorProto.BOOL)
-    results = [graph.name("probabilities"), graph.name("slope")]
+    minimum = graph.name("probabilities")
+    results = [minimum, graph.name("gradient")]
     body = _coupling_pass(graph, form, n_classes)
-    graph.add("Loop", [max_passes, go_on, p, slope], results, body=body)
-    return results[0]
+    graph.add("Loop", [max_passes, go_on, p, gradient], results, body=body)
+    return minimum
 
 
 def _coupling_pass(graph: Graph, form: str, n_classes: int) -> GraphProto:
     """A coordinate step for each class, in the rows that have not converged."""
     body = graph.body()
     node = body.node
-    inputs = [body.name(stem) for stem in ("pass", "go_on", "p", "slope")]
-    p, slope = inputs[2:]
+    p = body.name("p")
+    gradient = body.name("gradient")
+    inputs = [body.name("go_on"), p, gradient]
     ones = np.ones((n_classes, 1))
-    value = node("MatMul", node("Mul", p, slope), ones)
-    residuals = node("Abs", node("Sub", slope, value))
+    value = node("MatMul", node("Mul", p, gradient), ones)
+    residuals = node("Abs", node("Sub", gradient, value))
     large = body.double(node("Greater", residuals, _COUPLING_TOLERANCE / n_classes))
     unfinished = body.double(node("Greater", node("MatMul", large, ones), 0))
     total = node("MatMul", p, ones)
     for i, unit in enumerate(np.eye(n_classes)):
         row = body.columns(form, i)
         curvature = body.columns(row, [i])
-        own_slope = body.columns(slope, [i])
-        step = node("Div", node("Sub", node("Div", value, total), own_slope), curvature)
+        own_gradient = body.columns(gradient, [i])
+        step = node("Div", node("Sub", node("Div", value, total), own_gradient), curvature)
         step = node("Mul", step, unfinished)
-        change = node("Add", node("Mul", step, curvature), node("Mul", own_slope, 2))
+        change = node("Add", node("Mul", step, curvature), node("Mul", own_gradient, 2))
         value = node("Add", value, node("Mul", step, change))
         p = node("Add", p, node("Mul", step, unit))
         total = node("Add", total, step)
-        slope = node("Add", slope, node("Mul", step, row))
+        gradient = node("Add", gradient, node("Mul", step, row))
     go_on = node("Greater", node("ReduceSum", unfinished, keepdims=0), 0)
-    outputs = [go_on, node("Div", p, total), node("Div", slope, total)]
+    outputs = [go_on, node("Div", p, total), node("Div", gradient, total)]
 
-    types = TensorProto.INT64, TensorProto.BOOL, TensorProto.DOUBLE, TensorProto.DOUBLE
-    shapes: list[Any] = [[], [], [None, n_classes], [None, n_classes]]
-    declare = helper.make_tensor_value_info
-    return helper.make_graph(
-        body.nodes,
-        body.name("coupling"),
-        list(map(declare, inputs, types, shapes)),
-        list(map(declare, outputs, types[1:], shapes[1:])),
-    )
+    def declared(go_on: str, p: str, gradient: str) -> list[Any]:
+        """What one pass hands to the next."""
+        return [
+            helper.make_tensor_value_info(go_on, TensorProto.BOOL, []),
+            helper.make_tensor_value_info(p, TensorProto.DOUBLE, [None, n_classes]),
+            helper.make_tensor_value_info(gradient, TensorProto.DOUBLE, [None, n_classes]),
+        ]
+
+    counter = helper.make_tensor_value_info(body.name("pass"), TensorProto.INT64, [])
+    name = body.name("coupling")
+    return helper.make_graph(body.nodes, name, [counter, *declared(*inputs)], declared(*outputs))

@@ -40,7 +40,7 @@ def unpatch_sklearn() -> None:
 def _hold(holder: object) -> None:
     with _lock:
         if not _holders:
-            for cls, name, method in [*methods(), *_carriers()]:
+            for cls, name, method in [*methods(), *_process_methods()]:
                 _replaced.append((cls, name, vars(cls).get(name)))
                 setattr(cls, name, method)
         _holders.add(holder)
@@ -49,7 +49,9 @@ def _hold(holder: object) -> None:
 def _release(holder: object) -> None:
     with _lock:
         _holders.discard(holder)
-        while _replaced and not _holders:
+        if _holders:
+            return
+        while _replaced:
             cls, name, original = _replaced.pop()
             if original is None:
                 delattr(cls, name)
@@ -57,14 +59,16 @@ def _release(holder: object) -> None:
                 setattr(cls, name, original)
 
 
-def _carriers() -> Iterator[tuple[type, str, Any]]:
+def _process_methods() -> Iterator[tuple[type, str, Any]]:
     """The methods that take the patch to other processes, which import scikit-learn afresh."""
     run_tasks = joblib.Parallel.__call__
 
     @functools.wraps(run_tasks)
     def run(self: Any, iterable: Iterable[Any]) -> Any:
-        tasks = ((_Task(function), *arguments) for function, *arguments in iterable)
-        return run_tasks(self, list(tasks) if isinstance(iterable, Sized) else tasks)
+        tasks = ((_PatchedTask(function), *arguments) for function, *arguments in iterable)
+        if isinstance(iterable, Sized):  # joblib then reports progress out of a total
+            return run_tasks(self, list(tasks))
+        return run_tasks(self, tasks)
 
     yield joblib.Parallel, "__call__", run
     # Not their base class: joblib's workers have it too, and they outlive the patch.
@@ -83,7 +87,7 @@ class _PatchOnArrival:
         return patch_sklearn, ()
 
 
-class _Task:
+class _PatchedTask:
     """A function that runs under the patch wherever it is sent. joblib reuses its workers, so the
     patch ends there with the task."""
 

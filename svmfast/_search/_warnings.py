@@ -1,14 +1,18 @@
-"""Telling that a search's winner is no better than a constant, and why."""
+"""Warnings about a search's winner: it is no better than a constant, or on the grid's edge."""
 
+import copy
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import is_classifier
 from sklearn.utils import _safe_indexing  # public, despite its name
 
 from svmfast._estimators._useless import is_useless
-from svmfast._search._grid import uses_gamma
+from svmfast._kernel._callable import CalledKernel
+from svmfast._search._grid import Candidate, uses_gamma
 from svmfast._search._splits import Split
 from svmfast._types import Floats, Indices
 
@@ -18,13 +22,25 @@ _LEAST_REACH = 100
 _IMBALANCE = 1.5
 # Two means of the same scores may differ by this much.
 _ROUNDING = 1e-12
+# A coefficient this near its bound counts as on it.
+_BOUND_ROUNDING = 1e-9
 
 
-def is_constant_on_own_rows(model: Any, X: Any, targets: Any, weights: Floats) -> bool:
-    """`targets` are class numbers or values."""
-    if is_classifier(model):
-        weights = weights * model.class_weight_[targets]
-    return is_useless(model, lambda rows: model.predict(_safe_indexing(X, rows)), targets, weights)
+def is_constant_on_own_rows(
+    winner: Any, X: Any, gram: CalledKernel | None, targets: Any, weights: Floats
+) -> bool:
+    """`targets` are class numbers or values. `gram` is a callable kernel's matrix on X."""
+    if gram is not None and gram.in_parts:  # predict from it, as for a precomputed kernel
+        winner = copy.copy(winner)
+        winner._callable = None
+        X = gram.matrix
+    if is_classifier(winner):
+        weights = weights * winner.class_weight_[targets]
+
+    def predict(rows: Indices) -> Any:
+        return winner.predict(_safe_indexing(X, rows))
+
+    return is_useless(winner, predict, targets, weights)
 
 
 def is_constant_on_test_rows(
@@ -85,3 +101,40 @@ def _other_causes(winner: Any) -> str:
 
 def _warning(constant: str, cause: str) -> Warning:
     return UserWarning(f"The best model is no better than a constant, {constant}. {cause}")
+
+
+def edge_warnings(candidates: list[Candidate], winner: Any, weights: Floats) -> list[Warning]:
+    """A warning if the winner is at an end of an axis that could go further, and would change."""
+    peers = [each for each in candidates if each.get("kernel", winner.kernel) == winner.kernel]
+    edges = []
+    for name in "C", "epsilon", "gamma":
+        if name not in peers[0] or (name == "gamma" and not _depends_on_gamma(winner)):
+            continue
+        best = getattr(winner, name)
+        numbers = np.unique([each[name] for each in peers if not isinstance(each[name], str)])
+        if len(numbers) < 2 or best in (0, math.inf, "scale", "auto"):
+            continue
+        if best == numbers[0]:
+            edges.append(f"{name}={best:.4g} is the smallest of {name}s")
+        elif best == numbers[-1] and not (name == "C" and _is_below_bounds(winner, weights)):
+            edges.append(f"{name}={best:.4g} is the largest of {name}s")
+    if not edges:
+        return []
+    message = f"The best point lies on the edge of the grid: {', and '.join(edges)}."
+    return [UserWarning(f"{message} A wider grid may score better.")]
+
+
+def _depends_on_gamma(model: Any) -> bool:
+    return uses_gamma(model.kernel) and not (model.kernel == "poly" and model.degree == 0)
+
+
+def _is_below_bounds(model: Any, weights: Floats) -> bool:
+    """Whether the model is fitted and no coefficient reaches its bound, so that a larger C would
+    give the same model."""
+    if not hasattr(model, "dual_coef_") or not len(model.support_):
+        return False
+    bounds = model.C * weights[model.support_]
+    if hasattr(model, "class_weight_"):
+        bounds *= np.repeat(model.class_weight_, model.n_support_)
+    coef = model.dual_coef_.toarray() if sp.issparse(model.dual_coef_) else model.dual_coef_
+    return bool((np.abs(coef) < bounds * (1 - _BOUND_ROUNDING)).all())

@@ -1,0 +1,52 @@
+"""One of scikit-learn's five kernel SVMs as our estimator of the same name."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import check_is_fitted
+
+from svmfast._estimators._base import BaseSVM
+from svmfast._estimators._classification import SVC, NuSVC
+from svmfast._estimators._outliers import OneClassSVM
+from svmfast._estimators._regression import SVR, NuSVR
+from svmfast._estimators._settings import with_settings_of
+from svmfast._estimators._sklearn_private import read_twin, twin_class
+from svmfast._kernel._kernels import Kernel
+
+# Our classes, by the name of their formulation.
+KERNEL_SVMS: dict[str, Any] = {
+    cls._formulation: cls for cls in (SVC, NuSVC, OneClassSVM, SVR, NuSVR)
+}
+
+
+def our_kernel_svm_class(estimator: Any) -> Any:
+    """Our class for one of scikit-learn's kernel SVMs, or None for anything else."""
+    for our_class in KERNEL_SVMS.values():
+        if isinstance(estimator, twin_class(our_class.__name__)):
+            return our_class
+    return None
+
+
+def kernel_svm_from_sklearn(theirs: Any) -> BaseSVM:
+    """Our estimator with a copy of the public attributes of their fit."""
+    check_is_fitted(theirs)
+    ours: BaseSVM = unfitted_svm_from_sklearn(theirs, our_kernel_svm_class(theirs))
+    attributes, gamma, training_rows = read_twin(theirs)
+    if sp.issparse(attributes["support_vectors_"]) and not len(attributes["support_"]):
+        attributes["support_vectors_"].resize(0, theirs.n_features_in_)
+    attributes["kkt_gap_"] = np.full(len(theirs.intercept_), np.nan)
+    name = "precomputed" if callable(theirs.kernel) else theirs.kernel
+    ours._adopt(attributes, Kernel(name, gamma, theirs.degree, theirs.coef0), training_rows)
+    return ours
+
+
+def unfitted_svm_from_sklearn(theirs: Any, our_class: Any) -> Any:
+    """A kernel or linear SVM of ours, with their parameters."""
+    ours = with_settings_of(theirs, our_class())
+    if getattr(ours, "probability", None) == "deprecated":
+        ours.probability = False
+    # A subclass of theirs may have these two names for purposes of its own.
+    ours.n_threads = None
+    ours.warm_start = False
+    return ours
