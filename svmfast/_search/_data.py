@@ -9,6 +9,7 @@ from sklearn.utils import (
     indexable,
 )
 
+from svmfast._data._gram_check import check_gram
 from svmfast._data._samples import as_stored
 from svmfast._estimators import _validation
 from svmfast._estimators._sklearn_private import metadata_of_rows
@@ -42,9 +43,9 @@ def check_samples(search: Any, X: Any, kernels: list[Any]) -> Any:
         return indexable(X)[0]
     if names == ["precomputed"]:
         matrix = _validation.check_for_kernel(search, X)
-        _validation.check_gram(matrix)
+        check_gram(matrix)
         return matrix
-    table = _validation.check_samples(search, X, reset=True)
+    table = _validation.check_X(search, X, reset=True, in_place=False)
     for name in names:
         KINDS[name].check(Kernel(name), as_stored(table))
     return table

@@ -14,13 +14,14 @@ from sklearn.utils import indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from svmfast._data._check import count_rows, in_memory
 from svmfast._data._containers import computed
-from svmfast._estimators import _validation
 from svmfast._estimators._base import BaseSVM, all_or_nothing
 from svmfast._estimators._docs import documented
 from svmfast._estimators._settings import with_settings_of
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._estimators._stored import StoredEstimator
+from svmfast._estimators._validation import check_weights
 from svmfast._kernel._callable import CalledKernel, own_rows, training_matrix
 from svmfast._parallel._bar import tqdm
 from svmfast._parallel._threads import thread_count
@@ -130,10 +131,10 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
         for stale in [name for name in self.__dict__ if name.endswith("_")]:
             delattr(self, stale)
 
-        X = _validation.in_memory(X)
+        X = in_memory(X)
         y = computed(y)
         table = check_samples(self, X, axes.get("kernel", [estimator.kernel]))
-        weights = _validation.check_weights(routed.weights, _validation.count_rows(table))
+        weights = check_weights(routed.weights, count_rows(table))
         targets = check_targets(estimator, y, weights, axes.get("class_weight", []))
         # Frames stay as they are, for the scorers and splitters that read their index or names.
         keeps_frame = hasattr(X, "columns") and estimator.kernel != "precomputed"

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from svmfast._data._check import as_table
 from svmfast._data._samples import as_stored
 from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._linear import LinearSVM
 from svmfast._estimators._ridge import KernelRidge
-from svmfast._estimators._validation import own_table
 from svmfast._interop._onnx._graph import NumPyGraph
 from svmfast._interop._onnx._outputs import KERNELS, dense, outputs
 from svmfast._kernel._kernels import Kernel
@@ -71,7 +71,7 @@ def _svm_model(estimator: Any) -> Model:
 def _ridge_model(ridge: Any) -> Model:
     name = "poly" if ridge.kernel == "polynomial" else ridge.kernel
     _check_kernel(ridge, name)
-    vectors = own_table(ridge.X_fit_)
+    vectors = as_table(ridge.X_fit_)
     kernel = Kernel(name, ridge._gamma(vectors), ridge.degree, ridge.coef0)
     coef = np.asarray(ridge.dual_coef_, np.float64).reshape(vectors.shape[0], -1).T
     return Model("ridge", kernel, vectors, coef, np.zeros(len(coef)))
