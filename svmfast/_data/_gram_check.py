@@ -10,8 +10,9 @@ from svmfast._data._check import as_samples, count_rows, require_finite
 from svmfast._data._containers import computed
 from svmfast._data._square import skew_product
 from svmfast._data._table import FLOAT_DTYPES, as_table, canonical_csr
+from svmfast._parallel._blas import guarded_blas
 from svmfast._parallel._pieces import NUMBERS, pieces
-from svmfast._parallel._threads import guarded_blas, threads_for_pass
+from svmfast._parallel._threads import threads_for_pass
 from svmfast._types import Floats
 
 # Relative to the large entries. Kernels that were computed in float32 stay well under it.

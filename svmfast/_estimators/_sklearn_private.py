@@ -1,17 +1,17 @@
-"""Every use of scikit-learn's private names: parameters, OpenMP and its SVMs' state."""
+"""The uses of scikit-learn's private names: parameters, and its SVMs' state.
+
+The only other is in `_parallel/_openmp.py`.
+"""
 
 import copy
 import functools
 import inspect
-import os
-import sys
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.svm import _classes
-from sklearn.utils import _openmp_helpers
 from sklearn.utils._param_validation import (
     Hidden,
     Interval,
@@ -23,9 +23,6 @@ from sklearn.utils.validation import _check_method_params
 from svmfast._estimators._settings import with_settings_of
 
 __all__ = ["Hidden", "Interval", "StrOptions", "validate_parameter_constraints"]  # passed on
-
-# A compiled module that is linked to scikit-learn's OpenMP runtime, if it has one.
-OPENMP_MODULE: str = _openmp_helpers.__file__
 
 # Fitted attributes that both libraries hold under the same public name.
 _SHARED = (
@@ -71,7 +68,7 @@ def check_parameters(estimator: Any, constraints: dict[str, Any]) -> None:
 def check_values(values: dict[str, Any], constraints: dict[str, Any], owner: str) -> None:
     """`check_parameters`, for values that have been read already."""
     # Checking them all takes as long as a small fit, so plain values that have passed are skipped.
-    passed = _passed.setdefault(id(constraints), (constraints, set()))[1]
+    _, passed = _passed.setdefault(id(constraints), (constraints, set()))
     plain = {(name, type(v), v) for name, v in values.items() if type(v) in _PLAIN}
     if len(plain) < len(values) or not plain <= passed:
         skipped = {name for name, _, _ in plain & passed}
@@ -97,19 +94,19 @@ def metadata_of_rows(X: Any, metadata: dict[str, Any], rows: Any) -> dict[str, A
     return taken
 
 
-def twin_class(name: str) -> Any:
+def sklearn_class(name: str) -> Any:
     """One of scikit-learn's SVMs, also where a program has bound its public name to another."""
     return getattr(_classes, name)
 
 
-def build_twin(estimator: Any, name: str, model: Any, training_rows: Any) -> Any:
+def build_sklearn_svm(estimator: Any, name: str, model: Any, training_rows: Any) -> Any:
     """scikit-learn's estimator `name`, with the parameters of `estimator` and its fitted Model."""
-    twin = twin_class(name)()
-    defaults = twin.get_params()
-    twin = with_settings_of(estimator, twin)
+    svm = sklearn_class(name)()
+    defaults = svm.get_params()
+    svm = with_settings_of(estimator, svm)
     wants_probability = getattr(estimator, "probability", False) not in (False, "deprecated")
     if "probability" in defaults and not wants_probability:
-        twin.probability = defaults["probability"]  # any other value warns at its next fit
+        svm.probability = defaults["probability"]  # any other value warns at its next fit
     if "probability" not in defaults and wants_probability:
         raise ValueError(
             f"This scikit-learn's {name} has no probability=True, so the converted model would "
@@ -118,29 +115,33 @@ def build_twin(estimator: Any, name: str, model: Any, training_rows: Any) -> Any
         )
     if "probability" not in defaults:
         model = model._replace(sigmoids=None)
-    fill_twin(twin, estimator, model, training_rows)
-    return twin
+    fill_sklearn_svm(svm, estimator, model, training_rows)
+    return svm
 
 
-def fill_twin(twin: Any, estimator: Any, model: Any, training_rows: Any) -> None:
+def fill_sklearn_svm(svm: Any, estimator: Any, model: Any, training_rows: Any) -> None:
     """Give scikit-learn's SVM a copy of the fit of `estimator`, whose Model is `model`."""
     state = _shared_state(estimator)
     for name in "support_vectors_", "dual_coef_":
         narrow_indices(state[name])
-    vars(twin).update(state)
+    vars(svm).update(state)
     # Its private arrays have the Model's sign.
-    twin._dual_coef_, twin._intercept_ = copy.deepcopy((twin.dual_coef_, model.intercept))
-    (twin._dual_coef_.data if sp.issparse(model.vectors) else twin._dual_coef_).flat = model.coef
-    twin._n_support = np.resize(estimator.n_support_, max(len(estimator.n_support_), 2))
-    twin._probA, twin._probB = (
-        np.empty((2, 0)) if model.sigmoids is None else model.sigmoids.T.copy()
-    )
-    twin._effective_probability = bool(len(twin._probA))
-    twin._num_iter = np.atleast_1d(estimator.n_iter_).astype(np.int32)
-    twin._gamma = model.kernel.gamma
-    twin._sparse = sp.issparse(model.vectors)
+    svm._intercept_ = model.intercept.copy()
+    svm._dual_coef_ = copy.deepcopy(svm.dual_coef_)
+    if sp.issparse(model.vectors):
+        svm._dual_coef_.data.flat = model.coef
+    else:
+        svm._dual_coef_.flat = model.coef
+    svm._n_support = np.resize(estimator.n_support_, max(len(estimator.n_support_), 2))
+    sigmoids = np.empty((0, 2)) if model.sigmoids is None else model.sigmoids
+    svm._probA = sigmoids[:, 0].copy()
+    svm._probB = sigmoids[:, 1].copy()
+    svm._effective_probability = bool(len(svm._probA))
+    svm._num_iter = np.atleast_1d(estimator.n_iter_).astype(np.int32)
+    svm._gamma = model.kernel.gamma
+    svm._sparse = sp.issparse(model.vectors)
     if training_rows is not None:
-        twin._BaseLibSVM__Xfit = training_rows
+        svm._BaseLibSVM__Xfit = training_rows
 
 
 def narrow_indices(table: Any) -> None:
@@ -156,37 +157,35 @@ def narrow_indices(table: Any) -> None:
     table.indptr = table.indptr.astype(np.int32, copy=False)
 
 
-def coefficients_in_use(twin: Any) -> tuple[Any, Any]:
+def coefficients_in_use(svm: Any) -> tuple[Any, Any]:
     """The `dual_coef_` and `intercept_` that scikit-learn's SVM predicts from. They are private,
     and for two classes have the opposite sign."""
-    return twin._dual_coef_, twin._intercept_
+    return svm._dual_coef_, svm._intercept_
 
 
-def private_numbers(twin: Any) -> list[Any]:
+def private_numbers(svm: Any) -> list[Any]:
     """All that scikit-learn's SVM predicts from, beyond its parameters and public attributes."""
     names = "_dual_coef_", "_intercept_", "_n_support", "_gamma", "_probA", "_probB"
-    return [getattr(twin, name, ()) for name in names]
+    return [getattr(svm, name, ()) for name in names]
 
 
-def read_twin(twin: Any) -> tuple[dict[str, Any], float, Any]:
+def read_sklearn_svm(svm: Any) -> tuple[dict[str, Any], float, Any]:
     """A fitted scikit-learn SVM's attributes, its gamma and a callable kernel's training rows."""
-    state = _shared_state(twin)
+    state = _shared_state(svm)
     # In scikit-learn 1.6, a sparse fit without classes leaves its own count uninitialised.
-    counts = twin.n_support_ if is_classifier(twin) else [len(twin.support_)]
+    counts = svm.n_support_ if is_classifier(svm) else [len(svm.support_)]
     state["n_support_"] = np.array(counts, np.int32)
-    if is_classifier(twin):
+    if is_classifier(svm):
         for name in "probA", "probB":  # scikit-learn 1.11 removes probabilities
-            state[f"{name}_"] = np.array(getattr(twin, f"_{name}", ()), np.float64)
-    return state, float(twin._gamma), getattr(twin, "_BaseLibSVM__Xfit", None)
+            state[f"{name}_"] = np.array(getattr(svm, f"_{name}", ()), np.float64)
+    return state, float(svm._gamma), getattr(svm, "_BaseLibSVM__Xfit", None)
 
 
 def _shared_state(model: Any) -> dict[str, Any]:
     return {name: copy.deepcopy(value) for name, value in vars(model).items() if name in _SHARED}
 
 
-def openmp_threads() -> int:
-    """The calling thread's limit in scikit-learn's OpenMP runtime, or else `OMP_NUM_THREADS`."""
-    if _openmp_helpers._openmp_parallelism_enabled():
-        return int(_openmp_helpers._openmp_effective_n_threads(only_physical_cores=False))
-    first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return (first.isdecimal() and int(first)) or sys.maxsize
+twin_class = sklearn_class  # OLD NAME
+build_twin = build_sklearn_svm  # OLD NAME
+fill_twin = fill_sklearn_svm  # OLD NAME
+read_twin = read_sklearn_svm  # OLD NAME

@@ -1,7 +1,7 @@
 """The CPU quota of this process's control group, on Linux.
 
-joblib reads only the group that is mounted at /sys/fs/cgroup. That is a container's own, but on a
-host it is the root, and systemd's `CPUQuota` is set further down.
+The group that is mounted at /sys/fs/cgroup is a container's own, even where /proc does not say so.
+But on a host it is the root, and systemd's `CPUQuota` is set further down.
 """
 
 import math
@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 _PROC = Path("/proc/self")
+_MOUNTED = Path("/sys/fs/cgroup")
 # By the type of the file system. Together, a group's files hold its quota and then its period.
 _QUOTA_FILES = {"cgroup2": ["cpu.max"], "cgroup": ["cpu.cfs_quota_us", "cpu.cfs_period_us"]}
 
@@ -29,6 +30,8 @@ def _groups() -> Iterator[tuple[Path, str]]:
 
     The formats are those of cgroups(7) and proc_pid_mountinfo(5).
     """
+    yield _MOUNTED, "cgroup2"
+    yield _MOUNTED / "cpu", "cgroup"
     own = {}
     for line in _read(_PROC / "cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
@@ -41,7 +44,7 @@ def _groups() -> Iterator[tuple[Path, str]]:
         filesystem = source.partition(" ")[0]
         if filesystem not in own:
             continue
-        root, mount_point = mount.split(" ")[3:5]
+        _id, _parent, _device, root, mount_point, *_options = mount.split(" ")
         if own[filesystem].is_relative_to(root):
             group = own[filesystem].relative_to(root)
             for each in group, *group.parents:

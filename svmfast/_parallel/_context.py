@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from svmfast._parallel._threads import let_signals_in
+from svmfast._parallel._poll import let_signals_in
 from svmfast._types import Poll
 
 

@@ -1,27 +1,16 @@
-"""The cores that this process may use, and the limit that the user has put on threads.
+"""The cores that this process may use."""
 
-We run no OpenMP code. But `OMP_NUM_THREADS`, threadpoolctl and joblib's workers all set the limit
-of scikit-learn's OpenMP runtime, so we read it there.
-"""
-
-import ctypes
 import functools
 import os
 import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import NamedTuple
 
-import joblib
-
-from svmfast._estimators._sklearn_private import OPENMP_MODULE, openmp_threads
-from svmfast._parallel import _team
+from svmfast._parallel import _openmp, _team
 from svmfast._parallel._cgroup import cpu_quota
 
 _SIBLINGS = "/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
-
-# Symbols are also looked up in the libraries that a module needs, except on Windows.
-_openmp = ctypes.PyDLL(OPENMP_MODULE)
-thread_limit: Callable[[], int] = getattr(_openmp, "omp_get_max_threads", openmp_threads)
 
 
 class Cores(NamedTuple):
@@ -29,29 +18,39 @@ class Cores(NamedTuple):
     logical: int
     # The process's CPUs, if OpenMP has bound the main thread to a part of them. Otherwise empty.
     unbound: set[int]
+    thread_limit: Callable[[], int]  # the user's limit, which may change from call to call
+
+
+def cores() -> Cores:
+    """What affinity and the CPU quota allow, at the first call in each process. They are counted
+    again if scikit-learn is loaded later, since its OpenMP runtime may bind the main thread."""
+    return _count_cores(sys.modules.get(_openmp.SKLEARN_MODULE))
 
 
 @functools.cache
-def cores() -> Cores:
-    """What affinity and the CPU quota allow, at the first call in each process."""
+def _count_cores(openmp_module: ModuleType | None) -> Cores:
+    unbound: set[int] = set()
     if sys.platform == "linux":
         cpus = os.sched_getaffinity(os.getpid())
-        places = _openmp_places()
-        unbound = set().union(*places) if cpus in places[:1] else set()
-        logical = _count_on(unbound or cpus)
-        physical = _count_physical(unbound or cpus)
-        logical = min(logical, cpu_quota() or logical)
+        places = _openmp.places(openmp_module)
+        if places and cpus == places[0]:
+            unbound = unbound.union(*places)
+            cpus = unbound
+        logical = _count_logical(cpus)
+        physical = _count_physical(cpus)
     else:
+        import joblib
+
         logical = joblib.cpu_count()
         physical = _team.physical_cores()
-        unbound = set()
-    found = Cores(min(physical or logical, logical), logical, unbound)
-    _team.set_cores(found.physical, unbound)
-    return found
+    if not 0 < physical <= logical:
+        physical = logical
+    _team.set_cores(physical, unbound)
+    return Cores(physical, logical, unbound, _openmp.limit_reader(openmp_module))
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=cores.cache_clear)
+    os.register_at_fork(after_in_child=_count_cores.cache_clear)
 
 
 def unbind() -> None:
@@ -60,31 +59,10 @@ def unbind() -> None:
         os.sched_setaffinity(0, cores().unbound)
 
 
-def _openmp_places() -> list[set[int]]:
-    """The groups of CPUs from `OMP_PLACES` or `OMP_PROC_BIND`, within the process's affinity.
-
-    With either set, loading the runtime binds the main thread to the first.
-    """
-    places = []
-    for place in range(getattr(_openmp, "omp_get_num_places", int)()):
-        cpus = (ctypes.c_int * _openmp.omp_get_place_num_procs(place))()
-        _openmp.omp_get_place_proc_ids(place, cpus)
-        places.append(set(cpus))
-    return places
-
-
-if sys.platform == "linux":
-
-    def _count_on(cpus: set[int]) -> int:
-        """joblib's count, which follows LOKY_MAX_CPU_COUNT, for a thread that may run on `cpus`."""
-        own = os.sched_getaffinity(0)
-        if own == cpus:
-            return int(joblib.cpu_count())
-        try:
-            os.sched_setaffinity(0, cpus)
-            return int(joblib.cpu_count())
-        finally:
-            os.sched_setaffinity(0, own)
+def _count_logical(cpus: set[int]) -> int:
+    """The CPUs, within the quota and within the limit that joblib's users set."""
+    limits = [len(cpus), cpu_quota(), os.environ.get("LOKY_MAX_CPU_COUNT")]
+    return max(1, min(int(limit) for limit in limits if limit is not None))
 
 
 def _count_physical(cpus: set[int]) -> int:

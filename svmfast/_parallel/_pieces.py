@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from svmfast._parallel._threads import let_signals_in
+from svmfast._parallel._poll import let_signals_in
 
 # What a piece may hold. Each takes about 0.1 s on one core of a slow machine.
 BLAS_OPERATIONS = 3e9
@@ -22,4 +22,5 @@ def pieces(n_items: int, size: float) -> Iterator[slice]:
 
 def spaced(rows: Any, count: int) -> Any:
     """At most `count` of the rows, evenly spaced, as a view if they are an array."""
-    return rows[:: -(-rows.shape[0] // count)]
+    step = (rows.shape[0] + count - 1) // count
+    return rows[::step]

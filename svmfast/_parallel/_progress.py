@@ -3,13 +3,12 @@
 import math
 import threading
 
-from svmfast._parallel._bar import tqdm
-
 # Seconds before a bar appears, so that quick fits print nothing.
 _DELAY = 0.5
 _FORMAT = "svmfast: {percentage:3.0f}%|{bar}| {desc} [{elapsed}]"
 # The most that an unfinished problem counts for: its gap may yet rise when it is certified.
 _NEARLY_DONE = 0.99
+# Past this share of the foreseen work the bar slows, in case the forecast was low.
 _KNEE = 0.8
 
 
@@ -29,6 +28,8 @@ class Progress:
         self._lock = threading.Lock()
         self._bar = None
         if shown:
+            from svmfast._parallel._bar import tqdm
+
             self._bar = tqdm(total=n_problems, bar_format=_FORMAT, delay=_DELAY)
 
     def show(self, gap: float, n_done: int = 0, foreseen: float | None = None) -> None:
@@ -39,7 +40,7 @@ class Progress:
             largest, share = self._running.pop(threading.get_ident(), (0.0, 0.0))
             self._n_done += n_done
             if not n_done:
-                if foreseen is not None:  # past the knee it slows, in case the forecast was low
+                if foreseen is not None:
                     rest = (1 - _KNEE) ** 2 / (1 - 2 * _KNEE + max(foreseen, _KNEE))
                     share = max(share, min(foreseen, 1 - rest))
                 elif self._tol < gap < math.inf:

@@ -1,14 +1,14 @@
 /* One pool of helper threads for the whole process.
 
-   A loop is cut into a contiguous range for each thread, its seat. The caller takes the first seat
+   A loop is cut into a contiguous range for each thread. The caller takes the first range
    and offers the others to idle helpers. Each thread works through its own range, so that a loop
    that is repeated finds its data in the same core's cache, and then through what is left of the
    others. When nothing is left the caller withdraws the offers that were not taken up, and waits
    only for helpers that are at work.
 
    So a helper that is asleep, busy elsewhere or without a core holds nobody up, and callers can
-   overlap or nest. OpenMP cannot do this: its regions end at a barrier that every thread must reach,
-   which costs a time slice whenever other processes want the cores. */
+   overlap or nest. OpenMP cannot do this: its regions end at a barrier that every thread must
+   reach, which costs a time slice whenever other processes want the cores. */
 
 #include "system.h"
 
@@ -21,13 +21,13 @@
    whole range. Claims are then few, and the last are short, so that the threads end together. */
 #define CLAIM_PART 4
 #define LEAST_PART 64
-/* Seconds that a thread watches for news before it sleeps. A helper outlasts the serial steps between
-   a solver's loops, and gives way meanwhile to any thread that wants its core. A caller keeps its
+/* Seconds that a thread spins before it sleeps. A helper outlasts the serial steps between
+   a solver's loops, and yields meanwhile to any thread that wants its core. A caller keeps its
    core, for about as long as it takes to sleep and be woken. The clock decides no result. */
-#define HELPER_PATIENCE 1e-3
-#define CALLER_PATIENCE 1e-4
-/* Looks at a word between looks at the clock: about a microsecond. */
-#define LOOKS 32
+#define HELPER_SPIN_SECONDS 1e-3
+#define CALLER_SPIN_SECONDS 1e-4
+/* Loads of a word between readings of the clock: about a microsecond. */
+#define SPINS 32
 
 typedef struct Loop Loop;
 typedef struct Helper Helper;
@@ -36,64 +36,67 @@ typedef struct {
     _Alignas(LINE) Word next; /* the first item that nobody has claimed */
     ptrdiff_t end;
     Loop *loop;
-    Helper *helper; /* who was offered this seat, if anybody */
-    Word left;      /* set when that helper will touch the loop no more */
-} Seat;
+    Helper *helper; /* who was offered this range, if anybody */
+    Word done;      /* set when that helper will touch the loop no more */
+} Range;
 
 struct Loop {
     svmfast_task task;
     void *context;
     ptrdiff_t least_claim;
-    int n_seats;
-    Seat seats[MAX_THREADS];
+    int n_ranges;
+    Range ranges[MAX_THREADS];
 };
 
 enum { IDLE, BUSY };
 
 struct Helper {
-    _Alignas(LINE) Word offer; /* IDLE, BUSY or the address of a seat */
-    Word asleep;               /* whether anybody may be in the bed */
-    Bed bed;                   /* for the helper, and for a caller that waits for it */
+    _Alignas(LINE) Word offer; /* IDLE, BUSY or the address of a range */
+    Word asleep;               /* whether anybody may be waiting on the condition */
+    Condition condition;       /* for the helper, and for a caller that waits for it */
 };
 
 static Helper helpers[MAX_THREADS - 1];
 static Word n_helpers, n_cores;
-static Word hiring; /* a lock on starting helpers */
+static Word starting; /* a lock on starting helpers */
 
 static void wake(Helper *helper) {
-    if (load(&helper->asleep) && swap(&helper->asleep, 0)) {
-        lock(&helper->bed); /* whoever set the flag is now lying down, or has seen the news */
-        unlock(&helper->bed);
-        ring(&helper->bed);
-    }
+    if (!load(&helper->asleep)) return; /* a load is cheaper than a swap */
+    if (!swap(&helper->asleep, 0)) return;
+    lock(&helper->condition); /* whoever set the flag is now waiting, or has seen the change */
+    unlock(&helper->condition);
+    broadcast(&helper->condition);
 }
 
 /* Wait until a word is not 0. Whoever sets it then calls `wake(helper)`. */
 static void await(Word *word, Helper *helper, int is_caller) {
     for (;;) {
-        double bedtime = seconds() + (is_caller ? CALLER_PATIENCE : HELPER_PATIENCE);
+        double deadline = seconds() + (is_caller ? CALLER_SPIN_SECONDS : HELPER_SPIN_SECONDS);
         do {
-            for (int i = 0; i < LOOKS; i++) {
+            for (int i = 0; i < SPINS; i++) {
                 if (load(word)) return;
                 relax();
             }
-            if (!is_caller) give_way();
-        } while (seconds() < bedtime);
-        lock(&helper->bed);
+            if (!is_caller) yield_core();
+        } while (seconds() < deadline);
+        lock(&helper->condition);
         swap(&helper->asleep, 1);
-        if (!load(word)) lie_in(&helper->bed);
-        unlock(&helper->bed);
+        if (!load(word)) wait_on(&helper->condition);
+        unlock(&helper->condition);
     }
 }
 
 static void work(Loop *loop, int thread) {
-    for (int i = 0; i < loop->n_seats; i++) {
-        Seat *seat = &loop->seats[(thread + i) % loop->n_seats];
-        for (ptrdiff_t first; (first = load(&seat->next)) < seat->end;) {
-            ptrdiff_t count = (seat->end - first) / CLAIM_PART;
+    for (int i = 0; i < loop->n_ranges; i++) {
+        Range *range = &loop->ranges[(thread + i) % loop->n_ranges];
+        for (;;) {
+            ptrdiff_t first = load(&range->next);
+            if (first >= range->end) break;
+            ptrdiff_t count = (range->end - first) / CLAIM_PART;
             ptrdiff_t end = first + (count > loop->least_claim ? count : loop->least_claim);
-            if (end > seat->end) end = seat->end;
-            if (replace(&seat->next, first, end)) loop->task(loop->context, first, end, thread);
+            if (end > range->end) end = range->end;
+            if (compare_and_swap(&range->next, first, end))
+                loop->task(loop->context, first, end, thread);
         }
     }
 }
@@ -103,44 +106,47 @@ static void serve(void *argument) {
     for (;;) {
         await(&self->offer, self, 0);
         intptr_t offer = load(&self->offer);
-        if (offer == IDLE || !replace(&self->offer, offer, BUSY)) continue; /* withdrawn */
-        Seat *seat = (Seat *)offer;
-        work(seat->loop, (int)(seat - seat->loop->seats));
+        if (offer == IDLE) continue; /* withdrawn */
+        if (!compare_and_swap(&self->offer, offer, BUSY)) continue;
+        Range *range = (Range *)offer;
+        work(range->loop, (int)(range - range->loop->ranges));
         swap(&self->offer, IDLE); /* first, so that the caller's next loop finds it free */
-        swap(&seat->left, 1);
+        swap(&range->done, 1);
         wake(self);
     }
 }
 
 /* Whether helper `index` exists, after an attempt to start it if it is the next. */
-static int hire(int index) {
+static int ensure_helper(int index) {
     if (index < load(&n_helpers)) return 1;
     watch_forks();
-    if (!replace(&hiring, 0, 1)) return 0;
+    if (!compare_and_swap(&starting, 0, 1)) return 0;
     if (index == load(&n_helpers)) {
         Helper *helper = &helpers[index];
-        prepare(&helper->offer, IDLE);
-        prepare(&helper->asleep, 0);
-        make_bed(&helper->bed);
+        init_word(&helper->offer, IDLE);
+        init_word(&helper->asleep, 0);
+        init_condition(&helper->condition);
         if (start_thread(helper)) swap(&n_helpers, index + 1);
     }
-    swap(&hiring, 0);
+    swap(&starting, 0);
     return index < load(&n_helpers);
 }
 
 static void forget_helpers(void) {
     swap(&n_helpers, 0);
-    swap(&hiring, 0);
+    swap(&starting, 0);
 }
 
-/* Offer the seats after the first to idle helpers, in a fixed order. Returns the seats in use. */
-static int invite(Loop *loop) {
-    int n_used = 1, most = (int)load(&n_cores);
-    if (most < loop->n_seats) most = loop->n_seats;
-    for (int i = 0; i < most - 1 && n_used < loop->n_seats && hire(i); i++) {
-        Seat *seat = &loop->seats[n_used];
-        seat->helper = &helpers[i];
-        if (replace(&helpers[i].offer, IDLE, (intptr_t)seat)) {
+/* Offer the ranges after the first to idle helpers, in a fixed order. Returns the ranges in use. */
+static int offer_ranges(Loop *loop) {
+    int n_used = 1;
+    int most = (int)load(&n_cores);
+    if (most < loop->n_ranges) most = loop->n_ranges;
+    for (int i = 0; i < most - 1 && n_used < loop->n_ranges; i++) {
+        if (!ensure_helper(i)) break;
+        Range *range = &loop->ranges[n_used];
+        range->helper = &helpers[i];
+        if (compare_and_swap(&helpers[i].offer, IDLE, (intptr_t)range)) {
             wake(&helpers[i]);
             n_used++;
         }
@@ -148,7 +154,7 @@ static int invite(Loop *loop) {
     return n_used;
 }
 
-void svmfast_share(svmfast_task task, void *context, ptrdiff_t n_items, int n_threads) {
+void svmfast_parallel_for(svmfast_task task, void *context, ptrdiff_t n_items, int n_threads) {
     if (n_threads > MAX_THREADS) n_threads = MAX_THREADS;
     if (n_threads > n_items) n_threads = (int)n_items;
     if (n_threads <= 1) {
@@ -156,28 +162,32 @@ void svmfast_share(svmfast_task task, void *context, ptrdiff_t n_items, int n_th
         return;
     }
     Loop loop;
-    loop.task = task, loop.context = context, loop.n_seats = n_threads;
+    loop.task = task;
+    loop.context = context;
+    loop.n_ranges = n_threads;
     loop.least_claim = 1 + n_items / n_threads / LEAST_PART;
     for (int i = 0; i < n_threads; i++) {
-        Seat *seat = &loop.seats[i];
-        prepare(&seat->next, (ptrdiff_t)((int64_t)n_items * i / n_threads));
-        prepare(&seat->left, 0);
-        seat->end = (ptrdiff_t)((int64_t)n_items * (i + 1) / n_threads);
-        seat->loop = &loop;
+        Range *range = &loop.ranges[i];
+        init_word(&range->next, (ptrdiff_t)((int64_t)n_items * i / n_threads));
+        init_word(&range->done, 0);
+        range->end = (ptrdiff_t)((int64_t)n_items * (i + 1) / n_threads);
+        range->loop = &loop;
     }
-    int n_used = invite(&loop);
+    int n_used = offer_ranges(&loop);
     work(&loop, 0);
-    for (Seat *seat = loop.seats + 1; seat < loop.seats + n_used; seat++)
-        if (!load(&seat->left) && !replace(&seat->helper->offer, (intptr_t)seat, IDLE))
-            await(&seat->left, seat->helper, 1);
+    for (Range *range = loop.ranges + 1; range < loop.ranges + n_used; range++) {
+        if (load(&range->done)) continue;
+        int withdrawn = compare_and_swap(&range->helper->offer, (intptr_t)range, IDLE);
+        if (!withdrawn) await(&range->done, range->helper, 1);
+    }
 }
 
 void svmfast_set_cores(int count, const int *cpus, int n_cpus) {
     swap(&n_cores, count < MAX_THREADS ? count : MAX_THREADS);
     watch_forks();
-    while (!replace(&hiring, 0, 1)) give_way();
+    while (!compare_and_swap(&starting, 0, 1)) yield_core();
     choose_cpus(cpus, n_cpus);
-    swap(&hiring, 0);
+    swap(&starting, 0);
 }
 
 int svmfast_physical_cores(void) { return physical_cores(); }

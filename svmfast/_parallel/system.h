@@ -25,11 +25,11 @@ static void forget_helpers(void);    /* in a forked child, which has none of the
 typedef atomic_intptr_t Word;
 static intptr_t load(Word *word) { return atomic_load(word); }
 static intptr_t swap(Word *word, intptr_t value) { return atomic_exchange(word, value); }
-static int replace(Word *word, intptr_t old, intptr_t value) {
+static int compare_and_swap(Word *word, intptr_t old, intptr_t value) {
     return atomic_compare_exchange_strong(word, &old, value);
 }
 /* For a word that no other thread can see yet. */
-static void prepare(Word *word, intptr_t value) { atomic_init(word, value); }
+static void init_word(Word *word, intptr_t value) { atomic_init(word, value); }
 static void relax(void) {
 #if defined(__x86_64__) || defined(__i386__)
     __asm__ volatile("pause");
@@ -38,24 +38,26 @@ static void relax(void) {
 #endif
 }
 
-/* Sleeping, the clock, and threads. */
+/* Condition variables with their locks, the clock, and threads. */
 
 #ifdef _WIN32
 
 typedef struct {
     SRWLOCK lock;
-    CONDITION_VARIABLE bell;
-} Bed;
+    CONDITION_VARIABLE variable;
+} Condition;
 
-static void make_bed(Bed *bed) {
-    InitializeSRWLock(&bed->lock);
-    InitializeConditionVariable(&bed->bell);
+static void init_condition(Condition *self) {
+    InitializeSRWLock(&self->lock);
+    InitializeConditionVariable(&self->variable);
 }
-static void lock(Bed *bed) { AcquireSRWLockExclusive(&bed->lock); }
-static void unlock(Bed *bed) { ReleaseSRWLockExclusive(&bed->lock); }
-static void lie_in(Bed *bed) { SleepConditionVariableSRW(&bed->bell, &bed->lock, INFINITE, 0); }
-static void ring(Bed *bed) { WakeAllConditionVariable(&bed->bell); }
-static void give_way(void) { SwitchToThread(); }
+static void lock(Condition *self) { AcquireSRWLockExclusive(&self->lock); }
+static void unlock(Condition *self) { ReleaseSRWLockExclusive(&self->lock); }
+static void wait_on(Condition *self) {
+    SleepConditionVariableSRW(&self->variable, &self->lock, INFINITE, 0);
+}
+static void broadcast(Condition *self) { WakeAllConditionVariable(&self->variable); }
+static void yield_core(void) { SwitchToThread(); }
 
 static double seconds(void) {
     LARGE_INTEGER ticks, rate;
@@ -84,7 +86,7 @@ static int physical_cores(void) {
     int count = 0;
     if (GetLogicalProcessorInformation(parts, &size))
         for (size_t i = 0; i < size / sizeof *parts; i++)
-            count += parts[i].Relationship == RelationProcessorCore;
+            if (parts[i].Relationship == RelationProcessorCore) count++;
     return count;
 }
 
@@ -101,15 +103,17 @@ static int physical_cores(void) {
 
 typedef struct {
     pthread_mutex_t lock;
-    pthread_cond_t bell;
-} Bed;
+    pthread_cond_t variable;
+} Condition;
 
-static void make_bed(Bed *bed) { *bed = (Bed){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER}; }
-static void lock(Bed *bed) { pthread_mutex_lock(&bed->lock); }
-static void unlock(Bed *bed) { pthread_mutex_unlock(&bed->lock); }
-static void lie_in(Bed *bed) { pthread_cond_wait(&bed->bell, &bed->lock); }
-static void ring(Bed *bed) { pthread_cond_broadcast(&bed->bell); }
-static void give_way(void) { sched_yield(); }
+static void init_condition(Condition *self) {
+    *self = (Condition){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+}
+static void lock(Condition *self) { pthread_mutex_lock(&self->lock); }
+static void unlock(Condition *self) { pthread_mutex_unlock(&self->lock); }
+static void wait_on(Condition *self) { pthread_cond_wait(&self->variable, &self->lock); }
+static void broadcast(Condition *self) { pthread_cond_broadcast(&self->variable); }
+static void yield_core(void) { sched_yield(); }
 
 static double seconds(void) {
     struct timespec now;
@@ -183,5 +187,8 @@ static int physical_cores(void) {
 #endif
 
 #ifndef __linux__
-static void choose_cpus(const int *cpus, int n_cpus) { (void)cpus, (void)n_cpus; }
+static void choose_cpus(const int *cpus, int n_cpus) {
+    (void)cpus;
+    (void)n_cpus;
+}
 #endif

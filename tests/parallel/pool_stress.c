@@ -1,4 +1,4 @@
-/* Shares loops from several threads at once, some of them nested, and checks what `share` promises.
+/* Runs loops from several threads at once, some nested, and checks what `parallel_for` promises.
    The counts are plain memory, so a thread sanitizer also checks the order of the pool's steps.
    Prints the items that helpers did. */
 
@@ -13,9 +13,9 @@
 enum { CALLERS = 3, MOST_ITEMS = 300, MOST_THREADS = 6 };
 
 typedef struct {
-    int n_items, n_threads, depth, dawdles;
+    int n_items, n_threads, depth, is_slow;
     int done[MOST_ITEMS], occupied[MOST_THREADS];
-} Job;
+} TestLoop;
 
 static atomic_long by_helpers;
 static int n_loops;
@@ -31,25 +31,25 @@ static void nap(long microseconds) { nanosleep(&(struct timespec){0, 1000 * micr
 static void run(unsigned seed, int depth);
 
 static void task(void *context, ptrdiff_t first, ptrdiff_t end, int thread) {
-    Job *job = context;
-    require(0 <= thread && thread < job->n_threads, "a thread's number is below n_threads");
-    require(0 <= first && first <= end && end <= job->n_items, "items are in range");
-    require(job->occupied[thread]++ == 0, "scratch memory has one user");
-    if (job->dawdles && first % 16 == 0) nap(300); /* long enough for a caller to fall asleep */
+    TestLoop *loop = context;
+    require(0 <= thread && thread < loop->n_threads, "a thread's number is below n_threads");
+    require(0 <= first && first <= end && end <= loop->n_items, "items are in range");
+    require(loop->occupied[thread]++ == 0, "scratch memory has one user");
+    if (loop->is_slow && first % 16 == 0) nap(300); /* long enough for a caller to fall asleep */
     for (ptrdiff_t i = first; i < end; i++) {
-        job->done[i]++;
-        if (job->depth < 2 && i % 128 == 5) run((unsigned)(i + job->n_items), job->depth + 1);
+        loop->done[i]++;
+        if (loop->depth < 2 && i % 128 == 5) run((unsigned)(i + loop->n_items), loop->depth + 1);
     }
     if (thread) by_helpers += end - first;
-    job->occupied[thread]--;
+    loop->occupied[thread]--;
 }
 
 static void run(unsigned seed, int depth) {
     seed = seed * 2654435761u >> 7;
-    Job job = {seed % (seed % 3 ? MOST_ITEMS : 8), 1 + seed / 512 % MOST_THREADS, depth,
+    TestLoop loop = {seed % (seed % 3 ? MOST_ITEMS : 8), 1 + seed / 512 % MOST_THREADS, depth,
                !depth && seed % 31 == 0, {0}, {0}};
-    svmfast_share(task, &job, job.n_items, job.n_threads);
-    for (int i = 0; i < job.n_items; i++) require(job.done[i] == 1, "each item is done once");
+    svmfast_parallel_for(task, &loop, loop.n_items, loop.n_threads);
+    for (int i = 0; i < loop.n_items; i++) require(loop.done[i] == 1, "each item is done once");
 }
 
 static void *call(void *first_seed) {

@@ -4,10 +4,11 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import scipy.linalg  # noqa: F401  for its BLAS, and NumPy's
 from support import run_python
 from threadpoolctl import ThreadpoolController
 
-from svmfast._parallel._threads import guarded_blas, serial_blas
+from svmfast._parallel._blas import guarded_blas, serial_blas
 
 BLAS = ThreadpoolController().select(user_api="blas")
 
@@ -28,7 +29,8 @@ def two_threads():
 @pytest.mark.parametrize("order", [(0, 1), (1, 0)], ids=["first in, first out", "nested"])
 def test_threads_that_overlap(order):
     with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
-        threads, sections = (first, second), (serial_blas(), serial_blas())
+        threads = first, second
+        sections = serial_blas(), serial_blas()
         before = [thread.submit(counts).result() for thread in threads]
         for thread, section in zip(threads, sections, strict=True):
             thread.submit(section.__enter__).result()
@@ -59,8 +61,9 @@ def test_a_child_does_not_inherit_another_threads_limit(tmp_path):
     program = """
         import os
         from concurrent.futures import ThreadPoolExecutor
+        import scipy.linalg
         from threadpoolctl import threadpool_info, threadpool_limits
-        from svmfast._parallel._threads import serial_blas
+        from svmfast._parallel._blas import serial_blas
         threadpool_limits(2)
         section = serial_blas()
         ThreadPoolExecutor(1).submit(section.__enter__).result()

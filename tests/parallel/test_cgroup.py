@@ -1,5 +1,6 @@
 """The CPU quota, from copies of the files that Linux shows."""
 
+import os
 import sys
 
 import pytest
@@ -24,6 +25,7 @@ def quota_of(tmp_path, monkeypatch):
         return _cgroup.cpu_quota()
 
     monkeypatch.setattr(_cgroup, "_PROC", tmp_path)
+    monkeypatch.setattr(_cgroup, "_MOUNTED", tmp_path / "fs" / "mounted")
     return quota_of
 
 
@@ -50,9 +52,23 @@ def test_what_cannot_be_seen_is_no_limit(quota_of):
     assert quota_of("0::/a\n", "cgroup2", {"cpu.max": "1 1"}, root="/b") is None
 
 
-def test_the_quota_limits_the_cores(monkeypatch):
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"mounted/cpu.max": "2 1"},
+        {"mounted/cpu/cpu.cfs_quota_us": "2", "mounted/cpu/cpu.cfs_period_us": "1"},
+    ],
+)
+def test_a_containers_group_counts_though_proc_does_not_name_it(files, quota_of):
+    assert quota_of("", "cgroup2", files) == 2
+
+
+@pytest.mark.parametrize(("quota", "joblibs_limit"), [(3, "5"), (None, "3")])
+def test_the_quota_and_joblibs_variable_limit_the_cores(quota, joblibs_limit, monkeypatch):
     monkeypatch.setattr(_cores._team, "set_cores", lambda *_: None)
-    monkeypatch.setattr(_cores, "_count_on", lambda _: 8)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)))
     monkeypatch.setattr(_cores, "_count_physical", lambda _: 4)
-    monkeypatch.setattr(_cores, "cpu_quota", lambda: 3)
-    assert _cores.cores.__wrapped__()[:2] == (3, 3)
+    monkeypatch.setattr(_cores, "cpu_quota", lambda: quota)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", joblibs_limit)
+    found = _cores._count_cores.__wrapped__(None)
+    assert found.physical == found.logical == 3

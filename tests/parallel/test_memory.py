@@ -12,23 +12,32 @@ pytestmark = pytest.mark.skipif(
 )
 
 # Each limit is tried in a child that has not yet used BLAS or started a thread. The last is ample.
+# An imported library's thread, such as pyarrow's, leaves glibc a heap of 64 MB that the limit has
+# counted already. So the child first fills whatever it can have without more room.
 PROGRAM = """
-import os, resource, signal, warnings
+import contextlib, os, resource, signal, warnings
 import numpy as np
 from svmfast import *
 warnings.simplefilter("ignore")
 random = np.random.default_rng(0)
 X = random.normal(size=(900, 30))
 t = X[:, 0] + random.normal(size=900)
-two, three = t > 0, np.digitize(t, [-0.5, 0.5])
+two = t > 0
+three = np.digitize(t, [-0.5, 0.5])
 def sizes(call, kind, field):
     for megabytes in 0, 4, 12, 25, 40, 60, 80, 110, 160, 230, 20_000:
         pipe = os.pipe()
         if os.fork() == 0:
             signal.alarm(60)
             pages = open("/proc/self/statm").read().split()[field]
-            limit = int(pages) * resource.getpagesize() + megabytes * 2**20
-            resource.setrlimit(kind, (limit, resource.getrlimit(kind)[1]))
+            in_use = int(pages) * resource.getpagesize()
+            _, hard = resource.getrlimit(kind)
+            ballast = []
+            resource.setrlimit(kind, (in_use, hard))
+            with contextlib.suppress(MemoryError):
+                while True:
+                    ballast.append(np.empty(2**20, np.uint8))
+            resource.setrlimit(kind, (in_use + megabytes * 2**20, hard))
             try:
                 result = float(np.abs(eval(call)).sum())
             except MemoryError:

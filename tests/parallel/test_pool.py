@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-COMMON = HERE.parents[1] / "svmfast" / "_common"
+SOURCE = HERE.parents[1] / "svmfast" / "_parallel"
 # Every thread that the pool asks for is refused, or starts and never gets a core.
 REFUSED = "#define pthread_create(...) 1"
 STARVED = """
@@ -25,7 +25,7 @@ def items_done_by_helpers(folder, fault=""):
     headers = "#define _GNU_SOURCE\n#include <pthread.h>\n#include <unistd.h>"
     (folder / "faulty.c").write_text(f'{headers}\n{fault}\n#include "pool.c"\n')
     sources = HERE / "pool_stress.c", "faulty.c"
-    subprocess.run(["cc", "-O1", "-pthread", f"-I{COMMON}", *sources], check=True, cwd=folder)
+    subprocess.run(["cc", "-O1", "-pthread", f"-I{SOURCE}", *sources], check=True, cwd=folder)
     return int(subprocess.check_output([folder / "a.out", "1000"], timeout=120))
 
 

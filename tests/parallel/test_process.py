@@ -156,7 +156,7 @@ def test_openmp_binds_none_of_our_threads_but_affinity_does(setting, n_cpus, tmp
     monkeypatch.setenv(*setting.split("="))
     program = """
 from svmfast._parallel._cores import cores
-from svmfast._parallel._threads import run_team
+from svmfast._parallel._tasks import run_team
 bound, seen, both = os.sched_getaffinity(0), [], threading.Barrier(2, timeout=60)
 SVC(n_threads=2).fit(X, y)
 run_team(lambda poll: (both.wait(), seen.append(os.sched_getaffinity(0))), 2)

@@ -5,21 +5,22 @@ import os
 import sys
 import threading
 
-import joblib
 import pytest
 from numpy.testing import assert_array_equal
 from support import recipe, run_python, target_for
 from threadpoolctl import threadpool_limits
 
 from svmfast import SVC, SVCCV
-from svmfast._estimators import _sklearn_private
-from svmfast._parallel import _cores, _threads
-from svmfast._parallel._threads import Abandoned, abandoned_at, run_team, thread_count
+from svmfast._parallel import _cores, _openmp, _threads
+from svmfast._parallel._poll import Abandoned, abandoned_at
+from svmfast._parallel._tasks import run_team
+from svmfast._parallel._threads import thread_count
 
 
 @pytest.fixture
 def eight_cores(monkeypatch):
-    monkeypatch.setattr(_threads, "cores", lambda: _cores.Cores(8, 16, set()))
+    eight = _cores.cores()._replace(physical=8, logical=16)
+    monkeypatch.setattr(_threads, "cores", lambda: eight)
     monkeypatch.setenv("OMP_NUM_THREADS", "16")  # or scikit-learn would count the real ones
 
 
@@ -35,7 +36,7 @@ def test_threadpoolctl_limits_the_default(limit, expected, user_api):
 def test_the_environment_and_joblib_limit_the_default(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     program = """
-        import os, joblib
+        import os, joblib, sklearn
         from svmfast._parallel._threads import thread_count
         print(thread_count(None))
         del os.environ["OMP_NUM_THREADS"]
@@ -46,12 +47,31 @@ def test_the_environment_and_joblib_limit_the_default(tmp_path, monkeypatch):
 
 
 def test_the_limit_where_the_runtime_cannot_be_called(monkeypatch):
+    module = sys.modules[_openmp.SKLEARN_MODULE]
     with threadpool_limits(1, "openmp"):
-        assert _sklearn_private.openmp_threads() == 1
-    monkeypatch.setattr(_sklearn_private._openmp_helpers, "_openmp_parallelism_enabled", bool)
+        assert _openmp.limit_in_module(module) == 1
+    monkeypatch.setattr(module, "_openmp_parallelism_enabled", bool)
     for text, expected in ("3", 3), ("4,2", 4), ("", sys.maxsize), ("0", sys.maxsize):
         monkeypatch.setenv("OMP_NUM_THREADS", text)
-        assert _sklearn_private.openmp_threads() == expected
+        assert _openmp.limit_in_module(module) == expected
+
+
+def test_the_variable_is_the_limit_until_scikit_learn_is_loaded(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "5")
+    program = """
+        import sys
+        from svmfast._parallel._cores import cores
+        print(cores().thread_limit(), "sklearn" in sys.modules)
+        import sklearn, threadpoolctl
+        with threadpoolctl.threadpool_limits(3, "openmp"):
+            print(cores().thread_limit())
+    """
+    assert run_python(program, tmp_path) == "5 False\n3\n"
+
+
+@pytest.mark.parametrize(("size", "expected"), [(59_999, 1), (60_000, 3), (2**70, 3)])
+def test_a_pass_gets_all_the_threads_or_one(size, expected):
+    assert _threads.threads_for_pass(size, 3) == expected
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's topology")
@@ -66,9 +86,9 @@ def test_hyper_threads_are_not_cores(cpus, quota, expected, tmp_path, monkeypatc
     monkeypatch.setattr(_cores, "_SIBLINGS", f"{tmp_path}/{{}}")
     monkeypatch.setattr(_cores._team, "set_cores", lambda *_: None)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(cpus))
-    monkeypatch.setattr(joblib, "cpu_count", lambda: len(cpus))
+    monkeypatch.delenv("LOKY_MAX_CPU_COUNT", raising=False)
     monkeypatch.setattr(_cores, "cpu_quota", lambda: quota)
-    assert _cores.cores.__wrapped__().physical == expected
+    assert _cores._count_cores.__wrapped__(None).physical == expected
 
 
 @pytest.mark.parametrize("caller_fails", [False, True])
@@ -83,7 +103,9 @@ def test_a_failure_stops_the_whole_team(caller_fails):
         finally:
             ended.append(True)
 
-    caller, everyone, ended = threading.get_ident(), threading.Barrier(3, timeout=60), []
+    caller = threading.get_ident()
+    everyone = threading.Barrier(3, timeout=60)
+    ended = []
     with pytest.raises(ZeroDivisionError):
         run_team(work, 3)
     assert len(ended) == 3
@@ -96,13 +118,16 @@ def test_a_team_ends_when_its_caller_is_abandoned():
             event.set()
             poll()
 
-    caller, both, event = threading.get_ident(), threading.Barrier(2, timeout=60), threading.Event()
+    caller = threading.get_ident()
+    both = threading.Barrier(2, timeout=60)
+    event = threading.Event()
     with abandoned_at(event), pytest.raises(Abandoned):
         run_team(work, 2)
 
 
 def test_a_late_member_is_left_out(monkeypatch):
-    late, calls = [], []
+    late = []
+    calls = []
     monkeypatch.setattr(_thread, "start_new_thread", lambda *call: late.append(call))
     run_team(calls.append, 2)
     monkeypatch.undo()
