@@ -41,7 +41,8 @@ def digests_of(X):
             columns = piece.indices.astype(np.int64)
         with nogil:
             for i in range(n):
-                low = high = 0
+                low = 0
+                high = 0
                 for e in range(starts[i], starts[i + 1]):
                     if values[e] != 0:
                         memcpy(&bits, &values[e], sizeof(double))

@@ -12,19 +12,21 @@ import numpy as np
 
 cdef enum:
     # Independent partial sums, so that a pass is not bound by the latency of one adder.
-    STRANDS = 8
-    PROBES = 5  # pairs of rows that stand for all in `look_alike`
+    LANES = 8
+    N_PAIRS = 5  # pairs of rows that stand for all in `rows_are_close`
 
 
-cdef struct Rows:
+cdef struct RowPointers:
     const double* values
     const int32_t* columns  # NULL if dense
     const int64_t* starts
 
 
-cdef Rows rows_of(const double[::1] values, const int32_t[::1] columns, const int64_t[::1] starts):
+cdef RowPointers pointers_to(
+    const double[::1] values, const int32_t[::1] columns, const int64_t[::1] starts
+):
     """Pointers into arrays that the caller keeps."""
-    cdef Rows rows = Rows(NULL, NULL, &starts[0])
+    cdef RowPointers rows = RowPointers(NULL, NULL, &starts[0])
     if values.shape[0]:
         rows.values = &values[0]
         if columns is not None:
@@ -35,27 +37,27 @@ cdef Rows rows_of(const double[::1] values, const int32_t[::1] columns, const in
 cdef inline double power_sum(
     const floating* x, Py_ssize_t n, double origin, bint squares
 ) noexcept nogil:
-    cdef double[STRANDS] strand
+    cdef double[LANES] lane
     cdef double value
     cdef double total = 0
     cdef Py_ssize_t i, k
-    cdef Py_ssize_t whole = n - n % STRANDS
-    for k in range(STRANDS):
-        strand[k] = 0
-    for i in range(whole // STRANDS):
-        for k in range(STRANDS):
-            value = x[i * STRANDS + k] - origin
-            strand[k] += value * value if squares else value
+    cdef Py_ssize_t whole = n - n % LANES
+    for k in range(LANES):
+        lane[k] = 0
+    for i in range(whole // LANES):
+        for k in range(LANES):
+            value = x[i * LANES + k] - origin
+            lane[k] += value * value if squares else value
     for i in range(whole, n):
         value = x[i] - origin
         total += value * value if squares else value
-    for k in range(STRANDS):
-        total += strand[k]
+    for k in range(LANES):
+        total += lane[k]
     return total
 
 
-cdef struct Moments:
-    Rows rows
+cdef struct MomentsJob:
+    RowPointers rows
     Py_ssize_t n_rows, n_features
     double* out
 
@@ -69,10 +71,10 @@ def sizes(const double[::1] values, const int64_t[::1] starts, Py_ssize_t n_feat
     cdef double largest = 0
     result = np.empty((3, n))
     cdef double[:, ::1] out = result
-    cdef Moments job
+    cdef MomentsJob job
     if not n:
         return result[2], 0.0, 0.0, 0.0
-    job = Moments(rows_of(values, None, starts), n, n_features, &out[0, 0])
+    job = MomentsJob(pointers_to(values, None, starts), n, n_features, &out[0, 0])
     with nogil:
         parallel_for(find_moments, &job, n, n_threads)
     for i in range(n):
@@ -85,7 +87,7 @@ def sizes(const double[::1] values, const int64_t[::1] starts, Py_ssize_t n_feat
 
 cdef void find_moments(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
     """Each row's mean, squared distance from that mean, and squared norm."""
-    cdef Moments job = (<Moments*>context)[0]
+    cdef MomentsJob job = (<MomentsJob*>context)[0]
     cdef Py_ssize_t i, count
     cdef const double* row
     cdef double mean
@@ -99,16 +101,16 @@ cdef void find_moments(void* context, Py_ssize_t first, Py_ssize_t end, int _) n
         job.out[2 * job.n_rows + i] = power_sum(row, count, 0, True)
 
 
-cdef struct Rounding:
-    Rows rows
+cdef struct Float32Job:
+    RowPointers rows
     const double* centre
     double scale
     float* out
     double* norms
 
 
-def rounded(const double[::1] values, const int64_t[::1] starts, const double[::1] centre,
-            double scale, int n_threads):
+def to_float32(const double[::1] values, const int64_t[::1] starts, const double[::1] centre,
+               double scale, int n_threads):
     """(values - centre) * scale in float32, and its rows' squared norms.
 
     `centre` has an entry per column of a dense matrix, or is None.
@@ -119,51 +121,55 @@ def rounded(const double[::1] values, const int64_t[::1] starts, const double[::
     cdef float[::1] out = result
     cdef double[::1] out_norms = norms
     cdef const double* origin = &centre[0] if centre is not None else NULL
-    cdef Rounding job
+    cdef Float32Job job
     if n:
-        job = Rounding(rows_of(values, None, starts), origin, scale, &out[0], &out_norms[0])
+        job = Float32Job(pointers_to(values, None, starts), origin, scale, &out[0], &out_norms[0])
         with nogil:
-            parallel_for(round_rows, &job, n, n_threads)
+            parallel_for(convert_rows, &job, n, n_threads)
     return result[:values.shape[0]], norms
 
 
-cdef void round_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
-    cdef Rounding job = (<Rounding*>context)[0]
+rounded = to_float32  # OLD NAME
+
+
+cdef void convert_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef Float32Job job = (<Float32Job*>context)[0]
     cdef Py_ssize_t i, k, count
     cdef const double* row
-    cdef float* to
+    cdef float* out
     for i in range(first, end):
         row = job.rows.values + job.rows.starts[i]
-        to = job.out + job.rows.starts[i]
+        out = job.out + job.rows.starts[i]
         count = job.rows.starts[i + 1] - job.rows.starts[i]
         for k in range(count):
-            to[k] = <float>((row[k] - job.centre[k] if job.centre else row[k]) * job.scale)
-        job.norms[i] = power_sum(to, count, 0, True)
+            out[k] = <float>((row[k] - job.centre[k] if job.centre else row[k]) * job.scale)
+        job.norms[i] = power_sum(out, count, 0, True)
 
 
-cdef inline double careful_sum(const floating* x, Py_ssize_t n, bint squares) noexcept nogil:
+cdef inline double compensated_sum(const floating* x, Py_ssize_t n, bint squares) noexcept nogil:
     """The sum of |x| or x^2, compensated, so that its error does not grow with n."""
-    cdef double[STRANDS] strand, lost
+    cdef double[LANES] lane, lost
     cdef double term, after
     cdef double total = 0
     cdef Py_ssize_t i, k
-    cdef Py_ssize_t whole = n - n % STRANDS
-    for k in range(STRANDS):
-        strand[k] = x[whole + k] if whole + k < n else 0
+    cdef Py_ssize_t whole = n - n % LANES
+    for k in range(LANES):
+        lane[k] = x[whole + k] if whole + k < n else 0
         lost[k] = 0
-        strand[k] = strand[k] * strand[k] if squares else fabs(strand[k])
-    for i in range(whole // STRANDS):
-        for k in range(STRANDS):
-            term = x[i * STRANDS + k]
+        lane[k] = lane[k] * lane[k] if squares else fabs(lane[k])
+    for i in range(whole // LANES):
+        for k in range(LANES):
+            term = x[i * LANES + k]
             term = (term * term if squares else fabs(term)) - lost[k]
-            after = strand[k] + term
-            strand[k], lost[k] = after, (after - strand[k]) - term
-    for k in range(STRANDS):
-        total += strand[k]
+            after = lane[k] + term
+            lost[k] = (after - lane[k]) - term
+            lane[k] = after
+    for k in range(LANES):
+        total += lane[k]
     return total
 
 
-cdef struct Summing:
+cdef struct SumJob:
     const void* values
     const int64_t* starts
     bint float32, squares
@@ -176,28 +182,28 @@ def own_products(const floating[::1] values, const int64_t[::1] starts, bint squ
     cdef Py_ssize_t n = starts.shape[0] - 1
     result = np.zeros(n)
     cdef double[::1] out = result
-    cdef Summing job
+    cdef SumJob job
     if values.shape[0]:
-        job = Summing(&values[0], &starts[0], sizeof(floating) == 4, squares, &out[0])
+        job = SumJob(&values[0], &starts[0], sizeof(floating) == 4, squares, &out[0])
         with nogil:
             parallel_for(sum_rows, &job, n, n_threads)
     return result
 
 
 cdef void sum_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
-    cdef Summing job = (<Summing*>context)[0]
+    cdef SumJob job = (<SumJob*>context)[0]
     cdef Py_ssize_t i, at, count
     for i in range(first, end):
         at = job.starts[i]
         count = job.starts[i + 1] - job.starts[i]
         if job.float32:
-            job.out[i] = careful_sum(<const float*>job.values + at, count, job.squares)
+            job.out[i] = compensated_sum(<const float*>job.values + at, count, job.squares)
         else:
-            job.out[i] = careful_sum(<const double*>job.values + at, count, job.squares)
+            job.out[i] = compensated_sum(<const double*>job.values + at, count, job.squares)
 
 
-cdef struct Scaling:
-    Rows rows
+cdef struct UnitJob:
+    RowPointers rows
     double* out
 
 
@@ -205,9 +211,9 @@ def unit_rows(const double[::1] values, const int64_t[::1] starts, int n_threads
     """The values of the rows at length 1. An empty row stays empty. Zeros change no bit."""
     result = np.empty(values.shape[0])
     cdef double[::1] out = result
-    cdef Scaling job
+    cdef UnitJob job
     if values.shape[0]:
-        job = Scaling(rows_of(values, None, starts), &out[0])
+        job = UnitJob(pointers_to(values, None, starts), &out[0])
         with nogil:
             parallel_for(scale_rows, &job, starts.shape[0] - 1, n_threads)
     return result
@@ -215,42 +221,46 @@ def unit_rows(const double[::1] values, const int64_t[::1] starts, int n_threads
 
 cdef void scale_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
     """Dividing by the largest entry first keeps the squares in range. The sum is compensated."""
-    cdef Scaling job = (<Scaling*>context)[0]
+    cdef UnitJob job = (<UnitJob*>context)[0]
     cdef Py_ssize_t i, k, count
     cdef const double* row
-    cdef double* to
+    cdef double* out
     cdef double largest, total, lost, term, after
     for i in range(first, end):
         row = job.rows.values + job.rows.starts[i]
-        to = job.out + job.rows.starts[i]
+        out = job.out + job.rows.starts[i]
         count = job.rows.starts[i + 1] - job.rows.starts[i]
         largest = 0
         for k in range(count):
             largest = max(largest, fabs(row[k]))
-        largest = largest if largest else 1
+        if largest == 0:
+            largest = 1
         total = 1
         lost = 0
         for k in range(count):  # `total` stays above every term, so `lost` is exact
-            to[k] = row[k] / largest
-            term = to[k] * to[k]
+            out[k] = row[k] / largest
+            term = out[k] * out[k]
             after = total + term
-            total, lost = after, lost + (term - (after - total))
+            lost += term - (after - total)
+            total = after
         total = 1 / sqrt(max(total - 1 + lost, 1))
         for k in range(count):
-            to[k] *= total
+            out[k] *= total
 
 
-def look_alike(samples, double fraction):
+def rows_are_close(samples, double fraction):
     """Whether most of a few pairs of rows are apart by less than this fraction of their squared
     norms. Rows that are bunched far from the origin are."""
-    cdef Rows rows = rows_of(samples.values, samples.columns, samples.starts)
+    cdef RowPointers rows = pointers_to(samples.values, samples.columns, samples.starts)
     cdef Py_ssize_t pair, i, j, e, f
     cdef Py_ssize_t n = len(samples)
-    cdef Py_ssize_t n_alike = 0
+    cdef Py_ssize_t n_close = 0
     cdef double squares, dot
-    for pair in range(PROBES if n else 0):
-        i = 2 * pair * n // (2 * PROBES)
-        j = (2 * pair + 1) * n // (2 * PROBES)
+    if not n:
+        return False
+    for pair in range(N_PAIRS):
+        i = 2 * pair * n // (2 * N_PAIRS)
+        j = (2 * pair + 1) * n // (2 * N_PAIRS)
         if i == j:
             j = (i + 1) % n
         squares = 0
@@ -265,8 +275,9 @@ def look_alike(samples, double fraction):
         for e in (i, j):
             squares += power_sum(rows.values + rows.starts[e], rows.starts[e + 1] - rows.starts[e],
                                  0, True)
-        n_alike += squares - 2 * dot < fraction * squares
-    return 2 * n_alike > PROBES
+        if squares - 2 * dot < fraction * squares:
+            n_close += 1
+    return 2 * n_close > N_PAIRS
 
 
 def has_nonzeros(const double[:, ::1] X, double least):
@@ -275,8 +286,10 @@ def has_nonzeros(const double[:, ::1] X, double least):
     cdef Py_ssize_t count = 0
     cdef Py_ssize_t d = X.shape[1]
     cdef const double* row
+    if not d:
+        return least <= 0
     with nogil:
-        for i in range(X.shape[0] if d else 0):
+        for i in range(X.shape[0]):
             if count >= least:
                 break
             row = &X[i, 0]
@@ -293,7 +306,7 @@ cdef inline uint64_t is_nonzero(double x) noexcept nogil:
     return (bits | -bits) >> 63
 
 
-cdef struct Counting:
+cdef struct CountJob:
     const double* X
     Py_ssize_t n_features
     int64_t* counts
@@ -303,16 +316,16 @@ def nonzero_starts(const double[:, ::1] X, int n_threads):
     """The row offsets that X would have as CSR."""
     starts = np.zeros(X.shape[0] + 1, np.int64)
     cdef int64_t[::1] out = starts
-    cdef Counting job
+    cdef CountJob job
     if X.shape[0] and X.shape[1]:
-        job = Counting(&X[0, 0], X.shape[1], &out[1])
+        job = CountJob(&X[0, 0], X.shape[1], &out[1])
         with nogil:
             parallel_for(count_nonzeros, &job, X.shape[0], n_threads)
     return np.cumsum(starts, out=starts)
 
 
 cdef void count_nonzeros(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
-    cdef Counting job = (<Counting*>context)[0]
+    cdef CountJob job = (<CountJob*>context)[0]
     cdef Py_ssize_t i, k
     cdef int64_t count
     for i in range(first, end):
@@ -322,7 +335,7 @@ cdef void count_nonzeros(void* context, Py_ssize_t first, Py_ssize_t end, int _)
         job.counts[i] = count
 
 
-cdef struct Compression:
+cdef struct CompressJob:
     const double* X
     Py_ssize_t n_features
     const int64_t* starts
@@ -336,16 +349,16 @@ def compress(const double[:, ::1] X, const int64_t[::1] starts, int n_threads):
     columns = np.zeros(len(values), np.int32)
     cdef double[::1] out_values = values
     cdef int32_t[::1] out_columns = columns
-    cdef Compression job
+    cdef CompressJob job
     if len(values):
-        job = Compression(&X[0, 0], X.shape[1], &starts[0], &out_values[0], &out_columns[0])
+        job = CompressJob(&X[0, 0], X.shape[1], &starts[0], &out_values[0], &out_columns[0])
         with nogil:
             parallel_for(compress_rows, &job, X.shape[0], n_threads)
     return values, columns
 
 
 cdef void compress_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
-    cdef Compression job = (<Compression*>context)[0]
+    cdef CompressJob job = (<CompressJob*>context)[0]
     cdef Py_ssize_t i, k, at, stop
     cdef const double* row
     for i in range(first, end):
@@ -364,19 +377,19 @@ cdef void compress_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) 
 cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL  # 2^64 over the golden ratio
 
 
-cdef inline uint64_t stir(uint64_t x) noexcept nogil:
+cdef inline uint64_t mix(uint64_t x) noexcept nogil:
     x = (x ^ (x >> 32)) * GOLDEN
     return x ^ (x >> 29)
 
 
-cdef struct Hashing:
-    Rows rows
+cdef struct HashJob:
+    RowPointers rows
     uint64_t* hashes
 
 
 cdef void hash_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
-    cdef Hashing job = (<Hashing*>context)[0]
-    cdef Rows rows = job.rows
+    cdef HashJob job = (<HashJob*>context)[0]
+    cdef RowPointers rows = job.rows
     cdef Py_ssize_t i, e, start
     cdef uint64_t total
     cdef uint64_t bits = 0
@@ -385,18 +398,29 @@ cdef void hash_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noex
         start = rows.starts[i]
         for e in range(start, rows.starts[i + 1]):
             memcpy(&bits, rows.values + e, sizeof(double))
-            total += stir(bits + (rows.columns[e] if rows.columns else e - start) * GOLDEN)
-        job.hashes[i] = stir(total)
+            total += mix(bits + (rows.columns[e] if rows.columns else e - start) * GOLDEN)
+        job.hashes[i] = mix(total)
+
+
+cdef inline bint are_equal(const RowPointers* rows, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    cdef Py_ssize_t a = rows.starts[i]
+    cdef Py_ssize_t b = rows.starts[j]
+    cdef Py_ssize_t count = rows.starts[i + 1] - a
+    if rows.starts[j + 1] - b != count:
+        return False
+    if count == 0:
+        return True
+    if memcmp(rows.values + a, rows.values + b, count * sizeof(double)):
+        return False
+    if rows.columns == NULL:
+        return True
+    return memcmp(rows.columns + a, rows.columns + b, count * sizeof(int32_t)) == 0
 
 
 def first_copies(samples, int n_threads):
     """For each row, the first row with the same bits. Rows are hashed, and then compared."""
-    cdef const double[::1] values = samples.values
-    cdef const int32_t[::1] columns = samples.columns
-    cdef const int64_t[::1] starts = samples.starts
-    cdef bint dense = samples.columns is None
-    cdef Py_ssize_t i, j, count
-    cdef Py_ssize_t n = starts.shape[0] - 1
+    cdef Py_ssize_t i, j
+    cdef Py_ssize_t n = len(samples.starts) - 1
     cdef uint64_t slot
     cdef uint64_t mask = (1 << int(2 * n).bit_length()) - 1
     cdef uint64_t[::1] hashes = np.empty(n, np.uint64)
@@ -405,19 +429,15 @@ def first_copies(samples, int n_threads):
     cdef int32_t[::1] out = result
     if not n:
         return result
-    cdef Hashing job = Hashing(rows_of(values, columns, starts), &hashes[0])
+    cdef RowPointers rows = pointers_to(samples.values, samples.columns, samples.starts)
+    cdef HashJob job = HashJob(rows, &hashes[0])
     with nogil:
         parallel_for(hash_rows, &job, n, n_threads)
         for i in range(n):
             slot = hashes[i] & mask
-            count = starts[i + 1] - starts[i]
             while table[slot] >= 0:
                 j = table[slot]
-                if hashes[j] == hashes[i] and starts[j + 1] - starts[j] == count and (
-                    count == 0
-                    or not memcmp(&values[starts[i]], &values[starts[j]], 8 * count)
-                    and (dense or not memcmp(&columns[starts[i]], &columns[starts[j]], 4 * count))
-                ):
+                if hashes[j] == hashes[i] and are_equal(&rows, i, j):
                     break
                 slot = (slot + 1) & mask
             if table[slot] < 0:
@@ -426,8 +446,8 @@ def first_copies(samples, int n_threads):
     return result
 
 
-cdef struct Projection:
-    Rows rows, weights
+cdef struct ProjectJob:
+    RowPointers rows, weights
     Py_ssize_t n_outputs
     double* out
 
@@ -440,20 +460,20 @@ def project(samples, weights, Py_ssize_t n_outputs, int n_threads):
     cdef Py_ssize_t n = len(samples.starts) - 1
     result = np.zeros((n, n_outputs))
     cdef double[:, ::1] out = result
-    cdef Rows rows = rows_of(samples.values, samples.columns, samples.starts)
-    cdef Rows weight_rows = rows_of(weights.values, weights.columns, weights.starts)
-    cdef Projection job
+    cdef RowPointers rows = pointers_to(samples.values, samples.columns, samples.starts)
+    cdef RowPointers weight_rows = pointers_to(weights.values, weights.columns, weights.starts)
+    cdef ProjectJob job
     if n and n_outputs:
-        job = Projection(rows, weight_rows, n_outputs, &out[0, 0])
+        job = ProjectJob(rows, weight_rows, n_outputs, &out[0, 0])
         with nogil:
             parallel_for(project_rows, &job, n, n_threads)
     return np.ascontiguousarray(result.T)
 
 
 cdef void project_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
-    cdef Projection job = (<Projection*>context)[0]
-    cdef Rows rows = job.rows
-    cdef Rows weights = job.weights
+    cdef ProjectJob job = (<ProjectJob*>context)[0]
+    cdef RowPointers rows = job.rows
+    cdef RowPointers weights = job.weights
     cdef Py_ssize_t i, e, f, k
     cdef double* out
     for i in range(first, end):

@@ -93,7 +93,7 @@ class Samples:
     def near_origin(self, n_threads: int) -> tuple["Samples", Floats, float]:
         """For the linear kernel: the samples as c + m, with m = 0 unless they lie so far out that
         dot products would lose their spread. Returns c, each row's c.m, and m.m."""
-        if _rows.look_alike(self, 100 / _MAX_OFFSET_RATIO):  # a cheap test that most data fails
+        if _rows.rows_are_close(self, 100 / _MAX_OFFSET_RATIO):  # cheap, and most data fails it
             with np.errstate(all="ignore"):
                 centre = self.centre()
                 offset = float(np.square(centre).sum())
@@ -118,17 +118,21 @@ def as_stored(X: Table) -> Samples:
 def to_samples(X: Table, n_threads: int, like: Samples | None = None) -> Samples:
     """X in the storage that suits its content, or in that of `like`."""
     size = X.shape[0] * X.shape[1]
-    sparse = None if like is None else like.columns is not None
-    if not isinstance(X, np.ndarray):
-        if sparse or (sparse is None and X.nnz < _SPARSE_DENSITY * size):
-            return renumbered(as_stored(X), like)
-        return as_stored(X.toarray())
-    if sparse or (sparse is None and not _rows.has_nonzeros(X, _SPARSE_DENSITY * size)):
+    is_dense = isinstance(X, np.ndarray)
+    if like is not None:
+        wants_sparse = like.columns is not None
+    elif is_dense:
+        wants_sparse = not _rows.has_nonzeros(X, _SPARSE_DENSITY * size)
+    else:
+        wants_sparse = X.nnz < _SPARSE_DENSITY * size
+    if not wants_sparse:
+        return as_stored(X if is_dense else X.toarray())
+    if is_dense:
         n_threads = threads_for_pass(size, n_threads)
         starts = _rows.nonzero_starts(X, n_threads)
         values, columns = _rows.compress(X, starts, n_threads)
         return renumbered(Samples(values, starts, columns, X.shape[1]), like)
-    return as_stored(X)
+    return renumbered(as_stored(X), like)
 
 
 def renumbered(samples: Samples, like: Samples | None) -> Samples:
@@ -160,9 +164,12 @@ def _distinct(columns: Indices) -> Indices:
 def _places(columns: Indices, used: Indices) -> Indices:
     """The new number of each column. Searches that ascend stay in cache."""
     places = np.zeros(len(columns), np.int32)
-    for part in pieces(len(columns) if len(used) else 0, NUMBERS / 20):
+    if not len(used):
+        return places
+    for part in pieces(len(columns), NUMBERS / 20):
         order = np.argsort(columns[part])
         sought = columns[part][order]
         below = np.searchsorted(used, sought)
-        places[part][order] = 2 * below + (used.take(below, mode="clip") == sought)
+        is_used = used.take(below, mode="clip") == sought
+        places[part][order] = np.where(is_used, 2 * below + 1, 2 * below)
     return places

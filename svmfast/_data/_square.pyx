@@ -9,10 +9,10 @@ import numpy as np
 
 cdef enum:
     ROWS = 6
-    STRANDS = 2  # partial sums of a row: a vector of every CPU
+    LANES = 2  # partial sums of a row: a vector of every CPU
     BANDS = 16  # of rows, each with its own column sums, whatever the thread count
 
-cdef struct Pass:
+cdef struct SkewJob:
     const char* entries
     Py_ssize_t n, row_step, first, n_rows
     bint float32
@@ -20,13 +20,13 @@ cdef struct Pass:
     double* sums
 
 
-cdef void add_rows(const floating* entries, const Pass* job, Py_ssize_t first, Py_ssize_t end,
+cdef void add_rows(const floating* entries, const SkewJob* job, Py_ssize_t first, Py_ssize_t end,
                    double* sums) noexcept nogil:
     """Up to ROWS rows side by side, which memory delivers faster than one after another."""
     cdef const floating* row[ROWS]
     cdef double[ROWS] own
-    cdef double[ROWS * STRANDS] strand
-    cdef double[STRANDS] column
+    cdef double[ROWS * LANES] lane
+    cdef double[LANES] column
     cdef const double* probe = job.probe
     cdef double entry
     cdef Py_ssize_t r, j, k
@@ -34,28 +34,28 @@ cdef void add_rows(const floating* entries, const Pass* job, Py_ssize_t first, P
     for r in range(ROWS):  # spare ones repeat the last, without weight
         row[r] = entries + min(first + r, end - 1) * job.row_step
         own[r] = probe[first + r] if first + r < end else 0
-        for k in range(STRANDS):
-            strand[r * STRANDS + k] = 0
-    for j in range(n // STRANDS):
-        for k in range(STRANDS):
-            column[k] = sums[j * STRANDS + k]
+        for k in range(LANES):
+            lane[r * LANES + k] = 0
+    for j in range(n // LANES):
+        for k in range(LANES):
+            column[k] = sums[j * LANES + k]
         for r in range(ROWS):
-            for k in range(STRANDS):
-                entry = row[r][j * STRANDS + k]
-                strand[r * STRANDS + k] += entry * probe[j * STRANDS + k]
+            for k in range(LANES):
+                entry = row[r][j * LANES + k]
+                lane[r * LANES + k] += entry * probe[j * LANES + k]
                 column[k] -= entry * own[r]
-        for k in range(STRANDS):
-            sums[j * STRANDS + k] = column[k]
+        for k in range(LANES):
+            sums[j * LANES + k] = column[k]
     for r in range(min(ROWS, end - first)):
-        for j in range(n - n % STRANDS, n):
+        for j in range(n - n % LANES, n):
             sums[first + r] += row[r][j] * probe[j]
             sums[j] -= row[r][j] * own[r]
-        for k in range(STRANDS):
-            sums[first + r] += strand[r * STRANDS + k]
+        for k in range(LANES):
+            sums[first + r] += lane[r * LANES + k]
 
 
 cdef void add_bands(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
-    cdef const Pass* job = <Pass*>context
+    cdef const SkewJob* job = <SkewJob*>context
     cdef Py_ssize_t band, i, last
     for band in range(first, end):
         i = job.first + job.n_rows * band // BANDS
@@ -69,12 +69,13 @@ cdef void add_bands(void* context, Py_ssize_t first, Py_ssize_t end, int _) noex
 
 
 def skew_product(matrix, const double[::1] probe, slice rows, int n_threads):
-    """The share of these rows in (K - K') @ probe. Each row of K must be contiguous."""
+    """The part of these rows in (K - K') @ probe. Each row of K must be contiguous."""
     result = np.zeros((BANDS, len(matrix)))
     cdef double[:, ::1] sums = result
-    cdef Pass job = Pass(<const char*><size_t>matrix.ctypes.data, len(matrix),
-                         matrix.strides[0] // matrix.itemsize, rows.start, rows.stop - rows.start,
-                         matrix.dtype == np.float32, &probe[0], &sums[0, 0])
+    cdef SkewJob job = SkewJob(<const char*><size_t>matrix.ctypes.data, len(matrix),
+                               matrix.strides[0] // matrix.itemsize, rows.start,
+                               rows.stop - rows.start, matrix.dtype == np.float32,
+                               &probe[0], &sums[0, 0])
     with nogil:
         parallel_for(add_bands, &job, BANDS, n_threads)
     return result.sum(axis=0)

@@ -37,7 +37,8 @@ def test_a_misspelt_label_is_named():
 
 
 def test_balanced():
-    classes, labels = np.arange(3), np.array([0, 0, 0, 1, 2, 2])
+    classes = np.arange(3)
+    labels = np.array([0, 0, 0, 1, 2, 2])
     assert_allclose(class_weights("balanced", classes, labels), [2 / 3, 2, 1])
     weights = np.array([1.0, 1, 1, 0, 3, 3])
     assert_allclose(class_weights("balanced", classes, labels, weights), [1.5, 0, 0.75])

@@ -21,8 +21,10 @@ def test_wide_columns_are_renumbered_in_pieces(n_entries, monkeypatch):
         places = random.integers(50, size=count), random.integers(600, size=count) << 30
         return sp.csr_array((np.ones(count), places), (50, 2**40))
 
-    X, new = draw(n_entries), draw(500)
-    samples, used = _samples.to_samples(X, 1), np.unique(X.indices)
+    X = draw(n_entries)
+    new = draw(500)
+    samples = _samples.to_samples(X, 1)
+    used = np.unique(X.indices)
     assert_array_equal(samples.used, used)
     for table, result in (X, samples), (new, _samples.to_samples(new, 1, samples)):
         below = (used < table.indices[:, None]).sum(axis=1)

@@ -32,7 +32,8 @@ def test_is_canonical(part, place, value, dtype):
 
 
 def test_a_value_that_passed_excuses_no_other():
-    X, y = sp.csr_array(np.eye(4)), [0, 0, 1, 1]
+    X = sp.csr_array(np.eye(4))
+    y = [0, 0, 1, 1]
     SVC(degree=1, shrinking=True).fit(X, y)
     for params in {"degree": 1.0}, {"degree": -1}, {"C": np.nan}, {"kernel": "scale"}:
         with pytest.raises(ValueError, match=next(iter(params))):
