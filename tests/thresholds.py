@@ -43,10 +43,10 @@ GROUPS = {
     "tiles": {
         "tiles.SLAB_BYTES": 1,
         "tiles.MIRROR_COST": 1,
-        "combine.LEAST_LEAF": 1,
+        "combine.LEAST_SIMD_TERMS": 1,
         "svmfast._kernel._kernel_blocks._SIDE": 50,
         "svmfast._model._sums._TILES_COST": 0,
-        "svmfast._model._expansion._BATCH_SIZE": 2000,
+        "svmfast._model._predictor._BATCH_SIZE": 2000,
     },
     "far tiles": {
         "near.LEAST_GROUPS": 0.5,

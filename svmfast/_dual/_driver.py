@@ -13,7 +13,7 @@ from svmfast._dual._feasible import feasible
 from svmfast._dual._problems import Outcome, Problem
 from svmfast._dual._watch import HardMargin, StallWatch
 from svmfast._kernel._operator import FormulaOperator, KernelOperator
-from svmfast._linalg._low_rank import exact_factor
+from svmfast._linalg._pivoted_cholesky import exact_factor
 from svmfast._parallel._threads import serial_blas
 from svmfast._smo import Solver
 from svmfast._types import Floats, Table

@@ -12,9 +12,10 @@ import scipy.sparse as sp
 
 from svmfast._dual._feasible import feasible
 from svmfast._dual._problems import Problem
+from svmfast._linalg._blas_cholesky import cholesky, solve_cholesky
 from svmfast._types import Floats, Poll, Table
 
-# One Cholesky factorisation of this size takes about 0.1 s, and cannot be interrupted.
+# A step's Cholesky factorisation then takes about 0.1 s, and 34 MB.
 MAX_RANK = 2048
 _USUAL_STEPS = 30
 _MAX_STEPS = 150
@@ -105,10 +106,10 @@ class _CentralPath:
     ) -> tuple[float, Floats, Floats, Floats]:
         """One predictor and corrector. Returns a length and the three moves."""
         scaling = 1 / ((duals / slack).sum(axis=0) + self.damping)
-        normal = scipy.linalg.cho_factor(self.normal_matrix(self.gather(scaling)))
+        upper = cholesky(np.asarray_chkfinite(self.normal_matrix(self.gather(scaling))))
 
         def solve(right: Floats) -> Floats:  # with K + diag(1 / scaling), by Woodbury's identity
-            w = scipy.linalg.cho_solve(normal, self.to_features(scaling * right))
+            w = solve_cholesky(upper, np.asarray_chkfinite(self.to_features(scaling * right)))
             move: Floats = scaling * (right - self.from_features(w))
             return move
 

@@ -93,16 +93,6 @@ def model_of(attributes: dict[str, Any], formulation: str, kernel: Kernel, name:
     )
 
 
-def stamp_of(attributes: dict[str, Any]) -> tuple[list[Any], list[Any]]:
-    """What tells whether the attributes have changed, and the large arrays that it names."""
-    arrays = []
-    for key in LARGE:
-        table = attributes[key]
-        arrays += [table.data, table.indices, table.indptr] if hasattr(table, "indptr") else [table]
-    small = [np.asarray(attributes.get(key, ())).tobytes() for key in SMALL]
-    return [*map(id, arrays), len(attributes.get("classes_", ())), *small], arrays
-
-
 def _with_stored_zeros(array: Floats) -> Table:
     """CSR that stores every entry, as scikit-learn's sparse `dual_coef_` does."""
     n_rows, n_columns = array.shape

@@ -13,25 +13,32 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._data._samples import as_stored, to_samples
+from svmfast._data._check import count_rows, widened
+from svmfast._data._gram_check import call_kernel
 from svmfast._dual._fit import Report, fit
 from svmfast._dual._formulations import FORMULATIONS, Parameters, Targets
 from svmfast._dual._path import CPath
 from svmfast._dual._problems import Outcome
 from svmfast._dual._warm_start import EarlierFit
 from svmfast._estimators import _validation
-from svmfast._estimators._attributes import LARGE, attributes_of, model_of, public_sign, stamp_of
+from svmfast._estimators._attributes import LARGE, SMALL, attributes_of, model_of, public_sign
 from svmfast._estimators._docs import documented
 from svmfast._estimators._export import kernel_svm_to_sklearn
+from svmfast._estimators._prediction import KeepsPredictor
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
-from svmfast._estimators._stored import StoredEstimator
 from svmfast._estimators._useless import beats_constant, has_defaults, useless_fit_warning
-from svmfast._kernel._callable import CalledKernel, can_be_cut, own_rows, training_matrix
+from svmfast._kernel._callable import (
+    CalledBlocks,
+    CalledKernel,
+    can_be_cut,
+    own_rows,
+    training_matrix,
+)
+from svmfast._kernel._kernel_blocks import every_row
 from svmfast._kernel._kernels import KINDS, Kernel
 from svmfast._kernel._operator import KernelOperator, PrecomputedOperator
-from svmfast._model._expansion import Expansion
 from svmfast._model._model import Model
-from svmfast._model._precomputed import SupportColumns, called_columns, narrowed, readable
+from svmfast._model._predictor import OperatorRows, Predictor
 from svmfast._parallel._context import Context
 from svmfast._parallel._threads import thread_count
 from svmfast._types import Floats, Indices, Table
@@ -79,7 +86,7 @@ def all_or_nothing(estimator: Any) -> Iterator[dict[str, Any]]:
 
 
 @documented
-class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
+class BaseSVM(KeepsPredictor):
     """A subclass names its formulation, and checks its targets."""
 
     _constraints: ClassVar[dict[str, Any]]
@@ -99,7 +106,8 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
     n_threads: int | None
     _kernel: Kernel
     _fitted: dict[str, float]  # C, nu and epsilon as the fit took them; absent if it was not ours
-    _made: dict[str, Any]  # derived on first use, and never pickled
+    _read_only = LARGE
+    _in_place = False
 
     # Set in a model from a LIBSVM file, which does not know its number of features. It holds,
     # as plain data, what the file says beyond the public attributes.
@@ -236,22 +244,16 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
             return []
         if beats_constant(self, report.training_error, y, weights):
             return []
-        n_threads = inputs.context.n_threads
         K = inputs.samples
-        assert model.support is not None
-        columns = np.append(model.support, 0).astype(np.int32)  # one more, lest there be none
-        if isinstance(K, KernelOperator):
-            model = model._replace(support=np.arange(len(model.support)))
+        context = inputs.context
+        n_features = len(y) if isinstance(K, KernelOperator) else K.shape[1]
+        predictor = Predictor(model, n_features, context, in_place=False)
 
         def predict(rows: Indices) -> Any:
-            is_matrix = isinstance(K, KernelOperator)
-            samples = K.block(rows.astype(np.int32), columns) if is_matrix else inputs.X[rows]
-            expansion = Expansion(model, samples.shape[1], n_threads)
-            batches = (batch for _, batch in expansion.batches(samples))
+            X = OperatorRows(K, rows.astype(np.int32)) if isinstance(K, KernelOperator) else K[rows]
             if inputs.targets.n_classes:
-                labels = [expansion.winners(batch, n_threads) for batch in batches]
-                return self.classes_[np.concatenate(labels)]
-            return np.concatenate([expansion.exact(batch, n_threads)[0] for batch in batches])
+                return self.classes_[predictor.labels(X, context)]
+            return predictor.decision(X, context)[:, 0]
 
         features = None if isinstance(K, KernelOperator) else inputs.X
         warning = useless_fit_warning(self, predict, features, y, weights)
@@ -283,22 +285,12 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         model = self._model()
         if not model.kernel.kind.linear:
             raise AttributeError("coef_ is only available after a fit with a linear kernel")
-        n_threads = thread_count(self.n_threads)
-        sign = public_sign(model)
-        if isinstance(model.vectors, np.ndarray):
-            dense = model.weights(model.centred(as_stored(model.vectors), n_threads), n_threads)
-            dense = dense if sign > 0 else 0 - dense
-            dense.flags.writeable = False
-            return dense
-        vectors = to_samples(model.vectors, n_threads)
-        weights = sp.csr_array(model.weights(model.centred(vectors, n_threads), n_threads))
-        columns = weights.indices if vectors.used is None else vectors.used[weights.indices // 2]
-        shape = len(model.intercept), vectors.n_features
-        weights = _validation.as_user_csr(
-            sp.csr_array((sign * weights.data, columns, weights.indptr), shape)
-        )
-        weights.data.flags.writeable = False
-        return weights
+        w = model.primal_weights(Context(thread_count(self.n_threads)))
+        values = w.data if sp.issparse(w) else w
+        if public_sign(model) < 0:
+            np.subtract(0, values, out=values)
+        values.flags.writeable = False
+        return _validation.as_user_csr(w) if sp.issparse(w) else w
 
     def to_sklearn(self) -> Any:
         """Convert to scikit-learn's class of the same name, without refitting.
@@ -315,75 +307,66 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         """
         return kernel_svm_to_sklearn(self)
 
-    def _model(self) -> Model:
-        """The model that the public attributes describe. It is rebuilt when they change."""
-        state = self.__dict__
-        if "_kernel" not in state:
+    def _require_fitted(self) -> None:
+        if "_kernel" not in self.__dict__:
             check_is_fitted(self)
             raise NotFittedError(
                 f"This {type(self).__name__} is not fitted: its attributes were set by hand, and "
                 "they do not say which kernel they belong to. Restore a model from a pickle."
             )
-        stamp, arrays = stamp_of(state)
-        model: Model
-        made_for, _, model = self._made.get("model", (None, None, None))
-        if made_for != stamp:
-            model = model_of(state, self._formulation, self._kernel, type(self).__name__)
-            for array in arrays:
-                if isinstance(array, np.ndarray):
-                    array.flags.writeable = False
-            self._made["model"] = stamp, arrays, model  # holding the arrays keeps their ids taken
-        return model
 
-    def _evaluate(self, X: Any, compute: Callable[[Expansion, Table, int], Any]) -> Any:
-        """Validate X, and join `compute(expansion, batch, n_threads)` over batches of its rows."""
-        model = self._model()
-        if self._callable is not None:
-            function, training_rows = self._callable
-            if self._in_parts and can_be_cut(X) and _validation.count_rows(X):
-                X = called_columns(model, function, X, training_rows)
-            else:
-                X = _validation.call_kernel(function, X, training_rows)
-        elif self._loaded is not None:
-            # A feature that is left out is 0, but a kernel value that is left out is unknown.
-            X = _validation.check_any_width(X, 0 if model.vectors is None else self.n_features_in_)
-            if X.shape[1] < self.n_features_in_:
-                raise ValueError(
-                    f"X has kernel values for {X.shape[1]} training samples, but sample "
-                    f"{self.n_features_in_} is a support vector."
-                )
-        elif model.kernel.kind.given and not sp.issparse(X):
-            X = readable(model, _validation.check_matrix(self, X, reset=False))
+    def _stamp(self) -> tuple[Any, ...]:
+        self._require_fitted()
+        state = self.__dict__
+        small = [np.asarray(state.get(name, ())).tobytes() for name in SMALL]
+        return len(state.get("classes_", ())), *small
+
+    def _make_model(self) -> Model:
+        model = model_of(self.__dict__, self._formulation, self._kernel, type(self).__name__)
+        if self._loaded is None:
+            return model
+        return model._replace(label_order=self._loaded.get("label_order"))
+
+    def _evaluate(self, method: Callable[..., Any], X: Any, *options: Any) -> Any:
+        """Check X, and apply a method of the Predictor to it."""
+        self._require_fitted()
+        context = Context(thread_count(self.n_threads))
+        if self._callable is None:
+            X = self._checked_samples(X)
+            n_features = X.shape[1]
         else:
-            X = _validation.check_samples(self, X, reset=False)
+            function, training_rows = self._callable
+            n_features = count_rows(training_rows)
+            if self._in_parts and can_be_cut(X) and count_rows(X):
+                K = CalledBlocks(function, X, training_rows)
+                X = OperatorRows(K, every_row(count_rows(X)))
+            else:
+                X = call_kernel(function, X, training_rows)
+        return method(self._predictor(n_features, context), X, context, *options)
+
+    def _checked_samples(self, X: Any) -> Any:
+        precomputed = self._kernel.kind.given
+        if self._loaded is None:
+            X = _validation.check_X(self, X, reset=False, in_place=precomputed)
             if not isinstance(X, np.ndarray) and not sp.issparse(self.support_vectors_):
                 raise ValueError(
                     f"cannot use sparse input in {type(self).__name__!r} trained on dense data"
                 )
-        n_threads = thread_count(self.n_threads)
-        narrow = isinstance(X, SupportColumns)
-        expansion, source, form = self._made.get("expansion", (None, None, None))
-        if source is not model or form != (X.shape[1], narrow):
-            expansion = Expansion(narrowed(model) if narrow else model, X.shape[1], n_threads)
-            self._made["expansion"] = expansion, model, (X.shape[1], narrow)
-        result = None
-        for rows, batch in X.batches(expansion.batches) if narrow else expansion.batches(X):
-            part = compute(expansion, batch, n_threads)
-            if batch is X:
-                return np.ascontiguousarray(part)
-            if result is None:
-                result = np.empty((X.shape[0], *part.shape[1:]), part.dtype)
-            result[rows] = part
-        return result
+            return X
+        X = _validation.check_X(None, X, reset=False, in_place=False)
+        if X.shape[1] >= self.n_features_in_:
+            return X
+        if precomputed:  # a feature that is left out is 0, but such a kernel value is unknown
+            raise ValueError(
+                f"X has kernel values for {X.shape[1]} training samples, but sample "
+                f"{self.n_features_in_} is a support vector."
+            )
+        return widened(X, self.n_features_in_)
 
     def _values(self, X: Any) -> Floats:
         """The decision values of a model with one problem."""
-        values: Floats = self._evaluate(X, lambda model, batch, n: model.exact(batch, n)[0])
+        values: Floats = self._evaluate(Predictor.decision, X).reshape(-1)
         return values
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        # These will become read-only, which must not befall the caller's array.
-        super().__setattr__(name, copy.deepcopy(value) if name in LARGE else value)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -395,4 +378,3 @@ class BaseSVM(StoredEstimator, metaclass=abc.ABCMeta):
         super().__setstate__(state)
         if "_kernel" in state:
             self._kernel = Kernel(**state["_kernel"])
-            self._made = {}

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import OutlierMixin
 
 from svmfast._dual._formulations import Parameters, Targets, make_targets
 from svmfast._estimators._base import KERNEL_CONSTRAINTS, NU_CONSTRAINT, BaseSVM
 from svmfast._estimators._docs import public
-from svmfast._model._expansion import Expansion
-from svmfast._types import Floats, Indices, Table
+from svmfast._model._predictor import Predictor
+from svmfast._types import Floats, Indices
 
 
 @public
@@ -113,9 +112,5 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
         labels : ndarray of shape (n_samples,)
             1 where the decision function is positive, else -1.
         """
-
-        def compute(expansion: Expansion, batch: Table, n_threads: int) -> Indices:
-            return np.where(expansion.winners(batch, n_threads) == 0, 1, -1).astype(np.intp)
-
-        labels: Indices = self._evaluate(X, compute)
+        labels: Indices = 2 * self._evaluate(Predictor.labels, X) - 1
         return labels

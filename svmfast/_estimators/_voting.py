@@ -22,9 +22,8 @@ from svmfast._estimators._validation import (
     check_classes,
     check_targets,
 )
-from svmfast._model import _pairwise
-from svmfast._model._expansion import Expansion
-from svmfast._types import Floats, Indices, Table
+from svmfast._model._predictor import Predictor
+from svmfast._types import Floats
 
 CLASSIFIER_CONSTRAINTS: dict[str, Any] = {
     **KERNEL_CONSTRAINTS,
@@ -97,17 +96,16 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
             pair's value, positive for its first class, and "ovr" gives each class its votes
             plus a fraction that grows with its values.
         """
-
-        def compute(expansion: Expansion, batch: Table, n_threads: int) -> Floats:
-            values = expansion.exact(batch, n_threads)
-            if len(values) == 1:
-                return 0 - values.reshape(-1)  # the public sign of two classes
-            if self.decision_function_shape == "ovo":
-                return values.T
-            return _pairwise.one_vs_rest(values, len(self.classes_))
-
-        result: Floats = self._evaluate(X, compute)
-        return result
+        self._require_fitted()
+        values: Floats
+        if len(self.classes_) == 2:
+            values = self._values(X)
+            np.subtract(0, values, out=values)  # the public sign of two classes
+        elif self.decision_function_shape == "ovo":
+            values = self._evaluate(Predictor.decision, X)
+        else:
+            values = self._evaluate(Predictor.class_scores, X)
+        return values
 
     def predict(self, X: Any) -> Any:
         """Predict classes by the votes of the class pairs.
@@ -123,7 +121,8 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
             check_is_fitted(self)
             if self.decision_function_shape == "ovo":
                 raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        return self._evaluate(X, self._vote)
+        labels = self._evaluate(Predictor.labels, X, self.break_ties)
+        return self.classes_.take(labels)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the share of the samples whose class is predicted correctly.
@@ -143,17 +142,6 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
         if sample_weight is None and are_like_labels(y, predicted):
             return float(np.count_nonzero(y == predicted) / len(y))
         return float(accuracy_score(y, predicted, sample_weight=sample_weight))
-
-    def _vote(self, expansion: Expansion, batch: Table, n_threads: int) -> Any:
-        n_classes = len(self.classes_)
-        if self.break_ties and n_classes > 2:
-            scores = _pairwise.one_vs_rest(expansion.exact(batch, n_threads), n_classes)
-            return self.classes_.take(scores.argmax(axis=1))
-        return self.classes_.take(expansion.winners(batch, n_threads, self._label_order()))
-
-    def _label_order(self) -> Indices | None:
-        """The classes in the order of the model's LIBSVM file, if it has one."""
-        return None if self._loaded is None else self._loaded.get("label_order")
 
     def _has_probability(self) -> bool:
         if not self._wants_probability():
@@ -178,8 +166,7 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        order = self._label_order()
-        result: Floats = self._evaluate(X, lambda model, batch, n: model.shares(batch, n, order))
+        result: Floats = self._evaluate(Predictor.probabilities, X)
         return result
 
     @available_if(_has_probability)  # type: ignore[untyped-decorator]

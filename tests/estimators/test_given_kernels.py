@@ -14,7 +14,7 @@ from support import ESTIMATORS, assert_optimal, assert_same_bits, recipe, target
 
 from svmfast import SVC, SVCCV, SVR
 from svmfast._kernel import _callable as _called
-from svmfast._model import _precomputed as _given
+from svmfast._model import _predictor
 from svmfast.kernels import gram
 
 ALL, ALL_T = recipe(260)
@@ -61,7 +61,7 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=list(LAYOUTS))
 def test_a_matrix_is_read_where_it_lies(layout, monkeypatch):
-    monkeypatch.setattr(_given, "_BATCH_SIZE", 10**5)
+    monkeypatch.setattr(_predictor, "_BLOCK_SIZE", 10**5)
     data, t = recipe(2000)
     K = rbf(data, data).astype(np.float32).astype(float)
     K[np.triu_indices(2000, 1)] *= 1 - 2.0**-22
