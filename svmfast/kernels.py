@@ -6,25 +6,29 @@ The kernels and the defaults of their parameters are those of `svmfast.SVC`.
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
+from svmfast._data._check import count_rows
+from svmfast._data._gram_check import call_kernel, kernel_result
 from svmfast._data._samples import to_samples
-from svmfast._estimators import _validation
 from svmfast._estimators._base import KERNEL_CONSTRAINTS
 from svmfast._estimators._sklearn_private import (
     Interval,
     StrOptions,
     validate_parameter_constraints,
 )
+from svmfast._estimators._validation import check_X
 from svmfast._kernel._features import count_features, polynomial_features
 from svmfast._kernel._gamma import choose_kernel
-from svmfast._kernel._kernel_blocks import every_row, stored_alike, tiled_blocks
-from svmfast._kernel._kernels import FORMULAS, Kernel
+from svmfast._kernel._kernels import FORMULAS, KINDS, Kernel
+from svmfast._kernel._operator import FormulaOperator, every_row, stored_alike
 from svmfast._linalg._eigen import least_eigenpair
+from svmfast._parallel._context import Context
+from svmfast._parallel._pieces import NUMBERS, pieces
 from svmfast._parallel._threads import guarded_blas, serial_blas, thread_count
 from svmfast._types import Floats, Table
 
@@ -41,7 +45,20 @@ _FOREIGN_UNITS = 64
 _MAX_FEATURE_BYTES = 4e9
 _MAX_FEATURE_DEGREE = 64
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
+
+def _lists_the_kernels(function: _Function) -> _Function:
+    """Put the table's definitions in place of a docstring's line "{definitions}"."""
+    if function.__doc__ is not None:  # python -OO drops it
+        before, _, after = function.__doc__.partition("{definitions}")
+        new_line = before[before.rindex("\n") :]  # with its indentation
+        items = [f'- "{name}": {KINDS[name].definition}' for name in FORMULAS]
+        function.__doc__ = before + new_line.join(items) + after
+    return function
+
+
+@_lists_the_kernels
 def gram(
     X: Any,
     Y: Any = None,
@@ -61,15 +78,7 @@ def gram(
     kernel : str or callable, default="rbf"
         A callable takes two sets of samples and returns their kernel matrix. The names are:
 
-        - "linear": x.z
-        - "poly": (gamma x.z + coef0)^degree
-        - "rbf": exp(-gamma |x - z|^2)
-        - "sigmoid": tanh(gamma x.z + coef0)
-        - "laplacian": exp(-gamma sum(abs(x - z)))
-        - "chi2": exp(-gamma sum((x - z)^2 / (x + z))), for x, z >= 0
-        - "cosine": x.z / (|x| |z|), and 0 if either row is empty
-        - "intersection": sum(min(x, z)), for x, z >= 0
-        - "tanimoto": x.z / (x.x + z.z - x.z), and 1 if both rows are empty
+        {definitions}
     gamma : {"scale", "auto"} or float, default="scale"
         "scale" is 1 / (n_features * Y.var()), so `gram(X_test, X_train)` matches
         `gram(X_train)`. For "laplacian" and "chi2" it is 1 over the mean distance of Y's rows
@@ -87,18 +96,18 @@ def gram(
     names = {"kernel": [StrOptions(set(FORMULAS)), callable]}
     _check("gram", names, kernel=kernel, gamma=gamma, degree=degree, coef0=coef0)
     if callable(kernel):
-        return _validation.call_kernel(kernel, X, X if Y is None else Y)
+        return call_kernel(kernel, X, X if Y is None else Y)
     square = Y is None or Y is X
     X = _as_table(X, "X")
     Y = X if square else _as_table(Y, "Y")
     if X.shape[1] != Y.shape[1]:
         raise ValueError(f"X has {X.shape[1]} features, but Y has {Y.shape[1]}.")
     n_threads = thread_count(None)
-    left, right = stored_alike(X, Y, n_threads)
-    settled = choose_kernel(kernel, gamma, degree, coef0, right, n_threads)
-    blocks = tiled_blocks(settled, left, right, n_threads)
-    matrix = blocks.block(every_row(len(left)), every_row(len(right)))
-    if square and settled.kind.distance:
+    A, B = stored_alike(X, Y, n_threads)
+    settled = choose_kernel(kernel, gamma, degree, coef0, B, n_threads)
+    K = FormulaOperator(settled, A, B, Context(n_threads))
+    matrix = K.block(every_row(len(A)), every_row(len(B)))
+    if square and settled.kind.distance is not None:
         np.fill_diagonal(matrix, 1)
     return matrix
 
@@ -172,10 +181,10 @@ def check_mercer(
     Returns
     -------
     report : MercerReport
-        It prints as a verdict in words.
+        It prints its findings in words.
     """
     _check("check_mercer", {}, kernel=kernel, gamma=gamma, degree=degree, coef0=coef0)
-    n_rows = _validation.count_rows(X)
+    n_rows = count_rows(X)
     if n_rows > _MAX_MERCER_ROWS:
         raise ValueError(
             f"X has {n_rows:,} rows; check_mercer takes at most {_MAX_MERCER_ROWS:,}. "
@@ -183,9 +192,9 @@ def check_mercer(
         )
     if callable(kernel) or kernel == "precomputed":
         with guarded_blas():
-            given = kernel(X, X) if callable(kernel) else X
-        matrix = _validation.kernel_result(given, (n_rows, n_rows)).copy()
-        stored = given if sp.issparse(given) else np.asarray(given)
+            entries = kernel(X, X) if callable(kernel) else X
+        matrix = kernel_result(entries, (n_rows, n_rows)).copy()
+        stored = entries if sp.issparse(entries) else np.asarray(entries)
         error = max(_foreign_error(X), _foreign_error(stored))
     else:
         matrix = gram(X, None, kernel, gamma, degree, coef0)
@@ -248,8 +257,9 @@ def polynomial_feature_map(
         )
     kernel = choose_kernel("poly", gamma, degree, coef0, to_samples(X, 1), 1)
     features = polynomial_features(kernel, X)
-    if not np.isfinite([features.min(), features.max()]).all():
-        raise ValueError("The features overflow float64. Scale X, or lower gamma or degree.")
+    for rows in pieces(n_rows, NUMBERS / n_columns):
+        if not np.isfinite(features[rows]).all():
+            raise ValueError("The features overflow float64. Scale X, or lower gamma or degree.")
     return features
 
 
@@ -258,8 +268,7 @@ def _check(function: str, constraints: dict[str, Any], **arguments: Any) -> None
 
 
 def _as_table(X: Any, name: str) -> Table:
-    _validation.check_size(X)
-    return _validation.check_table(X, name)
+    return check_X(None, X, reset=True, in_place=False, name=name)
 
 
 def _foreign_error(array: Any) -> float:

@@ -1,5 +1,6 @@
 """svmfast.kernels: gram, check_mercer and polynomial_feature_map."""
 
+import inspect
 import math
 
 import numpy as np
@@ -14,7 +15,8 @@ from svmfast import SVC
 from svmfast.kernels import check_mercer, gram, polynomial_feature_map
 
 RANDOM = np.random.default_rng(0)
-X, Y = RANDOM.normal(size=(150, 7)), RANDOM.normal(size=(37, 7))
+X = RANDOM.normal(size=(150, 7))
+Y = RANDOM.normal(size=(37, 7))
 NUMBERS = {"gamma": 0.3, "degree": 3, "coef0": 0.5}
 NAMES = ["linear", "poly", "rbf", "sigmoid"]
 
@@ -25,7 +27,8 @@ NAMES = ["linear", "poly", "rbf", "sigmoid"]
     "containers", [(np.array, sp.coo_matrix), (sp.csc_array, np.asfortranarray)]
 )
 def test_gram_matches_the_formula(kernel, cut, containers):
-    A, B = X * (cut < X), Y * (cut < Y)
+    A = X * (cut < X)
+    B = Y * (cut < Y)
     for left, right in (A, B), (B, A), (A, A), (A[:1], B), (A, 0 * B):
         expected = pairwise_kernels(left, right, metric=kernel, filter_params=True, **NUMBERS)
         found = gram(containers[0](left), containers[1](right), kernel=kernel, **NUMBERS)
@@ -51,15 +54,22 @@ def test_gram_of_very_wide_sparse_rows():
         entries = sp.coo_array(A)
         return sp.csr_array((entries.data, (entries.row, entries.col * 10**8)), (len(A), 10**9))
 
-    A, B = X * [1, 0, 0, 1, 1, 0, 1], Y
+    A = X * [1, 0, 0, 1, 1, 0, 1]
+    B = Y
     assert_allclose(gram(widen(A), widen(B), gamma=0.3), rbf_kernel(A, B, 0.3))
     assert_allclose(gram(widen(B), widen(A), gamma=0.3), rbf_kernel(B, A, 0.3))
 
 
 def test_gram_defaults_are_those_of_svc():
     y = X[:, 0] > 0
-    held = SVC(kernel="precomputed", tol=1e-9).fit(gram(X), y).decision_function(gram(3 * Y, X))
-    assert_allclose(held, SVC(tol=1e-9).fit(X, y).decision_function(3 * Y), atol=1e-7)
+    values = SVC(kernel="precomputed", tol=1e-9).fit(gram(X), y).decision_function(gram(3 * Y, X))
+    assert_allclose(values, SVC(tol=1e-9).fit(X, y).decision_function(3 * Y), atol=1e-7)
+
+
+def test_the_docstring_of_gram_defines_each_kernel():
+    lines = inspect.getdoc(gram).splitlines()
+    assert '    - "linear": x.z' in lines
+    assert '    - "rbf": exp(-gamma |x - z|^2)' in lines
 
 
 @pytest.mark.parametrize(
@@ -111,7 +121,8 @@ def test_rounding_does_not_fail_a_valid_kernel(params):
     ],
 )
 def test_a_failure_comes_with_a_witness(params):
-    report, K = check_mercer(X, **params), gram(X, **params)
+    report = check_mercer(X, **params)
+    K = gram(X, **params)
     assert (report.is_symmetric, report.is_psd) == (True, False)
     assert report.witness @ K @ report.witness < 0
     assert report.min_eigenvalue == pytest.approx(np.linalg.eigvalsh(K)[0], rel=1e-4, abs=0)

@@ -11,15 +11,19 @@ from svmfast._types import Floats, Table
 
 
 def count_features(kernel: Kernel, n_columns: int) -> int:
-    return math.comb(n_columns + bool(kernel.coef0) + kernel.degree - 1, kernel.degree)
+    n_factors = n_columns + 1 if kernel.coef0 else n_columns
+    return math.comb(n_factors + kernel.degree - 1, kernel.degree)
 
 
 def polynomial_features(kernel: Kernel, X: Table) -> Floats:
     """A column for each monomial, for coef0 >= 0. They may overflow."""
-    features = np.ones((X.shape[0], count_features(kernel, X.shape[1])))
-    for rows in pieces(len(features) if kernel.degree else 0, NUMBERS / features.shape[1]):
+    if kernel.degree == 0:
+        return np.ones((X.shape[0], 1))
+    features = np.empty((X.shape[0], count_features(kernel, X.shape[1])))
+    for rows in pieces(len(features), NUMBERS / features.shape[1]):
+        dense = X[rows].toarray() if sp.issparse(X) else X[rows]
         with np.errstate(all="ignore"):
-            factors = math.sqrt(kernel.gamma) * (X[rows].toarray() if sp.issparse(X) else X[rows])
+            factors = math.sqrt(kernel.gamma) * dense
             if kernel.coef0:
                 factors = np.column_stack([np.full(len(factors), math.sqrt(kernel.coef0)), factors])
             features[rows] = _monomials(factors, kernel.degree)

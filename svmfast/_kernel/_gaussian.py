@@ -4,102 +4,123 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from svmfast._data._samples import Samples
-from svmfast._kernel._kernel_matrix import Operand
-from svmfast._kernel._kernels import AFTER, Kernel
-from svmfast._kernel._near import GROUP_SIZE, NearMatrix
-from svmfast._kernel._tiling import Tiling, longest_chain
+from svmfast._kernel._formula_reader import PreparedSamples
+from svmfast._kernel._gaussian_reader import GROUP_SIZE, GaussianReader
+from svmfast._kernel._kernels import FINAL_ROUNDOFF, Kernel, unit_roundoff
+from svmfast._kernel._preparation import PreparedColumns, longest_chain
+from svmfast._parallel._context import Context
 from svmfast._parallel._lazy import cached_property
 from svmfast._parallel._pieces import NUMBERS, pieces, spaced
-from svmfast._types import Floats, Indices, Poll
+from svmfast._types import Floats, Indices
 
-# Far sources are skipped if no more than this share of the entries is near. Boxes take in more.
+# Far columns are skipped if no more than this share of the entries is near. Boxes take in more.
 MAX_NEAR_SHARE = 0.5
-# With more columns, a few halvings leave a box as wide as the data in most of them.
-_MAX_COLUMNS = 32
-_PROBES = 96  # rows on each side, which tell that share to about a twentieth
+# With more features, a few halvings leave a box as wide as the data in most of them.
+_MAX_FEATURES = 32
+_PROBES = 96  # rows, and as many columns, which tell that share to about a twentieth
 _TREE_ROWS = 2**15  # that the cells' borders are drawn from
 _MAX_DEPTH = 12  # the counts of so many cells stay in the L1 cache
 
 
-class Space(NamedTuple):
-    targets: Floats
-    sources: Floats
-    cells: Indices  # of the targets
+class Geometry(NamedTuple):
+    """What a GaussianReader needs to skip entries."""
+
+    row_points: Floats
+    column_points: Floats
+    cells: Indices  # of the rows
     n_cells: int
-    reach: float  # a squared distance
+    reach: float  # the squared distance beyond which an entry is under a unit of roundoff
 
 
-def unit(float32: bool) -> float:
-    return 2.0**-24 if float32 else 2.0**-53
+class Proximity:
+    """How near the samples of A lie to those of B. Nothing is computed until it is asked for."""
 
-
-class Neighbours:
-    """Makes NearMatrices between some targets and a tiling's sources."""
-
-    def __init__(self, tiling: Tiling, targets: Samples, sources: Samples) -> None:
-        self._tiling = tiling
-        self._targets = targets
-        self._sources = sources
-
-    def matrix(self, targets: Operand, n_threads: int, poll: Poll) -> NearMatrix:
-        """`targets` are ours, as the tiling has prepared them."""
-        float32 = targets.float32
-        units = None
-        space = None
-        if float32:
-            same = targets is self._tiling.float32
-            units = self._units if same else _relative_units(self._targets, targets), self._units
-        if self.near_share(float32) <= MAX_NEAR_SHARE:
-            points = self._targets.table(), self._sources.table()
-            space = Space(*points, *self._cells, self._reach(float32))
-        # Twice the cutoff covers the rounding of a distance to a box.
-        extra = units, 2 * unit(float32), space
-        return NearMatrix(*self._tiling.arguments(targets), n_threads, poll, *extra)
+    def __init__(self, kernel: Kernel, A: Samples, B: Samples) -> None:
+        self._gamma = kernel.gamma
+        self.A = A
+        self.B = B
 
     def near_share(self, float32: bool) -> float:
         """The share of the entries that cannot be skipped, from a sample."""
-        if self._probes is None:
+        if self.A.columns is not None or self.A.width > _MAX_FEATURES:
             return 1.0
-        return float((self._probes <= self._reach(float32)).mean())
+        return float((self._some_distances <= self._reach(float32)).mean())
+
+    def geometry(self, float32: bool) -> Geometry | None:
+        """None if too few entries are far."""
+        if self.near_share(float32) > MAX_NEAR_SHARE:
+            return None
+        cells, n_cells = self._cells
+        return Geometry(self.A.table(), self.B.table(), cells, n_cells, self._reach(float32))
 
     def _reach(self, float32: bool) -> float:
-        gamma = self._tiling.kernel.gamma
-        return -math.log(unit(float32)) / gamma if gamma else math.inf
+        return -math.log(unit_roundoff(float32)) / self._gamma if self._gamma else math.inf
 
     @cached_property
-    def _units(self) -> Floats:
-        assert self._tiling.float32 is not None
-        return _relative_units(self._sources, self._tiling.float32)
-
-    @cached_property
-    def _probes(self) -> Any:
-        if self._targets.columns is not None or self._targets.width > _MAX_COLUMNS:
-            return None
-        return cdist(
-            spaced(self._targets.table(), _PROBES),
-            spaced(self._sources.table(), _PROBES),
-            "sqeuclidean",
-        )
+    def _some_distances(self) -> Floats:
+        """Squared."""
+        rows = spaced(self.A.table(), _PROBES)
+        columns = spaced(self.B.table(), _PROBES)
+        distances = np.zeros((len(rows), len(columns)))
+        with np.errstate(all="ignore"):
+            for feature in range(self.A.width):
+                distances += np.square(rows[:, feature, None] - columns[:, feature])
+        return distances
 
     @cached_property
     def _cells(self) -> tuple[Indices, int]:
-        return cells_of(self._targets.table())
+        return cells_of(self.A.table())
 
 
-def _relative_units(samples: Samples, rounded: Operand) -> Floats:
+def gaussian_reader(
+    rows: PreparedSamples, columns: PreparedColumns, proximity: Proximity, context: Context
+) -> GaussianReader:
+    """In the precision of `rows`."""
+    float32 = rows.float32
+    prepared_columns = columns.prepared(float32)
+    row_units = None
+    column_units = None
+    if float32:
+        row_units = _relative_units(proximity.A, rows)
+        column_units = row_units
+        if rows is not prepared_columns:
+            column_units = _relative_units(proximity.B, prepared_columns)
+    floor = 2 * unit_roundoff(float32)  # twice the cutoff covers the rounding of a distance
+    return GaussianReader(
+        columns.formula(float32),
+        rows,
+        prepared_columns,
+        context.n_threads,
+        context.poll,
+        row_units,
+        column_units,
+        floor,
+        proximity.geometry(float32),
+    )
+
+
+class Neighbours(Proximity):  # OLD NAME
+    def __init__(self, tiling: Any, A: Samples, B: Samples) -> None:
+        super().__init__(tiling.kernel, A, B)
+        self._columns = tiling.columns
+
+    def matrix(self, rows: PreparedSamples, n_threads: int, poll: Any) -> GaussianReader:
+        return gaussian_reader(rows, self._columns, self, Context(n_threads, poll=poll))
+
+
+def _relative_units(samples: Samples, in_float32: PreparedSamples) -> Floats:
     """The first bound of `_kernels._rbf_roundoff`, as a sum of a term for each of the two rows."""
-    halves = -rounded.terms.astype(np.float64)
-    units: Floats = (AFTER / 2 + 0.75 * (longest_chain(samples) + 8) * halves) * unit(True)
-    return units
+    halves = -in_float32.terms.astype(np.float64)
+    units: Floats = FINAL_ROUNDOFF / 2 + 0.75 * (longest_chain(samples) + 8) * halves
+    return units * unit_roundoff(float32=True)
 
 
 def cells_of(points: Floats) -> tuple[Indices, int]:
-    """Each point's leaf in a k-d tree, and the number of leaves. Near numbers are near in space.
+    """Each point's cell in a k-d tree, and the number of cells. Near numbers are near in space.
 
-    A node is cut at its mean, in the column that varies most. Any cells would give right answers.
+    A node is cut at its mean, in the feature that varies most. Any cells would give right answers.
     """
     depth = min((4 * len(points) // GROUP_SIZE).bit_length(), _MAX_DEPTH)
     some = spaced(points, _TREE_ROWS)
@@ -110,20 +131,24 @@ def cells_of(points: Floats) -> tuple[Indices, int]:
             size = 2**level
             counts = np.bincount(nodes, minlength=size).clip(1)
             means = np.array([np.bincount(nodes, x, size) for x in some.T]) / counts
-            pairs = zip(some.T, means, strict=True)
-            widest = np.argmax([np.bincount(nodes, (x - m[nodes]) ** 2, size) for x, m in pairs], 0)
-            cuts.append((widest, means[widest, np.arange(size)]))
-            nodes = _descend(some, nodes, *cuts[-1])
+            spreads = [
+                np.bincount(nodes, (x - mean[nodes]) ** 2, size)
+                for x, mean in zip(some.T, means, strict=True)
+            ]
+            features = np.argmax(spreads, axis=0)
+            middles = means[features, np.arange(size)]
+            cuts.append((features, middles))
+            nodes = _descend(some, nodes, features, middles)
     cells = np.zeros(len(points), np.int32)
     for part in pieces(len(points), NUMBERS / 400):  # these stay in cache from level to level
-        for cut in cuts:
-            cells[part] = _descend(points[part], cells[part], *cut)
+        for features, middles in cuts:
+            cells[part] = _descend(points[part], cells[part], features, middles)
     return cells, 2**depth
 
 
-def _descend(points: Floats, nodes: Indices, columns: Indices, middles: Floats) -> Indices:
-    values = np.take_along_axis(points, columns[nodes, None], axis=1)[:, 0]
-    children: Indices = 2 * nodes + (values > middles[nodes])
+def _descend(points: Floats, nodes: Indices, features: Indices, middles: Floats) -> Indices:
+    values = np.take_along_axis(points, features[nodes, None], axis=1)[:, 0]
+    children: Indices = np.where(values > middles[nodes], 2 * nodes + 1, 2 * nodes)
     return children
 
 

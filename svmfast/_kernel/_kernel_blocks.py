@@ -1,119 +1,52 @@
-"""How Python reads a kernel matrix that is never held whole: by blocks and products."""
+"""OLD NAMES, all of them. See _operator.py."""
 
-import abc
-import contextlib
-import functools
 import math
+import sys
 from typing import Any
 
 import numpy as np
-from sklearn.metrics.pairwise import pairwise_kernels
 
-from svmfast._data._samples import Samples, to_samples
-from svmfast._kernel._kernel_matrix import KernelMatrix, Mixture, Operand
-from svmfast._kernel._kernels import Kernel
-from svmfast._kernel._tiling import Tiling
-from svmfast._parallel._lazy import cached_property
+from svmfast._kernel import _formula_reader
+from svmfast._kernel._operator import FormulaOperator, PrecomputedOperator
+from svmfast._kernel._operator import KernelOperator as KernelBlocks
+from svmfast._kernel._operator import every_row as every_row
+from svmfast._kernel._operator import stored_alike as stored_alike
+from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import BLAS_OPERATIONS, NUMBERS, pieces
-from svmfast._parallel._threads import let_signals_in, serial_blas
-from svmfast._types import Floats, Indices, Poll, Table
+from svmfast._parallel._threads import let_signals_in
+from svmfast._types import Floats, Indices
 
-# The side of the blocks of a product. One block of 2 MB is still in cache when BLAS reads it.
 _SIDE = 512
+KernelBlocks.product = KernelBlocks.matmul
+_formula_reader.Mixture = _formula_reader.SparseWeights
+_formula_reader.Operand = _formula_reader.PreparedSamples
+_formula_reader.KernelMatrix = _formula_reader.FormulaReader
+sys.modules["svmfast._kernel._kernel_matrix"] = _formula_reader
 
 
-def every_row(n_rows: int) -> Indices:
-    return np.arange(n_rows, dtype=np.int32)
+class TiledBlocks(FormulaOperator):
+    def __init__(self, tiling, rows, n_threads):
+        self.kernel = tiling.kernel
+        self._own_readers = {}
+        self.formula_reader = lambda transposed=False: tiling.matrix(
+            rows, n_threads, let_signals_in, transposed
+        )
+
+    def transposed_block(self, rows, columns):
+        return self.formula_reader().transposed_block(rows, columns)
+
+    def mix(self, rows, columns, weights):
+        return self.formula_reader().weighted_sums(rows, columns, weights)
 
 
-def stored_alike(X: Table, Y: Table, n_threads: int) -> tuple[Samples, Samples]:
-    """Two tables in the storage that suits the longer, so that the shorter is the one to grow."""
-    if X.shape[0] > Y.shape[0]:
-        return stored_alike(Y, X, n_threads)[::-1]
-    longer = to_samples(Y, n_threads)
-    return longer if X is Y else to_samples(X, n_threads, longer), longer
+def tiled_blocks(kernel, A, B, n_threads):
+    K = FormulaOperator(kernel, A, B, Context(n_threads))
+    K.__class__ = TiledBlocks
+    return K
 
 
-class KernelBlocks(abc.ABC):
-    """K[i, j] = k(X[i], Y[j]). Rows and columns are chosen by int32 arrays."""
-
-    @abc.abstractmethod
-    def block(self, rows: Indices, columns: Indices) -> Floats:
-        """K[rows][:, columns], as a new C-ordered array."""
-
-    def product(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
-        """K[rows][:, columns] @ weights, for a matrix of weights."""
-        result = np.zeros((len(rows), weights.shape[1]))
-        width = _SIDE * max(1, _SIDE // len(rows))
-        width = min(width, 1 + int(BLAS_OPERATIONS / _SIDE / max(weights.shape[1], 1)))
-        for i in range(0, len(rows), _SIDE):
-            for j in range(0, len(columns), width):
-                block = self.block(rows[i : i + _SIDE], columns[j : j + width])
-                result[i : i + _SIDE] += block @ weights[j : j + width]
-        return result
-
-
-class TiledBlocks(KernelBlocks):
-    """The kernels that have tiles. Y is the tiling's sources, and X sets the precision."""
-
-    def __init__(
-        self, tiling: Tiling, X: Operand, n_threads: int, poll: Poll = let_signals_in
-    ) -> None:
-        self._matrix = functools.partial(tiling.matrix, X, n_threads, poll)
-        self._linear = tiling.kernel.kind.linear
-
-    @cached_property
-    def _by_row(self) -> KernelMatrix:  # tiles give a sum for each target, but a row per source
-        return self._matrix(transposed=True)
-
-    @cached_property
-    def _sums(self) -> KernelMatrix:
-        return self._matrix()
-
-    def block(self, rows: Indices, columns: Indices) -> Floats:
-        return self._by_row.entries(columns, rows)
-
-    def product(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
-        if weights.shape[1] == 1 or (
-            self._linear and weights.size
-        ):  # summed within the tile, or through w
-            vectors = np.array(weights.T, order="C")
-            return np.array([self._sums.product(rows, columns, v) for v in vectors]).T
-        with serial_blas():  # its idle threads would spin against those of the tiles
-            return super().product(rows, columns, weights)
-
-    def transposed_block(self, rows: Indices, columns: Indices) -> Floats:
-        return self._sums.entries(rows, columns)
-
-    def mix(self, rows: Indices, columns: Indices, weights: Mixture) -> Floats:
-        """The transpose of `product`, for many sparse columns of weights."""
-        return self._sums.products(rows, columns, weights)
-
-
-def tiled_blocks(kernel: Kernel, X: Samples, Y: Samples, n_threads: int) -> TiledBlocks:
-    """The float64 matrix between samples that are stored alike."""
-    kernel.kind.check(kernel, Y)
-    kernel.kind.check(kernel, X)
-    with contextlib.suppress(ValueError):  # its message is about an SVM's coefficients
-        tiling = Tiling(kernel, Y, n_threads)
-        if tiling.in_range(X, n_threads):
-            return TiledBlocks(tiling, tiling.operand(X, False, n_threads), n_threads)
-    raise ValueError(
-        f"The {kernel.name} kernel would overflow float64 on this data. Scale the data, or lower "
-        "gamma or degree."
-    )
-
-
-class GivenBlocks(KernelBlocks):
-    """A matrix that the user computed."""
-
-    def __init__(self, matrix: Table) -> None:
-        self._matrix = matrix
-
-    def block(self, rows: Indices, columns: Indices) -> Floats:
-        entries = self._matrix[np.ix_(rows, columns)]
-        dense: Floats = entries if isinstance(entries, np.ndarray) else entries.toarray()
-        return dense.astype(np.float64, copy=False)
+def GivenBlocks(matrix):
+    return PrecomputedOperator(matrix, Context(1))
 
 
 class PairwiseBlocks(KernelBlocks):
@@ -142,7 +75,12 @@ class PairwiseBlocks(KernelBlocks):
         return result
 
     def _piece(self, X: Any, Y: Any) -> Any:
+        from sklearn.metrics.pairwise import pairwise_kernels
+
         entries = pairwise_kernels(X, Y, metric=self._kernel, filter_params=True, **self._params)
         if not np.isfinite([entries.min(), entries.max()]).all():
             raise ValueError(f"The kernel {self._kernel!r} gave NaN or infinity on this data.")
         return entries
+
+    def reader(self):
+        raise NotImplementedError

@@ -6,26 +6,51 @@ from typing import Any, Self
 
 import numpy as np
 
-from svmfast._data._samples import Samples
-from svmfast._kernel._callable import CalledBlocks
-from svmfast._kernel._gaussian import Neighbours
-from svmfast._kernel._kernel_blocks import GivenBlocks, TiledBlocks
-from svmfast._kernel._kernels import Kernel
-from svmfast._kernel._precomputed import CalledEntries, MatrixEntries
+from svmfast._data._samples import Samples, to_samples
+from svmfast._kernel._formula_reader import FormulaReader, PreparedSamples
+from svmfast._kernel._gaussian import Proximity, gaussian_reader
+from svmfast._kernel._gaussian_reader import GaussianReader
+from svmfast._kernel._kernels import Kernel, unit_roundoff
+from svmfast._kernel._precomputed import PrecomputedReader
+from svmfast._kernel._preparation import PreparedColumns
 from svmfast._kernel._reader import KernelReader
-from svmfast._kernel._tiling import Tiling
 from svmfast._parallel._context import Context
-from svmfast._types import Floats, Indices
+from svmfast._parallel._pieces import BLAS_OPERATIONS, pieces
+from svmfast._parallel._threads import serial_blas
+from svmfast._types import Floats, Indices, Table
 
+# Of the square blocks of a product. One block of 2 MB is still in cache when BLAS reads it.
+_BLOCK_LENGTH = 512
+# Of the squares along the diagonal. Their entries cost about as much as asking for them does.
+_DIAGONAL_LENGTH = 32
 # With fewer rows, few gradients are in doubt, and ordering the rows costs what skipping gains.
 _LEAST_NEAR_ROWS = 20_000
+
+
+def every_row(n_rows: int) -> Indices:
+    return np.arange(n_rows, dtype=np.int32)
+
+
+def stored_alike(X: Table, Y: Table, n_threads: int) -> tuple[Samples, Samples]:
+    """Two tables in the storage that suits the longer, so that the shorter is the one to grow."""
+    if X is Y:
+        A = to_samples(X, n_threads)
+        return A, A
+    if X.shape[0] > Y.shape[0]:
+        A = to_samples(X, n_threads)
+        return A, to_samples(Y, n_threads, A)
+    B = to_samples(Y, n_threads)
+    return to_samples(X, n_threads, B), B
 
 
 class KernelOperator(abc.ABC):
     """Rows and columns are chosen by int32 arrays. One thread uses an instance at a time."""
 
-    kernel: Kernel
-    context: Context
+    def __init__(self, kernel: Kernel, shape: tuple[int, int], context: Context) -> None:
+        self.kernel = kernel
+        self.shape = shape
+        self.context = context
+        self._shared: dict[str, Any] = {}  # what is made on first use, for all copies by `using`
 
     def using(self, context: Context) -> Self:
         """The same K for another thread or thread count. The two share all that is prepared."""
@@ -37,80 +62,164 @@ class KernelOperator(abc.ABC):
     def block(self, rows: Indices, columns: Indices) -> Floats:
         """K[rows][:, columns], as a new C-ordered float64 array."""
 
-    @abc.abstractmethod
     def matmul(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
         """K[rows][:, columns] @ weights in float64, for a vector or a matrix of weights."""
+        if weights.ndim == 1:
+            return self._matrix_product(rows, columns, weights[:, None])[:, 0]
+        return self._matrix_product(rows, columns, weights)
+
+    def diagonal(self) -> Floats:
+        every = every_row(min(self.shape))
+        result = np.empty(len(every))
+        for part in pieces(len(every), _DIAGONAL_LENGTH):
+            result[part] = self.block(every[part], every[part]).diagonal()
+        return result
 
     @abc.abstractmethod
     def reader(self) -> KernelReader:
-        """K in float64, for compiled code."""
+        """K in float64, for the compiled solver."""
 
     def float32_reader(self) -> KernelReader | None:
         """The same in float32, if that is quicker and good enough."""
         return None
 
+    def _matrix_product(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
+        n_outputs = weights.shape[1]
+        result = np.zeros((len(rows), n_outputs))
+        height = _BLOCK_LENGTH
+        width = _BLOCK_LENGTH * max(1, _BLOCK_LENGTH // max(len(rows), 1))
+        width = min(width, 1 + int(BLAS_OPERATIONS / height / max(n_outputs, 1)))
+        for i in range(0, len(rows), height):
+            for j in range(0, len(columns), width):
+                block = self.block(rows[i : i + height], columns[j : j + width])
+                result[i : i + height] += block @ weights[j : j + width]
+        return result
 
-def _matmul(blocks: Any, rows: Indices, columns: Indices, weights: Floats) -> Floats:
-    table = weights[:, None] if weights.ndim == 1 else weights
-    result: Floats = blocks.product(rows, columns, table)
-    return result[:, 0] if weights.ndim == 1 else result
+    def _roundoff_of_sums(self) -> Floats:
+        """A reader's `roundoff`, for a kernel whose entries are taken to be exact."""
+        if "roundoff" not in self._shared:
+            sizes = np.abs(self.diagonal())
+            with np.errstate(over="ignore"):
+                units = self.kernel.kind.roundoff(self.kernel, sizes, 0)
+            self._shared["roundoff"] = np.sqrt(units * unit_roundoff(float32=False))
+        roundoff: Floats = self._shared["roundoff"]
+        return roundoff
 
 
 class FormulaOperator(KernelOperator):
-    """A and B are stored alike. For a training matrix they are one object."""
+    """A and B are stored alike. For a training matrix they are one object.
+
+    Raises ValueError if they lie outside the kernel's domain, or if an entry could overflow.
+    """
 
     def __init__(self, kernel: Kernel, A: Samples, B: Samples, context: Context) -> None:
-        self.kernel = kernel
+        super().__init__(kernel, (len(A), len(B)), context)
         self.A = A
         self.B = B
-        self.context = context
-        self._tiling = Tiling(kernel, B, context.n_threads)
-        self._rows = self._tiling.exact
-        self._maker: Tiling | Neighbours = self._tiling
+        self.columns = PreparedColumns(kernel, B, context.n_threads)
+        self._proximity = Proximity(kernel, A, B)
+        self._own_readers: dict[bool, FormulaReader] = {}
         if A is not B:
-            self._rows = self._tiling.operand(A, False, context.n_threads)
-        elif kernel.kind.gaussian and len(A) >= _LEAST_NEAR_ROWS:
-            self._maker = Neighbours(self._tiling, A, B)
+            kernel.kind.check(kernel, A)
+            self.columns.check_range(A, context.n_threads)
 
-    def _blocks(self) -> TiledBlocks:
-        return TiledBlocks(self._tiling, self._rows, self.context.n_threads, self.context.poll)
+    def using(self, context: Context) -> Self:
+        other = super().using(context)
+        other._own_readers = {}
+        return other
+
+    def with_rows(self, A: Samples, context: Context) -> Self:
+        """K between other samples, stored like B, and the same columns. Its entries may overflow.
+
+        Any thread may call this at any time.
+        """
+        self.kernel.kind.check(self.kernel, A)
+        other = self.using(context)
+        other.A = A
+        other.shape = (len(A), len(self.B))
+        other._proximity = Proximity(self.kernel, A, self.B)
+        other._shared = {}
+        return other
 
     def block(self, rows: Indices, columns: Indices) -> Floats:
-        return self._blocks().block(rows, columns)
-
-    def matmul(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
-        return _matmul(self._blocks(), rows, columns, weights)
+        return self._own_reader(transposed=True).transposed_block(columns, rows)
 
     def reader(self) -> KernelReader:
-        return self._maker.matrix(self._rows, self.context.n_threads, self.context.poll)
+        return self._solver_reader(float32=False)
 
     def float32_reader(self) -> KernelReader | None:
-        operand = self._tiling.float32
-        if operand is None or self.A is not self.B:
+        if self.A is not self.B or self.columns.float32 is None:
             return None
-        return self._maker.matrix(operand, self.context.n_threads, self.context.poll)
+        return self._solver_reader(float32=True)
+
+    def prepared_rows(self, float32: bool = False) -> PreparedSamples:
+        """A as tiles read it. Here and below, float32 needs `columns.float32` not to be None."""
+        if self.A is self.B:
+            return self.columns.prepared(float32)
+        key = "float32 rows" if float32 else "float64 rows"
+        if key not in self._shared:
+            self._shared[key] = self.columns.prepare(self.A, float32, self.context.n_threads)
+        rows: PreparedSamples = self._shared[key]
+        return rows
+
+    def formula_reader(self, float32: bool = False, transposed: bool = False) -> FormulaReader:
+        """A new reader of K, or of K.T, that computes every entry."""
+        formula = self.columns.formula(float32)
+        A = self.prepared_rows(float32)
+        B = self.columns.prepared(float32)
+        if transposed:
+            A, B = B, A
+        return FormulaReader(formula, A, B, self.context.n_threads, self.context.poll)
+
+    def gaussian_reader(self, float32: bool = False) -> GaussianReader:
+        """For a Gaussian kernel: a new reader with tighter bounds, which may skip far entries."""
+        rows = self.prepared_rows(float32)
+        return gaussian_reader(rows, self.columns, self._proximity, self.context)
+
+    def near_share(self, float32: bool = False) -> float:
+        """For a Gaussian kernel: about what share of the entries cannot be skipped."""
+        return self._proximity.near_share(float32)
+
+    def _solver_reader(self, float32: bool) -> FormulaReader:
+        if self.kernel.kind.gaussian and self.A is self.B and self.shape[0] >= _LEAST_NEAR_ROWS:
+            return self.gaussian_reader(float32)
+        return self.formula_reader(float32)
+
+    def _own_reader(self, transposed: bool) -> FormulaReader:
+        """It is kept, since making one costs more than a small block does."""
+        if transposed not in self._own_readers:
+            self._own_readers[transposed] = self.formula_reader(transposed=transposed)
+        return self._own_readers[transposed]
+
+    def _matrix_product(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
+        through_w = self.kernel.kind.linear and weights.size > 0
+        if through_w or weights.shape[1] == 1:  # no block is stored
+            reader = self._own_reader(transposed=False)
+            vectors = np.array(weights.T, order="C")
+            return np.array([reader.product(rows, columns, vector) for vector in vectors]).T
+        with serial_blas():  # its idle threads would spin against those of the tiles
+            return super()._matrix_product(rows, columns, weights)
 
 
 class PrecomputedOperator(KernelOperator):
-    """The user's matrix, or a callable's CalledBlocks."""
+    """The user's matrix. A reader needs it dense and square, in float64 or float32, with its rows
+    or its columns contiguous."""
+
+    def __new__(cls, matrix: Any = None, context: Any = None) -> Any:  # OLD NAME: of a callable's K
+        return matrix.using(context) if isinstance(matrix, KernelOperator) else super().__new__(cls)
 
     def __init__(self, matrix: Any, context: Context) -> None:
-        self.kernel = Kernel("precomputed")
-        self.context = context
-        self._matrix = matrix
-        self._blocks = matrix if isinstance(matrix, CalledBlocks) else GivenBlocks(matrix)
-        sizes = np.abs(matrix.diagonal(), dtype=np.float64)
-        with np.errstate(over="ignore"):
-            self._roundoff = np.sqrt(self.kernel.kind.roundoff(self.kernel, sizes, 0) * 2.0**-53)
+        super().__init__(Kernel("precomputed"), matrix.shape, context)
+        self.matrix = matrix
 
     def block(self, rows: Indices, columns: Indices) -> Floats:
-        return self._blocks.block(rows, columns)
+        entries = self.matrix[np.ix_(rows, columns)]
+        dense: Floats = entries if isinstance(entries, np.ndarray) else entries.toarray()
+        return dense.astype(np.float64, copy=False)
 
-    def matmul(self, rows: Indices, columns: Indices, weights: Floats) -> Floats:
-        return _matmul(self._blocks, rows, columns, weights)
+    def diagonal(self) -> Floats:
+        return np.array(self.matrix.diagonal(), np.float64)
 
     def reader(self) -> KernelReader:
-        context = self.context
-        if isinstance(self._matrix, CalledBlocks):
-            return CalledEntries(self._matrix, self._roundoff, context.poll)
-        return MatrixEntries(self._matrix, self._roundoff, context.n_threads, context.poll)
+        roundoff = self._roundoff_of_sums()
+        return PrecomputedReader(self.matrix, roundoff, self.context.n_threads, self.context.poll)

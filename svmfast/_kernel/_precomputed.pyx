@@ -1,13 +1,16 @@
-"""The solver's readers of a K that the user computes: a matrix, or blocks from Python."""
+"""The solver's readers of a K that the user computes: a matrix, or a function.
+
+K is taken to be symmetric. Where the solver asks for column j, both read the user's row j.
+"""
 
 cimport cython
 from cython cimport floating
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from svmfast._simd._memory cimport allocate
-from svmfast._parallel._team cimport parallel_for
 from svmfast._kernel._reader cimport POLL_WORK, SCALAR_COST, KernelReader
+from svmfast._parallel._team cimport parallel_for
+from svmfast._simd._memory cimport doubles
 from svmfast._simd._routines cimport CHUNK, Routines, in_order, padded
 
 import numpy as np
@@ -19,176 +22,187 @@ cdef extern from * nogil:
 
 
 cdef enum:
-    SPAN = 256  # targets that are gathered at once: a chunk of them stays in the L2 cache
+    SPAN = 256  # rows that are gathered at once: with a chunk of columns they stay in the L2 cache
     LINE = 8  # float64 entries in a cache line
-    STREAM_GAIN = 6  # reading a whole row costs as much as gathering one in this many entries
+    STREAM_GAIN = 6  # reading a whole column costs as much as gathering one in this many entries
     PER_POLL = POLL_WORK // SCALAR_COST // 4  # entries, each of which may miss the caches
 
 # A guess at a callable's entry. It has the solver keep rows in its cache.
-cdef double CALLED_COST = 500
+cdef double CALLABLE_COST = 500
 
 
-cdef struct Job:
+cdef struct GatherTask:  # one of `weights` and `stored` is set
     const char* entries
-    Py_ssize_t n, source_step, target_step  # in entries
-    bint narrow  # they are float32
+    Py_ssize_t n
+    Py_ssize_t column_step, row_step  # in entries
+    bint float32
     const Routines* routines
-    const int32_t* targets
-    const int32_t* sources
-    Py_ssize_t n_targets, n_sources
+    const int32_t* rows
+    const int32_t* columns
+    Py_ssize_t n_rows, n_columns
     const double* weights
-    void** rows
+    void** stored
     double* out
 
 
-cdef void gather_from(const floating* entries, const Job* job, Py_ssize_t source, Py_ssize_t count,
-                      Py_ssize_t first, Py_ssize_t end, double** rows) noexcept nogil:
+cdef void gather_from(const floating* entries, const GatherTask* task, Py_ssize_t first_column,
+                      Py_ssize_t count, Py_ssize_t first, Py_ssize_t end,
+                      double** out) noexcept nogil:
     cdef const floating* line
     cdef const floating* ahead
-    cdef const int32_t* targets = job.targets + first
-    cdef const int32_t* sources = job.sources + source
-    cdef double* row
-    cdef Py_ssize_t s, t
-    if job.target_step == 1:
-        for s in range(count):
-            line = entries + sources[s] * job.source_step
-            row = rows[s]
-            ahead = entries + sources[min(s + 1, count - 1)] * job.source_step
-            for t in range(end - first):
-                prefetch(ahead + targets[t], 0, 2)
-                row[t] = line[targets[t]]
-    else:  # stored by columns
-        for t in range(end - first):
-            line = entries + targets[t] * job.target_step
-            for s in range(count):
-                rows[s][t] = line[sources[s]]
+    cdef const int32_t* rows = task.rows + first
+    cdef const int32_t* columns = task.columns + first_column
+    cdef double* to
+    cdef Py_ssize_t i, j
+    if task.row_step == 1:
+        for j in range(count):
+            line = entries + columns[j] * task.column_step
+            to = out[j]
+            ahead = entries + columns[min(j + 1, count - 1)] * task.column_step
+            for i in range(end - first):
+                prefetch(ahead + rows[i], 0, 2)
+                to[i] = line[rows[i]]
+    else:  # in Fortran's order
+        for i in range(end - first):
+            line = entries + rows[i] * task.row_step
+            for j in range(count):
+                out[j][i] = line[columns[j]]
 
 
-cdef void gather(const Job* job, Py_ssize_t source, Py_ssize_t count, Py_ssize_t first,
-                 Py_ssize_t end, double** rows) noexcept nogil:
-    """rows[s][t] = K[sources[source + s], targets[first + t]]"""
-    if job.narrow:
-        gather_from(<const float*>job.entries, job, source, count, first, end, rows)
+cdef void gather(const GatherTask* task, Py_ssize_t first_column, Py_ssize_t count,
+                 Py_ssize_t first, Py_ssize_t end, double** out) noexcept nogil:
+    """out[j][i] = K[rows[first + i], columns[first_column + j]]"""
+    if task.float32:
+        gather_from(<const float*>task.entries, task, first_column, count, first, end, out)
     else:
-        gather_from(<const double*>job.entries, job, source, count, first, end, rows)
+        gather_from(<const double*>task.entries, task, first_column, count, first, end, out)
 
 
-cdef void fill_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
-    cdef const Job* job = <Job*>context
-    gather(job, first, end - first, 0, job.n_targets, <double**>job.rows + first)
+cdef void fill_columns(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef const GatherTask* task = <GatherTask*>context
+    gather(task, first, end - first, 0, task.n_rows, <double**>task.stored + first)
 
 
 cdef void add_spans(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
-    cdef const Job* job = <Job*>context
+    cdef const GatherTask* task = <GatherTask*>context
     cdef double[CHUNK * SPAN] tile
     cdef double[SPAN] sums
-    cdef double* rows[CHUNK]
-    cdef Py_ssize_t chunk, span, i, at, count, length
-    cdef Py_ssize_t width = job.routines.width
-    for i in range(CHUNK):
-        rows[i] = &tile[i * SPAN]
-    for chunk in range((job.n_sources + CHUNK - 1) // CHUNK):
-        count = min(CHUNK, job.n_sources - chunk * CHUNK)
+    cdef double* lines[CHUNK]
+    cdef Py_ssize_t chunk, span, i, j, at, count, length
+    cdef Py_ssize_t width = task.routines.width
+    for j in range(CHUNK):
+        lines[j] = &tile[j * SPAN]
+    for chunk in range((task.n_columns + CHUNK - 1) // CHUNK):
+        count = min(CHUNK, task.n_columns - chunk * CHUNK)
         for span in range(first, end):
             at = span * SPAN
-            length = min(SPAN, job.n_targets - at)
-            gather(job, chunk * CHUNK, count, at, at + length, rows)
-            for i in range(count if length < SPAN else 0):
-                memset(rows[i] + length, 0, (padded(length) - length) * sizeof(double))
+            length = min(SPAN, task.n_rows - at)
+            gather(task, chunk * CHUNK, count, at, at + length, lines)
+            if length < SPAN:
+                for j in range(count):
+                    memset(lines[j] + length, 0, (padded(length) - length) * sizeof(double))
             memset(sums, 0, sizeof(sums))
             for i in range((length + width - 1) // width):
-                job.routines.weigh(<void**>rows, in_order, <int>count, i * width,
-                                 job.weights + chunk * CHUNK, &sums[i * width])
+                task.routines.weigh(<void**>lines, in_order, <int>count, i * width,
+                                    task.weights + chunk * CHUNK, &sums[i * width])
             for i in range(length):
-                job.out[at + i] += sums[i]
+                task.out[at + i] += sums[i]
 
 
-cdef void add_columns(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
-    """`add_spans` for all the columns, with nothing to gather. The last tile ends with the row."""
-    cdef const Job* job = <Job*>context
-    cdef const double* rows[CHUNK]
-    cdef Py_ssize_t chunk, i, s, k, count
-    cdef Py_ssize_t width = job.routines.width
-    for chunk in range((job.n_sources + CHUNK - 1) // CHUNK):
-        count = min(CHUNK, job.n_sources - chunk * CHUNK)
-        for i in range(count):
-            rows[i] = <const double*>job.entries + job.sources[chunk * CHUNK + i] * job.source_step
-        for i in range(first, end):
-            for s in range(count):  # the CPU cannot follow so many rows by itself
+cdef void add_all_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    """`add_spans` for every row of K, with nothing to gather. The last tile ends where K does."""
+    cdef const GatherTask* task = <GatherTask*>context
+    cdef const double* entries = <const double*>task.entries
+    cdef const double* lines[CHUNK]
+    cdef Py_ssize_t chunk, tile, j, k, count, offset
+    cdef Py_ssize_t width = task.routines.width
+    for chunk in range((task.n_columns + CHUNK - 1) // CHUNK):
+        count = min(CHUNK, task.n_columns - chunk * CHUNK)
+        for j in range(count):
+            lines[j] = entries + task.columns[chunk * CHUNK + j] * task.column_step
+        for tile in range(first, end):
+            for j in range(count):  # the CPU cannot follow so many lines by itself
                 for k in range(width // LINE):
-                    prefetch(rows[s] + (i + 1) * width + k * LINE, 0, 2)
-            job.routines.weigh(<void**>rows, in_order, <int>count, min(i * width, job.n - width),
-                             job.weights + chunk * CHUNK, job.out + i * width)
+                    prefetch(lines[j] + (tile + 1) * width + k * LINE, 0, 2)
+            offset = min(tile * width, task.n - width)
+            task.routines.weigh(<void**>lines, in_order, <int>count, offset,
+                                task.weights + chunk * CHUNK, task.out + tile * width)
 
 
 @cython.final
-cdef class MatrixEntries(KernelReader):
+cdef class PrecomputedReader(KernelReader):
     """Reads a float32 or float64 matrix where it lies. Its rows or its columns are contiguous."""
 
-    cdef Job job
-    cdef bint streams
+    cdef GatherTask task
+    cdef bint streams  # whether a product reads whole columns
 
     def __init__(self, matrix, roundoff, int n_threads, poll):
         super().__init__(False, roundoff, n_threads, poll)
         self.memory.append(matrix)
         self.entry_cost = SCALAR_COST
-        self.job.routines = self.routines
-        self.job.entries = <const char*><size_t>matrix.ctypes.data
-        self.job.source_step = matrix.strides[0] // matrix.itemsize
-        self.job.target_step = matrix.strides[1] // matrix.itemsize
-        self.job.n = len(matrix)
-        # A row is at most two targets.
-        self.job.out = <double*>allocate(self.memory, 2 * padded(self.job.n) * sizeof(double))
-        self.job.narrow = matrix.dtype == np.float32
+        self.task.routines = self.routines
+        self.task.entries = <const char*><size_t>matrix.ctypes.data
+        self.task.column_step = matrix.strides[0] // matrix.itemsize
+        self.task.row_step = matrix.strides[1] // matrix.itemsize
+        self.task.n = len(matrix)
+        self.task.out = doubles(self.memory, 2 * padded(self.task.n))  # a row may be asked twice
+        self.task.float32 = matrix.dtype == np.float32
 
-    cdef int accumulate(self, const int32_t* targets, Py_ssize_t n_targets,
-                        const int32_t* sources, Py_ssize_t n_sources,
+    cdef int accumulate(self, const int32_t* rows, Py_ssize_t n_rows,
+                        const int32_t* columns, Py_ssize_t n_columns,
                         const double* weights, double* out) except -1 nogil:
-        cdef Py_ssize_t t, at
-        cdef Py_ssize_t n = self.job.n
+        cdef Py_ssize_t i, at
+        cdef Py_ssize_t n = self.task.n
         cdef Py_ssize_t width = self.routines.width
-        self.streams = (not self.job.narrow and self.job.target_step == 1 and n >= width
-                        and n_targets * STREAM_GAIN >= n)
-        self.job.weights = weights
-        self.job.rows = NULL
-        memset(self.job.out, 0, (padded(n) if self.streams else n_targets) * sizeof(double))
-        self.sweep(targets, n_targets, sources, n_sources)
-        for t in range(n_targets):
-            at = targets[t] if self.streams else t
-            if self.streams and at >= n - n % width:
+        cdef bint can_stream = not self.task.float32 and self.task.row_step == 1 and n >= width
+        self.streams = can_stream and n_rows * STREAM_GAIN >= n
+        cdef Py_ssize_t n_sums = padded(n) if self.streams else n_rows
+        self.task.weights = weights
+        self.task.stored = NULL
+        memset(self.task.out, 0, n_sums * sizeof(double))
+        self.run(rows, n_rows, columns, n_columns)
+        for i in range(n_rows):
+            at = rows[i] if self.streams else i
+            if self.streams and at >= n - n % width:  # in the last tile, which starts early
                 at += width - n % width
-            out[t] += self.job.out[at]
+            out[i] += self.task.out[at]
         return 0
 
-    cdef int fill(self, const int32_t* targets, Py_ssize_t n_targets,
-                  const int32_t* sources, Py_ssize_t n_sources, void** rows) except -1 nogil:
-        self.job.weights = NULL
-        self.job.rows = rows
-        return self.sweep(targets, n_targets, sources, n_sources)
+    cdef int fill(self, const int32_t* rows, Py_ssize_t n_rows,
+                  const int32_t* columns, Py_ssize_t n_columns, void** out) except -1 nogil:
+        self.task.weights = NULL
+        self.task.stored = out
+        return self.run(rows, n_rows, columns, n_columns)
 
-    cdef int sweep(self, const int32_t* targets, Py_ssize_t n_targets,
-                   const int32_t* sources, Py_ssize_t n_sources) except -1 nogil:
-        """Do the job for whole chunks of sources at a time, with a poll in between."""
+    cdef int run(self, const int32_t* rows, Py_ssize_t n_rows,
+                 const int32_t* columns, Py_ssize_t n_columns) except -1 nogil:
+        """Do the task for whole chunks of columns at a time, with a poll in between."""
+        cdef Py_ssize_t slab_size = CHUNK * (1 + PER_POLL // CHUNK // max(n_rows, 1))
+        cdef Py_ssize_t n_tiles = (self.task.n - 1) // self.routines.width + 1
+        cdef Py_ssize_t n_spans = (n_rows - 1) // SPAN + 1
         cdef Py_ssize_t count
-        cdef Py_ssize_t depth = CHUNK * (1 + PER_POLL // CHUNK // max(n_targets, 1))
         cdef double work
-        self.job.targets = targets
-        self.job.n_targets = n_targets
-        self.job.sources = sources
-        self.n_entries += n_targets * n_sources
-        while n_sources and n_targets:
-            self.job.n_sources = count = min(depth, n_sources)
-            work = self.entry_cost * count * n_targets
-            if self.job.rows:
-                parallel_for(fill_rows, &self.job, count, self.threads_for(work))
-                self.job.rows += count
+        cdef int n_threads
+        self.task.rows = rows
+        self.task.n_rows = n_rows
+        self.task.columns = columns
+        self.n_entries += n_rows * n_columns
+        while n_columns and n_rows:
+            count = min(slab_size, n_columns)
+            self.task.n_columns = count
+            work = self.entry_cost * count * n_rows
+            n_threads = self.threads_for(work)
+            if self.task.stored:
+                parallel_for(fill_columns, &self.task, count, n_threads)
+                self.task.stored += count
+            elif self.streams:
+                parallel_for(add_all_rows, &self.task, n_tiles, n_threads)
+                self.task.weights += count
             else:
-                parallel_for(add_columns if self.streams else add_spans, &self.job,
-                      (self.job.n - 1) // self.routines.width + 1 if self.streams
-                      else (n_targets - 1) // SPAN + 1, self.threads_for(work))
-                self.job.weights += count
-            self.job.sources += count
-            n_sources -= count
+                parallel_for(add_spans, &self.task, n_spans, n_threads)
+                self.task.weights += count
+            self.task.columns += count
+            n_columns -= count
             self.spend(4 * work)
         return 0
 
@@ -201,44 +215,45 @@ cdef object copy_of(const int32_t* items, Py_ssize_t count):
 
 
 @cython.final
-cdef class CalledEntries(KernelReader):
-    """Asks a CalledBlocks for its pieces."""
+cdef class CallableReader(KernelReader):
+    """Asks a CallableOperator for its pieces."""
 
-    cdef object blocks
+    cdef object K
 
-    def __init__(self, blocks, roundoff, poll):
+    def __init__(self, K, roundoff, poll):
         super().__init__(False, roundoff, 1, poll)
-        self.blocks = blocks
-        self.entry_cost = CALLED_COST
+        self.K = K
+        self.entry_cost = CALLABLE_COST
 
-    cdef int accumulate(self, const int32_t* targets, Py_ssize_t n_targets,
-                        const int32_t* sources, Py_ssize_t n_sources,
+    cdef int accumulate(self, const int32_t* rows, Py_ssize_t n_rows,
+                        const int32_t* columns, Py_ssize_t n_columns,
                         const double* weights, double* out) except -1 nogil:
         with gil:
-            return self.read(targets, n_targets, sources, n_sources, weights, out, NULL)
+            return self.read(rows, n_rows, columns, n_columns, weights, out, NULL)
 
-    cdef int fill(self, const int32_t* targets, Py_ssize_t n_targets,
-                  const int32_t* sources, Py_ssize_t n_sources, void** rows) except -1 nogil:
+    cdef int fill(self, const int32_t* rows, Py_ssize_t n_rows,
+                  const int32_t* columns, Py_ssize_t n_columns, void** out) except -1 nogil:
         with gil:
-            return self.read(targets, n_targets, sources, n_sources, NULL, NULL, rows)
+            return self.read(rows, n_rows, columns, n_columns, NULL, NULL, out)
 
-    cdef int read(self, const int32_t* targets, Py_ssize_t n_targets, const int32_t* sources,
-                  Py_ssize_t n_sources, const double* weights, double* out, void** rows) except -1:
+    cdef int read(self, const int32_t* rows, Py_ssize_t n_rows, const int32_t* columns,
+                  Py_ssize_t n_columns, const double* weights, double* sums,
+                  void** stored) except -1:
         cdef const double[:, ::1] piece
-        cdef Py_ssize_t s, t, top, left
-        if not (n_targets and n_sources):
+        cdef Py_ssize_t i, j, first_row, first_column
+        if not (n_rows and n_columns):
             return 0
-        for down, across, piece in self.blocks.pieces(copy_of(sources, n_sources),
-                                                      copy_of(targets, n_targets)):
-            top = down.start
-            left = across.start
-            for s in range(piece.shape[0]):
-                if rows:
-                    memcpy(<double*>rows[top + s] + left, &piece[s, 0],
+        pieces = self.K.pieces(copy_of(columns, n_columns), copy_of(rows, n_rows))
+        for some_columns, some_rows, piece in pieces:
+            first_column = some_columns.start
+            first_row = some_rows.start
+            for j in range(piece.shape[0]):
+                if stored:
+                    memcpy(<double*>stored[first_column + j] + first_row, &piece[j, 0],
                            piece.shape[1] * sizeof(double))
                 else:
-                    for t in range(piece.shape[1]):
-                        out[left + t] += weights[top + s] * piece[s, t]
+                    for i in range(piece.shape[1]):
+                        sums[first_row + i] += weights[first_column + j] * piece[j, i]
             self.poll()
-        self.n_entries += n_targets * n_sources
+        self.n_entries += n_rows * n_columns
         return 0

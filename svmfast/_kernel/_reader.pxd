@@ -1,5 +1,5 @@
-# All that the solver knows of K. `targets` and `sources` are rows of the samples. One thread uses
-# an instance at a time. Methods that can raise may call `poll`, which lets Ctrl-C through.
+# All that the solver knows of K. `rows` and `columns` are numbers of samples. One thread uses an
+# instance at a time. Methods that can raise may call `poll`, which lets Ctrl-C through.
 
 from libc.stdint cimport int32_t, int64_t
 
@@ -13,8 +13,8 @@ cdef class KernelReader:
     cdef readonly bint unit_diagonal  # K is semidefinite, with no entry above 1
     cdef readonly double work
     cdef readonly int64_t n_entries  # computed so far
-    # An entry, with its share of a weighted sum, is off by at most roundoff[i] * roundoff[j].
-    cdef const double[::1] roundoff, source_roundoff
+    # K[i, j], with its share of a weighted sum, is off by at most roundoff[i] * column_roundoff[j].
+    cdef const double[::1] roundoff, column_roundoff
 
     cdef const Routines* routines
     cdef int n_threads
@@ -22,27 +22,28 @@ cdef class KernelReader:
     cdef object poll
     cdef list memory
 
-    # out[t] += the sum of weights[s] * K[targets[t], sources[s]]
-    cdef int accumulate(self, const int32_t* targets, Py_ssize_t n_targets,
-                        const int32_t* sources, Py_ssize_t n_sources,
+    # out += K[rows][:, columns] @ weights
+    cdef int accumulate(self, const int32_t* rows, Py_ssize_t n_rows,
+                        const int32_t* columns, Py_ssize_t n_columns,
                         const double* weights, double* out) except -1 nogil
-    # `accumulate` with a bound on its error. That of target t is added to errors[places[t]], but
-    # for roundoff[targets[t]] times the *drift* that is returned. Float64 returns all of it
-    # so, and needs no `errors`.
-    cdef double add(self, const int32_t* targets, Py_ssize_t n_targets,
-                    const int32_t* sources, Py_ssize_t n_sources, const double* weights,
+    # `accumulate` with a bound on its error. That of out[i] is added to errors[places[i]], but
+    # for roundoff[rows[i]] times the `drift` that is returned. Float64 returns all of it so, and
+    # needs no `errors`.
+    cdef double add(self, const int32_t* rows, Py_ssize_t n_rows,
+                    const int32_t* columns, Py_ssize_t n_columns, const double* weights,
                     double* out, double* errors, const int32_t* places) except? -1 nogil
-    cdef double drift(self, const int32_t* sources, Py_ssize_t n_sources,
+    # abs(weights) @ column_roundoff[columns]
+    cdef double drift(self, const int32_t* columns, Py_ssize_t n_columns,
                       const double* weights) noexcept nogil
-    # rows[s][t] = K[targets[t], sources[s]]
-    cdef int fill(self, const int32_t* targets, Py_ssize_t n_targets,
-                  const int32_t* sources, Py_ssize_t n_sources, void** rows) except -1 nogil
+    # out[j][i] = K[rows[i], columns[j]]. A training matrix is symmetric, so out[j] is a row too.
+    cdef int fill(self, const int32_t* rows, Py_ssize_t n_rows,
+                  const int32_t* columns, Py_ssize_t n_columns, void** out) except -1 nogil
     # `fill` of samples against themselves.
-    cdef int fill_square(self, const int32_t* samples, Py_ssize_t n, void** rows) except -1 nogil
+    cdef int fill_square(self, const int32_t* samples, Py_ssize_t n, void** out) except -1 nogil
 
-    # `accumulate` from filled rows, bit for bit. Rows and `out` must be padded.
-    cdef int combine(self, void** rows, Py_ssize_t n_rows, const double* weights,
-                     Py_ssize_t n_targets, double* out) except -1 nogil
+    # `accumulate` from what `fill` has stored, bit for bit. That and `out` must be padded.
+    cdef int combine(self, void** stored, Py_ssize_t n_columns, const double* weights,
+                     Py_ssize_t n_rows, double* out) except -1 nogil
     # The threads that this much work is worth.
     cdef int threads_for(self, double work) noexcept nogil
     # Count work, and poll when enough has passed.

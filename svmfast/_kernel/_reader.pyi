@@ -7,5 +7,5 @@ class KernelReader:
     work: float
     n_entries: int
     def bounded_product(
-        self, targets: Indices, sources: Indices, weights: Floats
+        self, rows: Indices, columns: Indices, weights: Floats
     ) -> tuple[Floats, Floats]: ...

@@ -1,4 +1,4 @@
-"""Arithmetic in C: one source, built for each instruction set.
+"""Arithmetic in C: one source, built for each instruction set, and memory for compiled code.
 
-May import _common.
+simd.h lists the routines, and `routines_for` in _routines.pxd gives those that suit the CPU.
 """

@@ -1,4 +1,4 @@
-# The C leaves. _simd/simd.h documents them.
+# The SIMD routines. simd.h documents them.
 
 from libc.stdint cimport int32_t, int64_t
 

@@ -1,4 +1,4 @@
-"""The choice of instruction set for the C leaves."""
+"""The choice of instruction set for the SIMD routines."""
 
 
 cdef extern from "simd.h" nogil:
@@ -41,7 +41,7 @@ cdef dict SUMS = numbered(routines_for(False).sums)
 
 cdef Formula formula_of(kernel, double scale, bint by_distances) except *:
     kind = kernel.kind
-    number = FORMULAS.get(kind.formula or kernel.name)
+    number = FORMULAS.get(kernel.name if kind.formula is None else kind.formula)
     if number is None:
         raise ValueError(f"Unknown kernel {kernel.name!r}: the tiles have no such formula.")
     return Formula(number, kernel.degree, scale, kernel.coef0,

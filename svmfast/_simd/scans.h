@@ -1,4 +1,4 @@
-/* Routines that scan scores. simd.h describes each one.
+/* Routines that scan gradients. simd.h describes each one.
  *
  * An arg-max here is a plain max of *keys*: numbers whose low bits are replaced by their
  * index. Values that agree in their leading bits tie, and the index decides. float64 keys
@@ -29,9 +29,9 @@ INLINE int index_of_largest(const vec *keys) {
     return (int)(bits & INDEX_MASK);
 }
 
-LEAF int step_and_peak(void *score_, const void *up, const void *down, double step,
-                       const void *rise, int n) {
-    real *score = score_;
+ROUTINE int step_and_peak(void *gradient_, const void *row_i, const void *row_j, double step,
+                          const void *up, int n) {
+    real *gradient = gradient_;
     const vec length = splat((real)step);
     words index = lane_numbers();
     vec best[VECTORS];
@@ -39,10 +39,10 @@ LEAF int step_and_peak(void *score_, const void *up, const void *down, double st
     for (int first = 0; first < n; first += WIDTH)
         EACH_VECTOR(v) {
             const int i = first + v * LANES;
-            const vec change = load((const real *)down + i) - load((const real *)up + i);
-            const vec s = madd(length, change, load(score + i));
-            store(score + i, s);
-            best[v] = larger(key_of(s + load((const real *)rise + i), index), best[v]);
+            const vec change = load((const real *)row_j + i) - load((const real *)row_i + i);
+            const vec g = madd(length, change, load(gradient + i));
+            store(gradient + i, g);
+            best[v] = larger(key_of(g + load((const real *)up + i), index), best[v]);
             index += LANES;
         }
     return index_of_largest(best);
@@ -50,21 +50,25 @@ LEAF int step_and_peak(void *score_, const void *up, const void *down, double st
 
 /* A pair gains violation^2 / (2 curvature), so rank by violation / sqrt(curvature). Halving
  * the bit pattern gives that inverse root to 4%, which is enough to choose by. */
-LEAF int best_partner(const void *score, const void *fall, const void *row,
-                      const void *diagonal, double top, double own, int n, double *gap) {
+ROUTINE int best_partner(const void *gradient, const void *low, const void *row_i,
+                         const void *diagonal, double gradient_i, double diagonal_i, int n,
+                         double *gap) {
     const word root_bias = BY_PRECISION(0x5f375a86u, 0x5fe6eb50c7b537a9u);
-    const real flattest = (real)fabs(own) * BY_PRECISION(FLT_EPSILON, DBL_EPSILON) +
+    const real flattest = (real)fabs(diagonal_i) * BY_PRECISION(FLT_EPSILON, DBL_EPSILON) +
                           BY_PRECISION(1e-30f, 1e-100);
     words index = lane_numbers();
     vec best[VECTORS], widest[VECTORS];
-    EACH_VECTOR(v) best[v] = widest[v] = splat(-INFINITY);
+    EACH_VECTOR(v) {
+        best[v] = splat(-INFINITY);
+        widest[v] = splat(-INFINITY);
+    }
     for (int first = 0; first < n; first += WIDTH)
         EACH_VECTOR(v) {
             const int i = first + v * LANES;
-            const vec violation =
-                (real)top - (load((const real *)score + i) + load((const real *)fall + i));
-            const vec curvature = madd(splat(-2), load((const real *)row + i),
-                                       load((const real *)diagonal + i) + (real)own);
+            const vec in_low = load((const real *)gradient + i) + load((const real *)low + i);
+            const vec violation = (real)gradient_i - in_low;
+            const vec curvature = madd(splat(-2), load((const real *)row_i + i),
+                                       load((const real *)diagonal + i) + (real)diagonal_i);
             const vec inverse_root =
                 from_bits(root_bias - (bits_of(larger(curvature, splat(flattest))) >> 1));
             best[v] = larger(key_of(violation * inverse_root, index), best[v]);
@@ -75,10 +79,10 @@ LEAF int best_partner(const void *score, const void *fall, const void *row,
     return index_of_largest(best);
 }
 
-/* The lanes are independent, so compilers vectorise this as it stands. */
-LEAF void best_of_strata(const double *restrict score, const double *restrict shift,
-                         double sign, int64_t n, int strata, double *restrict best,
-                         int64_t *restrict where) {
+/* The lanes are independent, so compilers vectorise this as it stands, with no branch. */
+ROUTINE void best_of_strata(const double *restrict gradient, const double *restrict shift,
+                            double sign, int64_t n, int strata, double *restrict best,
+                            int64_t *restrict where) {
     for (int i = 0; i < strata; i++) {
         best[i] = -INFINITY;
         where[i] = 0;
@@ -86,7 +90,8 @@ LEAF void best_of_strata(const double *restrict score, const double *restrict sh
     for (int64_t first = 0; first < n; first += strata) {
         const int64_t count = n - first < strata ? n - first : strata;
         for (int64_t i = 0; i < count; i++) {
-            const double value = sign * (score[first + i] + shift[first + i]), old = best[i];
+            const double value = sign * (gradient[first + i] + shift[first + i]);
+            const double old = best[i];
             const int64_t take = -(int64_t)(value > old);
             where[i] ^= (where[i] ^ (first + i)) & take;
             best[i] = value > old ? value : old;

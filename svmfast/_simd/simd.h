@@ -1,8 +1,12 @@
-/* The arithmetic leaves, as a table of functions per instruction set and precision.
+/* The SIMD routines, as a table of functions per instruction set and precision.
  *
- * A `void *` holds numbers of the table's precision. A *tile* is up to CHUNK rows of
- * `width` numbers: a row per source sample, a column per target sample. A *panel* holds
- * the targets of one tile, transposed: a row of `width` numbers per feature.
+ * A `void *` holds numbers of the table's precision, and a *line* is `width` of them.
+ * K[i, j] = k(A[i], B[j]) is computed for `width` of its rows at once, one in each lane:
+ *
+ *   A *panel* holds those samples of A, transposed: a line for each feature.
+ *   A *tile* holds their entries: a line for each of up to CHUNK columns of K.
+ *
+ * `rows` are numbers of samples in A, and `columns` in B.
  *
  * Every sum runs in a fixed order and no lane affects another, so an entry of K has the
  * same bits wherever in a tile, and on whichever thread, it is computed.
@@ -15,8 +19,8 @@
 #include "linear.h"
 
 enum {
-    /* Sources in a tile. It fits L1, is a multiple of every register tile's height, and
-     * bounds the length of any float32 sum over sources. */
+    /* Columns in a tile. It fits L1, is a multiple of every register tile's height, and
+     * bounds the length of any float32 sum over columns. */
     CHUNK = 48,
     /* Features summed in registers before a spill. A longer run loosens the bound on
      * rounding, and pushes its part of the panel out of L1. */
@@ -43,11 +47,12 @@ enum { EACH_PRODUCT(SUM_NUMBER) EACH_DISTANCE(SUM_NUMBER) };
 typedef struct {
     int kind; /* a place in a table's `formulas` */
     int64_t degree;
-    double scale, offset;
+    double scale;
+    double offset;
     int sum;
 } Formula;
 
-/* A matrix of samples: row-major, or CSR when `columns` is set. */
+/* A matrix of samples: row-major, or CSR when `columns`, the features of its values, is set. */
 typedef struct {
     const void *values;
     const int32_t *columns;
@@ -58,63 +63,68 @@ typedef struct {
 
 typedef struct {
     int width;
-    const char *const *formulas, *const *sums; /* their names, then NULL */
+    const char *const *formulas; /* their names, then NULL */
+    const char *const *sums;     /* likewise */
     const LinearRoutines *linear;
 
-    /* Transpose `width` dense rows into a panel. */
-    void (*pack_dense)(const Matrix *, const int32_t *rows, void *panel);
-    /* Give each column that the sparse rows use a slot, from 1 up, and fill that row of
-     * the panel. Slot 0 stays zero. Lists the columns in `used`; returns their number.
-     * With `flags`, a row of the panel is one vector, with a byte that is 1 for each value. */
-    int32_t (*pack_sparse)(const Matrix *, const int32_t *rows, int count, void *panel,
+    /* Transpose `width` dense samples into a panel. */
+    void (*pack_dense)(const Matrix *A, const int32_t *rows, void *panel);
+    /* Give each feature that the sparse samples use a slot, from 1 up, and fill that line of
+     * the panel. Slot 0 stays zero. Lists the features in `used`; returns their number.
+     * With `flags`, a line of the panel is one vector, with a byte that is 1 for each value. */
+    int32_t (*pack_sparse)(const Matrix *A, const int32_t *rows, int count, void *panel,
                            int32_t *slot_of, int32_t *used, int flags);
 
-    /* Fill a tile with sums, from a panel and `count` sources. Sparse rows take products. */
-    void (*dense_sums)(int sum, const Matrix *, const int32_t *rows, int count, const void *panel,
-                       void *tile);
-    void (*sparse_sums)(int sum, const Matrix *, const int32_t *rows, int count,
+    /* Fill a tile with sums, from a panel and `count` columns. Sparse samples take products. */
+    void (*dense_sums)(int sum, const Matrix *B, const int32_t *columns, int count,
+                       const void *panel, void *tile);
+    void (*sparse_sums)(int sum, const Matrix *B, const int32_t *columns, int count,
                         const void *panel, const int32_t *slot_of, void *tile);
-    /* The same from a panel of flags, if both sides store one value throughout. */
-    void (*sparse_counts)(int sum, const Matrix *, const int32_t *rows, int count,
+    /* The same from a panel of flags, if A and B store one value throughout. */
+    void (*sparse_counts)(int sum, const Matrix *B, const int32_t *columns, int count,
                           const void *panel, const int32_t *slot_of, void *tile);
     /* The same for their distances, which need no panel but leave the vector units idle. */
-    void (*sparse_distances)(int sum, const Matrix *, const int32_t *rows, int count,
-                             const Matrix *, const int32_t *targets, void *tile);
+    void (*sparse_distances)(int sum, const Matrix *B, const int32_t *columns, int count,
+                             const Matrix *A, const int32_t *rows, void *tile);
 
-    /* out[i] = the sum for dense x and row i. It runs in another order than a tile's. */
-    void (*row_sums)(int sum, const Matrix *, int64_t first, int64_t end, const void *x,
+    /* One row of sums: out[j] is that of dense x and B[j]. It runs in another order than a tile's. */
+    void (*row_sums)(int sum, const Matrix *B, int64_t first, int64_t end, const void *x,
                      void *out);
 
-    /* Apply the formula to a tile. Row j of K goes to out[j] + column ... */
-    void (*finish)(const Formula *, const void *tile, int count, const void *source_terms,
-                   const int32_t *rows, const void *target_terms, void *const *out,
-                   int64_t column);
-    /* ... or stays in registers, and sums += weights . K */
+    /* Apply the formula to a tile. Line j goes to out[j] + offset ... */
+    void (*finish)(const Formula *, const void *tile, int count, const void *column_terms,
+                   const int32_t *columns, const void *row_terms, void *const *out,
+                   int64_t offset);
+    /* ... or stays in registers, and sums += K @ weights */
     void (*finish_and_weigh)(const Formula *, const void *tile, int count,
-                             const void *source_terms, const int32_t *rows,
-                             const void *target_terms, const double *weights, double *sums);
-    /* sums += the sum of weights[j] * (stored[picks[j]] + column), with the same bits. */
-    void (*weigh)(void *const *stored, const int32_t *picks, int count, int64_t column,
+                             const void *column_terms, const int32_t *columns,
+                             const void *row_terms, const double *weights, double *sums);
+    /* sums += weights[j] times the line at stored[picks[j]] + offset, with the same bits. */
+    void (*weigh)(void *const *stored, const int32_t *picks, int count, int64_t offset,
                   const double *weights, double *sums);
 
-    /* score -= step * (up - down); then the index of the largest score + rise. */
-    int (*step_and_peak)(void *score, const void *up, const void *down, double step,
-                         const void *rise, int n);
-    /* The index that gains most when paired with a variable of score `top`, kernel row
-     * `row` and diagonal `own`. `gap` gets the largest top - (score + fall). */
-    int (*best_partner)(const void *score, const void *fall, const void *row,
-                        const void *diagonal, double top, double own, int n, double *gap);
-    /* For each residue of i modulo `strata`: the largest sign * (score + shift)[i], and i. */
-    void (*best_of_strata)(const double *score, const double *shift, double sign, int64_t n,
+    /* The scans of SMO. `up` is 0 for a variable of I_up, and else -infinity. `low` is 0 for a
+     * variable of I_low, and else infinity. */
+
+    /* gradient -= step * (row_i - row_j); then the index of the largest gradient + up. */
+    int (*step_and_peak)(void *gradient, const void *row_i, const void *row_j, double step,
+                         const void *up, int n);
+    /* The j that gains most when paired with a variable i. `gap` gets the largest
+     * gradient_i - (gradient + low). */
+    int (*best_partner)(const void *gradient, const void *low, const void *row_i,
+                        const void *diagonal, double gradient_i, double diagonal_i, int n,
+                        double *gap);
+    /* For each residue of i modulo `strata`: the largest sign * (gradient + shift)[i], and i. */
+    void (*best_of_strata)(const double *gradient, const double *shift, double sign, int64_t n,
                            int strata, double *best, int64_t *where);
 
-    /* A *square* is `width` rows of a panel. square -= down' across, on `depth` rows of each. */
+    /* A *square* is `width` lines of a panel. square -= down' across, on `depth` lines of each. */
     void (*subtract_products)(void *square, const void *across, const void *down, int64_t depth);
     /* square = U'^-1 square, where `corner` holds the upper triangle U with its diagonal
      * inverted. If both are the same square, that makes it such a factor U of itself, U'U. A
      * pivot that is not positive gives a row of zeros. */
     void (*divide_square)(void *square, const void *corner);
-    /* sums[k] += weights . row k, for `depth` rows of a panel. */
+    /* sums[k] += weights . line k, for `depth` lines of a panel. */
     void (*add_row_dots)(const void *panel, int64_t depth, const double *weights, double *sums);
 } Routines;
 

@@ -1,10 +1,11 @@
 /* Routines of a Cholesky factorisation in square tiles. simd.h describes each one. */
 
 #define SQUARE_HEIGHT (HEIGHT < 4 ? 2 : 4) /* it must divide WIDTH */
-#define DEPTH_RUN 32 /* rows of both panels that stay in L1 beside the square */
+#define DEPTH_RUN 32 /* lines of both panels that stay in L1 beside the square */
 
-LEAF void subtract_products(void *square, const void *across_, const void *down_, int64_t depth) {
-    const real *across = across_, *down = down_;
+ROUTINE void subtract_products(void *square, const void *across_, const void *down_, int64_t depth) {
+    const real *across = across_;
+    const real *down = down_;
     for (int64_t first = 0; first < depth; first += DEPTH_RUN) {
         const int64_t end = first + DEPTH_RUN < depth ? first + DEPTH_RUN : depth;
         const int64_t ahead = end + DEPTH_RUN <= depth ? DEPTH_RUN * WIDTH : 0;
@@ -21,7 +22,8 @@ LEAF void subtract_products(void *square, const void *across_, const void *down_
                     EACH_VECTOR(v)
                         sum[h][v] = madd(x, load(across + k * WIDTH + v * LANES), sum[h][v]);
                 }
-            } while (++k < end);
+                k++;
+            } while (k < end);
             UNROLL for (int h = 0; h < SQUARE_HEIGHT; h++)
                 EACH_VECTOR(v) {
                     real *at = to + h * WIDTH + v * LANES;
@@ -31,9 +33,9 @@ LEAF void subtract_products(void *square, const void *across_, const void *down_
     }
 }
 
-LEAF void divide_square(void *square_, const void *corner_) {
+ROUTINE void divide_square(void *square_, const void *corner_) {
     /* Adding this and taking it off drops what is so small that its products are subnormal. */
-    const real crumb = BY_PRECISION(0x1p-37f, 0x1p-440);
+    const real negligible = BY_PRECISION(0x1p-37f, 0x1p-440);
     real *square = square_;
     const real *corner = corner_;
     for (int j = 0; j < WIDTH; j++) {
@@ -49,7 +51,7 @@ LEAF void divide_square(void *square_, const void *corner_) {
             EACH_VECTOR(v) store(row + v * LANES, x[v]);
             inverse = row[j] > 0 ? (real)(1 / sqrt(row[j])) : 0;
         }
-        EACH_VECTOR(v) store(row + v * LANES, (x[v] * inverse + crumb) - crumb);
+        EACH_VECTOR(v) store(row + v * LANES, (x[v] * inverse + negligible) - negligible);
         if (square == corner) {
             memset(row, 0, j * sizeof(real));
             row[j] = inverse;
@@ -57,7 +59,7 @@ LEAF void divide_square(void *square_, const void *corner_) {
     }
 }
 
-LEAF void add_row_dots(const void *panel, int64_t depth, const double *weights, double *sums) {
+ROUTINE void add_row_dots(const void *panel, int64_t depth, const double *weights, double *sums) {
     real lanes[WIDTH];
     vec weight[VECTORS];
     for (int i = 0; i < WIDTH; i++) lanes[i] = (real)weights[i];

@@ -16,7 +16,8 @@ INLINE vec without_sign(vec x) { return from_bits(bits_of(x) & (~(word)0 >> 1));
 
 /* `sum` is a constant where this is inlined. No quotient exceeds 1, so none can overflow. */
 INLINE vec add_term(const int sum, vec x, vec z, vec total) {
-    const vec zero = splat(0), tiny = splat(TINY);
+    const vec zero = splat(0);
+    const vec tiny = splat(TINY);
     switch (sum) {
     case MINIMA: return total + lesser(x, z);
     case OVERLAPS: return total + without_sign(larger(lesser(z, larger(x, zero)), lesser(x, zero)));

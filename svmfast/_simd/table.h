@@ -1,4 +1,4 @@
-/* One table of leaves. The including file defines LEVEL, BITS and TABLE. */
+/* One table of routines. The including file defines LEVEL, BITS and TABLE. */
 #include "simd.h"
 
 #if LEVEL == 0 || defined(SVMFAST_X86)

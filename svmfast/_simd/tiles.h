@@ -7,11 +7,11 @@ static const char *const formulas[] = {EACH_FORMULA(NAME) NULL};
 static const char *const sum_names[] = {EACH_PRODUCT(NAME) EACH_DISTANCE(NAME) NULL};
 
 #ifdef X86
-#define SIDE (128 / BITS)
+#define PART_SIZE (128 / BITS) /* the numbers in 16 bytes, a part of a vector */
 
-/* Features k to k + SIDE of every SIDE-th row, side by side. */
-INLINE vec load_sides(const real *const *from, int64_t k) {
-#define PART(i) _mm_loadu_ps((const float *)(from[(i) * SIDE] + k))
+/* Features k to k + PART_SIZE of every PART_SIZE-th sample, in one vector. */
+INLINE vec load_parts(const real *const *from, int64_t k) {
+#define PART(i) _mm_loadu_ps((const float *)(from[(i) * PART_SIZE] + k))
 #if LEVEL == 2
     __m512 x = _mm512_insertf32x4(_mm512_castps128_ps512(PART(0)), PART(1), 1);
     return (vec)_mm512_insertf32x4(_mm512_insertf32x4(x, PART(2), 2), PART(3), 3);
@@ -22,31 +22,32 @@ INLINE vec load_sides(const real *const *from, int64_t k) {
 #endif
 }
 
-/* Features k to k + SIDE of LANES rows. Each 16 bytes of the vectors transpose a square. */
+/* Features k to k + PART_SIZE of LANES samples. Each 16 bytes transpose a square. */
 INLINE void transpose(const real *const *from, int64_t k, real *to) {
-    vec x[SIDE], y[SIDE];
-    UNROLL for (int i = 0; i < SIDE; i++) x[i] = load_sides(from + i, k);
-    UNROLL for (int pass = 1; pass < SIDE; pass *= 2) {
-        UNROLL for (int i = 0; i < SIDE / 2; i++) {
-            y[2 * i] = X86(unpacklo)(x[i], x[i + SIDE / 2]);
-            y[2 * i + 1] = X86(unpackhi)(x[i], x[i + SIDE / 2]);
+    vec x[PART_SIZE], y[PART_SIZE];
+    UNROLL for (int i = 0; i < PART_SIZE; i++) x[i] = load_parts(from + i, k);
+    UNROLL for (int pass = 1; pass < PART_SIZE; pass *= 2) {
+        UNROLL for (int i = 0; i < PART_SIZE / 2; i++) {
+            y[2 * i] = X86(unpacklo)(x[i], x[i + PART_SIZE / 2]);
+            y[2 * i + 1] = X86(unpackhi)(x[i], x[i + PART_SIZE / 2]);
         }
-        UNROLL for (int i = 0; i < SIDE; i++) x[i] = y[i];
+        UNROLL for (int i = 0; i < PART_SIZE; i++) x[i] = y[i];
     }
-    UNROLL for (int i = 0; i < SIDE; i++) store(to + (k + i) * WIDTH, x[i]);
+    UNROLL for (int i = 0; i < PART_SIZE; i++) store(to + (k + i) * WIDTH, x[i]);
 }
 #endif
 
-LEAF void pack_dense(const Matrix *matrix, const int32_t *rows, void *panel) {
-    const int64_t d = matrix->n_features;
+ROUTINE void pack_dense(const Matrix *A, const int32_t *rows, void *panel) {
+    const int64_t d = A->n_features;
     for (int lane = 0; lane < WIDTH; lane += LANES) {
         const real *from[LANES];
         real *to = (real *)panel + lane;
         UNROLL for (int i = 0; i < LANES; i++)
-            from[i] = (const real *)matrix->values + rows[lane + i] * d;
+            from[i] = (const real *)A->values + rows[lane + i] * d;
 #ifdef X86
-        if (d >= SIDE) { /* the last square may overlap the one before */
-            for (int64_t k = 0; k < d; k += SIDE) transpose(from, k < d - SIDE ? k : d - SIDE, to);
+        if (d >= PART_SIZE) { /* the last square may overlap the one before */
+            const int64_t last = d - PART_SIZE;
+            for (int64_t k = 0; k < d; k += PART_SIZE) transpose(from, k < last ? k : last, to);
             continue;
         }
 #endif
@@ -55,20 +56,22 @@ LEAF void pack_dense(const Matrix *matrix, const int32_t *rows, void *panel) {
     }
 }
 
-LEAF int32_t pack_sparse(const Matrix *matrix, const int32_t *rows, int count, void *panel_,
-                         int32_t *slot_of, int32_t *used, int flags) {
-    const real *values = matrix->values;
+ROUTINE int32_t pack_sparse(const Matrix *A, const int32_t *rows, int count, void *panel_,
+                            int32_t *slot_of, int32_t *used, int flags) {
+    const real *values = A->values;
     real *panel = panel_;
     word *bytes = panel_;
     int32_t n_used = 0;
     for (int lane = 0; lane < count; lane++) {
-        const int64_t end = matrix->starts[rows[lane] + 1];
-        for (int64_t e = matrix->starts[rows[lane]]; e < end; e++) {
-            const int32_t column = matrix->columns[e];
-            int64_t slot = slot_of[column];
+        const int64_t end = A->starts[rows[lane] + 1];
+        for (int64_t e = A->starts[rows[lane]]; e < end; e++) {
+            const int32_t feature = A->columns[e];
+            int64_t slot = slot_of[feature];
             if (slot == 0) {
-                used[n_used++] = column;
-                slot = slot_of[column] = n_used;
+                used[n_used] = feature;
+                n_used++;
+                slot_of[feature] = n_used;
+                slot = n_used;
                 if (flags) memset(bytes + slot * LANES, 0, sizeof(words));
                 else EACH_VECTOR(v) store(panel + slot * WIDTH + v * LANES, splat(0));
             }
@@ -79,26 +82,30 @@ LEAF int32_t pack_sparse(const Matrix *matrix, const int32_t *rows, int count, v
     return n_used;
 }
 
-INLINE void dense_tile(const int kind, const Matrix *matrix, const int32_t *rows,
-                       int count, const real *panel, real *tile) {
-    const int64_t d = matrix->n_features;
+INLINE void dense_tile(const int kind, const Matrix *B, const int32_t *columns, int count,
+                       const real *panel, real *tile) {
+    const int64_t d = B->n_features;
     for (int64_t first = 0; first < d; first += FEATURE_RUN) {
         const int64_t end = first + FEATURE_RUN < d ? first + FEATURE_RUN : d;
         for (int j = 0; j < count; j += HEIGHT) {
-            const real *source[HEIGHT];
+            const real *sample[HEIGHT];
             vec sum[HEIGHT][VECTORS];
             UNROLL for (int h = 0; h < HEIGHT; h++) {
-                source[h] = (const real *)matrix->values + rows[j + h < count ? j + h : j] * d;
+                const int line = j + h < count ? j + h : j; /* spare lines repeat the first */
+                sample[h] = (const real *)B->values + columns[line] * d;
                 EACH_VECTOR(v) sum[h][v] = splat(0);
             }
             int64_t k = first;
             do {
                 UNROLL for (int h = 0; h < HEIGHT; h++) {
-                    const vec x = splat(source[h][k]);
-                    EACH_VECTOR(v)
-                        sum[h][v] = add_term(kind, x, load(panel + k * WIDTH + v * LANES), sum[h][v]);
+                    const vec z = splat(sample[h][k]);
+                    EACH_VECTOR(v) {
+                        const vec x = load(panel + k * WIDTH + v * LANES);
+                        sum[h][v] = add_term(kind, z, x, sum[h][v]);
+                    }
                 }
-            } while (++k < end);
+                k++;
+            } while (k < end);
             real *to = tile + j * WIDTH;
             if (first > 0)
                 UNROLL for (int h = 0; h < HEIGHT; h++)
@@ -109,59 +116,69 @@ INLINE void dense_tile(const int kind, const Matrix *matrix, const int32_t *rows
     }
 }
 
-INLINE void sparse_tile(const int kind, const Matrix *matrix, const int32_t *rows, int count,
+INLINE void sparse_tile(const int kind, const Matrix *B, const int32_t *columns, int count,
                         const void *panel, const int32_t *slot_of, void *tile) {
-    const real *values = matrix->values;
-    const int32_t *columns = matrix->columns;
-    const int64_t *starts = matrix->starts;
+    const real *values = B->values;
+    const int32_t *features = B->columns;
+    const int64_t *starts = B->starts;
     for (int j = 0; j < count; j++) {
         vec sum[VECTORS];
         EACH_VECTOR(v) sum[v] = splat(0);
-        const int64_t end = starts[rows[j] + 1];
-        for (int64_t e = starts[rows[j]]; e < end; e++) {
-            const real *z = (const real *)panel + (int64_t)slot_of[columns[e]] * WIDTH;
-            const vec x = splat(values[e]);
-            EACH_VECTOR(v) sum[v] = add_term(kind, x, load(z + v * LANES), sum[v]);
+        const int64_t end = starts[columns[j] + 1];
+        for (int64_t e = starts[columns[j]]; e < end; e++) {
+            const real *x = (const real *)panel + (int64_t)slot_of[features[e]] * WIDTH;
+            const vec z = splat(values[e]);
+            EACH_VECTOR(v) sum[v] = add_term(kind, z, load(x + v * LANES), sum[v]);
         }
         EACH_VECTOR(v) store((real *)tile + j * WIDTH + v * LANES, sum[v]);
     }
 }
 
 /* Each sum gets a function of its own, and so all the registers. */
-#define TILE_LEAF(name) LEAF void name##_tile(const Matrix *matrix, const int32_t *rows, \
-    int count, const void *panel, void *tile) { dense_tile(name, matrix, rows, count, panel, tile); }
-EACH_DENSE_SUM(TILE_LEAF)
+#define TILE_ROUTINE(name)                                                       \
+    ROUTINE void name##_tile(const Matrix *B, const int32_t *columns, int count, \
+                             const void *panel, void *tile) {                    \
+        dense_tile(name, B, columns, count, panel, tile);                        \
+    }
+EACH_DENSE_SUM(TILE_ROUTINE)
 
-LEAF void dense_sums(int sum, const Matrix *matrix, const int32_t *rows, int count,
-                     const void *panel, void *tile) {
+ROUTINE void dense_sums(int sum, const Matrix *B, const int32_t *columns, int count,
+                        const void *panel, void *tile) {
 #define TILE_ENTRY(name) [name] = name##_tile,
     static void (*const tiles[])(const Matrix *, const int32_t *, int, const void *, void *) = {
         EACH_DENSE_SUM(TILE_ENTRY)};
-    tiles[sum](matrix, rows, count, panel, tile);
+    tiles[sum](B, columns, count, panel, tile);
 }
 
-LEAF void sparse_sums(int sum, const Matrix *matrix, const int32_t *rows, int count,
-                      const void *panel, const int32_t *slot_of, void *tile) {
-#define SPARSE_TILE(name) if (sum == name) sparse_tile(name, matrix, rows, count, panel, slot_of, tile);
+ROUTINE void sparse_sums(int sum, const Matrix *B, const int32_t *columns, int count,
+                         const void *panel, const int32_t *slot_of, void *tile) {
+#define SPARSE_TILE(name) \
+    if (sum == name) sparse_tile(name, B, columns, count, panel, slot_of, tile);
     EACH_PRODUCT(SPARSE_TILE)
 }
 
-/* Byte v of a lane counts for that lane of vector v, so one addition serves all the targets. A
+/* Byte v of a lane counts for that lane of vector v, so one addition serves all the rows. A
  * count becomes a number as the low bits of `shift`. */
-LEAF void sparse_counts(int sum, const Matrix *matrix, const int32_t *rows, int count,
-                        const void *panel, const int32_t *slot_of, void *tile) {
-    const int32_t *columns = matrix->columns;
-    const int64_t *starts = matrix->starts;
-    const real value = *(const real *)matrix->values, term = one_term(sum, value, value);
+ROUTINE void sparse_counts(int sum, const Matrix *B, const int32_t *columns, int count,
+                           const void *panel, const int32_t *slot_of, void *tile) {
+    const int32_t *features = B->columns;
+    const int64_t *starts = B->starts;
+    const real value = *(const real *)B->values;
+    const real term = one_term(sum, value, value);
     const vec shift = splat(BY_PRECISION(0x1p23f, 0x1p52));
     for (int64_t j = 0; j < count; j++) {
         vec total[VECTORS];
         EACH_VECTOR(v) total[v] = splat(0);
-        for (int64_t e = starts[rows[j]], end = starts[rows[j] + 1]; e < end;) {
+        const int64_t end = starts[columns[j] + 1];
+        int64_t e = starts[columns[j]];
+        while (e < end) {
             words counts = bits_of(splat(0));
             const int64_t stop = end - e > UINT8_MAX ? e + UINT8_MAX : end;
-            do counts += bits_of(load((const real *)panel + (int64_t)slot_of[columns[e]] * LANES));
-            while (++e < stop);
+            do {
+                const int64_t slot = slot_of[features[e]];
+                counts += bits_of(load((const real *)panel + slot * LANES));
+                e++;
+            } while (e < stop);
             EACH_VECTOR(v)
                 total[v] += from_bits((counts >> 8 * v & UINT8_MAX) | bits_of(shift)) - shift;
         }
@@ -169,29 +186,47 @@ LEAF void sparse_counts(int sum, const Matrix *matrix, const int32_t *rows, int 
     }
 }
 
+/* The sum over the features that either of two sparse samples stores. */
 INLINE real merged_sum(const int kind, const Matrix *a, int64_t i, const Matrix *b, int64_t j) {
-    const real *x = a->values, *z = b->values;
+    const real *x = a->values;
+    const real *z = b->values;
+    const int64_t a_end = a->starts[i + 1];
+    const int64_t b_end = b->starts[j + 1];
+    int64_t e = a->starts[i];
+    int64_t f = b->starts[j];
     real total = 0;
-    for (int64_t e = a->starts[i], f = b->starts[j]; e < a->starts[i + 1] || f < b->starts[j + 1];) {
-        int in_a = e < a->starts[i + 1], in_b = f < b->starts[j + 1];
-        if (in_a && in_b) in_a = a->columns[e] <= b->columns[f], in_b = b->columns[f] <= a->columns[e];
+    while (e < a_end || f < b_end) {
+        int in_a = e < a_end;
+        int in_b = f < b_end;
+        if (in_a && in_b) {
+            in_a = a->columns[e] <= b->columns[f];
+            in_b = b->columns[f] <= a->columns[e];
+        }
         total += one_term(kind, in_a ? x[e] : 0, in_b ? z[f] : 0);
-        e += in_a, f += in_b;
+        e += in_a;
+        f += in_b;
     }
     return total;
 }
 
-LEAF void sparse_distances(int sum, const Matrix *matrix, const int32_t *rows, int count,
-                           const Matrix *others, const int32_t *targets, void *tile) {
-#define MERGE(name) if (sum == name) for (int at = 0; at < count * WIDTH; at++) \
-    ((real *)tile)[at] = merged_sum(name, matrix, rows[at / WIDTH], others, targets[at % WIDTH]);
-    EACH_DISTANCE(MERGE)
+INLINE void merged_tile(const int kind, const Matrix *B, const int32_t *columns, int count,
+                        const Matrix *A, const int32_t *rows, real *tile) {
+    for (int j = 0; j < count; j++)
+        for (int i = 0; i < WIDTH; i++)
+            tile[j * WIDTH + i] = merged_sum(kind, B, columns[j], A, rows[i]);
 }
 
-INLINE real sparse_row_sum(const int kind, const real *x, const Matrix *matrix, int64_t i) {
+ROUTINE void sparse_distances(int sum, const Matrix *B, const int32_t *columns, int count,
+                              const Matrix *A, const int32_t *rows, void *tile) {
+#define MERGED_TILE(name) \
+    if (sum == name) merged_tile(name, B, columns, count, A, rows, tile);
+    EACH_DISTANCE(MERGED_TILE)
+}
+
+INLINE real sparse_row_sum(const int kind, const real *x, const Matrix *B, int64_t j) {
     real total = 0;
-    for (int64_t e = matrix->starts[i]; e < matrix->starts[i + 1]; e++)
-        total += one_term(kind, ((const real *)matrix->values)[e], x[matrix->columns[e]]);
+    for (int64_t e = B->starts[j]; e < B->starts[j + 1]; e++)
+        total += one_term(kind, ((const real *)B->values)[e], x[B->columns[e]]);
     return total;
 }
 
@@ -201,31 +236,37 @@ INLINE real dense_row_sum(const int kind, const real *x, const real *z, int64_t 
     if (d >= LANES) {
         vec sum[VECTORS];
         EACH_VECTOR(v) sum[v] = splat(0);
-#define ADD_TO(sum) { sum = add_term(kind, load(x + k), load(z + k), sum); k += LANES; }
-        while (k + WIDTH <= d) EACH_VECTOR(v) ADD_TO(sum[v])
-        while (k + LANES <= d) ADD_TO(sum[0])
+        for (; k + WIDTH <= d; k += WIDTH)
+            EACH_VECTOR(v) {
+                const int64_t at = k + v * LANES;
+                sum[v] = add_term(kind, load(x + at), load(z + at), sum[v]);
+            }
+        for (; k + LANES <= d; k += LANES)
+            sum[0] = add_term(kind, load(x + k), load(z + k), sum[0]);
         real lane[LANES];
         store(lane, (sum[0] + sum[1]) + (sum[2] + sum[3]));
         UNROLL for (int half = LANES / 2; half > 0; half /= 2)
             UNROLL for (int i = 0; i < half; i++) lane[i] += lane[i + half];
         total = lane[0];
     }
-    for (const int64_t end = k + d % LANES; k < end; k++) total += one_term(kind, x[k], z[k]);
+    const int64_t end = k + d % LANES; /* this is d, in a form that shows the loop to be short */
+    for (; k < end; k++) total += one_term(kind, x[k], z[k]);
     return total;
 }
 
-LEAF void row_sums(int sum, const Matrix *matrix, int64_t first, int64_t end, const void *x,
-                   void *out) {
-    const int64_t d = matrix->n_features;
-    const real *values = matrix->values;
-#define EACH_ROW(name, value) if (sum == name) \
-    for (int64_t i = first; i < end; i++) ((real *)out)[i] = value;
-#define SPARSE_ROWS(name) EACH_ROW(name, sparse_row_sum(name, x, matrix, i))
-#define DENSE_ROWS(name) EACH_ROW(name, dense_row_sum(name, x, values + i * d, d))
-    if (matrix->columns) {
-        EACH_PRODUCT(SPARSE_ROWS)
+ROUTINE void row_sums(int sum, const Matrix *B, int64_t first, int64_t end, const void *x,
+                      void *out) {
+    const int64_t d = B->n_features;
+    const real *values = B->values;
+#define EACH_COLUMN(name, value) \
+    if (sum == name)             \
+        for (int64_t j = first; j < end; j++) ((real *)out)[j] = value;
+#define SPARSE_ROW(name) EACH_COLUMN(name, sparse_row_sum(name, x, B, j))
+#define DENSE_ROW(name) EACH_COLUMN(name, dense_row_sum(name, x, values + j * d, d))
+    if (B->columns) {
+        EACH_PRODUCT(SPARSE_ROW)
     } else {
-        EACH_DENSE_SUM(DENSE_ROWS)
+        EACH_DENSE_SUM(DENSE_ROW)
     }
 }
 
@@ -237,55 +278,59 @@ INLINE void add_to_sums(const vec *sum, double *sums) {
 
 /* `kind` and `weighing` are constants where this is inlined, so their tests vanish. */
 INLINE void finish_as(const int kind, const int weighing, const Formula *formula,
-                      const real *tile, int count, const real *source_terms,
-                      const int32_t *rows, const real *target_terms, void *const *out,
-                      int64_t column, const double *weights, double *sums) {
+                      const real *tile, int count, const real *column_terms,
+                      const int32_t *columns, const real *row_terms, void *const *out,
+                      int64_t offset, const double *weights, double *sums) {
     const Formula f = *formula;
-    vec sum[VECTORS], term[VECTORS];
+    vec sum[VECTORS], terms[VECTORS];
     EACH_VECTOR(v) {
         sum[v] = splat(0);
-        term[v] = load(target_terms + v * LANES);
+        terms[v] = load(row_terms + v * LANES);
     }
     for (int j = 0; j < count; j++) {
         vec k[VECTORS];
         EACH_VECTOR(v) k[v] = load(tile + j * WIDTH + v * LANES);
-#define APPLY(name) if (kind == name##_kind) name##_of(k, f, source_terms[rows[j]], term);
+#define APPLY(name) if (kind == name##_kind) name##_of(k, f, column_terms[columns[j]], terms);
         EACH_FORMULA(APPLY)
         if (weighing) {
             const vec weight = splat((real)weights[j]);
             EACH_VECTOR(v) sum[v] = madd(weight, k[v], sum[v]);
         } else {
-            real *to = (real *)out[j] + column;
+            real *to = (real *)out[j] + offset;
             EACH_VECTOR(v) store(to + v * LANES, k[v]);
         }
     }
     if (weighing) add_to_sums(sum, sums);
 }
 
-LEAF void finish(const Formula *formula, const void *tile, int count, const void *source_terms,
-                 const int32_t *rows, const void *target_terms, void *const *out,
-                 int64_t column) {
-#define STORE(name) if (formula->kind == name##_kind) finish_as(name##_kind, 0, formula, tile, \
-    count, source_terms, rows, target_terms, out, column, NULL, NULL);
+ROUTINE void finish(const Formula *formula, const void *tile, int count, const void *column_terms,
+                    const int32_t *columns, const void *row_terms, void *const *out,
+                    int64_t offset) {
+#define STORE(name)                                                                       \
+    if (formula->kind == name##_kind)                                                     \
+        finish_as(name##_kind, 0, formula, tile, count, column_terms, columns, row_terms, \
+                  out, offset, NULL, NULL);
     EACH_FORMULA(STORE)
 }
 
-LEAF void finish_and_weigh(const Formula *formula, const void *tile, int count,
-                           const void *source_terms, const int32_t *rows,
-                           const void *target_terms, const double *weights, double *sums) {
-#define WEIGH(name) if (formula->kind == name##_kind) finish_as(name##_kind, 1, formula, tile, \
-    count, source_terms, rows, target_terms, NULL, 0, weights, sums);
+ROUTINE void finish_and_weigh(const Formula *formula, const void *tile, int count,
+                              const void *column_terms, const int32_t *columns,
+                              const void *row_terms, const double *weights, double *sums) {
+#define WEIGH(name)                                                                       \
+    if (formula->kind == name##_kind)                                                     \
+        finish_as(name##_kind, 1, formula, tile, count, column_terms, columns, row_terms, \
+                  NULL, 0, weights, sums);
     EACH_FORMULA(WEIGH)
 }
 
-LEAF void weigh(void *const *stored, const int32_t *picks, int count, int64_t column,
-                const double *weights, double *sums) {
+ROUTINE void weigh(void *const *stored, const int32_t *picks, int count, int64_t offset,
+                   const double *weights, double *sums) {
     vec sum[VECTORS];
     EACH_VECTOR(v) sum[v] = splat(0);
     for (int j = 0; j < count; j++) {
-        const real *row = (const real *)stored[picks[j]] + column;
+        const real *line = (const real *)stored[picks[j]] + offset;
         const vec weight = splat((real)weights[j]);
-        EACH_VECTOR(v) sum[v] = madd(weight, load(row + v * LANES), sum[v]);
+        EACH_VECTOR(v) sum[v] = madd(weight, load(line + v * LANES), sum[v]);
     }
     add_to_sums(sum, sums);
 }

@@ -1,4 +1,4 @@
-/* A vector of `real` for one LEVEL and BITS, and the few operations that the leaves need.
+/* A vector of `real` for one LEVEL and BITS, and the few operations that the routines need.
  *
  * It needs the vector extensions of GCC or Clang. The build turns contraction off, so a
  * multiply-add is fused where `madd` says so and nowhere else.
@@ -10,12 +10,12 @@
 #if BITS == 32
 typedef float real;
 typedef uint32_t word;
-#define BY_PRECISION(float32, twice) (float32)
+#define BY_PRECISION(float32, float64) (float32)
 #define SUFFIXED(name) name##_ps
 #else
 typedef double real;
 typedef uint64_t word;
-#define BY_PRECISION(float32, twice) (twice)
+#define BY_PRECISION(float32, float64) (float64)
 #define SUFFIXED(name) name##_pd
 #endif
 
@@ -48,7 +48,8 @@ typedef word words __attribute__((vector_size(BYTES)));
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define UNROLL _Pragma("GCC unroll 16")
 #define PREFETCH(address) __builtin_prefetch(address)
-#define LEAF static TARGET
+#define ROUTINE static TARGET
+#define LEAF ROUTINE /* OLD NAME */
 #define WIDTH (VECTORS * LANES)
 #define EACH_VECTOR(v) UNROLL for (int v = 0; v < VECTORS; v++)
 
@@ -140,7 +141,8 @@ INLINE vec exp2_of(vec x) {
     static const real p[] = {0.0013381302537320797f, 0.009666368515385448f,
                              0.05550381013796457f,   0.2402234903802036f,
                              0.6931471805599453f,    1.0f};
-    const real round = 0x1.8p23f + 127, lowest = -80;
+    const real round = 0x1.8p23f + 127;
+    const real lowest = -80;
 #else
     static const real p[] = {4.4549605981865186e-10, 7.072585949269223e-09,
                              1.0178062445845774e-07, 1.321544258792169e-06,
@@ -148,10 +150,13 @@ INLINE vec exp2_of(vec x) {
                              0.0013333558146416936,  0.009618129107606888,
                              0.0555041086648216,     0.24022650695910097,
                              0.6931471805599453,     1.0};
-    const real round = 0x1.8p52 + 1023, lowest = -1023;
+    const real round = 0x1.8p52 + 1023;
+    const real lowest = -1023;
 #endif
     x = larger(x, splat(lowest));
-    vec rounded = x + round, f = x - (rounded - round), power = splat(p[0]);
+    const vec rounded = x + round;
+    const vec f = x - (rounded - round);
+    vec power = splat(p[0]);
     UNROLL for (int i = 1; i < (int)(sizeof p / sizeof *p); i++)
         power = madd(power, f, splat(p[i]));
     return power * from_bits(bits_of(rounded) << BY_PRECISION(23, 52));
@@ -159,7 +164,8 @@ INLINE vec exp2_of(vec x) {
 
 /* tanh(x) = 2 / (1 + e^-2x) - 1, to a few units of roundoff in absolute terms. */
 INLINE vec tanh_of(vec x) {
-    const real twice_log2_e = (real)2.8853900817779268, saturated = -20;
+    const real twice_log2_e = (real)2.8853900817779268;
+    const real saturated = -20;
     vec decay = exp2_of(larger(x, splat(saturated)) * -twice_log2_e);
     return (real)2 / (decay + (real)1) - (real)1;
 }

@@ -84,7 +84,8 @@ def test_every_formulation_is_optimal(estimator, kernel, density):
 @both_storages
 def test_a_fit_in_float32_is_optimal_and_has_the_same_bits_every_way(kernel, density):
     X, t = data(kernel, 900, density, 64)
-    X[-20:], y = X[:20], t > 0
+    X[-20:] = X[:20]
+    y = t > 0
     model = SVC(kernel=kernel, C=3, n_threads=1).fit(X, y)
     assert_optimal(model, X, y)
     other = clone(model).set_params(n_threads=3, cache_size=0.3).fit(sp.csr_array(X), y)
@@ -105,10 +106,11 @@ def test_many_classes_and_probabilities_match_the_precomputed_matrix(kernel, den
     X, t = data(kernel, 200, density)
     settings = {"tol": 1e-8, "probability": True, "random_state": 0}
     model = SVC(kernel=kernel, **settings)
-    y, K = target_for(model, t, 4), kernel_block(model, gamma_of(model, X), X, X)
-    given = SVC(kernel="precomputed", **settings).fit(K, y)
-    assert_allclose(model.fit(X, y).decision_function(X), given.decision_function(K), atol=1e-5)
-    assert_allclose(model.predict_proba(X), given.predict_proba(K), atol=1e-4)
+    y = target_for(model, t, 4)
+    K = kernel_block(model, gamma_of(model, X), X, X)
+    expected = SVC(kernel="precomputed", **settings).fit(K, y)
+    assert_allclose(model.fit(X, y).decision_function(X), expected.decision_function(K), atol=1e-5)
+    assert_allclose(model.predict_proba(X), expected.predict_proba(K), atol=1e-4)
 
 
 @every_kernel
@@ -198,9 +200,11 @@ def test_the_boundary_is_drawn_within_the_domain(kernel):
 @pytest.mark.parametrize("kernel", FOR_HISTOGRAMS)
 def test_negative_input_is_refused_by_name(kernel, density):
     X, t = data(kernel, 600, density)
-    bad, y = X.copy(), t > 0
+    y = t > 0
+    bad = X.copy()
     bad[3, 4] = -0.25
-    svc, ridge = SVC(kernel=kernel).fit(X, y), KernelRidge(kernel=kernel).fit(X[:50], t[:50])
+    svc = SVC(kernel=kernel).fit(X, y)
+    ridge = KernelRidge(kernel=kernel).fit(X[:50], t[:50])
     before = values_of(svc, X)
     for call in (
         lambda: svc.fit(bad, y),

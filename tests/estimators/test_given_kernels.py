@@ -13,13 +13,13 @@ from sklearn.model_selection import GridSearchCV
 from support import ESTIMATORS, assert_optimal, assert_same_bits, recipe, target_for, values_of
 
 from svmfast import SVC, SVCCV, SVR
-from svmfast._kernel import _callable as _called
-from svmfast._model import _predictor
 from svmfast.kernels import gram
 
 ALL, ALL_T = recipe(260)
-X, NEW, Y = ALL[:200], ALL[200:], ALL_T[:200] > 0
-both_caches = pytest.mark.parametrize("cache_size", [200, 0.1], ids=["held", "asked in parts"])
+X = ALL[:200]
+NEW = ALL[200:]
+Y = ALL_T[:200] > 0
+both_caches = pytest.mark.parametrize("cache_size", [200, 0.1], ids=["stored", "asked in parts"])
 
 
 def rbf(A, B):
@@ -28,7 +28,8 @@ def rbf(A, B):
 
 class Counted:
     def __init__(self, function=rbf):
-        self.function, self.shapes = function, []
+        self.function = function
+        self.shapes = []
 
     def __call__(self, A, B):
         result = self.function(A, B)
@@ -61,16 +62,18 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=list(LAYOUTS))
 def test_a_matrix_is_read_where_it_lies(layout, monkeypatch):
-    monkeypatch.setattr(_predictor, "_BLOCK_SIZE", 10**5)
+    monkeypatch.setattr("svmfast._model._predictor._BLOCK_SIZE", 10**5)
     data, t = recipe(2000)
     K = rbf(data, data).astype(np.float32).astype(float)
     K[np.triu_indices(2000, 1)] *= 1 - 2.0**-22
-    K, y = K.astype(np.float32).astype(float), target_for(SVC(), t, 3)
-    expected, given = SVC(kernel="precomputed", n_threads=1).fit(K, y), layout(K)
+    K = K.astype(np.float32).astype(float)
+    y = target_for(SVC(), t, 3)
+    expected = SVC(kernel="precomputed", n_threads=1).fit(K, y)
+    matrix = layout(K)
     model = SVC(kernel="precomputed", cache_size=1)
-    assert peak_of(lambda: model.fit(given, y).predict(given)) < K.nbytes / 2
+    assert peak_of(lambda: model.fit(matrix, y).predict(matrix)) < K.nbytes / 2
     assert_same_bits(model, expected)
-    assert_array_equal(model.decision_function(given), expected.decision_function(K))
+    assert_array_equal(model.decision_function(matrix), expected.decision_function(K))
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=list(LAYOUTS))
@@ -86,14 +89,15 @@ def test_any_entry_must_be_finite(layout, value):
 
 @pytest.mark.parametrize("cls", ESTIMATORS)
 def test_a_callable_beyond_the_cache_is_solved_to_the_optimum(cls, monkeypatch):
-    monkeypatch.setattr(_called, "_PIECE", 30_000)
+    monkeypatch.setattr("svmfast._kernel._callable._PIECE_SIZE", 30_000)
     data, t = recipe(900)
-    y, kernel = target_for(cls(), t, 3), Counted()
+    y = target_for(cls(), t, 3)
+    kernel = Counted()
     model = cls(kernel=kernel, cache_size=2).fit(data, y)
     assert max(height * width for height, width in kernel.shapes) < 31_000
     assert_optimal(model, data, y)
-    held = cls(kernel=rbf).fit(data, y)
-    assert_allclose(values_of(model, NEW), values_of(held, NEW), atol=0.02)
+    stored = cls(kernel=rbf).fit(data, y)
+    assert_allclose(values_of(model, NEW), values_of(stored, NEW), atol=0.02)
 
 
 def test_a_callable_keeps_to_the_cache():
@@ -170,7 +174,8 @@ TAKE_PARTS = {
 @pytest.mark.parametrize("name", NEED_THE_WHOLE | TAKE_PARTS)
 def test_a_callable_gives_the_model_of_its_whole_matrix(name, cache_size):
     function, form = (NEED_THE_WHOLE | TAKE_PARTS)[name]
-    data, kernel = form(X), Counted(function)
+    data = form(X)
+    kernel = Counted(function)
 
     def whole(rows):
         return sp.csr_array(function(rows, data)).toarray()
@@ -214,7 +219,12 @@ def reads_the_samples(model, rows, y):
 def test_a_search_asks_once_where_that_gives_the_same_scores(function, scoring, once):
     search = SVCCV(Cs=[0.01, 1, 100], scoring=scoring, tol=1e-8)
     calls = []
-    search.kernel = lambda A, B: calls.append(len(A) * len(B)) or function(A, B)
+
+    def kernel(A, B):
+        calls.append(len(A) * len(B))
+        return function(A, B)
+
+    search.kernel = kernel
     search.fit(X, Y)
     assert (sum(calls) < 200**2 + 50) == once
     grid = GridSearchCV(SVC(kernel=function, tol=1e-8), {"C": search.Cs}, scoring=scoring).fit(X, Y)

@@ -10,9 +10,10 @@ from numpy.testing import assert_array_equal
 from support import draw
 
 from svmfast._data._samples import to_samples
-from svmfast._kernel._kernel_matrix import Mixture
+from svmfast._kernel._formula_reader import SparseWeights
 from svmfast._kernel._kernels import KINDS, Kernel
-from svmfast._kernel._tiling import Tiling
+from svmfast._kernel._operator import FormulaOperator, every_row
+from svmfast._parallel._context import Context
 
 KERNELS = [
     Kernel("linear"),
@@ -27,11 +28,21 @@ KERNELS = [
     Kernel("intersection"),
     Kernel("tanimoto"),
 ]
-FOR_HISTOGRAMS = "chi2", "intersection"
+NOT_IN_LIBSVM = [kernel for kernel in KERNELS if kernel.kind.libsvm is None]
+
+
+def training_operator(kernel, X):
+    samples = to_samples(X, 1)
+    return FormulaOperator(kernel, samples, samples, Context(1))
+
+
+def precisions(K):
+    return [False] if K.columns.float32 is None else [False, True]
 
 
 def reference(kernel, A, B):
-    A, B = A.astype(np.longdouble), B.astype(np.longdouble)
+    A = A.astype(np.longdouble)
+    B = B.astype(np.longdouble)
     if kernel.name not in ("linear", "poly", "sigmoid", "rbf"):
         return kernel_block(SimpleNamespace(kernel=kernel.name), kernel.gamma, A, B)
     if kernel.name == "rbf":
@@ -44,70 +55,72 @@ def reference(kernel, A, B):
 
 def check_tiles(kernel, A, B):
     """Blocks and products in each precision lie within the derived bound of the truth."""
-    A, B = (abs(A), abs(B)) if kernel.name in FOR_HISTOGRAMS else (A, B)
-    sources = to_samples(B, 1)
-    tiling, truth = Tiling(kernel, sources, 1), reference(kernel, A, B)
-    rows, columns = np.arange(len(A), dtype=np.int32), np.arange(len(B), dtype=np.int32)
+    if kernel.kind.nonnegative:
+        A = abs(A)
+        B = abs(B)
+    training = training_operator(kernel, B)
+    K = training.with_rows(to_samples(A, 1, training.B), Context(1))
+    truth = reference(kernel, A, B)
+    rows = every_row(len(A))
+    columns = every_row(len(B))
     weights = np.random.default_rng(2).normal(size=len(B))
     coef = sp.random(5, len(B), density=0.3, format="csr", random_state=0)
-    mixture = Mixture(coef.toarray(), None)
-    for operand in filter(None, [tiling.exact, tiling.float32]):
-        targets = tiling.operand(to_samples(A, 1, sources), operand.float32, 1)
-        bound = np.outer(targets.roundoff, operand.roundoff)
-        matrix, team = (tiling.matrix(targets, n, lambda: None) for n in (1, 3))
-        assert (np.abs(matrix.entries(rows, columns).T - truth) <= bound).all()
-        product = matrix.product(rows, columns, weights)
+    for float32 in precisions(K):
+        bound = np.outer(K.prepared_rows(float32).roundoff, K.columns.prepared(float32).roundoff)
+        reader = K.formula_reader(float32)
+        assert (np.abs(reader.transposed_block(rows, columns).T - truth) <= bound).all()
+        product = reader.product(rows, columns, weights)
         assert (np.abs(product - truth @ weights) <= bound @ np.abs(weights)).all()
-        assert_array_equal(team.product(rows, columns, weights), product)
-        products = matrix.products(rows, columns, mixture)
-        assert (np.abs(products - coef.toarray() @ truth.T) <= abs(coef) @ bound.T).all()
-    return tiling
+        threaded = K.using(Context(3)).formula_reader(float32)
+        assert_array_equal(threaded.product(rows, columns, weights), product)
+        sums = reader.weighted_sums(rows, columns, SparseWeights(coef.toarray(), None))
+        assert (np.abs(sums - coef.toarray() @ truth.T) <= abs(coef) @ bound.T).all()
+    return training
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: f"{kernel.name}{kernel.degree}")
 @pytest.mark.parametrize(("n_features", "density"), [(1, 1), (3, 1), (10, 1), (203, 1), (90, 0.1)])
 def test_tiles_are_within_their_bound(instruction_set, kernel, n_features, density):
-    tiling = check_tiles(
-        kernel, draw(131, n_features, density, 0), draw(101, n_features, density, 1)
-    )
-    assert tiling.exact.roundoff.mean() < 1e-5
+    K = check_tiles(kernel, draw(131, n_features, density, 0), draw(101, n_features, density, 1))
+    assert K.columns.float64.roundoff.mean() < 1e-5
     if kernel.name in ("rbf", "laplacian", "chi2", "cosine", "tanimoto"):
-        assert tiling.float32.roundoff.mean() ** 2 < 3e-5
+        assert K.columns.float32.roundoff.mean() ** 2 < 3e-5
 
 
 @pytest.mark.parametrize("density", [1, 0.1])
 @pytest.mark.parametrize("offset", [30, 1e3, 1e9])
 @pytest.mark.parametrize("name", ["rbf", "laplacian", "chi2"])
 def test_distances_far_from_the_origin(instruction_set, name, density, offset):
-    A, B = draw(70, 40, density, 0), draw(60, 40, density, 1)
+    A = draw(70, 40, density, 0)
+    B = draw(60, 40, density, 1)
     A[:, 0] += offset
     B[:, 0] += offset
-    assert check_tiles(Kernel(name, 0.5), A, B).exact.roundoff.max() < 1e-6
+    assert check_tiles(Kernel(name, 0.5), A, B).columns.float64.roundoff.max() < 1e-6
 
 
 def test_rbf_bound_holds_for_outliers(instruction_set):
     A = draw(200, 5, 1, 0) * np.geomspace(0.01, 40, 200)[:, None]
-    assert check_tiles(Kernel("rbf", 0.5), A + 0.1, A).float32 is not None
+    assert check_tiles(Kernel("rbf", 0.5), A + 0.1, A).columns.float32 is not None
 
 
-@pytest.mark.parametrize("kernel", KERNELS[-5:], ids=lambda kernel: kernel.name)
+@pytest.mark.parametrize("kernel", NOT_IN_LIBSVM, ids=lambda kernel: kernel.name)
 @pytest.mark.parametrize("density", [1, 0.1])
 def test_bounds_hold_for_near_copies_of_any_size(instruction_set, kernel, density):
     """Entries near 1 between long rows are where rounding shows most. Two rows are empty."""
     A = draw(60, 120, density, 0) * np.geomspace(1e-8, 60, 60)[:, None]
     A[:2] = 0
-    tiling = check_tiles(kernel, A * (1 + 1e-3 * draw(60, 120, 1, 1)), A)
-    every = np.arange(60, dtype=np.int32)
-    for operand in tiling.exact, tiling.float32:
-        K = tiling.matrix(operand, 1, lambda: None).entries(every, every)
-        assert_array_equal(K, K.T)  # the solver copies one triangle to the other
+    K = check_tiles(kernel, A * (1 + 1e-3 * draw(60, 120, 1, 1)), A)
+    for float32 in False, True:
+        block = K.formula_reader(float32).transposed_block(every_row(60), every_row(60))
+        assert_array_equal(block, block.T)  # the solver copies one triangle to the other
 
 
 @pytest.mark.parametrize("size", [1e-100, 1e-30, 1e30, 1e100])
-@pytest.mark.parametrize("kernel", KERNELS[-5:], ids=lambda kernel: kernel.name)
+@pytest.mark.parametrize("kernel", NOT_IN_LIBSVM, ids=lambda kernel: kernel.name)
 @pytest.mark.parametrize("density", [1, 0.1])
 def test_bounds_hold_outside_the_range_of_float32(kernel, density, size):
-    A, B = (size * draw(20, 30, density, seed) for seed in (0, 1))
+    A = size * draw(20, 30, density, 0)
+    B = size * draw(20, 30, density, 1)
     check_tiles(kernel._replace(gamma=kernel.gamma / size), A, B)
 
 
@@ -115,7 +128,8 @@ def test_bounds_hold_outside_the_range_of_float32(kernel, density, size):
 def test_rows_of_ones_are_counted(instruction_set, kernel):
     """The first row shares more bits with itself than a byte can count."""
     A = (draw(40, 600, 0.1, 0) != 0) * 1.0
-    A[0], A[1] = 1, 0
+    A[0] = 1
+    A[1] = 0
     kernel = kernel._replace(gamma=kernel.gamma / 60)
     assert to_samples(A, 1).is_binary()
     check_tiles(kernel, A[:35], A)
@@ -123,9 +137,8 @@ def test_rows_of_ones_are_counted(instruction_set, kernel):
 
 
 def test_rbf_underflows_to_zero(instruction_set):
-    tiling = Tiling(Kernel("rbf", 1.0), to_samples(np.array([[1.0], [40.0]]), 1), 1)
-    both = np.arange(2, dtype=np.int32)
-    assert tiling.matrix(tiling.exact, 1, lambda: None).entries(both, both)[0, 1] == 0
+    K = training_operator(Kernel("rbf", 1.0), np.array([[1.0], [40.0]]))
+    assert K.block(every_row(2), every_row(2))[0, 1] == 0
 
 
 def test_every_kernel_of_the_table_is_checked_here():
@@ -133,10 +146,10 @@ def test_every_kernel_of_the_table_is_checked_here():
 
 
 def test_an_unknown_kernel_gets_no_other_formula_or_bound(monkeypatch):
-    samples = to_samples(np.ones((2, 2)), 1)
+    X = np.ones((2, 2))
     with pytest.raises(ValueError, match="Unknown kernel 'wave'"):
-        Tiling(Kernel("wave"), samples, 1)
+        training_operator(Kernel("wave"), X)
     monkeypatch.setitem(KINDS, "wave", KINDS["sigmoid"])
-    tiling = Tiling(Kernel("wave"), samples, 1)
+    K = training_operator(Kernel("wave"), X)
     with pytest.raises(ValueError, match="no such formula"):
-        tiling.matrix(tiling.exact, 1, lambda: None)
+        K.reader()

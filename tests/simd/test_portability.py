@@ -33,8 +33,9 @@ def test_the_widest_instructions_are_found():
 @pytest.mark.parametrize(
     ("compiler", "emulator"), [("clang", []), ("aarch64-linux-gnu-gcc -static", ["qemu-aarch64"])]
 )
-def test_the_leaves(compiler, emulator, tmp_path):
-    program, sources = tmp_path / "leaves", [HERE / "leaves.c", *SIMD.glob("*.c")]
+def test_the_routines(compiler, emulator, tmp_path):
+    program = tmp_path / "routines"
+    sources = [HERE / "routines.c", *SIMD.glob("*.c")]
     flags = "-O3", "-ffp-contract=off", "-fno-trapping-math", f"-I{SIMD}"
     output_of(*compiler.split(), *flags, *sources, "-lm", "-o", program)
     n_tables = int(output_of(*emulator, program))

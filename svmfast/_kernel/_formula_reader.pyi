@@ -1,32 +1,31 @@
 from typing import Any
 
 from svmfast._data._samples import Samples
+from svmfast._kernel._kernels import ScaledFormula
 from svmfast._kernel._reader import KernelReader
 from svmfast._types import Floats, Indices, Poll
 
 SUM_LENGTH: int
 DOT_LENGTH: int
 
-class Operand:
+class PreparedSamples:
     float32: bool
     terms: Any
     roundoff: Floats
     def __init__(self, values: Any, samples: Samples, terms: Any, roundoff: Floats) -> None: ...
 
-class Mixture:
+class SparseWeights:
     def __init__(self, coef: Floats, n_support: Indices | None) -> None: ...
 
-class KernelMatrix(KernelReader):
+class FormulaReader(KernelReader):
     def __init__(
         self,
-        kernel: Any,
-        scale: float,
-        by_distances: bool,
-        targets: Operand,
-        sources: Operand,
+        formula: ScaledFormula,
+        A: PreparedSamples,
+        B: PreparedSamples,
         n_threads: int,
         poll: Poll,
     ) -> None: ...
-    def entries(self, targets: Indices, sources: Indices) -> Floats: ...
-    def product(self, targets: Indices, sources: Indices, weights: Floats) -> Floats: ...
-    def products(self, targets: Indices, sources: Indices, weights: Mixture) -> Floats: ...
+    def transposed_block(self, rows: Indices, columns: Indices) -> Floats: ...
+    def product(self, rows: Indices, columns: Indices, weights: Floats) -> Floats: ...
+    def weighted_sums(self, rows: Indices, columns: Indices, weights: SparseWeights) -> Floats: ...

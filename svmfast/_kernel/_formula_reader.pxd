@@ -1,0 +1,53 @@
+# K between two sets of samples, computed in tiles. _simd/simd.h defines tiles and panels.
+
+from libc.stdint cimport int32_t, int64_t
+
+from svmfast._kernel._reader cimport KernelReader
+from svmfast._simd._routines cimport Formula, Matrix
+
+
+cdef struct TileBuffers:  # one thread's
+    void* panel
+    void* tile
+    int32_t* slot_of
+    int32_t* used
+
+
+cdef struct Segments:  # see the class SparseWeights
+    const int64_t* first_segment  # of each chunk
+    const int64_t* first_entry  # of each segment
+    const int32_t* output  # of each segment
+    const int32_t* pick  # each entry's place in its chunk
+    const double* weight  # of each entry
+
+
+cdef struct TileTask:  # one of `weights`, `stored` and `segments` is set
+    const int32_t* rows
+    const int32_t* columns
+    Py_ssize_t n_rows, n_columns
+    const double* weights
+    void** stored
+    const Segments* segments
+    double* out
+    bint triangle  # whether entries may be left out whose column comes before their row
+
+
+cdef class FormulaReader(KernelReader):
+    cdef Formula formula
+    cdef Matrix A, B
+    cdef bint by_distances, by_counts
+    cdef TileBuffers* buffers
+    cdef double* w
+    # What the threads of a parallel loop work on.
+    cdef const TileTask* task
+    cdef Py_ssize_t first_strip, first_column, end_column
+
+    cdef int run(self, const TileTask* task) except -1 nogil
+    cdef void do_strip(self, Py_ssize_t first_row, const TileBuffers* buffers) noexcept nogil
+    cdef void weigh_segments(self, Py_ssize_t chunk, void** lines, Py_ssize_t first_row,
+                             int n_lanes, double* sums) noexcept nogil
+    cdef Py_ssize_t pack(self, const int32_t* rows, int n_lanes, double* terms,
+                         const TileBuffers* buffers) noexcept nogil
+    cdef void sum_features(self, const int32_t* rows, const int32_t* columns, int count,
+                           const TileBuffers* buffers) noexcept nogil
+    cdef void through_w(self) noexcept nogil
