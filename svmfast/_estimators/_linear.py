@@ -16,7 +16,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmfast._data._check import as_float_rows
 from svmfast._data._containers import is_dask
-from svmfast._estimators import _linear_input
 from svmfast._estimators._base import all_or_nothing
 from svmfast._estimators._docs import documented, public
 from svmfast._estimators._export import check_subclass, public_class, with_requests
@@ -31,14 +30,14 @@ from svmfast._estimators._stored import StoredEstimator
 from svmfast._estimators._useless import beats_constant, has_defaults, useless_fit_warning
 from svmfast._estimators._validation import check_targets, check_weights, check_X, encode_classes
 from svmfast._linear._compress import to_csr
-from svmfast._linear._fit import Report, fit
+from svmfast._linear._fit import LINEAR_KERNEL, Report, fit
 from svmfast._linear._pose import class_factors
 from svmfast._linear._problem import Parameters
 from svmfast._linear._warm_start import Start
-from svmfast._model._linear import linear_outputs
 from svmfast._model._model import Model
+from svmfast._model._plain_weights import largest_outputs
+from svmfast._model._predictor import Predictor
 from svmfast._parallel._context import Context
-from svmfast._parallel._pieces import NUMBERS, pieces
 from svmfast._parallel._threads import thread_count
 from svmfast._types import Floats, Indices
 
@@ -96,35 +95,12 @@ def convergence_warning(estimator: Any, report: Report) -> Warning | None:
     return warning
 
 
-def _sparse_outputs(X: Any, coef: Any, intercept: Floats) -> Floats:
-    """X @ coef.T + intercept, for the `coef_` that `sparsify` leaves."""
-    n_rows = X.shape[0]
-    n_outputs = len(intercept)
-    weights = coef.T.tocsr() if sp.issparse(X) else coef.T
-    # At worst, each entry of a row meets a weight of each output.
-    row_work = n_outputs + min(X.size / n_rows * n_outputs, coef.nnz)
-    outputs = np.empty((n_rows, n_outputs))
-    for rows in pieces(n_rows, NUMBERS / row_work):
-        product = (X if rows == slice(0, n_rows) else X[rows]) @ weights
-        outputs[rows] = (product.toarray() if sp.issparse(product) else product) + intercept
-    return outputs
-
-
 def _predict_rows(model: Model, classes: Any, X: Any, context: Context, rows: Indices) -> Any:
-    outputs, _ = linear_outputs(X[rows], model.coef, model.intercept, context.n_threads)
+    """It passes by the estimator, whose methods would ask for feature names."""
+    predictor = Predictor(model, X.shape[1], context)
     if classes is None:
-        return outputs[:, 0]
-    return classes[_best_classes(outputs[:, 0] if outputs.shape[1] == 1 else outputs)]
-
-
-def _best_classes(scores: Floats) -> Any:
-    """The class numbers that the values of `decision_function` stand for."""
-    if scores.ndim == 1:
-        return (scores > 0).view(np.int8)
-    best = np.empty(len(scores), np.intp)
-    for rows in pieces(len(scores), NUMBERS / scores.shape[1]):
-        scores[rows].argmax(axis=1, out=best[rows])
-    return best
+        return predictor.decision(X[rows], context)[:, 0]
+    return classes[predictor.labels(X[rows], context)]
 
 
 @documented
@@ -268,15 +244,11 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
     def _outputs(self, X: Any) -> Floats:
         if "coef_" not in vars(self):
             check_is_fitted(self, "coef_")
-        X = _linear_input.check_unscanned(self, X, reset=False)
-        coef, intercept = self._weights()
-        if sp.issparse(coef):
-            _linear_input.scan(X)
-            return _sparse_outputs(X, coef, intercept)
-        outputs, sound = linear_outputs(X, coef, intercept, thread_count(self.n_threads))
-        if not sound:
-            _linear_input.scan(X)
-        return outputs
+        X = as_float_rows(check_X(self, X, reset=False, in_place=True, unread_csr=True))
+        context = Context(thread_count(self.n_threads))
+        # Nothing is derived from plain weights, so a Predictor is not worth keeping.
+        model = Model("linear", LINEAR_KERNEL, None, *self._weights())
+        return Predictor(model, X.shape[1], context).decision(X, context)
 
     def to_sklearn(self) -> Any:
         """Convert to scikit-learn's class of the same name, without refitting.
@@ -440,7 +412,8 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
         if is_dask(X):
             check_is_fitted(self, "coef_")
             return predict_lazily(self, "predict", X, np.asarray(self.classes_).dtype)
-        best = _best_classes(self.decision_function(X))
+        scores = self.decision_function(X)  # which a subclass may override
+        best = largest_outputs(scores[:, None] if scores.ndim == 1 else scores)
         return np.asarray(self.classes_).take(best, axis=0)
 
 

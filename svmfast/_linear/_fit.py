@@ -17,7 +17,7 @@ from svmfast._parallel._context import Context
 from svmfast._parallel._progress import Progress
 from svmfast._types import Floats
 
-_LINEAR = Kernel("linear")
+LINEAR_KERNEL = Kernel("linear")
 
 
 class Report(NamedTuple):
@@ -71,7 +71,7 @@ def fit(
     if data.kept is not None and duals is not None:
         duals = spread_out(duals.T, data.kept, len(y)).T
     error = _training_error(result, objective, parameters)
-    model = Model("linear", _LINEAR, None, coef.T, intercept)
+    model = Model("linear", LINEAR_KERNEL, None, coef.T, intercept)
     return model, Report(gaps, result.n_iter, harm, duals, scaling, error)
 
 

@@ -457,7 +457,7 @@ def test_large_outputs_are_made_in_pieces(monkeypatch):
     table = sp.csr_array(draw(200, 5000, 0.002, 0))
     whole = LinearSVC().fit(table, y3)
     monkeypatch.setattr("svmfast._linear._training_set.COPIED_NUMBERS", 100)
-    monkeypatch.setattr("svmfast._estimators._linear.NUMBERS", 100)
+    monkeypatch.setattr("svmfast._model._plain_weights.NUMBERS", 100)
     pieced = LinearSVC().fit(table, y3)
     assert_same_bits(pieced, whole)
     expected = table @ whole.coef_.T + whole.intercept_
