@@ -18,7 +18,6 @@ from svmfast._data._check import as_float_rows
 from svmfast._data._containers import is_dask
 from svmfast._estimators._base import all_or_nothing
 from svmfast._estimators._docs import documented, public
-from svmfast._estimators._export import check_subclass, public_class, with_requests
 from svmfast._estimators._sharded_input import fits_on_workers, predict_lazily, shards_of
 from svmfast._estimators._sklearn_private import (
     Interval,
@@ -27,6 +26,8 @@ from svmfast._estimators._sklearn_private import (
     constraints_of,
 )
 from svmfast._estimators._stored import StoredEstimator
+from svmfast._estimators._subclasses import check_subclass, public_class
+from svmfast._estimators._to_sklearn import with_requests
 from svmfast._estimators._useless import beats_constant, has_defaults, useless_fit_warning
 from svmfast._estimators._validation import check_targets, check_weights, check_X, encode_classes
 from svmfast._linear._compress import to_csr

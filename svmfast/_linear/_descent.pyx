@@ -4,8 +4,8 @@ A *block* of outputs shares each read of a row. It is one output in float64; or 
 lane of a float32 vector; or all of Crammer and Singer's classes (Keerthi and others 2008). Blocks
 are independent, and threads share them out.
 
-A *round* sweeps all rows, and then again and again those that are still moving. The slacks met on
-the way estimate the gap. That only says when to stop: the certificate comes afterwards.
+A *round* sweeps all rows, and then again and again those that are still moving. The rows' gaps, as
+they are met, estimate the whole gap. That only says when to stop: the certificate comes afterwards.
 """
 
 cimport cython
@@ -30,10 +30,10 @@ cdef enum:
 
 # Entries that a block reads between two polls, over the number of blocks: under 0.1 s.
 WORK_PER_POLL = 1 << 24
-# Rows whose slacks are summed in float32.
+# Rows whose gaps are summed in float32.
 MAX_SLICE = 4096
 
-# A round's later sweeps end sooner once their slack is this share of the first sweep's.
+# A round's later sweeps end sooner once their gap is this share of the first sweep's.
 cdef double SETTLED = 0.1
 # A sweep that keeps more than this share of the rows might as well be followed by a whole one.
 cdef double MOST = 0.9
@@ -46,10 +46,10 @@ cdef struct Block:
     bint running
     bint whole  # whether this sweep is over all rows
     int64_t count, position, n_kept
-    int64_t rounds, visits, round_began, next_look, visits_at_look
+    int64_t rounds, visits, round_began, next_check, visits_at_check
     double[MAX_LANES] gaps  # relative, as the last whole sweep saw them
-    double[MAX_LANES] goals  # the slack at which the round ends
-    double[MAX_LANES] slacks_at_look
+    double[MAX_LANES] thresholds  # the sum of row gaps at which the round ends
+    double[MAX_LANES] row_gaps_at_check
 
 
 def lanes():
@@ -67,14 +67,14 @@ cdef void shuffle(Block* block) noexcept nogil:
     block.random = state
 
 
-cdef inline void sum_squares(const cython.floating* w, Py_ssize_t size, Py_ssize_t n_strands,
+cdef inline void sum_squares(const cython.floating* w, Py_ssize_t size, Py_ssize_t n_lanes,
                              double* squares) noexcept nogil:
     cdef Py_ssize_t i, lane
-    for lane in range(n_strands):
+    for lane in range(n_lanes):
         squares[lane] = 0
-    for i in range(size // n_strands):
-        for lane in range(n_strands):
-            squares[lane] += <double>w[i * n_strands + lane] * w[i * n_strands + lane]
+    for i in range(size // n_lanes):
+        for lane in range(n_lanes):
+            squares[lane] += <double>w[i * n_lanes + lane] * w[i * n_lanes + lane]
 
 
 cdef void advance_task(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
@@ -85,9 +85,9 @@ cdef void advance_task(void* context, Py_ssize_t first, Py_ssize_t end, int thre
 
 @cython.final
 cdef class Descent:
-    """Starts from zero, or from `start`: weights, and the feasible duals whose pull they are.
+    """Starts from zero, or from `start`: weights, and the feasible duals that they come from.
 
-    An intercept that differs from its pull is penalised by its distance from that difference.
+    An intercept that differs from its dual weight is penalised by its distance from that difference.
     """
 
     cdef object problem, w, all_duals
@@ -147,10 +147,11 @@ cdef class Descent:
             elif in_lanes and not design.sparse:
                 block.sweep.dense_rows = allocate(self.memory, 4 * SWEEP_ROWS * row_length)
             block.rows = <int32_t*>allocate(self.memory, 4 * self.n_rows)
-            block.next_look = 2
+            block.next_check = 2
         if start is not None:
             for k, (weights, vector) in enumerate(zip(*start, strict=True)):
-                self.weights(k)[:], self.duals(k)[:] = weights, vector[:self.n_rows]
+                self.weights(k)[:] = weights
+                self.duals(k)[:] = vector[:self.n_rows]
 
     cdef zeros(self, shape):
         """An array that starts on a cache line."""
@@ -189,7 +190,8 @@ cdef class Descent:
         while True:
             n_running = 0
             for b in range(self.n_blocks):
-                n_running += self.blocks[b].running
+                if self.blocks[b].running:
+                    n_running += 1
             if not n_running:
                 return self.estimates()
             self.visits_per_poll = 1 + WORK_PER_POLL * min(n_threads, n_running) // (
@@ -199,13 +201,14 @@ cdef class Descent:
             report(self.estimates()[0].max())
 
     cdef estimates(self):
-        cdef Py_ssize_t k
+        cdef Py_ssize_t k, lane
         cdef Block* block
         gaps = []
         rounds = []
         for k in range(self.n_outputs):
             block = self.blocks + (0 if self.joint else k // self.width)
-            gaps.append(block.gaps[0 if self.joint else k % self.width] if block.rounds else 1.0)
+            lane = 0 if self.joint else k % self.width
+            gaps.append(block.gaps[lane] if block.rounds else 1.0)
             rounds.append(block.rounds)
         return np.array(gaps), np.array(rounds)
 
@@ -229,12 +232,14 @@ cdef class Descent:
         cdef Py_ssize_t i
         block.whole = whole
         block.count = self.n_rows if whole else block.n_kept
-        block.position = block.n_kept = 0
+        block.position = 0
+        block.n_kept = 0
         if whole:
             for i in range(self.n_rows):
                 block.rows[i] = <int32_t>i
         for i in range(MAX_LANES):
-            block.sweep.losses[i] = block.sweep.slacks[i] = 0
+            block.sweep.losses[i] = 0
+            block.sweep.row_gaps[i] = 0
 
     cdef void end_sweep(self, Block* block) noexcept nogil:
         cdef int lane
@@ -245,46 +250,48 @@ cdef class Descent:
             block.round_began = block.visits
             block.running = self.worth_going_on(block, n_lanes) and block.rounds < self.max_rounds
         for lane in range(n_lanes):
-            settled &= block.sweep.slacks[lane] <= block.goals[lane]
+            if not block.sweep.row_gaps[lane] <= block.thresholds[lane]:
+                settled = False
         cdef double longest = max(
             ROUND_LENGTH * self.n_rows, min(ROUND_ENTRIES / self.row_size, self.allowance / 8))
-        settled |= block.visits - block.round_began > longest
+        if block.visits - block.round_began > longest:
+            settled = True
         self.begin_sweep(block, settled or not 0 < block.n_kept <= MOST * self.n_rows)
 
     cdef bint worth_going_on(self, Block* block, int n_lanes) noexcept nogil:
         """Estimate the gaps after a whole sweep, and now and then the visits still to come."""
         cdef double[MAX_LANES] squares
-        cdef double slack, primal, fall
+        cdef double row_gap, primal, fall
         cdef double rest = 0
         cdef Py_ssize_t lane
         cdef Py_ssize_t n_unfinished = 0
         cdef Py_ssize_t n_vectors = (block.sweep.n_outputs + self.width - 1) // self.width
         if self.float32:
             sum_squares(<const float*>block.sweep.w, self.stride * self.width, self.width, squares)
-        else:  # there is one objective, and the strands only serve speed
+        else:  # there is one objective, and the partial sums only serve speed
             sum_squares(<const double*>block.sweep.w, n_vectors * self.stride * self.width, PAD,
                         squares)
             for lane in range(1, PAD):
                 squares[0] += squares[lane]
         for lane in range(n_lanes):
-            slack = block.sweep.slacks[lane]
+            row_gap = block.sweep.row_gaps[lane]
             primal = block.sweep.losses[lane] + squares[lane] / 2
-            block.gaps[lane] = slack / primal if primal != 0 else 0
-            block.goals[lane] = max(SETTLED * slack, self.tol * primal / 2)
+            block.gaps[lane] = row_gap / primal if primal != 0 else 0
+            block.thresholds[lane] = max(SETTLED * row_gap, self.tol * primal / 2)
             if not block.gaps[lane] <= self.tol:
                 n_unfinished += 1
-                fall = log(block.slacks_at_look[lane] / slack)
+                fall = log(block.row_gaps_at_check[lane] / row_gap)
                 rest += log(block.gaps[lane] / self.tol) / fall if fall > 0 else INFINITY
         if n_unfinished == 0:
             return False
-        if block.rounds < block.next_look:
+        if block.rounds < block.next_check:
             return True
-        rest *= <double>(block.visits - block.visits_at_look) / n_unfinished
+        rest *= <double>(block.visits - block.visits_at_check) / n_unfinished
         # The fall slows as it goes on, so the visits already spent count against the estimate.
         rest += min(rest, block.visits)
-        cdef bint hopeless = block.visits_at_look > 0 and rest > self.allowance * n_unfinished
-        block.next_look = block.rounds + 1 + block.rounds // 2
-        block.visits_at_look = block.visits
+        cdef bint hopeless = block.visits_at_check > 0 and rest > self.allowance * n_unfinished
+        block.next_check = block.rounds + 1 + block.rounds // 2
+        block.visits_at_check = block.visits
         for lane in range(n_lanes):
-            block.slacks_at_look[lane] = block.sweep.slacks[lane]
+            block.row_gaps_at_check[lane] = block.sweep.row_gaps[lane]
         return not hopeless

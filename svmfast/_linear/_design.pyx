@@ -10,16 +10,17 @@ from svmfast._simd._linear cimport DENSE_DOUBLE, DENSE_FLOAT, PAD, SPARSE
 
 import numpy as np
 
-from svmfast._parallel._threads import let_signals_in, threads_for_pass
+from svmfast._parallel._poll import let_signals_in
+from svmfast._parallel._threads import threads_for_pass
 
 
 cdef enum:
-    BATCH = 256  # row numbers on the stack, for one call of a leaf
+    BATCH = 256  # row numbers on the stack, for one call of a SIMD routine
     ENTRIES_PER_POLL = 1 << 26  # read between two chances for Ctrl-C
 
 
 def padded(Py_ssize_t n):
-    """The length of an array that the leaves read n numbers from."""
+    """The length of an array that the SIMD routines read n numbers from."""
     return (n + PAD - 1) // PAD * PAD
 
 
@@ -50,8 +51,8 @@ cdef void norms_task(void* context, Py_ssize_t first, Py_ssize_t end, int thread
     cdef NormsJob* job = <NormsJob*>context
     cdef int32_t[BATCH] rows
     cdef int j, count
-    first = first + job.offset
-    end = end + job.offset
+    first += job.offset
+    end += job.offset
     while first < end:
         count = <int>min(BATCH, end - first)
         for j in range(count):
@@ -68,7 +69,9 @@ cdef class DesignMatrix:
     """
 
     def __init__(self, X, double bias, int n_threads):
-        self.table, self.bias, (self.n_rows, self.n_features) = X, bias, X.shape
+        self.table = X
+        self.bias = bias
+        self.n_rows, self.n_features = X.shape
         self.stride = padded(self.n_features + 1)
         self.n_entries = X.size
         self.sparse = not isinstance(X, np.ndarray)
@@ -77,12 +80,12 @@ cdef class DesignMatrix:
         self.c.stride = self.stride
         self.c.bias = bias
         if self.sparse:
-            self._hold_sparse(X)
+            self._set_sparse(X)
         else:
-            self._hold_dense(X)
+            self._set_dense(X)
         self._measure(threads_for_pass(self.n_entries // 8, n_threads))
 
-    def _hold_sparse(self, X):
+    def _set_sparse(self, X):
         values = np.require(X.data if X.nnz else [0], np.float64, ["C", "A"])
         columns = np.require(X.indices if X.nnz else [0], np.int32, ["C", "A"])
         self.starts = np.require(X.indptr, np.int64, ["C", "A"])
@@ -94,7 +97,7 @@ cdef class DesignMatrix:
         self.c.columns = &column_view[0]
         self.c.starts = &start_view[0]
 
-    def _hold_dense(self, X):
+    def _set_dense(self, X):
         self.c.n_inner = max(self.n_rows - PAD, 0) if self.n_features < PAD else self.n_rows - 1
         last_rows = np.concatenate([X[self.c.n_inner:].ravel(), np.zeros(PAD, X.dtype)])
         self._arrays = X, last_rows

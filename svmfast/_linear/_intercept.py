@@ -10,9 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from svmfast._linalg._compiled_cholesky import solve_shifted
 from svmfast._linear._certificate import Certificate
-from svmfast._linear._problem import Problem
+from svmfast._linear._design import padded
+from svmfast._linear._problem import Problem, pad
 from svmfast._linear._rows import Moments, Rows, Sample
+from svmfast._linear._vectors import dot
 from svmfast._types import Floats
 
 # Harm that is tolerated, as a share of the best constant's loss: about a point of R^2, or a point
@@ -200,11 +203,11 @@ def _squared_distance(sample: Sample, ridge: float) -> float:
     """mean' (covariance + ridge)^-1 mean."""
     mean = sample.mean
     deviations = sample.deviations
-    variances = sample.variances
     n_rows, n_columns = deviations.shape
     n_correlated = min(_CORRELATED_COLUMNS, n_rows // 2)
     rest = 0.0
     if n_columns > n_correlated:
+        variances = sample.variances
         # A sample's mean has noise, which many columns would add up to an offset.
         terms = (np.square(mean) - variances / n_rows) / (variances + ridge)
         largest = np.argsort(-np.abs(mean))[:n_correlated]
@@ -212,12 +215,14 @@ def _squared_distance(sample: Sample, ridge: float) -> float:
         rest = max(float(terms.sum()), 0)
         mean = mean[largest]
         deviations = deviations[:, largest]
-        variances = variances[largest]
-    covariance = deviations.T @ deviations / n_rows
-    # The factor keeps it invertible beside copies of a column.
-    diagonal = variances * (1 + 1e-12) + max(ridge, 1 / _LARGEST_SQUARE)
-    covariance.flat[:: len(mean) + 1] = diagonal
-    return float(mean @ np.linalg.solve(covariance, mean)) + rest
+    # In units of the ridge, the matrix is I plus a padded covariance, as in Newton's method.
+    n_columns = len(mean)
+    side = padded(n_columns)
+    ridge = max(ridge, 1 / _LARGEST_SQUARE)
+    covariance = np.zeros((1, side, side))
+    covariance[0, :n_columns, :n_columns] = deviations.T @ deviations / (n_rows * ridge)
+    vector = pad(mean)[None]
+    return float(dot(vector, solve_shifted(covariance, vector, 1))[0]) / ridge + rest
 
 
 def _median(values: Floats) -> Any:

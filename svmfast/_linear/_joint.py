@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from svmfast._linear._certificate import Sums
 from svmfast._linear._problem import Problem
-from svmfast._parallel._threads import let_signals_in
+from svmfast._parallel._poll import let_signals_in
 from svmfast._types import Floats
 
 # Numbers that NumPy works on at a time.

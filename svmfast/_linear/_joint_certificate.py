@@ -14,7 +14,7 @@ from svmfast._linear._joint import joint_sums, row_batches, row_costs
 from svmfast._linear._passes import ArrayPasses
 from svmfast._linear._problem import Problem
 from svmfast._parallel._context import Context
-from svmfast._parallel._threads import let_signals_in
+from svmfast._parallel._poll import let_signals_in
 from svmfast._types import Floats
 
 

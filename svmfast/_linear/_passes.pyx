@@ -34,6 +34,8 @@ PART_DEPTH = 4
 PART_ENTRIES = 32768
 # Entries read between two polls: under 0.1 s. A Hessian's multiply-adds count for an eighth.
 WORK_PER_POLL = 1 << 25
+# A poll takes as long as a tiny pass. So passes poll only once their work is that over this.
+POLL_DIVISOR = 64
 
 
 # One thread's room for a chunk.
@@ -47,8 +49,8 @@ cdef struct Scratch:
 
 
 # One output's work on one chunk.
-cdef struct Turn:
-    Py_ssize_t place  # among the live outputs
+cdef struct Visit:
+    Py_ssize_t place  # among the active outputs
     Py_ssize_t output
     Py_ssize_t first
     Py_ssize_t at  # the first row's index in arrays of outputs x rows
@@ -59,7 +61,7 @@ cdef struct Turn:
 
 
 # Duals that another method keeps, in its own layout.
-cdef struct Given:
+cdef struct DualVector:
     const void* first
     Py_ssize_t step
     bint float32
@@ -67,7 +69,7 @@ cdef struct Given:
     double negative_scale
 
 
-ctypedef void (*Action)(ArrayPasses, Turn*) noexcept nogil
+ctypedef void (*Action)(ArrayPasses, Visit*) noexcept nogil
 
 
 def count_parts(DesignMatrix design, Py_ssize_t n_outputs, Py_ssize_t sum_size):
@@ -80,136 +82,139 @@ def count_parts(DesignMatrix design, Py_ssize_t n_outputs, Py_ssize_t sum_size):
     return count
 
 
-cdef inline int pick_free(ArrayPasses self, Turn* turn) noexcept nogil:
+cdef inline int pick_free(ArrayPasses self, Visit* visit) noexcept nogil:
     """List the chunk's free rows with their costs, and count them."""
     cdef int j
     cdef int n = 0
-    for j in range(turn.count):
-        turn.scratch.picked[n] = <int32_t>(turn.first + j)
-        n += self.is_free(turn.at + j)
+    for j in range(visit.count):
+        visit.scratch.picked[n] = <int32_t>(visit.first + j)
+        n += self.is_free(visit.at + j)
     for j in range(n):
-        turn.scratch.factors[j] = self.cost(turn.output, turn.scratch.picked[j])
+        visit.scratch.factors[j] = self.cost(visit.output, visit.scratch.picked[j])
     return n
 
 
-cdef void settle(ArrayPasses self, Turn* turn, const double* scores, const double* duals,
+cdef void add_up(ArrayPasses self, Visit* visit, const double* scores, const double* duals,
                  const double* before) noexcept nogil:
-    """Add the chunk's sums. With `before`, the pull gets only the change from those duals."""
-    cdef Scratch* scratch = turn.scratch
+    """Add the chunk's sums. With `before`, the dual weights gain only the change from those."""
+    cdef Scratch* scratch = visit.scratch
     cdef double factor
     cdef int j
     cdef int n = 0
-    self.routines.judge(&self.loss, self.outputs + turn.output, turn.first, turn.count, scores, duals,
-                      scratch.factors, turn.sums)
-    for j in range(turn.count):  # no branch to mispredict
+    self.routines.add_sums(&self.loss, self.outputs + visit.output, visit.first, visit.count, scores,
+                           duals, scratch.factors, visit.sums)
+    for j in range(visit.count):  # no branch to mispredict
         factor = scratch.factors[j] * (duals[j] - before[j] if before else duals[j])
         scratch.factors[n] = factor
         scratch.picked[n] = scratch.rows[j]
         n += factor != 0
-    self.routines.add_rows(self.X, scratch.picked, n, scratch.factors, False, turn.sums + PAD)
+    self.routines.add_rows(self.X, scratch.picked, n, scratch.factors, False, visit.sums + PAD)
 
 
-cdef void certify_turn(ArrayPasses self, Turn* turn) noexcept nogil:
-    cdef Given given = self.given[turn.place]
-    cdef double* scores = self.score + turn.at if self.score else turn.scratch.scores
+cdef void certify_chunk(ArrayPasses self, Visit* visit) noexcept nogil:
+    cdef DualVector vector = self.dual_vectors[visit.place]
+    cdef double* scores = self.score + visit.at if self.score else visit.scratch.scores
     cdef double dual
     cdef int j
-    self.routines.dots(self.X, turn.scratch.rows, turn.count, self.vector(turn), scores)
-    for j in range(turn.count):
-        dual = read(given.first, (turn.first + j) * given.step, given.float32)
-        turn.scratch.duals[j] = dual * (given.positive_scale if dual > 0 else given.negative_scale)
-    self.routines.total_duals(&self.loss, self.outputs + turn.output, turn.first, turn.count,
-                            turn.scratch.duals, self.dual_bound, turn.sums + DUAL_TOTALS)
-    settle(self, turn, scores, turn.scratch.duals, NULL)
+    self.routines.dots(self.X, visit.scratch.rows, visit.count, self.vector(visit), scores)
+    for j in range(visit.count):
+        dual = read(vector.first, (visit.first + j) * vector.step, vector.float32)
+        dual *= vector.positive_scale if dual > 0 else vector.negative_scale
+        visit.scratch.duals[j] = dual
+    self.routines.total_duals(&self.loss, self.outputs + visit.output, visit.first, visit.count,
+                              visit.scratch.duals, self.dual_bound, visit.sums + DUAL_TOTALS)
+    add_up(self, visit, scores, visit.scratch.duals, NULL)
 
 
-cdef inline void respond(ArrayPasses self, Turn* turn) noexcept nogil:
-    self.routines.respond(
-        &self.loss, self.outputs + turn.output, turn.first, turn.count, self.score + turn.at,
-        self.centre + turn.at, self.stiffness[turn.output], self.dual + turn.at)
+cdef inline void update_duals(ArrayPasses self, Visit* visit) noexcept nogil:
+    self.routines.duals_at(
+        &self.loss, self.outputs + visit.output, visit.first, visit.count, self.score + visit.at,
+        self.centre + visit.at, self.sigma[visit.output], self.dual + visit.at)
 
 
-cdef void evaluate_turn(ArrayPasses self, Turn* turn) noexcept nogil:
-    self.routines.dots(self.X, turn.scratch.rows, turn.count, self.vector(turn), self.score + turn.at)
-    respond(self, turn)
-    settle(self, turn, self.score + turn.at, self.dual + turn.at, NULL)
+cdef void evaluate_chunk(ArrayPasses self, Visit* visit) noexcept nogil:
+    cdef double* scores = self.score + visit.at
+    self.routines.dots(self.X, visit.scratch.rows, visit.count, self.vector(visit), scores)
+    update_duals(self, visit)
+    add_up(self, visit, scores, self.dual + visit.at, NULL)
 
 
-cdef void aim_turn(ArrayPasses self, Turn* turn) noexcept nogil:
-    self.routines.dots(self.X, turn.scratch.rows, turn.count, self.vector(turn), self.rate + turn.at)
+cdef void aim_chunk(ArrayPasses self, Visit* visit) noexcept nogil:
+    cdef double* rates = self.rate + visit.at
+    self.routines.dots(self.X, visit.scratch.rows, visit.count, self.vector(visit), rates)
 
 
-cdef void along_turn(ArrayPasses self, Turn* turn) noexcept nogil:
+cdef void along_chunk(ArrayPasses self, Visit* visit) noexcept nogil:
     self.routines.along(
-        &self.loss, self.outputs + turn.output, turn.first, turn.count, self.score + turn.at,
-        self.centre + turn.at, self.stiffness[turn.output], self.rate + turn.at,
-        self.argument[turn.place], turn.sums)
+        &self.loss, self.outputs + visit.output, visit.first, visit.count, self.score + visit.at,
+        self.centre + visit.at, self.sigma[visit.output], self.rate + visit.at,
+        self.argument[visit.place], visit.sums)
 
 
-cdef void move_turn(ArrayPasses self, Turn* turn) noexcept nogil:
-    cdef double* scores = self.score + turn.at
-    cdef const double* rates = self.rate + turn.at
-    cdef double step = self.argument[turn.place]
+cdef void move_chunk(ArrayPasses self, Visit* visit) noexcept nogil:
+    cdef double* scores = self.score + visit.at
+    cdef const double* rates = self.rate + visit.at
+    cdef double step = self.argument[visit.place]
     cdef double* before = NULL
     cdef int j
-    for j in range(turn.count):
+    for j in range(visit.count):
         scores[j] += step * rates[j]
     if self.by_changes:
-        before = turn.scratch.duals
-        memcpy(before, self.dual + turn.at, turn.count * sizeof(double))
-    respond(self, turn)
-    settle(self, turn, scores, self.dual + turn.at, before)
+        before = visit.scratch.duals
+        memcpy(before, self.dual + visit.at, visit.count * sizeof(double))
+    update_duals(self, visit)
+    add_up(self, visit, scores, self.dual + visit.at, before)
 
 
-cdef void diagonal_turn(ArrayPasses self, Turn* turn) noexcept nogil:
-    cdef Scratch* scratch = turn.scratch
-    cdef int n = pick_free(self, turn)
-    self.routines.add_rows(self.X, scratch.picked, n, scratch.factors, True, turn.sums + PAD)
+cdef void diagonal_chunk(ArrayPasses self, Visit* visit) noexcept nogil:
+    cdef Scratch* scratch = visit.scratch
+    cdef int n = pick_free(self, visit)
+    self.routines.add_rows(self.X, scratch.picked, n, scratch.factors, True, visit.sums + PAD)
 
 
-cdef void product_turn(ArrayPasses self, Turn* turn) noexcept nogil:
-    cdef Scratch* scratch = turn.scratch
+cdef void product_chunk(ArrayPasses self, Visit* visit) noexcept nogil:
+    cdef Scratch* scratch = visit.scratch
     cdef int j
-    cdef int n = pick_free(self, turn)
-    self.routines.dots(self.X, scratch.picked, n, self.vector(turn), scratch.scores)
+    cdef int n = pick_free(self, visit)
+    self.routines.dots(self.X, scratch.picked, n, self.vector(visit), scratch.scores)
     for j in range(n):
         scratch.factors[j] *= scratch.scores[j]
-    self.routines.add_rows(self.X, scratch.picked, n, scratch.factors, False, turn.sums + PAD)
+    self.routines.add_rows(self.X, scratch.picked, n, scratch.factors, False, visit.sums + PAD)
 
 
-cdef void census_turn(ArrayPasses self, Turn* turn) noexcept nogil:
+cdef void count_free_chunk(ArrayPasses self, Visit* visit) noexcept nogil:
     """Count the free rows, and those that the Hessian has wrong."""
     cdef int j, free
     cdef int n_free = 0
     cdef int n_wrong = 0
-    for j in range(turn.count):
-        free = self.is_free(turn.at + j)
-        n_free += free
-        n_wrong += free != self.held[turn.at + j]
-    turn.sums[0] += n_free
-    turn.sums[1] += n_wrong
+    for j in range(visit.count):
+        free = self.is_free(visit.at + j)
+        n_free += free  # no branch to mispredict
+        n_wrong += free != self.in_hessian[visit.at + j]
+    visit.sums[0] += n_free
+    visit.sums[1] += n_wrong
 
 
-cdef void hessian_turn(ArrayPasses self, Turn* turn) noexcept nogil:
+cdef void hessian_chunk(ArrayPasses self, Visit* visit) noexcept nogil:
     """Add the rows that have become free, and take out those that no longer are."""
-    cdef Scratch* scratch = turn.scratch
-    cdef uint8_t* held = self.held + turn.at
+    cdef Scratch* scratch = visit.scratch
+    cdef uint8_t* in_hessian = self.in_hessian + visit.at
     cdef int j, n, free, done, count
     for free in range(2):
         n = 0
-        for j in range(turn.count):
+        for j in range(visit.count):
             scratch.picked[n] = j
-            n += (self.is_free(turn.at + j) == free) & (held[j] != free)
+            n += (self.is_free(visit.at + j) == free) & (in_hessian[j] != free)
         for j in range(n):
-            held[scratch.picked[j]] = free
-            scratch.picked[j] += turn.first
-            scratch.factors[j] = self.cost(turn.output, scratch.picked[j])
+            in_hessian[scratch.picked[j]] = free
+            scratch.picked[j] += visit.first
+            scratch.factors[j] = self.cost(visit.output, scratch.picked[j])
         done = 0
         while done < n:
             count = min(PANEL_ROWS, n - done)
             self.routines.add_outer(
-                self.X, scratch.picked + done, count, scratch.factors + done, 2 * free - 1,
-                scratch.panel, self.matrix(turn.output, turn.part))
+                self.X, scratch.picked + done, count, scratch.factors + done, 1 if free else -1,
+                scratch.panel, self.matrix(visit.output, visit.part))
             done += count
 
 
@@ -229,28 +234,29 @@ cdef void gather_task(void* context, Py_ssize_t first, Py_ssize_t end, int threa
 cdef class ArrayPasses:
     """`duals` has a row for each of the problem's outputs, once `evaluate` has run.
 
-    For a loss that is not squared, they follow the scores from `centres`, at a `stiffness`.
+    For a loss that is not squared, they follow the scores from `centres`. `sigma` is the penalty
+    parameter of the method of multipliers, and 2 for a squared loss.
     """
 
     cdef object problem, poll, hessians
     cdef list memory
     cdef readonly object duals, scores
-    cdef object live_array, centres, stiffnesses
+    cdef object active_array, centres, sigmas
     cdef const Design* X
     cdef const LinearRoutines* routines
     cdef Loss loss
     cdef const Output* outputs
     cdef Py_ssize_t n_rows, length, stride, n_outputs, n_entries
     cdef int n_threads, vector_parts, matrix_parts
-    cdef const int32_t[::1] live
+    cdef const int32_t[::1] active
 
-    # Outputs x rows. `held` marks the rows that are in the Hessian.
+    # Outputs x rows. `in_hessian` marks the rows that are in the Hessian.
     cdef double* score
     cdef double* rate
     cdef double* dual
     cdef double* centre
-    cdef uint8_t* held
-    cdef double* stiffness
+    cdef uint8_t* in_hessian
+    cdef double* sigma
     cdef double* part_sums
     cdef double* spare_sums
     cdef double* matrices
@@ -259,11 +265,13 @@ cdef class ArrayPasses:
     # The pass under way.
     cdef Action action
     cdef const double* argument
-    cdef Given* given
+    cdef DualVector* dual_vectors
     cdef double dual_bound
     cdef double* gathered
-    cdef Py_ssize_t n_parts, n_teams, chunk, wave, n_waves
+    cdef Py_ssize_t n_parts, n_groups, chunk
+    cdef Py_ssize_t stage, n_stages  # Ctrl-C can come in between stages
     cdef bint shares_chunks, by_changes
+    cdef double unpolled_work
 
     def __init__(self, problem, int n_threads, poll):
         cdef DesignMatrix design = problem.design
@@ -273,8 +281,10 @@ cdef class ArrayPasses:
         self.X = &design.c
         self.routines = design.routines
         self.loss = loss_of(problem)
-        self.outputs, self.n_outputs = <Output*>address(problem.outputs), len(problem.outputs)
-        self.n_rows, self.length = design.n_rows, padded(design.n_rows)
+        self.outputs = <Output*>address(problem.outputs)
+        self.n_outputs = len(problem.outputs)
+        self.n_rows = design.n_rows
+        self.length = padded(design.n_rows)
         self.stride = design.stride
         self.n_entries = design.n_entries + 8 * design.n_rows
         self.n_threads = threads_for_pass(self.n_entries * self.n_outputs // 4, n_threads)
@@ -289,13 +299,19 @@ cdef class ArrayPasses:
             self.scratch[thread] = Scratch(
                 ints(self.memory, chunk), ints(self.memory, chunk), self.doubles(chunk),
                 self.doubles(chunk), self.doubles(chunk), NULL)
-        self.live = self.live_array = np.arange(self.n_outputs, dtype=np.int32)
+        self.set_active(np.arange(self.n_outputs, dtype=np.int32))
+
+    cdef set_active(self, outputs):
+        self.active_array = outputs
+        self.active = outputs
 
     cdef double* doubles(self, Py_ssize_t n) except NULL:
         return <double*>allocate(self.memory, n * sizeof(double))
 
     cdef int threads_for(self, double work) except -1:
-        return threads_for_pass(<Py_ssize_t>(work / 4), self.n_threads) if self.n_threads > 1 else 1
+        if self.n_threads == 1:
+            return 1
+        return threads_for_pass(<Py_ssize_t>(work / 4), self.n_threads)
 
     cdef inline bint is_free(self, Py_ssize_t at) noexcept nogil:
         return (self.dual[at] != 0) & (self.loss.squared | (fabs(self.dual[at]) < 1))
@@ -305,8 +321,8 @@ cdef class ArrayPasses:
         cdef bint own = self.loss.regression | (self.loss.targets[row] == costs.label)
         return self.loss.weights[row] * (costs.own if own else costs.other)
 
-    cdef inline const double* vector(self, Turn* turn) noexcept nogil:
-        return self.argument + turn.place * self.stride
+    cdef inline const double* vector(self, Visit* visit) noexcept nogil:
+        return self.argument + visit.place * self.stride
 
     cdef inline double* sums_of(self, Py_ssize_t output, Py_ssize_t part) noexcept nogil:
         return self.part_sums + (output * self.vector_parts + part) * (PAD + self.stride)
@@ -315,51 +331,55 @@ cdef class ArrayPasses:
         return self.matrices + (output * self.matrix_parts + part) * self.stride * self.stride
 
     cdef void walk(self, Py_ssize_t item, int thread) noexcept nogil:
-        """This wave's share of one part, for one team of outputs."""
+        """This stage's share of one part, for one group of outputs."""
         cdef Py_ssize_t c
-        cdef Py_ssize_t part = item // self.n_teams
-        cdef Py_ssize_t team = item % self.n_teams
+        cdef Py_ssize_t part = item // self.n_groups
+        cdef Py_ssize_t group = item % self.n_groups
         cdef Py_ssize_t n_vectors = self.length // PAD
-        cdef Py_ssize_t n_live = self.live.shape[0]
+        cdef Py_ssize_t n_active = self.active.shape[0]
         cdef Py_ssize_t start = n_vectors * part // self.n_parts * PAD
         cdef Py_ssize_t end = min(n_vectors * (part + 1) // self.n_parts * PAD, self.n_rows)
         cdef Py_ssize_t place
         cdef Py_ssize_t n_chunks = (end - start + self.chunk - 1) // self.chunk
-        cdef Turn turn
+        cdef Visit visit
         cdef int j
-        turn.part = part
-        turn.scratch = self.scratch + thread
-        for c in range(n_chunks * self.wave // self.n_waves,
-                       n_chunks * (self.wave + 1) // self.n_waves):
-            turn.first = start + c * self.chunk
-            turn.count = min(self.chunk, end - turn.first)
-            for j in range(turn.count):
-                turn.scratch.rows[j] = <int32_t>(turn.first + j)
-            for place in range(n_live * team // self.n_teams, n_live * (team + 1) // self.n_teams):
-                turn.place = place
-                turn.output = self.live[place]
-                turn.at = turn.output * self.length + turn.first
-                turn.sums = self.sums_of(turn.output, part)
-                self.action(self, &turn)
+        visit.part = part
+        visit.scratch = self.scratch + thread
+        for c in range(n_chunks * self.stage // self.n_stages,
+                       n_chunks * (self.stage + 1) // self.n_stages):
+            visit.first = start + c * self.chunk
+            visit.count = min(self.chunk, end - visit.first)
+            for j in range(visit.count):
+                visit.scratch.rows[j] = <int32_t>(visit.first + j)
+            for place in range(n_active * group // self.n_groups,
+                               n_active * (group + 1) // self.n_groups):
+                visit.place = place
+                visit.output = self.active[place]
+                visit.at = visit.output * self.length + visit.first
+                visit.sums = self.sums_of(visit.output, part)
+                self.action(self, &visit)
 
     cdef walk_all(self, Action action, int n_parts, bint together, double work):
         """`work` is that of one output, and `together` makes the outputs take turns on a chunk."""
-        cdef Py_ssize_t n_live = self.live.shape[0]
-        cdef int n_threads = self.threads_for(work * n_live)
+        cdef Py_ssize_t n_active = self.active.shape[0]
+        cdef int n_threads = self.threads_for(work * n_active)
         self.action = action
         self.n_parts = n_parts
-        self.n_teams = n_live
+        self.n_groups = n_active
         self.chunk = MAX_CHUNK
-        if not self.X.starts and action != hessian_turn:
+        if not self.X.starts and action != hessian_chunk:
             self.chunk = min(max(CHUNK_ENTRIES // self.stride // PAD, 1) * PAD, MAX_CHUNK)
         if together:
-            self.n_teams = min(n_live, (n_threads + n_parts - 1) // n_parts)
-        self.n_waves = 1 + <Py_ssize_t>(work * n_live / <double>WORK_PER_POLL)
-        for wave in range(self.n_waves):
-            self.wave = wave
+            self.n_groups = min(n_active, (n_threads + n_parts - 1) // n_parts)
+        self.n_stages = 1 + <Py_ssize_t>(work * n_active / <double>WORK_PER_POLL)
+        for stage in range(self.n_stages):
+            self.stage = stage
             with nogil:
-                parallel_for(walk_task, <void*>self, self.n_parts * self.n_teams, n_threads)
-            self.poll()
+                parallel_for(walk_task, <void*>self, self.n_parts * self.n_groups, n_threads)
+            self.unpolled_work += work * n_active / self.n_stages
+            if self.unpolled_work > WORK_PER_POLL // POLL_DIVISOR:
+                self.unpolled_work = 0
+                self.poll()
 
     cdef run(self, Action action, argument, Py_ssize_t first, Py_ssize_t end, bint reads_X=True):
         """A pass, after zeroing entries `first` to `end` of each part's sums."""
@@ -367,28 +387,28 @@ cdef class ArrayPasses:
         if argument is not None:
             argument = np.ascontiguousarray(argument, np.float64)
             self.argument = address(argument)
-        for place in range(self.live.shape[0]):
+        for place in range(self.active.shape[0]):
             for part in range(self.vector_parts):
-                memset(self.sums_of(self.live[place], part) + first, 0, (end - first) * 8)
+                memset(self.sums_of(self.active[place], part) + first, 0, (end - first) * 8)
         self.walk_all(action, self.vector_parts, reads_X and self.shares_chunks,
                       self.n_entries if reads_X else 4 * self.n_rows)
 
-    cdef total(self, Py_ssize_t first, Py_ssize_t count, bint stiffened=False):
-        """Some entries of the live outputs' sums, added over the parts."""
-        result = np.empty((self.live.shape[0], count))
+    cdef total(self, Py_ssize_t first, Py_ssize_t count, bint times_sigma=False):
+        """Some entries of the active outputs' sums, added over the parts."""
+        result = np.empty((self.active.shape[0], count))
         cdef double* out = address(result)
         cdef const double* sums
         cdef double factor
         cdef Py_ssize_t place, part, k
         with nogil:
-            for place in range(self.live.shape[0]):
-                memcpy(out, self.sums_of(self.live[place], 0) + first, count * sizeof(double))
+            for place in range(self.active.shape[0]):
+                memcpy(out, self.sums_of(self.active[place], 0) + first, count * sizeof(double))
                 for part in range(1, self.vector_parts):
-                    sums = self.sums_of(self.live[place], part) + first
+                    sums = self.sums_of(self.active[place], part) + first
                     for k in range(count):
                         out[k] += sums[k]
-                if stiffened:
-                    factor = self.stiffness[self.live[place]]
+                if times_sigma:
+                    factor = self.sigma[self.active[place]]
                     for k in range(count):
                         out[k] *= factor
                 out += count
@@ -402,60 +422,63 @@ cdef class ArrayPasses:
         """The Sums and DualTotals of any weights and any duals: a vector of either precision for
         each output, which need not be contiguous. `scales` has each output's factors for its
         positive and its negative duals."""
-        cdef const float[:] singles
+        cdef const float[:] floats
         cdef const double[:] doubles
-        self.given = <Given*>allocate(self.memory, len(duals) * sizeof(Given))
+        cdef DualVector entry
+        self.dual_vectors = <DualVector*>allocate(self.memory, len(duals) * sizeof(DualVector))
         for place, vector in enumerate(duals):
             if vector.itemsize == 4:
-                singles = vector
-                self.given[place] = Given(&singles[0], singles.strides[0] // 4, True, 1, 1)
+                floats = vector
+                entry = DualVector(&floats[0], floats.strides[0] // 4, True, 1, 1)
             else:
                 doubles = vector
-                self.given[place] = Given(&doubles[0], doubles.strides[0] // 8, False, 1, 1)
+                entry = DualVector(&doubles[0], doubles.strides[0] // 8, False, 1, 1)
             if scales is not None:
-                self.given[place].positive_scale = scales[place, 0]
-                self.given[place].negative_scale = scales[place, 1]
+                entry.positive_scale = scales[place, 0]
+                entry.negative_scale = scales[place, 1]
+            self.dual_vectors[place] = entry
         self.dual_bound = DBL_MAX if self.loss.squared else 1 + ROUNDING
         if keep_scores:
             self.scores = np.zeros((self.n_outputs, self.length))
             self.score = address(self.scores)
-        self.run(certify_turn, w, 0, PAD + self.stride)
+        self.run(certify_chunk, w, 0, PAD + self.stride)
         totals = self.total(DUAL_TOTALS, 3).T
         return self.sums(), DualTotals(totals[0], totals[1], totals[2])
 
-    def prepare(self, stiffness=2.0, centres=None):
+    def prepare(self, sigma=2.0, centres=None):
         """Make room for Newton's method."""
         cdef Py_ssize_t size = self.n_outputs * self.length
         self.duals = np.zeros((self.n_outputs, self.length))
-        self.score, self.rate = self.doubles(size), self.doubles(size)
+        self.score = self.doubles(size)
+        self.rate = self.doubles(size)
         self.centres = self.duals if self.loss.squared else np.zeros(self.duals.shape)
         if centres is not None and not self.loss.squared:
             for place, vector in enumerate(centres):
                 self.centres[place, :self.n_rows] = vector[:self.n_rows]
-        self.stiffnesses = np.full(self.n_outputs, stiffness, np.float64)
+        self.sigmas = np.full(self.n_outputs, sigma, np.float64)
         self.dual = address(self.duals)
         self.centre = address(self.centres)
-        self.stiffness = address(self.stiffnesses)
+        self.sigma = address(self.sigmas)
         return self
 
     def keep(self, mask):
-        self.live = self.live_array = self.live_array[mask]
+        self.set_active(self.active_array[mask])
 
     def revive(self):
         """Undo every `keep`."""
-        if self.live.shape[0] < self.n_outputs:
-            self.live = self.live_array = np.arange(self.n_outputs, dtype=np.int32)
+        if self.active.shape[0] < self.n_outputs:
+            self.set_active(np.arange(self.n_outputs, dtype=np.int32))
         return self
 
     def evaluate(self, w):
-        self.run(evaluate_turn, w, 0, PAD + self.stride)
+        self.run(evaluate_chunk, w, 0, PAD + self.stride)
         return self.sums()
 
     def aim(self, direction):
-        self.run(aim_turn, direction, 0, 0)
+        self.run(aim_chunk, direction, 0, 0)
 
     def along(self, steps):
-        self.run(along_turn, steps, 0, PAD, False)
+        self.run(along_chunk, steps, 0, PAD, False)
         return self.total(0, 3)
 
     def move(self, steps):
@@ -463,30 +486,30 @@ cdef class ArrayPasses:
 
     cdef moved(self, steps, bint by_changes):
         self.by_changes = by_changes
-        self.run(move_turn, steps, 0, PAD if by_changes else PAD + self.stride)
+        self.run(move_chunk, steps, 0, PAD if by_changes else PAD + self.stride)
         return self.sums()
 
     def recentre(self, factors):
-        """Where the factor is not 0, make the duals the centres, and multiply the stiffness."""
+        """Where the factor is not 0, make the duals the centres, and multiply the sigma."""
         cdef Py_ssize_t place, output
         cdef double factor
         for place, factor in enumerate(factors):
             if factor:
-                output = self.live[place]
+                output = self.active[place]
                 memcpy(self.centre + output * self.length, self.dual + output * self.length,
                        self.length * sizeof(double))
-                self.stiffness[output] *= factor
+                self.sigma[output] *= factor
         return self.moved(np.zeros(len(factors)), False)
 
     def diagonal(self):
-        return self.curvature(diagonal_turn, None)
+        return self.curvature(diagonal_chunk, None)
 
     def product(self, vectors):
-        return self.curvature(product_turn, vectors)
+        return self.curvature(product_chunk, vectors)
 
     cdef curvature(self, Action action, argument):
-        # It borrows the room of the pull, which the next `move` may want to build on.
-        cdef double* pulls = self.part_sums
+        # It borrows the room of the dual weights, which the next `move` may want to build on.
+        cdef double* own_sums = self.part_sums
         if not self.loss.squared:
             if not self.spare_sums:
                 self.spare_sums = self.doubles(
@@ -494,56 +517,56 @@ cdef class ArrayPasses:
             self.part_sums = self.spare_sums
         self.run(action, argument, PAD, PAD + self.stride)
         result = self.total(PAD, self.stride, True)
-        self.part_sums = pulls
+        self.part_sums = own_sums
         return result
 
     def hessian(self):
         """The result's memory serves the next call too."""
         cdef Py_ssize_t place, output, thread
         cdef Py_ssize_t size = self.stride * self.stride
-        cdef Py_ssize_t n_live = self.live.shape[0]
+        cdef Py_ssize_t n_active = self.active.shape[0]
         cdef double n_free, n_wrong
         cdef double n_changes = 0
         cdef double row_size = <double>self.n_entries / self.n_rows
-        cdef bint new = not self.held
+        cdef bint new = not self.in_hessian
         if new:
-            self.held = <uint8_t*>allocate(self.memory, self.n_outputs * self.length)
+            self.in_hessian = <uint8_t*>allocate(self.memory, self.n_outputs * self.length)
             self.matrix_parts = count_matrix_parts(self.problem.design, self.n_outputs)
             self.matrices = self.doubles(self.n_outputs * self.matrix_parts * size)
             for thread in range(self.n_threads):
                 self.scratch[thread].panel = self.doubles((PANEL_ROWS + 1) * self.stride)
             self.hessians = np.zeros((self.n_outputs, self.stride, self.stride))
-        self.run(census_turn, None, 0, PAD, False)
+        self.run(count_free_chunk, None, 0, PAD, False)
         for place, (n_free, n_wrong) in enumerate(self.total(0, 2).tolist()):
-            output = self.live[place]
+            output = self.active[place]
             n_changes += min(n_free, n_wrong)
             if n_free <= n_wrong and not new:  # starting afresh is cheaper, and sheds rounding
-                memset(self.held + output * self.length, 0, self.length)
+                memset(self.in_hessian + output * self.length, 0, self.length)
                 memset(self.matrix(output, 0), 0, self.matrix_parts * size * sizeof(double))
-        self.walk_all(hessian_turn, self.matrix_parts, False,
-                      4 * self.n_rows + n_changes / n_live * row_size * (1 + row_size / 16))
+        self.walk_all(hessian_chunk, self.matrix_parts, False,
+                      4 * self.n_rows + n_changes / n_active * row_size * (1 + row_size / 16))
         self.gathered = address(self.hessians)
-        cdef int n_threads = self.threads_for(n_live * size)
+        cdef int n_threads = self.threads_for(n_active * size)
         with nogil:
-            parallel_for(gather_task, <void*>self, n_live * self.stride, n_threads)
-        return self.hessians[:n_live]
+            parallel_for(gather_task, <void*>self, n_active * self.stride, n_threads)
+        return self.hessians[:n_active]
 
     cdef void gather_row(self, Py_ssize_t item) noexcept nogil:
         """One row of one Hessian, from the diagonal on, added over the parts."""
         cdef Py_ssize_t k, part
         cdef Py_ssize_t i = item % self.stride
-        cdef Py_ssize_t output = self.live[item // self.stride]
+        cdef Py_ssize_t output = self.active[item // self.stride]
         cdef double* out = self.gathered + item * self.stride
-        cdef double stiffness = self.stiffness[output]
+        cdef double sigma = self.sigma[output]
         cdef const double* row = self.matrix(output, 0) + i * self.stride
         for k in range(i - i % PAD, i):
             out[k] = 0
         for k in range(i, self.stride):
-            out[k] = stiffness * row[k]
+            out[k] = sigma * row[k]
         for part in range(1, self.matrix_parts):
             row = self.matrix(output, part) + i * self.stride
             for k in range(i, self.stride):
-                out[k] += stiffness * row[k]
+                out[k] += sigma * row[k]
 
 
 def count_matrix_parts(DesignMatrix design, Py_ssize_t n_outputs):

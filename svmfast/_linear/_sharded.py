@@ -16,7 +16,7 @@ from svmfast._linear._passes import ArrayPasses
 from svmfast._linear._problem import Problem, pad
 from svmfast._linear._rows import shifted
 from svmfast._linear._shards import Shard, Shards
-from svmfast._parallel._threads import let_signals_in
+from svmfast._parallel._poll import let_signals_in
 from svmfast._types import Floats
 
 _MakePasses = Callable[[Shard, int], ArrayPasses]

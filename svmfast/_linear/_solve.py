@@ -17,8 +17,9 @@ from svmfast._linear._passes import ArrayPasses
 from svmfast._linear._plan import make_plan, plan_for_shards
 from svmfast._linear._problem import Problem, Stopping
 from svmfast._linear._sharded import ShardedDesign, sharded_passes, sharded_sums
+from svmfast._parallel._blas import serial_blas
 from svmfast._parallel._context import Context
-from svmfast._parallel._threads import run_team, serial_blas
+from svmfast._parallel._tasks import run_team
 from svmfast._types import Floats, Indices, Poll
 
 # Descent only estimates the gap, so its own tolerance is this share of `tol`. Each certificate that

@@ -14,7 +14,8 @@ from svmfast._linear._rows import Rows
 from svmfast._linear._sharded import ShardedDesign
 from svmfast._linear._shards import OneShard, Shard, Shards, summarize
 from svmfast._parallel._pieces import COPIED_NUMBERS, pieces
-from svmfast._parallel._threads import let_signals_in, threads_for_pass
+from svmfast._parallel._poll import let_signals_in
+from svmfast._parallel._threads import threads_for_pass
 from svmfast._types import Floats, Indices
 
 # Below this share of nonzero entries, passes over CSR are quicker. Some rows stand for all.

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from svmfast._linear._intercept import Origin, intercept_shift
 from svmfast._linear._problem import Problem
 from svmfast._linear._solve import Solution
-from svmfast._parallel._threads import let_signals_in
+from svmfast._parallel._poll import let_signals_in
 from svmfast._types import Floats, Indices
 
 # A start with a larger weight or intercept is no help, and is ignored.

@@ -1,4 +1,4 @@
-# The C leaves of the linear solvers. _simd/linear.h documents them.
+# The SIMD routines of the linear solvers. _simd/linear.h documents them.
 
 from libc.stdint cimport int32_t, int64_t
 
@@ -48,7 +48,7 @@ cdef extern from "linear.h" nogil:
         double* scores
         double* changes
         double* losses
-        double* slacks
+        double* row_gaps
 
     ctypedef int64_t (*Sweeper)(Sweep*, const int32_t*, int64_t, int32_t*) noexcept nogil
 
@@ -67,10 +67,10 @@ cdef extern from "linear.h" nogil:
         int (*project)(
             const Design*, int64_t, int64_t, const double*, const double*, int64_t,
             double*) noexcept nogil
-        void (*respond)(
+        void (*duals_at)(
             const Loss*, const Output*, int64_t, int, const double*, const double*, double,
             double*) noexcept nogil
-        void (*judge)(
+        void (*add_sums)(
             const Loss*, const Output*, int64_t, int, const double*, const double*, double*,
             double*) noexcept nogil
         void (*total_duals)(

@@ -1,4 +1,4 @@
-/* The leaves of the linear solvers, as a table of functions per instruction set and precision.
+/* The SIMD routines of the linear solvers, as a table for each instruction set and precision.
  *
  * X is read where it lies. Its rows end in one more entry, `bias`, which is not stored. A *weight
  * vector* has `stride` doubles: one per feature, the bias's, and zeros.
@@ -6,7 +6,8 @@
  * A row costs nothing while its score is inside its *zone*: from 1 up for a row of the output's own
  * class, from -1 down for any other, and within epsilon of a regression target. Outside, it costs
  * its *cost* times the distance, or its square. A row's *dual* is its coefficient in w over its
- * cost. Its *slack* is its share of the duality gap.
+ * cost. Its *row gap* is its share of the duality gap. Sigma is the penalty parameter of the method
+ * of multipliers.
  */
 #ifndef SVMFAST_LINEAR_H
 #define SVMFAST_LINEAR_H
@@ -61,7 +62,7 @@ typedef struct {
     void *dense_rows;         /* for lanes: zeroed room for SWEEP_ROWS, each padded to MAX_LANES */
     double *scores, *changes; /* for Crammer and Singer: zeroed room for a number in each lane */
     /* Sums over the rows visited, for each lane, taken just before each row's step. */
-    double losses[MAX_LANES], slacks[MAX_LANES];
+    double losses[MAX_LANES], row_gaps[MAX_LANES];
 } Sweep;
 
 /* Step on each of the rows. Those that moved or are free go to `kept`; returns their number. */
@@ -97,21 +98,21 @@ typedef struct {
 
     /* The rest take the rows from `first` on, and arrays that start at that row. */
 
-    /* The duals that the scores call for: centre + stiffness * (signed distance to the zone),
+    /* The duals that the scores call for: centre + sigma * (signed distance to the zone),
      * within [-1, 1] unless the loss is squared. A squared loss has no centres. */
-    void (*respond)(const Loss *, const Output *, int64_t first, int count, const double *scores,
-                    const double *centres, double stiffness, double *duals);
-    /* sums += the loss, the slack, and cost * dual^2 / 4. `costs` gets each row's cost. */
-    void (*judge)(const Loss *, const Output *, int64_t first, int count, const double *scores,
-                  const double *duals, double *costs, double *sums);
+    void (*duals_at)(const Loss *, const Output *, int64_t first, int count, const double *scores,
+                     const double *centres, double sigma, double *duals);
+    /* sums += the loss, the row gaps, and cost * dual^2 / 4. `costs` gets each row's cost. */
+    void (*add_sums)(const Loss *, const Output *, int64_t first, int count, const double *scores,
+                     const double *duals, double *costs, double *sums);
     /* totals += cost * |dual| of the positive duals, that of the negative ones, and the number of
      * duals that are NaN, larger than `bound`, or of a sign that their zone does not allow. */
     void (*total_duals)(const Loss *, const Output *, int64_t first, int count, const double *duals,
                         double bound, double *totals);
-    /* At scores + step * rates, with the duals of `respond`: sums += cost * dual^2 / 4, and the
+    /* At scores + step * rates, with the duals of `duals_at`: sums += cost * dual^2 / 4, and the
      * first two derivatives by the step of the loss whose slope those duals are. */
     void (*along)(const Loss *, const Output *, int64_t first, int count, const double *scores,
-                  const double *centres, double stiffness, const double *rates, double step,
+                  const double *centres, double sigma, const double *rates, double step,
                   double *sums);
 } LinearRoutines;
 

@@ -1,4 +1,4 @@
-/* The leaf that predicts from a plain w. linear.h describes it. */
+/* The routine that predicts from a plain w. linear.h describes it. */
 #if BITS == 64
 
 /* The lanes past `end` are 0. */
@@ -25,12 +25,15 @@ typedef struct {
 INLINE int project_tile(const int storage, const int height, const int n, const Projection *p,
                         int64_t i, int64_t output) {
     const Design *X = p->X;
-    const int64_t d = X->n_features, n_outputs = p->n_outputs, rest = n_outputs - output;
+    const int64_t d = X->n_features;
+    const int64_t n_outputs = p->n_outputs;
+    const int64_t rest = n_outputs - output;
     const int64_t first = storage == SPARSE ? X->starts[i] : p->first;
     const int64_t end = storage == SPARSE ? X->starts[i + 1] : p->end;
     const void *row = storage == SPARSE ? X->values : dense_row(storage, X, i);
     double *out = p->out + i * n_outputs + output;
-    vec sum[HEIGHT][VECTORS], finite = splat(0);
+    vec sum[HEIGHT][VECTORS];
+    vec finite = splat(0);
     UNROLL for (int h = 0; h < height; h++)
         UNROLL for (int v = 0; v < n; v++) {
             const double *sums = out + h * n_outputs;
@@ -41,7 +44,8 @@ INLINE int project_tile(const int storage, const int height, const int n, const 
     const vec z = weights; \
     UNROLL for (int h = 0; h < height; h++) \
         sum[h][v] = madd(splat(entry_of(storage, row, h * d + e)), z, sum[h][v]); }
-    const double *w = p->w + output, *w_end = p->w + d * n_outputs;
+    const double *w = p->w + output;
+    const double *w_end = p->w + d * n_outputs;
     int64_t e = first;
     if (storage != SPARSE && p->panel)
         for (; e < end; e++) ADD_ENTRY(p->panel + (e - first) * WIDTH, load(from))
@@ -68,7 +72,8 @@ INLINE int project_alone(const Design *X, int64_t i, const double *w, double int
     double sum = 0;
     for (int64_t e = X->starts[i]; e < X->starts[i + 1]; e++) {
         if ((uint64_t)X->columns[e] >= (uint64_t)X->n_features) return 0;
-        const double value = ((const double *)X->values)[e], weight = w[X->columns[e]];
+        const double value = ((const double *)X->values)[e];
+        const double weight = w[X->columns[e]];
 #if LEVEL > 0 || defined(NEON_FMA)
         sum = __builtin_fma(value, weight, sum);
 #else
@@ -83,7 +88,12 @@ INLINE int project_rows(const int storage, const int height, const Projection *p
                         int64_t output) {
 #define TILE_OF(n) project_tile(storage, height, n, p, i, output)
     const int64_t n = (p->n_outputs - output + LANES - 1) / LANES;
-    return n == 1 ? TILE_OF(1) : n == 2 ? TILE_OF(2) : n == 3 ? TILE_OF(3) : TILE_OF(VECTORS);
+    switch (n) {
+    case 1: return TILE_OF(1);
+    case 2: return TILE_OF(2);
+    case 3: return TILE_OF(3);
+    default: return TILE_OF(VECTORS);
+    }
 }
 
 INLINE const double *pack_run(const Projection *p, int64_t output, vec *panel) {
@@ -98,14 +108,17 @@ INLINE const double *pack_run(const Projection *p, int64_t output, vec *panel) {
 
 INLINE int project_as(const int storage, const Design *X, int64_t first, int64_t end,
                       const double *w, const double *intercept, int64_t n_outputs, double *out) {
-    const int64_t d = X->n_features, band = storage == SPARSE ? 1 : RUN_ROWS;
+    const int64_t d = X->n_features;
+    const int64_t band = storage == SPARSE ? 1 : RUN_ROWS;
     const int packs = storage != SPARSE && n_outputs > 2 * LANES && end - first > 2 * HEIGHT;
     const int64_t run = packs ? RUN_WEIGHTS / WIDTH : d;
     Projection p = {X, w, intercept, n_outputs, 0, 0, out, NULL};
     vec panel[RUN_WEIGHTS / LANES];
-    int sound = 1;
-    for (; storage == SPARSE && n_outputs == 1 && first < end; first++)
-        sound &= project_alone(X, first, w, *intercept, out);
+    int valid = 1;
+    if (storage == SPARSE && n_outputs == 1) {
+        for (; first < end; first++) valid &= project_alone(X, first, w, *intercept, out);
+        return valid;
+    }
     for (; first < end; first += band) {
         const int64_t last = first + band < end ? first + band : end;
         for (p.first = 0; p.first < d; p.first = p.end) {
@@ -113,17 +126,18 @@ INLINE int project_as(const int storage, const Design *X, int64_t first, int64_t
             for (int64_t k = 0; k < n_outputs; k += WIDTH) {
                 int64_t i = first;
                 p.panel = packs ? pack_run(&p, k, panel) : NULL;
-                for (; storage != SPARSE && i + HEIGHT <= last; i += HEIGHT)
-                    sound &= project_rows(storage, HEIGHT, &p, i, k);
-                for (; i < last; i++) sound &= project_rows(storage, 1, &p, i, k);
+                if (storage != SPARSE)
+                    for (; i + HEIGHT <= last; i += HEIGHT)
+                        valid &= project_rows(storage, HEIGHT, &p, i, k);
+                for (; i < last; i++) valid &= project_rows(storage, 1, &p, i, k);
             }
         }
     }
-    return sound;
+    return valid;
 }
 
-LEAF int project(const Design *X, int64_t first, int64_t end, const double *w,
-                 const double *intercept, int64_t n_outputs, double *out) {
+ROUTINE int project(const Design *X, int64_t first, int64_t end, const double *w,
+                    const double *intercept, int64_t n_outputs, double *out) {
     return BY_STORAGE(X, project_as, X, first, end, w, intercept, n_outputs, out);
 }
 #endif

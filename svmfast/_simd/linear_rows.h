@@ -18,7 +18,7 @@ INLINE double entry_of(const int storage, const void *row, int64_t k) {
 
 #if BITS == 64
 /* Dense rows that share the loads of a weight vector. */
-#define ABREAST 4
+#define ROWS_AT_ONCE 4
 
 INLINE double first_lane(vec x) {
     double lane;
@@ -47,7 +47,8 @@ typedef struct {
 } Ending;
 
 INLINE Ending ending_of(const Design *X) {
-    static const double ones[2 * PAD] = {1, 1, 1, 1, 1, 1, 1, 1}, one[2 * PAD] = {[PAD] = 1};
+    static const double ones[2 * PAD] = {1, 1, 1, 1, 1, 1, 1, 1};
+    static const double one[2 * PAD] = {[PAD] = 1};
     const int64_t rest = X->n_features % LANES;
     return (Ending){X->n_features - rest, load(ones + PAD - rest), load(one + PAD - rest) * X->bias};
 }
@@ -56,13 +57,14 @@ INLINE vec last_entries(const int storage, const void *row, const Ending *end) {
     return madd(entries_of(storage, row, end->at), end->keep, end->bias);
 }
 
-/* The dot products of n rows, a constant of at most ABREAST, with w or with themselves. */
+/* The dot products of n rows, a constant of at most ROWS_AT_ONCE, with w or with themselves. */
 INLINE void dots_of(const int storage, const int n, const int own, const Design *X,
                     const Ending *end, const int32_t *rows, const double *w, double *out) {
     if (storage == SPARSE) {
         const double *values = X->values;
         for (int j = 0; j < n; j++) {
-            double even = X->bias * (own ? X->bias : w[X->n_features]), odd = 0;
+            double even = X->bias * (own ? X->bias : w[X->n_features]);
+            double odd = 0;
             int64_t e = X->starts[rows[j]];
             const int64_t stop = X->starts[rows[j] + 1];
             for (; e + 1 < stop; e += 2) {
@@ -74,8 +76,8 @@ INLINE void dots_of(const int storage, const int n, const int own, const Design 
         }
         return;
     }
-    const void *row[ABREAST];
-    vec sum[ABREAST];
+    const void *row[ROWS_AT_ONCE];
+    vec sum[ROWS_AT_ONCE];
     UNROLL for (int j = 0; j < n; j++) {
         row[j] = dense_row(storage, X, rows[j]);
         sum[j] = splat(0);
@@ -105,8 +107,8 @@ INLINE void add_some(const int storage, const int n, const int squares, const De
         }
         return;
     }
-    const void *row[ABREAST];
-    vec factor[ABREAST];
+    const void *row[ROWS_AT_ONCE];
+    vec factor[ROWS_AT_ONCE];
     UNROLL for (int j = 0; j < n; j++) {
         row[j] = dense_row(storage, X, rows[j]);
         factor[j] = splat(factors[j]);
@@ -126,12 +128,12 @@ INLINE void dots_as(const int storage, const int own, const Design *X, const int
                     int count, const double *w, double *out) {
     const Ending end = ending_of(X);
     int j = 0;
-    for (; j + ABREAST <= count; j += ABREAST)
-        dots_of(storage, ABREAST, own, X, &end, rows + j, w, out + j);
+    for (; j + ROWS_AT_ONCE <= count; j += ROWS_AT_ONCE)
+        dots_of(storage, ROWS_AT_ONCE, own, X, &end, rows + j, w, out + j);
     for (; j < count; j++) dots_of(storage, 1, own, X, &end, rows + j, w, out + j);
 }
 
-LEAF void dots(const Design *X, const int32_t *rows, int count, const double *w, double *out) {
+ROUTINE void dots(const Design *X, const int32_t *rows, int count, const double *w, double *out) {
     if (w) BY_STORAGE(X, dots_as, 0, X, rows, count, w, out);
     else BY_STORAGE(X, dots_as, 1, X, rows, count, w, out);
 }
@@ -140,13 +142,13 @@ INLINE void add_rows_as(const int storage, const int squares, const Design *X, c
                         int count, const double *factors, double *sum) {
     const Ending end = ending_of(X);
     int j = 0;
-    for (; j + ABREAST <= count; j += ABREAST)
-        add_some(storage, ABREAST, squares, X, &end, rows + j, factors + j, sum);
+    for (; j + ROWS_AT_ONCE <= count; j += ROWS_AT_ONCE)
+        add_some(storage, ROWS_AT_ONCE, squares, X, &end, rows + j, factors + j, sum);
     for (; j < count; j++) add_some(storage, 1, squares, X, &end, rows + j, factors + j, sum);
 }
 
-LEAF void add_rows(const Design *X, const int32_t *rows, int count, const double *factors,
-                   int squares, double *sum) {
+ROUTINE void add_rows(const Design *X, const int32_t *rows, int count, const double *factors,
+                      int squares, double *sum) {
     if (squares) BY_STORAGE(X, add_rows_as, 1, X, rows, count, factors, sum);
     else BY_STORAGE(X, add_rows_as, 0, X, rows, count, factors, sum);
 }
@@ -173,8 +175,8 @@ INLINE void panel_tile(const int n, const double *panel, int count, int64_t stri
 
 /* The upper triangle, from row `first` on, += sign * panel' panel. It writes a little below the
  * diagonal too, and reads a little past the panel. */
-LEAF void add_panel(const double *panel, int count, int64_t stride, int64_t first, double sign,
-                    double *matrix) {
+ROUTINE void add_panel(const double *panel, int count, int64_t stride, int64_t first, double sign,
+                       double *matrix) {
     for (int64_t strip = first; strip < stride; strip += WIDTH) {
         const int64_t end = strip + WIDTH < stride ? strip + WIDTH : stride;
         for (int64_t i = first; i < end; i += HEIGHT) {
@@ -191,9 +193,11 @@ LEAF void add_panel(const double *panel, int count, int64_t stride, int64_t firs
 
 INLINE void add_outer_as(const int storage, const Design *X, const int32_t *rows, int count,
                          const double *factors, double sign, double *panel, double *matrix) {
-    const int64_t d = X->n_features, stride = X->stride;
+    const int64_t d = X->n_features;
+    const int64_t stride = X->stride;
     if (storage == SPARSE) {
-        const double *values = X->values, bias = X->bias;
+        const double *values = X->values;
+        const double bias = X->bias;
         const int32_t *columns = X->columns;
         for (int j = 0; j < count; j++) {
             const int64_t stop = X->starts[rows[j] + 1];
@@ -219,15 +223,15 @@ INLINE void add_outer_as(const int storage, const Design *X, const int32_t *rows
     if (count) add_panel(panel, count, stride, 0, sign, matrix);
 }
 
-LEAF void add_outer(const Design *X, const int32_t *rows, int count, const double *factors,
-                    double sign, double *panel, double *matrix) {
+ROUTINE void add_outer(const Design *X, const int32_t *rows, int count, const double *factors,
+                       double sign, double *panel, double *matrix) {
     BY_STORAGE(X, add_outer_as, X, rows, count, factors, sign, panel, matrix);
 }
 
 /* Rows that are factored together, before they update the rest. */
 #define FACTOR_ROWS 32
 
-LEAF void solve(double *matrix, int64_t stride, double *x) {
+ROUTINE void solve(double *matrix, int64_t stride, double *x) {
     /* Every pivot is at least 1. Raising the diagonal by a few roundings keeps that true. */
     for (int64_t i = 0; i < stride; i++)
         matrix[i * (stride + 1)] = 1 + fabs(matrix[i * (stride + 1)]) * (1 + 64 * DBL_EPSILON);
@@ -242,7 +246,9 @@ LEAF void solve(double *matrix, int64_t stride, double *x) {
                     store(row + k, madd(factor, load(above + k), load(row + k)));
             }
             /* Where rounding has ruined a pivot all the same, that variable stays still. */
-            const double scale = row[i] > 0.5 ? 1 / sqrt(row[i]) : 0, solved = x[i] *= scale;
+            const double scale = row[i] > 0.5 ? 1 / sqrt(row[i]) : 0;
+            x[i] *= scale;
+            const double solved = x[i];
             for (int64_t k = i + 1; k < stride; k++) {
                 row[k] *= scale;
                 x[k] -= solved * row[k];

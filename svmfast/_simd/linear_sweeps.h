@@ -24,7 +24,8 @@ INLINE void prefetch_rows(const int storage, const Sweep *sweep, const int32_t *
     const int64_t i = rows[AHEAD];
     prefetch_terms(sweep, i, duals_per_row);
     if (storage == SPARSE) {
-        const int64_t start = X->starts[i], count = X->starts[i + 1] - start;
+        const int64_t start = X->starts[i];
+        const int64_t count = X->starts[i + 1] - start;
         PREFETCH(X->starts + rows[2 * AHEAD]);
         prefetch_bytes((const double *)X->values + start, 8 * count);
         prefetch_bytes(X->columns + start, 4 * count);
@@ -37,20 +38,18 @@ typedef struct {
     const void *values;
     const int32_t *columns;
     int64_t count;
-} KernelReader;
+} Row;
 
-INLINE KernelReader entries_for_lanes(const int storage, const Design *X, int64_t i) {
-    const int sparse = storage == SPARSE;
-    const void *row = sparse ? (const double *)X->values + X->starts[i] : dense_row(storage, X, i);
-    KernelReader x = {row, sparse ? X->columns + X->starts[i] : NULL,
-                 sparse ? X->starts[i + 1] - X->starts[i] : X->n_features};
-    return x;
+INLINE Row row_of(const int storage, const Design *X, int64_t i) {
+    if (storage != SPARSE) return (Row){dense_row(storage, X, i), NULL, X->n_features};
+    const int64_t start = X->starts[i];
+    return (Row){(const double *)X->values + start, X->columns + start, X->starts[i + 1] - start};
 }
 
 #define VALUE_AT(e) splat((real)entry_of(storage, x.values, e))
 #define LANES_AT(e) (w + (storage == SPARSE ? x.columns[e] : (e)) * (int64_t)LANES)
 
-INLINE vec dot_lanes(const int storage, const Design *X, KernelReader x, const real *w) {
+INLINE vec dot_lanes(const int storage, const Design *X, Row x, const real *w) {
     const int n = storage == SPARSE ? 1 : 4; /* sums, to hide the latency of each */
     vec sum[4] = {load(w + X->n_features * LANES) * (real)X->bias};
     int64_t e = 0;
@@ -63,7 +62,7 @@ INLINE vec dot_lanes(const int storage, const Design *X, KernelReader x, const r
     return sum[0];
 }
 
-INLINE void add_lanes(const int storage, const Design *X, KernelReader x, vec factor, real *w) {
+INLINE void add_lanes(const int storage, const Design *X, Row x, vec factor, real *w) {
     real *last = w + X->n_features * LANES;
     store(last, madd(splat((real)X->bias), factor, load(last)));
     for (int64_t e = 0; e < x.count; e++) {
@@ -76,14 +75,16 @@ INLINE int any_lane(vec x) { return largest_lane(larger(x, -x)) > 0; }
 
 /* The best dual for one row, while all the others stay. */
 INLINE vec best_dual(const Loss *loss, Zone zone, vec score, vec dual, real norm) {
-    const vec reach = zone.cost * norm, least = splat(loss->squared ? (real)0.5 : 1 / FAR);
-    const vec best = pushed(zone, score, dual * reach, splat(1)) * ((real)1 / (reach + least));
+    const vec curvature = zone.cost * norm;
+    const vec least = splat(loss->squared ? (real)0.5 : 1 / FAR);
+    const vec inverse = (real)1 / (curvature + least);
+    const vec best = unbounded_dual(zone, score, dual * curvature, splat(1)) * inverse;
     return WHERE(zone.cost > splat(0), bounded(loss, best), splat(0));
 }
 
 /* A sweep's classes, one in each lane, and its sums. */
 typedef struct {
-    vec label, own, other, losses, slacks;
+    vec label, own, other, losses, row_gaps;
 } Lanes;
 
 /* Step on row i. Returns whether to keep it; `factor` gets the multiple of it that w gains. */
@@ -92,8 +93,9 @@ INLINE int step_lanes(const Sweep *sweep, const Loss *loss, Lanes *lanes, int64_
     real *duals = (real *)sweep->duals + i * LANES;
     const Zone zone = zone_of(loss, splat((real)loss->targets[i]), splat((real)loss->weights[i]),
                               lanes->label, lanes->own, lanes->other);
-    const vec old = load(duals), dual = best_dual(loss, zone, score, old, (real)sweep->norms[i]);
-    add_loss_and_slack(loss, zone, score, old, &lanes->losses, &lanes->slacks);
+    const vec old = load(duals);
+    const vec dual = best_dual(loss, zone, score, old, (real)sweep->norms[i]);
+    add_loss_and_gap(loss, zone, score, old, &lanes->losses, &lanes->row_gaps);
     store(duals, dual);
     *factor = zone.cost * (dual - old);
     return any_lane(WHERE(dual == old, is_free(loss, dual), splat(1)));
@@ -104,8 +106,10 @@ INLINE int step_lanes(const Sweep *sweep, const Loss *loss, Lanes *lanes, int64_
 INLINE int step_together(const int storage, const Sweep *sweep, const Design *X, const Loss *loss,
                          Lanes *lanes, const int32_t *rows, const int32_t *next, int32_t *kept) {
     const int64_t length = (X->stride + MAX_LANES - 1) / MAX_LANES * MAX_LANES;
-    real *x = sweep->dense_rows, *w = sweep->w; /* x stays zero after the bias */
-    vec sum[SWEEP_ROWS][2] = {{splat(0)}}, dot[SWEEP_ROWS][SWEEP_ROWS] = {{splat(0)}};
+    real *x = sweep->dense_rows; /* it stays zero after the bias */
+    real *w = sweep->w;
+    vec sum[SWEEP_ROWS][2] = {{splat(0)}};
+    vec dot[SWEEP_ROWS][SWEEP_ROWS] = {{splat(0)}};
     vec factor[SWEEP_ROWS];
     const char *ahead[SWEEP_ROWS];
     UNROLL for (int r = 0; r < SWEEP_ROWS; r++) {
@@ -133,7 +137,8 @@ INLINE int step_together(const int storage, const Sweep *sweep, const Design *X,
             score = madd(splat(sum_of_lanes(dot[r][q])), factor[q], score);
         if (step_lanes(sweep, loss, lanes, i, score, factor + r)) kept[n_kept++] = i;
     }
-    for (int64_t k = 0; n_kept && k <= X->n_features; k++) {
+    if (!n_kept) return 0;
+    for (int64_t k = 0; k <= X->n_features; k++) {
         vec total = load(w + k * LANES);
         UNROLL for (int r = 0; r < SWEEP_ROWS; r++)
             total = madd(splat(x[r * length + k]), factor[r], total);
@@ -146,23 +151,29 @@ INLINE int64_t sweep_lanes_as(const int storage, Sweep *sweep, const int32_t *ro
                               int32_t *kept) {
     const Design X = *sweep->X;
     const Loss loss = *sweep->loss;
-    real label[LANES] = {0}, own[LANES] = {0}, other[LANES] = {0}, *w = sweep->w;
+    real label[LANES] = {0};
+    real own[LANES] = {0};
+    real other[LANES] = {0};
+    real *w = sweep->w;
     for (int lane = 0; lane < sweep->n_outputs; lane++) {
         label[lane] = (real)sweep->outputs[lane].label;
         own[lane] = (real)sweep->outputs[lane].own;
         other[lane] = (real)sweep->outputs[lane].other;
     }
     Lanes lanes = {load(label), load(own), load(other), splat(0), splat(0)};
-    int64_t n_kept = 0, j = 0;
-    for (; storage != SPARSE && j + 2 * SWEEP_ROWS <= count; j += SWEEP_ROWS) {
-        const int32_t *next = rows + j + SWEEP_ROWS;
-        UNROLL for (int r = 0; r < SWEEP_ROWS; r++) prefetch_terms(sweep, next[r], LANES);
-        n_kept += step_together(storage, sweep, &X, &loss, &lanes, rows + j, next, kept + n_kept);
-    }
+    int64_t n_kept = 0;
+    int64_t j = 0;
+    if (storage != SPARSE)
+        for (; j + 2 * SWEEP_ROWS <= count; j += SWEEP_ROWS) {
+            const int32_t *next = rows + j + SWEEP_ROWS;
+            UNROLL for (int r = 0; r < SWEEP_ROWS; r++) prefetch_terms(sweep, next[r], LANES);
+            n_kept +=
+                step_together(storage, sweep, &X, &loss, &lanes, rows + j, next, kept + n_kept);
+        }
     for (; j < count; j++) {
         const int32_t i = rows[j];
         prefetch_rows(storage, sweep, rows + j, count - j, LANES);
-        const KernelReader x = entries_for_lanes(storage, &X, i);
+        const Row x = row_of(storage, &X, i);
         vec factor;
         if (step_lanes(sweep, &loss, &lanes, i, dot_lanes(storage, &X, x, w), &factor)) {
             add_lanes(storage, &X, x, factor, w);
@@ -170,16 +181,16 @@ INLINE int64_t sweep_lanes_as(const int storage, Sweep *sweep, const int32_t *ro
         }
     }
     store(own, lanes.losses);
-    store(other, lanes.slacks);
+    store(other, lanes.row_gaps);
     for (int lane = 0; lane < LANES; lane++) {
         sweep->losses[lane] += own[lane];
-        sweep->slacks[lane] += other[lane];
+        sweep->row_gaps[lane] += other[lane];
     }
     return n_kept;
 }
 
 #if BITS == 32
-LEAF int64_t sweep_lanes(Sweep *sweep, const int32_t *rows, int64_t count, int32_t *kept) {
+ROUTINE int64_t sweep_lanes(Sweep *sweep, const int32_t *rows, int64_t count, int32_t *kept) {
     return BY_STORAGE(sweep->X, sweep_lanes_as, sweep, rows, count, kept);
 }
 #else
@@ -189,8 +200,10 @@ INLINE int64_t sweep_one_as(const int storage, Sweep *sweep, const int32_t *rows
     const Loss loss = *sweep->loss;
     const Output output = *sweep->outputs;
     const Ending end = ending_of(&X);
-    double *duals = sweep->duals, score;
-    vec losses = splat(0), slacks = splat(0);
+    double *duals = sweep->duals;
+    double score;
+    vec losses = splat(0);
+    vec row_gaps = splat(0);
     int64_t n_kept = 0;
     for (int64_t j = 0; j < count; j++) {
         const int32_t i = rows[j];
@@ -200,7 +213,7 @@ INLINE int64_t sweep_one_as(const int storage, Sweep *sweep, const int32_t *rows
         dots_of(storage, 1, 0, &X, &end, &i, sweep->w, &score);
         const vec old = splat(duals[i]);
         const vec dual = best_dual(&loss, zone, splat(score), old, sweep->norms[i]);
-        add_loss_and_slack(&loss, zone, splat(score), old, &losses, &slacks);
+        add_loss_and_gap(&loss, zone, splat(score), old, &losses, &row_gaps);
         const double factor = first_lane(zone.cost * (dual - old));
         if (factor != 0 || first_lane(is_free(&loss, dual))) {
             duals[i] = first_lane(dual);
@@ -209,27 +222,33 @@ INLINE int64_t sweep_one_as(const int storage, Sweep *sweep, const int32_t *rows
         }
     }
     sweep->losses[0] += first_lane(losses);
-    sweep->slacks[0] += first_lane(slacks);
+    sweep->row_gaps[0] += first_lane(row_gaps);
     return n_kept;
 }
 
-LEAF int64_t sweep_one(Sweep *sweep, const int32_t *rows, int64_t count, int32_t *kept) {
+ROUTINE int64_t sweep_one(Sweep *sweep, const int32_t *rows, int64_t count, int32_t *kept) {
     return BY_STORAGE(sweep->X, sweep_one_as, sweep, rows, count, kept);
 }
 
 /* Crammer and Singer's duals of a row are -p for the rival classes, where p >= 0, and the sum of
- * p, at most 1, for its own. The best p is max(wish - level, 0). This finds that level. The own
- * class's wish is taken less 1, which keeps the digits of a small sum. */
-INLINE double level_of(const double *wishes, int64_t n, int64_t own, double top) {
-    double level = top - 1;
+ * p, at most 1, for its own. The best p is max(unprojected - threshold, 0). This finds that
+ * threshold. The own class's entry is taken less 1, which keeps the digits of a small sum. */
+INLINE double threshold_of(const double *unprojected, int64_t n, int64_t own, double top) {
+    double threshold = top - 1;
     for (int64_t before = n + 1;;) {
         double sum = -1;
         int64_t above = 0;
-        if (wishes[own] + 1 > level) sum = wishes[own], above = 1;
+        if (unprojected[own] + 1 > threshold) {
+            sum = unprojected[own];
+            above = 1;
+        }
         for (int64_t k = 0; k < n; k++)
-            if (k != own && wishes[k] > level) sum += wishes[k], above++;
-        if (above >= before || above == 0) return level;
-        level = sum / (double)above;
+            if (k != own && unprojected[k] > threshold) {
+                sum += unprojected[k];
+                above++;
+            }
+        if (above >= before || above == 0) return threshold;
+        threshold = sum / (double)above;
         before = above;
     }
 }
@@ -237,46 +256,54 @@ INLINE double level_of(const double *wishes, int64_t n, int64_t own, double top)
 INLINE int64_t sweep_joint_as(const int storage, Sweep *sweep, const int32_t *rows, int64_t count,
                               int32_t *kept) {
     const Design X = *sweep->X;
-    const int64_t n = sweep->n_outputs, padded = (n + LANES - 1) / LANES * LANES;
-    double *w = sweep->w, *scores = sweep->scores, *changes = sweep->changes;
+    const int64_t n = sweep->n_outputs;
+    const int64_t padded = (n + LANES - 1) / LANES * LANES;
+    double *w = sweep->w;
+    double *scores = sweep->scores;
+    double *changes = sweep->changes;
     int64_t n_kept = 0;
     for (int64_t j = 0; j < count; j++) {
-        const int64_t i = rows[j], own = (int64_t)sweep->loss->targets[i];
+        const int64_t i = rows[j];
+        const int64_t own = (int64_t)sweep->loss->targets[i];
         const double cost = sweep->loss->weights[i] * sweep->outputs->own;
         double *duals = (double *)sweep->duals + i * padded;
         prefetch_rows(storage, sweep, rows + j, count - j, padded);
         if (!(cost > 0)) continue;
-        const KernelReader x = entries_for_lanes(storage, &X, i);
+        const Row x = row_of(storage, &X, i);
         for (int64_t k = 0; k < n; k += LANES)
             store(scores + k, dot_lanes(storage, &X, x, w + k * X.stride));
 
         /* A row of zeros moves no score, so any step that reaches its bounds will do. */
-        const double reach = cost * sweep->norms[i], rate = reach > 1 / FAR ? 1 / reach : FAR;
+        const double curvature = cost * sweep->norms[i];
+        const double rate = curvature > 1 / FAR ? 1 / curvature : FAR;
         const double own_score = scores[own];
-        double worst = 0, paid = 0, *shortfalls = scores;
+        double worst = 0;
+        double dual_gain = 0;
+        double *violations = scores;
         for (int64_t k = 0; k < n; k++) {
-            const double shortfall = k == own ? 0 : 1 + scores[k] - own_score;
-            worst = shortfall > worst ? shortfall : worst;
-            paid -= duals[k] * shortfall;
-            shortfalls[k] = shortfall;
+            const double violation = k == own ? 0 : 1 + scores[k] - own_score;
+            worst = violation > worst ? violation : worst;
+            dual_gain -= duals[k] * violation;
+            violations[k] = violation;
         }
         sweep->losses[0] += cost * worst;
-        sweep->slacks[0] += cost * (worst - paid);
+        sweep->row_gaps[0] += cost * (worst - dual_gain);
         if (worst == 0 && duals[own] == 0) continue;
 
-        /* Measured from the worst shortfall, the wishes that matter are small at any rate. */
-        double *wishes = shortfalls, top = -FAR;
+        /* Measured from the worst violation, the entries that matter are small at any rate. */
+        double *unprojected = violations;
+        double top = -FAR;
         for (int64_t k = 0; k < n; k++) {
-            wishes[k] = (shortfalls[k] - worst) * rate - duals[k];
-            top = wishes[k] > top ? wishes[k] : top;
+            unprojected[k] = (violations[k] - worst) * rate - duals[k];
+            top = unprojected[k] > top ? unprojected[k] : top;
         }
-        top = wishes[own] + 1 > top ? wishes[own] + 1 : top;
-        const double level = level_of(wishes, n, own, top);
+        top = unprojected[own] + 1 > top ? unprojected[own] + 1 : top;
+        const double threshold = threshold_of(unprojected, n, own, top);
         double sum = 0;
-        int n_sharing = wishes[own] + 1 > level;
+        int n_sharing = unprojected[own] + 1 > threshold;
         for (int64_t k = 0; k < n; k++) {
             if (k == own) continue;
-            const double p = wishes[k] > level ? wishes[k] - level : 0;
+            const double p = unprojected[k] > threshold ? unprojected[k] - threshold : 0;
             changes[k] = cost * (-p - duals[k]);
             duals[k] = -p;
             sum += p;
@@ -287,12 +314,12 @@ INLINE int64_t sweep_joint_as(const int storage, Sweep *sweep, const int32_t *ro
         for (int64_t k = 0; k < n; k += LANES)
             if (any_lane(load(changes + k)))
                 add_lanes(storage, &X, x, load(changes + k), w + k * X.stride);
-        if (n_sharing > 1 || worst - paid > 1e-12 * worst) kept[n_kept++] = (int32_t)i;
+        if (n_sharing > 1 || worst - dual_gain > 1e-12 * worst) kept[n_kept++] = (int32_t)i;
     }
     return n_kept;
 }
 
-LEAF int64_t sweep_joint(Sweep *sweep, const int32_t *rows, int64_t count, int32_t *kept) {
+ROUTINE int64_t sweep_joint(Sweep *sweep, const int32_t *rows, int64_t count, int32_t *kept) {
     return BY_STORAGE(sweep->X, sweep_joint_as, sweep, rows, count, kept);
 }
 #endif

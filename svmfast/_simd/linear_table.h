@@ -1,11 +1,11 @@
-/* One table of the linear solvers' leaves. */
+/* One table of the linear solvers' routines. */
 #include "linear_rows.h"
 
 #include "linear_loss.h"
 #include "linear_project.h"
 #include "linear_sweeps.h"
 
-static const LinearRoutines linear_leaves = {
+static const LinearRoutines linear_routines = {
     .lanes = LANES,
 #if BITS == 32
     .sweep_lanes = sweep_lanes,
@@ -17,8 +17,8 @@ static const LinearRoutines linear_leaves = {
     .add_outer = add_outer,
     .solve = solve,
     .project = project,
-    .respond = respond,
-    .judge = judge,
+    .duals_at = duals_at,
+    .add_sums = add_sums,
     .total_duals = total_duals,
     .along = along,
 #endif

@@ -16,7 +16,7 @@ from svmfast._linear._newton import newton
 from svmfast._linear._passes import ArrayPasses
 from svmfast._linear._problem import Problem, Stopping
 from svmfast._parallel._context import Context
-from svmfast._parallel._threads import let_signals_in
+from svmfast._parallel._poll import let_signals_in
 from svmfast._simd._routines import instruction_sets
 
 STORAGES = {"float64": np.asarray, "float32": np.float32, "sparse": sp.csr_array}
