@@ -59,6 +59,8 @@ def kernel_block(model, gamma, A, B):
         return np.exp(-gamma * summed(DISTANCES[model.kernel], A, B))
     if model.kernel == "intersection":
         return summed(np.minimum, A, B)
+    if model.kernel == "minmax":
+        return ratio(summed(np.minimum, A, B), summed(np.maximum, A, B), 1)
     if model.kernel == "rbf" and not sp.issparse(A) and A.shape[1] <= 32:
         return np.exp(-gamma * cdist(A, B, "sqeuclidean"))  # right however far from the origin
     dots = dense(A @ B.T)

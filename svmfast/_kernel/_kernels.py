@@ -139,10 +139,13 @@ def distance_roundoff(sums: Floats, chain: Floats | float) -> Floats:
     return FINAL_ROUNDOFF + chain + 3 * sums
 
 
-def _tanimoto_roundoff(kernel: Kernel, squares: Floats, chain: Floats | float) -> Floats:
-    """The denominator is at least (S[i] + S[j]) / 2, which bounds x.z. As shares of it, x.z is off
-    by c + 2 units and the denominator by c + 30, and the entry is at most 1."""
-    return FINAL_ROUNDOFF + 2 * chain + 34 + 0 * squares  # a NaN stays
+def _ratio_roundoff(kernel: Kernel, products: Floats, chain: Floats | float) -> Floats:
+    """For p / (S[i] + S[j] - p), where p is x.z or the sum of minima. Either is at most
+    (S[i] + S[j]) / 2 in size, so the denominator D is at least that, and the entry at most 1.
+
+    In units of D: p is off by c + 2, and S[i] + S[j] by 28, which is 14 of its own. So D, with
+    its subtraction, is off by c + 31, and the entry, with its division, by 2 c + 34."""
+    return FINAL_ROUNDOFF + 2 * chain + 34 + 0 * products  # a NaN stays
 
 
 def _exponent_scale(kernel: Kernel) -> float:
@@ -256,8 +259,20 @@ KINDS = {
     "tanimoto": KernelKind(
         "x.z / (x.x + z.z - x.z), and 1 if both rows are empty",
         (),
-        _tanimoto_roundoff,
+        _ratio_roundoff,
         least_row=1e-130,  # the row's squares then keep their digits in float64
+        for_counts=True,
+        ratio=True,
+    ),
+    # Since min + max = x + z, this is Tanimoto's formula on sums of minima.
+    "minmax": KernelKind(
+        "sum(min(x, z)) / sum(max(x, z)), for x, z >= 0, and 1 if both rows are empty",
+        (),
+        _ratio_roundoff,
+        formula="tanimoto",
+        product="minima",
+        nonnegative=True,
+        least_row=1e-300,  # half of the row's sum then keeps its digits in float64
         for_counts=True,
         ratio=True,
     ),

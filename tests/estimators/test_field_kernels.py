@@ -25,8 +25,8 @@ from svmfast import SVC, SVCCV, SVR, KernelRidge
 from svmfast.kernels import check_mercer, gram
 
 IN_SKLEARN = ["laplacian", "chi2", "cosine"]
-FOR_HISTOGRAMS = ["chi2", "intersection"]
-NAMES = [*IN_SKLEARN, "intersection", "tanimoto"]
+FOR_HISTOGRAMS = ["chi2", "intersection", "minmax"]
+NAMES = [*IN_SKLEARN, "intersection", "tanimoto", "minmax"]
 every_kernel = pytest.mark.parametrize("kernel", NAMES)
 both_storages = pytest.mark.parametrize("density", [0.8, 0.15])
 
@@ -54,6 +54,8 @@ def test_worked_examples():
     bits = [[1, 1, 0, 1], [0, 1, 1, 1], [0, 0, 0, 0], [0, 0, 0, 0]]
     expected = [[1, 0.5, 0, 0], [0.5, 1, 0, 0], [0, 0, 1, 1], [0, 0, 1, 1]]
     assert_array_equal(gram(np.array(bits, bool), kernel="tanimoto"), expected)
+    assert_array_equal(gram(bits, kernel="minmax"), expected)
+    assert_array_equal(gram([[3, 1], [2, 5]], kernel="minmax"), [[1, 3 / 8], [3 / 8, 1]])
     assert_array_equal(gram([[3, 1], [2, 5]], kernel="intersection"), [[4, 3], [3, 7]])
     far_apart = [[3e200, 4e200], [1e-200, 0]]
     assert_allclose(gram(far_apart, kernel="cosine"), [[1, 0.6], [0.6, 1]])
@@ -232,6 +234,27 @@ def test_tanimoto_refuses_rows_whose_squares_leave_float64():
             SVR(kernel="tanimoto").fit(X * size, t)
 
 
+def test_minmax_takes_any_unit_in_which_its_sums_fit_float64():
+    X, t = data("minmax", 30)
+    model = SVR(kernel="minmax", tol=1e-9)
+    expected = model.fit(X, t).predict(X)
+    for size in 1e-270, 1e270:
+        assert_allclose(model.fit(X * size, t).predict(X * size), expected, atol=1e-7)
+    for size, cause in (1e-320, "underflow"), (1e300, "overflow"):
+        with pytest.raises(ValueError, match=f"minmax kernel would {cause}"):
+            model.fit(X * size, t)
+
+
+@both_storages
+@pytest.mark.parametrize("kernel", ["tanimoto", "minmax"])
+def test_one_empty_row_is_like_the_empty_support_vectors(kernel, density):
+    X, t = data(kernel, 60, density)
+    model = SVR(kernel=kernel, epsilon=0).fit(X, t + 9 * (np.arange(60) < 2))
+    of_empty_rows = model.dual_coef_[0, ~X[model.support_].any(axis=1)].sum()
+    assert of_empty_rows != 0
+    assert_allclose(model.predict(X[:1]), of_empty_rows + model.intercept_)
+
+
 @every_kernel
 def test_other_libraries_are_not_given_a_kernel_that_they_lack(kernel, tmp_path):
     X, t = data(kernel, 30)
@@ -242,3 +265,13 @@ def test_other_libraries_are_not_given_a_kernel_that_they_lack(kernel, tmp_path)
         svmfast.save_libsvm_model(model, tmp_path / "model", zero_based=False)
     assert not list(tmp_path.iterdir())
     assert not hasattr(model, "coef_")
+
+
+@pytest.mark.parametrize("estimator", [SVR, svmfast.NystroemSVR, KernelRidge])
+def test_onnx_refuses_minmax_by_name(estimator):
+    skl2onnx = pytest.importorskip("skl2onnx")
+    import svmfast.onnx  # noqa: F401
+
+    X, t = data("minmax", 30)
+    with pytest.raises(ValueError, match="minmax"):
+        skl2onnx.to_onnx(estimator(kernel="minmax").fit(X, t), X[:1])

@@ -27,6 +27,7 @@ KERNELS = [
     Kernel("cosine"),
     Kernel("intersection"),
     Kernel("tanimoto"),
+    Kernel("minmax"),
 ]
 NOT_IN_LIBSVM = [kernel for kernel in KERNELS if kernel.kind.libsvm is None]
 
@@ -83,7 +84,7 @@ def check_tiles(kernel, A, B):
 def test_tiles_are_within_their_bound(instruction_set, kernel, n_features, density):
     K = check_tiles(kernel, draw(131, n_features, density, 0), draw(101, n_features, density, 1))
     assert K.columns.float64.roundoff.mean() < 1e-5
-    if kernel.name in ("rbf", "laplacian", "chi2", "cosine", "tanimoto"):
+    if kernel.name in ("rbf", "laplacian", "chi2", "cosine", "tanimoto", "minmax"):
         assert K.columns.float32.roundoff.mean() ** 2 < 3e-5
 
 
