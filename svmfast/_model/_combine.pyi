@@ -1,15 +1,15 @@
-from typing import Any
-
 from svmfast._data._samples import Samples
+from svmfast._kernel._kernels import ScaledFormula
 from svmfast._types import Floats, Indices
 
 class RowByRow:
     def __init__(
         self,
         vectors: Samples | Indices,
-        formula: tuple[Any, ...] | None,
         coef: Floats | None,
         n_support: Indices | None,
+        formula: ScaledFormula | None = None,
+        own_terms: Floats | None = None,
     ) -> None: ...
     def sums(self, samples: Samples, n_threads: int) -> Floats: ...
 

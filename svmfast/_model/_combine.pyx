@@ -9,6 +9,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from svmfast._data._pairs cimport packed_pair
 from svmfast._data._soundness cimport are_finite
+from svmfast._parallel._grain cimport threads_for
 from svmfast._parallel._team cimport parallel_for
 from svmfast._simd._memory cimport doubles, pointers_to
 from svmfast._simd._routines cimport (
@@ -102,8 +103,7 @@ cdef void weigh(const Coefficients* coef, const double* values, double* out, Py_
                 int n_threads) noexcept nogil:
     """out[output * stride] += its coefficients . values"""
     cdef HalfSums job = HalfSums(coef, values, out, stride, False)
-    if coef.n_rows * coef.n_vectors < THREAD_SIZE * n_threads:
-        n_threads = 1
+    n_threads = threads_for(coef.n_rows * coef.n_vectors, THREAD_SIZE, n_threads)
     parallel_for(weigh_halves, &job, coef.n_rows, n_threads)
     if coef.starts:
         job.second = True
@@ -288,14 +288,15 @@ cdef Matrix matrix_of(samples) except *:
 cdef class RowByRow:
     """coef @ K(vectors, x) for each sample x in turn. An instance can serve several threads.
 
-    `vectors` are Samples, or the columns of x that hold its kernel values. `formula` is a Tiling's,
-    or None for plain dot products. Without `coef`, the outputs are the kernel values themselves.
+    `vectors` are Samples, or the columns of x that hold its kernel values. Without `coef`, the
+    outputs are the kernel values themselves. Without a ScaledFormula and the vectors' `own_terms`
+    in it, those are plain dot products.
     """
 
     cdef ModelData model
     cdef list memory
 
-    def __init__(self, vectors, formula, coef, n_support):
+    def __init__(self, vectors, coef, n_support, formula=None, own_terms=None):
         cdef ModelData* model = &self.model
         cdef const Py_ssize_t[::1] support
         cdef const double[::1] terms
@@ -312,7 +313,7 @@ cdef class RowByRow:
             model.vectors = matrix_of(vectors)
             model.n_numbers += len(vectors.values)
         if formula is not None:
-            kernel, scale, by_distances, own_terms = formula
+            kernel, scale, by_distances = formula
             model.formula = formula_of(kernel, scale, by_distances)
             model.has_formula = True
             model.term_scale = 0 if by_distances else -scale / 2
@@ -335,9 +336,8 @@ cdef class RowByRow:
         cdef list owner = []
         cdef SampleSums call = SampleSums(
             &self.model, matrix_of(samples), n, NULL, NULL, &out[0, 0], 1, True)
-        if n * self.model.n_numbers < THREAD_SIZE * n_threads:
-            n_threads = 1
-        elif n < 2 * n_threads:
+        n_threads = threads_for(n * self.model.n_numbers, THREAD_SIZE, n_threads)
+        if n < 2 * n_threads:  # the threads then share each sample's vectors
             call.n_threads = n_threads
             n_threads = 1
         call.kernel_values = <double**>pointers_to(owner, n_threads)

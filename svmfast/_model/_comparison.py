@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmfast._kernel._kernel_blocks import every_row, stored_alike, tiled_blocks
+from svmfast._kernel._operator import FormulaOperator, every_row, stored_alike
 from svmfast._model._model import Model
 from svmfast._model._predictor import Predictor
+from svmfast._parallel._blas import serial_blas
 from svmfast._parallel._context import Context
-from svmfast._parallel._threads import serial_blas, thread_count
+from svmfast._parallel._threads import thread_count
 from svmfast._types import Floats, Table
 
 # An output may move by this share of its standard deviation: a tenth of the default tol, where
@@ -66,9 +67,9 @@ def _libsvm_outputs(model: Model, rows: Table) -> Floats:
     kernel = model.kernel
     assert model.vectors is not None
     if kernel.name == "rbf":
-        n_threads = thread_count(None)
-        blocks = tiled_blocks(kernel, *stored_alike(rows, model.vectors, n_threads), n_threads)
-        K = blocks.block(every_row(rows.shape[0]), every_row(model.vectors.shape[0])).T
+        context = Context(thread_count(None))
+        A, B = stored_alike(rows, model.vectors, context.n_threads)
+        K = FormulaOperator(kernel, A, B, context).block(every_row(len(A)), every_row(len(B))).T
     else:
         K = _dot_products(model.vectors, rows)
     if kernel.name == "poly":

@@ -9,7 +9,8 @@ from svmfast._simd._linear cimport DENSE_DOUBLE, DENSE_FLOAT, SPARSE, Design
 import numpy as np
 
 from svmfast._parallel._pieces import COPIED_NUMBERS, pieces
-from svmfast._parallel._threads import let_signals_in, threads_for_pass
+from svmfast._parallel._poll import let_signals_in
+from svmfast._parallel._threads import threads_for_pass
 
 
 cdef enum:

@@ -11,7 +11,7 @@ from svmfast._kernel._kernels import Kernel
 from svmfast._model._combine import weigh_vectors
 from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import NUMBERS, pieces
-from svmfast._parallel._threads import let_signals_in
+from svmfast._parallel._poll import let_signals_in
 from svmfast._types import Floats, Indices, Table
 
 # Far more than a solver's steps leave in the sum of the coefficients, as a share of their sizes.
@@ -47,7 +47,7 @@ class Model(NamedTuple):
         """Whether the outputs are X @ coef.T + intercept."""
         if self.vectors is not None or self.support is not None:
             return False
-        return self.kernel.kind.linear or self.kernel.kind.given
+        return self.kernel.kind.linear or self.kernel.kind.precomputed
 
     def by_output(self) -> Table:
         """`coef` as CSR with a row for each output."""

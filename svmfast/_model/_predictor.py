@@ -56,7 +56,7 @@ class Predictor:
         self.model = model
         self.n_features = n_features
         self._context = context
-        self._precomputed = model.kernel.kind.given
+        self._precomputed = model.kernel.kind.precomputed
         self._checks_batches = in_place and not self._precomputed  # whose sums check for themselves
         self._is_plain = model.has_plain_weights()
 

@@ -10,20 +10,20 @@ import scipy.sparse as sp
 from svmfast._data import _rows
 from svmfast._data._check import require_finite, widened
 from svmfast._data._samples import Samples, as_stored, renumbered, to_samples
-from svmfast._kernel._columns import ColumnMatrix
+from svmfast._kernel._columns import ColumnReader
 from svmfast._kernel._features import polynomial_features
-from svmfast._kernel._gaussian import MAX_NEAR_SHARE, Neighbours
-from svmfast._kernel._kernel_blocks import TiledBlocks, every_row
-from svmfast._kernel._kernel_matrix import Mixture, Operand
+from svmfast._kernel._formula_reader import SparseWeights
+from svmfast._kernel._gaussian import MAX_NEAR_SHARE
 from svmfast._kernel._kernels import as_linear
-from svmfast._kernel._tiling import MAX_SINGLE_ROUNDOFF, Tiling
+from svmfast._kernel._operator import FormulaOperator, every_row
+from svmfast._kernel._preparation import MAX_FLOAT32_ROUNDOFF
 from svmfast._model._combine import RowByRow, weigh_values
 from svmfast._model._linear import linear_outputs
 from svmfast._model._model import Model
 from svmfast._model._plain_weights import plain_decision
 from svmfast._parallel._context import Context
 from svmfast._parallel._lazy import cached_property
-from svmfast._parallel._threads import let_signals_in, threads_for_pass
+from svmfast._parallel._threads import threads_for_pass
 from svmfast._types import Floats, Table
 
 # Costs are in float64 multiply-adds of a tile, of which a core does about 2e10 a second.
@@ -41,7 +41,7 @@ _MAX_FLOAT32_ERROR = 0.25
 _TIGHTEN_ERROR = 0.05
 _MAX_TIGHTENED_ERROR = 5 * _MAX_FLOAT32_ERROR
 # Ordering a sample in space costs about a thousand entries, and boxes need many samples.
-_LEAST_NEAR_SIDE = 2048
+_LEAST_NEAR_ROWS = 2048
 # Up to this many numbers in its vectors, a linear model costs nanoseconds a row either way.
 # scikit-learn's tests want such a model's values == those of its precomputed kernel.
 _TINY_MODEL = 32
@@ -57,7 +57,8 @@ class Estimate(NamedTuple):
 
 def row_length(samples: Samples) -> float:
     """A stored entry of a sparse row costs about two of a dense one."""
-    return len(samples.values) / max(len(samples), 1) * (1 if samples.columns is None else 2)
+    n_stored = len(samples.values) / max(len(samples), 1)
+    return n_stored if samples.columns is None else 2 * n_stored
 
 
 class Sum(abc.ABC):
@@ -94,7 +95,7 @@ def sum_of(model: Model, n_features: int, context: Context) -> Sum:
     return KernelSum(model, vectors, context)
 
 
-class SparseWeightsSum(Sum):
+class SparseProjection(Sum):
     """X @ weights.T for sparse weights. `like` tells of any renumbering of their columns."""
 
     def __init__(self, weights: Table, like: Samples | None = None) -> None:
@@ -125,98 +126,107 @@ class FeatureSum(Sum):
         self._model = model._replace(intercept=np.zeros(len(model.intercept)))
 
     def __call__(self, X: Table, context: Context) -> Floats:
-        if self._model.has_plain_weights():
-            return plain_decision(self._model, X, context.n_threads).T
-        features = polynomial_features(self._model.kernel, X)  # which may overflow
         model = self._model
-        return linear_outputs(features, model.coef, model.intercept, context.n_threads)[0].T
+        if model.has_plain_weights():
+            return plain_decision(model, X, context.n_threads).T
+        features = polynomial_features(model.kernel, X)  # an overflow shows in the outputs
+        outputs, _ = linear_outputs(features, model.coef, model.intercept, context.n_threads)
+        return outputs.T
 
     def row_costs(self, X: Table) -> tuple[float, float]:
         return self._model.coef.shape[1], 0
 
 
 class PrecomputedSum(Sum):
-    """For a precomputed kernel, whose samples are their kernel values. It checks that dense ones
-    are finite."""
+    """The samples are their kernel values. It checks that dense ones are finite."""
 
-    def __init__(self, model: Model, width: int) -> None:
+    def __init__(self, model: Model, n_features: int) -> None:
         assert model.support is not None
         self._model = model
         self._support = model.support
-        self._width = width
-        self._rows = RowByRow(model.support, None, model.coef, model.n_support)
+        self._n_features = n_features
+        self._row_by_row = RowByRow(model.support, model.coef, model.n_support)
 
     @cached_property
-    def _mixture(self) -> Mixture:
-        return Mixture(np.ascontiguousarray(self._model.coef), self._model.n_support)
+    def _weights(self) -> SparseWeights:
+        return SparseWeights(np.ascontiguousarray(self._model.coef), self._model.n_support)
 
     @cached_property
-    def _sparse(self) -> SparseWeightsSum:  # as a data file of LIBSVM's is
+    def _on_sparse_rows(self) -> Sum:  # as a data file of LIBSVM's has
         coef = self._model.by_output()
         parts = coef.data, self._support[coef.indices], coef.indptr
-        return SparseWeightsSum(sp.csr_array(parts, (coef.shape[0], self._width)))
+        return SparseProjection(sp.csr_array(parts, (coef.shape[0], self._n_features)))
 
     def row_costs(self, X: Table) -> tuple[float, float]:
         return X.size / X.shape[0], self._model.coef.size
 
     def __call__(self, X: Table, context: Context) -> Floats:
         if not isinstance(X, np.ndarray):
-            return self._sparse(X, context)
-        n_threads = context.n_threads
+            return self._on_sparse_rows(X, context)
         n_rows = len(X)
         n_terms = self._model.coef.size
-        in_tiles = _TILES_COST + max(n_rows, _LANES) * (_ENTRY_COST * self._width + n_terms)
+        in_tiles = _TILES_COST + max(n_rows, _LANES) * (_ENTRY_COST * self._n_features + n_terms)
         if _ROW_BY_ROW_FACTOR * n_rows * n_terms <= in_tiles:
-            return self._rows.sums(as_stored(X), n_threads)
-        require_finite(X, "X", n_threads)
-        matrix = ColumnMatrix(X, n_threads, context.poll)
-        return matrix.products(every_row(n_rows), self._support.astype(np.int32), self._mixture)
+            return self._row_by_row.sums(as_stored(X), context.n_threads)
+        require_finite(X, "X", context.n_threads)
+        reader = ColumnReader(X, context.n_threads, context.poll)
+        columns = self._support.astype(np.int32)
+        return reader.weighted_sums(every_row(n_rows), columns, self._weights)
 
 
 class KernelSum(Sum):
-    """coef @ K(vectors, X), with each kernel value computed once for all outputs.
+    """A few samples go row by row, and many in tiles. Either way, each kernel value is computed
+    once for all outputs. A large Gaussian sum may skip the vectors that are far from a sample.
 
-    Without `weighed`, the outputs are the kernel values. Each table is made on first use.
+    Without `weighted`, the outputs are the kernel values themselves.
     """
 
     def __init__(
-        self, model: Model, vectors: Samples, context: Context, weighed: bool = True
+        self, model: Model, vectors: Samples, context: Context, weighted: bool = True
     ) -> None:
         self._model = model
+        self._kind = model.kernel.kind
         self._vectors = vectors
-        self._n_threads = context.n_threads
-        self._coef = model.coef if weighed else None
-        self._cost = len(vectors) * (row_length(vectors) + _ENTRY_COST + weighed * len(model.coef))
+        self._context = context
+        self._coef = model.coef if weighted else None
+        length = row_length(vectors)
+        n_weights = len(model.coef) if weighted else 0
+        self._row_cost = len(vectors) * (length + _ENTRY_COST + n_weights)
+        self._packing_cost = _LANES * length  # of a sample, for tiles
 
     @cached_property
-    def _tiling(self) -> Tiling:
-        return Tiling(self._model.kernel, self._vectors, self._n_threads)
+    def _K(self) -> FormulaOperator:
+        """Of the vectors with themselves. Its columns are prepared once, for all batches."""
+        return FormulaOperator(self._model.kernel, self._vectors, self._vectors, self._context)
 
     @cached_property
     def _row_by_row(self) -> RowByRow | None:
-        formula = None if self._model.kernel.kind.linear else self._tiling.formula
-        if formula and formula[2] and self._vectors.columns is not None:
+        n_support = self._model.n_support
+        if self._kind.linear:
+            return RowByRow(self._vectors, self._coef, n_support)
+        columns = self._K.columns
+        formula = columns.formula()
+        if formula.by_distances and self._vectors.columns is not None:
             return None  # only tiles take differences of sparse rows
-        return RowByRow(self._vectors, formula, self._coef, self._model.n_support)
+        return RowByRow(self._vectors, self._coef, n_support, formula, columns.float64.terms)
 
     @cached_property
-    def _mixture(self) -> Mixture:
-        return Mixture(np.ascontiguousarray(self._model.coef), self._model.n_support)
+    def _weights(self) -> SparseWeights:
+        return SparseWeights(np.ascontiguousarray(self._model.coef), self._model.n_support)
 
     @cached_property
     def _output_error(self) -> Floats | None:
         """Each output's share of the bound on float32's error, if float32 can hold the model."""
-        float32 = self._tiling.float32
+        vectors = self._K.columns.float32
         sizes = np.abs(self._model.coef)
-        if float32 is None or not 1e-12 < sizes.max(initial=0) < 1e12:
+        if vectors is None or not 1e-12 < sizes.max(initial=0) < 1e12:
             return None
-        return weigh_values(sizes, self._model.n_support, float32.roundoff)
+        return weigh_values(sizes, self._model.n_support, vectors.roundoff)
 
     def costs(self, n_rows: int) -> tuple[float, float]:
-        """Row by row, and in tiles, which first have to pack the samples."""
-        packing = _LANES * row_length(self._vectors) * n_rows
-        tiles = _TILES_COST + packing + max(n_rows, _LANES) * self._cost
-        return _ROW_BY_ROW_FACTOR * n_rows * self._cost, tiles
+        """Row by row, and in tiles."""
+        in_tiles = _TILES_COST + n_rows * self._packing_cost + max(n_rows, _LANES) * self._row_cost
+        return _ROW_BY_ROW_FACTOR * n_rows * self._row_cost, in_tiles
 
     def row_costs(self, X: Table) -> tuple[float, float]:
         if self._vectors.columns is None:  # sparse samples are made dense
@@ -224,74 +234,68 @@ class KernelSum(Sum):
         return X.size / X.shape[0], 0
 
     def __call__(self, X: Table, context: Context, row_by_row: bool = False) -> Floats:
-        n_threads = context.n_threads
-        samples = to_samples(X, n_threads, self._vectors)
-        by_rows, in_tiles = self.costs(len(samples))
+        samples = to_samples(X, context.n_threads, self._vectors)
+        by_rows, in_tiles = self.costs(X.shape[0])
         if (row_by_row or by_rows <= in_tiles) and self._row_by_row is not None:
-            self._model.kernel.kind.check(self._model.kernel, samples)
-            return self._row_by_row.sums(samples, n_threads)
-        targets = self._tiling.operand(samples, False, n_threads)
-        near = self._neighbours(samples)
-        if near is not None and self._skips(near, False):
-            return self._among(near, targets, n_threads)[0]
-        return self._in_tiles(targets, n_threads)
+            self._kind.check(self._model.kernel, samples)
+            return self._row_by_row.sums(samples, context.n_threads)
+        K = self._K.with_rows(samples, context)
+        if self._suits_gaussian_bounds(K) and self._skipping_pays(K, float32=False):
+            return self._with_gaussian_bounds(K, float32=False)[0]
+        return self._in_tiles(K, float32=False)
 
     def estimate(self, X: Table, context: Context) -> Estimate | None:
-        n_threads = context.n_threads
         n_rows = X.shape[0]
-        if n_rows < _ROUNDING_ROWS or n_rows * self._cost < 2 * _TILES_COST:
+        if n_rows < _ROUNDING_ROWS or n_rows * self._row_cost < 2 * _TILES_COST:
             return None
-        if self._output_error is None or self._tiling.float32 is None:
+        vectors = self._K.columns.float32
+        if vectors is None or self._output_error is None:
             return None
-        error = self._output_error.mean() * self._tiling.float32.roundoff.mean()
-        samples = to_samples(X, n_threads, self._vectors)
-        near = self._neighbours(samples)
-        tighter = len(self._model.coef) == 1 and _TIGHTEN_ERROR < error < _MAX_TIGHTENED_ERROR
-        if near is not None and not (tighter or self._skips(near, True)):
-            near = None
-        if near is None and not error < _MAX_FLOAT32_ERROR:
+        usual_error = self._output_error.mean() * vectors.roundoff.mean()
+        K = self._K.with_rows(to_samples(X, context.n_threads, self._vectors), context)
+        tighten = len(self._model.coef) == 1 and _TIGHTEN_ERROR < usual_error < _MAX_TIGHTENED_ERROR
+        if self._suits_gaussian_bounds(K) and (tighten or self._skipping_pays(K, float32=True)):
+            values, errors = self._with_gaussian_bounds(K, float32=True)
+            sample_error = errors.max(axis=0)
+            output_error = np.ones(len(values))
+        elif usual_error < _MAX_FLOAT32_ERROR:
+            values = self._in_tiles(K, float32=True)
+            sample_error = K.prepared_rows(float32=True).roundoff
+            output_error = self._output_error
+        else:
             return None
-        targets = self._tiling.operand(samples, True, n_threads)
-        trusted = targets.roundoff <= MAX_SINGLE_ROUNDOFF  # the others are too far out
-        if near is None:
-            values = self._in_tiles(targets, n_threads)
-            error = targets.roundoff
-            return Estimate(values, np.where(trusted, error, np.nan), self._output_error)
-        values, errors = self._among(near, targets, n_threads)
-        return Estimate(values, np.where(trusted, errors.max(axis=0), np.nan), np.ones(len(values)))
+        bounded = K.prepared_rows(float32=True).roundoff <= MAX_FLOAT32_ROUNDOFF  # not too far out
+        return Estimate(values, np.where(bounded, sample_error, np.nan), output_error)
 
-    def _neighbours(self, samples: Samples) -> Neighbours | None:
-        """For a product that is large enough to gain from the Gaussian's bounds."""
-        large = min(len(samples), len(self._vectors)) >= _LEAST_NEAR_SIDE
-        if large and self._model.kernel.kind.gaussian and self._coef is not None:
-            return Neighbours(self._tiling, samples, self._vectors)
-        return None
+    def _suits_gaussian_bounds(self, K: FormulaOperator) -> bool:
+        return self._kind.gaussian and min(K.shape) >= _LEAST_NEAR_ROWS
 
-    def _skips(self, near: Neighbours, float32: bool) -> bool:
+    def _skipping_pays(self, K: FormulaOperator, float32: bool) -> bool:
         """Each output then computes its own entries."""
-        return near.near_share(float32) * len(self._model.coef) <= MAX_NEAR_SHARE
+        return K.near_share(float32) * len(self._model.coef) <= MAX_NEAR_SHARE
 
-    def _among(self, near: Neighbours, targets: Operand, n_threads: int) -> tuple[Floats, Floats]:
+    def _with_gaussian_bounds(self, K: FormulaOperator, float32: bool) -> tuple[Floats, Floats]:
         """The values, and bounds on their errors."""
-        matrix = near.matrix(targets, n_threads, let_signals_in)
-        rows = every_row(len(targets.terms))
+        reader = K.gaussian_reader(float32)
+        rows = every_row(K.shape[0])
         coef = self._model.by_output()
-        products = [
-            matrix.bounded_product(rows, coef.indices[a:b].astype(np.int32), coef.data[a:b])
-            for a, b in itertools.pairwise(coef.indptr)
-        ]
-        values, errors = zip(*products, strict=True)
-        return np.array(values), np.array(errors)
+        values = np.empty((coef.shape[0], len(rows)))
+        errors = np.empty_like(values)
+        for output, (first, end) in enumerate(itertools.pairwise(coef.indptr)):
+            columns = coef.indices[first:end].astype(np.int32)
+            weights = coef.data[first:end]
+            values[output], errors[output] = reader.bounded_product(rows, columns, weights)
+        return values, errors
 
-    def _in_tiles(self, targets: Operand, n_threads: int) -> Floats:
-        rows = every_row(len(targets.roundoff))
-        sources = every_row(len(self._vectors))
-        blocks = TiledBlocks(self._tiling, targets, n_threads)
+    def _in_tiles(self, K: FormulaOperator, float32: bool) -> Floats:
+        reader = K.formula_reader(float32)
+        rows = every_row(K.shape[0])
+        columns = every_row(K.shape[1])
         if self._coef is None:
-            return blocks.transposed_block(rows, sources)
+            return reader.transposed_block(rows, columns)
         if len(self._coef) > 1:
-            return blocks.mix(rows, sources, self._mixture)
-        return blocks.product(rows, sources, self._coef.T).T
+            return reader.weighted_sums(rows, columns, self._weights)
+        return reader.product(rows, columns, np.ascontiguousarray(self._coef[0]))[None]
 
 
 class LinearSum(Sum):
@@ -317,8 +321,8 @@ class LinearSum(Sum):
     def _through_w(self) -> Sum:
         w = self._model.weighted_sum(self._vectors, self._context.n_threads)
         if isinstance(w, np.ndarray):
-            return KernelSum(self._model, as_stored(w), self._context, weighed=False)
-        return SparseWeightsSum(w, self._vectors)
+            return KernelSum(self._model, as_stored(w), self._context, weighted=False)
+        return SparseProjection(w, self._vectors)
 
     def row_costs(self, X: Table) -> tuple[float, float]:
         n_numbers, _ = self._through_dots.row_costs(X)
