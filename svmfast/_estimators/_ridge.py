@@ -1,6 +1,5 @@
-"""KernelRidge."""
+"""KernelRidge: scikit-learn's interface to `_ridge`."""
 
-import math
 import warnings
 from collections.abc import Callable
 from numbers import Real
@@ -9,34 +8,38 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import kernel_metrics
-from sklearn.utils import check_array
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_array, check_consistent_length
+from sklearn.utils.validation import check_is_fitted
 
+from svmfast._data._check import as_table, require_finite
 from svmfast._data._containers import computed
-from svmfast._data._gram_check import asymmetry, warn_if_asymmetric
-from svmfast._data._missing import refuse_missing_numbers, refuse_missing_targets
-from svmfast._data._samples import as_stored
-from svmfast._estimators import _validation
+from svmfast._data._gram_check import warn_if_asymmetric
+from svmfast._data._missing import refuse_missing_targets
 from svmfast._estimators._base import all_or_nothing
 from svmfast._estimators._docs import public
-from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
-from svmfast._estimators._stored import StoredEstimator
-from svmfast._kernel._features import count_features, polynomial_features
-from svmfast._kernel._kernel_blocks import (
-    GivenBlocks,
-    KernelBlocks,
-    PairwiseBlocks,
-    TiledBlocks,
-    every_row,
-    stored_alike,
-    tiled_blocks,
+from svmfast._estimators._prediction import KeepsPredictor, content
+from svmfast._estimators._ridge_kernels import (
+    PRECOMPUTED,
+    choose_ridge_kernel,
+    needs_pairwise_kernels,
+    pairwise_operator,
 )
-from svmfast._kernel._kernels import FORMULAS, KINDS, Kernel
-from svmfast._parallel._pieces import BLAS_OPERATIONS, NUMBERS, pieces, spaced
-from svmfast._parallel._threads import serial_blas, thread_count
-from svmfast._ridge._solve import System, solve, solve_on_features
-from svmfast._types import Floats, Table
+from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
+from svmfast._estimators._validation import check_weights, check_X
+from svmfast._kernel._kernels import KINDS
+from svmfast._kernel._operator import PrecomputedOperator, every_row
+from svmfast._model._model import Model
+from svmfast._model._predictor import Predictor
+from svmfast._parallel._blas import serial_blas
+from svmfast._parallel._context import Context
+from svmfast._parallel._pieces import NUMBERS, pieces
+from svmfast._parallel._threads import thread_count
+from svmfast._ridge._fit import Parameters, Report, fit, ridge_model
+from svmfast._ridge._primal import as_polynomial
+from svmfast._ridge._system import Outcome
+from svmfast._types import Floats
 
 _CONSTRAINTS: dict[str, Any] = {
     "alpha": [Interval(Real, 0, None, closed="left"), "array-like"],
@@ -46,24 +49,15 @@ _CONSTRAINTS: dict[str, Any] = {
     "coef0": [Interval(Real, None, None, closed="neither")],
     "kernel_params": [dict, None],
 }
-# The time of an entry of K, in Cholesky's floating-point operations: a tile's formula, and a
-# lower bound for NumPy's passes over a block. Each feature and each target adds two.
-_TILE_COST = 40
-_UNTILED_COST = 1000
-# An alpha under this share of K's trace has lost all but five digits in the sum K + alpha I.
-_LEAST_ALPHA = 2e-11
-_MAX_FEATURES = 4096  # their triangle takes 134 MB
-_SYMMETRIC = 1e-6  # asymmetry up to this is the rounding of float32
-_SHORT_ROW = 10 * np.finfo(float).eps  # the length under which `normalize` takes a row for empty
-_SAMPLE_ROWS = 16  # on which a callable's symmetry is tried
+_ALTERED = "The internal representation of KernelRidge was altered"
 
 
 @public
-class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: ignore[misc]
+class KernelRidge(MultiOutputMixin, RegressorMixin, KeepsPredictor):  # type: ignore[misc]
     """Ridge regression in a kernel's feature space: dual_coef_ = (K + alpha I)^-1 y.
 
     A drop-in for `sklearn.kernel_ridge.KernelRidge`. Large problems are solved by
-    preconditioned conjugate gradients, without holding K. There is no intercept.
+    preconditioned conjugate gradients, without storing K. There is no intercept.
 
     Parameters
     ----------
@@ -100,6 +94,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
     # After a fit on the kernel's own features: their weights "w", which are more exact than any
     # sum over dual_coef_, with the "kernel" and "dual" coefficients that they stand for.
     _primal: dict[str, Any] | None = None
+    _read_only = ("X_fit_",)
 
     def __init__(
         self,
@@ -125,30 +120,40 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         {returns_self}
         """
         check_parameters(self, _CONSTRAINTS)
-        X = computed(X)
-        y = computed(y)
-        _validation.check_size(X)
-        with all_or_nothing(self), serial_blas():
-            if y is not None:
-                refuse_missing_targets(y)
-            given = _sound(X)
-            X, y = validate_data(self, given, y, accept_sparse="csr", multi_output=True)
-            refuse_missing_numbers(given, X, "X")
-            y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
-            weights = _validation.check_weights(sample_weight, len(y))
+        context = Context(thread_count(None))
+        with all_or_nothing(self):
+            X = self._check_samples(X, reset=True)
+            require_finite(X)
+            y = self._check_targets(y, X)
+            targets = y.reshape(len(y), -1)
+            weights = check_weights(sample_weight, len(y))
             copy_of = _copy_of_matrix if self.kernel == "precomputed" else _copy_of_rows
             X = copy_of(X, weights > 0)
-            self._primal, skew = None, self._asymmetry(X)
-            coef, remark = self._solve(X, y.reshape(len(y), -1), weights, skew)
-            self.dual_coef_ = coef.reshape(y.shape)
-            self.X_fit_ = X
-        warn_if_asymmetric(skew, "the fit is no ridge regression", stacklevel=2)
-        if remark is not None:
-            warnings.warn(remark, stacklevel=2)
+
+            kernel = choose_ridge_kernel(self, X)
+            if self.kernel == "precomputed":
+                samples: Any = PrecomputedOperator(as_table(X), context)
+            elif kernel is PRECOMPUTED:
+                samples = pairwise_operator(self, X, X, context)
+            else:
+                samples = as_table(X)
+            parameters = Parameters(kernel, self._alphas(targets.shape[1]), X.size / len(y))
+            model, report = fit(samples, targets, weights, parameters, context)
+
+            self._primal = None
+            if model.kernel.name == "poly" and model.vectors is None:
+                dual = report.dual_coef.copy()
+                self._primal = {"kernel": tuple(model.kernel), "dual": dual, "w": model.coef.T}
+            self.dual_coef_ = report.dual_coef.reshape(y.shape)
+            vars(self)["X_fit_"] = X  # an assignment would copy it again
+            self._made = {}
+        warn_if_asymmetric(report.asymmetry, "the fit is no ridge regression", stacklevel=2)
+        if report.outcome is not Outcome.SOLVED:
+            warnings.warn(_warning_of(report), stacklevel=2)
         return self
 
     def predict(self, X: Any) -> Floats:
-        """Predict targets, in float64 and without holding the kernel matrix.
+        """Predict targets, in float64 and without storing the kernel matrix.
 
         {takes_samples}
 
@@ -157,92 +162,73 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
         targets : ndarray of shape (n_samples,) or (n_samples, n_targets)
             The predictions.
         """
-        check_is_fitted(self)
-        given = _sound(computed(X))
-        X = validate_data(self, given, accept_sparse="csr", reset=False)
-        refuse_missing_numbers(given, X, "X")
-        return self._outputs(X).reshape(-1, *np.shape(self.dual_coef_)[1:])
+        if "dual_coef_" not in vars(self):  # check_is_fitted takes longer than a small prediction
+            check_is_fitted(self)
+        vars(self).setdefault("_made", {})  # a conversion assigns the attributes without a fit
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self.X_fit_.shape[1]:
+            require_finite(X)  # scikit-learn's checks want NaN reported before a wrong width
+        outputs = self._outputs(self._check_samples(X, reset=False), keep_predictor=True)
+        return outputs[:, 0] if np.ndim(self.dual_coef_) == 1 else outputs
 
-    def _outputs(self, X: Any) -> Floats:
-        """For checked X, a column for each target."""
-        coef = np.asarray(self.dual_coef_, np.float64)
-        n_fit = self.X_fit_.shape[0]
-        if len(coef) != n_fit or self.X_fit_.shape[1] != X.shape[1]:  # compiled code trusts them
-            raise ValueError("The internal representation of KernelRidge was altered")
+    def _outputs(self, X: Any, keep_predictor: bool = False) -> Floats:
+        """For checked X, a column for each target. A kept Predictor makes X_fit_ read-only."""
+        n_features = X.shape[1]
+        if n_features != self.X_fit_.shape[1]:
+            raise ValueError(_ALTERED)
+        context = Context(thread_count(None))
+        if keep_predictor:
+            predictor = self._predictor(n_features, context)
+        else:
+            predictor = Predictor(self._make_model(), n_features, context)
+        model = predictor.model
+        if not needs_pairwise_kernels(self, model.kernel, X):
+            return predictor.decision(X, context)
+        require_finite(X)
+        K = pairwise_operator(self, X, self.X_fit_, context)
         with serial_blas():
-            return self._values(X, coef.reshape(n_fit, -1))
+            return K.matmul(every_row(X.shape[0]), every_row(K.shape[1]), model.coef.T)
+
+    def _stamp(self) -> tuple[Any, ...]:
+        return content(self.dual_coef_), self.kernel, self.gamma, self.degree, self.coef0
+
+    def _make_model(self) -> Model:
+        coef = np.array(self.dual_coef_, np.float64)
+        if len(coef) != self.X_fit_.shape[0]:
+            raise ValueError(_ALTERED)
+        coef = coef.reshape(len(coef), -1)
+        kernel = choose_ridge_kernel(self, self.X_fit_)
+        if kernel is PRECOMPUTED:
+            return ridge_model(kernel, None, coef)
+        w = self._feature_weights(coef)
+        if w is None:
+            return ridge_model(kernel, as_table(self.X_fit_), coef)
+        polynomial = as_polynomial(kernel)
+        assert polynomial is not None
+        return ridge_model(polynomial, None, w)
 
     def _feature_weights(self, coef: Floats) -> Floats | None:
         """The weights of a fit on the kernel's own features, if they still stand for `coef`."""
-        kernel = self._as_polynomial(self.X_fit_)
         primal = self._primal
-        if primal and primal["kernel"] == kernel and np.array_equal(primal["dual"], coef):
-            return np.asarray(primal["w"])
-        return None
+        if primal is None or not np.array_equal(primal["dual"], coef):
+            return None
+        if primal["kernel"] != as_polynomial(choose_ridge_kernel(self, self.X_fit_)):
+            return None
+        return np.asarray(primal["w"])
 
-    def _values(self, X: Any, coef: Floats) -> Floats:
-        kernel = self._as_polynomial(X)
-        n_rows = X.shape[0]
-        if self.kernel == "precomputed":
-            parts = pieces(
-                n_rows, min(NUMBERS, BLAS_OPERATIONS / coef.shape[1]) * n_rows / (1 + X.size)
-            )
-            return np.vstack([X[rows] @ coef for rows in parts])
-        blocks = self._blocks(X, self.X_fit_)  # which refuses an X that would overflow
-        w = self._feature_weights(coef)
-        if kernel and w is not None:
-            table = _validation.own_table(X)
-            parts = pieces(n_rows, min(NUMBERS, BLAS_OPERATIONS / coef.shape[1]) / len(w))
-            return np.vstack([polynomial_features(kernel, table[rows]) @ w for rows in parts])
-        return blocks.product(every_row(n_rows), every_row(len(coef)), coef)
+    def _check_samples(self, X: Any, reset: bool) -> Any:
+        """A sparse matrix stays one, and does not become an array, for the sake of callables."""
+        checked = check_X(self, X, reset=reset, in_place=True)
+        return sp.csr_matrix(checked) if isinstance(X, sp.spmatrix) else checked
 
-    def _asymmetry(self, X: Any) -> float:
-        """Of all of a precomputed matrix, or of a sample of a callable's."""
-        if self.kernel == "precomputed":
-            return asymmetry(_validation.own_table(X), thread_count(None))
-        if not callable(self.kernel):
-            return 0.0
-        some = spaced(every_row(X.shape[0]), _SAMPLE_ROWS)
-        return asymmetry(self._blocks(X, X).block(some, some.copy()), 1)
-
-    def _solve(
-        self, X: Any, y: Floats, weights: Floats, skew: float
-    ) -> tuple[Floats, Warning | None]:
-        alphas = self._alphas(y.shape[1])
-        rows = np.flatnonzero(weights).astype(np.int32)
-        # As in scikit-learn, a callable is taken to be symmetric, and asked for one triangle.
-        symmetric = skew <= _SYMMETRIC or callable(self.kernel)
-        system = System(self._blocks(X, X), rows, np.sqrt(weights[rows]), symmetric)
-        scale = system.scale[:, None]
-        coef = np.zeros(y.shape)
-        remark = None
-        kernel = self._as_polynomial(X)
-        if kernel and _needs_features(kernel, table := _validation.own_table(X), weights, alphas):
-            x, w = solve_on_features(
-                lambda part: scale[part] * polynomial_features(kernel, table[rows[part]]),
-                count_features(kernel, X.shape[1]),
-                scale * y[rows],
-                alphas,
-            )
-            coef[rows] = scale * x
-            self._primal = {"kernel": tuple(kernel), "dual": coef.copy(), "w": w}
-        else:
-            cost = _TILE_COST if isinstance(system.kernel, TiledBlocks) else _UNTILED_COST
-            term = KINDS[self.kernel].cost if self.kernel in FORMULAS else 1
-            entry_cost = cost + 2 * (term * X.size / X.shape[0] + len(alphas))
-            x, remark = solve(system, scale * y[rows], alphas, entry_cost)
-            coef[rows] = scale * x
-        if not math.isfinite(np.abs(coef).max()):
-            raise ValueError("The dual coefficients overflow float64. Scale y, or raise alpha.")
-        return coef, remark
-
-    def _as_polynomial(self, X: Any) -> Kernel | None:
-        """The kernel as a polynomial that has real features, if it is one."""
-        if self.kernel == "linear":
-            return Kernel("poly", 1.0, 1, 0.0)
-        if self.kernel in ("poly", "polynomial") and self.degree % 1 == 0 and self.coef0 >= 0:
-            return Kernel("poly", self._gamma(X), int(self.degree), float(self.coef0))
-        return None
+    def _check_targets(self, y: Any, X: Any) -> Floats:
+        if y is None:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        y = computed(y)
+        refuse_missing_targets(y)
+        targets: Floats = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")
+        check_consistent_length(X, targets)
+        return targets
 
     def _gamma(self, X: Any) -> float:
         return float(1 / X.shape[1] if self.gamma is None else self.gamma)
@@ -258,44 +244,26 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, StoredEstimator):  # type: i
             raise ValueError(f"alpha must be finite and not negative; got {self.alpha}.")
         return np.broadcast_to(alphas, n_targets)
 
-    def _blocks(self, X: Any, Y: Any) -> KernelBlocks:
-        if callable(self.kernel):
-            return PairwiseBlocks(self.kernel, self.kernel_params or {}, X, Y)
-        left = _validation.own_table(X)
-        right = left if Y is X else _validation.own_table(Y)
-        name = "poly" if self.kernel == "polynomial" else self.kernel
-        gamma = self._gamma(X)
-        if name == "precomputed":
-            return GivenBlocks(left)
-        if name in FORMULAS and self._suits_tiles(name, left, right):
-            kernel = Kernel(name, gamma, int(self.degree), self.coef0)
-            team = thread_count(None)
-            return tiled_blocks(kernel, *stored_alike(left, right, team), team)
-        params = {"gamma": gamma, "degree": self.degree, "coef0": self.coef0}
-        return PairwiseBlocks(name, params, left, right)
-
-    def _suits_tiles(self, name: str, *tables: Table) -> bool:
-        if name == "cosine":  # scikit-learn leaves a dense row that is this short as it is
-            dense = (as_stored(X) for X in tables if isinstance(X, np.ndarray))
-            return not any(
-                ((X.squared_norms(1) < _SHORT_ROW**2) & (X.own_products(False, 1) > 0)).any()
-                for X in dense
-            )
-        return self.degree % 1 == 0 or "degree" not in KINDS[name].parameters
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
 
-def _needs_features(kernel: Kernel, X: Table, weights: Floats, alphas: Floats) -> bool:
-    """Whether the rounding of K would show beside alpha, and the features are few enough."""
-    if kernel.degree > _MAX_FEATURES or count_features(kernel, X.shape[1]) > _MAX_FEATURES:
-        return False
-    with np.errstate(all="ignore"):
-        diagonal = (kernel.gamma * as_stored(X).squared_norms(1) + kernel.coef0) ** kernel.degree
-        return bool(0 < alphas.min() < _LEAST_ALPHA * (weights * diagonal).sum())
+def _warning_of(report: Report) -> Warning:
+    if report.outcome is Outcome.STALLED:
+        return ConvergenceWarning(
+            "Conjugate gradients stopped making progress at a relative residual of "
+            f"{report.error:.2g}. Raise alpha, scale the data, or use a positive semidefinite "
+            "kernel."
+        )
+    advice = "Scale the data, or raise alpha."
+    if report.outcome is Outcome.SINGULAR:
+        return UserWarning(f"K + alpha I is singular. Using the least-squares solution. {advice}")
+    return UserWarning(
+        f"K + alpha I is ill-conditioned: rounding may move a prediction by {report.error:.1g} "
+        f"times the largest target. {advice}"
+    )
 
 
 def _copy_of_rows(X: Any, fitted: Any) -> Any:
@@ -325,11 +293,3 @@ def _copy_of_matrix(K: Any, fitted: Any) -> Any:
     for rows in pieces(len(K), NUMBERS / len(K)):
         np.copyto(copy[rows], K[rows], where=fitted[rows, None] & fitted)
     return copy
-
-
-def _sound(X: Any) -> Any:
-    """Sparse X checked and made canonical, but still a matrix or an array, as callables expect."""
-    if not sp.issparse(X):
-        return X
-    table = _validation.own_table(X)
-    return sp.csr_matrix(table) if isinstance(X, sp.spmatrix) else table

@@ -5,7 +5,8 @@ from svmfast._simd._routines cimport routines_for
 
 import numpy as np
 
-from svmfast._parallel._threads import let_signals_in, threads_for_pass
+from svmfast._parallel._poll import let_signals_in
+from svmfast._parallel._threads import threads_for_pass
 
 
 cdef struct Systems:

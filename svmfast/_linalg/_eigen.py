@@ -16,7 +16,7 @@ from scipy.linalg.lapack import dlarfg
 from svmfast._linalg._blas_cholesky import SIDE, cholesky
 from svmfast._linalg._tridiagonal import eigenpairs
 from svmfast._parallel._pieces import BLAS_OPERATIONS, pieces
-from svmfast._parallel._threads import let_signals_in
+from svmfast._parallel._poll import let_signals_in
 from svmfast._types import Floats
 
 _PANEL = 64  # reflections that are applied to the rest of the matrix together

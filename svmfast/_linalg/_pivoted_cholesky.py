@@ -11,7 +11,7 @@ import scipy.linalg
 from scipy.linalg.lapack import dpstrf
 
 from svmfast._parallel._pieces import pieces
-from svmfast._parallel._threads import let_signals_in
+from svmfast._parallel._poll import let_signals_in
 from svmfast._types import Floats, Indices, Poll
 
 # From int32 rows and columns to that block of A.

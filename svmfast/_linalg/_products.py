@@ -6,8 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from svmfast._parallel._blas import serial_blas
 from svmfast._parallel._pieces import pieces
-from svmfast._parallel._threads import run_team, serial_blas
+from svmfast._parallel._tasks import run_team
 from svmfast._types import Floats, Poll
 
 Item = TypeVar("Item")

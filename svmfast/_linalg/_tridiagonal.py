@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg.lapack import dlasd4
 
 from svmfast._parallel._pieces import BLAS_OPERATIONS, pieces
-from svmfast._parallel._threads import let_signals_in
+from svmfast._parallel._poll import let_signals_in
 from svmfast._types import Floats, Indices
 
 _MAX_UNDIVIDED = 256

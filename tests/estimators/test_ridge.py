@@ -12,35 +12,40 @@ import pytest
 import scipy.sparse as sp
 import sklearn.kernel_ridge
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import kernel_metrics, rbf_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import need
 
 from svmfast import KernelRidge
+from svmfast._kernel._kernels import Kernel
 from svmfast._linalg import _blas_cholesky, _qr
-from svmfast._ridge import _solve as _ridge_solver
+from svmfast._model._predictor import Predictor
+from svmfast._parallel._context import Context
+from svmfast._ridge import _fit, _iterative
+from svmfast._ridge._system import scaled_matmul
 
 RANDOM = np.random.default_rng(0)
-X, NEW = RANDOM.uniform(size=(300, 5)), RANDOM.uniform(size=(40, 5))
+X = RANDOM.uniform(size=(300, 5))
+NEW = RANDOM.uniform(size=(40, 5))
 Y = np.sin(4 * X[:, :3]) * [1, 100, 0] + 0.1 * RANDOM.normal(size=(300, 3)) * [1, 1, 0]
 WEIGHTS = RANDOM.uniform(0.1, 3, 300) * (np.arange(300) % 9 > 0)
 
 
-@pytest.fixture(params=["held", "not held"])
+@pytest.fixture(params=["stored", "not stored"])
 def either_solver(request, monkeypatch):
     monkeypatch.setattr(_blas_cholesky, "SIDE", 128)  # several strips, the last one short
-    monkeypatch.setattr(_ridge_solver, "SIDE", 128)
-    if request.param == "not held":
-        monkeypatch.setattr(_ridge_solver, "_MAX_HELD_ROWS", 0)
+    if request.param == "not stored":
+        monkeypatch.setattr(_fit, "_MAX_STORED_ROWS", 0)
 
 
 def assert_agrees(params, data=X, y=Y, weights=None, new=NEW):
     ours = KernelRidge(**params).fit(data, y, weights)
     with warnings.catch_warnings(action="ignore"):  # it calls an indefinite matrix singular
         theirs = sklearn.kernel_ridge.KernelRidge(**params).fit(data, y, weights)
-    predicted, expected = ours.predict(new), theirs.predict(new)
+    predicted = ours.predict(new)
+    expected = theirs.predict(new)
     assert_allclose(predicted, expected, rtol=0, atol=1e-6)
     assert_allclose(ours.dual_coef_, theirs.dual_coef_, rtol=1e-5, atol=1e-5)
     for a, b in (predicted, expected), (ours.dual_coef_, theirs.dual_coef_):
@@ -94,10 +99,17 @@ def test_a_callable_takes_two_samples():
 
 
 def test_far_from_the_origin():
-    near, far = (
-        KernelRidge(kernel="rbf").fit(X + shift, Y[:, 0]).predict(NEW + shift) for shift in (0, 1e8)
-    )
+    near = KernelRidge(kernel="rbf").fit(X, Y[:, 0]).predict(NEW)
+    far = KernelRidge(kernel="rbf").fit(X + 1e8, Y[:, 0]).predict(NEW + 1e8)
     assert_allclose(far, near, atol=1e-6)
+
+
+def test_a_constant_column_stands_for_an_intercept():
+    """The coefficients then nearly sum to 0, but the rest of their sum is the whole intercept."""
+    data = np.column_stack([X, np.full(300, 1e4)])
+    y = 1 + 100 * (Y[:, 0] - Y[:, 0].mean())
+    model = KernelRidge().fit(data, y)
+    assert_allclose(model.predict(data), y - model.dual_coef_, atol=0.01)
 
 
 def test_a_singular_system_gets_least_squares():
@@ -134,14 +146,17 @@ TIMESTAMPS = [0, 0, 0, 0, 1.7e9], [1, 1, 1, 1, 3e7]
 )
 def test_unscaled_columns(degree, offset, scale, container, monkeypatch):
     monkeypatch.setattr(_qr, "_PANEL", 8)
-    data, new, y, weights = X[:40] * scale + offset, NEW * scale + offset, Y[:40], WEIGHTS[:40] + 1
+    data = X[:40] * scale + offset
+    new = NEW * scale + offset
+    y = Y[:40]
+    weights = WEIGHTS[:40] + 1
     kernel = {"kernel": "poly", "degree": degree, "gamma": 1} if degree > 1 else {}
     model = KernelRidge([1, 3, 1], **kernel).fit(container(data), y, weights)
     model = pickle.loads(pickle.dumps(model))
     with decimal.localcontext(prec=80):
-        K, K_new = (
-            (as_decimal(rows) @ as_decimal(data).T + (degree > 1)) ** degree for rows in (data, new)
-        )
+        coef0 = 1 if degree > 1 else 0
+        K = (as_decimal(data) @ as_decimal(data).T + coef0) ** degree
+        K_new = (as_decimal(new) @ as_decimal(data).T + coef0) ** degree
         coef = exact_ridge(K, y[:, 1], 3 / as_decimal(weights))
         assert_allclose(model.predict(new)[:, 1], (K_new @ coef).astype(float), atol=1e-6)
     assert_allclose(model.dual_coef_[:, 1], coef.astype(float), atol=1e-6)
@@ -151,7 +166,8 @@ def test_unscaled_columns(degree, offset, scale, container, monkeypatch):
 
 @pytest.mark.parametrize("coef0", [1, -1])
 def test_what_rounding_spoils_is_warned_of_and_the_rest_is_kept(coef0):
-    data, y = 3000 * (X - 0.5), X[:, 0] + X[:, 1] - 1 + 0.01 * np.sin(np.arange(300))
+    data = 3000 * (X - 0.5)
+    y = X[:, 0] + X[:, 1] - 1 + 0.01 * np.sin(np.arange(300))
     K = (data @ data.T / 5 + coef0) ** 3
     with pytest.warns(UserWarning, match="Scale the data"):
         model = KernelRidge(kernel="precomputed").fit(K[:200, :200], y[:200])
@@ -185,25 +201,30 @@ def test_an_asymmetric_callable_is_warned_of():
         KernelRidge(kernel=lambda a, b: a @ b + a[0]).fit(X[:20], Y[:20])
 
 
-def test_iterations_that_fail_give_way_or_warn(monkeypatch):
+def test_iterations_that_fail_give_up_or_warn(monkeypatch):
     hard = {"kernel": "rbf", "gamma": 3, "alpha": 1e-4}
-    monkeypatch.setattr(_ridge_solver, "_USUAL_PRODUCTS", 0)  # a budget of two products
+    monkeypatch.setattr(_fit, "_USUAL_PRODUCTS", 0)  # a budget of two products
     assert_agrees(hard, y=Y[:, 0])
-    monkeypatch.setattr(_ridge_solver, "_MAX_HELD_ROWS", 0)
+    monkeypatch.setattr(_fit, "_MAX_STORED_ROWS", 0)
     with pytest.warns(ConvergenceWarning, match="relative residual"):
         KernelRidge(alpha=0).fit(X, Y)
 
 
 def test_a_large_fit_holds_no_matrix_and_needs_few_products(monkeypatch):
     data = np.random.default_rng(1).normal(size=(6000, 3))
-    y, products, product = np.sin(data).sum(axis=1), [], _ridge_solver.System.product
-    monkeypatch.setattr(
-        _ridge_solver.System, "product", lambda *args: products.append(1) or product(*args)
-    )
+    y = np.sin(data).sum(axis=1)
+    products = []
+
+    def counted_matmul(*arguments):
+        products.append(1)
+        return scaled_matmul(*arguments)
+
+    monkeypatch.setattr(_iterative, "scaled_matmul", counted_matmul)
     tracemalloc.start()
     try:
         model = KernelRidge(0.01, kernel="rbf").fit(data, y)
-        fitted, peak = model.predict(data), tracemalloc.get_traced_memory()[1]
+        fitted = model.predict(data)
+        peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
     assert peak < 8 * len(y) ** 2 / 5
@@ -227,7 +248,8 @@ def test_a_large_fit_holds_no_matrix_and_needs_few_products(monkeypatch):
 )
 def test_a_refused_fit_leaves_the_earlier_one(params, arguments, message):
     model = KernelRidge().fit(X, Y)
-    before, defaults = model.predict(NEW), model.get_params()
+    before = model.predict(NEW)
+    defaults = model.get_params()
     with pytest.raises(ValueError, match=message):
         model.set_params(**params).fit(*arguments)
     assert_array_equal(model.set_params(**defaults).predict(NEW), before)
@@ -249,10 +271,10 @@ def test_the_model_owns_its_rows(kernel, container):
     if callable(kernel) and container is sp.csr_array:
         kernel = lambda a, b: (a @ b.T).sum()  # noqa: E731
     data = rbf_kernel(X[:8]) if kernel == "precomputed" else X[:8]
-    given = container(data.copy())
-    model = KernelRidge(kernel=kernel).fit(given, Y[:8])
+    passed = container(data.copy())
+    model = KernelRidge(kernel=kernel).fit(passed, Y[:8])
     numbers = (
-        each.data if sp.issparse(each) else np.asarray(each) for each in (model.X_fit_, given)
+        each.data if sp.issparse(each) else np.asarray(each) for each in (model.X_fit_, passed)
     )
     assert not np.shares_memory(*numbers)
     assert_array_equal(sp.csr_array(model.X_fit_).toarray(), data)
@@ -263,12 +285,18 @@ def test_the_model_owns_its_rows(kernel, container):
 def test_rows_of_weight_zero_count_nowhere(kernel, container):
     if kernel in ("additive_chi2", cosine):
         container = np.array
-    data, new, weights = X[:30].copy(), NEW, WEIGHTS[:30]
-    kept, secret = weights > 0, -1.2345e200
-    fitted, fitted_new = data[kept], new
+    data = X[:30].copy()
+    new = NEW
+    weights = WEIGHTS[:30]
+    kept = weights > 0
+    secret = -1.2345e200
+    fitted = data[kept]
+    fitted_new = new
     if kernel == "precomputed":
-        data, new = rbf_kernel(data), rbf_kernel(new, data)
-        fitted, fitted_new = data[kept][:, kept], new[:, kept]
+        new = rbf_kernel(new, data)
+        data = rbf_kernel(data)
+        fitted = data[kept][:, kept]
+        fitted_new = new[:, kept]
         data[:, ~kept] = secret
     data[~kept] = secret
     model = KernelRidge(kernel=kernel).fit(container(data), Y[:30], weights)
@@ -281,18 +309,63 @@ def test_rows_of_weight_zero_count_nowhere(kernel, container):
 @pytest.mark.usefixtures("either_solver")
 @pytest.mark.parametrize("params", [{"kernel": "rbf"}, {"alpha": 1e-12}])
 def test_the_unit_of_the_targets_changes_nothing(params):
-    plain, small = (KernelRidge(**params).fit(X, unit * Y).predict(NEW) for unit in (1, 1e-6))
+    plain = KernelRidge(**params).fit(X, Y).predict(NEW)
+    small = KernelRidge(**params).fit(X, 1e-6 * Y).predict(NEW)
     assert_allclose(1e6 * small, plain, atol=1e-7)
 
 
 def test_sparse_and_dask_frames():
     need("pyarrow")
-    frame, y = pd.DataFrame(X * (X > 0.5), columns=list("abcde")), pd.Series(Y[:, 0])
+    frame = pd.DataFrame(X * (X > 0.5), columns=list("abcde"))
+    y = pd.Series(Y[:, 0])
     expected = KernelRidge(kernel="rbf").fit(frame, y).predict(frame)
     lazy = need("dask.dataframe").from_pandas
     for table, targets in (frame.astype(pd.SparseDtype(float, 0)), y), (lazy(frame, 3), lazy(y, 3)):
         model = KernelRidge(kernel="rbf").fit(table, targets, sample_weight=0 * targets + 1)
         assert_allclose(model.predict(table), expected, atol=1e-9)
+
+
+def test_predictions_follow_the_attributes():
+    model = KernelRidge(kernel="rbf").fit(X, Y)
+
+    def assert_follows():
+        expected = rbf_kernel(NEW, model.X_fit_, model.gamma) @ model.dual_coef_
+        assert_allclose(model.predict(NEW), expected, atol=1e-9)
+
+    assert_follows()
+    model.dual_coef_[3] += 1
+    assert_follows()
+    model.set_params(gamma=2)
+    assert_follows()
+    rows = X[::-1].copy()
+    model.X_fit_ = rows
+    assert_follows()
+    assert rows.flags.writeable
+    with pytest.raises(ValueError, match="read-only"):
+        model.X_fit_[0] = 0
+    for altered in (X[:-1], X[:, :-1]):
+        model.X_fit_ = altered
+        with pytest.raises(ValueError, match="altered"):
+            model.predict(NEW)
+
+
+@pytest.mark.parametrize("container", [np.float32, np.asfortranarray, sp.csr_array])
+def test_a_precomputed_matrix_predicts_in_any_form(container):
+    model = KernelRidge(kernel="precomputed").fit(rbf_kernel(X), Y)
+    K = container(rbf_kernel(NEW, X))
+    assert_allclose(model.predict(K), K @ model.dual_coef_, atol=1e-9)
+
+
+@pytest.mark.parametrize(("unit", "has_vectors"), [(1, True), (1e7, False)])
+def test_the_core_returns_the_model_that_the_estimator_predicts_with(unit, has_vectors):
+    data = X * [1, 1, 1, 1, unit]
+    context = Context(1)
+    parameters = _fit.Parameters(Kernel("linear"), np.ones(3), 5)
+    model, report = _fit.fit(data, Y, WEIGHTS, parameters, context)
+    estimator = KernelRidge().fit(data, Y, WEIGHTS)
+    assert (model.vectors is not None) == has_vectors
+    assert_array_equal(report.dual_coef, estimator.dual_coef_)
+    assert_allclose(Predictor(model, 5, context).decision(data, context), estimator.predict(data))
 
 
 def test_pickles_are_public_and_versioned():
@@ -302,3 +375,5 @@ def test_pickles_are_public_and_versioned():
     assert_array_equal(pickle.loads(stored).predict(NEW), model.predict(NEW))
     with pytest.raises(ValueError, match="newer svmfast"):
         KernelRidge().__setstate__(model.__getstate__() | {"_format_version": 10**6})
+    with pytest.raises(NotFittedError):
+        pickle.loads(pickle.dumps(KernelRidge())).predict(NEW)

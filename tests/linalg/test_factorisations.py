@@ -8,7 +8,7 @@ from svmfast._linalg import _blas_cholesky, _qr
 from svmfast._linalg._blas_cholesky import cholesky, solve_cholesky, solve_triangular
 from svmfast._linalg._conjugate_gradients import ConjugateGradients
 from svmfast._linalg._pivoted_cholesky import PivotedCholesky, exact_factor, sampled_factor
-from svmfast._parallel._threads import let_signals_in
+from svmfast._parallel._poll import let_signals_in
 
 
 def normal(*shape):
