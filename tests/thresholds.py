@@ -44,7 +44,7 @@ GROUPS = {
         "tiles.SLAB_BYTES": 1,
         "tiles.MIRROR_COST": 1,
         "combine.LEAST_SIMD_TERMS": 1,
-        "svmfast._kernel._kernel_blocks._SIDE": 50,
+        "svmfast._kernel._operator._BLOCK_LENGTH": 50,
         "svmfast._model._sums._TILES_COST": 0,
         "svmfast._model._predictor._BATCH_SIZE": 2000,
     },

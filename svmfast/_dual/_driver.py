@@ -14,7 +14,7 @@ from svmfast._dual._problems import Outcome, Problem
 from svmfast._dual._watch import HardMargin, StallWatch
 from svmfast._kernel._operator import FormulaOperator, KernelOperator
 from svmfast._linalg._pivoted_cholesky import exact_factor
-from svmfast._parallel._threads import serial_blas
+from svmfast._parallel._blas import serial_blas
 from svmfast._smo import Solver
 from svmfast._types import Floats, Table
 

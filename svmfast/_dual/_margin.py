@@ -45,8 +45,8 @@ def with_margin(
     margin = 2 * least_margin  # so that a fit at the nu that is returned does not raise it again
 
     def solve_closely(nu: float, coef: Floats) -> Solution:
-        changes = {"tol": min(_GAP_PER_MARGIN * margin, tol), "sum_share": nu / 2}
-        variants = [variant._replace(**changes) for variant in problems.variants]  # type: ignore[arg-type]
+        close = min(_GAP_PER_MARGIN * margin, tol)
+        variants = [each._replace(tol=close, sum_share=nu / 2) for each in problems.variants]
         return data.solve(problems._replace(variants=variants), options, Start(coef)).solutions[0]
 
     closer = solve_closely(nu, first.coef.copy())

@@ -22,7 +22,7 @@ from svmfast._dual._working_set import block_bytes
 from svmfast._kernel._operator import FormulaOperator, KernelOperator
 from svmfast._parallel._context import Context
 from svmfast._parallel._progress import Progress
-from svmfast._parallel._threads import run_team
+from svmfast._parallel._tasks import run_team
 from svmfast._smo import Solver
 from svmfast._types import Floats, Poll
 
@@ -55,13 +55,13 @@ def solve(
     K: KernelOperator, problems: Problems, options: SolverOptions, start: Start = _COLD
 ) -> Solved:
     """With the threads and memory of K's context."""
-    plan = plan_for(problems, K.kernel.kind.given)
+    plan = plan_for(problems, K.kernel.kind.precomputed)
     merger = merger_for(K, problems) if plan.n_computed else None
     if merger is None:
         return _Schedule(K, problems, plan, options, start).run()
     if start.coef is not None:
         start = start._replace(coef=merger.merge(start.coef))
-    plan = plan_for(merger.merged, K.kernel.kind.given)
+    plan = plan_for(merger.merged, K.kernel.kind.precomputed)
     solved = _Schedule(K, merger.merged, plan, options, start).run()
     return solved._replace(solutions=merger.split(solved.solutions))
 

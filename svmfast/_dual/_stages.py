@@ -16,7 +16,7 @@ import numpy as np
 
 from svmfast._dual._feasible import feasible
 from svmfast._dual._problems import Point, Problem
-from svmfast._parallel._threads import let_signals_in
+from svmfast._parallel._poll import let_signals_in
 from svmfast._smo import Solver
 from svmfast._types import Floats, Indices
 

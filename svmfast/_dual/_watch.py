@@ -30,7 +30,8 @@ class StallWatch:
     def __init__(self, problem: Problem, pass_work: float) -> None:
         self._problem = problem
         self._patience = _PATIENCE + _PATIENT_PASSES * pass_work
-        self._work = self._gain = 0.0
+        self._work = 0.0
+        self._gain = 0.0
         self._last_gained = math.inf
         self._objective = -math.inf
         self.is_misled = False  # whether rounding made up most of the gain that the steps reported
@@ -63,9 +64,8 @@ class StallWatch:
     def _duality_gap(self, coef: Floats, gradient: Floats, multipliers: list[float]) -> float:
         """What the variables would gain, each on its own, if K did not push back."""
         problem = self._problem
-        slope = gradient - np.where(
-            np.arange(len(coef)) < problem.split, multipliers[0], multipliers[-1]
-        )
+        in_first_group = np.arange(len(coef)) < problem.split
+        slope = gradient - np.where(in_first_group, multipliers[0], multipliers[-1])
         excess = np.abs(slope) - problem.epsilon
         reach = np.where(slope > 0, problem.upper, -problem.lower)
         best = (excess[excess > 0] * reach[excess > 0]).sum()

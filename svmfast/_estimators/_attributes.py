@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from svmfast._data._check import as_table
 from svmfast._dual._fit import Report
 from svmfast._estimators import _validation
 from svmfast._kernel._kernels import Kernel
@@ -29,7 +30,8 @@ def attributes_of(model: Model, report: Report) -> dict[str, Any]:
     vectors = np.empty((0, 0)) if model.vectors is None else model.vectors
     coef = model.coef if public_sign(model) > 0 else -model.coef
     if sp.issparse(vectors):
-        vectors, coef = map(_validation.as_user_csr, (vectors, _with_stored_zeros(coef)))
+        vectors = _validation.as_user_csr(vectors)
+        coef = _validation.as_user_csr(_with_stored_zeros(coef))
     steps = np.minimum(report.n_steps, 2**31 - 1).astype(np.int32)
     counts = [len(model.support)] if model.n_support is None else model.n_support
     attributes = {
@@ -53,38 +55,42 @@ def attributes_of(model: Model, report: Report) -> dict[str, Any]:
 
 
 def model_of(attributes: dict[str, Any], formulation: str, kernel: Kernel, name: str) -> Model:
-    """The border: users can reach the attributes, and compiled code trusts a Model."""
+    """With every shape checked: users can reach the attributes, and compiled code trusts a Model."""
     altered = f"The internal representation of {name} was altered"
     try:
-        vectors, coef = (_validation.own_table(attributes[key]) for key in LARGE)
+        vectors = as_table(attributes["support_vectors_"])
+        coef = as_table(attributes["dual_coef_"])
         intercept = np.array(attributes["intercept_"], np.float64)
-        support, counts = (np.array(attributes[key], np.intp) for key in ("support_", "n_support_"))
+        support = np.array(attributes["support_"], np.intp)
+        counts = np.array(attributes["n_support_"], np.intp)
         sigmoids = np.array([attributes.get(key, ()) for key in ("probA_", "probB_")], np.float64).T
     except ValueError as error:
         raise ValueError(f"{altered}: {error}") from None
-    if kernel.kind.given:
+    if kernel.kind.precomputed:
         located = ((support >= 0) & (support < attributes["shape_fit_"][0])).all()
     else:
         located = vectors.shape == (support.size, attributes["n_features_in_"])
-    n_groups = len(attributes.get("classes_", [0]))
+    n_classes = len(attributes.get("classes_", [0]))
     if not (
         located
-        and (support.ndim, counts.shape) == (1, (n_groups,))
-        and coef.shape == (max(n_groups - 1, 1), len(support))
+        and (support.ndim, counts.shape) == (1, (n_classes,))
+        and coef.shape == (max(n_classes - 1, 1), len(support))
         and counts.min() >= 0
         and counts.sum() == len(support)
-        and intercept.shape == (max(n_groups * (n_groups - 1) // 2, 1),)
+        and intercept.shape == (max(n_classes * (n_classes - 1) // 2, 1),)
         and sigmoids.shape in ((0, 2), (len(intercept), 2))
     ):
         raise ValueError(altered)
     coef = coef.toarray() if sp.issparse(coef) else coef
-    if n_groups == 2:
+    if n_classes == 2:
         coef = -coef
         intercept = -intercept
+    if sp.issparse(vectors):  # its arrays can be replaced without a new object
+        vectors = vectors.copy()
     return Model(
         formulation,
         kernel,
-        None if kernel.kind.given else vectors.copy() if sp.issparse(vectors) else vectors,
+        None if kernel.kind.precomputed else vectors,
         coef,
         intercept,
         support,

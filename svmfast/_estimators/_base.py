@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from svmfast._data._check import count_rows, widened
-from svmfast._data._gram_check import call_kernel
+from svmfast._data._gram_check import call_kernel, check_gram
 from svmfast._dual._fit import Report, fit
 from svmfast._dual._formulations import FORMULATIONS, Parameters, Targets
 from svmfast._dual._path import CPath
@@ -23,20 +23,14 @@ from svmfast._dual._warm_start import EarlierFit
 from svmfast._estimators import _validation
 from svmfast._estimators._attributes import LARGE, SMALL, attributes_of, model_of, public_sign
 from svmfast._estimators._docs import documented
-from svmfast._estimators._export import kernel_svm_to_sklearn
 from svmfast._estimators._prediction import KeepsPredictor
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
+from svmfast._estimators._to_sklearn import kernel_svm_to_sklearn
 from svmfast._estimators._useless import beats_constant, has_defaults, useless_fit_warning
-from svmfast._kernel._callable import (
-    CalledBlocks,
-    CalledKernel,
-    can_be_cut,
-    own_rows,
-    training_matrix,
-)
-from svmfast._kernel._kernel_blocks import every_row
+from svmfast._kernel._callable import CallableOperator, TrainingMatrix, training_matrix
 from svmfast._kernel._kernels import KINDS, Kernel
-from svmfast._kernel._operator import KernelOperator, PrecomputedOperator
+from svmfast._kernel._operator import KernelOperator, PrecomputedOperator, every_row
+from svmfast._kernel._user_function import can_be_cut, own_rows
 from svmfast._model._model import Model
 from svmfast._model._predictor import OperatorRows, Predictor
 from svmfast._parallel._context import Context
@@ -134,9 +128,9 @@ class BaseSVM(KeepsPredictor):
             inputs = self._inputs(X, y, sample_weight)
             earlier = self._earlier_fit(before) if self.warm_start else None
             model, report = self._fit(inputs, earlier)
-            remarks = self._warnings(report) + self._uselessness(inputs, model, report)
-        for remark in remarks:
-            warnings.warn(remark, stacklevel=2)
+            found = self._warnings(report) + self._uselessness(inputs, model, report)
+        for warning in found:
+            warnings.warn(warning, stacklevel=2)
         return self
 
     def _fit(self, inputs: Inputs, earlier: EarlierFit | None = None) -> tuple[Model, Report]:
@@ -164,14 +158,14 @@ class BaseSVM(KeepsPredictor):
         return fitted_at
 
     def _inputs(
-        self, X: Any, y: Any, sample_weight: Any, called: CalledKernel | None = None
+        self, X: Any, y: Any, sample_weight: Any, known: TrainingMatrix | None = None
     ) -> Inputs:
-        """Validate, and choose how K is read. `called` is the callable kernel on X, if it has been
-        asked already."""
+        """Validate, and choose how K is read. `known` is a callable kernel's matrix on X, if it
+        has been asked for already."""
         cache_bytes = float(self.cache_size) * 2**20
         context = Context(thread_count(self.n_threads), cache_bytes, bool(self.verbose))
         X = _validation.check_for_kernel(self, X)
-        n_rows = _validation.count_rows(X)
+        n_rows = count_rows(X)
         self.shape_fit_ = tuple(X.shape) if hasattr(X, "shape") else (n_rows,)
         parameters = self._parameters()
         targets = self._targets(y, _validation.check_weights(sample_weight, n_rows), parameters)
@@ -180,14 +174,17 @@ class BaseSVM(KeepsPredictor):
 
         if callable(self.kernel):
             X = own_rows(X, targets.weights > 0)
-            called = called or training_matrix(self.kernel, X, cache_bytes)
-        matrix = called.matrix if called else X
-        if isinstance(matrix, np.ndarray):
-            _validation.check_gram(matrix, context.n_threads)
-        else:  # the user's function may not be safe in threads
+            matrix, in_parts = known or training_matrix(self.kernel, X, cache_bytes)
+        else:
+            matrix = X
+            in_parts = False
+        if isinstance(matrix, KernelOperator):  # the user's function may not be safe in threads
             context = context._replace(n_threads=1)
-        K = PrecomputedOperator(matrix, context)
-        return Inputs(X, K, targets, parameters, context, bool(called and called.in_parts))
+            return Inputs(X, matrix.using(context), targets, parameters, context, in_parts)
+        check_gram(matrix, context.n_threads)
+        return Inputs(
+            X, PrecomputedOperator(matrix, context), targets, parameters, context, in_parts
+        )
 
     def _parameters(self) -> Parameters:
         names = FORMULATIONS[self._formulation].parameters
@@ -338,14 +335,14 @@ class BaseSVM(KeepsPredictor):
             function, training_rows = self._callable
             n_features = count_rows(training_rows)
             if self._in_parts and can_be_cut(X) and count_rows(X):
-                K = CalledBlocks(function, X, training_rows)
+                K = CallableOperator(function, X, training_rows, context)
                 X = OperatorRows(K, every_row(count_rows(X)))
             else:
                 X = call_kernel(function, X, training_rows)
         return method(self._predictor(n_features, context), X, context, *options)
 
     def _checked_samples(self, X: Any) -> Any:
-        precomputed = self._kernel.kind.given
+        precomputed = self._kernel.kind.precomputed
         if self._loaded is None:
             X = _validation.check_X(self, X, reset=False, in_place=precomputed)
             if not isinstance(X, np.ndarray) and not sp.issparse(self.support_vectors_):

@@ -129,9 +129,9 @@ class NuSVC(VotingSVM):
         super()._adopt({"nu_": self.nu, **attributes}, kernel, training_rows)
 
     def _warnings(self, report: Report) -> list[Warning]:
-        remarks = super()._warnings(report)
+        found = super()._warnings(report)
         if self.nu_ > self.nu:
-            remarks.append(
+            found.append(
                 UserWarning(
                     f"At nu={self.nu:g} the classes overlap too much to leave a margin, so NuSVC "
                     f"was fitted at nu_={self.nu_:.4g}, the smallest nu that has one. A larger nu "
@@ -140,10 +140,10 @@ class NuSVC(VotingSVM):
             )
         gap = (report.gap / report.scale).max()
         if gap > MAX_RESCALED_GAP and not report.outcome:
-            remarks.append(
+            found.append(
                 ConvergenceWarning(
                     "NuSVC's margin is too thin for this tol: in the units of decision_function "
                     f"the KKT gap is {gap:.3g}. Raise nu or lower tol."
                 )
             )
-        return remarks
+        return found

@@ -2,7 +2,10 @@
 
 import inspect
 import re
+import textwrap
 from typing import TypeVar
+
+from svmfast._kernel._kernels import KINDS
 
 Thing = TypeVar("Thing")
 
@@ -10,7 +13,9 @@ _X = """Parameters
     ----------
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
         """
+_KERNEL_NAMES = ", ".join(f'"{name}"' for name in KINDS)
 _PARTS = {
+    "kernel_names": "\n        ".join(textwrap.wrap(_KERNEL_NAMES, 80)),
     "features": """n_features_in_ : int
         The number of features seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -24,9 +29,9 @@ _PARTS = {
         The cost of an error, which bounds each dual coefficient. `inf` allows no error.""",
     "kernel_parameters": """\
 kernel : str or callable, default="rbf"
-        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "intersection",
-        "tanimoto" or "precomputed". `svmfast.kernels.gram` gives their formulas.
-        A callable takes two sets of samples and returns their kernel matrix.
+        One of {kernel_names}.
+        `svmfast.kernels.gram` gives their formulas. A callable takes two sets of samples and
+        returns their kernel matrix.
     degree : int, default=3
         The degree of the polynomial kernel.
     gamma : {"scale", "auto"} or float, default="scale"

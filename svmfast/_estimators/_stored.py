@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from svmfast._estimators._sklearn_private import QuickToClone
+from svmfast._kernel._kernels import KINDS
 from svmfast._upgrade import FORMAT_VERSION, upgraded
 
 # The private keys that a pickle may hold. Beside them it holds the public attributes, and whatever
@@ -24,11 +25,13 @@ class StoredEstimator(QuickToClone):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        given: Any = getattr(self, "kernel", None)  # a search may have several
-        kernels = list(given) if isinstance(given, list | tuple | np.ndarray) else [given]
+        kernel: Any = getattr(self, "kernel", None)  # a search may have several
+        kernels = list(kernel) if isinstance(kernel, list | tuple | np.ndarray) else [kernel]
         tags.input_tags.pairwise = kernels == ["precomputed"]
         tags.input_tags.sparse = not tags.input_tags.pairwise
-        tags.input_tags.positive_only = "chi2" in kernels or "intersection" in kernels
+        tags.input_tags.positive_only = any(
+            isinstance(name, str) and name in KINDS and KINDS[name].nonnegative for name in kernels
+        )
         return tags
 
     def __getstate__(self) -> dict[str, Any]:

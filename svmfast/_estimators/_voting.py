@@ -10,18 +10,14 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from svmfast._data._check import MAX_CLASSES
 from svmfast._data._class_weights import class_weights
 from svmfast._dual._fit import Report
 from svmfast._dual._formulations import Parameters, Targets, make_targets
 from svmfast._estimators._base import KERNEL_CONSTRAINTS, BaseSVM
 from svmfast._estimators._docs import documented
 from svmfast._estimators._sklearn_private import Hidden, StrOptions
-from svmfast._estimators._validation import (
-    MAX_CLASSES,
-    are_like_labels,
-    check_classes,
-    check_targets,
-)
+from svmfast._estimators._validation import are_like_labels, check_classes, check_targets
 from svmfast._model._predictor import Predictor
 from svmfast._types import Floats
 
@@ -72,17 +68,17 @@ class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
         return parameters._replace(random_state=check_random_state(self.random_state))
 
     def _warnings(self, report: Report) -> list[Warning]:
-        remarks = super()._warnings(report)
+        found = super()._warnings(report)
         n_flat = np.count_nonzero(self.probA_ == 0)
         if n_flat:
-            remarks.append(
+            found.append(
                 UserWarning(
                     f"For {n_flat} of {len(self.probA_)} pairs of classes, held-out rows did not "
                     "score higher for their own class, so the probabilities there are only the "
                     "classes' shares, and may disagree with predict. Use more rows or a larger C."
                 )
             )
-        return remarks
+        return found
 
     def decision_function(self, X: Any) -> Floats:
         """Evaluate the decision function, in float64.
