@@ -6,10 +6,12 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 from svmfast import __version__
-from svmfast._cli._arguments import HELP, SYNTAX, UsageError, parse
+from svmfast._cli._arguments import SYNTAX, UsageError, parse
+from svmfast._cli._help import HELP
 from svmfast._cli._script import program_of, run_program
 from svmfast._io._text import excerpt
 
@@ -64,14 +66,11 @@ def _run(words: list[str], owns_process: bool) -> list[str]:
     if "--help" in rest or rest == ["-h"]:
         return [SYNTAX[command].help]
     arguments = parse(SYNTAX[command], rest)
-    from svmfast._cli import _commands, _grid  # only now, as they bring scikit-learn
-
+    module = import_module(f"svmfast._cli._{command}")  # only now, as it brings libraries
     if owns_process:
-        # Collections, those at exit too, would spend a few tenths of a second on what importing
-        # scikit-learn made.
-        gc.freeze()
-    commands = {"train": _commands.train, "predict": _commands.predict, "grid": _grid.grid}
-    return commands[command](arguments)
+        gc.freeze()  # or collections, those at exit too, would go through all that the imports made
+    lines: list[str] = getattr(module, command)(arguments)
+    return lines
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -60,13 +60,14 @@ class Library:
     def predict(data, model, probability=False):
         from libsvm import svm, svmutil
 
-        loaded, (y, rows) = svmutil.svm_load_model(str(model)), svmutil.svm_read_problem(data)
+        loaded = svmutil.svm_load_model(str(model))
+        y, rows = svmutil.svm_read_problem(data)
         with threadpool_limits(1, "openmp"):
             if not probability:  # svmutil would overrun a buffer for a nu-SVC with many classes
                 nodes = (svm.gen_svm_nodearray(row, isKernel=True)[0] for row in rows)
                 return np.array([svm.libsvm.svm_predict(loaded, row) for row in nodes])
-            predicted, _, shares = svmutil.svm_predict(y, rows, loaded, "-q -b 1")
-        return np.array(predicted), np.array(shares)[:, np.argsort(loaded.get_labels())]
+            predicted, _, probabilities = svmutil.svm_predict(y, rows, loaded, "-q -b 1")
+        return np.array(predicted), np.array(probabilities)[:, np.argsort(loaded.get_labels())]
 
 
 with_each_judge = pytest.mark.parametrize(

@@ -1,5 +1,6 @@
-"""The `svmfast` command's arguments and work.
+"""The `svmfast` command's arguments and work. `__main__` is the way in.
 
-May import _libsvm, _patch, _search and below. `_arguments` and `_script` load no library, so that
-help comes at once.
+`_train`, `_predict` and `_grid` each have a function of the command's name, which returns the lines
+to print once its file is safe. Only `_grid` and `_script`, which is `svmfast run`, load
+scikit-learn. `_arguments`, `_help` and `_script` import no library, so that help comes at once.
 """

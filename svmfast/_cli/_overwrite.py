@@ -27,16 +27,16 @@ _TELLING_LINE = re.compile(
 )
 
 
-def check_target(target: str, sources: list[str]) -> None:
-    """Raise unless `target` can be written with nothing lost but an earlier result."""
-    check_writable(target)
-    if not os.path.isfile(target):
+def check_target(output: str, inputs: list[str]) -> None:
+    """Raise unless `output` can be written with nothing lost but an earlier result."""
+    check_writable(output)
+    if not os.path.isfile(output):
         return
-    if any(os.path.samefile(target, source) for source in sources):
-        raise ValueError(f"{target}: this is an input file, and would be overwritten")
-    if not is_stream(target) and (content := _data_in(target)):
+    if any(os.path.samefile(output, path) for path in inputs):
+        raise ValueError(f"{output}: this is an input file, and would be overwritten")
+    if not is_stream(output) and (content := _data_in(output)):
         raise ValueError(
-            f"{target}: this file {content}, and would be overwritten. Name another file for the "
+            f"{output}: this file {content}, and would be overwritten. Name another file for the "
             "output, or delete this one first."
         )
 

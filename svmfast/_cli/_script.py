@@ -6,8 +6,8 @@ import runpy
 import sys
 from importlib.machinery import BuiltinImporter, SourceFileLoader
 from pathlib import Path
-from types import ModuleType
-from typing import NamedTuple
+from types import ModuleType, TracebackType
+from typing import NamedTuple, cast
 
 import svmfast
 from svmfast._cli._arguments import UsageError
@@ -67,7 +67,7 @@ def run_program(program: Program) -> int:
         else:
             exec(compile(program.source, path, "exec", dont_inherit=True), vars(main))
     except Exception as error:
-        frames = error.__traceback__ and error.__traceback__.tb_next  # without this one
+        frames = cast(TracebackType, error.__traceback__).tb_next  # without this one
         sys.excepthook(type(error), error.with_traceback(frames), frames)
         return 1
     return 0

@@ -1,13 +1,15 @@
 """The lines that svm-train and svm-predict print, which scripts parse."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from svmfast._dual._formulations import largest_nu
-from svmfast._estimators._attributes import public_sign
-from svmfast._model._model import class_pairs, reordered_pairs
+from svmfast._dual._fit import Report
+from svmfast._dual._formulations import FORMULATIONS, Parameters, Targets, largest_nu
+from svmfast._model._model import Model, class_pairs, reordered_pairs
+from svmfast._model._predictor import Predictor
+from svmfast._parallel._context import Context
 from svmfast._types import Floats, Indices, Table
 
 LAPLACE = (
@@ -20,32 +22,56 @@ _BATCH_SIZE = 2**22
 _AT_BOUND = 1 - 1e-9
 
 
-def classifier_lines(model: Any, X: Table, sizes: Indices, order: Indices) -> Iterator[str]:
-    """A block for each pair, with the classes taken in `order`. `sizes` counts their rows."""
-    coef = model._model().by_output()
+class Fit(NamedTuple):
+    """What a fit took, and what it gave."""
+
+    X: Table  # the samples, or their kernel matrix
+    targets: Targets
+    parameters: Parameters
+    context: Context
+    model: Model
+    report: Report
+
+
+def fit_lines(fit: Fit, class_order: Indices | None) -> list[str]:
+    """A block for each problem. A classifier's pairs take the classes in `class_order`."""
+    predictor = Predictor(fit.model, fit.X.shape[1], fit.context)
+    if class_order is None:
+        return list(_single_lines(fit, predictor))
+    return list(_classifier_lines(fit, predictor, class_order))
+
+
+def _classifier_lines(fit: Fit, predictor: Predictor, order: Indices) -> Iterator[str]:
+    model = fit.model
+    assert model.n_support is not None
     n_classes = len(order)
-    energies = _energies(model, coef, X)
+    coef = model.by_output()
+    quadratic_terms = _quadratic_terms(fit, predictor, coef)
     pairs = class_pairs(n_classes)
-    owners = np.repeat(np.arange(n_classes), model.n_support_)
-    rhos = -model._model().intercept
+    class_sizes = np.bincount(fit.targets.y)
+    class_weights = np.empty(n_classes)
+    class_weights[fit.targets.y] = fit.targets.weights
+    vector_weights = np.repeat(class_weights, model.n_support)
     for pair, sign in zip(*reordered_pairs(order), strict=True):
         classes = list(pairs[pair])
-        span = slice(*coef.indptr[pair : pair + 2])
-        alpha = np.abs(coef.data[span])
-        n_rows = sizes[classes].sum()
-        objective = energies[pair]
-        weights = model.class_weight_[classes]
-        if model._formulation == "nu_svc":
-            C = _equivalent_C(alpha, model.nu_, sizes[classes] * weights)
-            found = [f"C = {C:f}"]
+        sizes = class_sizes[classes]
+        weights = class_weights[classes]
+        entries = slice(coef.indptr[pair], coef.indptr[pair + 1])
+        alpha = np.abs(coef.data[entries])
+        objective = quadratic_terms[pair]
+        derived = None
+        if fit.report.nu is not None:
+            C = _equivalent_C(alpha, fit.report.nu, sizes * weights)
+            derived = f"C = {C:f}"
         else:
-            C = model.C
+            C = fit.parameters.C
             objective -= alpha.sum()
-            is_even = weights[0] == weights[1] > 0
-            found = [f"nu = {alpha.sum() / (C * weights[0] * n_rows):f}"] if is_even else []
-        bounds = C * model.class_weight_[owners[coef.indices[span]]]
-        yield from _block(model.n_iter_[pair], found, objective, sign * rhos[pair], alpha, bounds)
-    yield f"Total nSV = {len(model.support_)}"
+            if weights[0] == weights[1] > 0:
+                derived = f"nu = {alpha.sum() / (C * weights[0] * sizes.sum()):f}"
+        rho = -sign * model.intercept[pair]
+        bounds = C * vector_weights[coef.indices[entries]]
+        yield from _block(fit.report.n_steps[pair], derived, objective, rho, alpha, bounds)
+    yield f"Total nSV = {model.n_support.sum()}"
 
 
 def _equivalent_C(alpha: Floats, nu: float, totals: Floats) -> float:
@@ -55,64 +81,74 @@ def _equivalent_C(alpha: Floats, nu: float, totals: Floats) -> float:
     return float(alpha.sum() / (min(nu, largest_nu(*totals)) * totals.sum()))
 
 
-def single_lines(model: Any, X: Table, y: Floats) -> Iterator[str]:
+def _single_lines(fit: Fit, predictor: Predictor) -> Iterator[str]:
     """The block of a one-class or regression model."""
-    coef = model._model().by_output()
-    objective = _energies(model, coef, X)[0]
+    formulation = FORMULATIONS[fit.parameters.formulation]
+    C = fit.parameters.C  # 1 in a one-class model
+    coef = fit.model.by_output()
+    objective = _quadratic_terms(fit, predictor, coef)[0]
     alpha = np.abs(coef.data)
-    found = []
-    if model._formulation != "one_class":
-        signed = np.zeros(len(y))
-        signed[model.support_] = coef.toarray()[0]
-        objective -= (signed * y).sum()
-        if model._formulation == "nu_svr":
-            found = [f"epsilon = {_tube(y - model.predict(X), signed, model.C):f}"]
+    derived = None
+    if formulation.task == "regression":
+        y = fit.targets.y
+        row_coef = np.zeros(len(y))
+        row_coef[fit.model.support] = coef.toarray()[0]
+        objective -= (row_coef * y).sum()
+        if "epsilon" in formulation.parameters:
+            objective += fit.parameters.epsilon * alpha.sum()
+            derived = f"nu = {alpha.sum() / (C * len(y)):f}"
         else:
-            objective += model.epsilon * alpha.sum()
-            found = [f"nu = {alpha.sum() / (model.C * len(y)):f}"]
-    bound = getattr(model, "C", 1.0)
-    return _block(model.n_iter_, found, objective, -model.intercept_[0], alpha, bound)
+            errors = y - predictor.decision(fit.X, fit.context).ravel()
+            derived = f"epsilon = {_tube(errors, row_coef, C):f}"
+    return _block(fit.report.n_steps[0], derived, objective, -fit.model.intercept[0], alpha, C)
 
 
 def _block(
-    n_steps: int, found: list[str], objective: float, rho: float, alpha: Floats, bounds: Any
+    n_steps: int,
+    derived: str | None,
+    objective: float,
+    rho: float,
+    alpha: Floats,
+    bounds: Floats | float,
 ) -> Iterator[str]:
+    """`derived` gives the parameter at which the related formulation has this solution."""
     yield "*"
     yield f"optimization finished, #iter = {n_steps}"
-    yield from found
-    yield f"obj = {objective:f}, rho = {rho + 0.0:f}"
+    if derived is not None:
+        yield derived
+    yield f"obj = {objective:f}, rho = {rho + 0.0:f}"  # no "-0"
     yield f"nSV = {len(alpha)}, nBSV = {np.count_nonzero(alpha >= bounds * _AT_BOUND)}"
 
 
-def _energies(model: Any, coef: Table, X: Table) -> Floats:
+def _quadratic_terms(fit: Fit, predictor: Predictor, coef: Table) -> Floats:
     """b.K.b / 2 for each problem, from the decision values at the support vectors."""
-    decide = getattr(model, "decision_function", model.predict)
+    model = fit.model
+    assert model.support is not None
     n_problems, n_vectors = coef.shape
     coef = coef.tocsc()
     totals = np.zeros(n_problems)
     step = max(_BATCH_SIZE // n_problems, 1)
     for first in range(0, n_vectors, step):
         part = coef[:, first : first + step].tocoo()
-        values = decide(X[model.support_[first : first + step]]).reshape(-1, n_problems)
-        sums = values[part.col, part.row] - model.intercept_[part.row]
+        values = predictor.decision(fit.X[model.support[first : first + step]], fit.context)
+        sums = values[part.col, part.row] - model.intercept[part.row]
         totals += np.bincount(part.row, part.data * sums, n_problems)
-    totals *= public_sign(model._model()) / 2
-    return totals
+    return totals / 2
 
 
-def _tube(errors: Floats, signed: Floats, C: float) -> float:
+def _tube(errors: Floats, row_coef: Floats, C: float) -> float:
     """Nu-SVR's epsilon. Rows below C lie inside the tube or on it, and support vectors do not."""
     edges = []
-    for side in 1, -1:
-        alpha = side * signed
-        beyond = side * errors
+    for sign in 1, -1:
+        alpha = sign * row_coef
+        beyond = sign * errors
         edges += [beyond[alpha < C].max(initial=-np.inf), beyond[alpha > 0].min(initial=np.inf)]
     return float(np.mean([edge for edge in edges if np.isfinite(edge)]))
 
 
-def score_lines(predicted: Floats, y: Floats, regression: bool, folds: bool) -> list[str]:
-    """The score of a test, or of cross-validation over `folds`."""
-    if regression:
+def score_lines(predicted: Floats, y: Floats, task: str, is_test: bool) -> list[str]:
+    """The score of a test, or of cross-validation."""
+    if task == "regression":
         with np.errstate(all="ignore"):
             u = predicted - predicted.mean()
             v = y - y.mean()
@@ -127,4 +163,6 @@ def score_lines(predicted: Floats, y: Floats, regression: bool, folds: bool) -> 
         n_right = np.count_nonzero(predicted == y)
         scores = [f"Accuracy = {n_right / len(y) * 100:g}%"]
         detail = f"({n_right}/{len(y)}) (classification)"
-    return [f"Cross Validation {score}" if folds else f"{score} {detail}" for score in scores]
+    if is_test:
+        return [f"{score} {detail}" for score in scores]
+    return [f"Cross Validation {score}" for score in scores]

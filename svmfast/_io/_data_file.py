@@ -1,45 +1,45 @@
-"""Rows of `label index:value ...`, read by scikit-learn, with errors that name the line.
+"""Files of `label index:value ...` rows, with errors that name the line.
 
 Column j always holds index j, so no file's content decides what its indices mean.
 """
 
+import array
 import importlib
 import os
-import re
 import warnings
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from svmfast._io._text import MAX_INT, excerpt
-from svmfast._types import FileName, Floats, Table
-
-# A byte that is not UTF-8 is harmless in a comment, and fails as a number anywhere else.
-TEXT: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "replace"}
+from svmfast._io._parser import has_label, parse_rows
+from svmfast._io._text import ENCODING, ENCODING_ERRORS, MAX_INT, at_line, excerpt, line_error
+from svmfast._types import FileName, Floats, Indices, Table
 
 # Imported when needed, as Python can be built without the last two.
-_MODULES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+_DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
+# Text that is parsed at once. Its words take ten times as much memory, and still fit a cache.
+_BATCH_CHARACTERS = 2**16
 
 
 class DataRows(NamedTuple):
     path: FileName
-    X: Table
+    X: Table  # CSR, with any zeros that the file spells out
     y: Floats
-    line_numbers: list[int]
-    labelled: bool = True  # or else y is 0
+    line_numbers: Indices
+    labelled: bool  # or else y is 0
 
-    def require(self, sound: Any, cause: str) -> None:
-        """Raise for the first row that is not `sound`."""
-        if not sound.all():
-            raise line_error(self.path, self.line_numbers[np.argmin(sound)], cause)
+    def require(self, is_valid: Any, cause: str) -> None:
+        """Raise for the first row that is not valid."""
+        if not is_valid.all():
+            raise line_error(self.path, self.line_numbers[np.argmin(is_valid)], cause)
 
-    def require_entries(self, sound: Any, cause: str) -> None:
-        """Raise for the first stored entry of X that is not `sound`."""
-        if not sound.all():
-            row = np.searchsorted(self.X.indptr, np.argmin(sound), "right") - 1
+    def require_entries(self, is_valid: Any, cause: str) -> None:
+        """Raise for the first stored entry of X that is not valid."""
+        if not is_valid.all():
+            row = np.searchsorted(self.X.indptr, np.argmin(is_valid), "right") - 1
             raise line_error(self.path, self.line_numbers[row], cause)
 
     def serial_numbers(self, highest: int) -> Floats:
@@ -52,14 +52,10 @@ class DataRows(NamedTuple):
         return serials
 
 
-def line_error(path: FileName, number: int, cause: str) -> ValueError:
-    return ValueError(f"{os.fspath(path)}, line {number}: {cause}")
-
-
 def read_data(path: FileName, needs_labels: bool = True) -> DataRows:
     """A data file with at least one row. Its rows all have a label, or none has."""
-    module = importlib.import_module(_MODULES.get(os.path.splitext(path)[1], "io"))
-    with module.open(path, "rt", **TEXT) as file:
+    module = importlib.import_module(_DECOMPRESSORS.get(os.path.splitext(path)[1], "io"))
+    with module.open(path, "rt", encoding=ENCODING, errors=ENCODING_ERRORS) as file:
         try:
             rows = read_rows(path, enumerate(file, 1), needs_labels)
         except (OSError, EOFError, zlib.error, getattr(module, "LZMAError", OSError)) as error:
@@ -73,82 +69,83 @@ def read_rows(
     path: FileName, lines: Iterable[tuple[int, str]], needs_labels: bool = True
 ) -> DataRows:
     """Numbered lines as rows whose values are finite."""
-    from sklearn.datasets import load_svmlight_file  # here, so that estimators are spared it
-
-    feed = _Feed(lines, needs_labels)
-    try:
-        X, y = load_svmlight_file(feed, zero_based=True)
-    except (ValueError, OverflowError) as error:
-        raise line_error(path, feed.numbers[-1], _cause(feed, error)) from None
-    rows = DataRows(path, sp.csr_array(X), y, feed.numbers, feed.labelled)
-    rows.require_entries(np.isfinite(X.data), "a value is NaN or infinite")
-    if feed.first_blank and not feed.labelled:
-        advice = "Delete it, or write a row of zeros as 1:0"
-        if feed.first_blank < feed.numbers[-1]:  # a guess could shift the later predictions
-            cause = f"among rows without labels, a blank line may or may not be a row. {advice}"
-            raise line_error(path, feed.first_blank, cause)
-        cause = f"a blank line after the last row gives no prediction. {advice}"
-        warnings.warn(str(line_error(path, feed.first_blank, cause)), stacklevel=1)
+    builder = _RowBuilder(path, needs_labels)
+    first_blank = None
+    for number, line in lines:
+        row = line.partition("#")[0].strip()
+        if row:
+            builder.add(number, row)
+        elif first_blank is None and "#" not in line:
+            first_blank = number
+    rows = builder.finish()
+    rows.require_entries(np.isfinite(rows.X.data), "a value is NaN or infinite")
+    if first_blank is not None and not rows.labelled:
+        _report_blank_line(rows, first_blank)
     return rows
 
 
-class _Feed:
-    """A binary file for the reader, which notes the line that each row came from."""
+def _report_blank_line(rows: DataRows, number: int) -> None:
+    """Without labels it may be a row of zeros, and a guess could shift the later predictions."""
+    advice = "Delete it, or write a row of zeros as 1:0"
+    if number < rows.line_numbers[-1]:
+        cause = f"among rows without labels, a blank line may or may not be a row. {advice}"
+        raise line_error(rows.path, number, cause)
+    cause = f"a blank line after the last row gives no prediction. {advice}"
+    warnings.warn(at_line(rows.path, number, cause), stacklevel=1)
 
-    def __init__(self, lines: Iterable[tuple[int, str]], needs_labels: bool) -> None:
-        self._lines = lines
+
+class _RowBuilder:
+    """Parses rows a batch at a time. Its arrays grow in place, so the data is never there twice."""
+
+    def __init__(self, path: FileName, needs_labels: bool) -> None:
+        self._path = path
         self._needs_labels = needs_labels
-        self.line = ""
-        self.labelled = True
-        self.first_blank = 0
-        self.numbers: list[int] = []
+        self._labelled = True
+        self._batch: list[str] = []
+        self._batch_characters = 0
+        self._line_numbers = array.array("q")
+        self._labels = array.array("d")
+        self._lengths = array.array("q")
+        self._indices = array.array("i")
+        self._values = array.array("d")
 
-    def __iter__(self) -> Iterator[bytes]:
-        for number, line in self._lines:
-            self.line = line.partition("#")[0].strip()
-            if self.line:
-                row = _unpadded(self.line)
-                if not (self.numbers or self._needs_labels):
-                    self.labelled = not _lacks_label(row)
-                self.numbers.append(number)
-                yield (row if self.labelled else f"0 {row}").encode() + b"\n"
-            elif not self.first_blank and "#" not in line:
-                self.first_blank = number
+    def add(self, number: int, row: str) -> None:
+        if not self._line_numbers:
+            self._labelled = self._needs_labels or has_label(row)
+        self._line_numbers.append(number)
+        self._batch.append(row)
+        self._batch_characters += len(row)
+        if self._batch_characters >= _BATCH_CHARACTERS:
+            self._parse_batch()
 
-    def read(self) -> bytes:
-        return b"".join(self)
+    def finish(self) -> DataRows:
+        self._parse_batch()
+        indices = np.asarray(self._indices)
+        starts = np.append(0, np.cumsum(self._lengths))
+        if starts[-1] <= MAX_INT:  # or SciPy would widen the indices to match
+            starts = starts.astype(np.int32)
+        shape = len(self._labels), int(indices.max(initial=0)) + 1
+        X = sp.csr_array((np.asarray(self._values), indices, starts), shape)
+        y = np.asarray(self._labels)
+        return DataRows(self._path, X, y, np.asarray(self._line_numbers), self._labelled)
 
+    def _parse_batch(self) -> None:
+        try:
+            parsed = parse_rows(self._batch, self._labelled)
+        except ValueError:
+            self._raise_for_first_bad_row()
+            raise
+        self._labels.frombytes(parsed.labels.tobytes())
+        self._lengths.frombytes(parsed.lengths.tobytes())
+        self._indices.frombytes(parsed.indices.tobytes())
+        self._values.frombytes(parsed.values.tobytes())
+        self._batch = []
+        self._batch_characters = 0
 
-def _lacks_label(row: str) -> bool:
-    return bool(re.match(r"(\d+|qid):", row))
-
-
-def _unpadded(line: str) -> str:
-    """Columns of fixed width put blanks beside a colon, as in `2: .50`."""
-    if ": " in line or " :" in line or "\t" in line:
-        return ":".join(map(str.strip, line.split(":")))
-    return line
-
-
-def _cause(feed: _Feed, error: Exception) -> str:
-    """Why the reader refused its last line."""
-    line = feed.line
-    if isinstance(error, OverflowError) or "Invalid index" in str(error):
-        cause = f"an index is outside 0 to {MAX_INT}"
-    elif "sorted" in str(error):
-        cause = "the indices are not sorted: each must be higher than the one before"
-    elif "\0" in line:
-        cause = "this is not UTF-8 or ASCII text"
-    elif feed.labelled and _lacks_label(_unpadded(line)):
-        cause = "the row has no label"
-    elif not (feed.labelled or _lacks_label(_unpadded(line))):
-        cause = "the first row has no label, so each row must open with index:value"
-    elif ":" not in line and re.search(r"[,;]|\S\s+\S", line):
-        cause = "this looks like CSV or a plain table, but rows must be 'label index:value ...'"
-    elif re.search(r":\s*[-+]?\d*,\d+(?![\d:])", line):
-        cause = "a number has a decimal comma, and needs a point"
-    elif re.match(r"[-+]?\d+,\d+\s", line):
-        cause = "the label has a comma: a row takes one label, with a decimal point if any"
-    else:
-        cause = "expected a number, then index:value pairs with spaces between them"
-    return f"{cause} (in {excerpt(line)})"
+    def _raise_for_first_bad_row(self) -> None:
+        numbers = self._line_numbers[len(self._labels) :]
+        for number, row in zip(numbers, self._batch, strict=True):
+            try:
+                parse_rows([row], self._labelled)
+            except ValueError as error:
+                raise line_error(self._path, number, f"{error} (in {excerpt(row)})") from None

@@ -9,19 +9,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmfast._estimators._validation import MAX_CLASSES
-from svmfast._io._data_file import TEXT, line_error, read_rows
+from svmfast._data._check import MAX_CLASSES
+from svmfast._dual._formulations import FORMULATIONS
+from svmfast._io._data_file import DataRows, read_rows
 from svmfast._io._density_marks import N_MARKS
 from svmfast._io._output_file import write_lines
-from svmfast._io._text import MAX_INT, excerpt
+from svmfast._io._text import (
+    ENCODING,
+    ENCODING_ERRORS,
+    MAX_INT,
+    MIN_INT,
+    at_line,
+    excerpt,
+    line_error,
+)
 from svmfast._kernel._kernels import KINDS, Kernel
 from svmfast._types import FileName, Floats, Indices, Table
 
 # Both in the order of LIBSVM's numbers for them. Kernels map our name to the file's.
 SVM_TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
 KERNELS = {name: kind.libsvm for name, kind in KINDS.items() if kind.libsvm}
-CLASSIFIERS = SVM_TYPES[:2]
-REGRESSORS = SVM_TYPES[3:]
 _KEYWORDS = {
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
     *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
@@ -44,13 +51,17 @@ class ModelFile(NamedTuple):
     prob_b: Floats | None = None
     marks: Floats | None = None  # a one-class model's prob_density_marks
 
+    @property
+    def task(self) -> str:
+        return FORMULATIONS[self.svm_type].task
+
 
 def write_model(model: ModelFile, path: FileName) -> None:
     write_lines(path, itertools.chain(_header_lines(model), _vector_lines(model)))
 
 
 def _header_lines(model: ModelFile) -> Iterator[str]:
-    classifier = model.svm_type in CLASSIFIERS
+    classifier = model.task == "classification"
     fields = {
         **{key: [getattr(model.kernel, key)] for key in model.kernel.kind.parameters},
         "nr_class": [len(model.labels) if classifier else 2],
@@ -87,20 +98,23 @@ def read_model(path: FileName, zero_based: bool) -> ModelFile:
     Header lines that this kind of model has no use for are passed over, whatever they hold. R's
     write.svm gives every model the lines of a classifier.
     """
-    with open(path, **TEXT) as file:
+    with open(path, encoding=ENCODING, errors=ENCODING_ERRORS) as file:
         lines = ((number, line) for number, line in enumerate(file, 1) if not line.isspace())
         header = _Header(path, lines)
         svm_type = SVM_TYPES[header.choice("svm_type", SVM_TYPES)]
+        task = FORMULATIONS[svm_type].task
         kernel = _kernel(header)
         total = header.integer("total_sv", 0, MAX_INT)
-        labels, n_support = _classes(header, svm_type, total)
-        n_classes = len(labels) or 2
+        labels, n_support = _classes(header, task, total)
+        n_classes = len(labels) if task == "classification" else 2
         n_pairs = n_classes * (n_classes - 1) // 2
-        rho = header.numbers("rho", n_pairs, allow_infinite=svm_type not in REGRESSORS)
-        sigmoids = _sigmoids(header, svm_type, n_pairs)
-        marks = _marks(header, svm_type)
+        rho = header.numbers("rho", n_pairs, allow_infinite=task != "regression")
+        prob_a, prob_b = _sigmoids(header, task, n_pairs)
+        marks = _marks(header, task)
         coef, vectors = _vectors(header, lines, total, n_classes - 1, kernel, zero_based)
-    model = ModelFile(svm_type, kernel, rho, coef, vectors, labels, n_support, *sigmoids, marks)
+    model = ModelFile(
+        svm_type, kernel, rho, coef, vectors, labels, n_support, prob_a, prob_b, marks
+    )
     return _with_finite_rho(model)
 
 
@@ -119,9 +133,11 @@ class _Header:
 
     def __init__(self, path: FileName, lines: Iterable[tuple[int, str]]) -> None:
         self.path = path
-        self.end = 1
-        self._fields: dict[str, tuple[int, list[str]]] = {}
-        for self.end, line in lines:
+        self.end = 1  # the number of its last line
+        self._line_numbers: dict[str, int] = {}
+        self._values: dict[str, list[str]] = {}
+        for number, line in lines:
+            self.end = number
             key, *words = line.split()
             if key == "SV" and not words:
                 return
@@ -130,19 +146,20 @@ class _Header:
                 raise line_error(path, self.end, cause)
             if key in self:
                 raise line_error(path, self.end, f"{key} is given twice")
-            self._fields[key] = self.end, words
+            self._line_numbers[key] = number
+            self._values[key] = words
         raise line_error(path, self.end, "the file is empty or cut short: it has no SV line")
 
     def __contains__(self, key: str) -> bool:
-        return key in self._fields
+        return key in self._values
 
     def error(self, key: str, cause: str) -> ValueError:
-        return line_error(self.path, self._fields[key][0], f"{key} {cause}")
+        return line_error(self.path, self._line_numbers[key], f"{key} {cause}")
 
     def _words(self, key: str, count: int) -> list[str]:
         if key not in self:
             raise line_error(self.path, self.end, f"the header ends without a {key} line")
-        words = self._fields[key][1]
+        words = self._values[key]
         if len(words) != count:
             raise self.error(key, f"has {len(words)} values, where the model needs {count}")
         return words
@@ -155,7 +172,10 @@ class _Header:
 
     def numbers(self, key: str, count: int, allow_infinite: bool = False) -> Floats:
         words = self._words(key, count)
-        return np.array(_numbers(words, self.path, self._fields[key][0], key, allow_infinite))
+        return np.array(_numbers(words, self.path, self._line_numbers[key], key, allow_infinite))
+
+    def number(self, key: str) -> float:
+        return float(self.numbers(key, 1)[0])
 
     def integers(self, key: str, count: int, low: int, high: int) -> Indices:
         values = self.numbers(key, count)
@@ -174,11 +194,12 @@ def _numbers(
     values = []
     for word in words:
         try:
-            values.append(float(word))
+            value = float(word)
         except ValueError:
-            values.append(math.nan)
-        if math.isnan(values[-1]) or (math.isinf(values[-1]) and not allow_infinite):
+            value = math.nan
+        if math.isnan(value) or (math.isinf(value) and not allow_infinite):
             raise line_error(path, number, f"{name} must be a finite number; got {excerpt(word)}")
+        values.append(value)
     return values
 
 
@@ -186,21 +207,20 @@ def _kernel(header: _Header) -> Kernel:
     name = list(KERNELS)[header.choice("kernel_type", list(KERNELS.values()))]
     wanted = KINDS[name].parameters
     degree = header.integer("degree", 0, MAX_INT) if "degree" in wanted else 3
-    gamma, coef0 = (
-        float(header.numbers(key, 1)[0]) if key in wanted else 0.0 for key in ("gamma", "coef0")
-    )
+    gamma = header.number("gamma") if "gamma" in wanted else 0.0
+    coef0 = header.number("coef0") if "coef0" in wanted else 0.0
     if gamma < 0:
         raise header.error("gamma", "must not be negative")
     return Kernel(name, gamma, degree, coef0)
 
 
-def _classes(header: _Header, svm_type: str, total: int) -> tuple[Indices, Indices]:
+def _classes(header: _Header, task: str, total: int) -> tuple[Indices, Indices]:
     """The labels, and the number of vectors in each group."""
-    if svm_type not in CLASSIFIERS:
+    if task != "classification":
         header.integer("nr_class", 2, 2)
         return np.empty(0, np.int64), np.array([total])
     n_classes = header.integer("nr_class", 1, MAX_CLASSES)
-    labels = header.integers("label", n_classes, -MAX_INT - 1, MAX_INT)
+    labels = header.integers("label", n_classes, MIN_INT, MAX_INT)
     if len(np.unique(labels)) < n_classes:
         raise header.error("label", "names a class twice")
     n_support = header.integers("nr_sv", n_classes, 0, MAX_INT)
@@ -211,17 +231,17 @@ def _classes(header: _Header, svm_type: str, total: int) -> tuple[Indices, Indic
     return labels, n_support
 
 
-def _sigmoids(header: _Header, svm_type: str, n_pairs: int) -> tuple[Floats | None, Floats | None]:
+def _sigmoids(header: _Header, task: str, n_pairs: int) -> tuple[Floats | None, Floats | None]:
     """probA and probB, as far as the model has them."""
-    if svm_type in CLASSIFIERS and ("probA" in header or "probB" in header):
+    if task == "classification" and ("probA" in header or "probB" in header):
         return header.numbers("probA", n_pairs), header.numbers("probB", n_pairs)
-    if svm_type in REGRESSORS and "probA" in header:
+    if task == "regression" and "probA" in header:
         return header.numbers("probA", 1), None
     return None, None
 
 
-def _marks(header: _Header, svm_type: str) -> Floats | None:
-    if svm_type != "one_class" or "prob_density_marks" not in header:
+def _marks(header: _Header, task: str) -> Floats | None:
+    if task != "novelty" or "prob_density_marks" not in header:
         return None
     marks = header.numbers("prob_density_marks", N_MARKS)
     if (marks[1:] < marks[:-1]).any():
@@ -237,44 +257,54 @@ def _vectors(
     kernel: Kernel,
     zero_based: bool,
 ) -> tuple[Floats, Table]:
-    """The coefficients and the vectors. With one coefficient left, a line is a row of data."""
+    """The coefficients and the vectors."""
     path = header.path
-    coef = array.array("d")
-    faults: list[ValueError] = []  # kept from the data reader, which would take them for its own
-    unended: list[int] = []  # the last line's number, if it has no line break
-
-    def data_lines() -> Iterator[tuple[int, str]]:
-        try:
-            for count, (number, line) in enumerate(lines):
-                if count == total:
-                    raise line_error(path, number, f"there are more vectors than total_sv, {total}")
-                words = line.split(None, n_coefs)
-                if not line.endswith("\n"):
-                    unended.append(number)
-                if len(words) < n_coefs:
-                    raise line_error(path, number, f"a vector needs {n_coefs} coefficients")
-                coef.extend(_numbers(words[:n_coefs], path, number, "a coefficient"))
-                yield number, " ".join(words[n_coefs - 1 :])
-        except ValueError as fault:
-            faults.append(fault)
-
-    try:
-        rows = read_rows(path, data_lines())
-    except ValueError as fault:
-        faults.append(fault)
-    if faults:
-        raise ValueError(f"{faults[0]}{'; the file looks cut short' * bool(unended)}")
+    reader = _VectorReader(path, total, n_coefs)
+    rows = reader.read(lines)
     if len(rows.y) < total:
         cause = f"the file is cut short: it has {len(rows.y)} vectors, but total_sv is {total}"
-        raise line_error(path, max(rows.line_numbers, default=header.end), cause)
-    if kernel.kind.given:
+        raise line_error(path, rows.line_numbers.max(initial=header.end), cause)
+    if kernel.kind.precomputed:
         rows.serial_numbers(MAX_INT)
         rows.require_entries(rows.X.indices == 0, "a precomputed kernel's vector has only index 0")
     elif not zero_based:
         rows.require_entries(rows.X.indices > 0, "index 0 is used, so load with zero_based=True")
-    if unended:  # a vector that is cut within a value, or after one, is still a vector
+    if reader.unended_line is not None:  # a vector that is cut in or after a value is still one
         cause = "there is no final line break, so the last vector may be cut short"
-        warnings.warn(
-            f"{line_error(path, unended[0], cause)}. If it is whole, add one.", stacklevel=5
-        )
-    return np.array(coef).reshape(total, n_coefs).T, rows.X
+        message = at_line(path, reader.unended_line, f"{cause}. If it is whole, add one.")
+        warnings.warn(message, stacklevel=5)
+    return np.array(reader.coef).reshape(total, n_coefs).T, rows.X
+
+
+class _VectorReader:
+    """Takes each line's coefficients. With its last one as a label, the rest is a row of data."""
+
+    def __init__(self, path: FileName, total: int, n_coefs: int) -> None:
+        self._path = path
+        self._total = total
+        self._n_coefs = n_coefs
+        self.coef = array.array("d")
+        self.unended_line: int | None = None  # the last line's number, if it has no line break
+
+    def read(self, lines: Iterable[tuple[int, str]]) -> DataRows:
+        try:
+            return read_rows(self._path, self._data_lines(lines))
+        except ValueError as error:
+            last = self.unended_line
+            if last is not None and str(error).startswith(at_line(self._path, last, "")):
+                raise ValueError(f"{error}; the file looks cut short") from None
+            raise
+
+    def _data_lines(self, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+        n_coefs = self._n_coefs
+        for count, (number, line) in enumerate(lines):
+            if count == self._total:
+                cause = f"there are more vectors than total_sv, {self._total}"
+                raise line_error(self._path, number, cause)
+            if not line.endswith("\n"):
+                self.unended_line = number
+            words = line.split(None, n_coefs)
+            if len(words) < n_coefs:
+                raise line_error(self._path, number, f"a vector needs {n_coefs} coefficients")
+            self.coef.extend(_numbers(words[:n_coefs], self._path, number, "a coefficient"))
+            yield number, " ".join(words[n_coefs - 1 :])

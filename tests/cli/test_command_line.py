@@ -24,6 +24,7 @@ from libsvm_tools import (
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics.pairwise import rbf_kernel
+from support import run_python
 
 import svmfast
 from svmfast.__main__ import main
@@ -51,7 +52,8 @@ def run(capsys):
     """Run a command that succeeds with the given warning or none, and return what it prints."""
 
     def run(command, warning=""):
-        status, (out, err) = main(command.split()), capsys.readouterr()
+        status = main(command.split())
+        out, err = capsys.readouterr()
         assert (status, err.count("\n")) == (0, bool(warning)), err
         assert warning in err
         return out
@@ -147,7 +149,8 @@ def test_lines_and_files_are_libsvms(labels, flags, run):
 @needs_libsvm
 @pytest.mark.parametrize("svm_type", range(5))
 def test_precomputed_rows_may_be_any_subset_in_any_order(svm_type, run):
-    (X, y), (T, t) = samples(), samples(seed=1)
+    X, y = samples()
+    T, t = samples(seed=1)
     rows = np.random.default_rng(0).permutation(len(y))[:80]
     write_kernel(Path("train"), rbf_kernel(X)[rows], y[rows], rows + 1)
     write_kernel(Path("test"), rbf_kernel(T, X), t, np.zeros(len(t), int))
@@ -174,9 +177,11 @@ def test_probabilities(labels, svm_type, run):
 @needs_library
 @pytest.mark.parametrize("flags", ["", "-n 0.2 -t 1 -r 1", "-t 4"])
 def test_one_class_probabilities(flags, run):
-    (X, y), (T, t) = samples(n_rows=1003), samples(seed=1)
+    X, y = samples(n_rows=1003)
+    T, t = samples(seed=1)
     if flags == "-t 4":
-        X, y = X[:303], y[:303]
+        X = X[:303]
+        y = y[:303]
         write_kernel(Path("train"), rbf_kernel(X), y)
         write_kernel(Path("test"), rbf_kernel(T, X), t)
     else:
@@ -200,8 +205,8 @@ def test_one_class_probabilities(flags, run):
 def test_density_marks_by_hand():
     marks = _density_marks.marks_of(np.array([*range(11, -1, -1), -1, -2, -3, -4, -9], float))
     assert marks.tolist() == [-6.5, -3.5, -2.5, -1.5, -0.5, 0.5, 2, 4.5, 7, 9.5]
-    shares = _density_marks.shares_of(np.array([-7, -6.5, 0, 9, 9.5, 20]), marks)
-    assert_allclose(shares[:, 0], [0.001, 0.1, 0.5, 0.9, 0.999, 0.999])
+    probabilities = _density_marks.probabilities_of(np.array([-7, -6.5, 0, 9, 9.5, 20]), marks)
+    assert_allclose(probabilities[:, 0], [0.001, 0.1, 0.5, 0.9, 0.999, 0.999])
 
 
 def test_too_few_rows_give_a_one_class_model_without_probabilities(run, fail):
@@ -469,7 +474,8 @@ def test_decision_values_are_libsvms(labels, svm_type, run):
     use_data(labels)
     run(f"train -s {svm_type} train model")
     assert run("predict test model out --decision-values") == run("predict test model plain")
-    model, lines = svmutil.svm_load_model("model"), Path("out").read_text().splitlines()
+    model = svmutil.svm_load_model("model")
+    lines = Path("out").read_text().splitlines()
     predicted, _, values = svmutil.svm_predict(*svmutil.svm_read_problem("test"), model, "-q")
     if svm_type < 2:
         assert lines.pop(0).split() == ["labels", *map(str, model.get_labels())]
@@ -520,6 +526,46 @@ def test_a_grids_corner_cases(run):
     assert sorted(path.name for path in Path().iterdir()) == ["test", "train", "wide"]
     assert run("grid -q -v 2 -png x.png wide", warning="no plot").endswith(" 100.0\n")
     assert len(Path("wide.out").read_text().splitlines()) == 11 * 10
+
+
+def write_troublesome_data():
+    X, y = samples((1, 2))
+    write_data("tiny", X / 1e4, np.arange(len(y)) % 3 == 0)
+    write_data("uneven", X, np.arange(len(y)) % 9 == 0)
+    write_data("narrow", X, y / 100)
+    write_data("wide", X, y * 1e6)
+    write_data("counts", X[:30], np.arange(30))
+    write_data("noise", X[:, 2:4], y)
+    Path("twice").write_text("1 1:1\n2 1:-1\n1 1:-1\n2 1:1\n" * 5)
+    write_kernel(Path("skewed"), np.triu(rbf_kernel(X)), y)
+
+
+@pytest.mark.parametrize(
+    ("words", "warning"),
+    [
+        ("-e 1e-300 train", "-e is below what float64 can resolve"),
+        ("-s 3 -p 0 -e 1e-300 narrow", "; -e is 1e-300, or 1e-302 at this problem's scale."),
+        ("-s 1 -t 0 -n 0.1 noise", "At -n 0.1 the classes overlap"),
+        ("-b 1 twice", "For 1 of 1 pairs of classes"),
+        ("-t 4 skewed", "not symmetric"),
+        ("counts", "as many classes as rows"),
+        ("-t 0 tiny", "too small for -c 1"),
+        ("-t 0 uneven", "One class has 88% of the rows"),
+        ("-t 0 -s 3 narrow", "within -p 0.1 of one value"),
+        ("-t 0 -s 4 wide", "-c 1 is too small for labels with a spread of 5e+05"),
+        ("-t 0 twice", "no better than a constant"),
+        ("-t 0 -c 2 twice", ""),
+        ("-t 0 -s 3 -p 0.2 narrow", ""),
+    ],
+)
+def test_a_doubtful_fit_gets_a_warning_in_terms_of_the_options(words, warning, run):
+    write_troublesome_data()
+    run(f"train {words} model", warning)
+
+
+def test_too_many_classes_are_refused(fail):
+    Path("many").write_text("".join(f"{label} 1:1\n" for label in range(4097)))
+    assert "many has 4,097 classes" in fail("train many")
 
 
 def test_what_libsvm_passes_over_gets_a_warning(run):
@@ -596,6 +642,51 @@ def test_help_and_version(run):
     assert "script.py" in run("run --help")
     assert "-b 0|1" in run("predict --help")
     assert set(re.findall(r"(?m)^  -(\w)", run("train -h"))) == set("stdgrcnpmehbwvq")
+
+
+WITHOUT_SKLEARN = """
+import runpy, sys
+
+class Blocker:
+    def find_spec(self, name, path, target=None):
+        if name.partition(".")[0] == "sklearn" or name == "svmfast._public":
+            sys.exit(f"{name} was imported")  # which no `except ImportError` can hide
+
+sys.meta_path.insert(0, Blocker())
+for command in COMMANDS:
+    sys.argv[1:] = command.split()
+    try:
+        runpy.run_module("svmfast", run_name="__main__")
+    except SystemExit as end:
+        assert end.code == 0, (command, end.code)
+"""
+
+
+def test_train_and_predict_never_import_scikit_learn(run, tmp_path):
+    X, y = samples()
+    write_kernel(Path("kernel"), rbf_kernel(X), y)
+    write_data("far", X + 1e8, y)
+    commands = []
+    for number, (flags, data) in enumerate(
+        [
+            *((f"-s {svm_type} -t {svm_type % 4}", "train") for svm_type in range(5)),
+            ("-w7 2 -h 0 -m 1 --threads 2", "train"),
+            ("-t 4", "kernel"),
+            ("-t 0", "far"),
+        ]
+    ):
+        commands += [
+            f"train {flags} -v 2 {data}",
+            f"train {flags} -b 1 {data} model.{number}",
+            f"predict {data} model.{number} labels.{number}",
+            f"predict -b 1 {data} model.{number} probabilities.{number}",
+            f"predict --decision-values {data} model.{number} values.{number}",
+        ]
+    printed = run_python(f"COMMANDS = {commands}\n{WITHOUT_SKLEARN}", tmp_path)
+    files = {path: path.read_bytes() for path in Path().glob("*.[0-9]")}
+    assert len(files) == 32
+    assert printed == "".join(map(run, commands))
+    assert files == {path: path.read_bytes() for path in files}
 
 
 def test_python_dash_m():

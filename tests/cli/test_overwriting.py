@@ -11,7 +11,7 @@ import pytest
 from libsvm_tools import samples, write_data
 
 from svmfast.__main__ import main
-from svmfast._cli import _commands, _grid, _overwrite
+from svmfast._cli import _grid, _overwrite, _predict, _train
 from svmfast._io._output_file import write_lines
 
 ROWS = "1 1:0.5 3:100\n-1 2:0.25\n"
@@ -54,8 +54,8 @@ def run(command):
 @pytest.mark.parametrize("kind", DATA_SETS)
 def test_data_is_refused_before_any_work(kind, capsys, monkeypatch):
     monkeypatch.setattr(_overwrite, "_CHUNK_BYTES", 64)
-    monkeypatch.delattr(_commands, "read_data")
-    monkeypatch.delattr(_grid, "read_data")
+    for module in _train, _predict, _grid:
+        monkeypatch.delattr(module, "read_data")
     for command, target in [
         ("train train target", "target"),
         ("train train", "train.model"),

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -29,6 +30,33 @@ def call(folder, *words):
     return done.returncode, done.stdout, done.stderr
 
 
+@pytest.fixture
+def run_here(tmp_path, monkeypatch, capsys):
+    """`svmfast run` in this process, which has scikit-learn loaded. It returns what `call` does."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [])
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "path_importer_cache", {})
+    monkeypatch.setitem(sys.modules, "__main__", None)
+    flags = {name: getattr(sys.flags, name) for name in dir(sys.flags) if name[0] != "_"}
+    monkeypatch.setattr(sys, "flags", SimpleNamespace(**flags | {"safe_path": False}))
+
+    def run_here(*words):
+        try:
+            status = main(["run", *words])
+        except SystemExit as end:
+            status = end.code
+        if isinstance(status, str):  # as Python ends
+            print(status, file=sys.stderr)
+            status = 1
+        return status, *capsys.readouterr()
+
+    yield run_here
+    svmfast.unpatch_sklearn()
+    for name in "neighbour", "work":
+        sys.modules.pop(name, None)
+
+
 def test_a_script_has_its_own_arguments_main_and_status(tmp_path):
     (tmp_path / "work").mkdir()
     (tmp_path / "work" / "neighbour.py").touch()
@@ -38,18 +66,12 @@ def test_a_script_has_its_own_arguments_main_and_status(tmp_path):
     assert call(tmp_path, "-m", "svmfast", "run", *argv) == expected
 
 
-def test_a_traceback_is_pythons(tmp_path, monkeypatch, capsys):
+def test_a_traceback_is_pythons(tmp_path, run_here):
     script = tmp_path / "job.py"
     script.write_text("def fail():\n    int('x')\nfail()\n")
-    monkeypatch.setattr(sys, "argv", [])
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setitem(sys.modules, "__main__", None)
-    try:
-        status = main(["run", str(script)])
-    finally:
-        svmfast.unpatch_sklearn()
-    assert (status, *capsys.readouterr()) == call(tmp_path, script)
-    assert status == 1
+    expected = call(tmp_path, script)
+    assert expected[0] == 1
+    assert run_here(str(script)) == expected
 
 
 REPORT = """
@@ -65,8 +87,9 @@ sys.exit(7)
 def project(tmp_path):
     (tmp_path / "neighbour.py").touch()
     (tmp_path / "work").mkdir()
-    for name in "__init__", "__main__", "job":
-        (tmp_path / "work" / f"{name}.py").write_text(REPORT * (name != "__init__"))
+    (tmp_path / "work" / "__init__.py").touch()
+    for name in "__main__", "job":
+        (tmp_path / "work" / f"{name}.py").write_text(REPORT)
     return tmp_path
 
 
@@ -75,15 +98,15 @@ def project(tmp_path):
     [["-m", "work.job", "--version", "-c"], ["-mwork", "a b"], ["-c", REPORT, "--help"]],
     ids=["module", "package", "code"],
 )
-def test_a_module_and_a_string_run_as_in_python(words, project):
+def test_a_module_and_a_string_run_as_in_python(words, project, run_here):
     expected = call(project, *words)
     assert expected[0] == 7
-    assert call(project, "-m", "svmfast", "run", *words) == expected
+    assert run_here(*words) == expected
 
 
 @pytest.mark.parametrize("words", [["-m", "missing"], ["-c", "1 +"]])
-def test_a_failure_is_pythons(words, project):
-    status, out, err = call(project, "-m", "svmfast", "run", *words)
+def test_a_failure_is_pythons(words, project, run_here):
+    status, out, err = run_here(*words)
     assert (status, out) == (1, "")
     assert err.splitlines()[-1] == call(project, *words)[2].splitlines()[-1]
 

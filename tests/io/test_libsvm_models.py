@@ -66,10 +66,13 @@ def path(tmp_path):
 
 def job(folder, kernel, labels):
     """Training and test data, as arrays and as files."""
-    (X, y), (T, t) = samples(labels), samples(labels, seed=1)
+    X, y = samples(labels)
+    T, t = samples(labels, seed=1)
     write = write_data
     if kernel == "precomputed":
-        X, T, write = rbf_kernel(X), rbf_kernel(T, X), write_kernel
+        T = rbf_kernel(T, X)
+        X = rbf_kernel(X)
+        write = write_kernel
     return X, y, T, write(folder / "train", X, y), write(folder / "test", T, t)
 
 
@@ -183,7 +186,8 @@ def test_a_round_trip_keeps_every_bit(kind, container, path):
 def test_the_locale_changes_nothing(path):
     model = SVR().fit(*samples(()))
     save_libsvm_model(model, path, zero_based=False)
-    expected, before = path.read_bytes(), locale.setlocale(locale.LC_NUMERIC)
+    expected = path.read_bytes()
+    before = locale.setlocale(locale.LC_NUMERIC)
     try:
         locale.setlocale(locale.LC_NUMERIC, "de_DE.UTF-8")
     except locale.Error:
@@ -459,7 +463,9 @@ def attempt(function, *arguments):
 
 @pytest.mark.filterwarnings("ignore:.*no final line break")
 def test_a_mutated_file_is_refused_by_line_or_works(path):
-    chance, seeds, n_loaded = random.Random(0), list(fuzz_seeds(path)), 0
+    chance = random.Random(0)
+    seeds = list(fuzz_seeds(path))
+    n_loaded = 0
     X, _ = samples(n_rows=3, n_features=8)
     for _ in range(N_MUTANTS):
         path.write_bytes(mutated(chance.choice(seeds), chance))
