@@ -18,6 +18,7 @@ __all__ = [
     "MAX_DENSE_COLUMNS",
     "MAX_ROWS",
     "NO_WEIGHT",
+    "PLAIN_TYPES",
     "REAL_DTYPES",
     "as_float_rows",
     "as_samples",
@@ -36,6 +37,7 @@ MAX_DENSE_COLUMNS = 2**30
 MAX_CLASSES = 4096
 # What is read in place. Rows become float64 a piece at a time, so either byte order will do.
 REAL_DTYPES = frozenset(np.dtype(order + code) for order in "<>" for code in "dfe?bBhHiIlLqQ")
+PLAIN_TYPES = frozenset([np.ndarray, sp.csr_array, sp.csr_matrix])
 # Numbers that compiled code checks between two chances for Ctrl-C.
 _CHECKED_AT_ONCE = 2**27
 
@@ -51,13 +53,14 @@ def as_samples(X: Any, *, in_place: bool, name: str = "X", n_threads: int = 1) -
     With `in_place`, an array or memory map of real numbers keeps its dtype and order, and is
     neither copied nor read. Whoever reads it first must call `require_finite`.
     """
-    if type(X) is not np.ndarray or X.dtype not in REAL_DTYPES:
+    if type(X) not in PLAIN_TYPES or X.dtype not in REAL_DTYPES:
         X = _as_real(computed(X), name)
-    if X.ndim != 2:
-        raise ValueError(f"Expected 2D input for {name}, got an array of shape {X.shape}.")
-    if 0 in X.shape:
-        missing = "feature" if X.shape[0] else "sample"
-        raise ValueError(f"Found array with 0 {missing}(s) (shape={X.shape}) for {name}.")
+    shape = X.shape
+    if len(shape) != 2:
+        raise ValueError(f"Expected 2D input for {name}, got an array of shape {shape}.")
+    if 0 in shape:
+        missing = "feature" if shape[0] else "sample"
+        raise ValueError(f"Found array with 0 {missing}(s) (shape={shape}) for {name}.")
     if in_place and type(X) is np.ndarray:
         return X
     table = as_table(X)

@@ -97,7 +97,7 @@ def _is_sparse_table(X: Any) -> bool:
     """One compiled pass, where SciPy's checks would be much of a small call's time."""
     if X.format != "csr" or X.ndim != 2 or not is_contiguous(X.data, np.float64):
         return False
-    index_type = np.int32 if is_contiguous(X.indices, np.int32) else np.int64
+    index_type = np.int32 if getattr(X.indices, "dtype", None) == np.int32 else np.int64
     return (
         is_contiguous(X.indices, index_type)
         and is_contiguous(X.indptr, index_type)
