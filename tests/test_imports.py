@@ -6,6 +6,8 @@ from support import run_python
 import svmfast
 from svmfast import _public
 
+LOADED_ON_FIRST_USE = {"joblib", "scipy.linalg", "threadpoolctl", "tqdm"}
+
 
 def test_help_and_bad_usage_import_no_library(tmp_path):
     program = """
@@ -16,6 +18,28 @@ with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.St
 assert set(svmfast.__all__) <= set(dir(svmfast)) and not hasattr(svmfast, "missing")
 print({"numpy", "scipy", "sklearn", "joblib", "tqdm"} & set(sys.modules))
 """
+    assert run_python(program, tmp_path) == "set()\n"
+
+
+def test_the_core_loads_only_numpy_and_sparse_matrices(tmp_path):
+    program = f"""
+import sys
+import scipy.sparse
+needed_anyway = set(sys.modules)
+import svmfast._data._check, svmfast._dual._fit, svmfast._linear._fit, svmfast._model._predictor
+from svmfast._parallel._threads import thread_count
+if sys.platform == "linux":
+    thread_count(None)
+print({{"sklearn", "scipy.spatial", *{LOADED_ON_FIRST_USE}}} & (set(sys.modules) - needed_anyway))
+"""
+    assert run_python(program, tmp_path) == "set()\n"
+
+
+def test_the_estimators_leave_a_fit_no_library_to_load(tmp_path):
+    """It could fail for want of memory, and a child forked meanwhile would wait for ever."""
+    program = (
+        f"import sys; from svmfast import SVC; print({LOADED_ON_FIRST_USE} - set(sys.modules))"
+    )
     assert run_python(program, tmp_path) == "set()\n"
 
 
