@@ -1,4 +1,4 @@
-"""The objectives of LinearSVC and LinearSVR in plain NumPy. It shares nothing with the solvers."""
+"""The objectives of LinearSVC and LinearSVR in plain NumPy. It duals nothing with the solvers."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,7 +20,8 @@ class Judge:
         self.joint = getattr(model, "multi_class", "") == "crammer_singer"
         self.squared = model.loss.startswith("squared") and not self.joint
         self.l1 = getattr(model, "penalty", "") == "l1" and not self.joint
-        self.signs, self.epsilon = None, getattr(model, "epsilon", 0)
+        self.signs = None
+        self.epsilon = getattr(model, "epsilon", 0)
         if model.__sklearn_tags__().estimator_type != "classifier":
             self.targets = np.asarray(y, float)[:, None]
             return
@@ -28,11 +29,15 @@ class Judge:
         factors = compute_class_weight(model.class_weight, classes=classes, y=y)
         own = labels[:, None] == np.arange(len(classes))
         if len(classes) == 2:  # Crammer and Singer's objective is then half of this one
-            self.costs = self.costs * factors[labels, None] * (1 + self.joint)
-            own, self.joint = own[:, 1:], False
+            self.costs = self.costs * factors[labels, None] * (2 if self.joint else 1)
+            own = own[:, 1:]
+            self.joint = False
+        elif self.joint:
+            self.costs = self.costs * factors[labels, None]
         else:
-            self.costs = self.costs * (factors[labels, None] if self.joint else factors**own)
-        self.targets = self.signs = np.where(own, 1.0, -1.0)
+            self.costs = self.costs * np.where(own, factors, 1)
+        self.signs = np.where(own, 1.0, -1.0)
+        self.targets = self.signs
 
     def primal(self, model):
         coef = model.coef_.toarray() if sp.issparse(model.coef_) else np.atleast_2d(model.coef_)
@@ -47,18 +52,20 @@ class Judge:
             errors = np.abs(scores - self.targets) - self.epsilon
         else:
             errors = 1 - self.signs * scores
-        return penalty + (self.costs * np.maximum(errors, 0) ** (1 + self.squared)).sum(axis=0)
+        return penalty + (self.costs * np.maximum(errors, 0) ** (2 if self.squared else 1)).sum(
+            axis=0
+        )
 
-    def dual(self, shares):
+    def dual(self, duals):
         """A lower bound on the primal, from each row's signed multiplier over its cost."""
-        shares = np.asarray(shares, float).T
-        assert self.squared or np.abs(shares).max() <= 1 + 1e-6
-        assert self.signs is None or (shares * self.signs >= 0).all()
+        duals = np.asarray(duals, float).T
+        assert self.squared or np.abs(duals).max() <= 1 + 1e-6
+        assert self.signs is None or (duals * self.signs >= 0).all()
         if self.joint:
-            assert np.abs(shares.sum(axis=1)).max() < 1e-6
+            assert np.abs(duals.sum(axis=1)).max() < 1e-6
         if self.bias == np.inf:
-            shares = self.circulating(shares) if self.joint else self.balanced(shares)
-        b = self.costs * shares
+            duals = self.circulating(duals) if self.joint else self.balanced(duals)
+        b = self.costs * duals
         w = self.X.T @ b
         if self.bias == np.inf:
             assert np.abs(b.sum(axis=0)).max() <= 1e-6 * np.abs(b).sum()
@@ -68,19 +75,24 @@ class Judge:
             return np.array([b[self.signs > 0].sum() - np.square(w).sum() / 2])
         if self.l1:
             scale = 1 / np.maximum(np.abs(w).max(axis=0), 1)
-            b, shares, w = b * scale, shares * scale, 0 * w
-        gain = b * self.targets - self.epsilon * np.abs(b) - self.squared * b * shares / 4
+            b = b * scale
+            duals = duals * scale
+            w = 0 * w
+        gain = b * self.targets - self.epsilon * np.abs(b)
+        if self.squared:
+            gain -= b * duals / 4
         return gain.sum(axis=0) - np.square(w).sum(axis=0) / 2
 
-    def balanced(self, shares):
+    def balanced(self, duals):
         """A free intercept needs multipliers that add up to 0. The heavier sign gives way."""
-        up, down = ((self.costs * np.maximum(sign * shares, 0)).sum(axis=0) for sign in (1, -1))
-        return shares * np.minimum(up, down) / np.maximum(np.where(shares > 0, up, down), 1e-300)
+        up, down = ((self.costs * np.maximum(sign * duals, 0)).sum(axis=0) for sign in (1, -1))
+        return duals * np.minimum(up, down) / np.maximum(np.where(duals > 0, up, down), 1e-300)
 
-    def circulating(self, shares):
+    def circulating(self, duals):
         """The same for each of Crammer and Singer's classes. A linear program keeps the most."""
         own = self.signs > 0
-        rivals, identity = np.where(own, 0, shares), np.eye(own.shape[1])
+        rivals = np.where(own, 0, duals)
+        identity = np.eye(own.shape[1])
         flows = -own.T.astype(float) @ (self.costs * rivals)
         sizes = flows.ravel() / max(flows.max(), 1e-300)
         net = (identity[:, :, None] - identity[:, None, :]).reshape(len(identity), -1) * sizes

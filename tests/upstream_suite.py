@@ -51,7 +51,8 @@ def drop_default_scaling_line(function):
     """Change the test in place, since another one calls it."""
     lines, first = inspect.getsourcelines(function)
     lines[lines.index(DEFAULT_SCALING_LINE)] = "\n"
-    source, scope = "\n" * (first - 1) + "".join(lines), {}
+    source = "\n" * (first - 1) + "".join(lines)
+    scope = {}
     exec(compile(source, inspect.getfile(function), "exec"), function.__globals__, scope)
     function.__code__ = scope[function.__name__].__code__
 
@@ -96,7 +97,8 @@ class Swap:
             found = {getattr(item.module, DEFAULT_SCALING_TEST, None) for item in items}
             for function in found - {None}:
                 drop_default_scaling_line(function)
-        keep, drop = [], []
+        keep = []
+        drop = []
         for item in items:
             (drop if getattr(item, "originalname", "") in NOT_CONTRACT else keep).append(item)
         config.hook.pytest_deselected(items=drop)

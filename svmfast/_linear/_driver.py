@@ -147,8 +147,7 @@ class Driver:
 
     def _typical_lead(self, fit: Fit) -> float:
         """The median, over a sample of rows, of how far the best score is from losing."""
-        sample = self.rows.sample()
-        scores = np.einsum("ij,kj->ik", sample.values, fit.coef[:, sample.columns]) + fit.intercept
+        scores = self.rows.sample().scores(fit.coef, fit.intercept)
         if scores.shape[1] == 1:
             leads = np.abs(scores[:, 0])
         else:

@@ -16,6 +16,7 @@ from svmfast._linear._design import padded
 from svmfast._linear._problem import Problem, pad
 from svmfast._linear._rows import Moments, Rows, Sample
 from svmfast._linear._vectors import dot
+from svmfast._model._plain_weights import largest_outputs
 from svmfast._types import Floats
 
 # Harm that is tolerated, as a share of the best constant's loss: about a point of R^2, or a point
@@ -180,7 +181,17 @@ def is_harmed(objective: Objective, rows: Rows, origin: Origin, penalised: Fit, 
     harm += _mean_score_penalty(objective, origin, penalised) - _mean_score_penalty(
         objective, origin, free
     )
-    return harm > _CLASSIFICATION_HARM * constant
+    if not harm > _CLASSIFICATION_HARM * constant:
+        return False
+    # Among a few rows that is less than one row's loss, and counts only if a label is wrong.
+    n_rows = max(rows.n_rows, float(objective.totals.sum()))  # a weight may stand for repeated rows
+    return harm > constant / n_rows or _has_wrong_labels(penalised, rows.sample())
+
+
+def _has_wrong_labels(fit: Fit, sample: Sample) -> bool:
+    """The sample must have every class, as it does where there are few rows."""
+    best = largest_outputs(sample.scores(fit.coef, fit.intercept))
+    return bool((np.unique(sample.targets)[best] != sample.targets).any())
 
 
 def _mean_score_penalty(objective: Objective, origin: Origin, fit: Fit) -> float:
@@ -191,7 +202,7 @@ def _mean_score_penalty(objective: Objective, origin: Origin, fit: Fit) -> float
     standardised columns none of it does.
     """
     moments = origin.moments
-    mean = origin.moments.mean + origin.offsets
+    mean = moments.mean + origin.offsets
     variance = max((moments.mean_square - np.square(moments.mean).sum()) / len(mean), 1)
     mean_scores = np.einsum("kj,j->k", fit.coef, mean) + fit.intercept
     if objective.problem.l1:

@@ -49,9 +49,9 @@ _MAX_IDLE_RECENTRINGS = 26
 class Passes(Protocol):
     """All that Newton's method knows of the data. Each call is a sum over the rows.
 
-    Arguments and results have a row for each active output, and a vector is `padded`. The *point* is
-    where `evaluate` or `move` last went. An implementation may remember things about its rows, or
-    work them out again from the point.
+    Arguments and results have a row for each active output, and a vector is `padded`. The *point*
+    is where `evaluate` or `move` last went. An implementation may remember things about its rows,
+    or work them out again from the point.
     """
 
     def evaluate(self, w: Floats) -> Sums:
@@ -274,7 +274,7 @@ class Limits(NamedTuple):  # OLD NAME
 _newton = newton  # OLD NAME
 
 
-def newton(passes, w, stopping, *rest, **options):  # type: ignore  # noqa  # OLD NAME
+def newton(passes, w, stopping, *rest, **options):  # type: ignore  # OLD NAME
     if not isinstance(stopping, Limits):
         return _newton(passes, w, stopping, *rest, **options)
     new = Stopping(stopping.tol, stopping.max_steps, stopping.report), Context(stopping.n_threads)

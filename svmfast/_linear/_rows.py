@@ -24,6 +24,11 @@ class Sample(NamedTuple):
     deviations: Floats
     variances: Floats
 
+    def scores(self, coef: Floats, intercept: Floats) -> Floats:
+        """Rows x outputs. It calls no BLAS, which rounds differently with its threads."""
+        scores: Floats = np.einsum("ij,kj->ik", self.values, coef[:, self.columns]) + intercept
+        return scores
+
 
 class Moments(NamedTuple):
     """Weighted averages over the rows."""

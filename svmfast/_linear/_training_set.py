@@ -14,7 +14,6 @@ from svmfast._linear._rows import Rows
 from svmfast._linear._sharded import ShardedDesign
 from svmfast._linear._shards import OneShard, Shard, Shards, summarize
 from svmfast._parallel._pieces import COPIED_NUMBERS, pieces
-from svmfast._parallel._poll import let_signals_in
 from svmfast._parallel._threads import threads_for_pass
 from svmfast._types import Floats, Indices
 
@@ -104,25 +103,28 @@ def _rows_of(X: Any, rows: Indices) -> Any:
 
 
 def _by_content(X: Any, n_threads: int) -> Any:
-    """X dense or sparse, as its values decide. So its container changes no bit."""
+    """X dense or sparse, as its values decide. So its container changes no bit.
+
+    Unlike `to_samples`, it leaves float32 as it is, and reads only a sample of a dense X.
+    """
     n_rows, n_features = X.shape
-    step = max(n_rows // max(_SAMPLE_ENTRIES // n_features, _SAMPLE_ROWS), 1) | 1
-    dense = isinstance(X, np.ndarray)
-    n_nonzero = np.count_nonzero(X[::step] != 0) if dense else np.diff(X.indptr)[::step].sum()
-    if n_nonzero >= _SPARSE_DENSITY * n_features * len(range(0, n_rows, step)):
-        return X if dense else X.toarray()
-    if not dense:
-        return X
+    n_sampled = max(_SAMPLE_ENTRIES // n_features, _SAMPLE_ROWS)
+    step = (n_rows // n_sampled) | 1  # odd, in case classes alternate
+    least = _SPARSE_DENSITY * n_features * len(range(0, n_rows, step))
+    if not isinstance(X, np.ndarray):
+        return X if np.diff(X.indptr)[::step].sum() < least else X.toarray()
+    return _compressed(X, n_threads) if np.count_nonzero(X[::step] != 0) < least else X
+
+
+def _compressed(X: Any, n_threads: int) -> Any:
     n_threads = threads_for_pass(X.size, n_threads)
-    height = max(_BLOCK_ENTRIES // n_features, 1)
     counts = [np.zeros(1, np.int64)]
     entries = []
-    for first in range(0, n_rows, height):
-        block = X[first : first + height].astype(np.float64, copy=False)
+    for rows in pieces(len(X), _BLOCK_ENTRIES / X.shape[1]):
+        block = X[rows].astype(np.float64, copy=False)
         starts = _rows.nonzero_starts(block, n_threads)
         counts.append(starts[1:] + counts[-1][-1])
         entries.append(_rows.compress(block, starts, n_threads))
-        let_signals_in()
     values, columns = map(np.concatenate, zip(*entries, strict=True))
     offsets = np.concatenate(counts).astype(np.int32 if len(values) < 2**31 else np.int64)
     return sp.csr_array((values, columns, offsets), X.shape)

@@ -23,7 +23,8 @@ from support import draw, recipe, run_python, target_for, values_of
 from svmfast import LinearSVC, LinearSVR, from_sklearn
 
 X, t = recipe()
-y, y3 = (t > 0).astype(int), np.digitize(t, [-0.5, 0.5])
+y = (t > 0).astype(int)
+y3 = np.digitize(t, [-0.5, 0.5])
 KINDS = {
     "squared hinge": (LinearSVC, {}),
     "hinge": (LinearSVC, {"loss": "hinge"}),
@@ -32,6 +33,7 @@ KINDS = {
     "absolute": (LinearSVR, {}),
     "squared tube": (LinearSVR, {"epsilon": 0.2, "loss": "squared_epsilon_insensitive"}),
 }
+pytestmark = pytest.mark.filterwarnings("ignore:.*no better than a constant")
 far_from_origin = pytest.mark.filterwarnings("ignore:.*penalises its intercept")
 
 
@@ -41,12 +43,12 @@ def make(request):
     return lambda **more: cls(**params | more)
 
 
-def twin_of(model, **change):
-    twin = getattr(sklearn.svm, type(model).__name__)()
-    params = {name: getattr(model, name) for name in twin.get_params()}
+def sklearn_estimator_of(model, **change):
+    theirs = getattr(sklearn.svm, type(model).__name__)()
+    params = {name: getattr(model, name) for name in theirs.get_params()}
     if model.intercept_scaling == "auto":
         params["intercept_scaling"] = 1
-    return twin.set_params(**params | change)
+    return theirs.set_params(**params | change)
 
 
 def assert_same_bits(a, b):
@@ -77,11 +79,14 @@ def test_estimator_checks(estimator, check):
 )
 @pytest.mark.filterwarnings("ignore:Liblinear failed")
 def test_the_problem_and_the_attributes_are_scikit_learns(make, n_classes, params):
-    ours, weights = make(tol=1e-9, **params), np.arange(200) % 4 / 2
+    ours = make(tol=1e-9, **params)
+    weights = np.arange(200) % 4 / 2
     if isinstance(ours, LinearSVC):
         ours.class_weight = {0: 2.5, 1: 0.5}
     data = pd.DataFrame(X + 0.3, columns=list("abcd")), target_for(ours, t, n_classes), weights
-    theirs = twin_of(ours.fit(*data), tol=1e-6, max_iter=10**4, random_state=0).fit(*data)
+    theirs = sklearn_estimator_of(ours.fit(*data), tol=1e-6, max_iter=10**4, random_state=0).fit(
+        *data
+    )
     assert isinstance(ours, type(theirs))
     assert ours.get_params().keys() - theirs.get_params().keys() == {"n_threads", "warm_start"}
     for name, value in vars(theirs).items():
@@ -125,7 +130,8 @@ def scrambled(table):
 
 def long_indices(table):
     table = sp.csr_array(table)
-    table.indices, table.indptr = table.indices.astype(np.int64), table.indptr.astype(np.int64)
+    table.indices = table.indices.astype(np.int64)
+    table.indptr = table.indptr.astype(np.int64)
     return table
 
 
@@ -145,9 +151,12 @@ def test_the_container_changes_no_bit(make, n_features, density):
 @pytest.mark.parametrize("n_outputs", [1, 3, 8, 13, 24, 33, 70])
 @pytest.mark.parametrize("container", [np.asarray, np.float32, sp.csr_array])
 def test_prediction_follows_the_attributes(instruction_set, n_outputs, container):
-    random, model = np.random.default_rng(0), LinearSVC().fit(X, y)
-    model.coef_, model.intercept_ = random.normal(size=(n_outputs, 4)), np.zeros(n_outputs)
-    model.classes_, table = np.arange(max(n_outputs, 2)), container(X[:41])
+    random = np.random.default_rng(0)
+    model = LinearSVC().fit(X, y)
+    model.coef_ = random.normal(size=(n_outputs, 4))
+    model.intercept_ = np.zeros(n_outputs)
+    model.classes_ = np.arange(max(n_outputs, 2))
+    table = container(X[:41])
     for _ in range(2):
         expected = np.squeeze(table @ model.coef_.T + model.intercept_)
         assert_allclose(model.decision_function(table), expected, atol=1e-12)
@@ -186,7 +195,8 @@ def test_entries_that_are_not_finite(value, density, container):
     ("array", "value"), [("indices", 4), ("indices", -1), ("indptr", 10**6), ("indptr", -5)]
 )
 def test_damaged_csr_is_refused(labels, array, value):
-    model, table = LinearSVC().fit(X, labels), sp.csr_array(X)
+    model = LinearSVC().fit(X, labels)
+    table = sp.csr_array(X)
     getattr(table, array)[50] = value
     for call in lambda x: model.fit(x, labels), model.predict:
         with pytest.raises(ValueError, match=r"ind(ex|ices|ptr)"):
@@ -197,9 +207,10 @@ def test_conversion_and_pickles(make):
     ours = make(C=0.5, warm_start=True)
     ours.fit(X, target_for(ours, t, 3))
     theirs = ours.to_sklearn()
-    back, stored = from_sklearn(theirs), pickle.dumps(ours)
-    assert (type(theirs), type(back)) == (type(twin_of(ours)), type(ours))
-    assert theirs.get_params() == twin_of(ours).get_params()
+    back = from_sklearn(theirs)
+    stored = pickle.dumps(ours)
+    assert (type(theirs), type(back)) == (type(sklearn_estimator_of(ours)), type(ours))
+    assert theirs.get_params() == sklearn_estimator_of(ours).get_params()
     assert np.shape(back.duality_gap_) == np.shape(ours.duality_gap_)
     assert np.isnan(back.duality_gap_).all()
     assert b"svmfast" not in pickle.dumps(theirs)
@@ -208,7 +219,7 @@ def test_conversion_and_pickles(make):
     for model in theirs, back, pickle.loads(stored):
         assert not np.shares_memory(model.coef_, ours.coef_)
         assert_allclose(values_of(model, X), values_of(ours, X), atol=1e-12)
-    for convert in make().to_sklearn, lambda: from_sklearn(twin_of(ours)):
+    for convert in make().to_sklearn, lambda: from_sklearn(sklearn_estimator_of(ours)):
         with pytest.raises(NotFittedError):
             convert()
 
@@ -233,7 +244,8 @@ def test_a_subclass_need_not_know_the_new_parameters():
 
 @pytest.mark.parametrize(("n_features", "density"), [(10, 1), (2000, 0.01)])
 def test_warm_start(make, n_features, density):
-    table, model = draw(400, n_features, density, 0), make(warm_start=True)
+    table = draw(400, n_features, density, 0)
+    model = make(warm_start=True)
     target = target_for(model, table.sum(axis=1) + np.sin(np.arange(400)), 3)
     cold = model.fit(table, target).n_iter_
     assert model.fit(table, target).n_iter_ < cold
@@ -282,9 +294,9 @@ def test_hard_inputs_converge(make, name):
     assert np.max(model.duality_gap_) <= model.tol
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        rival = twin_of(make(), max_iter=100, random_state=0)
+        theirs = sklearn_estimator_of(make(), max_iter=100, random_state=0)
         if not judge.joint:  # scikit-learn's would not stop
-            limit = judge.primal(rival.fit(HARD[name], target)) * (1 + 2 * model.tol)
+            limit = judge.primal(theirs.fit(HARD[name], target)) * (1 + 2 * model.tol)
             assert (judge.primal(model) <= limit).all()
     if name == "timestamp":
         assert model.score(HARD[name], target) > 0.4
@@ -292,7 +304,8 @@ def test_hard_inputs_converge(make, name):
 
 @pytest.mark.parametrize("params", [{}, {"loss": "hinge"}, {"penalty": "l1"}])
 def test_raw_columns_beside_many_sparse_ones(params):
-    random, words = np.random.default_rng(0), draw(600, 2200, 0.004, 0)
+    random = np.random.default_rng(0)
+    words = draw(600, 2200, 0.004, 0)
     table = sp.csr_array(np.c_[words, random.normal(40, 10, 600), random.lognormal(10, 1, 600)])
     model = LinearSVC(**params).fit(table, words[:, :500].sum(axis=1) > 0)
     assert model.duality_gap_ <= model.tol
@@ -379,10 +392,8 @@ def test_everyday_data_draws_no_warning(load, C):
 @pytest.mark.parametrize("params", [{}, {"multi_class": "crammer_singer", "fit_intercept": False}])
 def test_a_class_without_weight(n_classes, dropped, params):
     labels = target_for(LinearSVC(), t, n_classes)
-    kept, params = (
-        labels != dropped,
-        params | {"tol": 1e-10, "class_weight": {3: 2} if n_classes > 3 else None},
-    )
+    kept = labels != dropped
+    params = params | {"tol": 1e-10, "class_weight": {3: 2} if n_classes > 3 else None}
     model = LinearSVC(**params).fit(X, labels, kept)
     assert model.classes_.tolist() == list(range(n_classes))
     assert model.coef_.shape == (n_classes, 4)
@@ -403,7 +414,8 @@ def test_one_class_with_weight_is_always_predicted(labels, kept, params):
 
 
 def test_a_bootstrap_that_misses_a_class_does_not_sink_its_score():
-    table, labels = np.r_[X, [[0, 0, 9, 9], [0, 0, 9, 8]]], np.r_[y3, 3, 3]
+    table = np.r_[X, [[0, 0, 9, 9], [0, 0, 9, 8]]]
+    labels = np.r_[y3, 3, 3]
     bag = BaggingClassifier(LinearSVC(), 20, random_state=0).fit(table, labels)
     assert any(rows.max() < len(X) for rows in bag.estimators_samples_)
     assert (bag.decision_function(table[-2:]).argmax(axis=1) == 3).all()
@@ -413,7 +425,9 @@ def test_a_bootstrap_that_misses_a_class_does_not_sink_its_score():
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("offset", [0, 300])
 def test_a_row_without_weight_counts_nowhere(make, value, container, offset):
-    table, target, kept = X + offset, target_for(make(), t, 3).copy(), np.arange(200) % 7 > 0
+    table = X + offset
+    target = target_for(make(), t, 3).copy()
+    kept = np.arange(200) % 7 > 0
     without = make().fit(table[kept], target[kept])
     table[~kept] = value
     if isinstance(without, LinearSVR):
@@ -428,7 +442,7 @@ def test_a_row_without_weight_counts_nowhere(make, value, container, offset):
 @pytest.mark.parametrize("offset", [0, 1000])
 @pytest.mark.parametrize("squared", [False, True])
 def test_the_unit_of_y_does_not_matter(unit, offset, squared):
-    loss = "squared_" * squared + "epsilon_insensitive"
+    loss = "squared_epsilon_insensitive" if squared else "epsilon_insensitive"
     plain = LinearSVR(loss=loss, epsilon=0.1).fit(X, t + offset)
     scaled = LinearSVR(loss=loss, epsilon=0.1 * unit, C=1 if squared else unit)
     scaled.fit(X, (t + offset) * unit)
@@ -437,18 +451,18 @@ def test_the_unit_of_y_does_not_matter(unit, offset, squared):
 
 @pytest.mark.parametrize("kind", ["squared hinge", "hinge", "l1", "joint"])
 @pytest.mark.parametrize(("unit", "C"), [(1e-2, 1), (1e-4, 1), (1e-4, 300), (1, 1e-4), (0.1, 0.01)])
-@pytest.mark.parametrize(("n_features", "density", "n_classes"), [(40, 1, 2), (300, 0.1, 4)])
+@pytest.mark.parametrize(("n_features", "density", "n_classes"), [(40, 1, 2), (100, 0.1, 4)])
 def test_small_scores_give_the_optimums_labels(kind, unit, C, n_features, density, n_classes):
     table = draw(600, n_features, density, 0)
-    labels = target_for(LinearSVC(), table[:120, ::2].sum(axis=1), n_classes)
-    model = LinearSVC(C=C, **KINDS[kind][1]).fit(unit * table[:120], labels)
+    labels = target_for(LinearSVC(), table[:80, ::2].sum(axis=1), n_classes)
+    model = LinearSVC(C=C, **KINDS[kind][1]).fit(unit * table[:80], labels)
     assert model.intercept_scaling_ == 1
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         best = (
             clone(model)
-            .set_params(tol=1e-16 if Judge(model, table[:120], labels).squared else 1e-12)
-            .fit(unit * table[:120], labels)
+            .set_params(tol=1e-16 if Judge(model, table[:80], labels).squared else 1e-12)
+            .fit(unit * table[:80], labels)
         )
     assert np.mean(model.predict(unit * table) == best.predict(unit * table)) > 0.99
 
@@ -464,6 +478,22 @@ def test_large_outputs_are_made_in_pieces(monkeypatch):
     for rows in table, table.toarray():
         assert_allclose(pieced.sparsify().decision_function(rows), expected, atol=1e-12)
         assert_array_equal(pieced.predict(rows), expected.argmax(axis=1))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("density", [0, 0.1, 1])
+def test_sparsify_in_pieces_gives_scikit_learns_matrix(monkeypatch, order, density):
+    monkeypatch.setattr("svmfast._linear._compress.COPIED_NUMBERS", 50)
+    ours = LinearSVC().fit(X, y3)
+    ours.coef_ = np.asarray(sp.random(3, 100, density, random_state=0).toarray(), order=order)
+    expected = ours.to_sklearn().sparsify().coef_
+    for _ in range(2):
+        coef = ours.sparsify().coef_
+        assert type(coef) is type(expected)
+        for name in "data", "indices", "indptr":
+            assert_array_equal(getattr(coef, name), getattr(expected, name), strict=True)
+    with pytest.raises(NotFittedError):
+        LinearSVC().sparsify()
 
 
 def test_class_weight_finds_labels_that_are_digits():

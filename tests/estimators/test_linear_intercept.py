@@ -36,7 +36,7 @@ def test_a_shift_changes_only_the_intercept(model, n_classes):
     target = target_for(model, t, n_classes)
     near = clone(model).set_params(tol=1e-8).fit(X + 200, target)
     for offset in 1e4, np.array([1.7e9, 0, -1e6, 5]):
-        lift = 1e6 * is_regressor(model)
+        lift = 1e6 if is_regressor(model) else 0
         far = clone(near).fit(X + offset, target + lift)
         assert near.intercept_scaling_ == far.intercept_scaling_ == np.inf
         assert np.max(far.duality_gap_) <= far.tol
@@ -60,7 +60,8 @@ def test_years_beside_dummies(model, n_dummies, container):
     random = np.random.default_rng(0)
     years = random.integers(1990, 2025, 600)
     dummies = random.integers(n_dummies, size=(600, 1)) == np.arange(n_dummies)
-    table, target = container(np.c_[dummies, years] * 1.0), target_for(model, scale(years), 3)
+    table = container(np.c_[dummies, years] * 1.0)
+    target = target_for(model, scale(years), 3)
     model.set_params(warm_start=True).fit(table, target)
     assert model.intercept_scaling_ == np.inf
     centred = np.c_[dummies, years - 2007]
@@ -91,9 +92,26 @@ def test_harm_that_only_two_columns_together_show(model):
 def test_standardised_data_keeps_scikit_learns_problem(model, C):
     target = scale(t) if is_regressor(model) else np.digitize(t, [0.5, 1.2])
     auto = model.set_params(C=C).fit(scale(X), target)
-    given = clone(model).set_params(intercept_scaling=1).fit(scale(X), target)
-    assert auto.intercept_scaling_ == given.intercept_scaling_ == 1
-    assert_array_equal(values_of(auto, X), values_of(given, X))
+    fixed = clone(model).set_params(intercept_scaling=1).fit(scale(X), target)
+    assert auto.intercept_scaling_ == fixed.intercept_scaling_ == 1
+    assert_array_equal(values_of(auto, X), values_of(fixed, X))
+
+
+@pytest.mark.parametrize(
+    ("table", "labels"),
+    [([[3, 3], [4, 3], [1, 1]], [1, 1, -1]), ([[3, 3], [5, 1], [1, 1]], [1, 2, -1])],
+)
+def test_a_few_rows_keep_scikit_learns_problem_unless_a_label_is_wrong(table, labels):
+    table = np.array(table)
+    near = LinearSVC(C=2).fit(table, labels)
+    far = LinearSVC(C=2).fit(table + 10, labels)
+    assert near.intercept_scaling_ == 1
+    assert far.intercept_scaling_ == np.inf
+    assert near.score(table, labels) == far.score(table + 10, labels) == 1
+
+
+def test_a_wrong_label_among_two_rows_frees_the_intercept():
+    assert LinearSVC().fit([[10], [11]], [0, 1]).score([[10], [11]], [0, 1]) == 1
 
 
 @pytest.mark.parametrize("load", [load_digits, load_breast_cancer])
@@ -112,7 +130,7 @@ def test_the_noise_of_wide_data_is_no_offset(penalty, scaling):
     assert model.intercept_scaling_ == 1
 
 
-def test_one_wild_target_hides_no_offset():
+def test_one_outlier_hides_no_offset():
     model = LinearSVR().fit(X, np.r_[1e12, t[1:] + 1000])
     assert model.score(X, t + 1000) > LinearSVR().fit(X, t).score(X, t) - 0.02
 
@@ -130,11 +148,9 @@ def test_a_warm_start_of_a_free_intercept(model):
 def test_a_dask_array_gets_the_same_model(name, container):
     array = pytest.importorskip("dask.array")
     model = clone(MODELS[name]).set_params(tol=1e-10)
-    table, target, weights = (
-        X + np.array([2000, 0, 0, 0]),
-        target_for(model, t, 3),
-        np.arange(200) % 3,
-    )
+    table = X + np.array([2000, 0, 0, 0])
+    target = target_for(model, t, 3)
+    weights = np.arange(200) % 3
     weights[:50] = 0
     table[weights == 0] = 1e100
     chunks = array.from_array(table, (50, 4)).map_blocks(container)

@@ -143,7 +143,8 @@ PLANS = [
 @given(seed=st.integers(0, 2**32))
 def test_every_path_reaches_the_gap_that_it_reports(name, seed):
     random = np.random.default_rng(seed)
-    n, d = int(random.integers(20, 90)), int(random.integers(1, 40))
+    n = int(random.integers(20, 90))
+    d = int(random.integers(1, 40))
     table = draw(n, d, random.choice([0.1, 1]), seed) * random.choice([1e-3, 1])
     table[random.random(n) < random.choice([0, 0.2])] = 0
     model = clone(MODELS[name]).set_params(
@@ -153,7 +154,8 @@ def test_every_path_reaches_the_gap_that_it_reports(name, seed):
     weights = random.choice([0, 1, 1, 2.5], n)
     weights[np.unique(target, return_index=True)[1][:5]] = 1
     offsets = (np.arange(d) == 0) * random.choice([0, 1e4]) * model.fit_intercept
-    plan, change = _solve.make_plan, PLANS[random.integers(len(PLANS))]
+    plan = _solve.make_plan
+    change = PLANS[random.integers(len(PLANS))]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_solve, "make_plan", lambda *a: plan(*a)._replace(**change))
         for threshold, value in LOWERED.items():
@@ -170,7 +172,8 @@ def test_every_path_reaches_the_gap_that_it_reports(name, seed):
 
 @pytest.mark.parametrize("unit", [0, 1e-7])
 def test_crammer_singer_with_rows_that_barely_move_a_score(unit):
-    random, labels = np.random.default_rng(1), np.arange(200) % 15
+    random = np.random.default_rng(1)
+    labels = np.arange(200) % 15
     table = random.normal(size=(15, 12))[labels] + random.normal(size=(200, 12))
     table[random.random(200) < 0.2] *= unit
     model = LinearSVC(multi_class="crammer_singer", fit_intercept=False, warm_start=True)

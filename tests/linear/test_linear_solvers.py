@@ -36,10 +36,12 @@ def three_classes(X, labels, weights):
 def test_passes_are_sums_over_rows(instruction_set, storage, n, d):
     random = np.random.default_rng(0)
     X = draw(n, d, 0.6, 1).astype(np.float32).astype(float)
-    labels, weights = random.integers(3, size=n), random.integers(3, size=n) + (n == 1)
+    labels = random.integers(3, size=n)
+    weights = random.integers(3, size=n) + (n == 1)
     problem = three_classes(STORAGES[storage](X), labels, weights)
     Z = np.zeros((n, problem.design.stride))
-    Z[:, :d], Z[:, d] = X, 1.5
+    Z[:, :d] = X
+    Z[:, d] = 1.5
     assert_allclose(problem.design.norms, np.square(Z).sum(axis=1))
     signs = np.where(labels == np.arange(3)[:, None], 1, -1)
     costs = weights * np.where(signs > 0, problem.outputs[:, 1:2], 1)
@@ -64,13 +66,15 @@ def test_passes_are_sums_over_rows(instruction_set, storage, n, d):
         ]
         assert_allclose(passes.along(np.zeros(3)).T, line, atol=1e-8)
         if steps:
-            w, sums = w + np.c_[steps] * direction, passes.move(steps)
+            w = w + np.c_[steps] * direction
+            sums = passes.move(steps)
 
 
 @pytest.mark.parametrize("size", [8, 32, 40, 136])
 def test_cholesky(instruction_set, size):
     factors = np.random.default_rng(0).normal(size=(3, size, size // 2))
-    matrices, vectors = factors @ factors.transpose(0, 2, 1), factors[:, :, 0].copy()
+    matrices = factors @ factors.transpose(0, 2, 1)
+    vectors = factors[:, :, 0].copy()
     expected = np.linalg.solve(matrices + np.eye(size), vectors[:, :, None])[:, :, 0]
     assert_allclose(solve_shifted(np.triu(matrices), vectors, 2), expected, atol=1e-10)
 
@@ -94,7 +98,8 @@ class Scattered:
 @pytest.mark.parametrize("products_per_factor", [0, np.inf])
 def test_newton_needs_only_sums(products_per_factor):
     X, t = recipe(600)
-    y, solutions = target_for(LinearSVC(), t, 3), []
+    y = target_for(LinearSVC(), t, 3)
+    solutions = []
     for pieces in [slice(None)], [slice(7), slice(7, 400), slice(400, None)]:
         problems = [three_classes(X[rows], y[rows], np.ones(600)[rows]) for rows in pieces]
         passes = Scattered([ArrayPasses(each, 1, let_signals_in).prepare() for each in problems])
@@ -157,14 +162,13 @@ def fitted_by(monkeypatch, method, model, *data):
 def test_each_method_reaches_the_gap_that_it_reports(
     instruction_set, monkeypatch, problem, method, density, n_classes
 ):
-    random, X = np.random.default_rng(0), draw(203, 21, density, 0)
+    random = np.random.default_rng(0)
+    X = draw(203, 21, density, 0)
     cls, params = PROBLEMS[problem]
     model = cls(C=0.5, warm_start=True, **params)
     t = X[:, :5].sum(axis=1) + 0.2 * random.normal(size=len(X))
-    y, weights = (
-        target_for(model, t, min(n_classes, 10 if problem == "joint" else 99)),
-        random.choice([0, 1, 1, 1, 2.5], len(X)),
-    )
+    y = target_for(model, t, min(n_classes, 10 if problem == "joint" else 99))
+    weights = random.choice([0, 1, 1, 1, 2.5], len(X))
     weights[np.unique(y, return_index=True)[1]] = 1
     judge = Judge(fitted_by(monkeypatch, method, model, X, y, weights), X, y, weights)
     gaps = 1 - judge.dual(model._made["duals"]) / judge.primal(model)
