@@ -32,9 +32,8 @@ def gamma_of(model, X):
     if model.gamma != "scale":
         return model.gamma
     if model.kernel in DISTANCES:
-        spread = summed(
-            DISTANCES[model.kernel], np.asarray(X.mean(axis=0)).reshape(1, -1), X
-        ).mean()
+        mean_row = np.asarray(X.mean(axis=0)).reshape(1, -1)
+        spread = summed(DISTANCES[model.kernel], mean_row, X).mean()
     elif sp.issparse(X):
         size = X.shape[0] * X.shape[1]
         spread = X.shape[1] * (X.power(2).sum() / size - (X.sum() / size) ** 2)
@@ -46,12 +45,18 @@ def gamma_of(model, X):
 def summed(term, A, B):
     """The sum over features of term(a, b), for each pair of rows. Empty columns add nothing."""
     used = np.flatnonzero(abs(A).sum(axis=0) + abs(B).sum(axis=0))
-    A, B = dense(A[:, used]), dense(B[:, used])
+    A = dense(A[:, used])
+    B = dense(B[:, used])
     return np.array([term(a, B).sum(axis=1) for a in A]).reshape(len(A), len(B))
 
 
 def ratio(top, bottom, otherwise):
     return np.divide(top, bottom, out=np.full_like(top, otherwise), where=bottom != 0)
+
+
+def squared_norms(X):
+    squares = X.multiply(X) if sp.issparse(X) else X * X
+    return squares.sum(axis=1)
 
 
 def kernel_block(model, gamma, A, B):
@@ -64,7 +69,8 @@ def kernel_block(model, gamma, A, B):
     if model.kernel == "rbf" and not sp.issparse(A) and A.shape[1] <= 32:
         return np.exp(-gamma * cdist(A, B, "sqeuclidean"))  # right however far from the origin
     dots = dense(A @ B.T)
-    a, b = ((M.multiply(M) if sp.issparse(M) else M * M).sum(axis=1) for M in (A, B))
+    a = squared_norms(A)
+    b = squared_norms(B)
     if model.kernel == "cosine":
         return ratio(dots, np.outer(np.sqrt(a), np.sqrt(b)), 0)
     if model.kernel == "tanimoto":
@@ -94,7 +100,8 @@ def kernel_product(model, X, kept=slice(None)):
                 A = A - A.mean(axis=0)
             return A @ (A.T @ coef)
         used = np.flatnonzero(coef)
-        B, step = A[used], max(1, BLOCK // max(len(used), 1))
+        B = A[used]
+        step = max(1, BLOCK // max(len(used), 1))
         starts = range(0, len(rows), step)
         return np.concatenate(
             [kernel_block(model, gamma, A[i : i + step], B) @ coef[used] for i in starts]
@@ -103,13 +110,14 @@ def kernel_product(model, X, kept=slice(None)):
     return product
 
 
-def violation(score, coef, low, high):
-    """The best score that can rise less the worst that can fall; coef must be in its box."""
-    slack = 1e-12 * np.maximum(np.abs(coef), np.finfo(float).tiny)  # for NuSVC's rescaling
-    if (coef < low - slack).any() or (coef > high + slack).any():
+def violation(gradient, coef, low, high):
+    """The highest gradient in I_up less the lowest in I_low. coef must be in its box."""
+    rounding = 1e-12 * np.maximum(np.abs(coef), np.finfo(float).tiny)  # for NuSVC's rescaling
+    if (coef < low - rounding).any() or (coef > high + rounding).any():
         return np.inf
-    top = score[coef < high - slack].max(initial=-np.inf)
-    return max(top - score[coef > low + slack].min(initial=np.inf), 0)
+    highest = gradient[coef < high - rounding].max(initial=-np.inf)
+    lowest = gradient[coef > low + rounding].min(initial=np.inf)
+    return max(highest - lowest, 0)
 
 
 def has_sum(coef, total, accuracy):
@@ -118,7 +126,8 @@ def has_sum(coef, total, accuracy):
 
 def pair_coefficients(model, labels, i, j, rows):
     """The pair's coefficients for `rows`, positive for class i."""
-    dual, support = dense(model.dual_coef_), model.support_
+    dual = dense(model.dual_coef_)
+    support = model.support_
     coef = np.zeros(len(labels))
     coef[support] = np.where(labels[support] == i, dual[j - 1], dual[min(i, len(dual) - 1)])
     return coef[rows] * (-1 if len(dual) == 1 else 1)
@@ -128,7 +137,8 @@ def classifier_gaps(model, product, y, weights):
     labels = np.searchsorted(model.classes_, y)
     for i, j in combinations(range(len(model.classes_)), 2):
         rows = np.flatnonzero(((labels == i) | (labels == j)) & (weights > 0))
-        sign, bound = np.where(labels[rows] == i, 1.0, -1.0), weights[rows]
+        sign = np.where(labels[rows] == i, 1.0, -1.0)
+        bound = weights[rows]
         coef = pair_coefficients(model, labels, i, j, rows)
         if not has_sum(coef, 0, 1e-7):
             yield np.inf
@@ -138,70 +148,88 @@ def classifier_gaps(model, product, y, weights):
             most = 2 * min(bound[sign > 0].sum(), bound[sign < 0].sum())
             total = min(getattr(model, "nu_", model.nu) * bound.sum(), most)
             coef = coef * total / np.abs(coef).sum()
-            score = -product(rows, coef)
-            first, second = sign > 0, sign < 0
+            gradient = -product(rows, coef)
+            first = sign > 0
+            second = sign < 0
             yield max(
-                violation(score[first], coef[first], 0, bound[first]),
-                violation(score[second], coef[second], -bound[second], 0),
+                violation(gradient[first], coef[first], 0, bound[first]),
+                violation(gradient[second], coef[second], -bound[second], 0),
             )
         else:
             box = sign * bound * model.C
-            score = sign - product(rows, coef)
-            yield violation(score, coef, np.minimum(box, 0), np.maximum(box, 0))
+            gradient = sign - product(rows, coef)
+            yield violation(gradient, coef, np.minimum(box, 0), np.maximum(box, 0))
 
 
-def single_gap(model, product, y, weights):
+def regression_or_one_class_gap(model, product, y, weights):
     rows = np.flatnonzero(weights > 0)
     coef = np.zeros(len(weights))
     coef[model.support_] = dense(model.dual_coef_).ravel()
-    coef, bound = coef[rows], weights[rows]
+    coef = coef[rows]
+    bound = weights[rows]
     if hasattr(model, "offset_"):
         feasible = has_sum(coef, model.nu * bound.sum(), 1e-7)
         return violation(-product(rows, coef), coef, 0, bound) if feasible else np.inf
     if not has_sum(coef, 0, 1e-7):
         return np.inf
     y = np.asarray(y, float)[rows]
-    score, bound = (y - np.median(y)) - product(rows, coef), bound * model.C
-    above, below = np.maximum(coef, 0), np.minimum(coef, 0)
+    gradient = (y - np.median(y)) - product(rows, coef)
+    bound = bound * model.C
+    above = np.maximum(coef, 0)
+    below = np.minimum(coef, 0)
     if not is_nu(model):
-        score = np.concatenate([score - model.epsilon, score + model.epsilon])
-        low, high = np.concatenate([0 * y, -bound]), np.concatenate([bound, 0 * y])
-        return violation(score, np.concatenate([above, below]), low, high)
+        gradient = np.concatenate([gradient - model.epsilon, gradient + model.epsilon])
+        low = np.concatenate([0 * y, -bound])
+        high = np.concatenate([bound, 0 * y])
+        return violation(gradient, np.concatenate([above, below]), low, high)
     # NuSVR. Where |coef| falls short of its sum, some row has both alpha and alpha* above 0:
     # the tube has no width. Which rows is not public, so judge it as SVR with epsilon = 0.
     if np.abs(coef).sum() < model.nu * bound.sum() * (1 - 1e-9):
-        return violation(score, coef, -bound, bound)
-    return max(violation(score, above, 0, bound), violation(score, below, -bound, 0))
+        return violation(gradient, coef, -bound, bound)
+    return max(violation(gradient, above, 0, bound), violation(gradient, below, -bound, 0))
 
 
 def sampled_gap(model, X, y, n_each=1500):
     """The gap among some rows, for a two-class SVC or an SVR without weights, where all would take
     too long. A third are drawn from all rows, and a third from the free ones. The rest are those
     that the model's own values put nearest to violating; those values serve only to choose them."""
-    coef, random = np.zeros(len(y)), np.random.default_rng(0)
-    coef[model.support_] = weights = dense(model.dual_coef_).ravel()
+    random = np.random.default_rng(0)
+    weights = dense(model.dual_coef_).ravel()
+    coef = np.zeros(len(y))
+    coef[model.support_] = weights
     if not has_sum(coef, 0, 1e-7) or np.abs(weights).max() > model.C:
         return np.inf
     if hasattr(model, "classes_"):
-        target, epsilon = np.where(y == model.classes_[1], 1.0, -1.0), 0.0
-        low, high, values = np.minimum(target, 0), np.maximum(target, 0), model.decision_function
+        target = np.where(y == model.classes_[1], 1.0, -1.0)
+        epsilon = 0.0
+        lower = np.minimum(target, 0)
+        upper = np.maximum(target, 0)
+        values = model.decision_function
     else:
-        target, epsilon, values = y, model.epsilon, model.predict
-        low, high = -np.ones(len(y)), np.ones(len(y))
-    rise = np.where(coef >= model.C * high, -np.inf, np.where(coef >= 0, -epsilon, epsilon))
-    fall = np.where(coef <= model.C * low, np.inf, np.where(coef <= 0, epsilon, -epsilon))
+        target = y
+        epsilon = float(model.epsilon)
+        lower = -np.ones(len(y))
+        upper = np.ones(len(y))
+        values = model.predict
+    # What each row's gradient gains as a member of I_up or I_low, and infinity if it is none.
+    up = np.where(coef >= 0, -epsilon, epsilon)
+    up[coef >= model.C * upper] = -np.inf
+    low = np.where(coef <= 0, epsilon, -epsilon)
+    low[coef <= model.C * lower] = np.inf
 
-    free, pool = np.flatnonzero(rise == fall), random.permutation(len(y))[: 20 * n_each]
+    free = np.flatnonzero(up == low)
+    pool = random.permutation(len(y))[: 20 * n_each]
     slope = target[pool] - values(X[pool])
-    nearest = pool[np.argsort(np.minimum(-slope - rise[pool], slope + fall[pool]))[:n_each]]
+    nearest = pool[np.argsort(np.minimum(-slope - up[pool], slope + low[pool]))[:n_each]]
     rows = np.concatenate([pool[:n_each], random.permutation(free)[:n_each], nearest])
-    gamma, vectors = gamma_of(model, X), X[model.support_]
+    gamma = gamma_of(model, X)
+    vectors = X[model.support_]
     parts = np.array_split(rows, 1 + len(rows) * len(vectors) // BLOCK)
     sums = np.concatenate(
         [kernel_block(model, gamma, X[part], vectors) @ weights for part in parts]
     )
-    score = target[rows] - sums
-    return max((score + rise[rows]).max() - (score + fall[rows]).min(), 0)
+    gradient = target[rows] - sums
+    return max((gradient + up[rows]).max() - (gradient + low[rows]).min(), 0)
 
 
 def kkt_gaps(model, X, y=None, sample_weight=None):
@@ -213,4 +241,4 @@ def kkt_gaps(model, X, y=None, sample_weight=None):
     product = kernel_product(model, X, np.flatnonzero(weights > 0))
     if hasattr(model, "classes_"):
         return np.array(list(classifier_gaps(model, product, np.asarray(y), weights)))
-    return np.array([single_gap(model, product, y, weights)])
+    return np.array([regression_or_one_class_gap(model, product, y, weights)])

@@ -9,7 +9,6 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse as sp
 
 from svmfast._data._check import count_rows
@@ -26,10 +25,11 @@ from svmfast._kernel._features import count_features, polynomial_features
 from svmfast._kernel._gamma import choose_kernel
 from svmfast._kernel._kernels import FORMULAS, KINDS, Kernel
 from svmfast._kernel._operator import FormulaOperator, every_row, stored_alike
-from svmfast._linalg._eigen import least_eigenpair
+from svmfast._linalg._eigen import least_eigenpair, symmetrise
+from svmfast._parallel._blas import guarded_blas, serial_blas
 from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import NUMBERS, pieces
-from svmfast._parallel._threads import guarded_blas, serial_blas, thread_count
+from svmfast._parallel._threads import thread_count
 from svmfast._types import Floats, Table
 
 __all__ = ["MercerReport", "check_mercer", "gram", "polynomial_feature_map"]
@@ -200,12 +200,12 @@ def check_mercer(
         matrix = gram(X, None, kernel, gamma, degree, coef0)
         error = _TILE_ERROR
 
-    # Relative errors in the entries move no eigenvalue by more than their Frobenius norm.
-    tolerance = error * float(scipy.linalg.norm(matrix.ravel()))
-    symmetric = bool(scipy.linalg.norm((matrix - matrix.T).ravel()) <= 2 * tolerance)
-    matrix /= 2
     with serial_blas():  # NumPy's threads and SciPy's would spin against each other
-        lowest, vector = least_eigenpair(matrix + matrix.T)
+        size, asymmetry = symmetrise(matrix)
+        lowest, vector = least_eigenpair(matrix)
+    # Relative errors in the entries move no eigenvalue by more than their Frobenius norm.
+    tolerance = error * size
+    symmetric = asymmetry <= 2 * tolerance
     witness = vector if lowest < -tolerance else None
     valid = symmetric and witness is None
     return MercerReport(symmetric, valid, lowest, witness, tolerance, n_rows)

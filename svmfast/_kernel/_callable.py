@@ -17,10 +17,8 @@ from svmfast._kernel._kernels import Kernel
 from svmfast._kernel._operator import KernelOperator
 from svmfast._kernel._precomputed import CallableReader
 from svmfast._kernel._reader import KernelReader
-from svmfast._kernel._user_function import Function as Function  # OLD NAME: the re-export
-from svmfast._kernel._user_function import can_be_cut as can_be_cut  # OLD NAME: the re-export
+from svmfast._kernel._user_function import Function, can_be_cut, take_rows
 from svmfast._kernel._user_function import own_rows as own_rows  # OLD NAME
-from svmfast._kernel._user_function import take_rows
 from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import pieces
 from svmfast._types import Floats, Indices
@@ -181,7 +179,3 @@ def _close(entries: Floats, expected: Floats, sample: Floats) -> bool:
 
 
 CalledKernel = TrainingMatrix  # OLD NAME
-
-
-def CalledBlocks(function: Function, A: Any, B: Any) -> CallableOperator:  # OLD NAME
-    return CallableOperator(function, A, B, Context(1))

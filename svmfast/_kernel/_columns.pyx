@@ -36,6 +36,3 @@ cdef class ColumnReader(FormulaReader):
         cdef Py_ssize_t line = self.routines.width * sizeof(double)
         for j in range(count):
             memcpy(<char*>buffers.tile + j * line, <char*>buffers.panel + columns[j] * line, line)
-
-
-ColumnMatrix = ColumnReader  # OLD NAME

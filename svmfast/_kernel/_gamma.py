@@ -10,6 +10,10 @@ from svmfast._parallel._pieces import NUMBERS, pieces
 from svmfast._types import Floats
 
 
+def _square(x: Floats | float, z: Floats) -> Floats:
+    return np.square(x - z)
+
+
 def _absolute(x: Floats | float, z: Floats) -> Floats:
     return np.abs(x - z)
 
@@ -20,8 +24,9 @@ def _chi_square(x: Floats | float, z: Floats) -> Floats:
     return (x - z) * ratio
 
 
-# One feature's term of each distance that "scale" follows. Other kernels have scikit-learn's rule.
+# One feature's term of each distance.
 _TERMS: dict[str | None, Callable[[Floats | float, Floats], Floats]] = {
+    "squares": _square,
     "absolutes": _absolute,
     "chi_squares": _chi_square,
 }
@@ -42,8 +47,10 @@ def choose_kernel(
 
 
 def follows_distances(name: str) -> bool:
-    """Whether "scale" is one over the mean of the kernel's distance from a row to the mean row."""
-    return KINDS[name].distance in _TERMS
+    """Whether "scale" is one over the mean of the kernel's distance from a row to the mean row.
+    The kernels of sklearn.svm have its rule."""
+    kind = KINDS[name]
+    return kind.distance is not None and kind.sklearn is None
 
 
 def reciprocal(distance: float) -> float:

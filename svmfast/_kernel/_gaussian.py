@@ -1,7 +1,7 @@
 """Bounds for the kernels that the table marks as `gaussian`. docs/theory.md derives them."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -99,15 +99,6 @@ def gaussian_reader(
         floor,
         proximity.geometry(float32),
     )
-
-
-class Neighbours(Proximity):  # OLD NAME
-    def __init__(self, tiling: Any, A: Samples, B: Samples) -> None:
-        super().__init__(tiling.kernel, A, B)
-        self._columns = tiling.columns
-
-    def matrix(self, rows: PreparedSamples, n_threads: int, poll: Any) -> GaussianReader:
-        return gaussian_reader(rows, self._columns, self, Context(n_threads, poll=poll))
 
 
 def _relative_units(samples: Samples, in_float32: PreparedSamples) -> Floats:

@@ -14,9 +14,9 @@ from svmfast._kernel._kernels import Kernel, unit_roundoff
 from svmfast._kernel._precomputed import PrecomputedReader
 from svmfast._kernel._preparation import PreparedColumns
 from svmfast._kernel._reader import KernelReader
+from svmfast._parallel._blas import serial_blas
 from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import BLAS_OPERATIONS, pieces
-from svmfast._parallel._threads import serial_blas
 from svmfast._types import Floats, Indices, Table
 
 # Of the square blocks of a product. One block of 2 MB is still in cache when BLAS reads it.
@@ -204,9 +204,6 @@ class FormulaOperator(KernelOperator):
 class PrecomputedOperator(KernelOperator):
     """The user's matrix. A reader needs it dense and square, in float64 or float32, with its rows
     or its columns contiguous."""
-
-    def __new__(cls, matrix: Any = None, context: Any = None) -> Any:  # OLD NAME: of a callable's K
-        return matrix.using(context) if isinstance(matrix, KernelOperator) else super().__new__(cls)
 
     def __init__(self, matrix: Any, context: Context) -> None:
         super().__init__(Kernel("precomputed"), matrix.shape, context)

@@ -151,7 +151,7 @@ class PreparedColumns:
         of_squares = self._kind.product == "dots"
         starts = samples.starts
         scale = math.sqrt(self._scale) if of_squares else self._scale
-        values, products = _rows.rounded(samples.values, starts, self._centre, scale, n_threads)
+        values, products = _rows.to_float32(samples.values, starts, self._centre, scale, n_threads)
         if not of_squares:
             products = _rows.own_products(values, starts, False, n_threads)
         if self._kind.ratio:

@@ -267,6 +267,12 @@ def test_other_libraries_are_not_given_a_kernel_that_they_lack(kernel, tmp_path)
     assert not hasattr(model, "coef_")
 
 
+def test_scikit_learns_ridge_is_not_given_minmax():
+    ridge = KernelRidge(kernel="minmax").fit(*data("minmax", 30))
+    with pytest.raises(ValueError, match="KernelRidge has no minmax kernel"):
+        svmfast.to_sklearn(ridge)
+
+
 @pytest.mark.parametrize("estimator", [SVR, svmfast.NystroemSVR, KernelRidge])
 def test_onnx_refuses_minmax_by_name(estimator):
     skl2onnx = pytest.importorskip("skl2onnx")

@@ -120,7 +120,7 @@ def test_predictions_that_skip_agree_with_those_that_do_not(model, n_classes, mo
         readers.append(GaussianReader(*arguments))
         return readers[-1]
 
-    monkeypatch.setattr("svmfast._model._sums._LEAST_NEAR_SIDE", 100)
+    monkeypatch.setattr("svmfast._model._sums._LEAST_NEAR_ROWS", 100)
     monkeypatch.setattr("svmfast._kernel._gaussian.GaussianReader", kept_reader)
     np.testing.assert_allclose(values(test), expected_values, rtol=0, atol=1e-11)
     np.testing.assert_allclose(model.predict(test), expected_predictions, rtol=0, atol=1e-11)
