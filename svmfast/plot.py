@@ -3,9 +3,10 @@
 Each function draws on `ax`, or on a new figure, and returns the axes.
 """
 
+import math
 from collections.abc import Iterable
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,7 +18,7 @@ from svmfast._data._containers import computed
 from svmfast._diagnose import diagnose
 from svmfast._diagnose._diagnosis import Diagnosis
 from svmfast._diagnose._margins import class_indices, class_margins
-from svmfast._diagnose._training_set import check_kernel_svm, knows_its_rows, unwrap
+from svmfast._diagnose._unwrap import check_kernel_svm, knows_its_rows, unwrap
 from svmfast._estimators._validation import check_targets, check_weights
 from svmfast._types import Floats
 
@@ -31,11 +32,19 @@ _PADDING = 0.1  # of the data's range, on each side
 _MAX_CLASSES = 10  # the colours in matplotlib's cycle
 _BINS = 40
 _MAX_TICKS = 12
-# The KKT sets, from the one that matters least: each one's label, marker and colour of bar.
-_SETS: dict[str, tuple[str, dict[str, Any], str]] = {
-    "outside": (r"outside the margin, $\alpha = 0$", {"s": 10, "linewidths": 0}, "0.75"),
-    "on": (r"on the margin, $0 < \alpha < C$", {"s": 60, "edgecolors": "black"}, "C2"),
-    "bound": (r"at the bound, $\alpha = C$", {"s": 30, "marker": "x"}, "C3"),
+
+
+class _SetStyle(NamedTuple):
+    label: str
+    marker: dict[str, Any]
+    bar_colour: str
+
+
+# The KKT sets, from the one that matters least.
+_SETS = {
+    "outside": _SetStyle(r"outside the margin, $\alpha = 0$", {"s": 10, "linewidths": 0}, "0.75"),
+    "on": _SetStyle(r"on the margin, $0 < \alpha < C$", {"s": 60, "edgecolors": "black"}, "C2"),
+    "bound": _SetStyle(r"at the bound, $\alpha = C$", {"s": 30, "marker": "x"}, "C3"),
 }
 # For a model without multipliers: each range of margins, from the top, and its colour of bar.
 _RANGES = {"on or outside the margin": "0.75", "inside it": "C1", "on the wrong side": "C3"}
@@ -56,12 +65,12 @@ def boundary(
     model : estimator
         A classifier of at most 10 classes or a one-class model, as `svmfast.diagnose` takes it.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
-        The samples that were given to `fit`. They have two features, or else a pipeline leaves
+        The samples that were passed to `fit`. They have two features, or else a pipeline leaves
         two, and those are drawn.
     y : array-like of shape (n_samples,), default=None
         Their labels. Ignored for OneClassSVM.
     sample_weight : float or array-like of shape (n_samples,), default=None
-        The weights that were given to `fit`. Rows without weight are not drawn.
+        The weights that were passed to `fit`. Rows without weight are not drawn.
     ax : matplotlib.axes.Axes, default=None
         Where to draw. None makes a new figure.
 
@@ -103,26 +112,12 @@ def boundary(
     if get_tags(svm).input_tags.positive_only:  # the kernel's domain ends where the samples may
         start = np.maximum(start, 0) if svm is model else low
     across, up = np.meshgrid(*np.linspace(start, high + padding, _GRID).T)
-    leads = _leads(model, X, np.column_stack([across.ravel(), up.ravel()]))
+    on_grid = _grid_margins(model, X, np.column_stack([across.ravel(), up.ravel()]))
 
     ax = _axes(ax)
-    lines = [(0, "solid"), (1, "dashed")] if len(classes) else [(0, "solid")]
-    for label, lead in enumerate(leads.reshape(-1, _GRID, _GRID)):
-        if lead.max() > 0:
-            ax.contourf(across, up, lead, [0, np.inf], colors=f"C{label}", alpha=0.12)
-        for level, style in lines:
-            if lead.min() < level < lead.max():
-                colour = f"C{label}" if level else "black"
-                ax.contour(across, up, lead, [level], colors=colour, linestyles=style, linewidths=1)
-    keys = {}
-    for rank, (name, marker, _) in enumerate(_SETS.values()):
-        chosen = ranks == rank
-        colours = [f"C{label}" for label in labels[chosen]]
-        ax.scatter(points[chosen, 0], points[chosen, 1], color=colours or None, **marker)
-        keys[name] = ax.scatter([], [], color="0.5", **marker)
-    for label, name in enumerate(classes):
-        keys[_literal(f"class {name}")] = ax.scatter([], [], color=f"C{label}", marker="s")
-    ax.legend(list(keys.values()), list(keys), fontsize="small")
+    for label, surface in enumerate(on_grid.reshape(-1, _GRID, _GRID)):
+        _draw_region(ax, across, up, surface, f"C{label}", has_margin=len(classes) > 0)
+    _draw_rows(ax, points, labels, ranks, classes)
     names = list(getattr(X, "columns", ["feature 0", "feature 1"]))
     ax.set(xlabel=_literal(names[0]), ylabel=_literal(names[1]))
     return ax
@@ -144,11 +139,11 @@ def margins(
         Any fitted classifier with a `decision_function`, alone or at the end of a pipeline or
         refitted search.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
-        The samples that were given to `fit`.
+        The samples that were passed to `fit`.
     y : array-like of shape (n_samples,)
         Their labels.
     sample_weight : float or array-like of shape (n_samples,), default=None
-        The weights that were given to `fit`. Rows without weight are not counted.
+        The weights that were passed to `fit`. Rows without weight are not counted.
     ax : matplotlib.axes.Axes, default=None
         Where to draw. None makes a new figure.
 
@@ -165,7 +160,7 @@ def margins(
         raise ValueError(f"margins needs a decision_function, which {type(svm).__name__} lacks.")
     if knows_its_rows(svm):
         parts = _margins_by_kkt_set(svm, X, y, sample_weight)
-        colours = {name: colour for name, _, colour in _SETS.values()}
+        colours = {style.label: style.bar_colour for style in _SETS.values()}
     else:
         parts = _margins_by_range(svm, X, y, sample_weight)
         colours = _RANGES
@@ -229,7 +224,7 @@ def search_scores(search: Any, ax: "Axes | None" = None) -> "Axes":
     ax.figure.colorbar(image, ax=ax, label=_literal(f"mean test {metric}"))
     ax.scatter(columns[best], rows[best], s=200, marker="*", color="white", edgecolors="black")
     for axis, names in (ax.xaxis, Cs), (ax.yaxis, gammas):
-        step = -(-len(names) // _MAX_TICKS)
+        step = math.ceil(len(names) / _MAX_TICKS)
         axis.set_ticks(range(0, len(names), step), names[::step])
     ax.tick_params("x", labelrotation=45)
     title = f"best {scores[best]:.4g} at C = {Cs[columns[best]]}, gamma = {gammas[rows[best]]}"
@@ -266,13 +261,40 @@ def _set_ranks(reports: Iterable[Diagnosis], n_rows: int) -> Any:
     return ranks
 
 
-def _leads(model: Any, X: Any, grid: Floats) -> Floats:
-    """For each class and point, the least of the pairs' decision values in the class's favour."""
+def _grid_margins(model: Any, X: Any, grid: Floats) -> Floats:
+    """The margin that each point of the grid would have in each class."""
     points: Any = grid
     if hasattr(X, "columns"):
         points = type(X)(dict(zip(X.columns, grid.T, strict=True)))
-    svm, points, _ = unwrap(model, type(X)(grid) if sp.issparse(X) else points)
+    elif sp.issparse(X):
+        points = type(X)(grid)
+    svm, points, _ = unwrap(model, points)
     return class_margins(svm, points)
+
+
+def _draw_region(
+    ax: "Axes", across: Floats, up: Floats, surface: Floats, colour: str, *, has_margin: bool
+) -> None:
+    """Shade where a class's margins are positive, and outline where they are 0 and 1."""
+    if surface.max() > 0:
+        ax.contourf(across, up, surface, [0, np.inf], colors=colour, alpha=0.12)
+    if surface.min() < 0 < surface.max():
+        ax.contour(across, up, surface, [0], colors="black", linestyles="solid", linewidths=1)
+    if has_margin and surface.min() < 1 < surface.max():
+        ax.contour(across, up, surface, [1], colors=colour, linestyles="dashed", linewidths=1)
+
+
+def _draw_rows(ax: "Axes", points: Floats, labels: Any, ranks: Any, classes: Any) -> None:
+    """A colour for each class and a marker for each KKT set, with their legend."""
+    keys = {}
+    for rank, style in enumerate(_SETS.values()):
+        chosen = ranks == rank
+        colours = [f"C{label}" for label in labels[chosen]] if chosen.any() else None
+        ax.scatter(points[chosen, 0], points[chosen, 1], color=colours, **style.marker)
+        keys[style.label] = ax.scatter([], [], color="0.5", **style.marker)
+    for label, name in enumerate(classes):
+        keys[_literal(f"class {name}")] = ax.scatter([], [], color=f"C{label}", marker="s")
+    ax.legend(list(keys.values()), list(keys), fontsize="small")
 
 
 def _margins_by_kkt_set(svm: Any, X: Any, y: Any, sample_weight: Any) -> list[Floats]:
@@ -313,9 +335,17 @@ def _parameter_axis(results: Any, name: str, n_candidates: int) -> tuple[Any, li
     keys = [key for key in results if key == f"param_{name}" or key.endswith(f"__{name}")]
     if len(keys) > 1:
         raise ValueError(f"The search has more than one {name}: {keys}.")
-    values: list[Any] = np.ma.asarray(results[keys[0]]).tolist() if keys else [None] * n_candidates
-    values = [v if isinstance(v, Real) else "-" if v is None else str(v) for v in values]
+    values: list[Any] = [None] * n_candidates
+    if keys:
+        values = np.ma.asarray(results[keys[0]]).tolist()
+    values = [_number_or_text(value) for value in values]
     distinct = sorted(set(values), key=lambda value: (isinstance(value, str), value))
     places = {value: place for place, value in enumerate(distinct)}
     labels = [_literal(v) if isinstance(v, str) else f"{v:.4g}" for v in distinct]
     return np.array([places[value] for value in values]), labels
+
+
+def _number_or_text(value: Any) -> Any:
+    if isinstance(value, Real):
+        return value
+    return "-" if value is None else str(value)

@@ -81,7 +81,8 @@ def test_boundary_of_one_class(ax):
 # matplotlib 3.8 calls deprecated names of pyparsing.
 @pytest.mark.filterwarnings("error", "ignore::DeprecationWarning:(matplotlib|pyparsing).*")
 def test_names_stay_text(ax):
-    frame, labels = pd.DataFrame(X, columns=[r"$\nope$", "_b"]), np.where(Y, "$1 to $^", "_x")
+    frame = pd.DataFrame(X, columns=[r"$\nope$", "_b"])
+    labels = np.where(Y, "$1 to $^", "_x")
     plot.boundary(SVC().fit(frame, labels), frame, labels, ax=ax)
     ax.figure.draw_without_rendering()  # a formula that cannot be parsed would raise here
     assert ax.get_xlabel() == r"\$\nope\$"
@@ -191,7 +192,9 @@ def test_search_scores_shows_the_best_over_other_parameters(ax):
     grid = {"C": [10, 0.1, 1], "gamma": ["scale", 2.0], "epsilon": [0.01, 1]}
     search = GridSearchCV(SVR(), grid, cv=2).fit(X, X[:, 0])
     plot.search_scores(search, ax)
-    Cs, gammas, best = [0.1, 1, 10], [2.0, "scale"], search.best_params_
+    Cs = [0.1, 1, 10]
+    gammas = [2.0, "scale"]
+    best = search.best_params_
     table = pd.DataFrame(search.cv_results_).groupby(["param_gamma", "param_C"], sort=False)
     scores = table["mean_test_score"].max()
     assert_array_equal(ax.images[0].get_array(), [[scores[g, C] for C in Cs] for g in gammas])

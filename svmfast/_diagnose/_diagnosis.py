@@ -73,23 +73,29 @@ class PairDiagnoses(dict[tuple[Any, Any], Diagnosis]):
         self.notes = notes
 
     def __repr__(self) -> str:
-        worst = set(sorted(self, key=lambda pair: -self[pair].kkt_violation)[:_SHOWN_PAIRS])
+        by_violation = sorted(self, key=lambda pair: -self[pair].kkt_violation)
+        worst = set(by_violation[:_SHOWN_PAIRS])
         table = [["pair", "rows", "on", "bound", "width", "hinge", "duality gap", "KKT violation"]]
-        for pair, report in self.items():
-            if pair in worst:
-                counts = [np.count_nonzero(report.kkt_set == name) for name in ("on", "bound")]
-                values = report.margin_width, report.hinge_loss
-                gaps = report.duality_gap, report.kkt_violation
-                table.append(
-                    [repr(pair)]
-                    + [f"{count:,}" for count in (len(report.rows), *counts)]
-                    + [f"{value:.3g}" for value in values + gaps]
-                )
+        table += [_cells(pair, report) for pair, report in self.items() if pair in worst]
         widths = [2 + max(map(len, column)) for column in zip(*table, strict=True)]
         lines = ["".join(map(str.rjust, row, widths)) for row in table]
         if len(self) > len(worst):
             lines.append(f"  and {len(self) - len(worst):,} pairs with smaller violations")
         return "\n".join([self.title, *lines, *_wrapped(self.notes)])
+
+
+# Pickles use this name, which `_upgrade` keeps valid wherever the file moves.
+Diagnosis.__module__ = "svmfast._diagnosis"
+PairDiagnoses.__module__ = "svmfast._diagnosis"
+
+
+def _cells(pair: tuple[Any, Any], report: Diagnosis) -> list[str]:
+    """A pair's row of the table."""
+    n_on = np.count_nonzero(report.kkt_set == "on")
+    n_bound = np.count_nonzero(report.kkt_set == "bound")
+    counts = [f"{count:,}" for count in (len(report.rows), n_on, n_bound)]
+    values = report.margin_width, report.hinge_loss, report.duality_gap, report.kkt_violation
+    return [repr(pair), *counts, *(f"{value:.3g}" for value in values)]
 
 
 def _wrapped(notes: tuple[str, ...]) -> list[str]:

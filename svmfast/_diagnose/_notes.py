@@ -4,63 +4,62 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from sklearn.base import is_regressor
 
+from svmfast._diagnose._decision_values import FormulaValues
 from svmfast._diagnose._diagnosis import Diagnosis
-from svmfast._diagnose._training_set import TrainingSet
+from svmfast._diagnose._fitted import FittedSVM
 
 # A feature this many times wider than another outweighs it 10,000 to 1 in a kernel.
 _BAD_SCALE = 100
-# Their features are counts or shares: a rare one is meant to be small, and none may be centred.
-_FOR_COUNTS = "chi2", "intersection", "tanimoto"
 _NEARLY_ALL = 0.9
 
 
-def notes_on_fit(data: TrainingSet, reports: list[Diagnosis]) -> Iterator[str]:
+def notes_on_fit(fit: FittedSVM, reports: list[Diagnosis]) -> Iterator[str]:
     violation = max(report.kkt_violation for report in reports)
-    if violation > 2 * data.tol:  # the factor spares a solver that just misses tol by rounding
-        target = f"tol={data.estimator.tol:g}"
-        if data.tol < data.estimator.tol:
-            target += f", which is {data.tol:.3g} at the targets' scale"
+    if violation > 2 * fit.tol:  # the factor spares a solver that just misses tol by rounding
+        target = f"tol={fit.estimator.tol:g}"
+        if fit.tol < fit.estimator.tol:
+            target += f", which is {fit.tol:.3g} at the targets' scale"
         yield (
             f"The KKT violation, {violation:.3g}, is above {target}. The fit stopped early or "
             "lost accuracy, or it had other rows, targets or weights."
         )
-    if any(math.isnan(report.margin_width or 0) for report in reports):
+    widths = [report.margin_width for report in reports if report.margin_width is not None]
+    if any(math.isnan(width) for width in widths):
         yield "|w|^2 is negative: the kernel is indefinite, so there is no feature space or margin."
-    share = len(data.support) / np.count_nonzero(data.bounds)
+    share = len(fit.support) / np.count_nonzero(fit.bounds)
     if share >= _NEARLY_ALL:
-        yield f"Nearly every row is a support vector ({share:.0%}). {_why_so_many(data, reports)}"
-    if not share and is_regressor(data.estimator):
-        yield _why_none(data, reports[0])
+        yield f"Nearly every row is a support vector ({share:.0%}). {_why_so_many(fit, reports)}"
+    if not share and fit.formulation.task == "regression":
+        yield _why_none(fit, reports[0])
 
 
-def _why_so_many(data: TrainingSet, reports: list[Diagnosis]) -> str:
+def _why_so_many(fit: FittedSVM, reports: list[Diagnosis]) -> str:
     """Advice that names only the parameters that the model has."""
     sets = np.concatenate([report.kkt_set for report in reports])
-    has_gamma = "gamma" in data.model.kernel.kind.parameters
+    has_gamma = "gamma" in fit.model.kernel.kind.parameters
     if np.count_nonzero(sets == "on") > np.count_nonzero(sets == "bound"):
         place = "Most are free (0 < alpha < C)"
         causes = ["too large a gamma"] if has_gamma else []
         causes.append("more features than rows")
     else:
         place = "Most are at the bound"
-        causes = ["too small a C"] if "C" in data.fitted else []
+        causes = ["too small a C"] if "C" in fit.parameters else []
         if has_gamma:
             causes.append("too small a gamma")
-    if "epsilon" in data.fitted:
+    if "epsilon" in fit.parameters:
         causes.append("too small an epsilon")
-    if "nu" in data.fitted:
+    if "nu" in fit.parameters:
         causes.append("too large a nu")
     return f"{place}, which suggests {', or '.join(causes)}."
 
 
-def _why_none(data: TrainingSet, report: Diagnosis) -> str:
+def _why_none(fit: FittedSVM, report: Diagnosis) -> str:
     finding = "There is no support vector, so the model predicts a constant"
-    targets = data.targets[data.bounds > 0]
+    targets = fit.targets[fit.bounds > 0]
     if targets.min() == targets.max():
         return f"{finding}: every target is {targets[0]:.6g}."
-    if np.ptp(targets) > 2 * (data.fitted.get("epsilon", 0) + data.tol):
+    if np.ptp(targets) > 2 * (fit.parameters.get("epsilon", 0) + fit.tol):
         return f"{finding}: the fit stopped before its first step. Lower tol, or scale y."
     return (
         f"{finding}: the targets span {np.ptp(targets):.3g}, and all fit in the tube of "
@@ -69,14 +68,13 @@ def _why_none(data: TrainingSet, report: Diagnosis) -> str:
     )
 
 
-def notes_on_scale(data: TrainingSet) -> Iterator[str]:
-    if data.samples is None or data.model.kernel.name in _FOR_COUNTS:
+def notes_on_scale(fit: FittedSVM) -> Iterator[str]:
+    kernel = fit.model.kernel
+    # Among counts or shares, a rare feature is meant to be small, and none may be centred.
+    if kernel.kind.for_counts or not isinstance(fit.values, FormulaValues):
         return
-    table = data.samples.table()
-    dense = data.samples.columns is None
-    kernel = data.model.kernel
-    if not data.weights.all():
-        table = table[np.flatnonzero(data.weights)]
+    table = fit.values.kept_samples.table()
+    dense = isinstance(table, np.ndarray)
     low = table.min(axis=0)
     high = table.max(axis=0)
     if not dense:
@@ -88,7 +86,7 @@ def notes_on_scale(data: TrainingSet) -> Iterator[str]:
         return
     narrow = ranges.min() if dense else np.median(ranges)  # a rare feature's range means little
     advice = "Standardise them, for example with StandardScaler."
-    if data.is_sparse:
+    if fit.is_sparse:
         advice = "Scale them with MaxAbsScaler, or make X dense and use StandardScaler."
     if ranges.max() > _BAD_SCALE * narrow:
         yield (

@@ -11,7 +11,7 @@ from svmfast._estimators._classification import SVC, NuSVC
 from svmfast._estimators._outliers import OneClassSVM
 from svmfast._estimators._regression import SVR, NuSVR
 from svmfast._estimators._settings import with_settings_of
-from svmfast._estimators._sklearn_private import read_twin, twin_class
+from svmfast._estimators._sklearn_private import read_sklearn_svm, sklearn_class
 from svmfast._kernel._kernels import Kernel
 
 # Our classes, by the name of their formulation.
@@ -23,7 +23,7 @@ KERNEL_SVMS: dict[str, Any] = {
 def our_kernel_svm_class(estimator: Any) -> Any:
     """Our class for one of scikit-learn's kernel SVMs, or None for anything else."""
     for our_class in KERNEL_SVMS.values():
-        if isinstance(estimator, twin_class(our_class.__name__)):
+        if isinstance(estimator, sklearn_class(our_class.__name__)):
             return our_class
     return None
 
@@ -32,7 +32,7 @@ def kernel_svm_from_sklearn(theirs: Any) -> BaseSVM:
     """Our estimator with a copy of the public attributes of their fit."""
     check_is_fitted(theirs)
     ours: BaseSVM = unfitted_svm_from_sklearn(theirs, our_kernel_svm_class(theirs))
-    attributes, gamma, training_rows = read_twin(theirs)
+    attributes, gamma, training_rows = read_sklearn_svm(theirs)
     if sp.issparse(attributes["support_vectors_"]) and not len(attributes["support_"]):
         attributes["support_vectors_"].resize(0, theirs.n_features_in_)
     attributes["kkt_gap_"] = np.full(len(theirs.intercept_), np.nan)

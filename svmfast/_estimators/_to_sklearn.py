@@ -3,7 +3,7 @@
 import copy
 from typing import Any
 
-from svmfast._estimators._sklearn_private import build_twin
+from svmfast._estimators._sklearn_private import build_sklearn_svm
 from svmfast._estimators._subclasses import check_subclass, public_class
 from svmfast._model._comparison import check_same_in_libsvm
 
@@ -22,7 +22,7 @@ def kernel_svm_to_sklearn(estimator: Any) -> Any:
     if kernel is None:
         raise ValueError(f"scikit-learn's SVMs have no {model.kernel.name} kernel.")
     check_same_in_libsvm(model, "scikit-learn")
-    converted = build_twin(estimator, our_class.__name__, model, training_rows)
+    converted = build_sklearn_svm(estimator, our_class.__name__, model, training_rows)
     converted.set_params(kernel=kernel, degree=model.kernel.degree, coef0=model.kernel.coef0)
     return with_requests(estimator, converted)
 

@@ -15,19 +15,19 @@ from svmfast._estimators._from_sklearn import (
     kernel_svm_from_sklearn,
     unfitted_svm_from_sklearn,
 )
-from svmfast._estimators._linear import LinearSVC, LinearSVR, from_linear_twin
+from svmfast._estimators._linear import LinearSVC, LinearSVR, from_sklearn_linear
 from svmfast._estimators._ridge import KernelRidge
 from svmfast._estimators._settings import with_settings_of
-from svmfast._estimators._sklearn_private import coefficients_in_use, narrow_indices, twin_class
+from svmfast._estimators._sklearn_private import coefficients_in_use, narrow_indices, sklearn_class
 from svmfast._estimators._subclasses import check_subclass
 from svmfast._estimators._to_sklearn import with_requests
 from svmfast._kernel._kernels import KINDS
 from svmfast._model._comparison import check_same_in_libsvm, check_same_values, sample_rows
-from svmfast._parallel._threads import serial_blas
+from svmfast._parallel._blas import serial_blas
 
 # scikit-learn's class for each of ours that has one.
 SKLEARN_CLASSES: dict[Any, Any] = {
-    **{cls: twin_class(cls.__name__) for cls in (*KERNEL_SVMS.values(), LinearSVC, LinearSVR)},
+    **{cls: sklearn_class(cls.__name__) for cls in (*KERNEL_SVMS.values(), LinearSVC, LinearSVR)},
     KernelRidge: sklearn.kernel_ridge.KernelRidge,
 }
 # What a fit of KernelRidge sets, in both libraries.
@@ -61,7 +61,7 @@ def estimator_from_sklearn(theirs: Any, our_class: Any) -> Any:
         ours = svm_that_predicts_like(theirs)
         check_same_svm(ours, "svmfast")
     else:
-        ours = from_linear_twin(theirs)
+        ours = from_sklearn_linear(theirs)
     return with_requests(theirs, ours)
 
 

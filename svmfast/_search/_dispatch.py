@@ -10,7 +10,9 @@ import joblib
 import sklearn
 from joblib.parallel import ThreadingBackend, get_active_backend
 
-from svmfast._parallel._threads import abandoned_at, room_for_threads, run_team
+from svmfast._parallel._poll import abandoned_at
+from svmfast._parallel._tasks import run_team
+from svmfast._parallel._ulimit import room_for_threads
 from svmfast._types import Poll
 
 Task = Callable[[int, int], Any]  # from the task's index and its number of threads

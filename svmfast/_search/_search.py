@@ -22,7 +22,8 @@ from svmfast._estimators._settings import with_settings_of
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._estimators._stored import StoredEstimator
 from svmfast._estimators._validation import check_weights
-from svmfast._kernel._callable import CalledKernel, own_rows, training_matrix
+from svmfast._kernel._callable import TrainingMatrix, training_matrix
+from svmfast._kernel._user_function import own_rows
 from svmfast._parallel._bar import tqdm
 from svmfast._parallel._threads import thread_count
 from svmfast._search import _warnings
@@ -191,7 +192,7 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
         metadata = {name: computed(value) for name, value in metadata.items()}
         return route(super().get_metadata_routing(), self.cv, scoring.scorers, method, metadata)
 
-    def _gram_of_callable(self, data: SearchData, scoring: Scoring) -> CalledKernel | None:
+    def _gram_of_callable(self, data: SearchData, scoring: Scoring) -> TrainingMatrix | None:
         """A callable kernel's matrix on all rows, if it fits the cache and no scorer looks at the
         samples. The folds share it if it is `in_parts`, and the refit in any case."""
         if not (callable(self.kernel) and scoring.needs_only_outputs):
@@ -204,7 +205,7 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
     def _cross_validate(
         self,
         data: SearchData,
-        gram: CalledKernel | None,
+        gram: TrainingMatrix | None,
         splits: list[Split],
         candidates: list[Candidate],
         scoring: Scoring,
@@ -244,7 +245,9 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
         if not callable(self.refit):
             self.best_score_ = float(results[f"mean_test_{metric}"][self.best_index_])
 
-    def _refit(self, data: SearchData, weights: Floats, gram: CalledKernel | None) -> list[Warning]:
+    def _refit(
+        self, data: SearchData, weights: Floats, gram: TrainingMatrix | None
+    ) -> list[Warning]:
         """Fit the winner on all rows. Only its solver's warnings are returned: advice on C and
         gamma is the search's to give."""
         start = time.perf_counter()
@@ -262,7 +265,7 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
     def _winner_warnings(
         self,
         data: SearchData,
-        gram: CalledKernel | None,
+        gram: TrainingMatrix | None,
         splits: list[Split],
         targets: Any,
         weights: Floats,

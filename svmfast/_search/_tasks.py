@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from svmfast._parallel._threads import let_signals_in
+from svmfast._parallel._poll import let_signals_in
 from svmfast._search._data import SearchData
 from svmfast._search._grid import Candidate, uses_gamma
 from svmfast._search._results import FoldResult

@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import _safe_indexing  # public, despite its name
 
 from svmfast._estimators._useless import is_useless
-from svmfast._kernel._callable import CalledKernel
+from svmfast._kernel._callable import TrainingMatrix
 from svmfast._search._grid import Candidate, uses_gamma
 from svmfast._search._splits import Split
 from svmfast._types import Floats, Indices
@@ -27,7 +27,7 @@ _BOUND_ROUNDING = 1e-9
 
 
 def is_constant_on_own_rows(
-    winner: Any, X: Any, gram: CalledKernel | None, targets: Any, weights: Floats
+    winner: Any, X: Any, gram: TrainingMatrix | None, targets: Any, weights: Floats
 ) -> bool:
     """`targets` are class numbers or values. `gram` is a callable kernel's matrix on X."""
     if gram is not None and gram.in_parts:  # predict from it, as for a precomputed kernel

@@ -24,7 +24,8 @@ from svmfast import SVC, SVR, diagnose
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(200, 4))
 T = X[:, 0] + 0.7 * X[:, 1] * X[:, 2] + 0.4 * RANDOM.normal(size=200)
-Y, THREE = (T > 0).astype(int), np.array(list("abc"))[np.digitize(T, [-0.5, 0.5])]
+Y = (T > 0).astype(int)
+THREE = np.array(list("abc"))[np.digitize(T, [-0.5, 0.5])]
 WEIGHTS = RANDOM.uniform(0.5, 2, 200) * (np.arange(200) % 7 > 0)
 MODELS = [
     ("SVC", Y, {"C": 3, "class_weight": {1: 2}}),
@@ -45,7 +46,8 @@ def each(report):
 
 @pytest.mark.parametrize("library", [svmfast, sklearn.svm])
 def test_by_hand(library):
-    points, labels = [[3, 3], [4, 3], [1, 1]], [1, 1, -1]
+    points = [[3, 3], [4, 3], [1, 1]]
+    labels = [1, 1, -1]
     model = library.SVC(kernel="linear", C=math.inf).fit(points, labels)
     assert_allclose([*model.coef_[0], *model.intercept_], [0.5, 0.5, -2])
     report = diagnose(model, points, labels)
@@ -76,15 +78,16 @@ def test_gaps_close_as_tol_falls(name, y, params, kernel, weights):
 
     # LIBSVM keeps K in float32, and NuSVC's rescaling magnifies that error in its objective.
     accuracy = 1e-4 if name == "NuSVC" else 1e-6
-    twin = getattr(sklearn.svm, name)(kernel=kernel, tol=1e-5, **params).fit(data, y, weights)
-    for ours, theirs in zip(reports, each(diagnose(twin, data, y, weights)), strict=True):
+    reference = getattr(sklearn.svm, name)(kernel=kernel, tol=1e-5, **params).fit(data, y, weights)
+    for ours, theirs in zip(reports, each(diagnose(reference, data, y, weights)), strict=True):
         assert theirs.dual_objective == pytest.approx(ours.dual_objective, rel=accuracy)
         assert theirs.primal_objective == pytest.approx(ours.primal_objective, rel=1e-3)
 
 
 def test_fields_against_numpy():
     model = SVC(C=2, gamma=0.3, tol=1e-8).fit(X, Y, WEIGHTS)
-    report, values = diagnose(model, X, Y, WEIGHTS), model.decision_function(X)
+    report = diagnose(model, X, Y, WEIGHTS)
+    values = model.decision_function(X)
     coef = model.dual_coef_[0]
     square = coef @ rbf_kernel(model.support_vectors_, gamma=0.3) @ coef
     margins = (2 * Y - 1) * values
@@ -101,6 +104,27 @@ def test_fields_against_numpy():
     )
     assert_array_equal(report.kkt_set, expected)
     assert report.notes == ()
+
+
+@pytest.mark.parametrize(("name", "y", "params"), MODELS[1:7:2] + MODELS[-1:])
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", rbf_kernel])
+@pytest.mark.parametrize("junk", [1e12, 1e200])
+def test_dropped_rows_change_no_figure(name, y, params, kernel, junk):
+    kept = WEIGHTS > 0
+    spoilt = np.where(kept[:, None], X, junk)
+    model = getattr(svmfast, name)(kernel=kernel, **params).fit(spoilt, y, WEIGHTS)
+    reports = each(diagnose(model, spoilt, y, WEIGHTS))
+    for report, clean in zip(reports, each(diagnose(model, X, y, WEIGHTS)), strict=True):
+        assert str(report) == str(clean)
+        assert math.isfinite(report.duality_gap)
+        assert_array_equal(report.slack[kept[report.rows]], clean.slack[kept[report.rows]])
+
+
+@pytest.mark.parametrize(("kernel", "offset"), [("linear", 1e8), (rbf_kernel, 0)])
+def test_dropped_rows_have_their_margins(kernel, offset):
+    model = SVC(kernel=kernel).fit(X + offset, Y, WEIGHTS)
+    margins = diagnose(model, X + offset, Y, WEIGHTS).functional_margins
+    assert_allclose(margins, (2 * Y - 1) * model.decision_function(X + offset), atol=1e-6)
 
 
 def test_each_pair_is_the_binary_problem_on_its_rows():
@@ -198,7 +222,8 @@ def test_a_class_without_weight():
 
 def test_regression_fields():
     model = svmfast.NuSVR(nu=0.4, tol=1e-8).fit(X, T)
-    report, errors = diagnose(model, X, T), np.abs(T - model.predict(X))
+    report = diagnose(model, X, T)
+    errors = np.abs(T - model.predict(X))
     assert_allclose(errors[report.kkt_set == "on"], report.epsilon, atol=1e-7)
     assert errors[report.kkt_set == "inside"].max() < report.epsilon
     assert_allclose(report.slack, np.maximum(errors - report.epsilon, 0), atol=1e-12)
@@ -209,9 +234,8 @@ def test_regression_fields():
 
 
 def test_a_hard_margin_has_a_finite_upper_bound():
-    rough, fine = (
-        diagnose(SVC(C=math.inf, gamma=1, tol=tol).fit(X, Y), X, Y) for tol in (0.1, 1e-9)
-    )
+    rough = diagnose(SVC(C=math.inf, gamma=1, tol=0.1).fit(X, Y), X, Y)
+    fine = diagnose(SVC(C=math.inf, gamma=1, tol=1e-9).fit(X, Y), X, Y)
     assert rough.dual_objective < fine.dual_objective < rough.primal_objective < math.inf
 
 
@@ -219,14 +243,14 @@ def test_a_hard_margin_has_a_finite_upper_bound():
 def test_every_form_of_input_gives_one_report(library):
     data = X * (X > 0.7)
     expected = diagnose(SVC(gamma=0.25, tol=1e-6).fit(data, Y), data, Y).dual_objective
-    for given, kernel in [
+    for samples, kernel in [
         (sp.csr_matrix(data), "rbf"),
         (pd.DataFrame(data, columns=list("abcd")), "rbf"),
         (rbf_kernel(data), "precomputed"),
         (data.tolist(), rbf_kernel),
     ]:
-        model = library.SVC(kernel=kernel, gamma=0.25, tol=1e-6).fit(given, Y)
-        assert diagnose(model, given, Y).dual_objective == pytest.approx(expected)
+        model = library.SVC(kernel=kernel, gamma=0.25, tol=1e-6).fit(samples, Y)
+        assert diagnose(model, samples, Y).dual_objective == pytest.approx(expected)
 
 
 def test_pipelines_and_searches():
@@ -237,9 +261,8 @@ def test_pipelines_and_searches():
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 def test_far_from_the_origin(kernel):
-    near, far = (
-        diagnose(SVC(kernel=kernel, tol=1e-5).fit(data, Y), data, Y) for data in (X, X + 1e8)
-    )
+    near = diagnose(SVC(kernel=kernel, tol=1e-5).fit(X, Y), X, Y)
+    far = diagnose(SVC(kernel=kernel, tol=1e-5).fit(X + 1e8, Y), X + 1e8, Y)
     assert far.kkt_violation < 2e-5
     assert far.margin_width == pytest.approx(near.margin_width, rel=1e-4)
 
@@ -253,7 +276,8 @@ def test_a_model_from_a_libsvm_file_is_refused(tmp_path):
 def test_a_wrong_solution_shows():
     with pytest.warns(ConvergenceWarning):
         early = SVC(max_iter=5).fit(X, Y)
-    shifted, unbalanced = SVC().fit(X, Y), SVC().fit(X, Y)
+    shifted = SVC().fit(X, Y)
+    unbalanced = SVC().fit(X, Y)
     shifted.intercept_ += 0.5
     unbalanced.dual_coef_[0, 0] /= 2
     for model in early, shifted, unbalanced, sklearn.svm.SVC().fit(X + 1e8, Y):

@@ -34,7 +34,8 @@ from svmfast import (
     OneClassSVM,
 )
 
-to_onnx, runtime = need("skl2onnx").to_onnx, need("onnxruntime")
+to_onnx = need("skl2onnx").to_onnx
+runtime = need("onnxruntime")
 need("svmfast.onnx")
 pytestmark = pytest.mark.filterwarnings(
     "ignore:The best point lies on the edge", "ignore:For . of . pairs", "error::FutureWarning"
@@ -242,7 +243,8 @@ EVERY_KIND = [
 
 @pytest.mark.parametrize("model", EVERY_KIND, ids=str)
 def test_a_frames_columns_of_mixed_types(model):
-    y, rows = target_for(model, t, 3), FRAME.assign(double=FRAME["double"] + 0.1)
+    y = target_for(model, t, 3)
+    rows = FRAME.assign(double=FRAME["double"] + 0.1)
     assert_same_predictions(clone(model).fit(FRAME, y), rows)
     chosen = ColumnTransformer([("scaled", StandardScaler(), ["count", "double"])])
     for first in ColumnTransformer([("all", "passthrough", list(FRAME))]), chosen:

@@ -29,13 +29,15 @@ def both(monkeypatch):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("estimator", ["svc", "svc_l1", "svr"])
 def test_nilearns_decoder_keeps_its_grid(estimator, both):
-    decoding, image = need("nilearn.decoding"), need("nibabel").Nifti1Image
+    decoding = need("nilearn.decoding")
+    image = need("nibabel").Nifti1Image
     y = np.arange(80) % 2
     volumes = np.random.default_rng(0).normal(size=(3, 3, 3, len(y)))
     volumes[1, 1] += y
     # On larger values, every C of the grid gives the SVR one optimum, and rounding picks the best.
     volumes *= 0.05 if estimator == "svr" else 1
-    scans, mask = image(volumes, np.eye(4)), image(np.ones((3, 3, 3), np.int8), np.eye(4))
+    scans = image(volumes, np.eye(4))
+    mask = image(np.ones((3, 3, 3), np.int8), np.eye(4))
     cls = decoding.DecoderRegressor if estimator == "svr" else decoding.Decoder
     settings = {"tol": 1e-6, "max_iter": -1} if estimator == "svr" else {"tol": 1e-8}
 

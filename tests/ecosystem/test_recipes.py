@@ -39,7 +39,8 @@ def run_page(name, library):
 def test_the_guides_recipe(library):
     need(library)
     names = run_page("guide.md", library)
-    loaded, X = names[f"from_{library}"], names["X_test"]
+    loaded = names[f"from_{library}"]
+    X = names["X_test"]
     assert type(loaded[-1]) is svmfast.SVC
     assert_array_equal(loaded.predict_proba(X), names["pipeline"].predict_proba(X))
 
@@ -53,9 +54,11 @@ def test_the_onnx_recipe():
 @pytest.mark.filterwarnings("ignore:The best point lies on the edge")
 @pytest.mark.parametrize("cls", CLASSES)
 def test_skops_needs_only_public_names(cls):
-    io, (X, t) = need("skops.io"), recipe(60)
+    io = need("skops.io")
+    X, t = recipe(60)
     model = cls().fit(X, np.digitize(t, [-0.5, 0.5]) if is_classifier(cls()) else t)
-    expected, data = model.predict(X), io.dumps(model)
+    expected = model.predict(X)
+    data = io.dumps(model)
     trusted = [f"svmfast.{each.__name__}" for each in CLASSES]
     assert_array_equal(io.loads(data, trusted=trusted).predict(X), expected)
 
@@ -74,7 +77,8 @@ STATES = [
 
 def assert_skops_keeps(model, X):
     io = need("skops.io")
-    expected, data = model.predict(X), io.dumps(model)
+    expected = model.predict(X)
+    data = io.dumps(model)
     trusted = io.get_untrusted_types(data=data)
     assert not [name for name in trusted if name.startswith("svmfast._")]
     assert_array_equal(io.loads(data, trusted=trusted).predict(X), expected)
@@ -85,7 +89,8 @@ def assert_skops_keeps(model, X):
 @pytest.mark.parametrize("model", STATES, ids=lambda model: type(model).__name__)
 def test_skops_stores_every_state(model, container):
     X, t = recipe(60)
-    rows, y = container(X), target_for(model, t, 3)
+    rows = container(X)
+    y = target_for(model, t, 3)
     assert_skops_keeps(clone(model).fit(rows, y).fit(rows, y), rows)
 
 
@@ -109,7 +114,8 @@ def test_skops_stores_models_from_elsewhere():
 
 @pytest.mark.filterwarnings("ignore:The best point lies on the edge")
 def test_mlflow_stores_every_class():
-    flavour, (X, t) = need("mlflow.sklearn"), recipe(60)
+    flavour = need("mlflow.sklearn")
+    X, t = recipe(60)
     models = [cls().fit(X, target_for(cls(), t)) for cls in CLASSES]
     trusted = [f"svmfast.{cls.__name__}" for cls in CLASSES]
     for place, model in enumerate(models):
@@ -118,7 +124,8 @@ def test_mlflow_stores_every_class():
 
 
 def test_a_converted_model_is_served_without_svmfast(tmp_path):
-    flavour, (X, t) = need("mlflow.sklearn"), recipe(60)
+    flavour = need("mlflow.sklearn")
+    X, t = recipe(60)
     model = svmfast.SVC().fit(X, t > 0)
     flavour.save_model(svmfast.to_sklearn(model), "model", pip_requirements=["scikit-learn"])
     program = f"""

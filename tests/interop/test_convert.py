@@ -81,7 +81,8 @@ def assert_same_results(ours, theirs):
 def test_there_and_back(name):
     model = fitted(name)
     # Protocol 5 would also record that a model's arrays become read-only on its first use.
-    expected, before = results(model), pickle.dumps(model, protocol=4)
+    expected = results(model)
+    before = pickle.dumps(model, protocol=4)
     theirs = to_sklearn(model)
     assert pickle.dumps(model, protocol=4) == before
     assert_same_results(results(theirs), expected)
@@ -151,7 +152,8 @@ def test_metadata_requests_are_kept():
 @pytest.mark.parametrize("table", [X, sp.csc_matrix(X), X.astype(np.float32)])
 @pytest.mark.parametrize("kernel", ["linear", "polynomial", "laplacian", "cosine", "chi2"])
 def test_kernel_ridge(kernel, table):
-    table, targets = abs(table), np.c_[t, y]
+    table = abs(table)
+    targets = np.c_[t, y]
     for cls, convert in (KernelRidge, to_sklearn), (sklearn.kernel_ridge.KernelRidge, from_sklearn):
         if kernel == "chi2" and sp.issparse(table):
             table = table.toarray()
@@ -227,7 +229,8 @@ def test_rbf_svms_convert_far_from_the_origin():
 
 @pytest.mark.parametrize("model", [SVC(), SVR(), KernelRidge(kernel="laplacian")], ids=str)
 def test_a_fit_on_64_bit_indices(model):
-    narrow, wide = sp.csr_array(X), sp.csr_array(X)
+    narrow = sp.csr_array(X)
+    wide = sp.csr_array(X)
     wide.indices = wide.indices.astype(np.int64)
     wide.indptr = wide.indptr.astype(np.int64)
     model = clone(model).fit(wide, y)
@@ -342,7 +345,8 @@ def test_a_name_that_was_bound_by_hand(monkeypatch):
 @pytest.mark.parametrize("kernel", ["laplacian", "chi2", "cosine", "intersection", "tanimoto"])
 def test_the_added_kernels_convert_exactly_or_are_refused_by_name(kernel, tmp_path):
     rows = abs(X)
-    svm, ridge = SVC(kernel=kernel).fit(rows, y), KernelRidge(kernel=kernel).fit(rows, t)
+    svm = SVC(kernel=kernel).fit(rows, y)
+    ridge = KernelRidge(kernel=kernel).fit(rows, t)
     for model in make_pipeline(svm), make_pipeline(SVC(kernel=kernel)):
         with pytest.raises(ValueError, match=f"no {kernel} kernel"):
             to_sklearn(model)

@@ -47,7 +47,8 @@ def without_libsvm(monkeypatch):
 @pytest.mark.parametrize("table", [X, sp.csr_matrix(X)], ids=["dense", "sparse"])
 @pytest.mark.parametrize("cls", CLASSES)
 def test_our_solver_fits_and_the_model_is_scikit_learns(cls, table, without_libsvm):
-    model, weights = clone(cls()), 1 + y
+    model = clone(cls())
+    weights = 1 + y
     target = target_for(model, t, 3)
     assert model.fit(table, target, sample_weight=weights) is model
     ours = getattr(svmfast, cls.__name__)().fit(table, target, weights)
@@ -68,7 +69,8 @@ def test_patching_twice_and_unpatching_leave_nothing_behind():
         return [dict(vars(cls)) for cls in (*CLASSES, joblib.Parallel)]
 
     svmfast.unpatch_sklearn()
-    before, signature = state(), inspect.signature(SVC.fit)
+    before = state()
+    signature = inspect.signature(SVC.fit)
     svmfast.patch_sklearn()
     once = state()
     svmfast.patch_sklearn()
@@ -93,7 +95,8 @@ def test_a_model_from_before_the_patch_and_edits_to_it(monkeypatch):
         return model.decision_function(X)
 
     svmfast.unpatch_sklearn()
-    plain, model = SVC().fit(X, t > 0), SVC().fit(X, t > 0)
+    plain = SVC().fit(X, t > 0)
+    model = SVC().fit(X, t > 0)
     expected = [edit(plain, step) for step in range(5)]
     svmfast.patch_sklearn()
     monkeypatch.setattr(sklearn.svm._base, "libsvm", None)
@@ -104,7 +107,8 @@ def test_probabilities(without_libsvm):
     assert not hasattr(SVC(), "predict_proba")
     with pytest.raises(NotFittedError):
         SVC(probability=True).predict_proba(X)
-    model, ours = (cls(probability=True, random_state=3).fit(X, y) for cls in (SVC, svmfast.SVC))
+    model = SVC(probability=True, random_state=3).fit(X, y)
+    ours = svmfast.SVC(probability=True, random_state=3).fit(X, y)
     assert_array_equal(model.predict_log_proba(X), ours.predict_log_proba(X))
 
 
@@ -119,6 +123,18 @@ def test_a_seeded_programs_random_numbers_stay(cls):
     under_the_patch = draw()
     svmfast.unpatch_sklearn()
     assert draw() == under_the_patch
+
+
+@pytest.mark.filterwarnings("error:X .* feature names")
+@pytest.mark.parametrize("cls", [LinearSVC, LinearSVR])
+def test_a_linear_model_reads_the_names_of_a_dask_frame(cls):
+    dd = pytest.importorskip("dask.dataframe")
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    lazy = dd.from_pandas(frame, npartitions=2)
+    model = cls().fit(lazy, y)
+    assert_array_equal(model.predict(lazy), model.predict(frame))
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(lazy[list("dcba")])
 
 
 def test_refits_and_refusals():
@@ -160,7 +176,9 @@ def test_subclasses_keep_their_own_methods():
 
 def test_a_subclasss_properties_and_class_attributes_are_read():
     class Ridge(KernelRidge):
-        kernel, degree, coef0 = "rbf", 3, 1
+        kernel = "rbf"
+        degree = 3
+        coef0 = 1
         gamma = property(lambda self: self.width**-2)
 
         def __init__(self, alpha=1, width=3.0):
@@ -176,7 +194,8 @@ def test_a_subclasss_properties_and_class_attributes_are_read():
             self.n_threads = "a name of its own"
 
     def predictions():
-        ridge, poly = Ridge().fit(X, t), Poly().fit(X, t)
+        ridge = Ridge().fit(X, t)
+        poly = Poly().fit(X, t)
         return ridge.predict(X), poly.predict(X), poly.set_params(order=1).predict(X)
 
     under_the_patch = predictions()
@@ -204,11 +223,13 @@ def test_a_pickle_that_would_predict_differently_is_refused(model):
 
 @pytest.mark.parametrize("model", [SVC(), SVR(), KernelRidge(1e-3, kernel="laplacian")], ids=str)
 def test_pickles_of_fits_on_float32_and_64_bit_indices(model):
-    narrow, wide = (sp.csr_array(X.astype(np.float32)) for _ in range(2))
+    narrow = sp.csr_array(X.astype(np.float32))
+    wide = narrow.copy()
     wide.indices = wide.indices.astype(np.int64)
     wide.indptr = wide.indptr.astype(np.int64)
     model = clone(model).fit(wide, y)
-    expected, stored = values_of(model, narrow), pickle.dumps(model)
+    expected = values_of(model, narrow)
+    stored = pickle.dumps(model)
     svmfast.unpatch_sklearn()
     assert_allclose(values_of(pickle.loads(stored), narrow), expected, atol=1e-9)
 
@@ -224,6 +245,15 @@ def test_a_ridge_owns_its_rows_and_a_callable_kernel_outlives_the_patch():
         svmfast.unpatch_sklearn()
         assert_allclose(values_of(model, X), expected, atol=1e-9)
         svmfast.patch_sklearn()
+
+
+def test_a_ridge_sees_edits_to_its_rows():
+    model = KernelRidge(kernel="rbf").fit(X, t)
+    model.predict(X)
+    model.X_fit_[0] += 1
+    under_the_patch = model.predict(X)
+    svmfast.unpatch_sklearn()
+    assert_allclose(under_the_patch, model.predict(X), atol=1e-9)
 
 
 def test_conversion_and_diagnosis_under_the_patch():

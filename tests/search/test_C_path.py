@@ -31,7 +31,8 @@ def fits_along(model, X, y, weights=None, Cs=CS):
 @pytest.mark.filterwarnings("ignore:For .* pairs of classes")
 def test_every_fit_has_the_gap_that_it_reports(model, n_rows, edges):
     X, t = recipe(n_rows)
-    y, weights = np.digitize(t, edges) if edges else t, np.arange(n_rows) % 4 / 3
+    y = np.digitize(t, edges) if edges else t
+    weights = np.arange(n_rows) % 4 / 3
     for C, fitted in zip(CS, fits_along(model, X, y, weights), strict=True):
         assert fitted.C == C
         assert_optimal(fitted, X, y, weights, rounding=1e-6)
@@ -70,7 +71,7 @@ def test_an_error_meets_only_its_own_C():
     assert np.isnan(search.cv_results_["mean_test_score"]).tolist() == [False, False, True]
 
 
-def test_the_fits_of_a_fits_along_divide_its_time():
+def test_the_fits_of_a_path_divide_its_time():
     X, t = recipe(100)
     search = SVCCV(kernel="linear", Cs=[1], gammas=[1, 2], cv=2).fit(X, t > 0)
     first, second = search.cv_results_["mean_fit_time"]

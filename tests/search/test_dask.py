@@ -76,7 +76,8 @@ def test_each_worker_gets_the_data_once_and_a_task_one_thread(client, tmp_path):
             return {"pid": os.getpid(), "threads": model.n_threads}
 
     results = search_on_dask(client, scoring=Scorer(), refit=False, n_threads=8)
-    workers, arrivals = set(client.run(os.getpid).values()), Counter(log.read_text().split())
+    workers = set(client.run(os.getpid).values())
+    arrivals = Counter(log.read_text().split())
     assert set(split_scores(results, "pid").flat) == workers
     assert [arrivals[str(pid)] for pid in workers] == [1, 1]
     assert (split_scores(results, "threads") == 1).all()

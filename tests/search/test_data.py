@@ -47,6 +47,14 @@ def test_the_unit_of_y_changes_no_score(unit, offset):
     assert_allclose((scaled.predict(X) - offset) / unit, plain.predict(X), atol=0.02)
 
 
+@pytest.mark.parametrize(("spread", "unit"), [(0.01, 1), (500, 1), (1e-6, 1e-6), (1e6, 1e6)])
+def test_a_count_of_Cs_follows_y_only_at_an_unusual_spread(spread, unit):
+    search = SVRCV(Cs=5, gammas=["scale"], cv=2).fit(X, T / T.std() * spread)
+    Cs = np.unique(search.cv_results_["param_C"].tolist())
+    assert_allclose(Cs, unit * np.logspace(-4, 4, 5))
+    assert search.best_score_ > 0.7
+
+
 @pytest.mark.parametrize(
     ("search", "targets"),
     [
@@ -86,10 +94,10 @@ def test_stored_splits_keep_their_row_numbers(stored):
 
 def test_a_precomputed_kernel_keeps_its_columns():
     search = SVRCV(Cs=[9], gammas=[1], cv=2, tol=1e-8).fit(X, T, WEIGHTS)
-    given = clone(search).set_params(kernel="precomputed")
-    given.fit(rbf_kernel(X, gamma=1), SPOILT_T, WEIGHTS)
-    assert given.best_score_ == pytest.approx(search.best_score_)
-    assert_allclose(given.predict(rbf_kernel(X, gamma=1)), search.predict(X), atol=1e-5)
+    precomputed = clone(search).set_params(kernel="precomputed")
+    precomputed.fit(rbf_kernel(X, gamma=1), SPOILT_T, WEIGHTS)
+    assert precomputed.best_score_ == pytest.approx(search.best_score_)
+    assert_allclose(precomputed.predict(rbf_kernel(X, gamma=1)), search.predict(X), atol=1e-5)
 
 
 def test_routed_weights_drop_rows_unless_a_scorer_gives_them_its_own():
@@ -127,14 +135,14 @@ def test_other_containers_give_the_same_search(form, search, targets):
     expected = clone(search).fit(frame, *columns[:2], groups=columns[2])
     score = expected.score(frame, *columns[:2])
     if form == "sparse frame":
-        given = frame.astype(pd.SparseDtype(float, 0))
+        samples = frame.astype(pd.SparseDtype(float, 0))
     elif form == "Dask frame":
         dd = pytest.importorskip("dask.dataframe")
-        given, *columns = (dd.from_pandas(each, npartitions=3) for each in (frame, *columns))
+        samples, *columns = (dd.from_pandas(each, npartitions=3) for each in (frame, *columns))
     else:
         da = pytest.importorskip("dask.array")
-        given, *columns = (da.from_array(each.to_numpy(), 50) for each in (frame, *columns))
-    search.fit(given, *columns[:2], groups=columns[2])
+        samples, *columns = (da.from_array(each.to_numpy(), 50) for each in (frame, *columns))
+    search.fit(samples, *columns[:2], groups=columns[2])
     assert search.best_score_ == pytest.approx(expected.best_score_)
-    assert search.score(given, *columns[:2]) == pytest.approx(score)
+    assert search.score(samples, *columns[:2]) == pytest.approx(score)
     assert hasattr(search, "feature_names_in_") == form.endswith("frame")

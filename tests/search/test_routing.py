@@ -67,7 +67,8 @@ CASES = {
 
 def searches(fit, score, params):
     params = {"cv": 2, "return_train_score": True} | params
-    ours, model = SVRCV(**GRID, **params), SVR(gamma=1, tol=1e-8)
+    ours = SVRCV(**GRID, **params)
+    model = SVR(gamma=1, tol=1e-8)
     for each in ours, model:
         each.set_fit_request(sample_weight=fit)
         if score is not None:

@@ -45,7 +45,8 @@ def assert_like_grid_search(search, X, y, library=sklearn.svm, **fit_params):
         grid,
         **{name: params[name] for name in ("cv", "scoring", "refit", "return_train_score")},
     ).fit(X, y, **fit_params)
-    ours, theirs = search.fit(X, y, **fit_params).cv_results_, reference.cv_results_
+    ours = search.fit(X, y, **fit_params).cv_results_
+    theirs = reference.cv_results_
     assert list(ours) == list(theirs)
     assert ours["params"] == theirs["params"]
     for key in ours.keys() - {"params"}:
@@ -107,7 +108,8 @@ def test_other_inputs_match_grid_search():
 
 @pytest.mark.parametrize("scoring", [None, "accuracy", make_scorer(f1_score, average="micro")])
 def test_weights_reach_the_fits_and_the_scorer(scoring):
-    train, test = np.arange(100), np.arange(100, 150)
+    train = np.arange(100)
+    test = np.arange(100, 150)
     search = SVCCV(Cs=[1], gammas=[0.1], cv=[(train, test)], scoring=scoring).fit(X, y, WEIGHTS)
     model = SVC(gamma=0.1).fit(X[train], y[train], WEIGHTS[train])
     assert search.best_score_ == pytest.approx(model.score(X[test], y[test], WEIGHTS[test]))
@@ -123,7 +125,8 @@ def test_a_scorer_without_weights_is_reported():
 @pytest.mark.parametrize(("search", "targets"), [(SVCCV, y), (SVRCV, X[:, 0] * X[:, 1])])
 @pytest.mark.parametrize("n_copies", [1, 40])
 def test_every_fit_meets_tol(search, targets, n_copies):
-    wide, train = np.tile(X, n_copies), np.arange(120)
+    wide = np.tile(X, n_copies)
+    train = np.arange(120)
 
     def worst_gap(model, *_):
         return kkt_gaps(model, wide[train], targets[train], WEIGHTS[train]).max()
@@ -146,8 +149,10 @@ def test_pairs_that_touch_no_bound_take_no_more_steps():
 @pytest.mark.parametrize("probability", [False, True])
 def test_large_folds_with_repeated_rows_give_the_plain_fits(probability):
     random = np.random.default_rng(0)
-    table, labels = random.integers(0, 3, (1500, 4)), random.integers(0, 3, 1500)
-    train, models = np.arange(1200), []
+    table = random.integers(0, 3, (1500, 4))
+    labels = random.integers(0, 3, 1500)
+    train = np.arange(1200)
+    models = []
     params = {"cv": [(train, np.arange(1200, 1500))], "refit": False, "gammas": [0.5]}
     shared = {"probability": probability, "random_state": 0}
     SVCCV(
@@ -197,7 +202,8 @@ def test_it_has_the_other_parameters_of_its_model(search, model):
 
 
 def test_the_default_grid_follows_the_units_of_the_data():
-    plain, scaled = SVCCV(cv=2).fit(X, y), SVCCV(cv=2).fit(X * 1024, y)
+    plain = SVCCV(cv=2).fit(X, y)
+    scaled = SVCCV(cv=2).fit(X * 1024, y)
     assert np.ma.median(plain.cv_results_["param_gamma"]) == pytest.approx(1 / (6 * X.var()))
     assert scaled.best_score_ == plain.best_score_ > 0.75
     assert SVRCV(cv=2).fit(X_REG, y_reg * 1e4).best_score_ > 0.8
@@ -320,7 +326,7 @@ def test_error_score_raise_lets_the_exception_through(n_jobs):
     [
         {"scoring": picky, "error_score": -1},
         {"scoring": lambda *_: 1 / 0, "error_score": 0},
-        {"scoring": lambda *given: {"a": picky(*given), "b": 2}, "refit": "a", "error_score": 5},
+        {"scoring": lambda *args: {"a": picky(*args), "b": 2}, "refit": "a", "error_score": 5},
         {"scoring": {"a": picky, "b": "accuracy"}, "refit": "b", "error_score": -1},
         {"scoring": {"a": lambda *_: 1 / 0, "b": "accuracy"}, "refit": "b"},
     ],
@@ -372,7 +378,8 @@ def test_a_subclass_fixes_settings_for_every_fit():
         def __init__(self, Cs=(1,)):
             super().__init__(Cs=Cs, kernel="linear", class_weight={0: 9}, cv=2)
 
-    search, plain = Linear().fit(X, y), SVCCV(Cs=[1], kernel="linear", class_weight={0: 9}, cv=2)
+    search = Linear().fit(X, y)
+    plain = SVCCV(Cs=[1], kernel="linear", class_weight={0: 9}, cv=2)
     assert search.best_score_ == plain.fit(X, y).best_score_
     np.testing.assert_array_equal(search.decision_function(X), plain.decision_function(X))
 
@@ -414,8 +421,10 @@ def test_only_verbose_prints(capsys):
 
 
 def test_ctrl_c_stops_the_running_tasks():
-    first, ended = threading.Lock(), threading.Semaphore(0)
-    give_up, both = threading.Event(), threading.Barrier(2, timeout=10)
+    first = threading.Lock()
+    ended = threading.Semaphore(0)
+    give_up = threading.Event()
+    both = threading.Barrier(2, timeout=10)
 
     def endless(model, *_):
         try:

@@ -80,7 +80,7 @@ def test_a_constant_regression_warns_once_and_the_default_grid_mends_it(unit, ca
     assert search.best_score_ > 0.8
 
 
-def test_good_models_are_not_called_constant():
+def test_good_models_are_not_taken_for_constants():
     search = SVRCV(Cs=[10], epsilons=[0.1], gammas=["scale"], cv=3)
     order = np.argsort(T)  # every fold then has a negative score
     assert messages(search, X_REG[order], T[order]) == []

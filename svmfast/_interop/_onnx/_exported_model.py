@@ -6,7 +6,6 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from svmfast._data._check import as_table
-from svmfast._data._samples import as_stored
 from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._linear import LinearSVM
 from svmfast._estimators._ridge import KernelRidge
@@ -15,7 +14,8 @@ from svmfast._interop._onnx._outputs import KERNELS, dense, outputs
 from svmfast._kernel._kernels import Kernel
 from svmfast._model._comparison import check_same_values, outputs_of, sample_rows
 from svmfast._model._model import Model
-from svmfast._parallel._threads import serial_blas
+from svmfast._parallel._blas import serial_blas
+from svmfast._parallel._context import Context
 from svmfast._types import Floats
 
 
@@ -83,7 +83,7 @@ def _weights(estimator: Any, model: Model) -> Floats:
     if isinstance(estimator, KernelRidge):
         w = estimator._feature_weights(model.coef.T)
         return np.asarray(model.coef @ model.vectors) if w is None else w.T
-    return dense(model.weights(model.centred(as_stored(model.vectors), 1), 1))
+    return dense(model.primal_weights(Context(1)))
 
 
 def _with_weights(model: Model, weights: Floats) -> Model:

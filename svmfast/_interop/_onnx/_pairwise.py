@@ -1,4 +1,4 @@
-"""From the outputs of class pairs to votes, scores and probabilities, as in _model/_pairwise.pyx.
+"""From the outputs of class pairs to votes, scores and probabilities, as `_model` does.
 
 `values` has a column for each pair, which is positive for its first class.
 """
@@ -12,7 +12,7 @@ from svmfast._interop._onnx._graph import Graph
 from svmfast._model._model import pair_index
 from svmfast._types import Floats, Indices
 
-# LIBSVM's values, as in _model/_pairwise.pyx.
+# LIBSVM's values, as in _model/_calibration.pyx.
 _LEAST_PROBABILITY = 1e-7
 _COUPLING_TOLERANCE = 0.005
 _LEAST_MAX_PASSES = 100

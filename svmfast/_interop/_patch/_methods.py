@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from svmfast._data._containers import computed
 from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._ridge import KernelRidge
-from svmfast._estimators._sklearn_private import check_values, constraints_of, fill_twin
+from svmfast._estimators._sklearn_private import check_values, constraints_of, fill_sklearn_svm
 from svmfast._estimators._subclasses import private_overrides
 from svmfast._interop._convert_estimator import SKLEARN_CLASSES, ridge_rows_for_sklearn
 from svmfast._interop._patch._delegates import (
@@ -94,7 +94,7 @@ def _fit(our_class: Any, their_class: Any) -> Method:
                 params["random_state"] = seed
         ours = our_class(**params).fit(X, y, sample_weight)
         if our_class is KernelRidge:
-            ours.X_fit_ = ridge_rows_for_sklearn(ours)
+            vars(ours)["X_fit_"] = ridge_rows_for_sklearn(ours)  # an assignment would copy it
         take_fit(self, ours)
         for name in _OPTIONAL:
             if name not in ours.__dict__:
@@ -108,7 +108,7 @@ def _take_kernel_svm_fit(theirs: Any, ours: Any) -> None:
     training_rows = None
     if ours._callable is not None:
         _, training_rows = ours._callable
-    fill_twin(theirs, ours, ours._model(), training_rows)
+    fill_sklearn_svm(theirs, ours, ours._model(), training_rows)
     theirs.kkt_gap_ = ours.kkt_gap_
     if hasattr(ours, "nu_"):
         theirs.nu_ = ours.nu_

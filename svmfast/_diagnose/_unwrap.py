@@ -1,0 +1,61 @@
+"""Finding the SVM inside a user's model, and telling whether it can be diagnosed."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from svmfast._estimators._base import BaseSVM
+from svmfast._estimators._from_sklearn import our_kernel_svm_class
+
+
+def unwrap(model: Any, X: Any, y: Any = None) -> tuple[Any, Any, Any]:
+    """The estimator inside any searches, pipelines and transformed targets, with X and y as they
+    reach it."""
+    if hasattr(model, "best_estimator_"):
+        return unwrap(model.best_estimator_, X, y)
+    if isinstance(model, Pipeline):
+        if len(model) > 1:
+            X = model[:-1].transform(X)
+        return unwrap(model[-1], X, y)
+    if isinstance(model, TransformedTargetRegressor):
+        check_is_fitted(model)
+        if y is not None:
+            y = np.ravel(model.transformer_.transform(np.asarray(y, float).reshape(-1, 1)))
+        return unwrap(model.regressor_, X, y)
+    if hasattr(model, "refit"):
+        check_is_fitted(model)
+        if not model.refit:
+            raise ValueError(f"This {type(model).__name__} has no model. Fit it with refit=True.")
+    return model, X, y
+
+
+def _is_kernel_svm(model: Any) -> bool:
+    return isinstance(model, BaseSVM) or our_kernel_svm_class(model) is not None
+
+
+def knows_its_rows(model: Any) -> bool:
+    """Whether this is a kernel SVM that records which training rows are its support vectors."""
+    return _is_kernel_svm(model) and getattr(model, "_loaded", None) is None
+
+
+def check_kernel_svm(model: Any) -> None:
+    """Refuse a model that has no multiplier for each training row."""
+    advice = ""
+    if hasattr(model, "classes_") and hasattr(model, "decision_function"):
+        advice = " svmfast.plot.margins takes it."
+    if not _is_kernel_svm(model):
+        if hasattr(model, "duality_gap_"):
+            advice += " Its duality_gap_ says how near optimal it is."
+        raise TypeError(
+            "Expected a fitted SVC, NuSVC, SVR, NuSVR or OneClassSVM, of svmfast or scikit-learn, "
+            f"alone or in a pipeline or refitted search; got {type(model).__name__}.{advice}"
+        )
+    check_is_fitted(model)
+    if not knows_its_rows(model):
+        raise ValueError(
+            "A LIBSVM model file records neither C nor which rows are its support vectors, so a "
+            f"model loaded from one cannot be checked against its training data.{advice}"
+        )
