@@ -5,7 +5,6 @@ import copy
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy.sparse as sp
 
 from svmfast._estimators._stored import StoredEstimator
 from svmfast._model._model import Model
@@ -17,13 +16,6 @@ def content(values: Any) -> tuple[Any, ...]:
     """For a stamp: it changes with the numbers, also if they are edited in place."""
     array = np.asarray(values)
     return array.shape, array.dtype, array.tobytes()
-
-
-def identity(table: Any) -> tuple[Any, ...]:
-    """For a stamp, of a table that the Model shares: it changes when another is assigned."""
-    if isinstance(table, np.ndarray) or sp.issparse(table):
-        return id(table), table  # tuples that hold one object are equal without comparing it
-    return content(table)  # a Model cannot share a list
 
 
 class KeepsPredictor(StoredEstimator, metaclass=abc.ABCMeta):

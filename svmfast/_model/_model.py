@@ -47,7 +47,8 @@ class Model(NamedTuple):
         """Whether the outputs are X @ coef.T + intercept."""
         if self.vectors is not None or self.support is not None:
             return False
-        return self.kernel.kind.linear or self.kernel.kind.precomputed
+        kind = self.kernel.kind
+        return kind.linear or kind.precomputed
 
     def by_output(self) -> Table:
         """`coef` as CSR with a row for each output."""

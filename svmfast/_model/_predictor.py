@@ -56,8 +56,7 @@ class Predictor:
         self.model = model
         self.n_features = n_features
         self._context = context
-        self._precomputed = model.kernel.kind.precomputed
-        self._checks_batches = in_place and not self._precomputed  # whose sums check for themselves
+        self._in_place = in_place
         self._is_plain = model.has_plain_weights()
 
     def decision(self, X: Any, context: Context) -> Floats:
@@ -96,6 +95,10 @@ class Predictor:
 
     # Cutting X into batches
 
+    @cached_property
+    def _precomputed(self) -> bool:
+        return self.model.kernel.kind.precomputed
+
     def _by_batches(self, step: Step, X: Any, context: Context) -> Any:
         if self._precomputed and not _is_table(X):
             return self._by_blocks(step, X, context)
@@ -107,7 +110,7 @@ class Predictor:
         return np.ascontiguousarray(self._run(step, X, context))
 
     def _run(self, step: Step, batch: Any, context: Context) -> Any:
-        if self._checks_batches:
+        if self._in_place and not self._precomputed:  # whose sums check for themselves
             batch = as_table(batch)
             require_finite(batch, "X", context.n_threads)
         return step(self, batch, context)
@@ -192,6 +195,8 @@ class Predictor:
     def _float64_winners(self, batch: Table, context: Context) -> Indices:
         outputs = self._outputs(batch, context)
         n_outputs, n_rows = outputs.shape
+        if n_outputs == 1 and self.model.label_order is None:  # one vote needs no count
+            return (outputs[0] <= 0).astype(np.intp)
         return self._vote(outputs, np.zeros(n_rows), np.zeros(n_outputs), context)
 
     def _vote(

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from support import draw
 
-from svmfast._estimators._prediction import KeepsPredictor, content, identity
+from svmfast._estimators._prediction import KeepsPredictor, content
 from svmfast._kernel._kernels import Kernel
 from svmfast._model._model import Model
 from svmfast._parallel._context import Context
@@ -52,16 +52,3 @@ def test_predictions_follow_the_attributes(container):
     estimator.vectors_ = mine
     assert_allclose(predict(estimator), 6 * expected)
     assert_allclose(predict(pickle.loads(pickle.dumps(estimator))), 6 * expected)
-
-
-def test_identity_tells_shared_tables_apart():
-    array = np.ones((2, 2))
-    stamp = identity(array)
-    array[0] = 2
-    assert identity(array) == stamp
-    assert identity(array.copy()) != stamp
-    assert identity(np.ones(2)) != identity(np.ones(2))  # though the first could be freed
-    weights = [1.0, 2.0]
-    stamp = identity(weights)
-    weights[0] = 3.0
-    assert identity(weights) != stamp
