@@ -76,7 +76,7 @@ print(os.wait()[1])
 @pytest.mark.parametrize(
     "hold",
     [
-        "_tiling.Tiling._rounded = stopping(_tiling.Tiling._rounded)",
+        "PreparedColumns._rounded = stopping(PreparedColumns._rounded)",
         "_sums.RowByRow = stopping(_sums.RowByRow)",
         "_progress._DELAY = 0; _bar.tqdm.display = stopping(_bar.tqdm.display)",
     ],
@@ -85,10 +85,11 @@ def test_a_child_forked_in_the_middle_of_another_threads_call_can_fit(hold, tmp_
     """The other thread stops where it makes a table on first use, or draws its bar."""
     program = f"""
 from svmfast._parallel import _bar
-from svmfast._kernel import _tiling
+from svmfast._kernel._preparation import PreparedColumns
 from svmfast._model import _sums
 from svmfast._parallel import _progress
-parent, inside = os.getpid(), threading.Event()
+parent = os.getpid()
+inside = threading.Event()
 def stopping(function):
     def stop(*arguments, **options):
         if os.getpid() == parent:
@@ -157,7 +158,9 @@ def test_openmp_binds_none_of_our_threads_but_affinity_does(setting, n_cpus, tmp
     program = """
 from svmfast._parallel._cores import cores
 from svmfast._parallel._tasks import run_team
-bound, seen, both = os.sched_getaffinity(0), [], threading.Barrier(2, timeout=60)
+bound = os.sched_getaffinity(0)
+seen = []
+both = threading.Barrier(2, timeout=60)
 SVC(n_threads=2).fit(X, y)
 run_team(lambda poll: (both.wait(), seen.append(os.sched_getaffinity(0))), 2)
 print(cores().logical, *map(os.sched_getaffinity, helpers()), max(seen, key=len))
