@@ -18,7 +18,6 @@ from svmfast._kernel._operator import KernelOperator
 from svmfast._kernel._precomputed import CallableReader
 from svmfast._kernel._reader import KernelReader
 from svmfast._kernel._user_function import Function, can_be_cut, take_rows
-from svmfast._kernel._user_function import own_rows as own_rows  # OLD NAME
 from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import pieces
 from svmfast._types import Floats, Indices
@@ -176,6 +175,3 @@ def _close(entries: Floats, expected: Floats, sample: Floats) -> bool:
     of_entry, of_largest = _FLOAT32_ROUNDING if was_float32 else _FLOAT64_ROUNDING
     allowed = of_entry * np.abs(expected) + of_largest * np.abs(sample).max()
     return bool((np.abs(entries - expected) <= allowed).all())
-
-
-CalledKernel = TrainingMatrix  # OLD NAME

@@ -1,10 +1,6 @@
 """OLD NAMES, all of them. See _operator.py."""
 
-import math
 import sys
-from typing import Any
-
-import numpy as np
 
 from svmfast._kernel import _formula_reader
 from svmfast._kernel._operator import FormulaOperator, PrecomputedOperator
@@ -12,9 +8,7 @@ from svmfast._kernel._operator import KernelOperator as KernelBlocks
 from svmfast._kernel._operator import every_row as every_row
 from svmfast._kernel._operator import stored_alike as stored_alike
 from svmfast._parallel._context import Context
-from svmfast._parallel._pieces import BLAS_OPERATIONS, NUMBERS, pieces
 from svmfast._parallel._poll import let_signals_in
-from svmfast._types import Floats, Indices
 
 _SIDE = 512
 KernelBlocks.product = KernelBlocks.matmul

@@ -51,11 +51,13 @@ class KernelOperator(abc.ABC):
         self.shape = shape
         self.context = context
         self._shared: dict[str, Any] = {}  # what is made on first use, for all copies by `using`
+        self._own_readers: dict[bool, FormulaReader] = {}  # which no copy may share
 
     def using(self, context: Context) -> Self:
         """The same K for another thread or thread count. The two share all that is prepared."""
         other = copy.copy(self)
         other.context = context
+        other._own_readers = {}
         return other
 
     @abc.abstractmethod
@@ -118,15 +120,10 @@ class FormulaOperator(KernelOperator):
         self.B = B
         self.columns = PreparedColumns(kernel, B, context.n_threads)
         self._proximity = Proximity(kernel, A, B)
-        self._own_readers: dict[bool, FormulaReader] = {}
+        self._skips_far = kernel.kind.gaussian and A is B and self.shape[0] >= _LEAST_NEAR_ROWS
         if A is not B:
             kernel.kind.check(kernel, A)
             self.columns.check_range(A, context.n_threads)
-
-    def using(self, context: Context) -> Self:
-        other = super().using(context)
-        other._own_readers = {}
-        return other
 
     def with_rows(self, A: Samples, context: Context) -> Self:
         """K between other samples, stored like B, and the same columns. Its entries may overflow.
@@ -138,6 +135,7 @@ class FormulaOperator(KernelOperator):
         other.A = A
         other.shape = (len(A), len(self.B))
         other._proximity = Proximity(self.kernel, A, self.B)
+        other._skips_far = False
         other._shared = {}
         return other
 
@@ -145,12 +143,14 @@ class FormulaOperator(KernelOperator):
         return self._own_reader(transposed=True).transposed_block(columns, rows)
 
     def reader(self) -> KernelReader:
-        return self._solver_reader(float32=False)
+        return self.gaussian_reader() if self._skips_far else self.formula_reader()
 
     def float32_reader(self) -> KernelReader | None:
         if self.A is not self.B or self.columns.float32 is None:
             return None
-        return self._solver_reader(float32=True)
+        if self._skips_far:
+            return self.gaussian_reader(float32=True)
+        return self.formula_reader(float32=True)
 
     def prepared_rows(self, float32: bool = False) -> PreparedSamples:
         """A as tiles read it. Here and below, float32 needs `columns.float32` not to be None."""
@@ -165,8 +165,8 @@ class FormulaOperator(KernelOperator):
     def formula_reader(self, float32: bool = False, transposed: bool = False) -> FormulaReader:
         """A new reader of K, or of K.T, that computes every entry."""
         formula = self.columns.formula(float32)
-        A = self.prepared_rows(float32)
         B = self.columns.prepared(float32)
+        A = B if self.A is self.B else self.prepared_rows(float32)
         if transposed:
             A, B = B, A
         return FormulaReader(formula, A, B, self.context.n_threads, self.context.poll)
@@ -179,11 +179,6 @@ class FormulaOperator(KernelOperator):
     def near_share(self, float32: bool = False) -> float:
         """For a Gaussian kernel: about what share of the entries cannot be skipped."""
         return self._proximity.near_share(float32)
-
-    def _solver_reader(self, float32: bool) -> FormulaReader:
-        if self.kernel.kind.gaussian and self.A is self.B and self.shape[0] >= _LEAST_NEAR_ROWS:
-            return self.gaussian_reader(float32)
-        return self.formula_reader(float32)
 
     def _own_reader(self, transposed: bool) -> FormulaReader:
         """It is kept, since making one costs more than a small block does."""

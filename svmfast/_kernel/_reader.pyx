@@ -3,7 +3,7 @@
 from libc.math cimport fabs
 from libc.stdint cimport int32_t
 
-from svmfast._parallel._grain cimport threads_for
+from svmfast._parallel._grain cimport threads_for as threads_for_grain
 from svmfast._parallel._team cimport parallel_for
 from svmfast._simd._routines cimport CHUNK, Routines, in_order, routines_for
 from svmfast._simd._thresholds cimport list_threshold
@@ -98,7 +98,7 @@ cdef class KernelReader:
         return self.spend(work)
 
     cdef int threads_for(self, double work) noexcept nogil:
-        return threads_for(work, THREAD_WORK, self.n_threads)
+        return threads_for_grain(work, THREAD_WORK, self.n_threads)
 
     cdef int spend(self, double work) except -1 nogil:
         self.work += work
