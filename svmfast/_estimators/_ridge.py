@@ -145,11 +145,10 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KeepsPredictor):  # type: ig
                 dual = report.dual_coef.copy()
                 self._primal = {"kernel": tuple(model.kernel), "dual": dual, "w": model.coef.T}
             self.dual_coef_ = report.dual_coef.reshape(y.shape)
-            vars(self)["X_fit_"] = X  # an assignment would copy it again
+            self.__dict__["X_fit_"] = X  # an assignment would copy it again
             self._made = {}
         warn_if_asymmetric(report.asymmetry, "the fit is no ridge regression", stacklevel=2)
-        if report.outcome is not Outcome.SOLVED:
-            warnings.warn(_warning_of(report), stacklevel=2)
+        _warn_unless_solved(report)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -164,7 +163,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KeepsPredictor):  # type: ig
         """
         if "dual_coef_" not in vars(self):  # check_is_fitted takes longer than a small prediction
             check_is_fitted(self)
-        vars(self).setdefault("_made", {})  # a conversion assigns the attributes without a fit
+        self.__dict__.setdefault("_made", {})  # a conversion assigns the attributes without a fit
         if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self.X_fit_.shape[1]:
             require_finite(X)  # scikit-learn's checks want NaN reported before a wrong width
         outputs = self._outputs(self._check_samples(X, reset=False), keep_predictor=True)
@@ -250,20 +249,24 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KeepsPredictor):  # type: ig
         return tags
 
 
-def _warning_of(report: Report) -> Warning:
+def _warn_unless_solved(report: Report) -> None:
+    advice = "Scale the data, or raise alpha."
     if report.outcome is Outcome.STALLED:
-        return ConvergenceWarning(
+        message = (
             "Conjugate gradients stopped making progress at a relative residual of "
             f"{report.error:.2g}. Raise alpha, scale the data, or use a positive semidefinite "
             "kernel."
         )
-    advice = "Scale the data, or raise alpha."
-    if report.outcome is Outcome.SINGULAR:
-        return UserWarning(f"K + alpha I is singular. Using the least-squares solution. {advice}")
-    return UserWarning(
-        f"K + alpha I is ill-conditioned: rounding may move a prediction by {report.error:.1g} "
-        f"times the largest target. {advice}"
-    )
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    elif report.outcome is Outcome.SINGULAR:
+        message = f"K + alpha I is singular. Using the least-squares solution. {advice}"
+        warnings.warn(message, stacklevel=3)
+    elif report.outcome is Outcome.ILL_CONDITIONED:
+        message = (
+            "K + alpha I is ill-conditioned: rounding may move a prediction by "
+            f"{report.error:.1g} times the largest target. {advice}"
+        )
+        warnings.warn(message, stacklevel=3)
 
 
 def _copy_of_rows(X: Any, fitted: Any) -> Any:

@@ -64,7 +64,7 @@ def _add_rank_one(values: Floats, z: Floats, rho: float) -> Floats:
 
 def _deflate(values: Floats, z: Floats, rho: float) -> tuple[Indices, list[Rotation]]:
     """The coordinates that z couples, by ascending value. Of two with the same value, a rotation
-    of z leaves only one."""
+    of z keeps only one."""
     least = _NEGLIGIBLE * max(np.abs(values).max(), rho)
     coupled: list[int] = []
     rotations = []
@@ -95,9 +95,10 @@ def _solve_secular(values: Floats, z: Floats, rho: float) -> tuple[Floats, Float
     exact_squares = np.ones(n)
     for i in range(n):
         let_signals_in()
-        differences, roots[i], sums, failed = dlasd4(i, poles, unit_z, rho * length**2 / size)
+        differences, root, sums, failed = dlasd4(i, poles, unit_z, rho * length**2 / size)
         if failed:
             raise np.linalg.LinAlgError("Eigenvalues did not converge")
+        roots[i] = root
         distances[i] = differences * sums
         between_poles = (poles - poles[i]) * (poles + poles[i])
         between_poles[i] = 1
