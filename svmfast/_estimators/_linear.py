@@ -238,9 +238,14 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
 
     def _weights(self) -> tuple[Any, Floats]:
         """`coef_` and `intercept_` as they are now, with a row and an entry for each output."""
-        coef = self.coef_ if sp.issparse(self.coef_) else np.asarray(self.coef_)
-        coef = coef.reshape(1, -1) if coef.ndim == 1 else coef
-        return coef, np.zeros(coef.shape[0]) + self.intercept_
+        coef = self.coef_
+        if type(coef) is not np.ndarray and not sp.issparse(coef):
+            coef = np.asarray(coef)
+        if coef.ndim == 1:
+            coef = coef.reshape(1, -1)
+        intercept = np.empty(coef.shape[0])
+        intercept[:] = self.intercept_
+        return coef, intercept
 
     def _outputs(self, X: Any) -> Floats:
         if "coef_" not in vars(self):

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmfast._linear._vectors import dot, l1_terms, nonnegative, squared_distances
+from svmfast._linear._vectors import dot, l1_terms, l2_objective_and_gap, nonnegative
 from svmfast._types import Floats
 
 # What rounding may leave of a sum that is exactly 0, as a share of the size of its terms.
@@ -87,9 +87,7 @@ def objective_and_gap(w: Floats, sums: Sums, l1: bool = False) -> tuple[Floats, 
     """The primal objective, and how far the dual objective lies below it. Where a term is negative
     beyond rounding, the gap is NaN."""
     if not l1:
-        objective = sums.loss + 0.5 * dot(w, w)
-        row_gap = nonnegative(sums.row_gap, objective, ROUNDING)
-        return objective, row_gap + 0.5 * squared_distances(w, sums.dual_weights)
+        return l2_objective_and_gap(w, sums, ROUNDING)
     penalty, largest = l1_terms(w, sums.dual_weights)
     objective = sums.loss + penalty
     scale = 1 / largest

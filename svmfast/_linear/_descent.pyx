@@ -87,7 +87,7 @@ cdef void advance_task(void* context, Py_ssize_t first, Py_ssize_t end, int thre
 cdef class Descent:
     """Starts from zero, or from `start`: weights, and the feasible duals that they come from.
 
-    An intercept that differs from its dual weight is penalised by its distance from that difference.
+    If an intercept differs from its dual weight, its penalty is centred on that difference.
     """
 
     cdef object problem, w, all_duals

@@ -202,7 +202,8 @@ def newton(
     output's sigma, or 0 to leave it as it is.
     """
     iterates = Iterates(passes, w, stopping, free)
-    multipliers = _Multipliers(iterates, stopping.tol)
+    if recentre is not None:
+        multipliers = _Multipliers(iterates, stopping.tol)
     sums = passes.evaluate(w)
     gains = np.full(len(w), math.inf)
     direct = products_per_factor < 1

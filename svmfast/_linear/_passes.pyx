@@ -101,8 +101,8 @@ cdef void add_up(ArrayPasses self, Visit* visit, const double* scores, const dou
     cdef double factor
     cdef int j
     cdef int n = 0
-    self.routines.add_sums(&self.loss, self.outputs + visit.output, visit.first, visit.count, scores,
-                           duals, scratch.factors, visit.sums)
+    self.routines.add_sums(&self.loss, self.outputs + visit.output, visit.first, visit.count,
+                           scores, duals, scratch.factors, visit.sums)
     for j in range(visit.count):  # no branch to mispredict
         factor = scratch.factors[j] * (duals[j] - before[j] if before else duals[j])
         scratch.factors[n] = factor

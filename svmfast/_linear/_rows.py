@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmfast._linear._shards import Shard, Shards
+from svmfast._linear._vectors import column_moments
 from svmfast._parallel._pieces import COPIED_NUMBERS, pieces
 from svmfast._types import Floats, Indices
 
@@ -58,11 +59,8 @@ class Rows:
                 first += count
             tables, targets = zip(*self._shards.each(_take, places), strict=True)
             values, columns = _dense_columns(tables)
-            mean = values.sum(axis=0) / len(values)
-            deviations = values - mean
-            variances = np.einsum("ij,ij->j", deviations, deviations) / len(values)
             all_targets = np.concatenate(targets, dtype=float)
-            self._sample = Sample(values, columns, all_targets, mean, deviations, variances)
+            self._sample = Sample(values, columns, all_targets, *column_moments(values))
         return self._sample
 
     def moments(self, offsets: Floats) -> Moments:
@@ -99,7 +97,7 @@ def _take(shard: Shard, n_threads: int, places: Indices) -> tuple[Any, Any]:
 
 
 def _dense_columns(tables: Sequence[Any]) -> tuple[Floats, Any]:
-    if not any(map(sp.issparse, tables)):
+    if all(isinstance(table, np.ndarray) for table in tables):
         return np.concatenate(tables, dtype=float), slice(None)
     table = tables[0] if len(tables) == 1 else sp.vstack(list(map(sp.csr_array, tables)), "csr")
     columns, places = np.unique(table.indices, return_inverse=True)

@@ -49,15 +49,6 @@ cdef inline double product(
 
 def dot(left, right):
     """Each row's dot product. The shapes must agree."""
-    return row_products(left, right, False)
-
-
-def squared_distances(left, right):
-    """Each row's |left - right|^2."""
-    return row_products(left, right, True)
-
-
-cdef row_products(left, right, bint of_difference):
     left = np.ascontiguousarray(left)
     right = np.ascontiguousarray(right)
     cdef Py_ssize_t k, n_rows, n
@@ -68,20 +59,45 @@ cdef row_products(left, right, bint of_difference):
     cdef const double* b = address(right)
     with nogil:
         for k in range(n_rows):
-            out[k] = product(a + k * n, b + k * n, n, of_difference)
+            out[k] = product(a + k * n, b + k * n, n, False)
     return result
 
 
+cdef inline double at_least_zero(double value, double error) noexcept nogil:
+    """For a value that cannot be negative: 0 if it is, by at most `error`, and NaN if by more."""
+    if value < 0:
+        return 0 if -value <= error else NAN
+    return value
+
+
+def l2_objective_and_gap(w, sums, double rounding):
+    """loss + |w|^2 / 2, and row_gap + |w - dual_weights|^2 / 2, with `nonnegative` row gaps."""
+    w = np.ascontiguousarray(w)
+    dual_weights = np.ascontiguousarray(sums.dual_weights)
+    objective = np.array(sums.loss, np.float64)
+    gap = np.array(sums.row_gap, np.float64)
+    cdef double* objectives = address(objective)
+    cdef double* gaps = address(gap)
+    cdef const double* a = address(w)
+    cdef const double* b = address(dual_weights)
+    cdef Py_ssize_t k, n_rows, n
+    n_rows, n = w.shape
+    with nogil:
+        for k in range(n_rows):
+            objectives[k] += 0.5 * product(a + k * n, a + k * n, n, False)
+            gaps[k] = at_least_zero(gaps[k], rounding * objectives[k])
+            gaps[k] += 0.5 * product(a + k * n, b + k * n, n, True)
+    return objective, gap
+
+
 def nonnegative(values, sizes, double rounding):
-    """Values that cannot be negative. One that is, by less than `rounding` times its size, becomes
-    0. Any other becomes NaN."""
+    """`at_least_zero` of each value, where rounding may leave this share of its size."""
     result = np.array(values, np.float64)
     cdef double* out = address(result)
     cdef const double* size = address(sizes)
     cdef Py_ssize_t k
     for k in range(len(result)):
-        if out[k] < 0:
-            out[k] = 0 if -out[k] <= rounding * size[k] else NAN
+        out[k] = at_least_zero(out[k], rounding * size[k])
     return result
 
 
@@ -238,3 +254,30 @@ def l1_terms(w, dual_weights):
             total_of[k] = total
             largest_of[k] = largest
     return totals, maxima
+
+
+def column_moments(values):
+    """The columns' means, the values less those, and the columns' variances."""
+    deviation_array = np.array(values, np.float64, order="C")
+    cdef Py_ssize_t i, j, n_rows, n
+    n_rows, n = values.shape
+    mean_array = np.zeros(n)
+    variance_array = np.zeros(n)
+    if n == 0:
+        return mean_array, deviation_array, variance_array
+    cdef double* deviations = address(deviation_array)
+    cdef double* means = address(mean_array)
+    cdef double* variances = address(variance_array)
+    with nogil:
+        for i in range(n_rows):
+            for j in range(n):
+                means[j] += deviations[i * n + j]
+        for j in range(n):
+            means[j] /= n_rows
+        for i in range(n_rows):
+            for j in range(n):
+                deviations[i * n + j] -= means[j]
+                variances[j] += deviations[i * n + j] * deviations[i * n + j]
+        for j in range(n):
+            variances[j] /= n_rows
+    return mean_array, deviation_array, variance_array

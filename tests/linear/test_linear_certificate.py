@@ -16,6 +16,8 @@ from svmfast._linear._certificate import Sums, objective_and_gap, relative
 from svmfast._linear._joint_certificate import circulation
 from svmfast._parallel._context import Context
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*no better than a constant")
+
 X, t = recipe()
 MODELS = {
     "squared hinge": LinearSVC(),
