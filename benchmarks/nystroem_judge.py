@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from kkt import dense, gamma_of, kernel_block, ratio
 from linear_judge import Judge
 
-ROWS = 10_000  # whose kernel values are held at a time
+ROWS = 10_000  # whose kernel values are stored at a time
 
 
 def nystroem_gamma(model, X):
@@ -32,7 +32,8 @@ def column_variances(X):
 
 class NystroemJudge:
     def __init__(self, model, X, y, sample_weight=None):
-        self.model, self.X = model, sp.csr_array(X, dtype=float) if sp.issparse(X) else X
+        self.model = model
+        self.X = sp.csr_array(X, dtype=float) if sp.issparse(X) else X
         self.landmarks = (sp.csr_array if sp.issparse(X) else dense)(model.components_)
         kept = slice(None) if sample_weight is None else np.flatnonzero(sample_weight)
         self.gamma = nystroem_gamma(model, self.X[kept].astype(float, copy=False))
@@ -65,64 +66,75 @@ class NystroemJudge:
             yield rows, self.values(self.X[rows])
 
     def primal_and_gap(self):
-        """The gap is relative, and holds for a squared loss, whose scores imply their duals."""
-        coef, intercept, problem = self.model.dual_coef_.T, self.model.intercept_, self.problem
+        """The gap is relative, and holds for a squared loss, whose outputs imply their duals."""
+        coef = self.model.dual_coef_.T
+        intercept = self.model.intercept_
+        problem = self.problem
         misses = problem.targets - np.vstack([K @ coef + intercept for _, K in self.blocks()])
         if problem.signs is None:
             misses -= np.clip(misses, -problem.epsilon, problem.epsilon)
         else:
-            misses *= misses * problem.signs > 0
-        loss = (problem.costs * np.abs(misses) ** (1 + problem.squared)).sum(axis=0)
+            misses = np.where(misses * problem.signs > 0, misses, 0)
+        power = 2 if problem.squared else 1
+        loss = (problem.costs * np.abs(misses) ** power).sum(axis=0)
         duals = 2 * problem.costs * misses
         scales = 1
         if self.free_intercept:  # the duals must sum to 0, so the heavier sign is scaled down
-            positive, negative = duals.clip(0).sum(axis=0), (-duals).clip(0).sum(axis=0)
-            sides = np.where(duals > 0, positive, negative)
-            scales = ratio(np.minimum(positive, negative) + 0 * sides, sides, 1)
+            positive = duals.clip(0).sum(axis=0)
+            negative = (-duals).clip(0).sum(axis=0)
+            totals = np.where(duals > 0, positive, negative)
+            scales = ratio(np.minimum(positive, negative) + 0 * totals, totals, 1)
         duals *= scales
-        slack = (problem.costs * np.square(misses * (1 - scales))).sum(axis=0)
-        pull = sum(K.T @ duals[rows] for rows, K in self.blocks())
-        pull = scipy.linalg.solve_triangular(self.lower, pull, lower=True)
+        row_gap = (problem.costs * np.square(misses * (1 - scales))).sum(axis=0)
+        dual_weights = sum(K.T @ duals[rows] for rows, K in self.blocks())
+        dual_weights = scipy.linalg.solve_triangular(self.lower, dual_weights, lower=True)
         w = self.lower.T @ coef
         if not self.free_intercept:
             w = np.vstack([w, intercept])
-            pull = np.vstack([pull, duals.sum(axis=0)])
+            dual_weights = np.vstack([dual_weights, duals.sum(axis=0)])
         primal = loss + np.square(w).sum(axis=0) / 2
-        return primal, ratio(slack + np.square(w - pull).sum(axis=0) / 2, primal, 0)
+        return primal, ratio(row_gap + np.square(w - dual_weights).sum(axis=0) / 2, primal, 0)
 
     def least_primal(self):
         """For a few hundred rows: each output's objective at its optimum, or a little above.
         Newton's method finds it, and follows it as any kink is made sharper."""
-        problem, features = self.problem, self.features(self.X)
+        problem = self.problem
+        features = self.features(self.X)
         design = np.c_[features, np.ones(len(features))]
-        penalty = np.r_[np.ones(features.shape[1]), not self.free_intercept]
+        penalty = np.r_[np.ones(features.shape[1]), 0 if self.free_intercept else 1]
         least = []
         for targets, costs in zip(problem.targets.T, problem.costs.T, strict=True):
             # The loss is the sum of costs * max(offsets - rows @ w, 0), or of its squares.
             if problem.signs is None:
-                rows, costs = np.r_[design, -design], np.r_[costs, costs]
+                rows = np.r_[design, -design]
+                costs = np.r_[costs, costs]
                 offsets = np.r_[targets, -targets] - problem.epsilon
             else:
-                rows, offsets = targets[:, None] * design, 1
+                rows = targets[:, None] * design
+                offsets = 1
             least.append(least_objective(rows, offsets, costs, penalty, problem.squared))
         return np.array(least)
 
 
 def least_objective(rows, offsets, costs, penalty, squared):
+    power = 2 if squared else 1
+
     def objective(w, width):
         misses = offsets - rows @ w
         losses = (misses + np.hypot(misses, width)) / 2
-        return costs @ losses ** (1 + squared) + penalty @ w**2 / 2
+        return costs @ losses**power + penalty @ w**2 / 2
 
     w = np.zeros(len(penalty))
     for width in np.zeros(20) if squared else np.repeat(np.logspace(0, -8, 17), 6):
         misses = offsets - rows @ w
         if squared:
-            slopes, bends = 2 * misses.clip(0), 2 * (misses > 0)
+            slopes = 2 * misses.clip(0)
+            curvatures = np.where(misses > 0, 2, 0)
         else:
             lengths = np.hypot(misses, width)
-            slopes, bends = (1 + misses / lengths) / 2, width**2 / lengths**3 / 2
-        hessian = np.diag(penalty) + rows.T * (costs * bends) @ rows
+            slopes = (1 + misses / lengths) / 2
+            curvatures = width**2 / lengths**3 / 2
+        hessian = np.diag(penalty) + rows.T * (costs * curvatures) @ rows
         step = np.linalg.lstsq(hessian, penalty * w - (costs * slopes) @ rows)[0]
         before = objective(w, width)
         trials = (w - step / 2**k for k in range(30))

@@ -2,35 +2,39 @@
 
 import abc
 import warnings
-from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils import assert_all_finite, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._data._class_weights import class_weights
+from svmfast._data._check import as_table
 from svmfast._data._containers import is_dask
-from svmfast._estimators import _validation
 from svmfast._estimators._base import KERNEL_CONSTRAINTS, all_or_nothing
+from svmfast._estimators._dask_input import cluster_of, fits_on_workers, predict_lazily
 from svmfast._estimators._docs import documented, public
-from svmfast._estimators._linear import check_two_classes, convergence_remark
-from svmfast._estimators._sharded_input import check_in_place, predict_lazily, shards_of
+from svmfast._estimators._linear import check_two_classes, convergence_warning
+from svmfast._estimators._prediction import KeepsPredictor, content
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
-from svmfast._estimators._stored import StoredEstimator
 from svmfast._estimators._useless import has_defaults, useless_fit_warning
+from svmfast._estimators._validation import (
+    as_user_csr,
+    check_targets,
+    check_weights,
+    check_X,
+    encode_classes,
+)
 from svmfast._kernel._kernels import FORMULAS, Kernel
-from svmfast._linear._fit import Effort, LinearGoal
-from svmfast._linear._shards import OneShard, Shards, Survey, survey
-from svmfast._model._expansion import Expansion
+from svmfast._linear._pose import class_factors
+from svmfast._linear._problem import Parameters as LinearParameters
 from svmfast._model._model import Model
-from svmfast._nystroem._fit import NystroemGoal, fit_nystroem
-from svmfast._nystroem._gamma import scale_gamma
-from svmfast._nystroem._landmarks import read_rows
+from svmfast._model._predictor import Predictor
+from svmfast._nystroem._fit import Parameters, fit
+from svmfast._parallel._context import Context
 from svmfast._parallel._threads import thread_count
-from svmfast._types import Indices, Table
+from svmfast._types import Indices
 
 _SHARED = "degree", "gamma", "coef0", "tol", "cache_size", "verbose", "n_threads"
 _CONSTRAINTS: dict[str, Any] = {name: KERNEL_CONSTRAINTS[name] for name in _SHARED} | {
@@ -43,10 +47,11 @@ _CONSTRAINTS: dict[str, Any] = {name: KERNEL_CONSTRAINTS[name] for name in _SHAR
 
 
 @documented
-class NystroemSVM(StoredEstimator, metaclass=abc.ABCMeta):
-    """A subclass states its goal."""
+class NystroemSVM(KeepsPredictor):
+    """A subclass checks its targets, and states its loss."""
 
     _constraints: ClassVar[dict[str, Any]]
+    _read_only = ("components_",)
 
     kernel: str
     degree: int
@@ -61,11 +66,16 @@ class NystroemSVM(StoredEstimator, metaclass=abc.ABCMeta):
     random_state: Any
     verbose: bool
     n_threads: int | None
+    components_: Any
     _kernel: dict[str, Any]  # the fields of a Kernel, since no private class may enter a pickle
 
     @abc.abstractmethod
-    def _goal(self, found: Survey) -> LinearGoal:
-        """What to minimise."""
+    def _targets(self, y: Any, n_rows: int) -> Any:
+        """Check and encode y."""
+
+    @abc.abstractmethod
+    def _loss_parameters(self) -> dict[str, Any]:
+        """The fields of the linear Parameters that depend on the task."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. If this fails or is interrupted, an earlier fit stays whole.
@@ -82,81 +92,80 @@ class NystroemSVM(StoredEstimator, metaclass=abc.ABCMeta):
         {returns_self}
         """
         check_parameters(self, self._constraints)
-        n_threads = thread_count(self.n_threads)
-        m = int(self.n_components)
-        effort = Effort(self.tol, min(self.max_iter, 2**62), n_threads, bool(self.verbose), False)
-        with (
-            all_or_nothing(self),
-            shards_of(self, X, y, sample_weight, n_threads, lambda _: m * m) as shards,
-        ):
-            found = survey(shards, len(getattr(self, "classes_", ())))
-            goal = self._goal(found)
-            seed = check_random_state(self.random_state).randint(2**31 - 1)
-            wanted = NystroemGoal(self._settled(shards, found), m, self.cache_size * 2**20, seed)
-            model, report = fit_nystroem(shards, found, goal, wanted, effort)
-            regression = goal.class_weights is None
-            vectors = model.vectors
-            dense = isinstance(vectors, np.ndarray)
-            self.components_ = vectors if dense else _validation.as_user_csr(vectors)
-            self.dual_coef_ = model.coef
-            self.intercept_ = model.intercept
-            self.duality_gap_ = float(report.gaps[0]) if regression else report.gaps
-            self.n_iter_ = report.n_iter
-            self._kernel = model.kernel._asdict()
-            warning = convergence_remark(self, report)
-            if warning is None and isinstance(shards, OneShard) and has_defaults(self, 0.0):
-                warning = self._useless_fit_warning(model, shards, goal.class_weights)
+        context = Context(thread_count(self.n_threads), self.cache_size * 2**20, bool(self.verbose))
+        with all_or_nothing(self):
+            if fits_on_workers(self, X):
+                hessian_size = int(self.n_components) ** 2
+                with cluster_of(self, X, y, sample_weight, lambda _: hessian_size) as shards:
+                    warning = self._fit(shards, None, None, context)
+            else:
+                X = check_X(self, X, reset=True, in_place=True)
+                if sample_weight is not None:
+                    sample_weight = check_weights(sample_weight, X.shape[0])
+                warning = self._fit(X, self._targets(y, X.shape[0]), sample_weight, context)
         if warning is not None:
             warnings.warn(warning, stacklevel=2)
         return self
 
-    def _useless_fit_warning(self, model: Model, data: OneShard, factors: Any) -> Warning | None:
-        """It predicts for a sample of the rows only."""
-        shard = data.shard
-        expansion = Expansion(model, shard.X.shape[1], data.n_threads)
+    def _fit(self, samples: Any, y: Any, weights: Any, context: Context) -> Warning | None:
+        """Fit checked data, and set the attributes."""
+        parameters = self._parameters()
+        model, report = fit(samples, y, weights, parameters, context)
+        landmarks = model.vectors
+        if not isinstance(landmarks, np.ndarray):
+            landmarks = as_user_csr(landmarks)
+        vars(self)["components_"] = landmarks  # assigning would copy them
+        self.dual_coef_ = model.coef
+        self.intercept_ = model.intercept
+        is_regression = parameters.linear.classes is None
+        self.duality_gap_ = float(report.gaps[0]) if is_regression else report.gaps
+        self.n_iter_ = report.n_iter
+        self._kernel = model.kernel._asdict()
+        self._made = {}
+
+        warning = convergence_warning(self, report)
+        if warning is None and y is not None and has_defaults(self, default_epsilon=0.0):
+            return self._useless_fit_warning(model, samples, y, weights, parameters.linear, context)
+        return warning
+
+    def _parameters(self) -> Parameters:
+        max_iter = min(self.max_iter, 2**62)
+        return Parameters(
+            LinearParameters(
+                C=float(self.C), tol=self.tol, max_iter=max_iter, **self._loss_parameters()
+            ),
+            kernel=self.kernel,
+            gamma=self.gamma,
+            degree=int(self.degree),
+            coef0=float(self.coef0),
+            n_components=int(self.n_components),
+            seed=check_random_state(self.random_state).randint(2**31 - 1),
+        )
+
+    def _useless_fit_warning(
+        self, model: Model, X: Any, y: Any, weights: Any, linear: LinearParameters, context: Context
+    ) -> Warning | None:
+        """It reads only a sample of X."""
+        predictor = Predictor(model, X.shape[1], context)
 
         def predict(rows: Indices) -> Any:
-            outputs = expansion.exact(read_rows(shard.X, rows), data.n_threads)
-            if factors is None:
-                return outputs[0]
-            places = 1 * (outputs[0] > 0) if len(outputs) == 1 else outputs.argmax(axis=0)
-            return self.classes_[places]
+            if linear.classes is None:
+                return predictor.decision(X[rows], context)[:, 0]
+            return linear.classes[predictor.labels(X[rows], context)]
 
-        weights = shard.weights
-        if getattr(self, "class_weight", None) is not None:
-            weights = weights * factors[shard.targets]
-        return useless_fit_warning(self, predict, shard.X, shard.targets, weights)
+        if weights is None:
+            weights = np.broadcast_to(1.0, len(y))
+        if linear.class_weight:
+            weights = weights * class_factors(np.bincount(y, weights), linear)[y]
+        return useless_fit_warning(self, predict, X, y, weights)
 
-    def _settled(self, shards: Shards, found: Survey) -> Kernel:
-        gamma = self.gamma
-        if gamma == "auto":
-            gamma = 1 / found.n_features
-        elif gamma == "scale":
-            gamma = scale_gamma(self.kernel, self.degree, shards, found)
-        return Kernel(self.kernel, float(gamma), int(self.degree), float(self.coef0))
+    def _stamp(self) -> tuple[Any, ...]:
+        return content(self.dual_coef_), content(self.intercept_)
 
-    def _evaluate(self, X: Any, compute: Callable[[Expansion, Table, int], Any]) -> Any:
-        """Validate X, and join `compute(expansion, batch, n_threads)` over batches of its rows."""
-        X = check_in_place(self, X, reset=False)
-        n_threads = thread_count(self.n_threads)
-        expansion = Expansion(self._model(), X.shape[1], n_threads)
-        result = None
-        for rows, batch in expansion.batches(X):
-            table = read_rows(batch, slice(None))
-            assert_all_finite(table, input_name="X")
-            part = compute(expansion, table, n_threads)
-            if result is None:
-                result = np.empty((X.shape[0], *part.shape[1:]), part.dtype)
-            result[rows] = part
-        return result
-
-    def _model(self) -> Model:
-        """From the public attributes as they are now."""
-        vectors = _validation.own_table(self.components_)
-        coef, intercept = (
-            np.require(a, np.float64, ["C", "A"]) for a in (self.dual_coef_, self.intercept_)
-        )
-        # Compiled code trusts these shapes.
+    def _make_model(self) -> Model:
+        vectors = as_table(self.components_)
+        coef = np.array(self.dual_coef_, np.float64, order="C")
+        intercept = np.array(self.intercept_, np.float64)
         if (
             intercept.ndim != 1
             or not coef.size
@@ -167,12 +176,15 @@ class NystroemSVM(StoredEstimator, metaclass=abc.ABCMeta):
         return Model("nystroem", Kernel(**self._kernel), vectors, coef, intercept)
 
     def _outputs(self, X: Any, method: str) -> Any:
-        """A column for each output, or a vector for one. `method` does so for a chunk of Dask's."""
-        check_is_fitted(self, "_kernel")
+        """A column for each output, or a vector for one. `method` gives them for a Dask chunk."""
+        if "_kernel" not in vars(self):
+            check_is_fitted(self, "_kernel")
         n_outputs = len(self.intercept_)
         if is_dask(X):
             return predict_lazily(self, method, X, np.float64, n_outputs if n_outputs > 1 else None)
-        outputs = self._evaluate(X, lambda model, batch, n: model.exact(batch, n).T)
+        X = check_X(self, X, reset=False, in_place=True)
+        context = Context(thread_count(self.n_threads))
+        outputs = self._predictor(X.shape[1], context).decision(X, context)
         return outputs if n_outputs > 1 else outputs[:, 0]
 
 
@@ -239,11 +251,17 @@ class NystroemSVC(ClassifierMixin, NystroemSVM):  # type: ignore[misc]
     ) -> None:
         self._keep_parameters(locals())
 
-    def _goal(self, found: Survey) -> LinearGoal:
+    def _targets(self, y: Any, n_rows: int) -> Any:
+        self.classes_, labels = encode_classes(check_targets(self, y, n_rows))
+        return labels.astype(np.min_scalar_type(len(self.classes_)))
+
+    def _loss_parameters(self) -> dict[str, Any]:
         check_two_classes(self.classes_)
-        every = np.arange(len(self.classes_))
-        factors = class_weights(self.class_weight, self.classes_, every, found.totals)
-        return LinearGoal(float(self.C), self.loss == "squared_hinge", 1.0, None, factors)
+        return {
+            "squared": self.loss == "squared_hinge",
+            "classes": self.classes_,
+            "class_weight": self.class_weight,
+        }
 
     def decision_function(self, X: Any) -> Any:
         """Compute K(X, components_) @ dual_coef_.T + intercept_, in float64.
@@ -267,15 +285,14 @@ class NystroemSVC(ClassifierMixin, NystroemSVM):  # type: ignore[misc]
         labels : array of shape (n_samples,)
             The predictions.
         """
-        check_is_fitted(self, "_kernel")
+        if "_kernel" not in vars(self):
+            check_is_fitted(self, "_kernel")
         classes = np.asarray(self.classes_)
         if is_dask(X):
             return predict_lazily(self, "predict", X, classes.dtype)
-        if len(self.intercept_) == 1:  # a positive output wins for the first of a pair
-            return self._evaluate(X, lambda model, batch, n: classes[1 - model.winners(batch, n)])
-        return self._evaluate(
-            X, lambda model, batch, n: classes[model.exact(batch, n).argmax(axis=0)]
-        )
+        X = check_X(self, X, reset=False, in_place=True)
+        context = Context(thread_count(self.n_threads))
+        return classes.take(self._predictor(X.shape[1], context).labels(X, context))
 
 
 @public
@@ -334,9 +351,12 @@ default="squared_epsilon_insensitive"
     ) -> None:
         self._keep_parameters(locals())
 
-    def _goal(self, found: Survey) -> LinearGoal:
+    def _targets(self, y: Any, n_rows: int) -> Any:
+        return check_targets(self, y, n_rows, np.float64)
+
+    def _loss_parameters(self) -> dict[str, Any]:
         squared = self.loss == "squared_epsilon_insensitive"
-        return LinearGoal(float(self.C), squared, 1.0, float(self.epsilon))
+        return {"squared": squared, "epsilon": float(self.epsilon)}
 
     def predict(self, X: Any) -> Any:
         """Compute K(X, components_) @ dual_coef_[0] + intercept_, in float64.

@@ -1,122 +1,145 @@
-"""Fitting a linear model to Nystroem's features, in a few passes over the rows."""
+"""The one fit of the Nystroem SVMs: choose landmarks, and solve the linear problem."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from svmfast._kernel._kernels import Kernel, overflow_error
-from svmfast._linalg._dense import divide
-from svmfast._linear._fit import (
-    Effort,
-    LinearGoal,
-    LinearReport,
-    check_scale,
-    laid_out,
-    pose_by_totals,
-)
-from svmfast._linear._problem import Shard, Terms
-from svmfast._linear._shards import Shards, Survey
-from svmfast._linear._solve import Settings
+from svmfast._linalg._blas_cholesky import solve_triangular
+from svmfast._linear._fit import Report
+from svmfast._linear._pose import check_scale, laid_out, pose
+from svmfast._linear._problem import Parameters as LinearParameters
+from svmfast._linear._problem import Problem, Stopping
+from svmfast._linear._shards import OneShard, Shard, Shards, Summary, summarize
 from svmfast._model._model import Model
-from svmfast._nystroem._candidates import Landmarks, find_landmarks
-from svmfast._nystroem._kernel_passes import Basis, Centring
-from svmfast._nystroem._landmarks import LandmarkMatrix
-from svmfast._nystroem._steps import Stages, spread_of_targets
-from svmfast._nystroem._whitened import Whitening
+from svmfast._nystroem._candidates import find_landmarks
+from svmfast._nystroem._features import Centring, FeatureMap, Landmarks, Whitening
+from svmfast._nystroem._gamma import with_gamma
+from svmfast._nystroem._row_blocks import block_height, kernel_values, landmark_operator
+from svmfast._nystroem._stages import Stages, spread_of_targets
+from svmfast._parallel._blas import serial_blas
+from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import pieces, spaced
 from svmfast._parallel._progress import Progress
-from svmfast._parallel._threads import serial_blas
+from svmfast._types import Floats
 
-# Their features grow with X. With the other kernels' a classifier needs only a small intercept.
-_UNBOUNDED_KERNELS = "linear", "poly", "intersection"
-# Damping may add about the inverse of this to the curvature along a free intercept.
-_BOLDNESS = 30
+# The loss's curvature along a free intercept is at least about this many times Newton's damping.
+_CURVATURE_OVER_DAMPING = 30
 _SAMPLE_TARGETS = 255
 
 
-class NystroemGoal(NamedTuple):
-    kernel: Kernel
+class Parameters(NamedTuple):
+    """What the user asks of a fit."""
+
+    linear: LinearParameters  # of the problem on the features
+    kernel: str
+    gamma: str | float
+    degree: int
+    coef0: float
     n_components: int
-    cache_bytes: float
     seed: int
 
 
-def fit_nystroem(
-    shards: Shards, found: Survey, goal: LinearGoal, wanted: NystroemGoal, effort: Effort
-) -> tuple[Model, LinearReport]:
-    terms, layout = pose_by_totals(found.totals, goal)
-    check_scale(found.longest, found.totals.sum(), terms.outputs, found.largest_target)
-    kernel = wanted.kernel
-    n_threads = effort.n_threads
-    progress = Progress(1, effort.tol, effort.verbose)
+def fit(
+    samples: Any, y: Any, weights: Floats | None, parameters: Parameters, context: Context
+) -> tuple[Model, Report]:
+    """`samples` is canonical CSR, or an array of any numbers that is read in pieces. y has targets
+    or class numbers, and `weights` may be None for ones. Or `samples` is Shards, which hold their
+    own y and weights, and those two are None."""
+    linear = parameters.linear
+    shards = samples if y is None else OneShard(shard_of(samples, y, weights), context.n_threads)
+    summary = summarize(shards, 0 if linear.classes is None else len(linear.classes))
+    problem, layout = pose(summary.totals, linear)
+    weight = summary.totals.sum()
+    check_scale(summary.largest_square, weight, problem.outputs, summary.largest_target)
+
+    # An overflow shows in the gaps or the coefficients.
+    progress = Progress(1, linear.tol, context.verbose)
     with progress, serial_blas(), np.errstate(all="ignore"):
-        landmarks = find_landmarks(
-            shards, found, kernel, wanted.n_components, wanted.seed, n_threads
-        )
-        centring = None
-        if _has_free_intercept(kernel, terms, found):
-            centring = _centring(shards, found, terms, kernel, landmarks, n_threads)
-        whitening = Whitening(landmarks.factor, centring.bias if centring else 1, n_threads)
-        basis = Basis(kernel, landmarks.rows, whitening.inverse, centring)
-        m = len(landmarks.factor)
-        del landmarks
-        settings = Settings(effort.tol, effort.max_iter, n_threads, progress.show)
-        stages = Stages(shards, found.n_rows, basis, whitening, settings)
-        w, gaps, n_steps = stages.solve(terms, wanted.cache_bytes)
-        coef = w @ whitening.inverse.T
-        if centring is not None:
-            coef[:, m] += centring.target - coef[:, :m] @ centring.values
-        if not (np.isfinite(gaps).all() and np.isfinite(coef).all()):
-            raise overflow_error(kernel)
+        features, whitening = _feature_map(shards, summary, problem, parameters, context)
+        stopping = Stopping(linear.tol, linear.max_iter, progress.show)
+        stages = Stages(shards, summary.n_rows, features, whitening, stopping, context)
+        w, gaps, n_steps = stages.solve(problem)
+        coef, intercept = features.coefficients(w)
+        if not all(np.isfinite(each).all() for each in (gaps, coef, intercept)):
+            raise overflow_error(features.kernel)
         progress.show(gaps.max(), 1)
 
-    coef, intercept, gaps = laid_out(coef[:, :m].T, coef[:, m].copy(), gaps, layout)
-    model = Model("nystroem", kernel, basis.landmarks, np.ascontiguousarray(coef.T), intercept)
-    return model, LinearReport(gaps, int(n_steps.max()))
+    by_landmark, intercept, gaps = laid_out(coef.T, intercept, gaps, layout)
+    coef = np.ascontiguousarray(by_landmark.T)
+    model = Model("nystroem", features.kernel, features.landmarks, coef, intercept)
+    return model, Report(gaps, int(n_steps.max()))
 
 
-def _has_free_intercept(kernel: Kernel, terms: Terms, found: Survey) -> bool:
-    """Where only one side has any cost, a free intercept would have no single optimum."""
-    two_sided = np.count_nonzero(found.totals) > 1 and terms.outputs[:, 1:].all()
-    return bool(terms.regression or (kernel.name in _UNBOUNDED_KERNELS and two_sided))
+def shard_of(X: Any, y: Any, weights: Floats | None) -> Shard:
+    """Without weights, it takes no memory for any."""
+    if weights is None:
+        return Shard(X, y, np.broadcast_to(1.0, len(y)), None)
+    return Shard(X, y, weights, None if weights.all() else np.flatnonzero(weights))
+
+
+def _feature_map(
+    shards: Shards, summary: Summary, problem: Problem, parameters: Parameters, context: Context
+) -> tuple[FeatureMap, Whitening]:
+    kernel = Kernel(parameters.kernel, degree=parameters.degree, coef0=parameters.coef0)
+    kernel = with_gamma(kernel, parameters.gamma, shards, summary)
+    random = np.random.default_rng(parameters.seed)
+    landmarks = find_landmarks(shards, summary, kernel, parameters.n_components, random, context)
+    centring = None
+    bias = 1.0
+    if _has_free_intercept(kernel, problem, summary):
+        centring = _centring(shards, summary, problem, kernel, landmarks, context)
+        bias = centring.bias
+    whitening = Whitening(landmarks.factor, bias, context.n_threads)
+    return FeatureMap(kernel, landmarks.rows, whitening.inverse, centring), whitening
+
+
+def _has_free_intercept(kernel: Kernel, problem: Problem, summary: Summary) -> bool:
+    """With a bounded kernel, a classifier needs only a small intercept. Where only one class has
+    any cost, a free one would have no single optimum."""
+    if problem.regression:
+        return True
+    both_have_costs = np.count_nonzero(summary.totals) > 1 and problem.outputs[:, 1:].all()
+    return bool(kernel.kind.unbounded and both_have_costs)
 
 
 def _centring(
     shards: Shards,
-    found: Survey,
-    terms: Terms,
+    summary: Summary,
+    problem: Problem,
     kernel: Kernel,
     landmarks: Landmarks,
-    n_threads: int,
+    context: Context,
 ) -> Centring:
     """From a sample of the rows. Any point amid them would do."""
-    matrix = LandmarkMatrix(kernel, landmarks.rows, landmarks.sample, n_threads)
+    K = landmark_operator(kernel, landmarks.rows, context)
     rows = np.arange(landmarks.sample.shape[0])
-    values = np.vstack([matrix.entries(rows[part]) for part in pieces(len(rows), matrix.height)])
+    parts = pieces(len(rows), block_height(K))
+    values = np.vstack([kernel_values(K, landmarks.sample, rows[part]) for part in parts])
     mean = values.mean(axis=0)
-    features = divide(landmarks.factor, (values - mean).T, transposed=True)
+    features = solve_triangular(landmarks.factor, (values - mean).T, transposed=True)
 
-    curvature = terms.outputs[:, 1:].min() * found.totals[found.totals > 0].min()
+    curvature = problem.outputs[:, 1:].min() * summary.totals[summary.totals > 0].min()
     target = 0.0
-    if terms.regression:
-        target = _middle_target(shards, found, terms.epsilon)
-        if not terms.squared:
-            ((spread, _),) = shards.each(spread_of_targets)
+    if problem.regression:
+        target = _middle_target(shards, summary, problem.epsilon)
+        if not problem.squared:
+            spread, _ = spread_of_targets(shards)
             curvature /= spread
-    bias = math.sqrt(np.square(features).sum() / len(rows) + _BOLDNESS / curvature)
+    bias = math.sqrt(np.square(features).sum() / len(rows) + _CURVATURE_OVER_DAMPING / curvature)
     if not math.isfinite(bias):
         raise overflow_error(kernel)
     return Centring(mean, target, bias)
 
 
-def _middle_target(shards: Shards, found: Survey, epsilon: float) -> float:
+def _middle_target(shards: Shards, summary: Summary, epsilon: float) -> float:
     """A constant that costs nothing if there is one, and else about the median."""
-    if found.greatest_target - found.least_target <= 2 * epsilon:
-        return (found.least_target + found.greatest_target) / 2
+    if summary.greatest_target - summary.least_target <= 2 * epsilon:
+        return (summary.least_target + summary.greatest_target) / 2
     return float(np.median(np.concatenate(shards.each(_some_targets))))
 
 
-def _some_targets(shard: Shard, n_threads: int) -> np.ndarray:
+def _some_targets(shard: Shard, n_threads: int) -> Floats:
     targets = shard.targets if shard.kept is None else shard.targets[shard.kept]
     return np.array(spaced(targets, _SAMPLE_TARGETS) if len(targets) else targets)

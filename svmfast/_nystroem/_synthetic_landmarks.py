@@ -12,10 +12,11 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
+from svmfast._data._check import as_table
 from svmfast._data._samples import Samples, to_samples
-from svmfast._estimators._validation import own_table
 from svmfast._kernel._kernels import Kernel
 from svmfast._nystroem._landmarks import Quotas, choose_landmarks
+from svmfast._parallel._context import Context
 from svmfast._types import Floats, Table
 
 # A column that is this many times larger than another costs that one six of its sixteen digits.
@@ -41,7 +42,7 @@ def stretched(candidates: Table, n_threads: int) -> Table:
 
 
 def choose_linear_landmarks(
-    candidates: Table, count: int, random: Any, n_threads: int, quotas: Quotas
+    candidates: Table, count: int, quotas: Quotas, random: Any, context: Context
 ) -> tuple[Table, Floats]:
     """Up to `count` landmarks, and the upper triangle U whose U'U is their K.
 
@@ -49,7 +50,7 @@ def choose_linear_landmarks(
     column, and centred rows without those columns.
     """
     kernel = Kernel("linear")
-    samples = to_samples(candidates, n_threads)
+    samples = to_samples(candidates, context.n_threads)
     centre = samples.centre()
     if samples.columns is None:
         centred = samples.table() - centre
@@ -62,17 +63,14 @@ def choose_linear_landmarks(
     # The landmarks can tell apart at most `count` columns.
     limit = _OUTSIZED * np.sort(spreads[spreads > 0])[-count:].min(initial=np.inf)
     if max(spreads.max(), np.abs(centre).max()) <= limit:
-        chosen, factor = choose_landmarks(kernel, candidates, count, random, n_threads, quotas)
-        return own_table(candidates[chosen]), factor
+        return choose_landmarks(kernel, candidates, count, quotas, random, context)
 
     outsized = np.flatnonzero(spreads > limit)
-    rest = own_table(centred * (spreads <= limit))
-    chosen, factor = choose_landmarks(
-        kernel, rest, count - len(outsized), random, n_threads, quotas
-    )
     n_units = len(outsized)
     units = sp.csr_array((np.ones(n_units), outsized, range(n_units + 1)), (n_units, samples.width))
-    rows = sp.vstack([units, sp.csr_array(rest[chosen])], "csr")
+    rest = as_table(centred * np.where(spreads <= limit, 1.0, 0.0))
+    chosen, factor = choose_landmarks(kernel, rest, count - n_units, quotas, random, context)
+    rows = sp.vstack([units, sp.csr_array(chosen)], "csr")
     landmarks = _stored_like(candidates, rows, samples)
     return landmarks, scipy.linalg.block_diag(np.eye(n_units), factor)
 
@@ -82,4 +80,4 @@ def _stored_like(candidates: Table, rows: Table, samples: Samples) -> Table:
     rows = sp.csr_array(rows)
     columns = rows.indices if samples.used is None else samples.used[rows.indices // 2]
     rows = sp.csr_array((rows.data, columns, rows.indptr), (rows.shape[0], samples.n_features))
-    return own_table(rows if sp.issparse(candidates) else rows.toarray())
+    return as_table(rows if sp.issparse(candidates) else rows.toarray())

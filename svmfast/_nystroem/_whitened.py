@@ -1,7 +1,7 @@
 """Passes over Nystroem's features, from passes over kernel values.
 
-With U'U the landmarks' K, a row's features are its values times U^-1. So only the vectors that go
-in and come out need U, and no feature is computed.
+A row's features are its values times U^-1. So only the vectors that go in and come out need U, and
+no feature is computed.
 """
 
 import contextlib
@@ -9,41 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from svmfast._linalg._cholesky import solve_shifted
-from svmfast._linalg._dense import cholesky, divide, divide_twice
-from svmfast._linalg._squares import add_gram
+from svmfast._linalg._blas_cholesky import cholesky, solve_cholesky
+from svmfast._linalg._compiled_cholesky import solve_shifted
 from svmfast._linear._certificate import DualTotals, Sums
-from svmfast._linear._design import padded
 from svmfast._linear._plan import MAX_FACTORED
 from svmfast._linear._vectors import dot
+from svmfast._nystroem._features import Whitening
 from svmfast._types import Floats
 
 # What a Hessian's factorisation may be off by, as a share of its diagonal.
 _ROUNDING = 64 * np.finfo(float).eps
 # Past this, in units of the penalty's curvature, that rounding would slow Newton's method.
-_MAX_BLUR = 1.0
+_MAX_HESSIAN_ERROR = 1.0
 # A Hessian's sample has this many rows for each landmark, or else costs about as much as a pass.
 _SAMPLE_DEPTH = 24
 _LEAST_SHARE = 1 / 16
-# A step that promises more than this share of what the last one did makes the sample grow.
+# A Newton decrement of more than this share of the last one makes the sample grow.
 _SLOW = 0.15
 _GROWTH = 3
-
-
-class Whitening:
-    """U and its inverse, with rows for the padding, and for a constant column of `bias`."""
-
-    def __init__(self, factor: Floats, bias: float, n_threads: int) -> None:
-        m = len(factor)
-        self.factor = np.eye(padded(m + 1))
-        self.factor[:m, :m] = factor
-        self.factor[m, m] = 1 / bias
-        self.inverse = divide(self.factor, np.eye(len(self.factor)))
-        self.penalty = np.zeros(self.factor.shape)  # its Hessian, in terms of the coefficients
-        add_gram(self.penalty, self.factor, 1, n_threads)
-        self.stretch = np.einsum("ij,ij->i", self.inverse, self.inverse)
-        # Set once a Hessian of the values proves too blurred. The features' takes twice the time.
-        self.needs_features = False
 
 
 class WhitenedPasses:
@@ -54,71 +37,75 @@ class WhitenedPasses:
         self._whitening = whitening
         self._n_threads = n_threads
         self.along = passes.along
-        self._promised = np.array(np.inf)
+        self._decrement = np.array(np.inf)  # squared, of each output's last step
         self._share = max(_SAMPLE_DEPTH * len(whitening.factor) / n_rows, _LEAST_SHARE)
 
     def evaluate(self, w: Floats) -> Sums:
-        return self._whitened(self._passes.evaluate(w @ self._whitening.inverse.T))
+        self.sums = self._whitened(self._passes.evaluate(w @ self._whitening.inverse.T))
+        return self.sums
 
     def aim(self, direction: Floats) -> None:
         self._passes.aim(direction @ self._whitening.inverse.T)
 
     def move(self, steps: Any) -> Sums:
-        return self._whitened(self._passes.move(steps))
+        self.sums = self._whitened(self._passes.move(steps))
+        return self.sums
 
     def recentre(self, factors: list[float]) -> Sums:
-        return self._whitened(self._passes.recentre(factors))
+        self.sums = self._whitened(self._passes.recentre(factors))
+        return self.sums
 
     def add_up(self, scales: Floats | None) -> tuple[Sums, DualTotals]:
-        """For `verdict_of`, at the point."""
+        """For `certificate_of`, at the point."""
         if scales is None:
-            unscaled = np.ones((len(self.sums.loss), 2))
-            return self.sums, DualTotals(*self._passes.dual_totals(unscaled))
-        sums = self._passes.scaled_sums(scales)
-        sums = sums._replace(pull=sums.pull @ self._whitening.inverse)
+            sums = self.sums
+            scales = np.ones((len(sums.loss), 2))
+        else:
+            sums = self._whitened(self._passes.scaled_sums(scales))
         return sums, DualTotals(*self._passes.dual_totals(scales))
 
     def keep(self, mask: Any) -> None:
         self._passes.keep(mask)
-        self._promised = np.broadcast_to(self._promised, len(mask))[mask]
+        self._decrement = np.broadcast_to(self._decrement, len(mask))[mask]
 
-    def solve(self, downhill: Floats) -> Floats:
-        """About (I + Hessian)^-1 downhill. The Hessian's sample grows when progress is slow."""
-        direction = self._solve(downhill)
-        before = self._promised
-        self._promised = dot(downhill, direction)
-        if (self._promised > _SLOW * before).any():
+    def solve(self, residual: Floats) -> Floats:
+        """About (I + Hessian)^-1 residual. The Hessian's sample grows when progress is slow."""
+        direction = self._solve(residual)
+        before = self._decrement
+        self._decrement = dot(residual, direction)
+        if (self._decrement > _SLOW * before).any():
             self._share = min(self._share * _GROWTH, 1)
         return direction
 
-    def _solve(self, downhill: Floats) -> Floats:
+    def _solve(self, residual: Floats) -> Floats:
+        """Through the Hessian of the kernel values, for as long as its rounding allows."""
         whitening = self._whitening
         if not whitening.needs_features:
             hessians = self._passes.hessian(False, self._share)
-            blur = _ROUNDING * (hessians.diagonal(0, 1, 2) @ whitening.stretch).max()
-            if blur <= _MAX_BLUR:
-                # At this scale, the I that `_solved` adds is nothing beside the penalty.
-                scale = 1e6 * whitening.stretch.sum()
+            diagonals = hessians.diagonal(axis1=1, axis2=2)
+            error = _ROUNDING * (diagonals @ whitening.inverse_penalty_diagonal).max()
+            if error <= _MAX_HESSIAN_ERROR:
+                # At this scale, the I that `_solve_shifted` adds is nothing beside the penalty.
+                scale = 1e6 * whitening.inverse_penalty_diagonal.sum()
                 hessians += whitening.penalty
                 hessians *= scale
-                coef = _solved(hessians, scale * downhill @ whitening.factor, self._n_threads)
-                return coef @ whitening.factor.T
+                vectors = scale * residual @ whitening.factor
+                return _solve_shifted(hessians, vectors, self._n_threads) @ whitening.factor.T
             whitening.needs_features = True
-            del hessians
-        return _solved(self._passes.hessian(True, self._share), downhill, self._n_threads)
+            del hessians, diagonals
+        return _solve_shifted(self._passes.hessian(True, self._share), residual, self._n_threads)
 
     def _whitened(self, sums: Sums) -> Sums:
-        self.sums = sums._replace(pull=sums.pull @ self._whitening.inverse)
-        return self.sums
+        return sums._replace(dual_weights=sums.dual_weights @ self._whitening.inverse)
 
 
-def _solved(matrices: Floats, vectors: Floats, n_threads: int) -> Floats:
-    """`solve_shifted`, but a wide matrix goes in pieces, which let Ctrl-C in."""
+def _solve_shifted(matrices: Floats, vectors: Floats, n_threads: int) -> Floats:
+    """(I + matrix)^-1 vector for each. A wide matrix goes in pieces, which let Ctrl-C in."""
     if vectors.shape[1] <= MAX_FACTORED:
         return solve_shifted(matrices, vectors, n_threads)
     result = np.zeros(vectors.shape)
     for matrix, vector, out in zip(matrices, vectors, result, strict=True):
         np.fill_diagonal(matrix, 1 + np.abs(matrix.diagonal()) * (1 + 16 * _ROUNDING))
         with contextlib.suppress(np.linalg.LinAlgError):  # no step, so the fit ends with a warning
-            out[:] = divide_twice(cholesky(matrix), vector[:, None])[:, 0]
+            out[:] = solve_cholesky(cholesky(matrix), vector)
     return result

@@ -17,12 +17,14 @@ from support import draw, recipe, target_for, values_of
 
 from svmfast import LinearSVC, LinearSVR, NystroemSVC, NystroemSVR
 from svmfast._nystroem._kernel_passes import KernelPasses
-from svmfast._parallel._threads import let_signals_in
+from svmfast._parallel._poll import let_signals_in
 
-dask, da = pytest.importorskip("dask"), pytest.importorskip("dask.array")
+dask = pytest.importorskip("dask")
+da = pytest.importorskip("dask.array")
 
 X, t = recipe(1200)
-X, t = X[np.argsort(t)], np.sort(t)  # so that most chunks hold one class
+X = X[np.argsort(t)]
+t = np.sort(t)  # so that most chunks hold one class
 y = np.digitize(t, [-0.5, 0.5])
 UNEVEN = (0, 500, 1, 0, 299, 400, 0)
 MODELS = [
@@ -90,10 +92,12 @@ def wait_until(condition):
 
 @each_model
 def test_uneven_empty_and_one_class_chunks(client, model):
-    model, target = clone(model), y if is_classifier(model) else t
+    model = clone(model)
+    target = y if is_classifier(model) else t
     assert_as_in_memory(model.fit(chunked(X), chunked(target, 700)), X, target)
     for method in {"predict", "decision_function"} & set(dir(model)):
-        lazy, expected = getattr(model, method)(chunked(X)), getattr(model, method)(X)
+        lazy = getattr(model, method)(chunked(X))
+        expected = getattr(model, method)(X)
         assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
         assert_allclose(lazy.compute(), expected, atol=1e-10)
     wait_until(lambda: not client.cluster.scheduler.tasks)
@@ -102,16 +106,19 @@ def test_uneven_empty_and_one_class_chunks(client, model):
 @pytest.mark.parametrize("model", MODELS[2:] + MODELS[1:2], ids=lambda model: type(model).__name__)
 @pytest.mark.parametrize("wrap", [np.asarray, chunked])
 def test_weights_that_leave_a_chunk_nothing(model, wrap):
-    model, weights = clone(model), np.r_[np.arange(800) % 3, np.zeros(400)]
+    model = clone(model)
+    weights = np.r_[np.arange(800) % 3, np.zeros(400)]
     target = target_for(model, t)
     assert_as_in_memory(model.fit(chunked(X), wrap(target), wrap(weights)), X, target, weights)
 
 
 @each_model
 def test_split_columns_unknown_sizes_and_other_types(model):
-    model, whole = clone(model), np.rint(X * 3).astype(np.int16)
+    model = clone(model)
+    whole = np.rint(X * 3).astype(np.int16)
     target = np.array(["a", "b", "c"])[y] if is_classifier(model) else t
-    table, keep = da.from_array(whole, (400, 3)), whole[:, 3] > -2
+    table = da.from_array(whole, (400, 3))
+    keep = whole[:, 3] > -2
     model.fit(table[table[:, 3] > -2], chunked(target, 400)[table[:, 3] > -2])
     assert_as_in_memory(model, whole[keep], target[keep])
     assert model.score(table, target) == pytest.approx(model.score(whole, target))
@@ -122,7 +129,8 @@ def test_split_columns_unknown_sizes_and_other_types(model):
 @pytest.mark.parametrize("model", MODELS[::2], ids=["by conjugate gradients", "Nystroem"])
 def test_wide_sparse_chunks(model):
     table = draw(600, 2500, 0.01, 0)
-    labels, model = np.digitize(table[:, ::2].sum(axis=1), [-0.3, 0.3]), clone(model)
+    labels = np.digitize(table[:, ::2].sum(axis=1), [-0.3, 0.3])
+    model = clone(model)
     blocks = chunked(table, (250, 0, 350)).map_blocks(sp.csr_matrix)
     assert_as_in_memory(model.fit(blocks, labels), sp.csr_array(table), labels)
     assert_array_equal(model.predict(blocks).compute(), model.predict(table))
@@ -137,16 +145,18 @@ def test_many_small_chunks_and_a_warm_start():
 
 @pytest.mark.parametrize("model", MODELS[::2], ids=lambda model: type(model).__name__)
 def test_workers_that_remember_nothing_give_the_same_model(model, monkeypatch):
-    forgetful = property(lambda seat: None, lambda seat, state: None)
-    monkeypatch.setattr("svmfast._dask._cluster._Seat.state", forgetful, raising=False)
+    forgetful = property(lambda cache: None, lambda cache, state: None)
+    monkeypatch.setattr("svmfast._dask._passes.PassesCache.state", forgetful, raising=False)
     assert_as_in_memory(clone(model).fit(chunked(X, 600), y), X, y)
 
 
 @each_model
 def test_prediction_is_lazy_and_keeps_its_model(model):
-    model, reads = clone(model).fit(X, target_for(model, t)), []
+    model = clone(model).fit(X, target_for(model, t))
+    reads = []
     table = chunked(X).map_blocks(lambda block: reads.append(1) or block, meta=X[:0])
-    lazy, expected = model.predict(table), model.predict(X)
+    lazy = model.predict(table)
+    expected = model.predict(X)
     assert isinstance(lazy, da.Array)
     assert not reads
     model.fit(X, target_for(model, -t))
@@ -157,8 +167,10 @@ def test_prediction_is_lazy_and_keeps_its_model(model):
 
 @pytest.mark.parametrize("model", MODELS[::3], ids=lambda model: type(model).__name__)
 def test_nan_in_a_late_chunk(client, model):
-    model, bad = clone(model).fit(X[:, :2], y), X.copy()
-    before, bad[-1, 2] = values_of(model, X[:, :2]), np.nan
+    model = clone(model).fit(X[:, :2], y)
+    bad = X.copy()
+    before = values_of(model, X[:, :2])
+    bad[-1, 2] = np.nan
     with pytest.raises(ValueError, match="Input X contains NaN"):
         model.fit(chunked(bad), y)
     assert_array_equal(values_of(model, X[:, :2]), before)
@@ -188,7 +200,7 @@ def test_nan_in_a_late_chunk(client, model):
     ],
 )
 def test_refusals(model, arguments, message, monkeypatch):
-    monkeypatch.setattr("svmfast._estimators._sharded_input.MAX_COMPUTED_BYTES", X.nbytes - 1)
+    monkeypatch.setattr("svmfast._estimators._dask_input.MAX_COMPUTED_BYTES", X.nbytes - 1)
     with pytest.raises(ValueError, match=message):
         model.fit(*(chunked(each, 500) for each in arguments))
     assert not hasattr(model, "n_features_in_")
@@ -214,7 +226,7 @@ def test_a_small_array_is_computed_for_any_other_problem(model, form, monkeypatc
     elif form == "sparse":
         table = table.map_blocks(sp.csr_matrix)
         n_bytes = 8 * np.count_nonzero(rows)
-    monkeypatch.setattr("svmfast._estimators._sharded_input.MAX_COMPUTED_BYTES", n_bytes)
+    monkeypatch.setattr("svmfast._estimators._dask_input.MAX_COMPUTED_BYTES", n_bytes)
     fitted = clone(model).fit(table, chunked(y[::4], 70))
     assert_array_equal(values_of(fitted, rows), values_of(clone(model).fit(rows, y[::4]), rows))
 
@@ -242,12 +254,17 @@ def test_a_lopsided_array_is_shared_out(client, distributed):
     assert 0.4 < workers.count(second) / len(workers) < 0.6
 
 
-def test_parts_stay_where_they_are_if_that_is_fair():
-    from svmfast._dask._cluster import deal
+def test_partitions_stay_where_they_are_if_that_is_fair():
+    from svmfast._dask._cluster import assign_workers
 
     threads = {"a": 1, "b": 3}
-    assert deal([5, 5, 5, 5], ["b", "a", "b", "b"], threads) == ["b", "a", "b", "b"]
-    assert sorted(deal([5, 5, 5, 5], ["a", "a", "a", ["gone"]], threads)) == ["a", "b", "b", "b"]
+    assert assign_workers([5, 5, 5, 5], ["b", "a", "b", "b"], threads) == ["b", "a", "b", "b"]
+    assert sorted(assign_workers([5, 5, 5, 5], ["a", "a", "a", ["gone"]], threads)) == [
+        "a",
+        "b",
+        "b",
+        "b",
+    ]
 
 
 def test_ctrl_c_stops_the_fit_and_its_tasks(client):
@@ -259,7 +276,7 @@ def test_ctrl_c_stops_the_fit_and_its_tasks(client):
         each = client.run(lambda dask_worker: list(dask_worker.active_keys))
         return [key for keys in each.values() for key in keys]
 
-    def endless(passes, *form):
+    def endless(passes, *options):
         while True:
             let_signals_in()
             time.sleep(0.01)

@@ -24,11 +24,12 @@ from support import draw, recipe, run_python, target_for, values_of
 
 from svmfast import SVC, LinearSVC, LinearSVR, NystroemSVC, NystroemSVR
 from svmfast._kernel._kernels import FORMULAS
-from svmfast._linalg._squares import add_gram, times_upper
+from svmfast._linalg._products import add_gram, times_upper
 from svmfast._linear._newton import newton
 
 X, t = recipe()
-y, y3 = (t > 0).astype(int), np.digitize(t, [-0.5, 0.5])
+y = (t > 0).astype(int)
+y3 = np.digitize(t, [-0.5, 0.5])
 # Enough rows for a start from some of them, and for several blocks.
 X_large, t_large = recipe(20_000)
 KINDS = {
@@ -49,10 +50,10 @@ def make(request):
     return lambda **more: small(cls, **params | more)
 
 
-def linear_twin(model, **change):
-    twin = LinearSVC() if isinstance(model, NystroemSVC) else LinearSVR()
-    shared = twin.get_params().keys() & model.get_params().keys()
-    return twin.set_params(**{name: getattr(model, name) for name in shared} | change)
+def linear_model(model, **change):
+    linear = LinearSVC() if isinstance(model, NystroemSVC) else LinearSVR()
+    shared = linear.get_params().keys() & model.get_params().keys()
+    return linear.set_params(**{name: getattr(model, name) for name in shared} | change)
 
 
 def assert_certified(model, X, y, weights=None):
@@ -78,25 +79,30 @@ def test_estimator_checks(estimator, check):
 
 @pytest.mark.parametrize(("n_rows", "n_classes"), [(200, 3), (3000, 3), (3000, 2)])
 def test_it_solves_the_linear_problem_on_the_features(make, n_rows, n_classes):
-    model, (X, t) = make(C=3, tol=1e-7, cache_size=0.2), recipe(n_rows)
+    model = make(C=3, tol=1e-7, cache_size=0.2)
+    (X, t) = recipe(n_rows)
     if isinstance(model, NystroemSVC):
         model.class_weight = {0: 2.5, 1: 0.5}
-    y, weights = target_for(model, t, n_classes), np.arange(n_rows) % 4 / 2
+    y = target_for(model, t, n_classes)
+    weights = np.arange(n_rows) % 4 / 2
     judge = NystroemJudge(model.fit(X, y, weights), X, y, weights)
     features = judge.features(X)
     # So large a constant column costs next to nothing.
-    twin = linear_twin(model, intercept_scaling=1e3 if judge.free_intercept else 1)
-    twin.fit(features, y, weights)
-    assert_allclose(judge.primal_and_gap()[0], Judge(twin, features, y, weights).primal(twin), 2e-7)
-    assert_allclose(values_of(model, X), values_of(twin, features), atol=5e-3)
-    assert np.shape(model.duality_gap_) == np.shape(twin.duality_gap_)
+    linear = linear_model(model, intercept_scaling=1e3 if judge.free_intercept else 1)
+    linear.fit(features, y, weights)
+    assert_allclose(
+        judge.primal_and_gap()[0], Judge(linear, features, y, weights).primal(linear), 2e-7
+    )
+    assert_allclose(values_of(model, X), values_of(linear, features), atol=5e-3)
+    assert np.shape(model.duality_gap_) == np.shape(linear.duality_gap_)
 
 
 @pytest.mark.parametrize("kernel", FORMULAS)
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_every_kernel(kernel, n_classes):
     X, t = recipe(1000, 12, 0.05 * n_classes)
-    X, y = np.abs(X), target_for(NystroemSVC(), t, n_classes)
+    X = np.abs(X)
+    y = target_for(NystroemSVC(), t, n_classes)
     model = small(kernel=kernel, coef0=0.5, degree=2, cache_size=0.1).fit(X, y)
     assert_certified(model, X, y)
     expected = NystroemJudge(model, X, y).values(X) @ model.dual_coef_.T + model.intercept_
@@ -108,8 +114,8 @@ def test_the_features_are_scikit_learns(kernel):
     params = {"kernel": kernel, "gamma": 0.3, "coef0": -1}
     model = small(tol=1e-10, **params).fit(X, y)
     features = Nystroem(n_components=40, **params).fit(model.components_).transform(X)
-    twin = linear_twin(model, intercept_scaling=1).fit(features, y)
-    assert_allclose(model.decision_function(X), twin.decision_function(features), atol=1e-4)
+    linear = linear_model(model, intercept_scaling=1).fit(features, y)
+    assert_allclose(model.decision_function(X), linear.decision_function(features), atol=1e-4)
 
 
 def test_landmarks_are_distinct_rows_that_add_something():
@@ -122,7 +128,8 @@ def test_landmarks_are_distinct_rows_that_add_something():
 
 def test_products_of_squares():
     random = np.random.default_rng(0)
-    rows, matrix = random.normal(size=(100, 600)), np.zeros((600, 600))
+    rows = random.normal(size=(100, 600))
+    matrix = np.zeros((600, 600))
     add_gram(matrix, rows, 1, 3)
     add_gram(matrix, rows[:40], -1, 3)
     assert_allclose(np.triu(matrix), np.triu(rows[40:].T @ rows[40:]), atol=1e-10)
@@ -155,7 +162,8 @@ def test_the_container_changes_no_bit(width, density, tmp_path):
     y = np.digitize(X[:, ::2].sum(axis=1), [-0.3, 0.3])
     np.save(tmp_path / "X.npy", X)
     wide = sp.csr_array(X)
-    wide.indices, wide.indptr = wide.indices.astype(np.int64), wide.indptr.astype(np.int64)
+    wide.indices = wide.indices.astype(np.int64)
+    wide.indptr = wide.indptr.astype(np.int64)
     first = small(cache_size=0.1).fit(X.astype(float), y)
     assert_certified(first, X, y)
     for other in np.load(tmp_path / "X.npy", "r"), np.asfortranarray(X), sp.coo_matrix(X), wide:
@@ -229,6 +237,7 @@ def test_a_kernel_that_rounding_flattens_still_learns_the_linear_part():
     assert model.score(X, y) >= LinearSVC().fit(X, y).score(X, y) - 0.02
 
 
+@pytest.mark.filterwarnings("ignore:.*no better than a constant")
 def test_a_kernel_of_zeros_leaves_the_intercept():
     model = small(NystroemSVR, kernel="linear", tol=1e-20).fit(0 * X, t)
     assert_allclose(model.predict(X), t.mean())
@@ -343,6 +352,7 @@ def test_a_few_heavy_rows_are_fitted():
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "sigmoid"])
+@pytest.mark.filterwarnings("ignore:.*no better than a constant")
 def test_each_of_many_classes_has_a_landmark(kernel):
     labels = np.maximum(np.arange(2000) - 1980, 0)
     model = small(kernel=kernel, n_components=20).fit(X_large[:2000], labels)
@@ -352,10 +362,8 @@ def test_each_of_many_classes_has_a_landmark(kernel):
 @pytest.mark.parametrize("n_classes", [3, 4])
 def test_a_dropped_class_is_kept_and_never_predicted(n_classes):
     y = target_for(NystroemSVC(), t, n_classes)
-    model, without = (
-        small(gamma=0.25).fit(X, y, y != 1),
-        small(gamma=0.25).fit(X[y != 1], y[y != 1]),
-    )
+    model = small(gamma=0.25).fit(X, y, y != 1)
+    without = small(gamma=0.25).fit(X[y != 1], y[y != 1])
     assert model.classes_.tolist() == list(range(n_classes))
     assert_array_equal(model.predict(X), without.predict(X))
 
@@ -482,13 +490,13 @@ def test_far_from_the_origin_poly_keeps_its_quadratic_terms(offset, density):
 
 
 def test_the_certificate_notices_an_intercept_that_is_off(monkeypatch):
-    def misled(passes, w, limits, *more):
-        result = newton(passes, w, limits, *more)
-        w[:, limits.free.columns] += 0.1 / limits.free.bias
+    def misled(passes, w, *arguments, free, **more):
+        result = newton(passes, w, *arguments, free=free, **more)
+        w[:, free.columns] += 0.1 / free.bias
         passes.evaluate(w)
         return result
 
-    monkeypatch.setattr("svmfast._nystroem._steps.newton", misled)
+    monkeypatch.setattr("svmfast._nystroem._stages.newton", misled)
     with pytest.warns(ConvergenceWarning):
         model = small(NystroemSVR).fit(X, t)
     assert model.duality_gap_ == pytest.approx(NystroemJudge(model, X, t).primal_and_gap()[1][0])

@@ -16,23 +16,23 @@ from svmfast._kernel._kernels import FORMULAS
 # The thresholds that take small data down each path.
 PATHS = {
     "stages": {
-        "_nystroem._steps._THINNING": 2,
-        "_nystroem._steps._ROWS_PER_LANDMARK": 1,
+        "_nystroem._stages._THINNING": 2,
+        "_nystroem._stages._ROWS_PER_LANDMARK": 1,
     },
     "rows in pieces": {
-        "_nystroem._landmarks._BLOCK_ROWS": 24,
-        "_nystroem._landmarks.COPIED_NUMBERS": 100,
+        "_nystroem._row_blocks._BLOCK_ROWS": 24,
+        "_nystroem._row_blocks.COPIED_NUMBERS": 100,
         "_linear._shards.COPIED_NUMBERS": 300,
         "_nystroem._gamma.COPIED_NUMBERS": 300,
-        "_nystroem._steps.COPIED_NUMBERS": 100,
-        "_nystroem._kernel_passes._BLOCK_SCORES": 60,
-        "_nystroem._kernel_passes._MARKS": 70,
+        "_nystroem._stages.COPIED_NUMBERS": 100,
+        "_nystroem._kernel_passes._BLOCK_VALUES": 60,
+        "_nystroem._kernel_passes._BLOCK_FLAGS": 70,
         "_nystroem._kernel_passes._PANEL_ROWS": 17,
     },
     "matrices in pieces": {
-        "_nystroem._landmarks._PIVOTS": 3,
+        "_nystroem._landmarks.CANDIDATES": 3,
         "_nystroem._landmarks._PROBES": 5,
-        "_linalg._dense.SIDE": 5,
+        "_linalg._blas_cholesky.SIDE": 5,
         "_linalg._eigen.SIDE": 5,
         "_linalg._eigen._PANEL": 4,
         "_linalg._eigen._MAX_WHOLE": 0,
@@ -40,7 +40,7 @@ PATHS = {
         "_nystroem._whitened.MAX_FACTORED": 0,
     },
     "sampled Hessians": {"_nystroem._whitened._SAMPLE_DEPTH": 1},
-    "Hessians of the features": {"_nystroem._whitened._MAX_BLUR": -1},
+    "Hessians of the features": {"_nystroem._whitened._MAX_HESSIAN_ERROR": -1},
     "small samples": {
         "_nystroem._fit._SAMPLE_TARGETS": 3,
         "_nystroem._candidates._SAMPLE_ROWS": 3,
@@ -91,7 +91,7 @@ def test_every_path_reaches_the_optimum(
     least = judge.least_primal()
     assert_allclose(primal, least, rtol=model.tol)
     assert (primal * (1 - model.duality_gap_) <= least * (1 + 1e-7)).all()
-    # Coordinate descent on held features has duals of its own, which the judge cannot know.
+    # Coordinate descent on stored features has duals of its own, which the judge cannot know.
     if model.loss.startswith("squared") and (len(primal) == 1 or container == "Dask"):
         assert_allclose(model.duality_gap_, gaps, rtol=0.01, atol=model.tol / 10)
     expected = judge.values(X) @ model.dual_coef_.T + model.intercept_
