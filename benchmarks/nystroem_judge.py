@@ -124,8 +124,7 @@ def least_objective(rows, offsets, costs, penalty, squared):
         losses = (misses + np.hypot(misses, width)) / 2
         return costs @ losses**power + penalty @ w**2 / 2
 
-    w = np.zeros(len(penalty))
-    for width in np.zeros(20) if squared else np.repeat(np.logspace(0, -8, 17), 6):
+    def newton_step(w, width):
         misses = offsets - rows @ w
         if squared:
             slopes = 2 * misses.clip(0)
@@ -135,8 +134,19 @@ def least_objective(rows, offsets, costs, penalty, squared):
             slopes = (1 + misses / lengths) / 2
             curvatures = width**2 / lengths**3 / 2
         hessian = np.diag(penalty) + rows.T * (costs * curvatures) @ rows
-        step = np.linalg.lstsq(hessian, penalty * w - (costs * slopes) @ rows)[0]
-        before = objective(w, width)
-        trials = (w - step / 2**k for k in range(30))
-        w = next((trial for trial in trials if objective(trial, width) <= before), w)
+        gradient = penalty * w - (costs * slopes) @ rows
+        step = np.linalg.lstsq(hessian, gradient)[0]
+        return step, gradient @ step
+
+    w = np.zeros(len(penalty))
+    widths = [0] if squared else np.logspace(0, -8, 17)
+    max_steps = 20 if squared else 6
+    for width in widths:
+        for _ in range(max_steps):
+            step, decrement = newton_step(w, width)
+            before = objective(w, width)
+            if decrement <= 1e-13 * before:
+                break
+            trials = (w - step / 2**k for k in range(30))
+            w = next((trial for trial in trials if objective(trial, width) <= before), w)
     return objective(w, 0)

@@ -136,8 +136,9 @@ def test_wide_sparse_chunks(model):
     assert_array_equal(model.predict(blocks).compute(), model.predict(table))
 
 
-def test_many_small_chunks_and_a_warm_start():
-    model = LinearSVC(warm_start=True).fit(chunked(X, 12), y)
+def test_many_small_chunks_and_a_warm_start(monkeypatch):
+    monkeypatch.setattr("svmfast._dask._passes._FAN_IN", 3)  # so that 12 sums take three levels
+    model = LinearSVC(warm_start=True).fit(chunked(X, 100), y)
     assert_as_in_memory(model, X, y)
     assert model.n_iter_ > 0
     assert model.fit(chunked(X, 600), y).n_iter_ == 0
