@@ -44,7 +44,7 @@ class KeepsPredictor(StoredEstimator, metaclass=abc.ABCMeta):
     def _model(self) -> Model:
         """The Model that the public attributes describe."""
         stamp = self._stamp()
-        arrays = []
+        arrays: list[Any] = []
         for name in self._read_only:
             table = getattr(self, name)
             if hasattr(table, "indptr"):

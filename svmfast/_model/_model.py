@@ -109,8 +109,6 @@ class Model(NamedTuple):
         parts = pieces(n_outputs, _SPARSE_ENTRIES * n_outputs / (1 + n_terms))
         return _stacked(((coef[rows] @ table).sorted_indices() for rows in parts), vectors.width)
 
-    weights = weighted_sum  # OLD NAME
-
 
 def _stacked(blocks: Iterable[Table], n_columns: int) -> Table:
     """sp.vstack of CSR, with a chance for Ctrl-C at each block."""

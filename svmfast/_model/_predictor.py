@@ -142,7 +142,7 @@ class Predictor:
             columns = np.sort(model.support)
             model = model._replace(support=np.searchsorted(columns, model.support))
         if not len(columns):
-            columns = np.zeros(1)  # no array of samples may be empty
+            columns = np.zeros(1, np.intp)  # no array of samples may be empty
         return columns.astype(np.int32), Predictor(model, len(columns), self._context)
 
     # The work on one batch
@@ -196,7 +196,8 @@ class Predictor:
         outputs = self._outputs(batch, context)
         n_outputs, n_rows = outputs.shape
         if n_outputs == 1 and self.model.label_order is None:  # one vote needs no count
-            return (outputs[0] <= 0).astype(np.intp)
+            winners: Indices = (outputs[0] <= 0).astype(np.intp)
+            return winners
         return self._vote(outputs, np.zeros(n_rows), np.zeros(n_outputs), context)
 
     def _vote(
