@@ -10,17 +10,16 @@ import scipy.sparse as sp
 
 from svmfast._data._check import as_table, require_finite
 from svmfast._model._linear import linear_outputs
-from svmfast._model._model import Model
 from svmfast._parallel._pieces import NUMBERS, pieces
 from svmfast._types import Floats, Indices
 
 
-def plain_decision(model: Model, X: Any, n_threads: int) -> Floats:
+def plain_decision(X: Any, coef: Any, intercept: Floats, n_threads: int) -> Floats:
     """X @ coef.T + intercept. The entries of X are checked here, and the columns of CSR too."""
-    if not isinstance(model.coef, np.ndarray):
+    if not isinstance(coef, np.ndarray):
         _check_entries(X)
-        return _sparse_outputs(X, model.coef, model.intercept)
-    outputs, sound = linear_outputs(X, model.coef, model.intercept, n_threads)
+        return _sparse_outputs(X, coef, intercept)
+    outputs, sound = linear_outputs(X, coef, intercept, n_threads)
     if not sound:
         _check_entries(X)
     return outputs

@@ -62,7 +62,7 @@ class Predictor:
     def decision(self, X: Any, context: Context) -> Floats:
         """The model's outputs, as samples x outputs."""
         if self._is_plain and not isinstance(X, OperatorRows):
-            return plain_decision(self.model, X, context.n_threads)  # which needs no batches
+            return plain_decision(X, self.model.coef, self.model.intercept, context.n_threads)
         decision: Floats = self._by_batches(Predictor._decision, X, context)
         return decision
 

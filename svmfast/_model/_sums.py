@@ -128,7 +128,7 @@ class FeatureSum(Sum):
     def __call__(self, X: Table, context: Context) -> Floats:
         model = self._model
         if model.has_plain_weights():
-            return plain_decision(model, X, context.n_threads).T
+            return plain_decision(X, model.coef, model.intercept, context.n_threads).T
         features = polynomial_features(model.kernel, X)  # an overflow shows in the outputs
         outputs, _ = linear_outputs(features, model.coef, model.intercept, context.n_threads)
         return outputs.T
