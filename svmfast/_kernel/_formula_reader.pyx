@@ -278,12 +278,6 @@ cdef class FormulaReader(KernelReader):
                 self.run(&task)
         return result
 
-    def entries(self, rows, columns):  # OLD NAME
-        return self.transposed_block(rows, columns)
-
-    def products(self, rows, columns, weights):  # OLD NAME
-        return self.weighted_sums(rows, columns, weights)
-
     cdef int accumulate(self, const int32_t* rows, Py_ssize_t n_rows,
                         const int32_t* columns, Py_ssize_t n_columns,
                         const double* weights, double* out) except -1 nogil:

@@ -188,14 +188,14 @@ def test_search_diagnosis_and_mercer(kernel):
     assert check_mercer(X, kernel).is_psd
 
 
-@pytest.mark.parametrize("kernel", ["chi2", "cosine"])
+@pytest.mark.parametrize("kernel", ["chi2", "minmax", "cosine"])
 def test_the_boundary_is_drawn_within_the_domain(kernel):
     figure = pytest.importorskip("matplotlib.figure")
     from svmfast.plot import boundary
 
     X, t = data(kernel, 40, 1, 2)
     ax = boundary(SVC(kernel=kernel).fit(X, t > 0), X, t > 0, ax=figure.Figure().add_subplot())
-    assert (ax.dataLim.xmin >= 0) == (kernel == "chi2")
+    assert (ax.dataLim.xmin >= 0) == (kernel in FOR_HISTOGRAMS)
 
 
 @both_storages
