@@ -1,4 +1,4 @@
-"""Checking a fitted model against its data. The way in is `_diagnose.diagnose`.
+"""Checking a fitted model against its data. The entry point is `_diagnose.diagnose`.
 
 `_unwrap` finds the SVM, and `_fitted` joins it to its training data. `_optimality` computes each
 problem's objectives and KKT conditions from `_decision_values`, and `_notes` adds advice. The

@@ -1,4 +1,4 @@
-"""Cross-validated grid searches. The way in is `_tuning`, which has SVCCV and SVRCV.
+"""Cross-validated grid searches. The entry point is `_tuning`, which has SVCCV and SVRCV.
 
 `_search.BaseSearch.fit` takes these steps:
 

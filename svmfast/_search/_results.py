@@ -88,7 +88,7 @@ class SearchResults:
             found.append(self._convergence_warning(unconverged, estimator))
         return found
 
-    def _failure_warning(self, metric: str | None) -> Warning:
+    def _failure_warning(self, metric: str | None) -> FitFailedWarning:
         by_error = collections.defaultdict(list)
         for result in self._results:
             if result.error:
@@ -110,7 +110,9 @@ class SearchResults:
             unscored = {each.candidate for each in self._results if metric not in each.test_scores}
         return len(unscored) < len(self._candidates)
 
-    def _convergence_warning(self, unconverged: list[FoldResult], estimator: Any) -> Warning:
+    def _convergence_warning(
+        self, unconverged: list[FoldResult], estimator: Any
+    ) -> ConvergenceWarning:
         kernel = self._candidates[unconverged[0].candidate].get("kernel", estimator.kernel)
         remedy = "smaller Cs and gammas" if uses_gamma(kernel) else "smaller Cs"
         limit = "a larger max_iter" if estimator.max_iter >= 0 else "a larger tol"

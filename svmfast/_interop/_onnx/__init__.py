@@ -1,4 +1,4 @@
-"""Converters for skl2onnx. The way in is `_converters.register`.
+"""Converters for skl2onnx. The entry point is `_converters.register`.
 
 `_exported_model` gives an estimator's Model, `_outputs` writes its arithmetic as nodes of a
 `_graph`, and `_pairwise` turns the outputs of class pairs into labels and probabilities.

@@ -47,7 +47,7 @@ def can_delegate(theirs: Any) -> bool:
 def ridge_delegate(theirs: Any) -> KernelRidge:
     """Ours has the same attributes. A subclass may hold them as properties or on its class."""
     ours = KernelRidge()
-    vars(ours)["_read_only"] = ()  # it serves one call, so it may share their X_fit_ as it is
+    ours.__dict__["_read_only"] = ()  # it serves one call, so it may share their X_fit_ as it is
     for name in _RIDGE_STATE:
         if hasattr(theirs, name):
             setattr(ours, name, getattr(theirs, name))
