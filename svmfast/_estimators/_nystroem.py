@@ -114,7 +114,7 @@ class NystroemSVM(KeepsPredictor):
         landmarks = model.vectors
         if not isinstance(landmarks, np.ndarray):
             landmarks = as_user_csr(landmarks)
-        vars(self)["components_"] = landmarks  # assigning would copy them
+        self.__dict__["components_"] = landmarks  # assigning would copy them
         self.dual_coef_ = model.coef
         self.intercept_ = model.intercept
         is_regression = parameters.linear.classes is None
@@ -156,7 +156,8 @@ class NystroemSVM(KeepsPredictor):
         if weights is None:
             weights = np.broadcast_to(1.0, len(y))
         if linear.class_weight:
-            weights = weights * class_factors(np.bincount(y, weights), linear)[y]
+            totals: Any = np.bincount(y, weights)
+            weights = weights * class_factors(totals, linear)[y]
         return useless_fit_warning(self, predict, X, y, weights)
 
     def _stamp(self) -> tuple[Any, ...]:

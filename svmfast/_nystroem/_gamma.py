@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -88,7 +89,8 @@ def _added(first: SparseRow, second: SparseRow) -> SparseRow:
     if not len(first_columns):
         return second
     columns, places = np.unique(np.append(first_columns, second_columns), return_inverse=True)
-    return columns, np.bincount(places, np.append(first_values, second_values))
+    values: Any = np.bincount(places, np.append(first_values, second_values))
+    return columns, values
 
 
 def _sum_of_distances(name: str, mean_row: Samples, shard: Shard, n_threads: int) -> float:
@@ -97,17 +99,5 @@ def _sum_of_distances(name: str, mean_row: Samples, shard: Shard, n_threads: int
     total = 0.0
     for table in _tables(shard):
         samples = as_stored(table) if mean.used is None else to_samples(table, n_threads, mean)
-        if name == "rbf":
-            total += _sum_of_squares(samples, point)
-        else:
-            total += sum_of_distances(name, samples, point)
+        total += sum_of_distances(name, samples, point)
     return total
-
-
-def _sum_of_squares(samples: Samples, point: Floats) -> float:
-    """Of the rows' differences from the point."""
-    if samples.columns is None:
-        return float(np.square(samples.table() - point).sum())
-    n_zeros = len(samples) - np.bincount(samples.columns, minlength=samples.width)
-    stored = np.square(samples.values - point[samples.columns]).sum()
-    return float(stored + (n_zeros * np.square(point)).sum())

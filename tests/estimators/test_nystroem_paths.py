@@ -11,7 +11,7 @@ from sklearn.base import clone
 from support import recipe, target_for, values_of
 
 from svmfast import NystroemSVC, NystroemSVR
-from svmfast._kernel._kernels import FORMULAS
+from svmfast._kernel._kernels import FORMULAS, KINDS
 
 # The thresholds that take small data down each path.
 PATHS = {
@@ -70,7 +70,7 @@ def test_every_path_reaches_the_optimum(
     random = np.random.default_rng(seed)
     X, t = recipe(random.integers(100, 300), 20, random.choice([0.05, 1]))
     y = target_for(model, t + 0.3, n_classes)
-    X = np.abs(X) if kernel in ("chi2", "intersection") else X
+    X = np.abs(X) if KINDS[kernel].nonnegative else X
     weights = random.choice([0, 0.5, 1, 40], len(y), p=[0.2, 0.3, 0.48, 0.02])
     model = clone(model).set_params(kernel=kernel, coef0=0.5, degree=2, cache_size=cache_size)
     model.set_params(n_components=random.integers(1, 16), C=10 ** random.uniform(-2, 1))
