@@ -17,8 +17,8 @@ from sklearn.utils.validation import check_is_fitted
 from svmfast._data._check import as_float_rows
 from svmfast._data._containers import is_dask
 from svmfast._estimators._base import all_or_nothing
+from svmfast._estimators._dask_input import cluster_of, fits_on_workers, predict_lazily
 from svmfast._estimators._docs import documented, public
-from svmfast._estimators._sharded_input import fits_on_workers, predict_lazily, shards_of
 from svmfast._estimators._sklearn_private import (
     Interval,
     StrOptions,
@@ -173,7 +173,7 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         context = Context(thread_count(self.n_threads), verbose=bool(self.verbose))
         with all_or_nothing(self) as before:
             if fits_on_workers(self, X):
-                with shards_of(self, X, y, sample_weight, 1, lambda d: d * d) as shards:
+                with cluster_of(self, X, y, sample_weight, lambda d: d * d) as shards:
                     warning = self._fit(shards, None, None, context, before)
             else:
                 X = check_X(self, X, reset=True, in_place=True)
@@ -218,7 +218,8 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         if y is None or not has_defaults(self, default_epsilon=0.0):
             return None
         if parameters.class_weight:
-            weights = weights * class_factors(np.bincount(y, weights), parameters)[y]
+            totals: Any = np.bincount(y, weights)
+            weights = weights * class_factors(totals, parameters)[y]
         if beats_constant(self, report.training_error, y, weights):
             return None
         predict = functools.partial(_predict_rows, model, parameters.classes, samples, context)
@@ -501,7 +502,3 @@ class LinearSVR(LinearSVM, sklearn.svm.LinearSVR):  # type: ignore[misc]
             return predict_lazily(self, "predict", X, np.float64)
         outputs = self._outputs(X)
         return outputs[:, 0] if np.ndim(self.coef_) == 1 else outputs
-
-
-convergence_remark = convergence_warning  # OLD NAME
-from_linear_twin = from_sklearn_linear  # OLD NAME

@@ -32,14 +32,6 @@ class Sums(NamedTuple):
     squares: Floats  # cost * dual^2 / 4
     dual_weights: Floats
 
-    @property
-    def pull(self) -> Floats:  # OLD NAME
-        return self.dual_weights
-
-
-_replace_sums = Sums._replace  # OLD NAME
-Sums._replace = lambda s, pull=None, **k: _replace_sums(s, **k or {"dual_weights": pull})  # type: ignore  # OLD NAME
-
 
 class DualTotals(NamedTuple):
     """Like `Sums`, but of the duals alone."""
@@ -138,6 +130,3 @@ def certificate_of(
     objective, gap = objective_and_gap(w, sums, l1)
     ratios = np.where(feasible, relative(objective, gap), np.inf)
     return Certificate(ratios, objective, dual_norm, dual_bias)
-
-
-verdict_of = certificate_of  # OLD NAME

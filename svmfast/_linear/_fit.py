@@ -9,7 +9,7 @@ from svmfast._kernel._kernels import Kernel
 from svmfast._linear._driver import Driver
 from svmfast._linear._intercept import Fit, Objective
 from svmfast._linear._pose import ClassLayout, check_scale, class_factors, laid_out, pose
-from svmfast._linear._problem import Parameters, Problem, Stopping, Terms, pad
+from svmfast._linear._problem import Parameters, Problem, Stopping, pad
 from svmfast._linear._training_set import TrainingSet, spread_out, training_set
 from svmfast._linear._warm_start import Start, narrowed
 from svmfast._model._model import Model
@@ -104,31 +104,3 @@ def _training_error(result: Fit, objective: Objective, parameters: Parameters) -
     if objective.problem.regression and parameters.squared:
         return math.sqrt(loss * float(objective.totals[0]))  # by Cauchy and Schwarz
     return loss
-
-
-LinearReport = Report  # OLD NAME
-
-
-class LinearGoal(NamedTuple):  # OLD NAME
-    C: float
-    squared: bool
-    bias: float
-    epsilon: Any = None
-    class_weights: Any = None
-
-
-class Effort(NamedTuple):  # OLD NAME
-    tol: float
-    max_iter: int
-    n_threads: int
-    verbose: bool
-    keep_duals: bool
-
-
-def pose_by_totals(totals: Any, goal: LinearGoal) -> Any:  # OLD NAME
-    parameters = Parameters(goal.C, goal.squared, 0, 0, epsilon=goal.epsilon or 0.0)
-    if goal.class_weights is not None:
-        factors = dict(enumerate(goal.class_weights))
-        parameters = parameters._replace(classes=np.arange(len(totals)), class_weight=factors)
-    problem, layout = pose(totals, parameters)
-    return Terms(*problem[:4]), layout

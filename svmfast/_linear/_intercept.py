@@ -226,6 +226,8 @@ def _squared_distance(sample: Sample, ridge: float) -> float:
         rest = max(float(terms.sum()), 0)
         mean = mean[largest]
         deviations = deviations[:, largest]
+    if not len(mean):
+        return rest
     # In units of the ridge, the matrix is I plus a padded covariance, as in Newton's method.
     n_columns = len(mean)
     side = padded(n_columns)

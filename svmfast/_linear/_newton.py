@@ -14,7 +14,7 @@ A free intercept keeps its 1 in I, as damping: with no free row the Hessian woul
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -261,22 +261,3 @@ def _truncated_direction(
         if not active.any():
             return solver.x, True
     return solver.x, False
-
-
-class Limits(NamedTuple):  # OLD NAME
-    tol: float
-    max_steps: Any
-    products_per_factor: float
-    n_threads: int
-    report: Any
-    free: Any = None
-
-
-_newton = newton  # OLD NAME
-
-
-def newton(passes, w, stopping, *rest, **options):  # type: ignore  # OLD NAME
-    if not isinstance(stopping, Limits):
-        return _newton(passes, w, stopping, *rest, **options)
-    new = Stopping(stopping.tol, stopping.max_steps, stopping.report), Context(stopping.n_threads)
-    return _newton(passes, w, *new, free=stopping.free, recentre=rest[0], solve=rest[1])

@@ -14,7 +14,6 @@ import numpy as np
 
 from svmfast._linear._certificate import FreeIntercept
 from svmfast._linear._design import padded
-from svmfast._linear._shards import Shard as Shard  # OLD NAME
 from svmfast._types import Floats, Indices
 
 
@@ -80,16 +79,3 @@ def pad(values: Any) -> Floats:
     result = np.zeros(padded(len(values)))
     result[: len(values)] = values
     return result
-
-
-class Terms(NamedTuple):  # OLD NAME
-    outputs: Floats
-    squared: bool
-    regression: bool
-    epsilon: float
-    targets: Any = None
-    weights: Any = None
-
-
-def LinearProblem(design: Any, **fields: Any) -> Problem:  # OLD NAME
-    return Problem(**fields, design=design)

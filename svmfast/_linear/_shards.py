@@ -70,10 +70,6 @@ class Summary(NamedTuple):
     def largest_target(self) -> float:
         return max(-self.least_target, self.greatest_target)
 
-    @property
-    def longest(self) -> float:  # OLD NAME
-        return self.largest_square
-
     def joined(self, other: "Summary") -> "Summary":
         n_rows = self.n_rows + other.n_rows
         share = other.n_rows / max(n_rows, 1)
@@ -147,7 +143,3 @@ def _summary_of(n_classes: int, shard: Shard, n_threads: int) -> Summary:
 
 def _row_pieces(X: Any) -> Iterator[slice]:
     return pieces(X.shape[0], COPIED_NUMBERS / (8 + X.size / X.shape[0]))
-
-
-Survey = Summary  # OLD NAME
-survey = summarize  # OLD NAME

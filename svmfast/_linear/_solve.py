@@ -43,10 +43,6 @@ class Solution(NamedTuple):
     n_iter: Indices
     duals: Any  # if they are to be kept, for another start; else None
 
-    @property
-    def verdicts(self) -> Any:  # OLD NAME
-        return self.certificate
-
 
 def zero_solution(problem: Problem, keep_duals: bool = False) -> Solution:
     n_outputs = len(problem.outputs)
@@ -67,9 +63,6 @@ def solve(
 
     The caller silences NumPy's floating-point warnings: an overflow shows in the gap.
     """
-    if isinstance(stopping, Settings):  # OLD NAME
-        old = context._replace(certificate=Certificate(*context.certificate.T))
-        return solve(problem, Stopping(*stopping[:2], stopping[3]), Context(stopping[2]), old)
     if solution is None:
         solution = zero_solution(problem)
     _Solver(problem, stopping, context, solution).run(warm)
@@ -305,13 +298,3 @@ class _Solver:
             self.solution.n_iter[group] += n_steps
             if not len(self.accept(group, w, list(passes.duals), context)):
                 break
-
-
-FREE_AIMS = FREE_TOL_FACTORS  # OLD NAME
-
-
-class Settings(NamedTuple):  # OLD NAME
-    tol: float
-    max_iter: int
-    n_threads: int
-    report: Any
