@@ -22,19 +22,15 @@ from svmfast._estimators._settings import with_settings_of
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._estimators._stored import StoredEstimator
 from svmfast._estimators._validation import check_weights
-from svmfast._kernel._callable import TrainingMatrix, training_matrix
-from svmfast._kernel._user_function import own_rows
-from svmfast._parallel._bar import tqdm
-from svmfast._parallel._threads import thread_count
-from svmfast._search import _warnings
+from svmfast._kernel._callable import TrainingMatrix
+from svmfast._search._cross_validate import cross_validate, gram_of_callable
 from svmfast._search._data import SearchData, check_samples, check_targets, search_data
-from svmfast._search._dispatch import run_tasks
-from svmfast._search._grid import Candidate, Grid, check_axis, is_list, list_candidates
-from svmfast._search._results import FoldResult, SearchResults, best_index, deciding_score
+from svmfast._search._grid import Grid, check_axis, is_list, list_candidates
+from svmfast._search._results import best_index, deciding_score
 from svmfast._search._routing import Metadata, Routed, ScoreTakesWeights, route, router_of
 from svmfast._search._scoring import Scoring, public_scorer
-from svmfast._search._splits import Split, make_splits
-from svmfast._search._tasks import PathTasks
+from svmfast._search._splits import make_splits
+from svmfast._search._warnings import winner_warnings
 from svmfast._types import Floats
 
 _CONSTRAINTS: dict[str, Any] = {
@@ -146,8 +142,8 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
         grid = self._grid(axes, targets[weights > 0])
         candidates = list_candidates(grid, estimator, table, weights)
         splits = make_splits(self.cv, data, routed.split, classifier=is_classifier(self))
-        gram = self._gram_of_callable(data, scoring)
-        results = self._cross_validate(data, gram, splits, candidates, scoring)
+        gram = gram_of_callable(self, data, scoring)
+        results = cross_validate(self, data, gram, splits, candidates, scoring)
 
         names = results.score_names(list(scoring.scorers))
         metric = deciding_score(names, self.refit)
@@ -160,7 +156,7 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
         if self.refit:
             found += self._refit(data, weights, gram)
         accuracy = metric if scoring.is_accuracy(metric) else None
-        return found + self._winner_warnings(data, gram, splits, targets, weights, accuracy)
+        return found + winner_warnings(self, data, gram, splits, targets, weights, accuracy)
 
     def _unfitted_estimator(self) -> Any:
         """It has the parameters that are not searched, and the first value of each list."""
@@ -192,51 +188,6 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
         metadata = {name: computed(value) for name, value in metadata.items()}
         return route(super().get_metadata_routing(), self.cv, scoring.scorers, method, metadata)
 
-    def _gram_of_callable(self, data: SearchData, scoring: Scoring) -> TrainingMatrix | None:
-        """A callable kernel's matrix on all rows, if it fits the cache and no scorer looks at the
-        samples. The folds share it if it is `in_parts`, and the refit in any case."""
-        if not (callable(self.kernel) and scoring.needs_only_outputs):
-            return None
-        cache_bytes = float(self.cache_size) * 2**20
-        if 8 * len(data.has_weight) ** 2 > cache_bytes:
-            return None
-        return training_matrix(self.kernel, own_rows(data.X, data.has_weight), cache_bytes)
-
-    def _cross_validate(
-        self,
-        data: SearchData,
-        gram: TrainingMatrix | None,
-        splits: list[Split],
-        candidates: list[Candidate],
-        scoring: Scoring,
-    ) -> SearchResults:
-        estimator = self._unfitted_estimator().set_params(verbose=False)
-        if scoring.needs_only_labels:
-            estimator.set_params(probability=False)
-        if gram is not None and gram.in_parts:
-            estimator.set_params(kernel="precomputed")
-            data = data._replace(X=gram.matrix)
-        raises = self.error_score == "raise"
-        tasks = PathTasks(
-            estimator,
-            data,
-            splits,
-            candidates,
-            scoring,
-            raises=raises,
-            scores_training=bool(self.return_train_score),
-        )
-        results: list[FoldResult] = []
-        name = type(self).__name__
-        with tqdm(total=tasks.n_fits, desc=name, unit="fit", disable=not self.verbose) as bar:
-
-            def collect(path: list[FoldResult]) -> None:
-                results.extend(path)
-                bar.update(len(path))
-
-            run_tasks(tasks, len(tasks), self.n_jobs, thread_count(self.n_threads), collect)
-        return SearchResults(results, candidates, np.nan if raises else float(self.error_score))
-
     def _choose(self, metric: str | None) -> None:
         """Set the attributes of the best candidate."""
         results = self.cv_results_
@@ -261,34 +212,6 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
         self.refit_time_ = time.perf_counter() - start
         found: list[Warning] = best._warnings(report)
         return found
-
-    def _winner_warnings(
-        self,
-        data: SearchData,
-        gram: TrainingMatrix | None,
-        splits: list[Split],
-        targets: Any,
-        weights: Floats,
-        accuracy: str | None,
-    ) -> list[Warning]:
-        """A warning if the winner is no better than a constant, or else if it is on the grid's
-        edge. `accuracy` names the score that chose it, if that is accuracy."""
-        if self.refit:
-            winner = self.best_estimator_
-            is_constant = _warnings.is_constant_on_own_rows(winner, data.X, gram, targets, weights)
-        else:
-            winner = self._unfitted_estimator().set_params(**self.best_params_)
-            is_constant = False
-        if accuracy is not None and not is_constant:
-            score = self.cv_results_[f"mean_test_{accuracy}"][self.best_index_]
-            test_weights = data.metadata[accuracy].get("sample_weight")
-            is_constant = _warnings.is_constant_on_test_rows(score, splits, targets, test_weights)
-        if not is_constant:
-            return _warnings.edge_warnings(self.cv_results_["params"], winner, weights)
-        if is_classifier(self):
-            by_accuracy = accuracy is not None
-            return [_warnings.classifier_warning(winner, targets, weights, by_accuracy=by_accuracy)]
-        return [_warnings.regressor_warning(winner, targets, weights)]
 
     def _best(self) -> Any:
         check_is_fitted(self, "best_estimator_")

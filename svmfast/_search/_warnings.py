@@ -12,6 +12,7 @@ from sklearn.utils import _safe_indexing  # public, despite its name
 
 from svmfast._estimators._useless import is_useless
 from svmfast._kernel._callable import TrainingMatrix
+from svmfast._search._data import SearchData
 from svmfast._search._grid import Candidate, uses_gamma
 from svmfast._search._splits import Split
 from svmfast._types import Floats, Indices
@@ -26,7 +27,36 @@ _ROUNDING = 1e-12
 _BOUND_ROUNDING = 1e-9
 
 
-def is_constant_on_own_rows(
+def winner_warnings(
+    search: Any,
+    data: SearchData,
+    gram: TrainingMatrix | None,
+    splits: list[Split],
+    targets: Any,
+    weights: Floats,
+    accuracy: str | None,
+) -> list[Warning]:
+    """A warning if the winner is no better than a constant, or else if it is on the grid's
+    edge. `accuracy` names the score that chose it, if that is accuracy."""
+    if search.refit:
+        winner = search.best_estimator_
+        is_constant = _is_constant_on_own_rows(winner, data.X, gram, targets, weights)
+    else:
+        winner = search._unfitted_estimator().set_params(**search.best_params_)
+        is_constant = False
+    if accuracy is not None and not is_constant:
+        score = search.cv_results_[f"mean_test_{accuracy}"][search.best_index_]
+        test_weights = data.metadata[accuracy].get("sample_weight")
+        is_constant = _is_constant_on_test_rows(score, splits, targets, test_weights)
+    if not is_constant:
+        return _edge_warnings(search.cv_results_["params"], winner, weights)
+    if is_classifier(search):
+        by_accuracy = accuracy is not None
+        return [_classifier_warning(winner, targets, weights, by_accuracy=by_accuracy)]
+    return [_regressor_warning(winner, targets, weights)]
+
+
+def _is_constant_on_own_rows(
     winner: Any, X: Any, gram: TrainingMatrix | None, targets: Any, weights: Floats
 ) -> bool:
     """`targets` are class numbers or values. `gram` is a callable kernel's matrix on X."""
@@ -43,7 +73,7 @@ def is_constant_on_own_rows(
     return is_useless(winner, predict, targets, weights)
 
 
-def is_constant_on_test_rows(
+def _is_constant_on_test_rows(
     accuracy: float, splits: Sequence[Split], labels: Indices, weights: Floats | None
 ) -> bool:
     """Whether the commonest class of all would have had this mean accuracy too. A model that only
@@ -57,7 +87,7 @@ def is_constant_on_test_rows(
     return bool(accuracy < 1 and accuracy <= np.mean(scores) + _ROUNDING)
 
 
-def classifier_warning(
+def _classifier_warning(
     winner: Any, labels: Indices, weights: Floats, *, by_accuracy: bool
 ) -> Warning:
     totals = np.bincount(labels, weights)
@@ -76,7 +106,7 @@ def classifier_warning(
     return _warning("which predicts one class", cause)
 
 
-def regressor_warning(winner: Any, targets: Floats, weights: Floats) -> Warning:
+def _regressor_warning(winner: Any, targets: Floats, weights: Floats) -> Warning:
     spread = targets[weights > 0].std()
     causes = []
     if winner.epsilon >= spread:
@@ -103,7 +133,7 @@ def _warning(constant: str, cause: str) -> Warning:
     return UserWarning(f"The best model is no better than a constant, {constant}. {cause}")
 
 
-def edge_warnings(candidates: list[Candidate], winner: Any, weights: Floats) -> list[Warning]:
+def _edge_warnings(candidates: list[Candidate], winner: Any, weights: Floats) -> list[Warning]:
     """A warning if the winner is at an end of an axis that could go further, and would change."""
     peers = [each for each in candidates if each.get("kernel", winner.kernel) == winner.kernel]
     edges = []
