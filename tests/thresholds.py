@@ -51,7 +51,7 @@ GROUPS = {
     "far tiles": {
         "near.LEAST_GROUPS": 0.5,
         "svmfast._kernel._operator._LEAST_NEAR_ROWS": 50,
-        "svmfast._model._sums._LEAST_NEAR_SIDE": 50,
+        "svmfast._model._sums._LEAST_NEAR_ROWS": 50,
     },
     "threads' parts": {
         "entries.THREAD_WORK": 1,

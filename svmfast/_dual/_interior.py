@@ -7,7 +7,7 @@ poor result here costs time and nothing else.
 """
 
 import numpy as np
-import scipy.linalg
+import scipy  # which loads scipy.linalg on first use
 import scipy.sparse as sp
 
 from svmfast._dual._feasible import feasible

@@ -55,7 +55,7 @@ def attributes_of(model: Model, report: Report) -> dict[str, Any]:
 
 
 def model_of(attributes: dict[str, Any], formulation: str, kernel: Kernel, name: str) -> Model:
-    """With every shape checked: users can reach the attributes, and compiled code trusts a Model."""
+    """It checks every shape: users can reach the attributes, and compiled code trusts a Model."""
     altered = f"The internal representation of {name} was altered"
     try:
         vectors = as_table(attributes["support_vectors_"])

@@ -103,7 +103,8 @@ kernel : str or callable, default="rbf"
     degree : int, default=3
         The degree of the polynomial kernel.
     gamma : {"scale", "auto"} or float, default="scale"
-        As in SVC. For "rbf", "scale" is 1 / (n_features * X.var()).
+        As in SVC. For "rbf", "scale" is 1 / (n_features * X.var()), unless the columns' means make
+        up over three quarters of that variance. It is then one over the sum of their variances.
     coef0 : float, default=0.0
         The constant of the polynomial and sigmoid kernels.
     n_components : int, default=1000
@@ -124,8 +125,8 @@ kernel : str or callable, default="rbf"
         results do not depend on it. A task on Dask always has one.""",
     "nystroem_attributes": """\
 components_ : {ndarray, sparse matrix} of shape (n_landmarks, n_features)
-        The landmarks: training rows, but for the linear kernel on badly scaled columns. There are
-        fewer than `n_components` if the others would add nothing.
+        The landmarks: training rows, but for the linear and poly kernels on badly scaled or
+        distant data. There are fewer than `n_components` if the others would add nothing.
     dual_coef_ : ndarray of shape (n_outputs, n_landmarks)
         Their coefficients.
     intercept_ : ndarray of shape (n_outputs,)

@@ -5,8 +5,7 @@ Cholesky factorisation of 16,000 rows. Nothing here looks for NaN.
 """
 
 import numpy as np
-import scipy.linalg
-from scipy.linalg.lapack import dtrtrs
+import scipy  # which loads scipy.linalg on first use
 
 from svmfast._parallel._pieces import pieces
 from svmfast._types import Floats
@@ -43,7 +42,7 @@ def solve_triangular(upper: Floats, b: Floats, transposed: bool = False) -> Floa
                 square = upper[done, rows].T if transposed else upper[rows, done]
                 x[rows, columns] -= square @ x[done, columns]
             lower = upper[rows, rows].T  # in LAPACK's order
-            solved, failed = dtrtrs(lower, x[rows, columns], lower=True, trans=not transposed)
+            solved, failed = scipy.linalg.lapack.dtrtrs(lower, x[rows, columns], lower=True, trans=not transposed)
             if failed:
                 raise np.linalg.LinAlgError("The triangle is singular.")
             x[rows, columns] = solved

@@ -7,8 +7,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-import scipy.linalg
-from scipy.linalg.lapack import dpstrf
+import scipy  # which loads scipy.linalg on first use
 
 from svmfast._parallel._pieces import pieces
 from svmfast._parallel._poll import let_signals_in
@@ -59,7 +58,7 @@ class PivotedCholesky:
         np.fill_diagonal(cosines, 1)
         # The slope keeps rounding from breaking ties. It would be an error in the factor itself.
         slope = np.diag(1e-9 * np.arange(len(candidates)))
-        _, order, n_kept, _ = dpstrf(cosines - slope, _ALIKE)
+        _, order, n_kept, _ = scipy.linalg.lapack.dpstrf(cosines - slope, _ALIKE)
         kept = order[:n_kept] - 1
         pivots = candidates[kept]
 

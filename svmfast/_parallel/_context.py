@@ -7,7 +7,7 @@ from svmfast._types import Poll
 
 
 class Context(NamedTuple):
-    """No result depends on any of these."""
+    """No result depends on these, but for a many-class Nystroem fit's on its memory, within tol."""
 
     n_threads: int
     cache_bytes: float = 200 * 2**20  # for kernel values

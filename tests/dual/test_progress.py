@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from svmfast import SVC
-from svmfast._parallel import _progress
+from svmfast._parallel import _bar, _progress
 from svmfast._parallel._progress import Progress
 
 X = np.random.default_rng(0).normal(size=(6000, 8))
@@ -19,7 +19,7 @@ X = np.random.default_rng(0).normal(size=(6000, 8))
 def frames(monkeypatch, capsys):
     """A function that gives each frame drawn so far, as its percentage and its text."""
     monkeypatch.setattr(_progress, "_DELAY", 1e-9)
-    monkeypatch.setattr(_progress, "tqdm", functools.partial(_progress.tqdm, mininterval=0))
+    monkeypatch.setattr(_bar, "tqdm", functools.partial(_bar.tqdm, mininterval=0))
 
     def read():
         out, err = capsys.readouterr()
