@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from svmfast._data._check import count_rows
 from svmfast._data._gram_check import call_kernel, kernel_result
 from svmfast._data._samples import to_samples
-from svmfast._estimators._base import KERNEL_CONSTRAINTS
+from svmfast._estimators._kernel_svm import KERNEL_CONSTRAINTS
 from svmfast._estimators._sklearn_private import (
     Interval,
     StrOptions,

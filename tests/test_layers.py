@@ -71,7 +71,7 @@ def test_the_table_lists_what_is_there():
 @pytest.mark.parametrize(
     "line",
     [
-        "from svmfast._estimators._base import BaseSVM",
+        "from svmfast._estimators._kernel_svm import KernelSVM",
         "    from svmfast._dual._newton cimport (\n    Newton,\n)",
         "from svmfast import SVC",
         "from svmfast import _smo, kernels",

@@ -10,11 +10,10 @@ import dask
 import numpy as np
 
 from svmfast._dask._passes import ClusterPasses, PassesCache
-from svmfast._dask._tasks import Box, abandon, boxed, unless_abandoned
+from svmfast._dask._tasks import abandon, boxed, unless_abandoned
 from svmfast._linear._shards import Shard
 
 Result = TypeVar("Result")
-_Box = Box  # OLD NAME
 
 _LEAST_PARTITIONS = 16  # that remain when evenly chunked rows are merged
 

@@ -129,9 +129,6 @@ def to_float32(const double[::1] values, const int64_t[::1] starts, const double
     return result[:values.shape[0]], norms
 
 
-rounded = to_float32  # OLD NAME
-
-
 cdef void convert_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
     cdef Float32Job job = (<Float32Job*>context)[0]
     cdef Py_ssize_t i, k, count

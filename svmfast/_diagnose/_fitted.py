@@ -15,8 +15,8 @@ from svmfast._diagnose._decision_values import (
     PrecomputedValues,
 )
 from svmfast._dual._formulations import FORMULATIONS, Parameters, box_bounds, make_targets
-from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._from_sklearn import kernel_svm_from_sklearn
+from svmfast._estimators._kernel_svm import KernelSVM
 from svmfast._estimators._validation import check_targets, check_weights, check_X
 from svmfast._kernel._user_function import own_rows
 from svmfast._parallel._context import Context
@@ -46,7 +46,7 @@ class FittedSVM:
                 "The model lost a class that had no weight, and its pairs are amiss. Fit it "
                 "without that class's rows."
             )
-        self._is_sklearns = not isinstance(svm, BaseSVM)
+        self._is_sklearns = not isinstance(svm, KernelSVM)
         estimator = kernel_svm_from_sklearn(svm) if self._is_sklearns else svm
         self.estimator: Any = estimator
         self.model = estimator._model()

@@ -7,8 +7,8 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._from_sklearn import our_kernel_svm_class
+from svmfast._estimators._kernel_svm import KernelSVM
 
 
 def unwrap(model: Any, X: Any, y: Any = None) -> tuple[Any, Any, Any]:
@@ -33,7 +33,7 @@ def unwrap(model: Any, X: Any, y: Any = None) -> tuple[Any, Any, Any]:
 
 
 def _is_kernel_svm(model: Any) -> bool:
-    return isinstance(model, BaseSVM) or our_kernel_svm_class(model) is not None
+    return isinstance(model, KernelSVM) or our_kernel_svm_class(model) is not None
 
 
 def knows_its_rows(model: Any) -> bool:

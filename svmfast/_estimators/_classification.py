@@ -7,8 +7,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from svmfast._dual._fit import Report
 from svmfast._dual._margin import MAX_RESCALED_GAP
-from svmfast._estimators._base import C_CONSTRAINT, NU_CONSTRAINT
 from svmfast._estimators._docs import public
+from svmfast._estimators._kernel_svm import C_CONSTRAINT, NU_CONSTRAINT
 from svmfast._estimators._voting import CLASSIFIER_CONSTRAINTS, VotingSVM
 from svmfast._kernel._kernels import Kernel
 
@@ -40,7 +40,6 @@ class SVC(VotingSVM):
 
     _constraints = CLASSIFIER_CONSTRAINTS | C_CONSTRAINT
     _formulation = "c_svc"
-    _twin_name = "SVC"
 
     def __init__(
         self,
@@ -100,7 +99,6 @@ class NuSVC(VotingSVM):
 
     _constraints = CLASSIFIER_CONSTRAINTS | NU_CONSTRAINT
     _formulation = "nu_svc"
-    _twin_name = "NuSVC"
 
     def __init__(
         self,

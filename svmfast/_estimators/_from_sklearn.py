@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._classification import SVC, NuSVC
+from svmfast._estimators._kernel_svm import KernelSVM
 from svmfast._estimators._outliers import OneClassSVM
 from svmfast._estimators._regression import SVR, NuSVR
 from svmfast._estimators._settings import with_settings_of
@@ -28,10 +28,10 @@ def our_kernel_svm_class(estimator: Any) -> Any:
     return None
 
 
-def kernel_svm_from_sklearn(theirs: Any) -> BaseSVM:
+def kernel_svm_from_sklearn(theirs: Any) -> KernelSVM:
     """Our estimator with a copy of the public attributes of their fit."""
     check_is_fitted(theirs)
-    ours: BaseSVM = unfitted_svm_from_sklearn(theirs, our_kernel_svm_class(theirs))
+    ours: KernelSVM = unfitted_svm_from_sklearn(theirs, our_kernel_svm_class(theirs))
     attributes, gamma, training_rows = read_sklearn_svm(theirs)
     if sp.issparse(attributes["support_vectors_"]) and not len(attributes["support_"]):
         attributes["support_vectors_"].resize(0, theirs.n_features_in_)

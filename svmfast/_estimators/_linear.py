@@ -16,7 +16,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmfast._data._check import as_float_rows
 from svmfast._data._containers import is_dask
-from svmfast._estimators._base import all_or_nothing
 from svmfast._estimators._dask_input import cluster_of, fits_on_workers, predict_lazily
 from svmfast._estimators._docs import documented, public
 from svmfast._estimators._sklearn_private import (
@@ -25,18 +24,18 @@ from svmfast._estimators._sklearn_private import (
     check_parameters,
     constraints_of,
 )
-from svmfast._estimators._stored import StoredEstimator
+from svmfast._estimators._stored import StoredEstimator, all_or_nothing
 from svmfast._estimators._subclasses import check_subclass, public_class
 from svmfast._estimators._to_sklearn import with_requests
 from svmfast._estimators._useless import beats_constant, has_defaults, useless_fit_warning
 from svmfast._estimators._validation import check_targets, check_weights, check_X, encode_classes
 from svmfast._linear._compress import to_csr
-from svmfast._linear._fit import LINEAR_KERNEL, Report, fit
+from svmfast._linear._fit import Report, fit
 from svmfast._linear._pose import class_factors
 from svmfast._linear._problem import Parameters
 from svmfast._linear._warm_start import Start
 from svmfast._model._model import Model
-from svmfast._model._plain_weights import largest_outputs
+from svmfast._model._plain_weights import largest_outputs, plain_decision
 from svmfast._model._predictor import Predictor
 from svmfast._parallel._context import Context
 from svmfast._parallel._threads import thread_count
@@ -251,11 +250,9 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
     def _outputs(self, X: Any) -> Floats:
         if "coef_" not in vars(self):
             check_is_fitted(self, "coef_")
-        X = as_float_rows(check_X(self, X, reset=False, in_place=True, unread_csr=True))
-        context = Context(thread_count(self.n_threads))
-        # Nothing is derived from plain weights, so a Predictor is not worth keeping.
-        model = Model("linear", LINEAR_KERNEL, None, *self._weights())
-        return Predictor(model, X.shape[1], context).decision(X, context)
+        X = check_X(self, X, reset=False, in_place=True, unread_csr=True)
+        # A Predictor's route for plain weights. Making one would add a sixth to one row's time.
+        return plain_decision(X, *self._weights(), thread_count(self.n_threads))
 
     def to_sklearn(self) -> Any:
         """Convert to scikit-learn's class of the same name, without refitting.

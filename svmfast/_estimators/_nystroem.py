@@ -12,12 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmfast._data._check import as_table
 from svmfast._data._containers import is_dask
-from svmfast._estimators._base import KERNEL_CONSTRAINTS, all_or_nothing
 from svmfast._estimators._dask_input import cluster_of, fits_on_workers, predict_lazily
 from svmfast._estimators._docs import documented, public
+from svmfast._estimators._kernel_svm import KERNEL_CONSTRAINTS
 from svmfast._estimators._linear import check_two_classes, convergence_warning
 from svmfast._estimators._prediction import KeepsPredictor, content
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
+from svmfast._estimators._stored import all_or_nothing
 from svmfast._estimators._useless import has_defaults, useless_fit_warning
 from svmfast._estimators._validation import (
     as_user_csr,

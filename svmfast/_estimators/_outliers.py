@@ -6,14 +6,14 @@ from typing import Any, Self
 from sklearn.base import OutlierMixin
 
 from svmfast._dual._formulations import Parameters, Targets, make_targets
-from svmfast._estimators._base import KERNEL_CONSTRAINTS, NU_CONSTRAINT, BaseSVM
 from svmfast._estimators._docs import public
+from svmfast._estimators._kernel_svm import KERNEL_CONSTRAINTS, NU_CONSTRAINT, KernelSVM
 from svmfast._model._predictor import Predictor
 from svmfast._types import Floats, Indices
 
 
 @public
-class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
+class OneClassSVM(OutlierMixin, KernelSVM):  # type: ignore[misc]
     """Outlier detection by estimating where the data lies.
 
     The solver stops at a gap of tol * min(1, nu * sum of weights), since all scores scale with
@@ -41,7 +41,6 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
 
     _constraints = KERNEL_CONSTRAINTS | NU_CONSTRAINT
     _formulation = "one_class"
-    _twin_name = "OneClassSVM"
 
     def __init__(
         self,

@@ -8,15 +8,20 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from svmfast._dual._formulations import Parameters, Targets, make_targets
-from svmfast._estimators._base import C_CONSTRAINT, KERNEL_CONSTRAINTS, NU_CONSTRAINT, BaseSVM
 from svmfast._estimators._docs import documented, public
+from svmfast._estimators._kernel_svm import (
+    C_CONSTRAINT,
+    KERNEL_CONSTRAINTS,
+    NU_CONSTRAINT,
+    KernelSVM,
+)
 from svmfast._estimators._sklearn_private import Interval
 from svmfast._estimators._validation import check_targets
 from svmfast._types import Floats
 
 
 @documented
-class _Regressor(RegressorMixin, BaseSVM):  # type: ignore[misc]
+class _Regressor(RegressorMixin, KernelSVM):  # type: ignore[misc]
     def _targets(self, y: Any, weights: Floats, parameters: Parameters) -> Targets:
         return make_targets(parameters, check_targets(self, y, len(weights), np.float64), weights)
 
@@ -59,7 +64,6 @@ class SVR(_Regressor):
         KERNEL_CONSTRAINTS | C_CONSTRAINT | {"epsilon": [Interval(Real, 0, None, closed="left")]}
     )
     _formulation = "epsilon_svr"
-    _twin_name = "SVR"
 
     def __init__(
         self,
@@ -107,7 +111,6 @@ class NuSVR(_Regressor):
 
     _constraints = KERNEL_CONSTRAINTS | C_CONSTRAINT | NU_CONSTRAINT
     _formulation = "nu_svr"
-    _twin_name = "NuSVR"
 
     def __init__(
         self,

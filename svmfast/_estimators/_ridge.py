@@ -17,7 +17,6 @@ from svmfast._data._check import as_table, require_finite
 from svmfast._data._containers import computed
 from svmfast._data._gram_check import warn_if_asymmetric
 from svmfast._data._missing import refuse_missing_targets
-from svmfast._estimators._base import all_or_nothing
 from svmfast._estimators._docs import public
 from svmfast._estimators._prediction import KeepsPredictor, content
 from svmfast._estimators._ridge_kernels import (
@@ -27,6 +26,7 @@ from svmfast._estimators._ridge_kernels import (
     pairwise_operator,
 )
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
+from svmfast._estimators._stored import all_or_nothing
 from svmfast._estimators._validation import check_weights, check_X
 from svmfast._kernel._kernels import KINDS
 from svmfast._kernel._operator import PrecomputedOperator, every_row

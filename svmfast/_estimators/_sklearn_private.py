@@ -183,9 +183,3 @@ def read_sklearn_svm(svm: Any) -> tuple[dict[str, Any], float, Any]:
 
 def _shared_state(model: Any) -> dict[str, Any]:
     return {name: copy.deepcopy(value) for name, value in vars(model).items() if name in _SHARED}
-
-
-twin_class = sklearn_class  # OLD NAME
-build_twin = build_sklearn_svm  # OLD NAME
-fill_twin = fill_sklearn_svm  # OLD NAME
-read_twin = read_sklearn_svm  # OLD NAME

@@ -1,5 +1,7 @@
 """What every estimator stores: its parameters, and in a pickle the version of its format."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,17 @@ from svmfast._upgrade import FORMAT_VERSION, upgraded
 # users or their subclasses have set. A change to them takes a migration in _upgrade.py.
 STORED_KEYS = {"_callable", "_fitted", "_in_parts", "_kernel", "_loaded", "_memory", "_primal"}
 DERIVED_KEYS = {"_made", "_counts"}  # our other private keys
+
+
+@contextlib.contextmanager
+def all_or_nothing(estimator: Any) -> Iterator[dict[str, Any]]:
+    """Yield the estimator's state, and put it back if the block fails or is interrupted."""
+    before = dict(vars(estimator))
+    try:
+        yield before
+    except BaseException:
+        estimator.__dict__ = before
+        raise
 
 
 class StoredEstimator(QuickToClone):

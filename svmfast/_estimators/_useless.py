@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from sklearn.base import is_classifier
+from sklearn.base import ClassifierMixin, is_classifier
 
 from svmfast._model import _baseline
 from svmfast._model._baseline import Cause
@@ -33,7 +33,8 @@ def has_defaults(estimator: Any, default_epsilon: float) -> bool:
 
 
 def beats_constant(estimator: Any, error_bound: float, y: Any, weights: Floats) -> bool:
-    return _baseline.beats_constant(is_classifier(estimator), error_bound, y, weights)
+    classifies = isinstance(estimator, ClassifierMixin)  # is_classifier would show in a tiny fit
+    return _baseline.beats_constant(classifies, error_bound, y, weights)
 
 
 def is_useless(estimator: Any, predict: Callable[[Indices], Any], y: Any, weights: Floats) -> bool:

@@ -12,18 +12,14 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from svmfast._data._check import MAX_CLASSES as MAX_CLASSES  # OLD NAME
-from svmfast._data._check import NO_WEIGHT as NO_WEIGHT
-from svmfast._data._check import REAL_DTYPES, as_samples, as_table
-from svmfast._data._check import check_size as check_size  # OLD NAME
-from svmfast._data._check import count_rows as count_rows  # OLD NAME
-from svmfast._data._check import in_memory as in_memory
-from svmfast._data._check import widened as widened  # OLD NAME
+from svmfast._data._check import (
+    NO_WEIGHT,
+    REAL_DTYPES,
+    as_samples,
+    in_memory,
+)
 from svmfast._data._containers import computed
 from svmfast._data._gram_check import as_kernel_matrix
-from svmfast._data._gram_check import call_kernel as call_kernel  # OLD NAME
-from svmfast._data._gram_check import check_gram as check_gram  # OLD NAME
-from svmfast._data._gram_check import kernel_result as kernel_result  # OLD NAME
 from svmfast._data._missing import refuse_missing_numbers, refuse_missing_targets
 from svmfast._data._table import canonical_csr, has_valid_offsets
 from svmfast._parallel._pieces import pieces
@@ -196,23 +192,3 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
         raise ValueError(NO_WEIGHT)
     kept: Floats = np.maximum(weights, 0)
     return kept
-
-
-own_table = as_table  # OLD NAME
-
-
-def check_samples(estimator: Any, X: Any, reset: bool) -> Table:  # OLD NAME
-    return check_X(estimator, X, reset=reset, in_place=False)
-
-
-def check_matrix(estimator: Any, X: Any, reset: bool) -> Any:  # OLD NAME
-    return as_kernel_matrix(check_X(estimator, X, reset=reset, in_place=True))
-
-
-def check_table(X: Any, name: str) -> Table:  # OLD NAME
-    return check_X(None, X, reset=False, in_place=False, name=name)
-
-
-def check_any_width(X: Any, least: int) -> Table:  # OLD NAME
-    X = check_X(None, X, reset=False, in_place=False)
-    return X if X.shape[1] >= least else widened(X, least)

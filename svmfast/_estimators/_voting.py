@@ -14,8 +14,8 @@ from svmfast._data._check import MAX_CLASSES
 from svmfast._data._class_weights import class_weights
 from svmfast._dual._fit import Report
 from svmfast._dual._formulations import Parameters, Targets, make_targets
-from svmfast._estimators._base import KERNEL_CONSTRAINTS, BaseSVM
 from svmfast._estimators._docs import documented
+from svmfast._estimators._kernel_svm import KERNEL_CONSTRAINTS, KernelSVM
 from svmfast._estimators._sklearn_private import Hidden, StrOptions
 from svmfast._estimators._validation import are_like_labels, check_classes, check_targets
 from svmfast._model._predictor import Predictor
@@ -32,7 +32,7 @@ CLASSIFIER_CONSTRAINTS: dict[str, Any] = {
 
 
 @documented
-class VotingSVM(ClassifierMixin, BaseSVM):  # type: ignore[misc]
+class VotingSVM(ClassifierMixin, KernelSVM):  # type: ignore[misc]
     """A subclass names its formulation."""
 
     probability: bool

@@ -9,12 +9,12 @@ from sklearn.base import is_classifier
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 
 from svmfast._estimators._attributes import model_of
-from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._from_sklearn import (
     KERNEL_SVMS,
     kernel_svm_from_sklearn,
     unfitted_svm_from_sklearn,
 )
+from svmfast._estimators._kernel_svm import KernelSVM
 from svmfast._estimators._linear import LinearSVC, LinearSVR, from_sklearn_linear
 from svmfast._estimators._ridge import KernelRidge
 from svmfast._estimators._settings import with_settings_of
@@ -57,7 +57,7 @@ def estimator_from_sklearn(theirs: Any, our_class: Any) -> Any:
         ours = _ridge_from_sklearn(theirs)
     elif not is_fitted(theirs):
         ours = unfitted_svm_from_sklearn(theirs, our_class)
-    elif issubclass(our_class, BaseSVM):
+    elif issubclass(our_class, KernelSVM):
         ours = svm_that_predicts_like(theirs)
         check_same_svm(ours, "svmfast")
     else:

@@ -8,9 +8,9 @@ import numpy as np
 
 from svmfast._dual._fit import Report
 from svmfast._estimators._attributes import attributes_of
-from svmfast._estimators._base import BaseSVM
 from svmfast._estimators._docs import public
 from svmfast._estimators._from_sklearn import KERNEL_SVMS, our_kernel_svm_class
+from svmfast._estimators._kernel_svm import KernelSVM
 from svmfast._estimators._subclasses import check_subclass, public_class
 from svmfast._io._conversion import (
     checked_file,
@@ -51,7 +51,7 @@ def _requires_zero_based(function: Callable[P, Result]) -> Callable[P, Result]:
 
 @public
 @_requires_zero_based
-def save_libsvm_model(model: BaseSVM, path: FileName, *, zero_based: bool) -> None:
+def save_libsvm_model(model: KernelSVM, path: FileName, *, zero_based: bool) -> None:
     """Write a fitted estimator as a LIBSVM model file, in full precision.
 
     Parameters
@@ -70,7 +70,7 @@ def save_libsvm_model(model: BaseSVM, path: FileName, *, zero_based: bool) -> No
     ValueError
         If the format cannot hold the model, or LIBSVM's rounding would change its predictions.
     """
-    if not isinstance(model, BaseSVM):
+    if not isinstance(model, KernelSVM):
         raise TypeError(
             "save_libsvm_model takes svmfast's SVC, NuSVC, SVR, NuSVR or OneClassSVM; got "
             f"{type(model).__module__}.{type(model).__name__}.{_advice(model)}"
@@ -98,7 +98,7 @@ def _advice(model: Any) -> str:
 
 @public
 @_requires_zero_based
-def load_libsvm_model(path: FileName, *, zero_based: bool) -> BaseSVM:
+def load_libsvm_model(path: FileName, *, zero_based: bool) -> KernelSVM:
     """Read a LIBSVM model file as a fitted estimator.
 
     Parameters
@@ -125,7 +125,7 @@ def load_libsvm_model(path: FileName, *, zero_based: bool) -> BaseSVM:
     UserWarning
         If it has no final line break, since its last vector may then be cut short.
     """
-    model: BaseSVM = _estimator_of(read_model(path, zero_based), zero_based)
+    model: KernelSVM = _estimator_of(read_model(path, zero_based), zero_based)
     return model
 
 

@@ -81,10 +81,6 @@ class KernelKind(NamedTuple):
         if self.least_row:
             _refuse_tiny_rows(kernel, samples, self.least_row)
 
-    @property
-    def given(self) -> bool:  # OLD NAME
-        return self.precomputed
-
 
 def unit_roundoff(float32: bool) -> float:
     return 2.0**-24 if float32 else 2.0**-53

@@ -42,7 +42,9 @@ def solve_triangular(upper: Floats, b: Floats, transposed: bool = False) -> Floa
                 square = upper[done, rows].T if transposed else upper[rows, done]
                 x[rows, columns] -= square @ x[done, columns]
             lower = upper[rows, rows].T  # in LAPACK's order
-            solved, failed = scipy.linalg.lapack.dtrtrs(lower, x[rows, columns], lower=True, trans=not transposed)
+            solved, failed = scipy.linalg.lapack.dtrtrs(
+                lower, x[rows, columns], lower=True, trans=not transposed
+            )
             if failed:
                 raise np.linalg.LinAlgError("The triangle is singular.")
             x[rows, columns] = solved

@@ -13,7 +13,8 @@ from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 
 from svmfast._parallel._team cimport parallel_for
-from svmfast._simd._routines cimport allocate, doubles, routines_for
+from svmfast._simd._memory cimport allocate, doubles
+from svmfast._simd._routines cimport routines_for
 from svmfast._simd._linear cimport MAX_LANES, PAD, SWEEP_ROWS, Loss, Output, Sweep, Sweeper
 from svmfast._linear._design cimport DesignMatrix, address, loss_of
 

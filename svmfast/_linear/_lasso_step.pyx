@@ -10,7 +10,8 @@ from libc.math cimport copysign, fabs, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from svmfast._simd._routines cimport allocate, read
+from svmfast._simd._memory cimport allocate
+from svmfast._simd._routines cimport read
 from svmfast._simd._linear cimport DENSE_FLOAT, Design
 from svmfast._linear._design cimport DesignMatrix, address
 

@@ -11,7 +11,8 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from svmfast._parallel._team cimport parallel_for
-from svmfast._simd._routines cimport allocate, ints, read
+from svmfast._simd._memory cimport allocate, ints
+from svmfast._simd._routines cimport read
 from svmfast._simd._linear cimport PAD, PANEL_ROWS, Design, LinearRoutines, Loss, Output
 from svmfast._linear._design cimport DesignMatrix, address, loss_of
 

@@ -6,7 +6,7 @@ rounds differently with its threads.
 
 from libc.math cimport INFINITY, NAN, fabs, sqrt
 
-from svmfast._simd._routines cimport allocate
+from svmfast._simd._memory cimport allocate
 from svmfast._simd._linear cimport PAD
 from svmfast._linear._design cimport address
 

@@ -16,8 +16,11 @@ from svmfast._types import Floats, Indices
 # A model is no better than a constant if it keeps this share of the constant's errors.
 _KEPT_SHARE = 0.97
 _SAMPLE_ROWS = 1000
+# A sample of that size is off by some hundredths. This near the limit, a larger one decides.
+_DOUBTFUL_SHARE = 0.1
+_LARGE_SAMPLE_ROWS = 16000
 # One that keeps under this share of them on a first, smaller sample needs no closer look.
-_PLAIN_SHARE = 0.8
+_PLAIN_SHARE = 0.7
 _FIRST_ROWS = 128
 # Values or columns count as out of scale from this factor on.
 _OUT_OF_SCALE = 30
@@ -114,17 +117,30 @@ def _keeps_the_errors(
     in_largest = y[rows] == totals.argmax()
     if in_largest.all():
         return False
-    errors = 0.0
-    for group in rows[in_largest], rows[~in_largest]:
-        some = spaced(group, _SAMPLE_ROWS)
-        is_wrong = predict(some) != classes[y[some]]
-        errors += weights[group].sum() * np.average(is_wrong, weights=weights[some])
-    return bool(errors >= _KEPT_SHARE * (totals.sum() - totals.max()))
+    groups = rows[in_largest], rows[~in_largest]
+
+    def kept_share(sample_rows: int) -> float:
+        errors = 0.0
+        for group in groups:
+            some = spaced(group, sample_rows)
+            is_wrong = predict(some) != classes[y[some]]
+            errors += weights[group].sum() * np.average(is_wrong, weights=weights[some])
+        return float(errors / (totals.sum() - totals.max()))
+
+    share = kept_share(_SAMPLE_ROWS)
+    is_sample = max(map(len, groups)) > _SAMPLE_ROWS
+    if is_sample and abs(share - _KEPT_SHARE) < _DOUBTFUL_SHARE:
+        share = kept_share(_LARGE_SAMPLE_ROWS)
+    return share >= _KEPT_SHARE
 
 
 def _keeps_the_residuals(predicted: Floats, y: Floats, weights: Floats) -> bool:
-    """Both by absolute and by squared error, since either alone can miss a useful model."""
-    absolute = np.average(np.abs(y - np.median(y)), weights=weights)
+    """By absolute, squared and median error, since each alone can miss a useful model. One outlier
+    can be nearly all of the first two."""
+    deviations = np.abs(y - np.median(y))
+    if np.median(np.abs(y - predicted)) < _PLAIN_SHARE * np.median(deviations):
+        return False
+    absolute = np.average(deviations, weights=weights)
     squared = np.average(np.square(y - np.average(y, weights=weights)), weights=weights)
     return bool(
         absolute > 0

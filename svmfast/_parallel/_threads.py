@@ -1,14 +1,7 @@
 """How many threads a call may use, and how many of them a pass gets."""
 
 from svmfast._parallel import _team
-from svmfast._parallel._blas import guarded_blas as guarded_blas  # OLD NAME
-from svmfast._parallel._blas import serial_blas as serial_blas  # OLD NAME
 from svmfast._parallel._cores import cores
-from svmfast._parallel._poll import Abandoned as Abandoned  # OLD NAME
-from svmfast._parallel._poll import abandoned_at as abandoned_at  # OLD NAME
-from svmfast._parallel._poll import let_signals_in as let_signals_in  # OLD NAME
-from svmfast._parallel._tasks import run_team as run_team  # OLD NAME
-from svmfast._parallel._ulimit import room_for_threads as room_for_threads  # OLD NAME
 
 # Numbers that a pass over memory must have per thread before threads pay.
 _PASS_SIZE = 20_000

@@ -16,11 +16,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmfast._data._check import count_rows, in_memory
 from svmfast._data._containers import computed
-from svmfast._estimators._base import BaseSVM, all_or_nothing
 from svmfast._estimators._docs import documented
+from svmfast._estimators._kernel_svm import KernelSVM
 from svmfast._estimators._settings import with_settings_of
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
-from svmfast._estimators._stored import StoredEstimator
+from svmfast._estimators._stored import StoredEstimator, all_or_nothing
 from svmfast._estimators._validation import check_weights
 from svmfast._kernel._callable import TrainingMatrix
 from svmfast._search._cross_validate import cross_validate, gram_of_callable
@@ -74,7 +74,7 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
     The parameters in `_LISTED` are searched too, if they are lists.
     """
 
-    _estimator: ClassVar[type[BaseSVM]]
+    _estimator: ClassVar[type[KernelSVM]]
     _searched: ClassVar[tuple[str, ...]]
 
     Cs: Any

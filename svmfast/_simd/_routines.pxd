@@ -2,7 +2,6 @@
 
 from libc.stdint cimport int32_t, int64_t
 
-from svmfast._simd._memory cimport Doubles, Ints, Longs, allocate, doubles, ints  # no-cython-lint
 from svmfast._simd._linear cimport LinearRoutines
 
 

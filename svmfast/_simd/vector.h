@@ -49,7 +49,6 @@ typedef word words __attribute__((vector_size(BYTES)));
 #define UNROLL _Pragma("GCC unroll 16")
 #define PREFETCH(address) __builtin_prefetch(address)
 #define ROUTINE static TARGET
-#define LEAF ROUTINE /* OLD NAME */
 #define WIDTH (VECTORS * LANES)
 #define EACH_VECTOR(v) UNROLL for (int v = 0; v < VECTORS; v++)
 

@@ -51,6 +51,6 @@ def test_data_and_models_at_odd_addresses(model, container):
 
 def test_what_dask_sends_is_aligned():
     pytest.importorskip("dask")
-    from svmfast._dask._cluster import _Box
+    from svmfast._dask._tasks import Box
 
-    assert at_odd_addresses(_Box([X])).content[0].flags.aligned
+    assert at_odd_addresses(Box([X])).content[0].flags.aligned

@@ -66,3 +66,7 @@ def test_a_fit_on_workers_is_not_checked():
 def test_a_low_objective_spares_the_prediction(monkeypatch, model, target):
     monkeypatch.delattr("svmfast._estimators._linear.useless_fit_warning")
     assert model.fit(X, target).score(X, target) > 0.95
+
+
+def test_one_outlier_does_not_make_a_good_model_useless():
+    assert LinearSVR().fit(X, np.r_[1e12, t[1:]]).score(X, t) > 0.5

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from svmfast._data._check import as_table
-from svmfast._estimators._base import BaseSVM
+from svmfast._estimators._kernel_svm import KernelSVM
 from svmfast._estimators._linear import LinearSVM
 from svmfast._estimators._ridge import KernelRidge
 from svmfast._interop._onnx._graph import NumPyGraph
@@ -47,7 +47,7 @@ def exported_model(estimator: Any) -> ExportedModel:
         return ExportedModel(_with_weights(model, zeros))
     rows = sample_rows(model.vectors, model.coef.size)
     expected = estimator._outputs(rows) if is_ridge else outputs_of(model, rows)
-    if model.kernel.name == "linear" and isinstance(estimator, BaseSVM):
+    if model.kernel.name == "linear" and isinstance(estimator, KernelSVM):
         # No sum over the vectors is more exact than `coef_`.
         return ExportedModel(_with_weights(model, _weights(estimator, model)), expected)
     exported = model

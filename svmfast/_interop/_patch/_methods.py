@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from svmfast._data._containers import computed
-from svmfast._estimators._base import BaseSVM
+from svmfast._estimators._kernel_svm import KernelSVM
 from svmfast._estimators._ridge import KernelRidge
 from svmfast._estimators._sklearn_private import check_values, constraints_of, fill_sklearn_svm
 from svmfast._estimators._subclasses import private_overrides
@@ -36,7 +36,7 @@ def methods() -> Iterator[tuple[type, str, Any]]:
     `predict_log_proba` go through the methods here."""
     for our_class, their_class in SKLEARN_CLASSES.items():
         yield their_class, "fit", _instead_of(their_class, "fit", _fit(our_class, their_class))
-        if issubclass(our_class, BaseSVM | KernelRidge):
+        if issubclass(our_class, KernelSVM | KernelRidge):
             for name in "predict", "decision_function", "predict_proba":
                 if hasattr(their_class, name):
                     method = _prediction(our_class, name)
@@ -81,7 +81,7 @@ def _needs_original(theirs: Any, their_class: type, name: str) -> bool:
 def _fit(our_class: Any, their_class: Any) -> Method:
     constraints = constraints_of(their_class)
     defaults = their_class().get_params()
-    take_fit = _take_kernel_svm_fit if issubclass(our_class, BaseSVM) else _take_attributes
+    take_fit = _take_kernel_svm_fit if issubclass(our_class, KernelSVM) else _take_attributes
 
     def fit(self: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         params = {name: getattr(self, name, default) for name, default in defaults.items()}

@@ -1,10 +1,9 @@
-"""What the five estimators share: the steps of a fit, the steps of a prediction, and pickling."""
+"""What the five kernel SVMs share: the steps of a fit, the steps of a prediction, and pickling."""
 
 import abc
-import contextlib
 import copy
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -25,6 +24,7 @@ from svmfast._estimators._attributes import LARGE, SMALL, attributes_of, model_o
 from svmfast._estimators._docs import documented
 from svmfast._estimators._prediction import KeepsPredictor
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
+from svmfast._estimators._stored import all_or_nothing
 from svmfast._estimators._to_sklearn import kernel_svm_to_sklearn
 from svmfast._estimators._useless import beats_constant, has_defaults, useless_fit_warning
 from svmfast._kernel._callable import CallableOperator, TrainingMatrix, training_matrix
@@ -68,24 +68,12 @@ class Inputs(NamedTuple):
     in_parts: bool  # whether a callable kernel may be asked for parts
 
 
-@contextlib.contextmanager
-def all_or_nothing(estimator: Any) -> Iterator[dict[str, Any]]:
-    """Yield the estimator's state, and put it back if the block fails or is interrupted."""
-    before = dict(vars(estimator))
-    try:
-        yield before
-    except BaseException:
-        estimator.__dict__ = before
-        raise
-
-
 @documented
-class BaseSVM(KeepsPredictor):
+class KernelSVM(KeepsPredictor):
     """A subclass names its formulation, and checks its targets."""
 
     _constraints: ClassVar[dict[str, Any]]
     _formulation: ClassVar[str]
-    _twin_name: ClassVar[str]
 
     kernel: str | Callable[[Any, Any], Any]
     degree: int

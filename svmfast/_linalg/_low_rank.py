@@ -1,1 +1,0 @@
-from svmfast._linalg._pivoted_cholesky import exact_factor as exact_factor  # OLD NAME
