@@ -10,9 +10,9 @@ With b = alpha y, the dual of every kernel SVM is
 For SVC, p = y, epsilon = 0, b lies between 0 and C y, and there is one group, whose sum is 0.
 _dual/_formulations.py has the others. In the code b is `coef`.
 
-The gradient is g = p - K b. As in LIBSVM, I_up holds the variables that can rise, and I_low those
-that can fall. A sum is fixed, so one variable can rise only if another of its group falls. That
-gains if the first has the higher gradient. So b is optimal when the KKT gap
+The gradient is g = p - K b, which is LIBSVM's -y grad f. I_up holds the variables that can rise,
+and I_low those that can fall. A sum is fixed, so one variable can rise only if another of its group
+falls. That gains if the first has the higher gradient. So b is optimal when the KKT gap
 
     max(g[i] for i in I_up) - min(g[j] for j in I_low)
 
@@ -51,7 +51,7 @@ from svmfast._simd._routines cimport read
 
 
 cdef enum:
-    STEPS_PER_POLL = 1024  # milliseconds, on the largest working set
+    STEPS_PER_POLL = 1024  # they take milliseconds on the largest working set
 
 # A gap that grows this far beyond its target means an unbounded problem. Stop before it overflows.
 cdef double RUNAWAY = 1e15
@@ -60,7 +60,7 @@ cdef double LEAST_CURVATURE = 1e-100  # for a pair of rows of zeros
 
 @cython.final
 cdef class Solver:
-    """Solves the problem that `active` holds: `start`, `optimise`, then `certify`.
+    """Solves the problem in `active`, shrunk variables too: `start`, `optimise`, then `certify`.
 
     One solver serves any number of problems on its kernel, one after another.
     """
@@ -223,7 +223,8 @@ cdef class Solver:
         B.gain += length * (violation - length * curvature / 2)
         return length
 
-    # The same for Python, which drives the long solves (_dual/_driver.py).
+    # For Python, which drives the long solves (_dual/_driver.py and _start.py). `run` calls
+    # `optimise`, and `is_optimal` calls `certify`.
 
     def start_at(self, const double[::1] coef, double tol, const unsigned char[::1] is_active=None):
         cdef const unsigned char* marks = NULL

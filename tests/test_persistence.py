@@ -59,10 +59,10 @@ def test_read_only_memory_maps(example, tmp_path):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_conversion_both_ways(example, n_classes):
     cls, params, table = example
-    y, twin_class = target_for(cls(), t, n_classes), getattr(sklearn.svm, cls.__name__)
-    ours, theirs = cls(**params).fit(table, y), twin_class(**params).fit(table, y)
+    y, their_class = target_for(cls(), t, n_classes), getattr(sklearn.svm, cls.__name__)
+    ours, theirs = cls(**params).fit(table, y), their_class(**params).fit(table, y)
     for model, converted, kind in (
-        (ours, ours.to_sklearn(), twin_class),
+        (ours, ours.to_sklearn(), their_class),
         (theirs, from_sklearn(theirs), cls),
     ):
         assert type(converted) is kind
@@ -94,9 +94,9 @@ def test_conversion_where_scikit_learn_has_no_probability(monkeypatch):
     ours = SVC(C=2, probability=True, random_state=0).fit(X, t > 0)
     with pytest.raises(ValueError, match="has no probability=True"):
         ours.to_sklearn()
-    twin = ours.set_params(probability=False).to_sklearn()
-    assert (type(twin), twin.C, hasattr(twin, "predict_proba")) == (Later, 2, False)
-    assert_allclose(twin.decision_function(X), ours.decision_function(X), atol=1e-8)
+    converted = ours.set_params(probability=False).to_sklearn()
+    assert (type(converted), converted.C, hasattr(converted, "predict_proba")) == (Later, 2, False)
+    assert_allclose(converted.decision_function(X), ours.decision_function(X), atol=1e-8)
 
 
 @pytest.mark.parametrize("library", [svmfast, sklearn.svm])

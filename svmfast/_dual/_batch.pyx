@@ -1,4 +1,4 @@
-"""One thread's loop over problems: load each into the solver, solve it, and read off b.
+"""One thread's loop over problems: load each into the solver, solve it, and find the intercept.
 
 All the variants of a range, or of a pair of ranges, are solved one after another, while its K and
 its gradient are at hand. Most problems converge in a short first attempt, with no Python. The
@@ -20,7 +20,8 @@ from svmfast._smo cimport Solver
 
 import numpy as np
 
-cdef double FIRST_ATTEMPT = 5e8  # milliseconds of work, beside which the driver's Python is nothing
+# Multiply-adds. They take some milliseconds, beside which the driver's Python is nothing.
+cdef double FIRST_ATTEMPT = 5e8
 list_threshold("batch.FIRST_ATTEMPT", &FIRST_ATTEMPT)
 cdef double PROBLEM_COST = 1e5  # the work of the smallest problem
 # A margin is never taken as less than this share of tol, so that coefficients stay finite.
@@ -356,8 +357,8 @@ cdef class Batch:
                                     + drift * self.reader.roundoff[self.active.rows[v]])
 
     cdef void read_intercept(self, double tol) noexcept nogil:
-        """b comes from the free variables, which lie on the margin. With two groups, the margin is
-        half the difference of their multipliers."""
+        """From the free variables, which lie on the margin. With two groups, the margin is half
+        the difference of their multipliers."""
         cdef double first = self.active.multiplier(0)
         cdef double last = self.active.multiplier(self.active.n_groups - 1)
         self.intercept = first / 2 + last / 2

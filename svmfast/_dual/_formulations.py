@@ -17,7 +17,7 @@ _ONE_CLASS_LEFT = "all samples with positive weights belong to the same class"
 
 
 class Parameters(NamedTuple):
-    """What to fit, under scikit-learn's names. A formulation ignores those that it has not."""
+    """What to fit, under scikit-learn's names. A formulation ignores those that it does not use."""
 
     formulation: str  # a key of FORMULATIONS
     kernel: str = "rbf"

@@ -1,8 +1,8 @@
 """Cutting problems into tasks, and choosing for each whether to store its K.
 
-Pairs of small classes are too small to compute or share out one by one. So classes form *groups*:
-a run of small ones, or one large one. A task is all the pairs between two groups. The plan follows
-from sizes alone, so no result depends on threads or on `cache_size`.
+Pairs of small classes are too small to compute or share out one by one. So classes form *groups*
+(not those of _smo.pyx): a run of small ones, or one large one. A task is all the pairs between two
+groups. The plan follows from sizes alone, not from threads or `cache_size`.
 """
 
 from typing import NamedTuple

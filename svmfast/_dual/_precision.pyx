@@ -58,8 +58,8 @@ cdef class Precision:
         return FLOAT32_TOL_SHARE if self.gradient_in_float32 else 1
 
     cdef double noise(self) noexcept nogil:
-        """The bound on that error, with its terms added in quadrature, and a few roundings in
-        place of a chunk's worst case."""
+        """The likely rounding error of a gradient: its bound with the terms added in quadrature,
+        and a few roundings in place of a chunk's worst case."""
         return self.row_roundoff * sqrt(max(self.sum_of_squares, 0)) * 4 / CHUNK
 
     cdef void clear_noise(self) noexcept nogil:

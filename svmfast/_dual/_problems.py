@@ -53,7 +53,7 @@ class Problems(NamedTuple):
     starts: Indices  # range r is the variables from starts[r] to starts[r + 1], as int64
     is_paired: bool
     variants: list[Variant]
-    divides_by_margin: bool = False  # whether decision values are, as in nu-SVC
+    divides_by_margin: bool = False  # as nu-SVC does with its decision values
 
     @property
     def n_ranges(self) -> int:
@@ -61,7 +61,7 @@ class Problems(NamedTuple):
 
     @property
     def n_problems(self) -> int:
-        """For each variant."""
+        """The number of duals in one variant."""
         return self.n_ranges * (self.n_ranges - 1) // 2 if self.is_paired else self.n_ranges
 
     @property
@@ -94,7 +94,10 @@ class Outcome(enum.IntEnum):
 
 
 class Solution(NamedTuple):
-    """A variant's, for each problem. A decision value is (K coef + intercept) / scale."""
+    """One variant's results, with an entry for each problem.
+
+    A decision value is (K coef + intercept) / scale.
+    """
 
     coef: Floats  # packed
     intercept: Floats

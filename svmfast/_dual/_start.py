@@ -20,7 +20,8 @@ _WARM_BAND = 0.5
 
 
 class Starter:
-    """One thread's. Solved problems leave their gradient in `gradients`, unless that is None."""
+    """Starts one thread's large problems. Solved ones leave their gradient in `gradients`, unless
+    that is None."""
 
     least_size = _LEAST_KEPT
 

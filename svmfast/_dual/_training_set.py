@@ -18,11 +18,11 @@ from svmfast._types import Floats, Indices, Table
 class Centre(NamedTuple):
     """Linear data far from the origin is moved by its centre m, which keeps its digits.
 
-    With x = c + m and a fixed sum(b), K b = C C' b + sum(b) C m + m.w. That is a new term in p, and
+    With x = z + m and a fixed sum(b), K b = Z Z' b + sum(b) Z m + m.w. That is a new term in p, and
     a constant for the intercept.
     """
 
-    products: Floats  # each row's c.m
+    products: Floats  # each row's z.m
     square: float  # m.m
 
 

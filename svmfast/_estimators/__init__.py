@@ -1,6 +1,6 @@
 """scikit-learn's interface: parameters, checked input, public attributes and pickles.
 
 Each estimator's `fit` checks X (_validation), calls its family's `fit`, and sets its attributes.
-It predicts through the Predictor that _prediction keeps. _kernel_svm is the base of SVC, NuSVC,
-SVR, NuSVR and OneClassSVM.
+All but the linear SVMs predict through the Predictor that _prediction keeps. _kernel_svm is the
+base of SVC, NuSVC, SVR, NuSVR and OneClassSVM.
 """

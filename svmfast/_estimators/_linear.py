@@ -96,7 +96,7 @@ def convergence_warning(estimator: Any, report: Report) -> Warning | None:
 
 
 def _predict_rows(model: Model, classes: Any, X: Any, context: Context, rows: Indices) -> Any:
-    """It passes by the estimator, whose methods would ask for feature names."""
+    """It bypasses the estimator, whose methods would ask for feature names."""
     predictor = Predictor(model, X.shape[1], context)
     if classes is None:
         return predictor.decision(X[rows], context)[:, 0]

@@ -1,4 +1,4 @@
-"""The kernels, and their matrix K, which is read by blocks and products and never held whole.
+"""The kernels, and their matrix K, which is read by blocks and products.
 
 _kernels.py is the table of kernels. The way in is a KernelOperator, of which there are three kinds:
 

@@ -1,4 +1,4 @@
-"""K[i, j] = k(A[i], B[j]), which is never held whole: by formula, as a matrix, or by a function."""
+"""K[i, j] = k(A[i], B[j]): by formula, as a matrix, or by a function."""
 
 import abc
 import copy

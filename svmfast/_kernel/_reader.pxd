@@ -26,9 +26,9 @@ cdef class KernelReader:
     cdef int accumulate(self, const int32_t* rows, Py_ssize_t n_rows,
                         const int32_t* columns, Py_ssize_t n_columns,
                         const double* weights, double* out) except -1 nogil
-    # `accumulate` with a bound on its error. That of out[i] is added to errors[places[i]], but
-    # for roundoff[rows[i]] times the `drift` that is returned. Float64 returns all of it so, and
-    # needs no `errors`.
+    # `accumulate` with an error bound. That of out[i] is what is added to errors[places[i]], plus
+    # roundoff[rows[i]] times the returned `drift`. Float64 has only the second part, and needs
+    # no `errors`.
     cdef double add(self, const int32_t* rows, Py_ssize_t n_rows,
                     const int32_t* columns, Py_ssize_t n_columns, const double* weights,
                     double* out, double* errors, const int32_t* places) except? -1 nogil

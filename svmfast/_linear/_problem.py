@@ -52,7 +52,7 @@ class Problem(NamedTuple):
 
     @property
     def free(self) -> FreeIntercept | None:
-        """Crammer and Singer's classes lie end to end in it."""
+        """Where the unpenalised intercepts are in w. Crammer and Singer's classes lie end to end."""
         if not self.free_intercept:
             return None
         design = self.design

@@ -47,7 +47,7 @@ class Predictor:
     dtype and order, whose entries are converted and checked here, or CSR. For a precomputed kernel
     it may also be OperatorRows.
 
-    Tables are made from the model on first use, with the threads of `context`.
+    Derived arrays are made from the model on first use, with the threads of `context`.
     """
 
     def __init__(
@@ -110,7 +110,7 @@ class Predictor:
         return np.ascontiguousarray(self._run(step, X, context))
 
     def _run(self, step: Step, batch: Any, context: Context) -> Any:
-        if self._in_place and not self._precomputed:  # whose sums check for themselves
+        if self._in_place and not self._precomputed:  # PrecomputedSum checks its own input
             batch = as_table(batch)
             require_finite(batch, "X", context.n_threads)
         return step(self, batch, context)
@@ -155,6 +155,10 @@ class Predictor:
     def _intercept(self) -> Floats:
         return self.model.intercept[:, None]
 
+    @cached_property
+    def _n_classes(self) -> int:
+        return 2 if self.model.n_support is None else len(self.model.n_support)
+
     def _outputs(self, batch: Table, context: Context) -> Floats:
         """Outputs x samples, in float64."""
         outputs = self._sum(batch, context)
@@ -173,8 +177,7 @@ class Predictor:
         return labels
 
     def _class_scores(self, batch: Table, context: Context) -> Floats:
-        assert self.model.n_support is not None
-        return _pairwise.one_vs_rest(self._outputs(batch, context), len(self.model.n_support))
+        return _pairwise.one_vs_rest(self._outputs(batch, context), self._n_classes)
 
     def _highest_scores(self, batch: Table, context: Context) -> Indices:
         labels: Indices = self._class_scores(batch, context).argmax(axis=1)
@@ -195,7 +198,7 @@ class Predictor:
     def _float64_winners(self, batch: Table, context: Context) -> Indices:
         outputs = self._outputs(batch, context)
         n_outputs, n_rows = outputs.shape
-        if n_outputs == 1 and self.model.label_order is None:  # one vote needs no count
+        if self._n_classes == 2 and self.model.label_order is None:  # one vote needs no count
             winners: Indices = (outputs[0] <= 0).astype(np.intp)
             return winners
         return self._vote(outputs, np.zeros(n_rows), np.zeros(n_outputs), context)
@@ -204,7 +207,7 @@ class Predictor:
         self, outputs: Floats, sample_error: Floats, output_error: Floats, context: Context
     ) -> Indices:
         """The class with most votes, or -1 where the errors could change it."""
-        n_classes = 2 if self.model.n_support is None else len(self.model.n_support)
+        n_classes = self._n_classes
         n_threads = threads_for_pass(outputs.size, context.n_threads)
         order = self.model.label_order
         if order is None:

@@ -62,7 +62,7 @@ def row_length(samples: Samples) -> float:
 
 
 class Sum(abc.ABC):
-    """coef @ K(vectors, X), for a batch X that is a Table. Tables are made on first use."""
+    """coef @ K(vectors, X), for a batch X that is a Table. Derived arrays are made on first use."""
 
     @abc.abstractmethod
     def __call__(self, X: Table, context: Context) -> Floats:

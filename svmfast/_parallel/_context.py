@@ -7,7 +7,8 @@ from svmfast._types import Poll
 
 
 class Context(NamedTuple):
-    """No result depends on these, but for a many-class Nystroem fit's on its memory, within tol."""
+    """No result depends on these, except within tol on `cache_bytes`: in a many-class Nystroem fit,
+    and where it limits an interior-point start."""
 
     n_threads: int
     cache_bytes: float = 200 * 2**20  # for kernel values

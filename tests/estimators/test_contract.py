@@ -84,8 +84,8 @@ def test_attributes(cls, n_classes, container):
 def test_a_tiny_linear_model_equals_its_precomputed_twin(cls, container):
     counts, new = np.round(2 * X[:12, :2]), np.round(2 * X[:, :2])
     linear = cls(kernel="linear").fit(container(counts), t[:12])
-    twin = cls(kernel="precomputed").fit(counts @ counts.T, t[:12])
-    assert_array_equal(values_of(linear, container(new)), values_of(twin, new @ counts.T))
+    precomputed = cls(kernel="precomputed").fit(counts @ counts.T, t[:12])
+    assert_array_equal(values_of(linear, container(new)), values_of(precomputed, new @ counts.T))
 
 
 def test_l1_min_c_is_scikit_learns():

@@ -41,7 +41,7 @@ def test_classes_functions_and_reports_are_pickled_under_stable_names():
 
 
 def test_the_classes_and_functions_of_release_2_open():
-    stored = pickle.loads((STORED / "objects" / "v2-names.pickle").read_bytes())
+    stored = pickle.loads((STORED / "objects" / "v1-names-of-release-2.pickle").read_bytes())
     assert len(stored) > 25
     for name, thing in stored.items():
         assert thing is pkgutil.resolve_name(name)
