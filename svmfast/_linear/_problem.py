@@ -52,7 +52,7 @@ class Problem(NamedTuple):
 
     @property
     def free(self) -> FreeIntercept | None:
-        """Where the unpenalised intercepts are in w. Crammer and Singer's classes lie end to end."""
+        """Where w has its unpenalised intercepts. Crammer and Singer's classes lie end to end."""
         if not self.free_intercept:
             return None
         design = self.design
