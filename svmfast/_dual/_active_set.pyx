@@ -34,6 +34,16 @@ cdef double CLEARANCE = 8
 cdef double LEAST_SAVING = 3  # from skipping, over the cost of measuring how far w has moved
 
 
+cdef void fill_offsets(Py_ssize_t n, const double* coef, const double* lower, const double* upper,
+                       double epsilon, double* up, double* low) noexcept nogil:
+    """On plain pointers these loops become vector code, which has no branches to mispredict."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        up[i] = up_offset(coef[i], upper[i], epsilon)
+    for i in range(n):
+        low[i] = low_offset(coef[i], lower[i], epsilon)
+
+
 @cython.final
 cdef class ActiveSet:
     """Room for problems of up to `capacity` variables. Pages are touched only as needed."""
@@ -304,8 +314,7 @@ cdef class ActiveSet:
             self.row_at[i] = self.rows[i]
             self.logged_after[i] = 0
             self.is_changed[i] = 0
-            self.up[i] = up_offset(self.coef[i], self.upper[i], self.epsilon)
-            self.low[i] = low_offset(self.coef[i], self.lower[i], self.epsilon)
+        fill_offsets(self.n, self.coef, self.lower, self.upper, self.epsilon, self.up, self.low)
         self.size = self.n
         self.drift = 0
         self.n_shrinkings = 0

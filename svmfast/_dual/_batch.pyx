@@ -360,7 +360,7 @@ cdef class Batch:
         """From the free variables, which lie on the margin. With two groups, the margin is half
         the difference of their multipliers."""
         cdef double first = self.active.multiplier(0)
-        cdef double last = self.active.multiplier(self.active.n_groups - 1)
+        cdef double last = self.active.multiplier(1) if self.active.n_groups == 2 else first
         self.intercept = first / 2 + last / 2
         self.scale = 1
         if self.divides_by_margin:

@@ -100,18 +100,20 @@ cdef class Certificate:
 
     cdef void list_support(self) noexcept nogil:
         cdef int32_t v, row
-        cdef double coef
-        self.n_support = 0
-        self.drift = 0
-        for v in range(self.active.n):
-            coef = self.active.coef[v]
-            if coef != 0:
-                row = self.active.rows[v]
-                self.support[self.n_support] = v
-                self.support_rows[self.n_support] = row
-                self.weights[self.n_support] = -coef
-                self.n_support += 1
-                self.drift += fabs(coef) * self.float64.roundoff[row]
+        cdef Py_ssize_t i
+        cdef Py_ssize_t n_support = 0
+        cdef double drift = 0
+        for v in range(self.active.n):  # a branch here would often be mispredicted
+            self.support[n_support] = v
+            n_support += self.active.coef[v] != 0
+        for i in range(n_support):
+            v = self.support[i]
+            row = self.active.rows[v]
+            self.support_rows[i] = row
+            self.weights[i] = -self.active.coef[v]
+            drift += fabs(self.weights[i]) * self.float64.roundoff[row]
+        self.n_support = n_support
+        self.drift = drift
 
     cdef bint sample_agrees(self) except -1 nogil:
         """Tiles compute a whole strip of rows at a time. A problem too small to afford one has its
@@ -127,7 +129,8 @@ cdef class Certificate:
         cdef Py_ssize_t n_strips = <Py_ssize_t>(affordable / strip)
         if n_strips == 0 and self.stored is not None:
             row_work = self.stored.entry_cost * (self.n_support + self.active.n)
-            self.choose_sample(1 + <Py_ssize_t>min(SAMPLE_WORK * work / row_work, MAX_SAMPLE))
+            affordable = min(SAMPLE_WORK * self.iterate.work / row_work, MAX_SAMPLE)
+            self.choose_sample(1 + <Py_ssize_t>affordable)
             self.read_stored()
         else:
             self.choose_sample(max(n_strips, 1) * strip)
@@ -170,17 +173,18 @@ cdef class Certificate:
         cdef const double* low = self.active.low
         cdef Py_ssize_t v, group
         cdef double error, fresh_error
+        cdef double negligible = NEGLIGIBLE * self.tol
         self.n_chosen = 0
         for v in range(self.active.n):
-            group = self.active.group_of(v)
             error = self.active.error[v]
+            fresh_error = self.drift * self.float64.roundoff[self.active.rows[v]]
+            if not error > min(EXACT_FACTOR * fresh_error, max(2 * fresh_error, negligible)):
+                continue
+            group = self.active.group_of(v)
             if ((gradient[v] + up[v] + error >= self.active.highest[group])
                     | (gradient[v] + low[v] - error <= self.active.lowest[group])
                     | (up[v] == low[v])):
-                fresh_error = self.drift * self.float64.roundoff[self.active.rows[v]]
-                if error > min(EXACT_FACTOR * fresh_error,
-                               max(2 * fresh_error, NEGLIGIBLE * self.tol)):
-                    self.choose(v)
+                self.choose(v)
 
     cdef int compute(self, KernelReader kernel) except -1 nogil:
         cdef Py_ssize_t i

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from svmfast._data._soundness import all_finite
 from svmfast._dual._formulations import FORMULATIONS, Parameters, Posed, Targets
 from svmfast._dual._margin import with_margin
 from svmfast._dual._probability import draw_folds, fold_variants, sigmoids_of
@@ -142,11 +143,12 @@ def _model_of(
     if not is_classifier:  # a row with two variables gets their sum
         coef = coef.reshape(problems.n_ranges, -1).sum(axis=0, keepdims=True)
     intercept = solution.intercept / solution.scale + offset
-    if not (np.isfinite(coef).all() and np.isfinite(intercept).all()):
+    if not (all_finite(coef.ravel(), 1) and all_finite(intercept, 1)):
         raise overflow_error(data.kernel)
 
     used = np.flatnonzero(coef.any(axis=0))
     support = problems.rows[used]
+    starts = used.searchsorted(problems.starts)
     sigmoids = None
     if parameters.random_state is not None:
         sigmoids = sigmoids_of(problems, solution, data.targets, data.K.context.n_threads)
@@ -157,6 +159,6 @@ def _model_of(
         coef=coef if len(used) == coef.shape[1] else coef.take(used, axis=1),
         intercept=intercept,
         support=support if data.kept is None else data.kept[support],
-        n_support=np.diff(np.searchsorted(used, problems.starts)) if is_classifier else None,
+        n_support=starts[1:] - starts[:-1] if is_classifier else None,
         sigmoids=sigmoids,
     )

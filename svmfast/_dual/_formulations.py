@@ -99,8 +99,8 @@ def _pose_c_svc(parameters: Parameters, targets: Targets) -> Posed:
     """b = y alpha, with a range for each class."""
     bounds = box_bounds(parameters.C, targets.weights)
     rows = _rows_with_weight(bounds)
-    rows = rows[np.argsort(targets.y[rows], kind="stable")]
-    starts = np.searchsorted(targets.y[rows], np.arange(targets.n_classes + 1)).astype(np.int64)
+    rows = rows[targets.y[rows].argsort(kind="stable")]
+    starts = targets.y[rows].searchsorted(np.arange(targets.n_classes + 1)).astype(np.int64)
     variant = Variant(np.ones(len(rows)), np.zeros(len(rows)), bounds[rows], parameters.tol)
     return Posed(Problems(rows, starts, True, [variant]))
 

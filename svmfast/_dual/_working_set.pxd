@@ -1,12 +1,12 @@
 cimport cython
 from libc.stdint cimport int64_t
 
-from svmfast._dual._active_set cimport ActiveSet
+from svmfast._dual._active_set cimport ActiveSet, low_offset, up_offset
 from svmfast._dual._iterate cimport Iterate
 from svmfast._dual._stored_pair cimport StoredPair
 from svmfast._kernel._reader cimport KernelReader
 from svmfast._simd._memory cimport Doubles, Ints, Longs, Workspace
-from svmfast._simd._routines cimport Routines
+from svmfast._simd._routines cimport Routines, write
 
 
 cdef enum:
@@ -50,10 +50,15 @@ cdef class WorkingSet:
     # When the round should end: at this gap within the set, or after this many steps.
     cdef double target(self, double gap, double final_target) noexcept nogil
     cdef int64_t max_steps(self, double newton_price) noexcept nogil
-    cdef void set_coef(self, int group, int member, double value) noexcept nogil
     cdef int spend_steps(self, int64_t n_steps) except -1 nogil
     # End the round: give the iterate the new coefficients.
     cdef void write_back(self, int64_t n_steps) noexcept nogil
+
+    cdef inline void set_coef(self, int group, int member, double value) noexcept nogil:
+        cdef double epsilon = self.active.epsilon
+        self.coef[member] = value
+        write(self.up[group], member, up_offset(value, self.upper[member], epsilon), self.float32)
+        write(self.low[group], member, low_offset(value, self.lower[member], epsilon), self.float32)
 
     cdef inline void need_row(self, int member) noexcept nogil:
         """A stored problem's rows are joined on first use."""

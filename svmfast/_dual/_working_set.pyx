@@ -9,7 +9,6 @@ from libc.math cimport INFINITY, isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from svmfast._dual._active_set cimport low_offset, up_offset
 from svmfast._dual._iterate cimport Iterate
 from svmfast._dual._stored_pair cimport StoredPair
 from svmfast._kernel._reader cimport KernelReader
@@ -264,12 +263,6 @@ cdef class WorkingSet:
             return WHOLE_STEPS_PER_MEMBER * size
         cdef double n_steps = PRICES_PER_ROUND * newton_price / self.step_cost
         return <int64_t>min(max(n_steps, MIN_STEPS_PER_MEMBER * size), MAX_STEPS_PER_MEMBER * size)
-
-    cdef void set_coef(self, int group, int member, double value) noexcept nogil:
-        cdef double epsilon = self.active.epsilon
-        self.coef[member] = value
-        write(self.up[group], member, up_offset(value, self.upper[member], epsilon), self.float32)
-        write(self.low[group], member, low_offset(value, self.lower[member], epsilon), self.float32)
 
     cdef int spend_steps(self, int64_t n_steps) except -1 nogil:
         """Let Ctrl-C in, if enough work has passed."""

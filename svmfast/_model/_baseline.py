@@ -42,8 +42,8 @@ class Cause(enum.Enum):
 def beats_constant(is_classifier: bool, error_bound: float, y: Any, weights: Floats) -> bool:
     """From an upper bound on the weight of the wrong labels, or on the weighted absolute error."""
     if is_classifier:
-        totals = np.bincount(y, weights)
-        return bool(error_bound < _KEPT_SHARE * (totals.sum() - totals.max()))
+        totals = np.bincount(y, weights).tolist()  # in a tiny fit, NumPy's reductions would show
+        return bool(error_bound < _KEPT_SHARE * (sum(totals) - max(totals)))
     middle = np.partition(y, len(y) // 2)[len(y) // 2]
     with np.errstate(over="ignore", invalid="ignore"):
         return bool(error_bound < _KEPT_SHARE * (weights * np.abs(y - middle)).sum())
