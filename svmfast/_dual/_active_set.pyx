@@ -191,12 +191,14 @@ cdef class ActiveSet:
         cdef double highest = self.highest[group]
         cdef double lowest = self.lowest[group]
         cdef double total = 0
+        cdef int32_t* free = self.leaving  # which only `shrink` uses otherwise
         cdef Py_ssize_t n_free = 0
         cdef Py_ssize_t i
         for i in range(self.group_start[group], self.group_start[group + 1]):
-            if self.up[i] == self.low[i] and self.coef[self.variable_at[i]] != 0:
-                total += self.gradient[i] + self.up[i]
-                n_free += 1
+            free[n_free] = <int32_t>i  # a branch here would often be mispredicted
+            n_free += (self.up[i] == self.low[i]) & (self.coef[self.variable_at[i]] != 0)
+        for i in range(n_free):
+            total += self.gradient[free[i]] + self.up[free[i]]
         if n_free:
             return total / n_free
         if isfinite(highest) and isfinite(lowest):

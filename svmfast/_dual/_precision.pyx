@@ -28,9 +28,6 @@ cdef class Precision:
         self.float32 = float32
         self.entry_error = INFINITY if float32 is None else np.mean(float32.roundoff) ** 2
 
-    cdef void* gradient_reader(self) noexcept nogil:
-        return <void*>self.float32 if self.gradient_in_float32 else <void*>self.float64
-
     cdef void* block_reader(self) noexcept nogil:
         return <void*>self.float32 if self.block_in_float32 else self.gradient_reader()
 
@@ -65,11 +62,3 @@ cdef class Precision:
     cdef void clear_noise(self) noexcept nogil:
         self.sum_of_squares = 0
         self.row_roundoff = 0
-
-    cdef void note_move(self, Py_ssize_t row, double old, double new) noexcept nogil:
-        cdef double roundoff = (<KernelReader>self.gradient_reader()).roundoff[row]
-        self.sum_of_squares += (new * roundoff) ** 2 - (old * roundoff) ** 2
-        if self.gradient_in_float32 and self.row_roundoff != 0:
-            self.row_roundoff = min(self.row_roundoff, roundoff)  # it need suit only usual rows
-        else:
-            self.row_roundoff = max(self.row_roundoff, roundoff)

@@ -30,6 +30,8 @@ def largest_outputs(decision: Floats) -> Indices:
     n_rows, n_outputs = decision.shape
     if n_outputs == 1:
         return (decision[:, 0] > 0).view(np.int8)
+    if n_rows == 1:  # a loop would add a tenth to its time
+        return np.asarray(decision.argmax(axis=1))
     labels = np.empty(n_rows, np.intp)
     for rows in pieces(n_rows, NUMBERS / n_outputs):
         decision[rows].argmax(axis=1, out=labels[rows])
