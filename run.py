@@ -76,7 +76,8 @@ def newest(*arguments: str) -> None:
 
 def oldest(*arguments: str) -> None:
     """Run it with the oldest Python: these releases have no wheels for the newest."""
-    python = install(".venv-oldest", ".[test,onnx]", "onnxruntime", *floors()) / "python"
+    others = "onnxruntime", "pandas<3"  # pandas 3 needs a later SciPy for sparse frames
+    python = install(".venv-oldest", ".[test,onnx]", *others, *floors()) / "python"
     call(python, *PYTEST, *arguments, cwd=TESTS)
 
 

@@ -106,7 +106,8 @@ def require_finite(X: Any, name: str = "X", n_threads: int = 1) -> None:
 def _not_finite_message(values: Any, name: str) -> str:
     """It begins as scikit-learn's does, since programs look for those words."""
     if not np.isnan(values).any():
-        return f"Input {name} contains infinity or a value too large for {values.dtype!r}."
+        dtype = np.dtype(values.dtype.name)
+        return f"Input {name} contains infinity or a value too large for {dtype!r}."
     if name == "X":
         return "Input X contains NaN. Impute the missing values, or drop their rows."
     return f"Input {name} contains NaN."

@@ -83,10 +83,12 @@ def test_what_is_not_finite_is_refused_in_scikit_learns_words(form, value, piece
     require_finite(form(X))
     spoilt = X.copy()
     spoilt[-1, -1] = value
+    spoilt = form(spoilt)
+    native = spoilt.astype(spoilt.dtype.newbyteorder("="))  # scikit-learn 1.6 checks no other
     with pytest.raises(ValueError, match="contains") as theirs:
-        assert_all_finite(form(spoilt), input_name="X")
+        assert_all_finite(native, input_name="X")
     with pytest.raises(ValueError, match="contains") as ours:
-        require_finite(form(spoilt))
+        require_finite(spoilt)
     assert str(ours.value).startswith(str(theirs.value))
 
 

@@ -48,6 +48,7 @@ def started(distributed):
     )
     with cluster, distributed.Client(cluster, set_as_default=False) as client:
         yield client
+        client.wait_for_workers(2, timeout=60)  # closing during a worker's restart can hang
 
 
 @pytest.fixture
@@ -298,8 +299,6 @@ def test_ctrl_c_stops_the_fit_and_its_tasks(client):
 
 
 def test_a_killed_worker_costs_only_time(client, distributed, tmp_path):
-    """It comes last, so that no test waits for the worker's restart."""
-
     class Killer(distributed.WorkerPlugin):
         count = 0
 

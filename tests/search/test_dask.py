@@ -30,6 +30,7 @@ def started():
     )
     with cluster, distributed.Client(cluster, set_as_default=False) as client:
         yield client
+        client.wait_for_workers(2, timeout=60)  # closing during a worker's restart can hang
 
 
 @pytest.fixture
