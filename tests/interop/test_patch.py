@@ -132,7 +132,7 @@ def test_a_linear_model_reads_the_names_of_a_dask_frame(cls):
     frame = pd.DataFrame(X, columns=list("abcd"))
     lazy = dd.from_pandas(frame, npartitions=2)
     model = cls().fit(lazy, y)
-    assert_array_equal(model.predict(lazy), model.predict(frame))
+    assert_allclose(model.predict(lazy), model.predict(frame), rtol=0, atol=1e-14)  # BLAS rounds
     with pytest.raises(ValueError, match="same order"):
         model.predict(lazy[list("dcba")])
 
