@@ -48,7 +48,6 @@ def started(distributed):
     )
     with cluster, distributed.Client(cluster, set_as_default=False) as client:
         yield client
-        client.wait_for_workers(2, timeout=60)  # closing during a worker's restart can hang
 
 
 @pytest.fixture
@@ -310,6 +309,9 @@ def test_a_killed_worker_costs_only_time(client, distributed, tmp_path):
                     os._exit(9)
 
     client.register_plugin(Killer(), name="killer")
-    model = clone(MODELS[2]).fit(chunked(X, 300), y)
+    # A restart pickles Dask's configuration, so that must not hold the client.
+    with client.as_current(), dask.config.set(scheduler="dask.distributed"):
+        model = clone(MODELS[2]).fit(chunked(X, 300), y)
+        client.wait_for_workers(2, timeout=60)
     assert (tmp_path / "killed").exists()
     assert_as_in_memory(model, X, y)
