@@ -190,3 +190,10 @@ def test_scale_puts_the_mean_row_at_a_mean_exponent_of_one(kernel, container):
     K = gram(mean_row, container(counts), kernel)
     assert -np.log(K).mean() == pytest.approx(1)
     assert_allclose(gram(1e5 * mean_row, container(1e5 * counts), kernel), K)
+
+
+def test_a_matrix_that_is_filled_in_pieces_is_the_same(monkeypatch):
+    samples = np.random.default_rng(0).normal(size=(130, 4))
+    whole = gram(samples, samples[:70])
+    monkeypatch.setattr("svmfast._kernel._formula_reader.NUMBERS", 1)
+    assert_array_equal(gram(samples, samples[:70]), whole)

@@ -21,6 +21,8 @@ from svmfast._simd._thresholds cimport list_threshold
 
 import numpy as np
 
+from svmfast._parallel._pieces import NUMBERS, pieces
+
 SUM_LENGTH = CHUNK
 DOT_LENGTH = FEATURE_RUN
 
@@ -247,10 +249,15 @@ cdef class FormulaReader(KernelReader):
         cdef list owner = []
         cdef void** out = pointers_to(owner, n_columns)
         cdef char* first = <char*>address(result.reshape(-1))
-        with nogil:
-            for j in range(n_columns):
-                out[j] = first + j * n_rows * item_size(self.float32)
-            self.fill(&rows[0], n_rows, &columns[0], n_columns, out)
+        cdef Py_ssize_t start, count
+        for j in range(n_columns):
+            out[j] = first + j * n_rows * item_size(self.float32)
+        # A fill's first strip touches each row of the result, and a first touch of memory is slow.
+        for part in pieces(n_columns, max(NUMBERS / n_rows, CHUNK)):
+            start = part.start
+            count = part.stop - start
+            with nogil:
+                self.fill(&rows[0], n_rows, &columns[start], count, out + start)
         return result
 
     def product(self, const int32_t[::1] rows, const int32_t[::1] columns,
