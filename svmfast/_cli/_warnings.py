@@ -10,7 +10,7 @@ from svmfast._cli._summary import Fit
 from svmfast._dual._formulations import FORMULATIONS
 from svmfast._dual._margin import MAX_RESCALED_GAP
 from svmfast._dual._problems import Outcome
-from svmfast._model._baseline import Cause, beats_constant, is_useless, likely_cause
+from svmfast._model._baseline import Cause, beats_constant, is_useless, likely_cause, predictions
 from svmfast._model._predictor import Predictor
 from svmfast._types import Indices
 
@@ -95,13 +95,11 @@ def _is_useless(fit: Fit) -> bool:
     if y is None or beats_constant(is_classifier, fit.report.training_error, y, weights):
         return False
     predictor = Predictor(fit.model, fit.X.shape[1], fit.context)
+    classes = np.arange(fit.targets.n_classes) if is_classifier else None
 
     def predict(rows: Indices) -> Any:
-        if is_classifier:
-            return predictor.labels(fit.X[rows], fit.context)
-        return predictor.decision(fit.X[rows], fit.context).ravel()
+        return predictions(predictor, classes, fit.X[rows], fit.context)
 
-    classes = np.arange(fit.targets.n_classes) if is_classifier else None
     return is_useless(classes, predict, y, weights)
 
 

@@ -31,6 +31,7 @@ from svmfast._kernel._callable import CallableOperator, TrainingMatrix, training
 from svmfast._kernel._kernels import KINDS, Kernel
 from svmfast._kernel._operator import KernelOperator, PrecomputedOperator, every_row
 from svmfast._kernel._user_function import can_be_cut, own_rows
+from svmfast._model._baseline import predictions
 from svmfast._model._model import Model
 from svmfast._model._predictor import OperatorRows, Predictor
 from svmfast._parallel._context import Context
@@ -233,12 +234,11 @@ class KernelSVM(KeepsPredictor):
         context = inputs.context
         n_features = len(y) if isinstance(K, KernelOperator) else K.shape[1]
         predictor = Predictor(model, n_features, context, in_place=False)
+        classes = self.classes_ if inputs.targets.n_classes else None
 
         def predict(rows: Indices) -> Any:
             X = OperatorRows(K, rows.astype(np.int32)) if isinstance(K, KernelOperator) else K[rows]
-            if inputs.targets.n_classes:
-                return self.classes_[predictor.labels(X, context)]
-            return predictor.decision(X, context)[:, 0]
+            return predictions(predictor, classes, X, context)
 
         features = None if isinstance(K, KernelOperator) else inputs.X
         warning = useless_fit_warning(self, predict, features, y, weights)

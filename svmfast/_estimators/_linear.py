@@ -2,7 +2,6 @@
 
 import abc
 import copy
-import functools
 import math
 import warnings
 from numbers import Integral, Real
@@ -31,10 +30,10 @@ from svmfast._estimators._useless import beats_constant, has_defaults, useless_f
 from svmfast._estimators._validation import check_targets, check_weights, check_X, encode_classes
 from svmfast._linear._compress import to_csr
 from svmfast._linear._fit import Report, fit
-from svmfast._linear._pose import class_factors
+from svmfast._linear._pose import with_class_weights
 from svmfast._linear._problem import Parameters
 from svmfast._linear._warm_start import Start
-from svmfast._model._model import Model
+from svmfast._model._baseline import predictions
 from svmfast._model._plain_weights import largest_outputs, plain_decision
 from svmfast._model._predictor import Predictor
 from svmfast._parallel._context import Context
@@ -93,14 +92,6 @@ def convergence_warning(estimator: Any, report: Report) -> Warning | None:
         f"relative duality gap is {gap:.3g}, above tol={estimator.tol:g}. {cause}"
     )
     return warning
-
-
-def _predict_rows(model: Model, classes: Any, X: Any, context: Context, rows: Indices) -> Any:
-    """It bypasses the estimator, whose methods would ask for feature names."""
-    predictor = Predictor(model, X.shape[1], context)
-    if classes is None:
-        return predictor.decision(X[rows], context)[:, 0]
-    return classes[predictor.labels(X[rows], context)]
 
 
 @documented
@@ -216,12 +207,14 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
             )
         if y is None or not has_defaults(self, default_epsilon=0.0):
             return None
-        if parameters.class_weight:
-            totals: Any = np.bincount(y, weights)
-            weights = weights * class_factors(totals, parameters)[y]
+        weights = with_class_weights(y, weights, parameters)
         if beats_constant(self, report.training_error, y, weights):
             return None
-        predict = functools.partial(_predict_rows, model, parameters.classes, samples, context)
+        predictor = Predictor(model, samples.shape[1], context)  # it asks for no feature names
+
+        def predict(rows: Indices) -> Any:
+            return predictions(predictor, parameters.classes, samples[rows], context)
+
         return useless_fit_warning(self, predict, samples, y, weights)
 
     def _start(self, before: dict[str, Any]) -> Start | None:

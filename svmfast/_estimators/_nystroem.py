@@ -28,8 +28,9 @@ from svmfast._estimators._validation import (
     encode_classes,
 )
 from svmfast._kernel._kernels import FORMULAS, Kernel
-from svmfast._linear._pose import class_factors
+from svmfast._linear._pose import with_class_weights
 from svmfast._linear._problem import Parameters as LinearParameters
+from svmfast._model._baseline import predictions
 from svmfast._model._model import Model
 from svmfast._model._predictor import Predictor
 from svmfast._nystroem._fit import Parameters, fit
@@ -150,15 +151,11 @@ class NystroemSVM(KeepsPredictor):
         predictor = Predictor(model, X.shape[1], context)
 
         def predict(rows: Indices) -> Any:
-            if linear.classes is None:
-                return predictor.decision(X[rows], context)[:, 0]
-            return linear.classes[predictor.labels(X[rows], context)]
+            return predictions(predictor, linear.classes, X[rows], context)
 
         if weights is None:
             weights = np.broadcast_to(1.0, len(y))
-        if linear.class_weight:
-            totals: Any = np.bincount(y, weights)
-            weights = weights * class_factors(totals, linear)[y]
+        weights = with_class_weights(y, weights, linear)
         return useless_fit_warning(self, predict, X, y, weights)
 
     def _stamp(self) -> tuple[Any, ...]:

@@ -1,7 +1,7 @@
 """Posing LIBLINEAR's problems as scikit-learn does, and giving each class its output afterwards."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,15 @@ def pose(totals: Floats, parameters: Parameters) -> tuple[Problem, ClassLayout |
     if len(labels) == len(totals):
         return problem, None
     return problem, _layout(labels, len(totals))
+
+
+def with_class_weights(y: Any, weights: Floats, parameters: Parameters) -> Floats:
+    """The rows' weights, times the factors of their classes."""
+    if not parameters.class_weight:
+        return weights
+    totals: Any = np.bincount(y, weights)
+    weighted: Floats = weights * class_factors(totals, parameters)[y]
+    return weighted
 
 
 def class_factors(totals: Floats, parameters: Parameters) -> Floats:

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from svmfast._model._predictor import Predictor
+from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import spaced
 from svmfast._types import Floats, Indices
 
@@ -47,6 +49,13 @@ def beats_constant(is_classifier: bool, error_bound: float, y: Any, weights: Flo
     middle = np.partition(y, len(y) // 2)[len(y) // 2]
     with np.errstate(over="ignore", invalid="ignore"):
         return bool(error_bound < _KEPT_SHARE * (weights * np.abs(y - middle)).sum())
+
+
+def predictions(predictor: Predictor, classes: Any, X: Any, context: Context) -> Any:
+    """What `is_useless` wants of some samples: members of `classes`, or targets if that is None."""
+    if classes is None:
+        return predictor.decision(X, context)[:, 0]
+    return classes[predictor.labels(X, context)]
 
 
 def is_useless(classes: Any, predict: Callable[[Indices], Any], y: Any, weights: Floats) -> bool:
