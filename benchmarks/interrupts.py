@@ -41,7 +41,7 @@ EXEMPT = {
 # Of every estimator: these read or set a few values, whatever the data's size.
 EXEMPT_MEMBERS = {
     *("get_params", "set_params", "get_metadata_routing", "set_fit_request", "set_score_request"),
-    *("classes_", "n_iter_", "scorer_"),
+    *("classes_", "gamma_", "n_iter_", "scorer_"),
 }
 
 

@@ -20,6 +20,8 @@ _PARTS = {
         The number of features seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if X had string column names.""",
+    "gamma": """gamma_ : float
+        The model's gamma, as a number. A kernel without gamma ignores it.""",
     "takes_samples": _X
     + 'Samples. For kernel="precomputed", their kernel values against the training rows.',
     "takes_training_samples": _X
@@ -131,6 +133,7 @@ components_ : {ndarray, sparse matrix} of shape (n_landmarks, n_features)
         Their coefficients.
     intercept_ : ndarray of shape (n_outputs,)
         The constants.
+    {gamma}
     n_iter_ : int
         The most iterations on all the rows that any output took.
     {features}""",
@@ -182,6 +185,7 @@ components_ : {ndarray, sparse matrix} of shape (n_landmarks, n_features)
         Its model, fitted on all the data. Needs `refit`.
     coef_ : {ndarray, sparse matrix} of shape (n_problems, n_features)
         That model's weights, if its kernel is linear.
+    {gamma}
     scorer_ : callable or dict
         The scorer that `scoring` names, or with several scores a dict of them.
     refit_time_ : float
@@ -203,6 +207,7 @@ components_ : {ndarray, sparse matrix} of shape (n_landmarks, n_features)
         The constant of each decision function. Each pair of classes is one problem.
     coef_ : {ndarray, sparse matrix} of shape (n_problems, n_features)
         The weights w, for the linear kernel only.
+    {gamma}
     kkt_gap_ : ndarray of shape (n_problems,)
         The largest violation of the optimality conditions, in float64 over all variables.
     n_iter_ : ndarray of shape (n_problems,) for classifiers, else int

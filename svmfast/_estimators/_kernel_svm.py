@@ -263,6 +263,12 @@ class KernelSVM(KeepsPredictor):
         return [ConvergenceWarning(f"{cause} The KKT gap is {gap:.3g}; {target}.")]
 
     @property
+    def gamma_(self) -> float:
+        """The gamma of the fit, as a number. A kernel without gamma ignores it."""
+        self._require_fitted()
+        return float(self._kernel.gamma)
+
+    @property
     def coef_(self) -> Any:
         """The weights w = sum(alpha y x), a row per problem. Linear kernel only; read-only."""
         if self.kernel != "linear":

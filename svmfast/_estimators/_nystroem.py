@@ -158,6 +158,12 @@ class NystroemSVM(KeepsPredictor):
         weights = with_class_weights(y, weights, linear)
         return useless_fit_warning(self, predict, X, y, weights)
 
+    @property
+    def gamma_(self) -> float:
+        """The gamma of the fit, as a number. A kernel without gamma ignores it."""
+        check_is_fitted(self, "_kernel")
+        return float(self._kernel["gamma"])
+
     def _stamp(self) -> tuple[Any, ...]:
         return content(self.dual_coef_), content(self.intercept_)
 

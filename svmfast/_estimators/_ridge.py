@@ -82,6 +82,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KeepsPredictor):  # type: ig
     X_fit_ : {ndarray, sparse matrix} of shape (n_samples, n_features)
         A copy of the training samples, in which each row of weight 0 is replaced by a fitted row.
         For kernel="precomputed", their kernel matrix, with zeros for those rows and columns.
+    {gamma}
     {features}
 
     Examples
@@ -168,6 +169,12 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KeepsPredictor):  # type: ig
             require_finite(X)  # scikit-learn's checks want NaN reported before a wrong width
         outputs = self._outputs(self._check_samples(X, reset=False), keep_predictor=True)
         return outputs[:, 0] if np.ndim(self.dual_coef_) == 1 else outputs
+
+    @property
+    def gamma_(self) -> float:
+        """The gamma in use, as a number. A kernel without gamma ignores it."""
+        check_is_fitted(self)
+        return self._gamma(self.X_fit_)
 
     def _outputs(self, X: Any, keep_predictor: bool = False) -> Floats:
         """For checked X, a column for each target. A kept Predictor makes X_fit_ read-only."""

@@ -223,6 +223,11 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
         return self._best().n_iter_
 
     @property
+    def gamma_(self) -> float:
+        """The gamma of `best_estimator_`, as a number."""
+        return float(self._best().gamma_)
+
+    @property
     def coef_(self) -> Any:
         """The weights of `best_estimator_`, if its kernel is linear."""
         return self._best().coef_
