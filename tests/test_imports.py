@@ -21,16 +21,18 @@ print({"numpy", "scipy", "sklearn", "joblib", "tqdm"} & set(sys.modules))
     assert run_python(program, tmp_path) == "set()\n"
 
 
-def test_the_core_loads_only_numpy_and_sparse_matrices(tmp_path):
+def test_the_core_loads_only_numpy(tmp_path):
+    """The commands' start depends on it. For scipy.sparse, import `svmfast._data._sparse`."""
     program = f"""
 import sys
-import scipy.sparse
+import numpy
 needed_anyway = set(sys.modules)
 import svmfast._data._check, svmfast._dual._fit, svmfast._linear._fit, svmfast._model._predictor
 from svmfast._parallel._threads import thread_count
 if sys.platform == "linux":
     thread_count(None)
-print({{"sklearn", "scipy.spatial", *{LOADED_ON_FIRST_USE}}} & (set(sys.modules) - needed_anyway))
+slow = {{"sklearn", "scipy", "numpy.ma", "concurrent", *{LOADED_ON_FIRST_USE}}}
+print(slow & (set(sys.modules) - needed_anyway))
 """
     assert run_python(program, tmp_path) == "set()\n"
 

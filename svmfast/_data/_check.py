@@ -4,8 +4,8 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from svmfast._data import _sparse as sp
 from svmfast._data._containers import computed
 from svmfast._data._missing import refuse_missing_numbers
 from svmfast._data._soundness import all_finite
@@ -18,7 +18,6 @@ __all__ = [
     "MAX_DENSE_COLUMNS",
     "MAX_ROWS",
     "NO_WEIGHT",
-    "PLAIN_TYPES",
     "REAL_DTYPES",
     "as_float_rows",
     "as_samples",
@@ -37,7 +36,6 @@ MAX_DENSE_COLUMNS = 2**30
 MAX_CLASSES = 4096
 # What is read in place. Rows become float64 a piece at a time, so either byte order will do.
 REAL_DTYPES = frozenset(np.dtype(order + code) for order in "<>" for code in "dfe?bBhHiIlLqQ")
-PLAIN_TYPES = frozenset([np.ndarray, sp.csr_array, sp.csr_matrix])
 # Numbers that compiled code checks between two chances for Ctrl-C.
 _CHECKED_AT_ONCE = 2**27
 
@@ -53,7 +51,7 @@ def as_samples(X: Any, *, in_place: bool, name: str = "X", n_threads: int = 1) -
     With `in_place`, an array or memory map of real numbers keeps its dtype and order, and is
     neither copied nor read. Whoever reads it first must call `require_finite`.
     """
-    if type(X) not in PLAIN_TYPES or X.dtype not in REAL_DTYPES:
+    if not (type(X) is np.ndarray or sp.issparse(X)) or X.dtype not in REAL_DTYPES:
         X = _as_real(computed(X), name)
     shape = X.shape
     if len(shape) != 2:

@@ -4,8 +4,8 @@ import warnings
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from svmfast._data import _sparse as sp
 from svmfast._data._check import as_samples, count_rows, require_finite
 from svmfast._data._containers import computed
 from svmfast._data._square import skew_product

@@ -3,7 +3,8 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
+
+from svmfast._data import _sparse as sp
 
 # NaT is stored as the least int64.
 _NAT = -(2.0**63)

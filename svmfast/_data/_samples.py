@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from svmfast._data import _rows
+from svmfast._data import _sparse as sp
 from svmfast._parallel._pieces import NUMBERS, pieces, spaced
 from svmfast._parallel._threads import threads_for_pass
 from svmfast._types import Floats, Indices, Table

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from svmfast._data import _sparse as sp
 from svmfast._data._soundness import is_canonical
 from svmfast._parallel._pieces import NUMBERS, pieces
 from svmfast._types import Table

@@ -7,9 +7,8 @@ poor result here costs time and nothing else.
 """
 
 import numpy as np
-import scipy  # which loads scipy.linalg on first use
-import scipy.sparse as sp
 
+from svmfast._data import _sparse as sp
 from svmfast._dual._feasible import feasible
 from svmfast._dual._problems import Problem
 from svmfast._linalg._blas_cholesky import cholesky, solve_cholesky
@@ -174,6 +173,8 @@ def _equalise_free_gradient(problem: Problem, features: Table, coef: Floats) -> 
         if group.any():
             rows[group] -= rows[group].mean(axis=0)
             gradient[group] -= gradient[group].mean()
+    import scipy.linalg  # only now, as it is slow to import
+
     basis, sizes, _ = scipy.linalg.svd(rows, full_matrices=False, lapack_driver="gesvd")
     kept = sizes > 1e-9 * sizes[0]
     move = basis[:, kept] @ (gradient @ basis[:, kept] / sizes[kept] ** 2)

@@ -10,7 +10,7 @@ from svmfast._types import Floats
 N_FOLDS = 5
 
 
-def draw_folds(problems: Problems, random: np.random.RandomState) -> list[HeldOut]:
+def draw_folds(problems: Problems, random: "np.random.RandomState") -> list[HeldOut]:
     """Every class is spread evenly over them."""
     n_variables = len(problems.rows)
     labels = np.repeat(np.arange(problems.n_ranges, dtype=np.int16), np.diff(problems.starts))

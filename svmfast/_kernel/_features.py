@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
-import scipy.sparse as sp
 
+from svmfast._data import _sparse as sp
 from svmfast._kernel._kernels import Kernel
 from svmfast._parallel._pieces import NUMBERS, pieces
 from svmfast._types import Floats, Table

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from svmfast._data import _sparse as sp
 from svmfast._types import Indices
 
 Function = Callable[[Any, Any], Any]  # from two sets of samples to their kernel matrix

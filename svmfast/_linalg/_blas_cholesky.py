@@ -5,7 +5,6 @@ Cholesky factorisation of 16,000 rows. Nothing here looks for NaN.
 """
 
 import numpy as np
-import scipy  # which loads scipy.linalg on first use
 
 from svmfast._parallel._pieces import pieces
 from svmfast._types import Floats
@@ -15,6 +14,8 @@ SIDE = 1024  # a product of two such squares is a piece
 
 def cholesky(matrix: Floats) -> Floats:
     """Overwrite the upper triangle with U, where U'U is the matrix, or raise LinAlgError."""
+    import scipy.linalg  # only now, as it is slow to import
+
     parts = list(pieces(len(matrix), SIDE))
     for i, rows in enumerate(parts):
         for columns in parts[i:]:
@@ -31,6 +32,8 @@ def cholesky(matrix: Floats) -> Floats:
 
 def solve_triangular(upper: Floats, b: Floats, transposed: bool = False) -> Floats:
     """x with U x = b, or U'x = b, for a vector or columns. Only the upper triangle is read."""
+    import scipy.linalg  # only now, as it is slow to import
+
     result = b.copy()
     x = result[:, None] if b.ndim == 1 else result
     parts = list(pieces(len(upper), SIDE))

@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-import scipy  # which loads scipy.linalg on first use
 
 from svmfast._parallel._pieces import pieces
 from svmfast._parallel._poll import let_signals_in
@@ -50,6 +49,8 @@ class PivotedCholesky:
 
         They are int32, have positive residuals, and are no more than `max_rank` has room for.
         """
+        import scipy.linalg  # only now, as it is slow to import
+
         let_signals_in()
         factor = self.factor
         rows = self._block(candidates, self._every) - factor[:, candidates].T @ factor

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from svmfast._data import _sparse as sp
 from svmfast._linear._certificate import Sums
 from svmfast._linear._problem import Problem
 from svmfast._parallel._poll import let_signals_in

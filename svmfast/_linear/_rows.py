@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
+from svmfast._data import _sparse as sp
 from svmfast._linear._shards import Shard, Shards
 from svmfast._linear._vectors import column_moments
 from svmfast._parallel._pieces import COPIED_NUMBERS, pieces

@@ -4,9 +4,9 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from svmfast._data import _rows
+from svmfast._data import _sparse as sp
 from svmfast._data._check import require_finite
 from svmfast._linear._design import DesignMatrix
 from svmfast._linear._problem import Parameters

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
+from svmfast._data import _sparse as sp
 from svmfast._linear._intercept import Origin, intercept_shift
 from svmfast._linear._problem import Problem
 from svmfast._linear._solve import Solution

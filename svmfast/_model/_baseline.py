@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from svmfast._data import _sparse as sp
 from svmfast._model._predictor import Predictor
 from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import spaced

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from svmfast._data import _sparse as sp
 from svmfast._kernel._operator import FormulaOperator, every_row, stored_alike
 from svmfast._model._model import Model
 from svmfast._model._predictor import Predictor

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
+from svmfast._data import _sparse as sp
 from svmfast._data._samples import Samples, as_stored, to_samples
 from svmfast._kernel._kernels import Kernel
 from svmfast._model._combine import weigh_vectors

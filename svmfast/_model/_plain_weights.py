@@ -6,8 +6,8 @@ Nothing is derived from `coef`, so each call sees it as it then is.
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from svmfast._data import _sparse as sp
 from svmfast._data._check import as_table, require_finite
 from svmfast._model._linear import linear_outputs
 from svmfast._parallel._pieces import NUMBERS, pieces

@@ -5,9 +5,9 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from svmfast._data import _rows
+from svmfast._data import _sparse as sp
 from svmfast._data._check import require_finite, widened
 from svmfast._data._samples import Samples, as_stored, renumbered, to_samples
 from svmfast._kernel._columns import ColumnReader

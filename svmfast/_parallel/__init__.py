@@ -9,7 +9,7 @@ to use them:
 `_blas` holds BLAS to one thread beside ours. `_poll` and `_pieces` let Ctrl-C end long work,
 `_progress` shows it, and `_ulimit` keeps it alive under a limit on memory.
 
-threadpoolctl, scipy.linalg, joblib and tqdm are imported on first use, so that the commands start
+threadpoolctl, SciPy, joblib and tqdm are imported on first use, so that the commands start
 quickly. The estimators load all four beforehand: an import in the middle of a fit could fail for
 want of memory, or leave its lock held in a forked child.
 """
