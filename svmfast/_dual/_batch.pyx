@@ -382,7 +382,7 @@ cdef class Batch:
             bound = max(self.active.upper[v], -self.active.lower[v])
             residual = self.active.gradient[v] - self.intercept
             value = self.active.p[v] - residual
-            residuals += bound * fabs(residual)
+            residuals += residual * (self.active.upper if residual > 0 else self.active.lower)[v]
             if value <= 0 if self.active.upper[v] > 0 else value >= 0:
                 wrong_signs += bound
         solution.gap[self.number] = self.solver.gap

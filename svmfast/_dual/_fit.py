@@ -31,8 +31,8 @@ class Report(NamedTuple):
     outcome: Outcome = Outcome.CONVERGED  # the worst
     tol: float = 0.0  # what the solves aimed at
     nu: float | None = None  # the one that nu-SVC was solved at
-    # Each training row's bound times its absolute error, in all. For a classifier, times the
-    # number of its pairs that it loses, which is at least 1 where its label is wrong.
+    # Each training row's absolute error times its bound on that side, in all. For a classifier, its
+    # bound times the number of its pairs that it loses, at least 1 where its label is wrong.
     training_error: float = np.inf
     counts: collections.Counter[str] | None = None
     warm_state: dict[str, Any] | None = None  # plain data, for the next fit's EarlierFit
@@ -70,7 +70,7 @@ def fit_each_C(
     solved = _solve(data, problems, options, parameters, warm)
 
     fits = []
-    for solution in solved.solutions:
+    for solution in _by_fit(solved.solutions, len(Cs)):
         nu = None
         if problems.divides_by_margin:
             solution, nu = with_margin(data, problems, options, solution)
@@ -78,7 +78,7 @@ def fit_each_C(
         if data.targets.n_classes:
             training_error = solution.wrong_signs.sum()
         else:
-            training_error = solution.residuals.sum() / problems.n_ranges
+            training_error = solution.residuals.sum()
         report = Report(
             solution.gap,
             solution.n_steps,
@@ -97,18 +97,29 @@ def fit_each_C(
 def _joined(
     posed: list[Posed], Cs: Sequence[float], random: np.random.RandomState | None
 ) -> Problems:
-    """A variant for each C, each followed by Platt's folds if there is a generator to draw them."""
+    """The variants of each C, each followed by Platt's folds if a generator can draw them."""
     problems = posed[0].problems
     if len(posed) == 1 and random is None:
         return problems
     folds = [] if random is None else draw_folds(problems, random)
+    n_outputs = len(problems.variants)
     variants = []
     for number, each in enumerate(posed):
-        (variant,) = each.problems.variants
-        if number > 0:
-            variant = variant._replace(start=number - 1, growth=Cs[number] / Cs[number - 1])
-        variants += [variant, *fold_variants(variant, number, folds)]
+        for place, variant in enumerate(each.problems.variants, number * n_outputs):
+            if number > 0:
+                growth = Cs[number] / Cs[number - 1]
+                variant = variant._replace(start=place - n_outputs, growth=growth)
+            variants += [variant, *fold_variants(variant, place, folds)]
     return problems._replace(variants=variants)
+
+
+def _by_fit(solutions: list[Solution], n_fits: int) -> list[Solution]:
+    """One for each fit, with a row of coefficients for each of its outputs."""
+    n_outputs = len(solutions) // n_fits
+    if n_outputs == 1:
+        return solutions
+    groups = (solutions[first : first + n_outputs] for first in range(0, len(solutions), n_outputs))
+    return [Solution._make(map(np.concatenate, zip(*group, strict=True))) for group in groups]
 
 
 def _solve(
@@ -119,15 +130,17 @@ def _solve(
     warm: WarmStart | None,
 ) -> Solved:
     """If a warm solve goes wrong, a cold one may not."""
-    keeps_gradients = warm is not None and warm.digests is not None
+    n_outputs = len(parameters.quantiles)
+    keeps_gradients = warm is not None and warm.digests is not None and n_outputs == 1
     if warm is not None and warm.model is not None:
         adapt = FORMULATIONS[parameters.formulation].adapt
         coef, growth = adapt(problems, warm.coefficients(problems), warm.growth)
-        variants = [problems.variants[0]._replace(growth=growth), *problems.variants[1:]]
+        variants = [each._replace(growth=growth) for each in problems.variants[:n_outputs]]
+        variants += problems.variants[n_outputs:]
         start = Start(coef, warm.gradients, keeps_gradients)
         with contextlib.suppress(ValueError):  # "not separable", which a cold solve has to confirm
             solved = data.solve(problems._replace(variants=variants), options, start)
-            outcomes = solved.solutions[0].outcome
+            outcomes = [each.outcome for each in solved.solutions[:n_outputs]]
             if np.isin(outcomes, (Outcome.CONVERGED, Outcome.OUT_OF_STEPS)).all():
                 return solved
     return data.solve(problems, options, Start(keeps_gradients=keeps_gradients))
@@ -141,7 +154,7 @@ def _model_of(
     if problems.divides_by_margin:
         coef = coef / problems.spread(solution.scale)
     if not is_classifier:  # a row with two variables gets their sum
-        coef = coef.reshape(problems.n_ranges, -1).sum(axis=0, keepdims=True)
+        coef = coef.reshape(len(coef), problems.n_ranges, -1).sum(axis=1)
     intercept = solution.intercept / solution.scale + offset
     if not (all_finite(coef.ravel(), 1) and all_finite(intercept, 1)):
         raise overflow_error(data.kernel)

@@ -31,6 +31,7 @@ class Parameters(NamedTuple):
     max_iter: int = -1
     shrinking: bool = True
     random_state: np.random.RandomState | None = None  # asks for Platt's sigmoids; draws the folds
+    quantiles: tuple[float, ...] = (0.5,)  # the model has an output for each
 
 
 class Targets(NamedTuple):
@@ -47,7 +48,7 @@ class Targets(NamedTuple):
 
 
 class Posed(NamedTuple):
-    problems: Problems  # with one variant
+    problems: Problems  # with a variant for each output of a regression, and else with one
     offset: float = 0.0  # taken out of the targets, and so to be added to the intercept
 
 
@@ -216,11 +217,24 @@ def _adapt_nu_svr(problems: Problems, coef: Floats, growth: float) -> tuple[Floa
     return np.concatenate([above + extra, below - extra])[None], 1.0
 
 
-# The names and their order are LIBSVM's.
+def _pose_quantile_svr(parameters: Parameters, targets: Targets) -> Posed:
+    """SVR without a tube, in which an error above the curve costs the quantile times C, and one
+    below it the rest of C (Takeuchi, Le, Sears and Smola, JMLR 7, 2006)."""
+    problems, median = _pose_epsilon_svr(parameters._replace(epsilon=0.0), targets)
+    (svr,) = problems.variants
+    variants = [
+        svr._replace(lower=(1 - quantile) * svr.lower, upper=quantile * svr.upper)
+        for quantile in parameters.quantiles
+    ]
+    return Posed(problems._replace(variants=variants), median)
+
+
+# The first five have LIBSVM's names and order.
 FORMULATIONS = {
     "c_svc": Formulation(("C",), "classification", _pose_c_svc, _check_c_svc),
     "nu_svc": Formulation(("nu",), "classification", _pose_nu_svc, _check_nu_svc, _adapt_nu_svc),
     "one_class": Formulation(("nu",), "novelty", _pose_one_class),
     "epsilon_svr": Formulation(("C", "epsilon"), "regression", _pose_epsilon_svr),
     "nu_svr": Formulation(("C", "nu"), "regression", _pose_nu_svr, _check_nu_svr, _adapt_nu_svr),
+    "quantile_svr": Formulation(("C",), "regression", _pose_quantile_svr),
 }

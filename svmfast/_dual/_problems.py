@@ -103,7 +103,8 @@ class Solution(NamedTuple):
     intercept: Floats
     scale: Floats
     gap: Floats
-    # Over the training rows, each times its bound: the wrong signs, and the absolute residuals.
+    # Over the training rows: the wrong signs, each times its bound, and the absolute residuals,
+    # each times the bound on its side.
     wrong_signs: Floats
     residuals: Floats
     n_steps: Indices
@@ -112,7 +113,8 @@ class Solution(NamedTuple):
 
 
 def empty_solutions(problems: Problems, guess: Floats | None) -> list[Solution]:
-    """Room for the results. The first solution's coefficients are `guess` itself, or 0."""
+    """Room for the results. The first solutions' coefficients are the rows of `guess` itself, as
+    far as those go, and the others are 0."""
     n_rows, n_variables = problems.packed_shape
     n_columns = 0
     for variant in problems.variants:
@@ -121,7 +123,11 @@ def empty_solutions(problems: Problems, guess: Floats | None) -> list[Solution]:
     solutions: list[Solution] = []
     for variant in problems.variants:
         if variant.held_out is None:
-            coef = np.zeros((n_rows, n_variables)) if guess is None or solutions else guess
+            first = len(solutions) * n_rows
+            if guess is not None and first < len(guess):
+                coef = guess[first : first + n_rows]
+            else:
+                coef = np.zeros((n_rows, n_variables))
             numbers = np.zeros((5, problems.n_problems))
             counts = np.zeros((2, problems.n_problems), np.int64)
             held_out = np.zeros((n_rows, n_columns))

@@ -147,6 +147,8 @@ def may_pay(problem: Problem) -> bool:
     below = -problem.lower.sum()
     if not above + below < np.inf:
         return False
+    if ((problem.lower < 0) & (problem.upper > 0)).all():  # in regression, nearly all can
+        return len(problem.rows) >= _LEAST_BOUND
     most = abs(problem.totals[0]) * len(problem.totals) or 2 * min(above, below)
     return bool(most / (above + below) * len(problem.rows) >= _LEAST_BOUND)
 
