@@ -23,5 +23,12 @@ from svmfast._interop._libsvm import load_libsvm_model as load_libsvm_model
 from svmfast._interop._libsvm import save_libsvm_model as save_libsvm_model
 from svmfast._interop._patch import patch_sklearn as patch_sklearn
 from svmfast._interop._patch import unpatch_sklearn as unpatch_sklearn
+from svmfast._model_selection._permutations import (
+    permutation_test_score as permutation_test_score,
+)
+from svmfast._model_selection._predictions import cross_val_predict as cross_val_predict
+from svmfast._model_selection._scores import cross_val_score as cross_val_score
+from svmfast._model_selection._scores import cross_validate as cross_validate
+from svmfast._model_selection._subsets import score_subsets as score_subsets
 from svmfast._search._tuning import SVCCV as SVCCV
 from svmfast._search._tuning import SVRCV as SVRCV

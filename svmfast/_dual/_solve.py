@@ -22,6 +22,7 @@ from svmfast._dual._working_set import block_bytes
 from svmfast._kernel._operator import FormulaOperator, KernelOperator
 from svmfast._parallel._context import Context
 from svmfast._parallel._progress import Progress
+from svmfast._parallel._share import own_share
 from svmfast._parallel._tasks import run_team
 from svmfast._smo import Solver
 from svmfast._types import Floats, Poll
@@ -131,7 +132,8 @@ class _Schedule:
         else:
             self._K.float32_reader()  # its tables are made once, by all the threads
         n_workers = min(n_workers, len(cuts) - 1, max(int(budget // worker_bytes), 1))
-        cache_bytes = max(context.cache_bytes / n_workers - block_bytes(capacity), 0)
+        cache_bytes = context.cache_bytes * own_share().of_cache / n_workers
+        cache_bytes = max(cache_bytes - block_bytes(capacity), 0)
         pieces = iter(list(itertools.pairwise(cuts)))
 
         def work(check_stop: Poll) -> None:

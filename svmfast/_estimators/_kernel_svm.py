@@ -2,7 +2,6 @@
 
 import abc
 import copy
-import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -27,6 +26,7 @@ from svmfast._estimators._sklearn_private import Interval, StrOptions, check_par
 from svmfast._estimators._stored import all_or_nothing
 from svmfast._estimators._to_sklearn import kernel_svm_to_sklearn
 from svmfast._estimators._useless import beats_constant, has_defaults, useless_fit_warning
+from svmfast._estimators._warnings import warn_of
 from svmfast._kernel._callable import CallableOperator, TrainingMatrix, training_matrix
 from svmfast._kernel._kernels import KINDS, Kernel
 from svmfast._kernel._operator import KernelOperator, PrecomputedOperator, every_row
@@ -118,8 +118,7 @@ class KernelSVM(KeepsPredictor):
             earlier = self._earlier_fit(before) if self.warm_start else None
             model, report = self._fit(inputs, earlier)
             found = self._warnings(report) + self._uselessness(inputs, model, report)
-        for warning in found:
-            warnings.warn(warning, stacklevel=2)
+        warn_of(found)
         return self
 
     def _fit(self, inputs: Inputs, earlier: EarlierFit | None = None) -> tuple[Model, Report]:

@@ -3,7 +3,6 @@
 import abc
 import copy
 import math
-import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -28,6 +27,7 @@ from svmfast._estimators._subclasses import check_subclass, public_class
 from svmfast._estimators._to_sklearn import with_requests
 from svmfast._estimators._useless import beats_constant, has_defaults, useless_fit_warning
 from svmfast._estimators._validation import check_targets, check_weights, check_X, encode_classes
+from svmfast._estimators._warnings import warn_of
 from svmfast._linear._compress import to_csr
 from svmfast._linear._fit import Report, fit
 from svmfast._linear._pose import with_class_weights
@@ -175,7 +175,7 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
                 y = self._targets(y, len(weights))
                 warning = self._fit(as_float_rows(X), y, weights, context, before)
         if warning is not None:
-            warnings.warn(warning, stacklevel=2)
+            warn_of([warning])
         return self
 
     def _fit(

@@ -1,7 +1,6 @@
 """NystroemSVC and NystroemSVR."""
 
 import abc
-import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -27,6 +26,7 @@ from svmfast._estimators._validation import (
     check_X,
     encode_classes,
 )
+from svmfast._estimators._warnings import warn_of
 from svmfast._kernel._kernels import FORMULAS, Kernel
 from svmfast._linear._pose import with_class_weights
 from svmfast._linear._problem import Parameters as LinearParameters
@@ -106,7 +106,7 @@ class NystroemSVM(KeepsPredictor):
                     sample_weight = check_weights(sample_weight, X.shape[0])
                 warning = self._fit(X, self._targets(y, X.shape[0]), sample_weight, context)
         if warning is not None:
-            warnings.warn(warning, stacklevel=2)
+            warn_of([warning])
         return self
 
     def _fit(self, samples: Any, y: Any, weights: Any, context: Context) -> Warning | None:

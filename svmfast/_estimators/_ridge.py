@@ -1,6 +1,5 @@
 """KernelRidge: scikit-learn's interface to `_ridge`."""
 
-import warnings
 from collections.abc import Callable
 from numbers import Real
 from typing import Any, Self
@@ -28,6 +27,7 @@ from svmfast._estimators._ridge_kernels import (
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._estimators._stored import all_or_nothing
 from svmfast._estimators._validation import check_weights, check_X
+from svmfast._estimators._warnings import warn_of
 from svmfast._kernel._kernels import KINDS
 from svmfast._kernel._operator import PrecomputedOperator, every_row
 from svmfast._model._model import Model
@@ -264,16 +264,16 @@ def _warn_unless_solved(report: Report) -> None:
             f"{report.error:.2g}. Raise alpha, scale the data, or use a positive semidefinite "
             "kernel."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warn_of([ConvergenceWarning(message)], stacklevel=3)
     elif report.outcome is Outcome.SINGULAR:
         message = f"K + alpha I is singular. Using the least-squares solution. {advice}"
-        warnings.warn(message, stacklevel=3)
+        warn_of([UserWarning(message)], stacklevel=3)
     elif report.outcome is Outcome.ILL_CONDITIONED:
         message = (
             "K + alpha I is ill-conditioned: rounding may move a prediction by "
             f"{report.error:.1g} times the largest target. {advice}"
         )
-        warnings.warn(message, stacklevel=3)
+        warn_of([UserWarning(message)], stacklevel=3)
 
 
 def _copy_of_rows(X: Any, fitted: Any) -> Any:

@@ -1,6 +1,6 @@
 """The uses of scikit-learn's private names: parameters, and its SVMs' state.
 
-The only other is in `_parallel/_openmp.py`.
+The others are in `_jobs/_sklearn_private.py` and `_parallel/_openmp.py`.
 """
 
 import copy

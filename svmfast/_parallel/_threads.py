@@ -2,6 +2,7 @@
 
 from svmfast._parallel import _team
 from svmfast._parallel._cores import cores
+from svmfast._parallel._share import own_share
 
 # Numbers that a pass over memory must have per thread before threads pay.
 _PASS_SIZE = 20_000
@@ -13,8 +14,8 @@ def thread_count(requested: int | None) -> int:
     """The threads to use for the parameter `n_threads`."""
     allowed = cores()
     if requested is None:
-        return min(allowed.thread_limit(), allowed.physical)
-    return int(min(requested, max(allowed.logical, _MAX_THREADS)))
+        return min(allowed.thread_limit(), allowed.physical, own_share().n_threads)
+    return int(min(requested, max(allowed.logical, _MAX_THREADS), own_share().n_threads))
 
 
 def threads_for_pass(size: float, n_threads: int) -> int:

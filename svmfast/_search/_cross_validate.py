@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from svmfast._jobs._dispatch import run_tasks
 from svmfast._kernel._callable import TrainingMatrix, training_matrix
 from svmfast._kernel._user_function import own_rows
 from svmfast._parallel._bar import tqdm
 from svmfast._parallel._threads import thread_count
 from svmfast._search._data import SearchData
-from svmfast._search._dispatch import run_tasks
 from svmfast._search._grid import Candidate
 from svmfast._search._results import FoldResult, SearchResults
 from svmfast._search._scoring import Scoring
@@ -60,5 +60,5 @@ def cross_validate(
             results.extend(path)
             bar.update(len(path))
 
-        run_tasks(tasks, len(tasks), search.n_jobs, thread_count(search.n_threads), collect)
+        run_tasks(tasks, range(len(tasks)), collect, search.n_jobs, thread_count(search.n_threads))
     return SearchResults(results, candidates, np.nan if raises else float(search.error_score))

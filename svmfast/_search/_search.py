@@ -3,7 +3,6 @@
 import abc
 import functools
 import time
-import warnings
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -22,6 +21,7 @@ from svmfast._estimators._settings import with_settings_of
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._estimators._stored import StoredEstimator, all_or_nothing
 from svmfast._estimators._validation import check_weights
+from svmfast._estimators._warnings import warn_of
 from svmfast._kernel._callable import TrainingMatrix
 from svmfast._search._cross_validate import cross_validate, gram_of_callable
 from svmfast._search._data import SearchData, check_samples, check_targets, search_data
@@ -114,8 +114,7 @@ class BaseSearch(ScoreTakesWeights, StoredEstimator, metaclass=abc.ABCMeta):
         check_parameters(self, _CONSTRAINTS)
         with all_or_nothing(self):
             found = self._fit(X, y, {"sample_weight": sample_weight, "groups": groups, **params})
-        for warning in found:
-            warnings.warn(warning, stacklevel=2)
+        warn_of(found)
         return self
 
     def _fit(self, X: Any, y: Any, metadata: Metadata) -> list[Warning]:

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import clone
 
 from svmfast._parallel._poll import let_signals_in
+from svmfast._parallel._share import own_share
 from svmfast._search._data import SearchData
 from svmfast._search._grid import Candidate, uses_gamma
 from svmfast._search._results import FoldResult
@@ -67,13 +68,13 @@ class PathTasks:
     def __len__(self) -> int:
         return len(self._tasks)
 
-    def __call__(self, task: int, n_threads: int) -> list[FoldResult]:
+    def __call__(self, task: int) -> list[FoldResult]:
         """A result for each candidate on the path. Those with the same C share one fit."""
         fold, path = self._tasks[task]
         by_C: dict[float, FoldResult] = {}
         for index in path:
             by_C.setdefault(self._candidates[index]["C"], FoldResult(index, fold))
-        parameters = self._candidates[path[0]] | {"n_threads": n_threads}
+        parameters = self._candidates[path[0]] | {"n_threads": own_share().n_threads}
         estimator = clone(self._estimator).set_params(**parameters)
         self._fit_and_score(estimator, self._fold(fold), by_C)
 
