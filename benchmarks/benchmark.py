@@ -14,7 +14,7 @@ import race
 from commits import ROOT
 from job import BASELINE, OURS, SIDES
 from jobs import GROUPS
-from tables import report
+from tables import Run, report
 from targets import misses
 
 QUICK = ["suite", "everyday", "linear"]
@@ -43,6 +43,7 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="FOLDER",
         help="where GROUP.json goes; build/benchmarks by default",
     )
+    add("--resume", action="store_true", help="skip the jobs that this commit has in GROUP.json")
     add("--page", type=Path, metavar="FOLDER", help="only write its JSON into docs/performance.md")
     add("--list", action="store_true", help="only list the jobs")
     return parser
@@ -61,6 +62,13 @@ def select(names: list[str]) -> dict[str, list[str]]:
         group, job = matches[0]
         chosen.setdefault(group, []).append(job)
     return chosen
+
+
+def save(run: Run, path: Path) -> None:
+    """A run that is cut short leaves a whole file."""
+    draft = path.with_suffix(".part")
+    draft.write_text(json.dumps(run, indent=1) + "\n", "utf-8")
+    draft.replace(path)
 
 
 def main() -> None:
@@ -85,10 +93,13 @@ def main() -> None:
     options.json.mkdir(parents=True, exist_ok=True)
     missed = []
     for group, names in select(options.names or usual).items():
-        run = race.run_group(group, names, settings)
+        path = options.json / f"{group}.json"
+        earlier = json.loads(path.read_text("utf-8")) if options.resume and path.exists() else {}
+        for run in race.run_group(group, names, settings, earlier):
+            save(run, path)
         if group == "ctrl-c":
             run["uncovered"] = race.in_fresh_process(interrupts.uncovered)
-        (options.json / f"{group}.json").write_text(json.dumps(run, indent=1) + "\n", "utf-8")
+            save(run, path)
         print(f"\n{report(run)}\n", flush=True)
         missed += [f"{group}: {miss}" for miss in misses(run)]
     if missed:

@@ -26,16 +26,36 @@ def seconds(call: Call) -> float:
     return time.perf_counter() - start
 
 
-def best_time(call: Call) -> float:
+def seconds_until(call: Call, limit: float) -> float | None:
+    """None if the call had to be interrupted after `limit` seconds, as by Ctrl-C."""
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, limit)
+        return seconds(call)
+    except KeyboardInterrupt:
+        if signal.getitimer(signal.ITIMER_REAL)[0]:
+            raise
+        return None
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+
+
+def best_time(call: Call, budget: float = BUDGET, first: float | None = None) -> float:
     """A call of under a second is repeated, since the first may pay for a process's start."""
-    times = [seconds(call)]
-    while times[0] < SHORT and sum(times[1:]) < BUDGET and len(times) < MOST_REPEATS:
+    times = [seconds(call) if first is None else first]
+    while times[0] < SHORT and sum(times[1:]) < budget and len(times) < MOST_REPEATS:
         times.append(seconds(call))
     return min(times)
 
 
-def best_time_within(call: Call, limit: float) -> float | None:
-    """`best_time` in a forked process, or None if the first call takes longer than `limit`."""
+def best_time_within(
+    call: Call, limit: float, budget: float, report: Callable[[], dict[str, Any]]
+) -> tuple[float | None, dict[str, Any]]:
+    """`best_time` in a forked process, and what `report` then says there.
+
+    They are None and nothing if the first call takes clearly longer than `limit`.
+    """
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe()
 
@@ -43,19 +63,19 @@ def best_time_within(call: Call, limit: float) -> float | None:
         sender.send(None)
         first = seconds(call)
         sender.send(None)
-        sender.send(min(first, best_time(call)) if first < SHORT else first)
+        sender.send((best_time(call, budget, first), report()))
 
     child = context.Process(target=run)
     child.start()
     sender.close()  # so that a child that fails is an EOFError, and no lost race
     receiver.recv()
-    best = None
+    outcome: tuple[float | None, dict[str, Any]] = None, {}
     if receiver.poll(limit + BUDGET):
         receiver.recv()
-        best = receiver.recv()
+        outcome = receiver.recv()
     child.kill()
     child.join()
-    return best
+    return outcome
 
 
 def resident_megabytes(field: str) -> float:

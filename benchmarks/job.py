@@ -58,6 +58,8 @@ class Job:
     measure: Callable[..., Figures]  # of a Trial
     peers: tuple[str, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)  # keywords for `measure`
+    # From the sides' figures: whether further turns may be saved.
+    is_settled: Callable[[dict[str, Figures]], bool] = lambda sides: False
 
 
 @dataclass(frozen=True)

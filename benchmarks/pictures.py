@@ -1,5 +1,6 @@
 """The pictures of docs/performance.md, from a group's results."""
 
+from bisect import bisect_left
 from collections import defaultdict
 
 import numpy as np
@@ -7,7 +8,7 @@ import sweep
 from job import OURS
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from tables import PEERS, Run, accepted, calls, speedup, time_of
+from tables import PEERS, Run, accepted, calls, is_undecided, speedup, time_of
 
 LABELS = {OURS: "svmfast", "sklearn": "scikit-learn", "intelex": "scikit-learn-intelex"}
 MARKERS = {OURS: "s", "sklearn": "o", "intelex": "D"}
@@ -59,9 +60,9 @@ def worst_by_shape(run: Run) -> Figure:
         is_bound = np.zeros(worst.shape, bool)
         for name, result in accepted(run).items():
             n_rows, n_columns = map(int, name.rsplit("-", 1)[1].split("x"))
-            cell = sweep.ROWS.index(n_rows), sweep.COLUMNS.index(n_columns)
+            cell = bisect_left(sweep.ROWS, n_rows), bisect_left(sweep.COLUMNS, n_columns)
             ratio = speedup(result, call, "sklearn")
-            if ratio < worst[cell]:
+            if ratio < worst[cell] and not is_undecided(result):
                 worst[cell] = ratio
                 is_bound[cell] = call in result["sides"]["sklearn"]["stopped"]
         ax.imshow(worst, cmap="RdBu", norm=LogNorm(1 / 16, 16), aspect="auto", origin="lower")
@@ -72,8 +73,8 @@ def worst_by_shape(run: Run) -> Figure:
             ax.text(column, row, label, ha="center", va="center", color=colour)
         ax.set_xticks(range(len(sweep.COLUMNS)), [f"{n:,}" for n in sweep.COLUMNS])
         ax.set_yticks(range(len(sweep.ROWS)), [f"{n:,}" for n in sweep.ROWS])
-        ax.set(title=f"{call}: the worst speed-up", xlabel="columns")
-    picture.axes[0].set_ylabel("rows")
+        ax.set(title=f"{call}: the worst speed-up", xlabel="columns, up to")
+    picture.axes[0].set_ylabel("rows, up to")
     return picture
 
 

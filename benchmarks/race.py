@@ -3,6 +3,7 @@
 import datetime
 import gc
 import importlib.metadata
+import math
 import multiprocessing
 import os
 import platform
@@ -10,7 +11,7 @@ import re
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,7 +88,8 @@ def needs_another_turn(side: str, figures: Figures) -> bool:
 def keep_best(kept: Figures, new: Figures) -> Figures:
     if "error" in new:
         return new
-    best = {call: min(seconds, new["seconds"][call]) for call, seconds in kept["seconds"].items()}
+    both = [kept["seconds"], new["seconds"]]
+    best = {call: min(times.get(call, math.inf) for times in both) for call in kept["seconds"]}
     return kept | {"seconds": best}
 
 
@@ -115,6 +117,8 @@ def run_job(group: str, name: str, settings: Settings) -> dict[str, Any]:
             # No table shows the gap of another svmfast. Its objective is a bound on ours.
             sides[side] = turn(side, side == OURS or is_linear or SIDES[side].module != "svmfast")
         for _ in range(settings.n_turns - 1):
+            if job.is_settled(sides):
+                break
             again = [side for side in paths if needs_another_turn(side, sides[side])]
             if BASELINE in paths and len(again) == 1:
                 break  # two builds have equally many turns
@@ -150,13 +154,18 @@ def circumstances() -> dict[str, Any]:
     }
 
 
-def run_group(group: str, names: list[str], settings: Settings) -> dict[str, Any]:
-    """What is kept as JSON."""
+def run_group(
+    group: str, names: list[str], settings: Settings, earlier: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
+    """What is kept as JSON, after each job. The jobs of an `earlier` run of the same kind stay."""
     run = {"group": group} | circumstances()
     run |= {"against": settings.against, "turns": settings.n_turns, "max rows": settings.max_rows}
-    run["whole"] = names == list(GROUPS[group]) and settings.peers is None
-    run["jobs"] = {}
+    is_same = all(earlier.get(key) == value for key, value in run.items() if key != "date")
+    done = earlier["jobs"] if is_same else {}
+    run["jobs"] = {name: done[name] for name in names if name in done}
     for name in names:
-        print(f"{group}/{name}", file=sys.stderr, flush=True)
-        run["jobs"][name] = run_job(group, name, settings)
-    return run
+        if name not in done:
+            print(f"{group}/{name}", file=sys.stderr, flush=True)
+            run["jobs"][name] = run_job(group, name, settings)
+        run["whole"] = list(run["jobs"]) == list(GROUPS[group]) and settings.peers is None
+        yield run

@@ -187,15 +187,34 @@ def table(results: dict[str, Result], columns: list[Column]) -> str:
     return markdown(headings, rows + [row for row in summaries if any(row[1:])])
 
 
+def is_undecided(result: Result) -> bool:
+    """Both libraries' fits were stopped."""
+    return all("fit" in (stopped or []) for stopped in figure("stopped", OURS, "sklearn")(result))
+
+
 def lost_timings(run: Run) -> str:
+    """A linear fit that scikit-learn wins has both objectives, since it may have stopped short."""
+    results = accepted(run)
+    undecided = [name for name, result in results.items() if is_undecided(result)]
     ratios = [
         (speedup(result, call, "sklearn"), call, name)
-        for name, result in accepted(run).items()
+        for name, result in results.items()
         for call in result["sides"].get("sklearn", {}).get("seconds", {})
+        if name not in undecided
     ]
-    rows = [[name, call, f"{ratio:.2f}x"] for ratio, call, name in sorted(ratios) if ratio < 1]
-    count = f"scikit-learn won {len(rows)} of these {len(ratios)} timings."
-    return f"{count}\n\n{markdown(['job', 'call', 'over sklearn'], rows)}" if rows else count
+    rows = []
+    for ratio, call, name in sorted(each for each in ratios if each[0] < 1):
+        is_bound = call in results[name]["sides"][OURS]["stopped"]
+        objectives = figure("objectives", OURS, "sklearn")(results[name])
+        totals = [sum(each) if each and call == "fit" else None for each in objectives]
+        rows.append([name, call, f"{'≤' if is_bound else ''}{ratio:.2f}x", cell(totals, "{:.6g}")])
+    parts = [f"scikit-learn won {len(rows)} of these {len(ratios)} timings."]
+    if rows:
+        headings = ["job", "call", "over sklearn", "objective (svmfast / sklearn)"]
+        parts.append(markdown(headings, rows))
+    if undecided:
+        parts.append(f"Neither library ended these fits in time: {', '.join(undecided)}.")
+    return "\n\n".join(parts)
 
 
 def longest_waits(run: Run) -> str:

@@ -72,6 +72,11 @@ def ctrl_c(run: Run) -> Iterator[str]:
         yield f"{name} has no job and no exemption"
 
 
+def never_slower(run: Run) -> Iterator[str]:
+    for call in calls(run):
+        yield from gain(run, "sklearn", least=1, call=call)
+
+
 LINEAR = memory, partial(gain, peer="sklearn", least=1, call="one row")
 TARGETS = {
     "linear": [partial(gain, peer="sklearn", least=3, mean=20), *LINEAR],
@@ -82,6 +87,7 @@ TARGETS = {
     "nystroem-growth": [growth, memory],
     "dask": [two_workers],
     "one-row": [one_row],
+    "sweep": [never_slower],
     "neighbours": [partial(gain, peer="one-thread", least=1 / 1.5)],
     "ctrl-c": [ctrl_c],
 }

@@ -10,7 +10,7 @@ from linear_judge import Judge
 from nystroem_judge import NystroemJudge
 from recipes import Data
 from sklearn.base import is_outlier_detector
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import pairwise_kernels
 
 SAMPLED_FROM = 90_000  # rows
 RIDGE_ROWS = 500
@@ -20,7 +20,9 @@ MOST_SCORE_LOSS = 0.002
 
 def ridge_residual(model: Any, X: Any, y: Any) -> float:
     rows = np.random.default_rng(0).permutation(len(y))[:RIDGE_ROWS]
-    fitted = rbf_kernel(X[rows], X, gamma=model.gamma) @ model.dual_coef_
+    params = {"gamma": model.gamma, "degree": model.degree, "coef0": model.coef0}
+    K = pairwise_kernels(X[rows], X, model.kernel, filter_params=True, **params)
+    fitted = K @ model.dual_coef_
     residual = fitted + model.alpha * model.dual_coef_[rows] - y[rows]
     return np.linalg.norm(residual) / np.linalg.norm(y[rows])
 

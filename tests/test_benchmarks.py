@@ -135,3 +135,20 @@ def test_ctrl_c_is_measured_for_every_public_call(monkeypatch):
     monkeypatch.setitem(vars(svmfast), "novelty", print)
     monkeypatch.setattr(svmfast.SVR, "transform", lambda self: None, raising=False)
     assert {"novelty", "SVR.transform"} <= set(interrupts.uncovered())
+
+
+def test_a_resumed_run_keeps_its_jobs_unless_the_settings_differ(tiny_run, tmp_path):
+    (tmp_path / "everyday.json").write_text(json.dumps(tiny_run))
+    arguments = "digits", "--resume", "--peers=sklearn"
+    assert benchmark(tmp_path, *arguments, "--turns=2")["jobs"] == tiny_run["jobs"]
+    assert benchmark(tmp_path, *arguments, "--turns=1")["jobs"] != tiny_run["jobs"]
+
+
+def test_a_lost_timing_of_the_sweep_has_both_objectives_and_misses_the_target(run):
+    run |= {"group": "sweep", "max rows": None}
+    sides = run["jobs"]["digits"]["sides"]
+    sides["svmfast"] |= {"stopped": [], "objectives": [1.0, 2.0]}
+    sides["sklearn"] |= {"stopped": [], "objectives": [1.5, 2.0]}
+    sides["sklearn"]["seconds"]["fit"] = 0.5
+    assert "| digits | fit | 0.50x | 3 / 3.5 |" in tables.report(run)
+    assert list(targets.misses(run)) == ["digits: fit over sklearn is 0.50x, under 1.00x"]
