@@ -85,6 +85,18 @@ def sizes(const double[::1] values, const int64_t[::1] starts, Py_ssize_t n_feat
     return result[2], largest, power_sum(&out[2, 0], n, 0, False) / n, variance
 
 
+def moments(const double[::1] values, const int64_t[::1] starts, Py_ssize_t n_features,
+            int n_threads):
+    """Each row's mean, and the mean square of its entries' distances from that. There is a row."""
+    cdef Py_ssize_t n = starts.shape[0] - 1
+    result = np.empty((3, n))
+    cdef double[:, ::1] out = result
+    cdef MomentsJob job = MomentsJob(pointers_to(values, None, starts), n, n_features, &out[0, 0])
+    with nogil:
+        parallel_for(find_moments, &job, n, n_threads)
+    return result[0], result[1] / n_features
+
+
 cdef void find_moments(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
     """Each row's mean, squared distance from that mean, and squared norm."""
     cdef MomentsJob job = (<MomentsJob*>context)[0]

@@ -10,6 +10,7 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport copysign, fabs
 from libc.stdint cimport int32_t, int64_t
 
+from svmfast._data._pairs cimport pair_index
 from svmfast._dual._active_set cimport ActiveSet
 from svmfast._dual._feasible cimport make_feasible
 from svmfast._dual._stored_pair cimport StoredPair
@@ -108,6 +109,7 @@ cdef class Batch:
     cdef const int32_t[::1] rows
     cdef const int64_t[::1] starts
     cdef bint is_paired, divides_by_margin
+    cdef Py_ssize_t n_ranges  # in a set
     cdef Variant* variants
     cdef Py_ssize_t n_variants
     cdef Doubles guess
@@ -115,6 +117,7 @@ cdef class Batch:
 
     # The present problem: its ranges, of which the second may be -1, and its number.
     cdef Py_ssize_t first, second, number, n_first
+    cdef Py_ssize_t set_start  # the first range of its set
     cdef bint has_point  # whether the solver holds the solution of an earlier variant of it
     cdef double intercept, scale  # of the last solve
 
@@ -131,6 +134,7 @@ cdef class Batch:
         self.rows = problems.rows
         self.starts = problems.starts
         self.is_paired = problems.is_paired
+        self.n_ranges = problems.n_ranges
         self.divides_by_margin = problems.divides_by_margin
         self.memory = [problems, solutions]
         self.guess = doubles(self.memory, self.active.capacity)
@@ -184,14 +188,16 @@ cdef class Batch:
 
     cdef int solve_variants(self, Py_ssize_t first, Py_ssize_t second) except -1 nogil:
         cdef Py_ssize_t i
-        cdef Py_ssize_t n_ranges = self.starts.shape[0] - 1
+        cdef Py_ssize_t n_ranges = self.n_ranges
         self.first = first
         self.second = second
         self.number = first
         self.n_first = self.starts[first + 1] - self.starts[first]
         self.active.n = self.n_first
         if self.is_paired:
-            self.number = first * (2 * n_ranges - first - 1) // 2 + second - first - 1
+            self.set_start = first - first % n_ranges
+            self.number = self.set_start * (n_ranges - 1) // 2
+            self.number += pair_index(first - self.set_start, second - self.set_start, n_ranges)
             self.active.n += self.starts[second + 1] - self.starts[second]
         if self.stored is not None:
             self.stored.choose(first, second)
@@ -224,7 +230,7 @@ cdef class Batch:
     cdef inline Py_ssize_t packed_row(self, Py_ssize_t v) noexcept nogil:
         if not self.is_paired:
             return 0
-        return self.second - 1 if v < self.n_first else self.first
+        return (self.second - 1 if v < self.n_first else self.first) - self.set_start
 
     cdef inline double* packed(self, const Solution* solution, Py_ssize_t v) noexcept nogil:
         return solution.coef + self.packed_row(v) * self.rows.shape[0] + self.flat(v)

@@ -43,18 +43,20 @@ class Plan(NamedTuple):
 def plan_for(problems: Problems, is_precomputed: bool) -> Plan:
     if problems.n_problems == 1:
         return _one_task(problems.n_ranges, len(problems.rows))
-    if problems.is_paired:
-        return _tasks_of_groups(problems.starts, is_precomputed)
-    return _task_for_each_range(problems.starts)
+    if not problems.is_paired:
+        return _task_for_each_run(problems.starts, 1)
+    if problems.n_sets > 1:
+        return _task_for_each_run(problems.starts, problems.n_ranges)
+    return _tasks_of_groups(problems.starts, is_precomputed)
 
 
-def _is_stored_alone(size: int | Indices) -> bool | Indices:
+def is_stored_alone(size: int | Indices) -> bool | Indices:
     """K is symmetric, so storing it takes half as many rows as it has."""
     return size <= 2 * _ROWS_COMPUTED
 
 
 def _one_task(n_ranges: int, size: int) -> Plan:
-    is_stored = bool(_is_stored_alone(size))
+    is_stored = bool(is_stored_alone(size))
     return Plan(
         tasks=np.array([[0, n_ranges, 0, n_ranges]], np.int32),
         n_computed=0 if is_stored else 1,
@@ -66,14 +68,16 @@ def _one_task(n_ranges: int, size: int) -> Plan:
     )
 
 
-def _task_for_each_range(starts: Indices) -> Plan:
-    order = np.argsort(-np.diff(starts), kind="stable")
-    sizes = np.diff(starts)[order]
-    stored_sizes = sizes[_is_stored_alone(sizes)]
+def _task_for_each_run(starts: Indices, n_ranges: int) -> Plan:
+    """The runs are lone ranges, or sets of `n_ranges` with all their pairs."""
+    sizes = np.diff(starts[::n_ranges])
+    order = np.argsort(-sizes, kind="stable")
+    sizes = sizes[order]
+    stored_sizes = sizes[is_stored_alone(sizes)]
     return Plan(
-        tasks=np.column_stack([order, order + 1, order, order + 1]).astype(np.int32),
+        tasks=(n_ranges * (order[:, None] + [0, 1, 0, 1])).astype(np.int32),
         n_computed=len(sizes) - len(stored_sizes),
-        n_problems=np.ones(len(sizes), np.intp),
+        n_problems=np.full(len(sizes), max(n_ranges * (n_ranges - 1) // 2, 1)),
         size=sizes,
         work=sizes**2.0 + _PROBLEM_WORK,
         n_covered=int(stored_sizes.max(initial=0)),

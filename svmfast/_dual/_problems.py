@@ -47,6 +47,9 @@ class Problems(NamedTuple):
     Coefficients are *packed* as in `dual_coef_`, with a column for each variable. A variable of
     range r has its coefficient against range s in row s if s < r, and else in row s - 1. Without
     pairs there is one row.
+
+    The ranges may form several equal *sets*, one for each fold of a job. Then pairs and packing are
+    within a set, and the problems are numbered set by set.
     """
 
     rows: Indices  # each variable's row of K, as int32
@@ -54,15 +57,18 @@ class Problems(NamedTuple):
     is_paired: bool
     variants: list[Variant]
     divides_by_margin: bool = False  # as nu-SVC does with its decision values
+    n_sets: int = 1
 
     @property
     def n_ranges(self) -> int:
-        return len(self.starts) - 1
+        """The number in one set."""
+        return (len(self.starts) - 1) // self.n_sets
 
     @property
     def n_problems(self) -> int:
         """The number of duals in one variant."""
-        return self.n_ranges * (self.n_ranges - 1) // 2 if self.is_paired else self.n_ranges
+        n_ranges = self.n_ranges
+        return self.n_sets * (n_ranges * (n_ranges - 1) // 2 if self.is_paired else n_ranges)
 
     @property
     def packed_shape(self) -> tuple[int, int]:
@@ -75,7 +81,8 @@ class Problems(NamedTuple):
         if self.is_paired:
             row = np.arange(self.n_ranges - 1)[:, None]
             problem = pair_index(own, row + (row >= own), self.n_ranges)
-        return np.repeat(values[problem], np.diff(self.starts), axis=1)
+        by_set = values.reshape(self.n_sets, -1)[:, problem]
+        return np.repeat(np.hstack(list(by_set)), np.diff(self.starts), axis=1)
 
     def sums(self, packed: Floats | Indices) -> Floats:
         """Each problem's sum of a packed array, or of a number for each variable."""
