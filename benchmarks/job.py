@@ -33,6 +33,7 @@ SIDES = {
     "no-cache": Side("svmfast", {"cache_size": 1e-3}),
     "cold": Side("svmfast", {"warm_start": False}),
     "grid-search": Side("svmfast"),
+    "loop": Side("svmfast"),
     "one-worker": Side("svmfast"),
     "sklearn": Side("sklearn.svm"),
     "intelex": Side("sklearnex.svm"),

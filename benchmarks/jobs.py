@@ -10,6 +10,7 @@ import numpy as np
 import processes
 import recipes as r
 import sweep
+import whole_jobs
 from job import Job
 from recipes import Recipe
 from sklearn.feature_selection import RFE
@@ -284,6 +285,10 @@ GROUPS = {
     "one-row": changed(ONE_ROW, peers=()),
     "sweep": sweep.jobs(),
     "search": changed(SEARCH, measure=measures.search, peers=("grid-search", "sklearn")),
+    "whole": whole_jobs.JOBS,
+    "whole-others": whole_jobs.OTHERS,
+    "whole-growth": whole_jobs.GROWTH,
+    "nilearn": whole_jobs.NILEARN,
     "kernels": changed(KERNELS, measure=measures.other_kernel, peers=SKLEARN),
     "ridge": RIDGE,
     "gram": {"magic": Job(r.magic, 15_000, "", {}, measures.gram, SKLEARN)},

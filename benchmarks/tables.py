@@ -89,6 +89,14 @@ LINEAR = [
     Column("objective over sklearn's, less 1", lambda result: excess(result["sides"]), "{:.0e}"),
     memory(),
 ]
+WHOLE = [
+    *(seconds("whole call"), over("whole call", "sklearn"), over("whole call", "loop")),
+    Column(
+        "difference from sklearn",
+        lambda result: figure("difference", "sklearn")(result)[0],
+        "{:.0e}",
+    ),
+]
 TABLES = {
     **dict.fromkeys(["suite", "everyday", "extremes", "seeded"], (KERNEL_SPEED, KERNEL_QUALITY)),
     "corners": [
@@ -125,6 +133,8 @@ TABLES = {
     "search": [
         [FIT, over("fit", "grid-search"), over("fit", "sklearn"), score("grid-search", "sklearn")]
     ],
+    **dict.fromkeys(["whole", "whole-others", "nilearn"], (WHOLE,)),
+    "whole-growth": [[seconds("whole call"), each("MB beyond the result", "memory", "{:,.0f}")]],
     "kernels": [[VECTORS, FIT, over("fit", "sklearn")]],
     "ridge": [[FIT, over("fit", "sklearn"), score("sklearn"), memory("sklearn")]],
     "gram": [

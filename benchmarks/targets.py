@@ -9,6 +9,7 @@ from tables import Run, accepted, calls, geometric_mean, speedup, time_of
 
 MOST_WAIT = 0.5  # seconds until Ctrl-C is heard
 MOST_GROWTH = 1.2  # of the time, over that of the work
+MOST_ADDED_MEMORY = 16  # MB that ten times the fits may add, beyond their results
 MOST_MEAN_SLOWDOWN = 1.05  # against another build
 MOST_SLOWDOWN = 1.15  # of one job
 
@@ -42,6 +43,21 @@ def growth(run: Run) -> Iterator[str]:
         ratio = time_of(many, "fit") / time_of(few, "fit")
         if ratio > allowed:
             yield f"{name}: {ratio:.1f} times the time of a tenth of the rows, over {allowed:.1f}"
+
+
+def more_fits(run: Run) -> Iterator[str]:
+    """Ten times the folds, targets or subsets take at most ten times as long, in flat memory."""
+    results = accepted(run)
+    for name, many in results.items():
+        few = results.get(name.removesuffix("0"))
+        if few is None:
+            continue
+        ratio = time_of(many, "whole call") / time_of(few, "whole call")
+        if ratio > 10:
+            yield f"{name}: {ratio:.1f} times the time of a tenth as many"
+        added = (many["sides"][OURS]["memory"] or 0) - (few["sides"][OURS]["memory"] or 0)
+        if added > MOST_ADDED_MEMORY:
+            yield f"{name}: {added:.0f} MB more than a tenth as many, over {MOST_ADDED_MEMORY}"
 
 
 def two_workers(run: Run) -> Iterator[str]:
@@ -78,7 +94,18 @@ def never_slower(run: Run) -> Iterator[str]:
 
 
 LINEAR = memory, partial(gain, peer="sklearn", least=1, call="one row")
+whole_gain = partial(gain, call="whole call")
 TARGETS = {
+    "whole": [
+        partial(whole_gain, peer="sklearn", least=10, mean=25),
+        partial(whole_gain, peer="loop", least=1),
+    ],
+    "whole-others": [
+        partial(whole_gain, peer="sklearn", least=8, mean=20),
+        partial(whole_gain, peer="loop", least=1),
+    ],
+    "whole-growth": [more_fits],
+    "nilearn": [partial(whole_gain, peer="sklearn", least=5)],
     "linear": [partial(gain, peer="sklearn", least=3, mean=20), *LINEAR],
     "linear-others": [partial(gain, peer="sklearn", least=1), *LINEAR],
     "linear-growth": [growth],

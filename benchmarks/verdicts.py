@@ -16,6 +16,7 @@ SAMPLED_FROM = 90_000  # rows
 RIDGE_ROWS = 500
 RIDGE_TOL = 1e-6  # of the relative residual
 MOST_SCORE_LOSS = 0.002
+MOST_DIFFERENCE = 0.002  # between two sides' results, in the mean
 
 
 def ridge_residual(model: Any, X: Any, y: Any) -> float:
@@ -71,7 +72,8 @@ def excess(sides: dict[str, Figures]) -> float:
 
 def is_checked(sides: dict[str, Figures]) -> bool:
     """Whether anything but the solver's own word stands behind our result."""
-    return "gap" in sides[OURS] or bool(of_others(sides, "objectives") + of_others(sides, "score"))
+    keys = "objectives", "score", "difference"
+    return "gap" in sides[OURS] or any(of_others(sides, key) for key in keys)
 
 
 def objection(sides: dict[str, Figures]) -> str | None:
@@ -79,6 +81,8 @@ def objection(sides: dict[str, Figures]) -> str | None:
     for side, figures in sides.items():
         if "error" in figures:
             return f"{side} failed: {figures['error']}"
+        if not figures.get("difference", 0) <= MOST_DIFFERENCE:
+            return f"the results differ from those of {side} by {figures['difference']:.2g}"
     ours = sides[OURS]
     for key in "gap", "own gap":
         if key in ours and not ours[key] <= ours["tol"]:

@@ -16,6 +16,8 @@ import recipes
 import tables
 import targets
 import verdicts
+import whole_jobs
+from job import Trial
 
 import svmfast
 
@@ -99,6 +101,34 @@ def test_a_spoilt_model_is_rejected(name, attribute):
     assert verdicts.objection({"svmfast": right, "baseline": right}) is None
     setattr(model, attribute, 0.9 * getattr(model, attribute))
     assert verdicts.objection({"svmfast": verdicts.judge(model, X, y), "baseline": right})
+
+
+def test_the_sides_of_a_whole_job_must_agree(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    job = jobs.GROUPS["whole"]["searchlight"]
+    data = job.recipe(None, 40)
+
+    def results(side, C):
+        library = whole_jobs.Library(svmfast if side == "svmfast" else None, None)
+        model = svmfast.SVC(kernel="linear", C=C)
+        scores = whole_jobs.subsets(library, model, data, whole_jobs.windows(3))
+        return whole_jobs.compared(Trial(side, job, data, True), scores)
+
+    ours = results("svmfast", C=1)
+    assert verdicts.objection({"svmfast": ours, "loop": results("loop", C=1)}) is None
+    assert "differ" in verdicts.objection({"svmfast": ours, "loop": results("loop", C=1e-3)})
+
+
+def test_more_fits_may_take_their_share_of_time_and_no_memory():
+    def result(seconds, memory):
+        ours = {"seconds": {"whole call": seconds}, "memory": memory}
+        return {"objection": None, "sides": {"svmfast": ours}}
+
+    def n_missed(seconds, memory):
+        results = {"folds-20": result(1, 50), "folds-200": result(seconds, memory)}
+        return len(list(targets.more_fits({"jobs": results})))
+
+    assert [n_missed(9, 55), n_missed(11, 55), n_missed(9, 90)] == [0, 1, 1]
 
 
 def test_a_rejected_time_is_in_no_table_and_fails_the_run(run):
