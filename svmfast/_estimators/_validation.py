@@ -6,30 +6,32 @@ The caller's objects are never changed.
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 import sklearn
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from svmfast._data import _sparse as sp
 from svmfast._data._check import (
     NO_WEIGHT,
     REAL_DTYPES,
     as_samples,
     in_memory,
+    require_finite,
 )
 from svmfast._data._containers import computed
+from svmfast._data._frames import are_strings, read_frame, read_series
 from svmfast._data._gram_check import as_kernel_matrix
+from svmfast._data._labels import number_labels
 from svmfast._data._missing import refuse_missing_numbers, refuse_missing_targets
 from svmfast._data._table import canonical_csr, has_valid_offsets
-from svmfast._parallel._pieces import pieces
 from svmfast._parallel._threads import thread_count
 from svmfast._types import Floats, Indices, Table
 
 # scikit-learn keeps any of these, and converts all else to the first.
 _KEPT_DTYPES = [np.dtype(np.float64), *REAL_DTYPES]
 _CHECKED_ALONE = 2**16  # numbers below which threads are of no use
-_LABELS_AT_ONCE = 200_000  # sorting as many Python strings takes about 0.1 s
+_MOST_HASHED = 2**16  # distinct labels. More are hardly classes, and are sorted.
 
 
 def check_X(
@@ -52,13 +54,15 @@ def check_X(
     if reset:
         X = in_memory(X)
     # scikit-learn's check would be much of a small call's time, so plain input goes round it.
-    is_plain = (
-        (type(X) is np.ndarray or sp.issparse(X))
-        and X.ndim == 2
-        and 0 not in X.shape
-        and X.dtype in REAL_DTYPES
-    )
-    if not (is_plain and has_known_features(estimator, X, reset)):
+    if type(X) is np.ndarray or sp.issparse(X):
+        is_plain = X.ndim == 2 and 0 not in X.shape and X.dtype in REAL_DTYPES
+        if not (is_plain and has_known_features(estimator, X, reset)):
+            X = _check_by_sklearn(estimator, X, reset, name)
+    elif (frame := read_frame(X)) and has_known_features(
+        estimator, frame.values, reset, frame.names
+    ):
+        X = frame.values
+    else:
         X = _check_by_sklearn(estimator, X, reset, name)
     if unread_csr and has_valid_offsets(X):
         return X
@@ -68,16 +72,21 @@ def check_X(
     return as_samples(X, in_place=in_place, name=name, n_threads=n_threads)
 
 
-def has_known_features(estimator: Any, X: Any, reset: bool) -> bool:
-    """For X without column names: record its width if `reset`, and say whether the estimator
+def has_known_features(estimator: Any, X: Any, reset: bool, names: list[str] | None = None) -> bool:
+    """Record the width of X and the names of its columns if `reset`, and say whether the estimator
     expects such data. If not, `validate_data` has the words for it."""
     if estimator is None:
         return True
     if reset:
         vars(estimator).pop("feature_names_in_", None)
+        if names is not None:
+            estimator.feature_names_in_ = np.array(names, object)
         estimator.n_features_in_ = X.shape[1]
-    unnamed = not hasattr(estimator, "feature_names_in_")
-    return unnamed and X.shape[1] == getattr(estimator, "n_features_in_", None)
+        return True
+    expected = getattr(estimator, "feature_names_in_", None)
+    if names != (None if expected is None else np.asarray(expected).tolist()):
+        return False
+    return bool(X.shape[1] == getattr(estimator, "n_features_in_", None))
 
 
 def _check_by_sklearn(estimator: Any, X: Any, reset: bool, name: str) -> Any:
@@ -118,13 +127,15 @@ def check_targets(estimator: Any, y: Any, n_rows: int, dtype: Any = None) -> Any
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
-    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuf"):
+    vector = read_series(y)
+    if vector is None:
         y = computed(y)
         refuse_missing_targets(y)
-        y = column_or_1d(y, warn=True)
-    if dtype is not None:
-        y = np.asarray(y, dtype)
-    if y.dtype.kind not in "biuU" and not (y.dtype.kind == "f" and np.isfinite(y).all()):
+        vector = column_or_1d(y, warn=True)
+    y = np.asarray(vector, dtype)
+    if y.dtype.kind == "f":
+        require_finite(y, "y")
+    elif y.dtype.kind not in "biuU" and not are_strings(y):
         assert_all_finite(y, input_name="y")
     if len(y) != n_rows:
         raise ValueError(
@@ -134,28 +145,19 @@ def check_targets(estimator: Any, y: Any, n_rows: int, dtype: Any = None) -> Any
 
 
 def check_classes(y: Any) -> Any:
-    """The distinct labels. A few whole numbers or strings skip the full check, which is slow."""
-    if y.dtype.kind in "biufU" or (y.dtype.kind == "O" and set(map(type, y)) == {str}):
-        parts = [np.unique(y[part]) for part in pieces(len(y), _LABELS_AT_ONCE)]
-        classes = parts[0] if len(parts) == 1 else np.unique(np.concatenate([y[:0], *parts]))
-        if 2 * len(classes) <= len(y) and not (y.dtype.kind == "f" and (classes % 1).any()):
-            return classes
-    check_classification_targets(y)
-    return np.unique(y)
+    """The distinct labels."""
+    return encode_classes(y)[0]
 
 
 def encode_classes(y: Any) -> tuple[Any, Indices]:
-    """The sorted labels, and each row's place among them."""
-    if y.dtype.kind in "biu" and y.min() >= 0 and 2 * int(y.max()) < len(y):  # no need to sort
-        numbers = y.astype(np.intp, copy=False)
-        present = np.bincount(numbers) > 0
-        classes = np.flatnonzero(present).astype(y.dtype)
-        if present.all():
-            return classes, numbers
-        return classes, (np.cumsum(present) - 1)[numbers]
-    classes = check_classes(y)
-    if len(classes) == 2:
-        return classes, (y == classes[1]).astype(np.intp)
+    """The sorted labels, and each row's place among them. A few whole numbers or strings skip the
+    full check, which is slow."""
+    if y.dtype.kind in "biufU" or are_strings(y):
+        encoded = number_labels(y, min(len(y) // 2, _MOST_HASHED))
+        if encoded and (y.dtype.kind != "f" or all(x % 1 == 0 for x in encoded[0].tolist())):
+            return encoded
+    check_classification_targets(y)
+    classes = np.unique(y)
     return classes, np.searchsorted(classes, y)
 
 
@@ -176,14 +178,19 @@ def check_weights(sample_weight: Any, n_rows: int) -> Floats:
     sample_weight = computed(sample_weight)
     if np.isscalar(sample_weight) or getattr(sample_weight, "ndim", None) == 0:
         sample_weight = np.repeat(sample_weight, n_rows)
-    weights = check_array(
-        sample_weight,
-        dtype=np.float64,
-        ensure_2d=False,
-        ensure_min_samples=0,
-        input_name="sample_weight",
-    )
-    refuse_missing_numbers(sample_weight, weights, "sample_weight")
+    weights = read_series(sample_weight)
+    if weights is not None and weights.dtype in REAL_DTYPES:
+        weights = np.asarray(weights, np.float64)
+        require_finite(weights, "sample_weight")
+    else:
+        weights = check_array(
+            sample_weight,
+            dtype=np.float64,
+            ensure_2d=False,
+            ensure_min_samples=0,
+            input_name="sample_weight",
+        )
+        refuse_missing_numbers(sample_weight, weights, "sample_weight")
     if weights.shape != (n_rows,):
         raise ValueError(
             f"sample_weight and X have incompatible shapes: {weights.shape} for {n_rows} rows."

@@ -17,7 +17,7 @@ from svmfast._dual._formulations import Parameters, Targets, make_targets
 from svmfast._estimators._docs import documented
 from svmfast._estimators._kernel_svm import KERNEL_CONSTRAINTS, KernelSVM
 from svmfast._estimators._sklearn_private import Hidden, StrOptions
-from svmfast._estimators._validation import are_like_labels, check_classes, check_targets
+from svmfast._estimators._validation import are_like_labels, check_targets, encode_classes
 from svmfast._model._predictor import Predictor
 from svmfast._types import Floats
 
@@ -46,7 +46,7 @@ class VotingSVM(ClassifierMixin, KernelSVM):  # type: ignore[misc]
 
     def _targets(self, y: Any, weights: Floats, parameters: Parameters) -> Targets:
         y = check_targets(self, y, len(weights))
-        self.classes_ = check_classes(y)
+        self.classes_, labels = encode_classes(y)
         n_classes = len(self.classes_)
         if n_classes < 2:
             raise ValueError(
@@ -57,7 +57,6 @@ class VotingSVM(ClassifierMixin, KernelSVM):  # type: ignore[misc]
                 f"y has {n_classes:,} classes; svmfast takes at most {MAX_CLASSES:,}. "
                 "Is this a regression problem?"
             )
-        labels = np.searchsorted(self.classes_, y).astype(np.int16)
         self.class_weight_ = class_weights(self.class_weight, self.classes_, labels, weights > 0)
         return make_targets(parameters, labels, weights, self.class_weight_)
 
@@ -69,7 +68,7 @@ class VotingSVM(ClassifierMixin, KernelSVM):  # type: ignore[misc]
 
     def _warnings(self, report: Report) -> list[Warning]:
         found = super()._warnings(report)
-        n_flat = np.count_nonzero(self.probA_ == 0)
+        n_flat = self.probA_.tolist().count(0)
         if n_flat:
             found.append(
                 UserWarning(

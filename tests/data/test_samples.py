@@ -9,7 +9,6 @@ from support import assert_same_bits
 
 from svmfast import SVC
 from svmfast._data import _check, _samples, _table
-from svmfast._estimators import _validation
 
 
 @pytest.mark.parametrize("n_entries", [0, 1, 900])
@@ -38,7 +37,6 @@ def test_large_input_is_converted_in_pieces(form, monkeypatch):
     expected = SVC().fit(X, y)
     monkeypatch.setattr(_table, "NUMBERS", 30)
     monkeypatch.setattr(_check, "_CHECKED_AT_ONCE", 30)
-    monkeypatch.setattr(_validation, "_LABELS_AT_ONCE", 7)
     model = SVC().fit(form(X), y)
     assert_same_bits(model, expected)
     assert_array_equal(model.predict(form(X)), expected.predict(X))
