@@ -21,11 +21,11 @@ GROUPS = {
     },
     "newton's memory": {"newton.MAX_STEP_BYTES": 1.2e6},
     "stored pairs": {
-        "svmfast._dual._plan._ROWS_COMPUTED": 20,
-        "svmfast._dual._plan._MAX_STORED": 70,
-        "svmfast._dual._plan._MAX_STORED_PRECOMPUTED": 70,
-        "svmfast._dual._plan._LEAST_GROUP_ROWS": 8,
-        "svmfast._dual._plan._MAX_GROUP_ROWS": 40,
+        "plan.ROWS_COMPUTED": 20,
+        "plan.MAX_STORED": 70,
+        "plan.MAX_STORED_PRECOMPUTED": 70,
+        "plan.LEAST_GROUP_ROWS": 8,
+        "plan.MAX_GROUP_ROWS": 40,
     },
     "driver": {
         "batch.FIRST_ATTEMPT": 1e5,

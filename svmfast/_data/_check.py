@@ -36,6 +36,7 @@ MAX_DENSE_COLUMNS = 2**30
 MAX_CLASSES = 4096
 # What is read in place. Rows become float64 a piece at a time, so either byte order will do.
 REAL_DTYPES = frozenset(np.dtype(order + code) for order in "<>" for code in "dfe?bBhHiIlLqQ")
+_WHOLE = int, Integral  # the first is far quicker to test
 # Numbers that compiled code checks between two chances for Ctrl-C.
 _CHECKED_AT_ONCE = 2**27
 
@@ -114,7 +115,7 @@ def _not_finite_message(values: Any, name: str) -> str:
 def count_rows(X: Any) -> int:
     """The number of samples in anything that a callable kernel may take."""
     shape = getattr(X, "shape", ())
-    if shape and isinstance(shape[0], Integral):
+    if shape and isinstance(shape[0], _WHOLE):
         return int(shape[0])
     return len(computed(X))
 
@@ -122,7 +123,7 @@ def count_rows(X: Any) -> int:
 def check_size(X: Any) -> None:
     """Refuse training data past the limits, before anything is copied."""
     shape: tuple[int, ...] = getattr(X, "shape", ())
-    if len(shape) != 2 or not isinstance(shape[0], Integral):  # a Dask frame's length is lazy
+    if len(shape) != 2 or not isinstance(shape[0], _WHOLE):  # a Dask frame's length is lazy
         return
     if shape[0] > MAX_ROWS:
         raise ValueError(f"X has {shape[0]:,} rows; svmfast fits at most {MAX_ROWS:,}.")

@@ -15,4 +15,6 @@ def is_dask(X: Any) -> bool:
 
 def computed(data: Any) -> Any:
     """A Dask array, frame or series in memory, and anything else as it is."""
-    return data.compute() if hasattr(type(data), "__dask_graph__") else data
+    if "dask" in sys.modules and hasattr(type(data), "__dask_graph__"):
+        return data.compute()
+    return data

@@ -383,6 +383,28 @@ cdef void compress_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) 
             at += row[k] != 0
 
 
+cdef struct GatherJob:
+    const double* X
+    const int32_t* rows
+    Py_ssize_t n_features
+    double* out
+
+
+def gather(const double[:, ::1] X, const int32_t[::1] rows, double[:, ::1] out, int n_threads):
+    """out[:] = X[rows], for at least one row and one column."""
+    cdef GatherJob job = GatherJob(&X[0, 0], &rows[0], X.shape[1], &out[0, 0])
+    with nogil:
+        parallel_for(gather_rows, &job, rows.shape[0], n_threads)
+
+
+cdef void gather_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef GatherJob job = (<GatherJob*>context)[0]
+    cdef Py_ssize_t i
+    cdef Py_ssize_t d = job.n_features
+    for i in range(first, end):
+        memcpy(job.out + i * d, job.X + job.rows[i] * d, d * sizeof(double))
+
+
 cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL  # 2^64 over the golden ratio
 
 

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from svmfast._data import _sparse as sp
+from svmfast._data._rows import gather
 from svmfast._data._soundness import is_canonical
 from svmfast._parallel._pieces import NUMBERS, pieces
-from svmfast._types import Table
+from svmfast._parallel._threads import threads_for_pass
+from svmfast._types import Indices, Table
 
 FLOAT_DTYPES = frozenset([np.dtype(np.float64), np.dtype(np.float32)])
 
@@ -39,6 +41,19 @@ def as_float_rows(X: Any) -> Any:
     if X.dtype == np.float32:
         return np.array(X, order="C")
     return as_table(X)
+
+
+def take_rows(X: Table, rows: Indices, n_threads: int) -> Table:
+    """X[rows], for int32 rows. Threads share the first touch of the memory, which is slow."""
+    if not isinstance(X, np.ndarray):
+        return X[rows]
+    n_threads = threads_for_pass(len(rows) * X.shape[1], n_threads)
+    if n_threads == 1 and X.size <= NUMBERS:
+        return X.take(rows, axis=0)
+    taken = np.empty((len(rows), X.shape[1]))
+    for part in pieces(len(rows), NUMBERS / X.shape[1]):
+        gather(X, rows[part], taken[part], n_threads)
+    return taken
 
 
 def widened(X: Table, width: int) -> Table:

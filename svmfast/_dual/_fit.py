@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmfast._data._soundness import all_finite
+from svmfast._data._table import take_rows
 from svmfast._dual._formulations import FORMULATIONS, Parameters, Posed, Targets
 from svmfast._dual._margin import with_margin
 from svmfast._dual._probability import draw_folds, fold_variants, sigmoids_of
 from svmfast._dual._problems import Outcome, Problems, Solution, SolverOptions
 from svmfast._dual._solve import Solved, Start
 from svmfast._dual._training_set import TrainingSet, training_set
+from svmfast._dual._variables import support_of
 from svmfast._dual._warm_start import EarlierFit, WarmStart, warm_start_from
 from svmfast._kernel._kernels import overflow_error
 from svmfast._kernel._operator import KernelOperator
@@ -64,7 +66,12 @@ def fit_each_C(
     its gradient are at hand. Several must be finite, and leave the same rows a bound above 0.
     """
     formulation = FORMULATIONS[parameters.formulation]
-    posed = [formulation.pose(parameters._replace(C=C), data.targets) for C in Cs]
+    posed = [
+        formulation.pose(
+            parameters if C == parameters.C else parameters._replace(C=C), data.targets
+        )
+        for C in Cs
+    ]
     problems = _joined(posed, Cs, parameters.random_state)
     options = SolverOptions(parameters.max_iter, parameters.shrinking)
     solved = _solve(data, problems, options, parameters, warm)
@@ -75,23 +82,29 @@ def fit_each_C(
         if problems.divides_by_margin:
             solution, nu = with_margin(data, problems, options, solution)
         model = _model_of(data, parameters, problems, solution, posed[0].offset)
-        if data.targets.n_classes:
-            training_error = solution.wrong_signs.sum()
-        else:
-            training_error = solution.residuals.sum()
+        errors = solution.wrong_signs if data.targets.n_classes else solution.residuals
         report = Report(
             solution.gap,
             solution.n_steps,
             solution.scale,
-            Outcome(solution.outcome.max()),
+            _worst(solution.outcome),
             problems.variants[0].tol,
             nu,
-            training_error,
+            _total(errors),
             solved.counts,
             None if warm is None else warm.next_state(data, solved.gradients),
         )
         fits.append((model, report))
     return fits
+
+
+def _total(values: Floats) -> float:
+    """Here and below, a reduction by NumPy would show in a tiny fit."""
+    return float(values[0] if len(values) == 1 else values.sum())
+
+
+def _worst(outcomes: Indices) -> Outcome:
+    return Outcome(outcomes[outcomes.argmax()])
 
 
 def _joined(
@@ -153,25 +166,25 @@ def _model_of(
     coef = solution.coef
     if problems.divides_by_margin:
         coef = coef / problems.spread(solution.scale)
-    if not is_classifier:  # a row with two variables gets their sum
+    if not is_classifier and problems.n_ranges > 1:  # a row with two variables gets their sum
         coef = coef.reshape(len(coef), problems.n_ranges, -1).sum(axis=1)
     intercept = solution.intercept / solution.scale + offset
-    if not (all_finite(coef.ravel(), 1) and all_finite(intercept, 1)):
+    found = support_of(coef, problems.rows, problems.starts)
+    if found is None or not all_finite(intercept, 1):
         raise overflow_error(data.kernel)
 
-    used = np.flatnonzero(coef.any(axis=0))
-    support = problems.rows[used]
-    starts = used.searchsorted(problems.starts)
+    support, coef, n_support = found
+    n_threads = data.K.context.n_threads
     sigmoids = None
     if parameters.random_state is not None:
-        sigmoids = sigmoids_of(problems, solution, data.targets, data.K.context.n_threads)
+        sigmoids = sigmoids_of(problems, solution, data.targets, n_threads)
     return Model(
         parameters.formulation,
         data.kernel,
-        vectors=None if data.X is None else data.X[support],
-        coef=coef if len(used) == coef.shape[1] else coef.take(used, axis=1),
+        vectors=None if data.X is None else take_rows(data.X, support, n_threads),
+        coef=coef,
         intercept=intercept,
         support=support if data.kept is None else data.kept[support],
-        n_support=starts[1:] - starts[:-1] if is_classifier else None,
+        n_support=n_support if is_classifier else None,
         sigmoids=sigmoids,
     )

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmfast._dual._problems import Problems, Variant
+from svmfast._dual._variables import bounded_rows, centred_targets
 from svmfast._types import Floats, Indices
 
-_FAR = 1e250  # a target further out has its row at the bound either way, and would overflow
 _LEAST_SPREAD = 1e-8  # of the targets' size; below it they are a constant and its rounding
 _ROUNDING = 1e-12  # of a sum of coefficients, relatively
 _NEARLY_FULL = 0.25  # how far from its bound, relatively, nu-SVC's largest may land and be put back
@@ -89,20 +89,10 @@ def largest_nu(first_weight: float, second_weight: float) -> float:
     return 2 * min(first_weight, second_weight) / (first_weight + second_weight)
 
 
-def _rows_with_weight(bounds: Floats) -> Indices:
-    rows = np.flatnonzero(bounds).astype(np.int32)
-    if not len(rows):
-        raise ValueError("C times each sample weight is 0 in float64. Raise C or the weights.")
-    return rows
-
-
 def _pose_c_svc(parameters: Parameters, targets: Targets) -> Posed:
     """b = y alpha, with a range for each class."""
-    bounds = box_bounds(parameters.C, targets.weights)
-    rows = _rows_with_weight(bounds)
-    rows = rows[targets.y[rows].argsort(kind="stable")]
-    starts = targets.y[rows].searchsorted(np.arange(targets.n_classes + 1)).astype(np.int64)
-    variant = Variant(np.ones(len(rows)), np.zeros(len(rows)), bounds[rows], parameters.tol)
+    rows, starts, upper = bounded_rows(parameters.C, targets.weights, targets.y, targets.n_classes)
+    variant = Variant(np.ones(len(rows)), np.zeros(len(rows)), upper, parameters.tol)
     return Posed(Problems(rows, starts, True, [variant]))
 
 
@@ -113,18 +103,17 @@ def _check_c_svc(parameters: Parameters, targets: Targets) -> None:
 
 def _pose_nu_svc(parameters: Parameters, targets: Targets) -> Posed:
     """p is 0, and each class's alphas sum to nu / 2 of the pair's weight."""
-    problems = _pose_c_svc(parameters._replace(C=1.0), targets).problems
-    (variant,) = problems.variants
-    variant = variant._replace(p=np.zeros(len(problems.rows)), sum_share=parameters.nu / 2)
-    return Posed(problems._replace(variants=[variant], divides_by_margin=True))
+    rows, starts, upper = bounded_rows(1, targets.weights, targets.y, targets.n_classes)
+    zeros = np.zeros(len(rows))
+    variant = Variant(zeros, zeros, upper, parameters.tol, sum_share=parameters.nu / 2)
+    return Posed(Problems(rows, starts, True, [variant], divides_by_margin=True))
 
 
 def _check_nu_svc(parameters: Parameters, targets: Targets) -> None:
-    totals = np.bincount(targets.y, targets.weights)
-    totals = totals[totals > 0]
+    totals = [total for total in np.bincount(targets.y, targets.weights).tolist() if total > 0]
     if len(totals) < 2:
         raise ValueError(f"specified nu is infeasible: {_ONE_CLASS_LEFT}.")
-    limit = largest_nu(totals.min(), totals.max())
+    limit = largest_nu(min(totals), max(totals))
     if parameters.nu > limit * (1 + 1e-9):
         raise ValueError(
             "specified nu is infeasible: with these class sizes and weights the largest feasible "
@@ -147,12 +136,11 @@ def _adapt_nu_svc(problems: Problems, coef: Floats, growth: float) -> tuple[Floa
 
 def _pose_one_class(parameters: Parameters, targets: Targets) -> Posed:
     """b = alpha. The gradient scales with the alphas' sum, so a small sum scales `tol` with it."""
-    rows = _rows_with_weight(targets.weights)
+    rows, starts, upper = bounded_rows(1, targets.weights)
     zeros = np.zeros(len(rows))
-    upper = targets.weights[rows]
     tol = parameters.tol * min(1.0, parameters.nu * upper.sum())
     variant = Variant(zeros, zeros, upper, tol, sum_share=parameters.nu)
-    return Posed(Problems(rows, np.array([0, len(rows)]), False, [variant]))
+    return Posed(Problems(rows, starts, False, [variant]))
 
 
 def _pose_epsilon_svr(parameters: Parameters, targets: Targets) -> Posed:
@@ -163,16 +151,12 @@ def _pose_epsilon_svr(parameters: Parameters, targets: Targets) -> Posed:
 
     The gradient has the unit of the targets, so a small spread scales `tol` down with it.
     """
-    bounds = box_bounds(parameters.C, targets.weights)
-    rows = _rows_with_weight(bounds)
-    y = targets.y[rows]
-    median = np.partition(y, len(y) // 2)[len(y) // 2]
-    p = 2 * (y / 2 - median / 2).clip(-_FAR, _FAR)
-    spread = float(max(2 * np.abs(p).mean(), _LEAST_SPREAD * abs(median)))
+    rows, starts, upper = bounded_rows(parameters.C, targets.weights)
+    p, median, distance = centred_targets(targets.y.take(rows))
+    spread = max(2 * distance, _LEAST_SPREAD * abs(median))
     tol = parameters.tol * (spread if 0 < spread < 1 else 1)
-    upper = bounds[rows]
     variant = Variant(p, -upper, upper, tol, parameters.epsilon)
-    return Posed(Problems(rows, np.array([0, len(rows)]), False, [variant]), median)
+    return Posed(Problems(rows, starts, False, [variant]), median)
 
 
 def _pose_nu_svr(parameters: Parameters, targets: Targets) -> Posed:
@@ -186,11 +170,12 @@ def _pose_nu_svr(parameters: Parameters, targets: Targets) -> Posed:
     variant = Variant(
         p=np.concatenate([once.variants[0].p, -once.variants[0].p]),
         lower=np.zeros(2 * n_rows),
-        upper=np.tile(once.variants[0].upper, 2),
+        upper=np.concatenate([once.variants[0].upper] * 2),
         tol=once.variants[0].tol / 2,
         sum_share=parameters.nu / 4,
     )
-    return Posed(Problems(np.tile(once.rows, 2), np.arange(3) * n_rows, True, [variant]), median)
+    rows = np.concatenate([once.rows] * 2)
+    return Posed(Problems(rows, np.array([0, n_rows, 2 * n_rows]), True, [variant]), median)
 
 
 def _check_nu_svr(parameters: Parameters, targets: Targets) -> None:

@@ -76,6 +76,8 @@ class Problems(NamedTuple):
 
     def spread(self, values: Floats | Indices) -> Floats:
         """A value for each problem, at each of its packed coefficients."""
+        if self.n_problems == 1:
+            return values.repeat(len(self.rows))[None]
         own = np.arange(self.n_ranges)
         problem = own[None]
         if self.is_paired:
@@ -123,6 +125,7 @@ def empty_solutions(problems: Problems, guess: Floats | None) -> list[Solution]:
     """Room for the results. The first solutions' coefficients are the rows of `guess` itself, as
     far as those go, and the others are 0."""
     n_rows, n_variables = problems.packed_shape
+    n_problems = problems.n_problems
     n_columns = 0
     for variant in problems.variants:
         if variant.held_out is not None:
@@ -135,8 +138,8 @@ def empty_solutions(problems: Problems, guess: Floats | None) -> list[Solution]:
                 coef = guess[first : first + n_rows]
             else:
                 coef = np.zeros((n_rows, n_variables))
-            numbers = np.zeros((5, problems.n_problems))
-            counts = np.zeros((2, problems.n_problems), np.int64)
+            numbers = [np.zeros(n_problems) for _ in range(5)]
+            counts = [np.zeros(n_problems, np.int64) for _ in range(2)]
             held_out = np.zeros((n_rows, n_columns))
             solutions.append(Solution._make((coef, *numbers, *counts, held_out)))
     return solutions

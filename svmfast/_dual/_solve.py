@@ -6,13 +6,11 @@ import itertools
 import weakref
 from typing import NamedTuple
 
-import numpy as np
-
 from svmfast._dual._batch import Batch
 from svmfast._dual._driver import finish
 from svmfast._dual._duplicates import merger_for
 from svmfast._dual._iterate import Iterate
-from svmfast._dual._plan import Plan, plan_for
+from svmfast._dual._plan import Plan
 from svmfast._dual._precision import Precision
 from svmfast._dual._problems import Problems, Solution, SolverOptions, empty_solutions
 from svmfast._dual._start import Starter
@@ -56,13 +54,13 @@ def solve(
     K: KernelOperator, problems: Problems, options: SolverOptions, start: Start = _COLD
 ) -> Solved:
     """With the threads and memory of K's context."""
-    plan = plan_for(problems, K.kernel.kind.precomputed)
+    plan = Plan(problems, K.kernel.kind.precomputed)
     merger = merger_for(K, problems) if plan.n_computed else None
     if merger is None:
         return _Schedule(K, problems, plan, options, start).run()
     if start.coef is not None:
         start = start._replace(coef=merger.merge(start.coef))
-    plan = plan_for(merger.merged, K.kernel.kind.precomputed)
+    plan = Plan(merger.merged, K.kernel.kind.precomputed)
     solved = _Schedule(K, merger.merged, plan, options, start).run()
     return solved._replace(solutions=merger.split(solved.solutions))
 
@@ -94,7 +92,7 @@ class _Schedule:
                 self._run_pieces([0, 1], 1)
             else:
                 self._run_tasks()
-        counts: collections.Counter[str] = collections.Counter()
+        counts = collections.Counter(self._counts.pop())
         for each in self._counts:
             counts.update(each)
         return Solved(self._solutions, counts, self._gradients)
@@ -105,24 +103,23 @@ class _Schedule:
         plan = self._plan
         n_threads = self._K.context.n_threads
         n_alone = 0
-        rest = plan.work[: plan.n_computed].sum()
-        while n_alone < plan.n_computed and plan.work[n_alone] * n_threads > rest:
-            rest -= plan.work[n_alone]
+        rest = plan.work(0, plan.n_computed)
+        while n_alone < plan.n_computed and plan.work(n_alone, n_alone + 1) * n_threads > rest:
+            rest -= plan.work(n_alone, n_alone + 1)
             n_alone += 1
         if n_alone:
             self._run_pieces(list(range(n_alone + 1)), 1)
         for first, end in (n_alone, plan.n_computed), (plan.n_computed, len(plan.tasks)):
             if first < end:
-                done = np.cumsum(plan.work[first:end])
-                piece = done // max(done[-1] / _PIECES / n_threads, _LEAST_PIECE)
-                cuts = np.flatnonzero(piece[1:] != piece[:-1]) + first + 1
-                self._run_pieces([first, *cuts.tolist(), end], n_threads)
+                self._run_pieces(
+                    plan.cuts(first, end, _PIECES * n_threads, _LEAST_PIECE), n_threads
+                )
 
     def _run_pieces(self, cuts: list[int], n_workers: int) -> None:
         """Workers take the tasks between two cuts at a time. All store their K, or none does."""
         plan = self._plan
         context = self._K.context
-        capacity = max(int(plan.size[cuts[0] : cuts[-1]].max()), 1)
+        capacity = max(plan.size(cuts[0], cuts[-1]), 1)
         budget = max(context.cache_bytes, _LEAST_BLOCK_BYTES)
         worker_bytes = block_bytes(capacity)
         class_blocks = None
@@ -155,7 +152,7 @@ class _Schedule:
                 check_stop()
                 batch.solve(plan.tasks[first:end])
                 if context.verbose:
-                    self._progress.show(solver.gap, n_done=int(plan.n_problems[first:end].sum()))
+                    self._progress.show(solver.gap, n_done=plan.n_problems(first, end))
             self._counts.append(_counts_of(solver))
 
         run_team(work, n_workers)
@@ -181,14 +178,14 @@ class _Schedule:
 
     def _class_blocks(self, budget: float) -> ClassBlocks:
         """The shared blocks, as far as they fit. The others are computed for each pair."""
-        problems = self._problems
-        kept = self._plan.shared
-        reader = None
-        if len(kept):
-            sizes = problems.starts[kept + 1] - problems.starts[kept]
-            kept = kept[8 * np.cumsum(sizes * sizes) <= budget]
-            reader = self._K.reader()
-        blocks = ClassBlocks(reader, problems, kept)
+        kept = []
+        for size, number in self._plan.shared:
+            budget -= 8 * size**2
+            if budget < 0:
+                break
+            kept.append(number)
+        reader = self._K.reader() if kept else None
+        blocks = ClassBlocks(reader, self._problems, kept)
         if reader is not None:
             self._counts.append({"entries": reader.n_entries})
         return blocks

@@ -1,9 +1,10 @@
 from svmfast._dual._problems import Problems
 from svmfast._kernel._reader import KernelReader
-from svmfast._types import Indices
 
 class ClassBlocks:
-    def __init__(self, reader: KernelReader | None, problems: Problems, kept: Indices) -> None: ...
+    def __init__(
+        self, reader: KernelReader | None, problems: Problems, kept: list[int]
+    ) -> None: ...
 
 class StoredPair(KernelReader):
     def __init__(

@@ -21,6 +21,14 @@ cdef inline Py_ssize_t stride_for(Py_ssize_t n) noexcept nogil:
     return ((n + 7) // 8 | 1) * 8
 
 
+cdef double* uncleared(list owner, Py_ssize_t n) except NULL:
+    """Room for so many numbers. Clearing a block would take as long as computing it."""
+    cdef Workspace workspace = Workspace()
+    owner.append(workspace)
+    workspace.reserve(n * sizeof(double), 0)
+    return <double*>workspace.take(n * sizeof(double))
+
+
 cdef int compute(KernelReader reader, const int32_t* first, Py_ssize_t n_first,
                  const int32_t* second, Py_ssize_t n_second, Block block,
                  void** pointers) except -1 nogil:
@@ -30,6 +38,11 @@ cdef int compute(KernelReader reader, const int32_t* first, Py_ssize_t n_first,
     if first == second and n_first == n_second:
         return reader.fill_square(first, n_first, pointers)
     return reader.fill(second, n_second, first, n_first, pointers)
+
+
+cdef inline void pad(double* row, Py_ssize_t n) noexcept nogil:
+    """Scans read past a row's end, where a stray subnormal number would slow them."""
+    memset(row + n, 0, (padded(n) - n) * sizeof(double))
 
 
 cdef inline bint is_doubled(const int32_t* rows, Py_ssize_t n) noexcept nogil:
@@ -50,34 +63,34 @@ cdef void repeat_corner(Block block, Py_ssize_t n) noexcept nogil:
 cdef class ClassBlocks:
     """K within each of the problems' ranges that are in `kept`. All threads share it."""
 
-    def __init__(self, KernelReader reader, problems, const Py_ssize_t[::1] kept):
+    def __init__(self, KernelReader reader, problems, list kept):
         self.rows = problems.rows
         self.starts = problems.starts
         self.has_many_pairs = problems.is_paired and problems.n_ranges > 2
         self.memory = []
         self.blocks = <Block*>allocate(self.memory, self.starts.shape[0] * sizeof(Block))
-        if not kept.shape[0]:
+        if not kept:
             return
 
-        cdef Py_ssize_t i, n
+        cdef Py_ssize_t number, n
         cdef Py_ssize_t n_entries = 0
         cdef Py_ssize_t largest = 0
-        for i in range(kept.shape[0]):
-            n = self.starts[kept[i] + 1] - self.starts[kept[i]]
+        for number in kept:
+            n = self.starts[number + 1] - self.starts[number]
             n_entries += n * n
             largest = max(largest, n)
         cdef Workspace workspace = Workspace()
         self.memory.append(workspace)
-        workspace.reserve(n_entries * sizeof(double) + kept.shape[0] * CACHE_LINE, 0)
+        workspace.reserve(n_entries * sizeof(double) + len(kept) * CACHE_LINE, 0)
 
         cdef void** pointers = pointers_to(self.memory, largest)
         cdef const int32_t* rows
-        with nogil:
-            for i in range(kept.shape[0]):
-                rows = &self.rows[0] + self.starts[kept[i]]
-                n = self.starts[kept[i] + 1] - self.starts[kept[i]]
-                self.blocks[kept[i]] = Block(<double*>workspace.take(n * n * sizeof(double)), n)
-                compute(reader, rows, n, rows, n, self.blocks[kept[i]], pointers)
+        for number in kept:
+            rows = &self.rows[0] + self.starts[number]
+            n = self.starts[number + 1] - self.starts[number]
+            self.blocks[number] = Block(<double*>workspace.take(n * n * sizeof(double)), n)
+            with nogil:
+                compute(reader, rows, n, rows, n, self.blocks[number], pointers)
 
 
 @cython.final
@@ -97,9 +110,9 @@ cdef class StoredPair(KernelReader):
         self.rows = <double**>pointers_to(self.memory, size)
         self.pointers = pointers_to(self.memory, max(n_covered, size))
         self.sums = doubles(self.memory, self.stride)
-        self.covered.first = doubles(self.memory, n_covered * stride_for(padded(n_covered)))
+        self.covered.first = uncleared(self.memory, n_covered * stride_for(padded(n_covered)))
         if self.is_one_of_many:
-            self.joined = doubles(self.memory, size * self.stride)
+            self.joined = uncleared(self.memory, size * self.stride)
 
     cdef int cover(self, Py_ssize_t first, Py_ssize_t first_end, Py_ssize_t second,
                    Py_ssize_t second_end) except -1 nogil:
@@ -132,6 +145,8 @@ cdef class StoredPair(KernelReader):
             self.place_of[self.classes.rows[second + v]] = <int32_t>(self.n_first + v)
         for v in range(self.n):
             self.rows[v] = NULL if self.joined else self.covered.first + v * self.covered.stride
+            if not self.joined:
+                pad(self.rows[v], self.n)
         self.n_joined = 0
         self.between = self.covered
         self.between.first += (first - self.covered_from[0]) * self.covered.stride
@@ -154,7 +169,7 @@ cdef class StoredPair(KernelReader):
         else:
             if not self.spare[which].first:
                 with gil:
-                    self.spare[which].first = doubles(self.memory, self.stride ** 2)
+                    self.spare[which].first = uncleared(self.memory, self.stride ** 2)
             if self.spare_class[which] != number:
                 self.spare[which].stride = n
                 self.spare_class[which] = number
@@ -173,6 +188,7 @@ cdef class StoredPair(KernelReader):
         cdef const double* column
         self.rows[place] = row
         self.n_joined += 1
+        pad(row, self.n)
         if place < n_first:
             memcpy(row, self.own[0].first + place * self.own[0].stride, n_first * sizeof(double))
             memcpy(row + n_first, self.between.first + place * stride, n_second * sizeof(double))

@@ -75,7 +75,7 @@ def training_set(
 
     shape: Any = X.shape
     kept = None
-    if not targets.weights.all():
+    if np.count_nonzero(targets.weights) < len(targets.weights):
         kept = np.flatnonzero(targets.weights)
         X = X[kept]
         targets = targets.of_rows(kept)

@@ -6,8 +6,8 @@ With two classes the attributes are positive for the second class, and a Model f
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from svmfast._data import _sparse as sp
 from svmfast._data._check import as_table
 from svmfast._dual._fit import Report
 from svmfast._estimators import _validation
@@ -19,6 +19,7 @@ from svmfast._types import Floats, Table
 LARGE = "support_vectors_", "dual_coef_"
 # These are compared at each prediction.
 SMALL = "intercept_", "support_", "n_support_", "probA_", "probB_"
+_MAX_STEPS = 2**31 - 1  # `n_iter_` is int32
 
 
 def public_sign(model: Model) -> int:
@@ -28,25 +29,29 @@ def public_sign(model: Model) -> int:
 def attributes_of(model: Model, report: Report) -> dict[str, Any]:
     assert model.support is not None
     vectors = np.empty((0, 0)) if model.vectors is None else model.vectors
-    coef = model.coef if public_sign(model) > 0 else -model.coef
+    is_flipped = public_sign(model) < 0
+    coef = -model.coef if is_flipped else model.coef
     if sp.issparse(vectors):
         vectors = _validation.as_user_csr(vectors)
         coef = _validation.as_user_csr(_with_stored_zeros(coef))
-    steps = np.minimum(report.n_steps, 2**31 - 1).astype(np.int32)
+    steps = report.n_steps
+    if steps[steps.argmax()] > _MAX_STEPS:
+        steps = np.minimum(steps, _MAX_STEPS)
     counts = [len(model.support)] if model.n_support is None else model.n_support
     attributes = {
         "support_": model.support.astype(np.int32),
         "n_support_": np.array(counts, np.int32),
         "support_vectors_": vectors,
         "dual_coef_": coef,
-        "intercept_": model.intercept * public_sign(model),
+        "intercept_": -model.intercept if is_flipped else model.intercept,
         "kkt_gap_": report.gap,
         "fit_status_": int(bool(report.outcome)),
-        "n_iter_": int(steps[0]) if model.n_support is None else steps,
+        "n_iter_": int(steps[0]) if model.n_support is None else steps.astype(np.int32),
     }
     if model.n_support is not None:
         sigmoids = np.empty((0, 2)) if model.sigmoids is None else model.sigmoids
-        attributes["probA_"], attributes["probB_"] = sigmoids.T.copy()
+        attributes["probA_"] = sigmoids[:, 0].copy()
+        attributes["probB_"] = sigmoids[:, 1].copy()
     if report.nu is not None:
         attributes["nu_"] = report.nu
     if model.formulation == "one_class":

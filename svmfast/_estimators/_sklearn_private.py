@@ -6,6 +6,7 @@ The others are in `_jobs/_sklearn_private.py` and `_parallel/_openmp.py`.
 import copy
 import functools
 import inspect
+import operator
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,7 @@ _PLAIN = {bool, int, float, str, type(None)}
 _MAX_PASSED = 1000  # so that a random search does not fill memory with its values
 # By the id of a table of constraints: the table, which keeps its id taken, and what has passed.
 _passed: dict[int, tuple[Any, set[tuple[str, type, Any]]]] = {}
+_passed_together: dict[int, tuple[Any, Any, set[tuple[Any, Any]]]] = {}  # and the table's reader
 
 
 class QuickToClone(BaseEstimator):  # type: ignore[misc]
@@ -61,8 +63,19 @@ def _parameter_names(cls: Any, constructor: Any) -> list[str]:
 
 def check_parameters(estimator: Any, constraints: dict[str, Any]) -> None:
     """Raise scikit-learn's InvalidParameterError for a value outside its constraint."""
-    values = {name: getattr(estimator, name) for name in constraints}
-    check_values(values, constraints, type(estimator).__name__)
+    # Reading them in one call, and finding that they have passed together, is quickest of all.
+    if id(constraints) not in _passed_together:
+        _passed_together[id(constraints)] = constraints, operator.attrgetter(*constraints), set()
+    _, read, passed = _passed_together[id(constraints)]
+    values = read(estimator)
+    types = tuple(map(type, values))
+    is_plain = _PLAIN.issuperset(types)
+    if not (is_plain and (types, values) in passed):
+        check_values(
+            dict(zip(constraints, values, strict=True)), constraints, type(estimator).__name__
+        )
+        if is_plain and len(passed) < _MAX_PASSED:
+            passed.add((types, values))
 
 
 def check_values(values: dict[str, Any], constraints: dict[str, Any], owner: str) -> None:

@@ -1,7 +1,6 @@
 """K[i, j] = k(A[i], B[j]): by formula, as a matrix, or by a function."""
 
 import abc
-import copy
 from typing import Any, Self
 
 import numpy as np
@@ -55,7 +54,8 @@ class KernelOperator(abc.ABC):
 
     def using(self, context: Context) -> Self:
         """The same K for another thread or thread count. The two share all that is prepared."""
-        other = copy.copy(self)
+        other = object.__new__(type(self))  # copy.copy would show in a tiny fit
+        other.__dict__.update(self.__dict__)
         other.context = context
         other._own_readers = {}
         return other

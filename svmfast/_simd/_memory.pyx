@@ -1,6 +1,7 @@
 """Buffers on cache lines, owned by Python objects so that no error can leak them."""
 
 cimport cython
+from cpython.bytes cimport PyBytes_AsString, PyBytes_FromStringAndSize
 from libc.stdlib cimport free
 from libc.string cimport memset
 
@@ -43,8 +44,11 @@ cdef class ExactBuffer:
 
 
 cdef void* allocate(list owner, Py_ssize_t n_bytes) except NULL:
+    return new_buffer(owner, n_bytes, True)
+
+
+cdef void* new_buffer(list owner, Py_ssize_t n_bytes, bint is_zeroed) except NULL:
     cdef ExactBuffer exact
-    cdef bytearray small
     cdef unsigned char[::1] view
     cdef char* first
     if CHECKED:
@@ -52,11 +56,13 @@ cdef void* allocate(list owner, Py_ssize_t n_bytes) except NULL:
         owner.append(exact)
         return exact.start
     if n_bytes < SMALL_BUFFER:
-        small = bytearray(n_bytes + CACHE_LINE)
+        small = PyBytes_FromStringAndSize(NULL, n_bytes + CACHE_LINE)
         owner.append(small)
-        first = small
+        first = PyBytes_AsString(small)
+        if is_zeroed:
+            memset(first, 0, n_bytes + CACHE_LINE)
     else:
-        view = np.zeros(n_bytes + CACHE_LINE, np.uint8)
+        view = (np.zeros if is_zeroed else np.empty)(n_bytes + CACHE_LINE, np.uint8)
         owner.append(view.base)
         first = <char*>&view[0]
     return first + (-<size_t>first) % CACHE_LINE
@@ -73,7 +79,7 @@ cdef class Workspace:
                 self.memory = []
                 if not CHECKED:
                     n_bytes = max(min(2 * n_bytes, n_likely), n_bytes) + 1
-                    self.start = <char*>allocate(self.memory, n_bytes)
+                    self.start = <char*>new_buffer(self.memory, n_bytes, False)
                     self.capacity = n_bytes
         return 0
 

@@ -10,7 +10,7 @@ from support import assert_optimal, assert_same_bits
 
 from svmfast import SVC, NuSVR
 from svmfast._dual import _solve
-from svmfast._dual._plan import plan_for
+from svmfast._dual._plan import Plan
 from svmfast._dual._problems import Problems
 
 sizes_of_classes = st.lists(st.sampled_from([0, 1, 2, 5, 40, 70, 300, 800]), min_size=2, max_size=9)
@@ -29,9 +29,11 @@ def classes(sizes, n_columns):
 @settings(quick, max_examples=200)
 def test_a_plan_has_each_pair_once(sizes):
     problems = Problems(np.arange(sum(sizes)), np.cumsum([0, *sizes]), True, [])
-    plan, times = plan_for(problems, False), np.zeros((len(sizes),) * 2, int)
+    plan, times = Plan(problems, False), np.zeros((len(sizes),) * 2, int)
     for task, (a, b, c, d) in enumerate(plan.tasks):
-        count, size, is_stored = plan.n_problems[task], plan.size[task], task >= plan.n_computed
+        count = plan.n_problems(task, task + 1)
+        size = plan.size(task, task + 1)
+        is_stored = task >= plan.n_computed
         pairs = [(i, j) for i in range(a, b) for j in range(max(c, i + 1), d)]
         times[tuple(zip(*pairs, strict=True))] += 1
         assert len(pairs) == count
