@@ -86,9 +86,9 @@ def onto_simplex(points: Floats) -> Floats:
 class JointPasses:
     """`_newton.Passes` for the method of multipliers. Use it inside `serial_blas`."""
 
-    def __init__(self, problem: Problem, centres: Sequence[Any] | None) -> None:
+    def __init__(self, problem: Problem, centres: Any, sigma: float = 1.0) -> None:
         self._problem = problem
-        self._sigma = 1.0  # the penalty parameter
+        self._sigma = sigma  # the penalty parameter
         self._shape = len(problem.outputs), problem.design.stride
         size = len(problem.outputs), problem.design.n_rows
         self._centres = np.zeros(size) if centres is None else np.array(centres, np.float64)

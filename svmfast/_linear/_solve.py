@@ -8,8 +8,9 @@ import numpy as np
 
 from svmfast._linear._certificate import Certificate, certificate_of
 from svmfast._linear._descent import Descent
+from svmfast._linear._dual_start import dual_start
 from svmfast._linear._intercept import median_and_outlier_limit
-from svmfast._linear._joint import JointPasses, make_feasible
+from svmfast._linear._joint import JointPasses
 from svmfast._linear._joint_certificate import certify_joint
 from svmfast._linear._lasso import lasso
 from svmfast._linear._newton import newton
@@ -202,29 +203,11 @@ class _Solver:
             solution.w[output] = descent.weights(output - first)
         self.by_newton(rest, {output: descent.duals(output - first) for output in rest})
 
-    def dual_start(self, group: Indices) -> tuple[Floats, Floats] | None:
-        """The kept duals, or their best multiple where that is simple, after their weights."""
-        if self.solution.duals is None:
-            return None
-        problem = self.problem.only(group)
-        duals = self.solution.duals[group].astype(float)
-        if problem.joint:
-            make_feasible(problem, duals)
-        zeros = np.zeros((len(group), problem.design.stride))
-        passes = ArrayPasses(problem, self.context.n_threads, self.context.poll)
-        sums, _ = passes.certify(zeros, duals)
-        w = sums.dual_weights
-        if problem.free_intercept:
-            column = problem.design.n_features
-            w[:, column] = self.solution.w[group, column]
-        if problem.joint or problem.free_intercept:
-            return w, duals
-        # At w = 0 the rows' gap is the loss less the duals' linear gain, plus their `squares`.
-        squares = sums.squares if problem.squared else 0.0
-        gain = sums.loss - sums.row_gap + squares
-        scales = gain / (2 * squares + np.square(w).sum(axis=1))
-        scales = np.clip(np.nan_to_num(scales), 0, None if problem.squared else 1)[:, None]
-        return scales * w, scales * duals
+    def dual_start(self, group: Indices) -> tuple[Floats, Floats]:
+        kept = None if self.solution.duals is None else self.solution.duals[group]
+        w = self.solution.w[group]
+        start = dual_start(self.problem.only(group), w, kept, self.score_scale, self.context)
+        return start.w, start.duals
 
     def by_newton(self, outputs: Indices, duals: dict[int, Any] | None) -> None:
         for group in batches(outputs, self.plan.newton_group):

@@ -28,9 +28,17 @@ def narrowed(start: Start, n_rows: int, kept: Indices | None, columns: Indices |
     """The start of the rows and columns that the solver sees, where X has `n_rows`."""
     coef = start.coef if columns is None else start.coef[:, columns]
     duals = None
-    if start.duals is not None and start.duals.shape[1] == n_rows:
-        duals = start.duals if kept is None else start.duals[:, kept]
+    if start.duals is not None:
+        duals = _resized(start.duals, n_rows)
+        if kept is not None:
+            duals = duals[:, kept]
     return start._replace(coef=coef, duals=duals)
+
+
+def _resized(duals: Any, n_rows: int) -> Any:
+    """As if rows had come or gone at the end. If that is not so, the scores give better duals."""
+    n_added = n_rows - duals.shape[1]
+    return np.pad(duals, [(0, 0), (0, n_added)]) if n_added > 0 else duals[:, :n_rows]
 
 
 def resume(solution: Solution, start: Start, problem: Problem, origin: Origin | None) -> bool:

@@ -254,6 +254,24 @@ def test_warm_start(make, n_features, density):
     assert_same_bits(model.fit(table[:, 1:], target), make().fit(table[:, 1:], target))
 
 
+@pytest.mark.parametrize("change", ["added row", "pickled", "reversed"])
+def test_a_warm_start_on_text(make, change):
+    table = sp.csr_array(draw(400, 2000, 0.01, 0)) / 4
+    model = make(warm_start=True)
+    target = target_for(model, table.sum(axis=1), 3)
+    model.fit(table[:-1], target[:-1])
+    rows = np.arange(400 if change == "added row" else 399)
+    if change == "pickled":
+        model = pickle.loads(pickle.dumps(model))
+    if change == "reversed":
+        rows = rows[::-1]
+    data = table[rows], target[rows]
+    assert_certified(model.fit(*data), *data)
+    # With a kink, the scores do not tell the duals of the rows on the margin, which here are most.
+    if change == "added row" or Judge(model, *data).squared:
+        assert model.n_iter_ < make().fit(*data).n_iter_
+
+
 @pytest.mark.parametrize("max_iter", [0, 1, 2])
 def test_max_iter_stops_the_fit_and_the_warning_gives_the_gap(make, max_iter):
     model = make(max_iter=max_iter, tol=1e-12, C=10)
