@@ -37,6 +37,7 @@ EXEMPT = {
     "unpatch_sklearn": "takes no data",
     "l1_min_c": "scikit-learn's own function",
     "kernels.MercerReport": "a record of results",
+    "QuantileSVR.to_sklearn": "only refuses",
 }
 # Of every estimator: these read or set a few values, whatever the data's size.
 EXEMPT_MEMBERS = {
@@ -87,6 +88,7 @@ def prepare(name: str, model: Any, data: recipes.Data, new: recipes.Data) -> clo
         "pickle.dumps": lambda: pickle.dumps(model),
         "save_libsvm_model": lambda: svmfast.save_libsvm_model(model, **FILE),
         "load_libsvm_model": lambda: svmfast.load_libsvm_model(**FILE),
+        "compress": lambda: svmfast.compress(model, X, n_vectors=min(len(y) // 10, 1400)),
         "diagnose": lambda: svmfast.diagnose(model, X, y),
         "kernels.gram": lambda: svmfast.kernels.gram(X),
         "kernels.check_mercer": lambda: svmfast.kernels.check_mercer(X[:MERCER_ROWS]),
@@ -158,6 +160,10 @@ JOBS = {
     "svr-linear": job(wide, 3000, "SVR", WEIGHTS, C=1e-4, repeats=1, **LINEAR),
     "nusvr": job(friedman, 40_000, "NuSVR", REGRESS),
     "nusvr-linear": job(wide, 3000, "NuSVR", WEIGHTS, C=1e-4, repeats=1, **LINEAR),
+    "quantiles": job(friedman, 40_000, "QuantileSVR", REGRESS, quantile=[0.1, 0.9]),
+    "quantiles-linear": job(wide, 3000, "QuantileSVR", "fit, coef_", C=1e-4, **LINEAR),
+    "compress": job(clusters, 30_000, "SVC", "fit, compress"),
+    "compress-classes": job(classes(200, 20), 4000, "SVC", "fit, compress", probability=True),
     "one-class": job(clusters, 40_000, "OneClassSVM", DETECT),
     "one-class-linear": job(classes(1, 2000), 3000, "OneClassSVM", WEIGHTS, repeats=1, **LINEAR),
     "svccv": job(

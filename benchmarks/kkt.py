@@ -189,6 +189,18 @@ def regression_or_one_class_gap(model, product, y, weights):
     return max(violation(gradient, above, 0, bound), violation(gradient, below, -bound, 0))
 
 
+def quantile_gaps(model, product, y, weights):
+    rows = np.flatnonzero(weights > 0)
+    y = np.asarray(y, float)[rows]
+    bound = weights[rows] * model.C
+    coefs = np.zeros((len(model.intercept_), len(weights)))
+    coefs[:, model.support_] = dense(model.dual_coef_)
+    for quantile, coef in zip(np.ravel(model.quantile), coefs[:, rows], strict=True):
+        gradient = (y - np.median(y)) - product(rows, coef)
+        gap = violation(gradient, coef, (quantile - 1) * bound, quantile * bound)
+        yield gap if has_sum(coef, 0, 1e-7) else np.inf
+
+
 def sampled_gap(model, X, y, n_each=1500):
     """The gap among some rows, for a two-class SVC or an SVR without weights, where all would take
     too long. A third are drawn from all rows, and a third from the free ones. The rest are those
@@ -241,4 +253,6 @@ def kkt_gaps(model, X, y=None, sample_weight=None):
     product = kernel_product(model, X, np.flatnonzero(weights > 0))
     if hasattr(model, "classes_"):
         return np.array(list(classifier_gaps(model, product, np.asarray(y), weights)))
+    if "quantile" in model.get_params():
+        return np.array(list(quantile_gaps(model, product, y, weights)))
     return np.array([regression_or_one_class_gap(model, product, y, weights)])

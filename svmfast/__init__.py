@@ -33,6 +33,8 @@ __all__ = [  # noqa: F405
     "NystroemSVC",
     "NystroemSVR",
     "OneClassSVM",
+    "QuantileSVR",
+    "compress",
     "cross_val_predict",
     "cross_val_score",
     "cross_validate",

@@ -6,6 +6,7 @@ passed on. l1_min_c is scikit-learn's own, offered so that one import line serve
 
 from sklearn.svm import l1_min_c as l1_min_c
 
+from svmfast._compress import compress as compress
 from svmfast._diagnose import diagnose as diagnose
 from svmfast._estimators._classification import SVC as SVC
 from svmfast._estimators._classification import NuSVC as NuSVC
@@ -14,6 +15,7 @@ from svmfast._estimators._linear import LinearSVR as LinearSVR
 from svmfast._estimators._nystroem import NystroemSVC as NystroemSVC
 from svmfast._estimators._nystroem import NystroemSVR as NystroemSVR
 from svmfast._estimators._outliers import OneClassSVM as OneClassSVM
+from svmfast._estimators._quantiles import QuantileSVR as QuantileSVR
 from svmfast._estimators._regression import SVR as SVR
 from svmfast._estimators._regression import NuSVR as NuSVR
 from svmfast._estimators._ridge import KernelRidge as KernelRidge

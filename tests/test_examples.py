@@ -58,6 +58,16 @@ def text_pipeline(predicted, **_):
     assert predicted.tolist() == ["cooking", "sailing"]
 
 
+def quantile_range(coverage, lower, upper, **_):
+    assert coverage == pytest.approx(0.9, abs=0.02)
+    assert (upper - lower)[-20:].min() > 3 * (upper - lower)[:20].max()
+
+
+def fewer_vectors(model, small, kept, **_):
+    assert len(small.support_) < len(model.support_) / 100
+    assert kept > 0.98
+
+
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
 def test_example(path, monkeypatch):
     plt.switch_backend("agg")

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from svmfast._diagnose._diagnosis import Diagnosis, PairDiagnoses
 from svmfast._diagnose._fitted import FittedSVM
 from svmfast._diagnose._notes import notes_on_fit, notes_on_scale
@@ -16,7 +18,7 @@ from svmfast._estimators._from_sklearn import our_kernel_svm_class
 @public
 def diagnose(
     model: Any, X: Any, y: Any = None, sample_weight: Any = None
-) -> Diagnosis | PairDiagnoses:
+) -> Diagnosis | dict[Any, Diagnosis]:
     """Report what a fitted SVM found on its training data, and how near optimal it is.
 
     Everything is recomputed in float64 from the model's public attributes.
@@ -38,7 +40,8 @@ def diagnose(
     -------
     report : object, or dict of them
         It prints as a summary. With more than two classes, it is a dict from each pair of
-        labels to the report on that pair's rows. A field that does not apply is None.
+        labels to the report on that pair's rows. With a list of quantiles, it is a dict from
+        each of them. A field that does not apply is None.
 
         - `primal_objective`, `dual_objective`, `duality_gap`: the optimum lies between the
           first two, and the third is their difference.
@@ -90,14 +93,17 @@ def _may_have_ignored_class_weight(model: Any) -> bool:
     return is_nu_svc and not is_recorded and bool((model.class_weight_ != 1).any())
 
 
-def _worst_violation(report: Diagnosis | PairDiagnoses) -> float:
+def _worst_violation(report: Diagnosis | dict[Any, Diagnosis]) -> float:
     parts = report.values() if isinstance(report, dict) else [report]
     return max(part.kkt_violation for part in parts)
 
 
-def _diagnosis(fit: FittedSVM) -> Diagnosis | PairDiagnoses:
+def _diagnosis(fit: FittedSVM) -> Diagnosis | dict[Any, Diagnosis]:
     reports = diagnose_problems(fit)
     notes = (*notes_on_fit(fit, reports), *notes_on_scale(fit))
+    if np.ndim(getattr(fit.estimator, "quantile_", 0)):
+        reports = [replace(report, notes=notes) for report in reports]
+        return dict(zip(fit.estimator.quantile_.tolist(), reports, strict=True))
     if len(reports) == 1:
         return replace(reports[0], notes=notes)
     return PairDiagnoses(fit.title, {report.classes: report for report in reports}, notes)

@@ -28,7 +28,7 @@ def notes_on_fit(fit: FittedSVM, reports: list[Diagnosis]) -> Iterator[str]:
     if any(math.isnan(width) for width in widths):
         yield "|w|^2 is negative: the kernel is indefinite, so there is no feature space or margin."
     share = len(fit.support) / np.count_nonzero(fit.bounds)
-    if share >= _NEARLY_ALL:
+    if share >= _NEARLY_ALL and fit.model.formulation != "quantile_svr":  # which has no tube
         yield f"Nearly every row is a support vector ({share:.0%}). {_why_so_many(fit, reports)}"
     if not share and fit.formulation.task == "regression":
         yield _why_none(fit, reports[0])

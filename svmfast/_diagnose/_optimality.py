@@ -23,8 +23,14 @@ _WRONG_SIGN = 0.1
 
 def diagnose_problems(fit: FittedSVM) -> list[Diagnosis]:
     """One for each pair of classes, or one in all."""
+    if fit.model.formulation == "quantile_svr":
+        reports = []
+        for output, quantile in enumerate(np.ravel(fit.estimator.quantile_)):
+            report = _regression(fit, output, quantile * fit.bounds, (1 - quantile) * fit.bounds)
+            reports.append(replace(report, title=f"{fit.title}, at the quantile {quantile:g}"))
+        return reports
     if fit.formulation.task == "regression":
-        return [_regression(fit)]
+        return [_regression(fit, 0, fit.bounds, fit.bounds)]
     if fit.formulation.task == "novelty":
         return [_one_class(fit)]
     names = fit.estimator.classes_.tolist()
@@ -83,19 +89,20 @@ def _classification(fit: FittedSVM, pair: int, rows: Indices, signs: Floats) -> 
         )
 
 
-def _regression(fit: FittedSVM) -> Diagnosis:
+def _regression(fit: FittedSVM, output: int, above: Floats, below: Floats) -> Diagnosis:
     """min |w|^2 / 2 + sum(C slack), against max y.coef - epsilon |coef|_1 - |w|^2 / 2.
 
-    NuSVR adds nu sum(C) epsilon to the first, chooses epsilon, and has none in the second.
+    NuSVR adds nu sum(C) epsilon to the first, chooses epsilon, and has none in the second. `above`
+    and `below` hold each row's C for a target on that side of the curve.
     """
     bounds = fit.bounds
     kept = bounds > 0
     rows = np.arange(len(bounds))
-    coef = fit.coefficients(0, rows)
-    values, squared_norm = fit.values.of_problem(rows, coef, fit.model.intercept[0])
+    coef = fit.coefficients(output, rows)
+    values, squared_norm = fit.values.of_problem(rows, coef, fit.model.intercept[output])
     alpha = np.abs(coef)
     residuals = fit.targets - values
-    sets = _kkt_sets(alpha, bounds, "inside")
+    sets = _kkt_sets(alpha, np.where(coef < 0, below, above), "inside")
     allowed = 10 * fit.solver_tol + _WRONG_SIGN * fit.targets[kept].std()
     converged = not fit.estimator.fit_status_
     if converged and (np.sign(coef[kept]) * residuals[kept]).min() < -allowed:
@@ -114,14 +121,15 @@ def _regression(fit: FittedSVM) -> Diagnosis:
         else:
             violation = _gap_at_each_edge(residuals, coef, up, low)
     else:
-        epsilon = fit.parameters["epsilon"]
+        epsilon = fit.parameters.get("epsilon", 0.0)
         dual -= epsilon * alpha.sum()
         violation = _gap_in_tube(residuals, coef, up, low, epsilon)
 
     slack = np.maximum(np.abs(residuals) - epsilon, 0)
+    costs = np.where(residuals < 0, below, above)
     if np.isinf(bounds).any():  # no stretching makes a tube feasible: charge the least exact C
-        bounds = np.where(kept, alpha.max(), 0)
-    primal += _weighted_sum(slack, bounds)
+        costs = np.where(kept, alpha.max(), 0)
+    primal += _weighted_sum(slack, costs)
     report = _report(fit, rows, alpha, slack, sets, primal, dual, violation + _off_sum(coef, 0))
     return replace(report, epsilon=epsilon)
 

@@ -38,7 +38,8 @@ def _is_kernel_svm(model: Any) -> bool:
 
 def knows_its_rows(model: Any) -> bool:
     """Whether this is a kernel SVM that records which training rows are its support vectors."""
-    return _is_kernel_svm(model) and getattr(model, "_loaded", None) is None
+    is_whole = not getattr(model, "n_removed_", 0)
+    return _is_kernel_svm(model) and is_whole and getattr(model, "_loaded", None) is None
 
 
 def check_kernel_svm(model: Any) -> None:
@@ -54,6 +55,11 @@ def check_kernel_svm(model: Any) -> None:
             f"alone or in a pipeline or refitted search; got {type(model).__name__}.{advice}"
         )
     check_is_fitted(model)
+    if getattr(model, "n_removed_", 0):
+        raise ValueError(
+            "This model was compressed: its coefficients imitate another model's, and solve no "
+            f"dual problem. Diagnose the original, and see this one's agreement_.{advice}"
+        )
     if not knows_its_rows(model):
         raise ValueError(
             "A LIBSVM model file records neither C nor which rows are its support vectors, so a "

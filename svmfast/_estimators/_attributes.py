@@ -76,13 +76,14 @@ def model_of(attributes: dict[str, Any], formulation: str, kernel: Kernel, name:
     else:
         located = vectors.shape == (support.size, attributes["n_features_in_"])
     n_classes = len(attributes.get("classes_", [0]))
+    n_outputs = np.size(attributes.get("quantile_", 0))  # of a model without classes
     if not (
         located
         and (support.ndim, counts.shape) == (1, (n_classes,))
-        and coef.shape == (max(n_classes - 1, 1), len(support))
+        and coef.shape == (max(n_classes - 1, n_outputs), len(support))
         and counts.min() >= 0
         and counts.sum() == len(support)
-        and intercept.shape == (max(n_classes * (n_classes - 1) // 2, 1),)
+        and intercept.shape == (max(n_classes * (n_classes - 1) // 2, n_outputs),)
         and sigmoids.shape in ((0, 2), (len(intercept), 2))
     ):
         raise ValueError(altered)

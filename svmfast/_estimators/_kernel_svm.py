@@ -1,4 +1,4 @@
-"""What the five kernel SVMs share: the steps of a fit, the steps of a prediction, and pickling."""
+"""What the kernel SVMs share: the steps of a fit, the steps of a prediction, and pickling."""
 
 import abc
 import copy
@@ -203,13 +203,15 @@ class KernelSVM(KeepsPredictor):
 
     def _adopt(self, attributes: dict[str, Any], kernel: Kernel, training_rows: Any = None) -> None:
         """Become a fitted model, from a fit or from another library."""
-        for stale in "_fitted", "_in_parts", "_loaded", "_memory":
+        for stale in "_fitted", "_in_parts", "_loaded", "_memory", "agreement_", "n_removed_":
             self.__dict__.pop(stale, None)
         self.__dict__.update(attributes, _kernel=kernel, _made={})
         self._callable = (self.kernel, training_rows) if callable(self.kernel) else None
 
     def _earlier_fit(self, before: dict[str, Any]) -> EarlierFit:
         """With the last fit's model, if it has these classes."""
+        if before.get("n_removed_"):  # a compressed model's coefficients solve no dual
+            return EarlierFit()
         try:
             model = model_of(before, self._formulation, before["_kernel"], "")
         except (KeyError, ValueError):  # not fitted, or altered

@@ -21,7 +21,7 @@ from svmfast._types import Floats
 
 
 @documented
-class _Regressor(RegressorMixin, KernelSVM):  # type: ignore[misc]
+class KernelRegressor(RegressorMixin, KernelSVM):  # type: ignore[misc]
     def _targets(self, y: Any, weights: Floats, parameters: Parameters) -> Targets:
         return make_targets(parameters, check_targets(self, y, len(weights), np.float64), weights)
 
@@ -39,7 +39,7 @@ class _Regressor(RegressorMixin, KernelSVM):  # type: ignore[misc]
 
 
 @public
-class SVR(_Regressor):
+class SVR(KernelRegressor):
     """Epsilon-support vector regression.
 
     Parameters
@@ -86,7 +86,7 @@ class SVR(_Regressor):
 
 
 @public
-class NuSVR(_Regressor):
+class NuSVR(KernelRegressor):
     """Nu-support vector regression, which finds its own epsilon.
 
     Parameters

@@ -49,6 +49,10 @@ def useless_fit_warning(
     """X is None if it is not a table of features."""
     if not is_useless(estimator, predict, y, weights):
         return None
+    return warning_with_cause(estimator, X, y, weights)
+
+
+def warning_with_cause(estimator: Any, X: Any, y: Any, weights: Floats) -> Warning:
     kernel = getattr(estimator, "kernel", "linear")
     epsilon = getattr(estimator, "epsilon", 0)
     cause, size = _baseline.likely_cause(is_classifier(estimator), kernel, epsilon, X, y, weights)

@@ -58,7 +58,7 @@ def save_libsvm_model(model: KernelSVM, path: FileName, *, zero_based: bool) -> 
     ----------
     model : estimator
         A fitted SVC, NuSVC, SVR, NuSVR or OneClassSVM, with a built-in or precomputed kernel.
-        Class labels must be 32-bit integers.
+        Class labels must be 32-bit integers. A QuantileSVR of one quantile is written as an SVR.
     path : str or path-like
         The file to write. If this fails, a file that is already there stays as it was.
     zero_based : bool
@@ -138,6 +138,13 @@ def _file_of(estimator: Any, zero_based: bool) -> ModelFile:
         raise ValueError(
             f"A LIBSVM model file cannot hold {name} kernel. Fit with kernel='precomputed'."
         )
+    if model.formulation == "quantile_svr":
+        if len(model.intercept) > 1:
+            raise ValueError(
+                "A LIBSVM model file holds one curve, and this model has several. Fit and save a "
+                "QuantileSVR for each quantile."
+            )
+        model = model._replace(formulation="epsilon_svr")  # which predicts in the same way
     if model.n_support is None:
         file = to_file(model, None, zero_based)
         return file._replace(prob_a=loaded.get("laplace_scale"), marks=loaded.get("density_marks"))

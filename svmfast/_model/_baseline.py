@@ -27,6 +27,7 @@ _FIRST_ROWS = 128
 # Values or columns count as out of scale from this factor on.
 _OUT_OF_SCALE = 30
 _IMBALANCED_SHARE = 0.7
+_ROWS_PER_WILD = 100
 
 
 class Cause(enum.Enum):
@@ -69,6 +70,25 @@ def is_useless(classes: Any, predict: Callable[[Indices], Any], y: Any, weights:
             return _keeps_the_errors(classes, predict, rows, y, weights)
         some = spaced(rows, _SAMPLE_ROWS)
         return _keeps_the_residuals(predict(some), y[some], weights[some])
+
+
+def keeps_the_pinball_loss(
+    loss: float, y: Floats, weights: Floats, quantiles: tuple[float, ...]
+) -> bool:
+    """Whether a weighted loss, summed over the quantiles, is nearly that of the best constants.
+    Where a few wild targets are most of either, it cannot tell, and says no."""
+    order = np.argsort(y)
+    order = order[weights[order] > 0]
+    y = y[order]
+    weights = weights[order]
+    with np.errstate(all="ignore"):
+        shares = np.cumsum(weights) / weights.sum()
+        losses = np.zeros(len(y))
+        for quantile in quantiles:
+            errors = y - y.take(shares.searchsorted(quantile), mode="clip")
+            losses += weights * np.maximum(quantile * errors, (quantile - 1) * errors)
+        usual = np.sort(losses)[: -1 - len(y) // _ROWS_PER_WILD].sum()
+        return bool(losses.sum() < 2 * usual and loss >= _KEPT_SHARE * losses.sum())
 
 
 def likely_cause(

@@ -32,6 +32,8 @@ from svmfast import (
     NystroemSVC,
     NystroemSVR,
     OneClassSVM,
+    QuantileSVR,
+    compress,
 )
 
 to_onnx = need("skl2onnx").to_onnx
@@ -92,6 +94,24 @@ def test_classifiers(model, n_classes, dtype):
     assert pickle.dumps(model) == before
     assert_array_equal(labels, model.predict(ROWS))
     assert_same_scores(scores, model)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("quantile", [0.9, [0.55, 0.45, 0.6, 0.5]], ids=str)
+def test_quantiles_keep_their_order(quantile, kernel):
+    model = QuantileSVR(quantile, kernel=kernel, C=5).fit(X, t)
+    (values,) = run(model, 3 * ROWS)
+    assert_allclose(values, model.predict(3 * ROWS).reshape(len(ROWS), -1), atol=1e-5)
+
+
+@with_each_count
+@pytest.mark.parametrize("model", [scaled(PROBABLE), SVC(kernel="linear"), SVR()], ids=str)
+def test_compressed_models(model, n_classes):
+    small = compress(clone(model).fit(X, target_for(model, t, n_classes)), X, n_vectors=3)
+    results = run(small)
+    assert_allclose(results[0].ravel(), small.predict(ROWS), atol=1e-5)
+    if not is_regressor(model):
+        assert_same_scores(results[1], small)
 
 
 @pytest.mark.parametrize("names", [["é", "b"], [False, True], [2.0, -7.0]])

@@ -45,6 +45,14 @@ def test_the_guides_recipe(library):
     assert_array_equal(loaded.predict_proba(X), names["pipeline"].predict_proba(X))
 
 
+def test_the_mapie_recipe():
+    need("mapie")
+    names = run_page("quantiles.md", "mapie")
+    low, high, _ = (model.predict(names["X_test"]) for model in names["overfitted"])
+    assert np.mean((low <= names["y_test"]) & (names["y_test"] <= high)) < 0.85
+    assert names["coverage"] == pytest.approx(0.9, abs=0.02)
+
+
 def test_the_onnx_recipe():
     need("skl2onnx"), need("onnxruntime")
     names = run_page("other-tools.md", "onnxruntime")

@@ -7,6 +7,7 @@ ensembles take them.
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto
 from skl2onnx import update_registered_converter
 from skl2onnx._parse import (
     _apply_zipmap,
@@ -25,6 +26,7 @@ from sklearn.base import ClassifierMixin, is_classifier, is_regressor
 
 from svmfast._estimators._linear import LinearSVC
 from svmfast._estimators._nystroem import NystroemSVC, NystroemSVR
+from svmfast._estimators._quantiles import QuantileSVR, ranks_of
 from svmfast._estimators._to_sklearn import check_tied_votes
 from svmfast._estimators._voting import VotingSVM
 from svmfast._interop._convert_estimator import SKLEARN_CLASSES
@@ -49,7 +51,7 @@ _MAX_TARGET_ROUNDING = 1e-3
 
 
 def register() -> None:
-    for cls in *SKLEARN_CLASSES, SVCCV, SVRCV, NystroemSVC, NystroemSVR:
+    for cls in *SKLEARN_CLASSES, SVCCV, SVRCV, NystroemSVC, NystroemSVR, QuantileSVR:
         options = _CLASSIFIER_OPTIONS if issubclass(cls, ClassifierMixin) else None
         alias = f"Svmfast{cls.__name__}"
         update_registered_converter(cls, alias, _shape, _convert, parser=_parse, options=options)
@@ -122,7 +124,17 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     elif not is_regressor(estimator):
         inlier = graph.node("Greater", values, 0)
         graph.write(graph.node("Where", inlier, 1, -1), operator.outputs[0])
+    elif isinstance(estimator, QuantileSVR) and len(model.intercept) > 1:
+        values = graph.columns(_sorted(graph, values, model), ranks_of(estimator.quantile_))
     graph.write(values, operator.outputs[-1])
+
+
+def _sorted(graph: Graph, values: str, model: Model) -> str:
+    """Each row's outputs, in rising order."""
+    n_outputs = graph.constant([len(model.intercept)], TensorProto.INT64)
+    results = [graph.name("sorted"), graph.name("places")]
+    graph.add("TopK", [values, n_outputs], results, axis=1, largest=0)
+    return results[0]
 
 
 def _samples(graph: Graph, inputs: list[Any], estimator: Any) -> str:
