@@ -17,7 +17,7 @@ from svmfast._linear._intercept import (
     is_remote,
     origin_of,
 )
-from svmfast._linear._problem import Problem, Stopping, pad
+from svmfast._linear._problem import Parameters, Problem, Stopping, pad
 from svmfast._linear._rows import Rows, shifted
 from svmfast._linear._sharded import ShardedDesign
 from svmfast._linear._solve import solve, zero_solution
@@ -53,18 +53,21 @@ class Driver:
         self.context = context
         self.keep_duals = keep_duals
 
-    def fit(self, auto_intercept: bool, start: Start | None) -> tuple[Fit, float, float]:
+    def fit(self, parameters: Parameters, start: Start | None) -> tuple[Fit, float, float]:
         """The fit, its intercept's scaling, and the estimated harm if the user set that scaling."""
         bias = self.problem.design.bias
         is_classifier = not self.problem.regression
         constant = constant_loss(self.objective, self.rows) if is_classifier else math.inf
         harm = 0.0
         origin = None
-        if auto_intercept and constant > 0:
+        if parameters.free_intercept and constant > 0:
+            origin = origin_of(self.objective, self.rows)
+            fit = self._solve(origin, self.stopping, start)
+        elif parameters.auto_intercept and constant > 0:
             fit, origin = self._choose_intercept(start)
         else:
             fit = self._solve(None, self.stopping, start)
-            if bias and not auto_intercept:
+            if bias and not parameters.auto_intercept:
                 harm = estimated_harm(self.objective, self.rows, fit, self.stopping.tol)
         converged = 0 < fit.worst_gap <= self.stopping.tol
         if is_classifier and converged and fit.total_objective >= _STRONG * constant:

@@ -60,7 +60,7 @@ def fit(
             stopping = Stopping(parameters.tol, parameters.max_iter, progress.show)
             keep_duals = parameters.keep_duals and y is not None
             driver = Driver(objective, data.rows, stopping, context, keep_duals)
-            result, scaling, harm = driver.fit(parameters.auto_intercept, start)
+            result, scaling, harm = driver.fit(parameters, start)
             progress.show(result.worst_gap, 1)
 
     coef = np.ascontiguousarray(result.coef.T)  # feature by feature, as prediction reads it

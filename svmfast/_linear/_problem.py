@@ -31,6 +31,7 @@ class Parameters(NamedTuple):
     joint: bool = False  # whether it is Crammer and Singer's problem
     bias: float = 1.0  # the constant column: intercept_scaling, or 0 for no intercept
     auto_intercept: bool = False  # whether to free the intercept, if its penalty harms the fit
+    free_intercept: bool = False  # whether to free it in any case
     keep_duals: bool = False  # for a later warm start
 
 
