@@ -1,16 +1,14 @@
 """Checking that a model which leaves for other arithmetic predicts the same there."""
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from svmfast._data import _sparse as sp
 from svmfast._kernel._operator import FormulaOperator, every_row, stored_alike
+from svmfast._model._combine import weigh_vectors
 from svmfast._model._model import Model
 from svmfast._model._predictor import Predictor
-from svmfast._parallel._blas import serial_blas
 from svmfast._parallel._context import Context
 from svmfast._parallel._threads import thread_count
 from svmfast._types import Floats, Table
@@ -43,27 +41,21 @@ def outputs_of(model: Model, rows: Table) -> Floats:
     return Predictor(model, rows.shape[1], context).decision(rows, context)
 
 
-def check_same_outputs(model: Model, other: Callable[[Table], Floats], destination: str) -> None:
-    """Raise a ValueError unless `other` gives the model's outputs, on some of its vectors."""
+def check_same_in_libsvm(model: Model, destination: str, written: Model | None = None) -> None:
+    """Raise a ValueError unless LIBSVM, and so scikit-learn's SVMs, give the model's outputs on
+    some of its vectors. `written` is the model as they get it, if that rounds."""
     if model.vectors is None or not model.vectors.shape[0]:
         return
     rows = sample_rows(model.vectors, model.coef.size)
     expected = outputs_of(model, rows)
-    with serial_blas(), np.errstate(all="ignore"):
-        found = other(rows)
+    with np.errstate(all="ignore"):
+        found = _libsvm_outputs(model if written is None else written, rows)
     check_same_values(expected, found, model.coef, model.intercept, destination)
-
-
-def check_same_in_libsvm(model: Model, destination: str, written: Model | None = None) -> None:
-    """For LIBSVM and scikit-learn's SVMs. `written` is the model as they get it, if that rounds."""
-    if written is None:
-        written = model
-    check_same_outputs(model, functools.partial(_libsvm_outputs, written), destination)
 
 
 def _libsvm_outputs(model: Model, rows: Table) -> Floats:
     """LIBSVM takes dot products of the rows as they are, and distances from their differences. It
-    adds an output's terms one after another, as a sparse product does."""
+    adds an output's terms one after another."""
     kernel = model.kernel
     assert model.vectors is not None
     if kernel.name == "rbf":
@@ -76,13 +68,15 @@ def _libsvm_outputs(model: Model, rows: Table) -> Floats:
         K = (kernel.gamma * K + kernel.coef0) ** kernel.degree
     elif kernel.name == "sigmoid":
         K = np.tanh(kernel.gamma * K + kernel.coef0)
-    outputs: Floats = (model.by_output() @ K).T + model.intercept
-    return outputs
+    sums: Floats = weigh_vectors(model.coef, model.n_support, np.ascontiguousarray(K), 1)
+    return sums.T + model.intercept
 
 
 def _dot_products(vectors: Table, rows: Table) -> Floats:
     if not sp.issparse(rows):
-        return np.asarray(vectors @ rows.T)
+        if sp.issparse(vectors):
+            return np.asarray(vectors @ rows.T)
+        return np.asarray(np.einsum("ik,jk->ij", vectors, rows))  # BLAS would have to be held
     used = np.unique(rows.indices)  # a transpose would take memory for every column
     return np.asarray((_columns(vectors, used) @ _columns(rows, used).T).toarray())
 
