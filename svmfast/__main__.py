@@ -7,13 +7,13 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any
+from types import ModuleType
+from typing import Any, TextIO
 
 from svmfast import __version__
 from svmfast._cli._arguments import SYNTAX, UsageError, parse
 from svmfast._cli._help import HELP
-from svmfast._cli._script import program_of, run_program
-from svmfast._io._text import excerpt
+from svmfast._io._text import STANDARD_OUTPUT, excerpt
 
 # What a shell reports for a command that SIGINT or SIGPIPE ended.
 _INTERRUPTED = 130
@@ -29,10 +29,13 @@ def main(words: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = _show_warning
-            program = program_of(words[1:]) if words[:1] == ["run"] else None
-            lines = [] if program else _run(words, owns_process)
-        sys.stdout.writelines(line + "\n" for line in lines)
-        sys.stdout.flush()
+            program = None
+            if words[:1] == ["run"]:
+                from svmfast._cli import _script
+
+                program = _script.program_of(words[1:])
+            if program is None:
+                _run(words, owns_process)
     except KeyboardInterrupt:
         _complain(f"{name}: interrupted")
         return _INTERRUPTED
@@ -50,27 +53,43 @@ def main(words: Sequence[str] | None = None) -> int:
     except ValueError as error:
         _complain(f"{name}: {error}")
     else:
-        return run_program(program) if program else 0
+        return 0 if program is None else _script.run_program(program)
     return 1
 
 
-def _run(words: list[str], owns_process: bool) -> list[str]:
+def _run(words: list[str], owns_process: bool) -> None:
     if "--version" in words:
-        return [f"svmfast {__version__}"]
+        return _print([f"svmfast {__version__}"], sys.stdout)
     if words[:1] in (["--help"], ["-h"]):
-        return [HELP]
+        return _print([HELP], sys.stdout)
     if not words or words[0] not in SYNTAX:
         got = excerpt(words[0]) if words else "nothing"
-        raise UsageError(f"the command must be train, predict, grid or run; got {got}")
+        raise UsageError(f"the command must be one of {', '.join(SYNTAX)}; got {got}")
     command, *rest = words
     if "--help" in rest or rest == ["-h"]:
-        return [SYNTAX[command].help]
+        return _print([SYNTAX[command].help], sys.stdout)
     arguments = parse(SYNTAX[command], rest)
-    module = import_module(f"svmfast._cli._{command}")  # only now, as it brings libraries
-    if owns_process:
-        gc.freeze()  # or collections, those at exit too, would go through all that the imports made
-    lines: list[str] = getattr(module, command)(arguments)
-    return lines
+    name = f"svmfast._cli._{command}"
+    module = _imported_for_process(name) if owns_process else import_module(name)
+    lines = getattr(module, command)(arguments)
+    return _print(lines, sys.stderr if arguments.count(STANDARD_OUTPUT) else sys.stdout)
+
+
+def _imported_for_process(name: str) -> ModuleType:
+    """A command's module, where no other code will run in this process."""
+    # The commands use BLAS on one thread. OpenBLAS's others would spin beside ours as they start.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Collections, those at exit too, would go through all that the imports make.
+    gc.disable()
+    module = import_module(name)
+    gc.freeze()
+    gc.enable()
+    return module
+
+
+def _print(lines: list[str], stream: TextIO) -> None:
+    stream.writelines(line + "\n" for line in lines)
+    stream.flush()
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

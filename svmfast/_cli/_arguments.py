@@ -1,12 +1,15 @@
 """The commands' arguments, in LIBSVM's style: `-h` takes a value, and `-w-2 5` is one option."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from svmfast._cli._help import GRID_HELP, PREDICT_HELP, RUN_HELP, TRAIN_HELP
-from svmfast._io._text import MAX_INT, MIN_INT, excerpt
+from svmfast._cli import _help
+from svmfast._io._text import MAX_INT, MIN_INT, STANDARD_INPUT, STANDARD_OUTPUT, excerpt
+
+_FileName = str | os.PathLike[str]
 
 
 class UsageError(ValueError):
@@ -17,7 +20,7 @@ class UsageError(ValueError):
 class Arguments:
     """Options that a fit takes have its names for them."""
 
-    files: list[str] = field(default_factory=list)
+    files: list[_FileName] = field(default_factory=list)
     svm_type: int = 0
     kernel_type: int = 2
     degree: int = 3
@@ -35,21 +38,37 @@ class Arguments:
     quiet: bool = False
     n_threads: int | None = None
     decision_values: bool = False
-    # grid.py's options, as they were typed. The last three name programs and a plot.
-    log2c: str = "-5,15,2"
-    log2g: str = "3,-15,-2"
-    out: str = ""
+    # grid.py's options. The ranges are as they were typed, and the last two name programs.
+    log2c: str = ""
+    log2g: str = ""
+    log2p: str = ""
+    out: _FileName = ""
+    png: _FileName = "null"
     svmtrain: str = "null"
     gnuplot: str = "null"
-    png: str = "null"
+    # LIBLINEAR's
+    solver: int = 1
+    bias: float = -1.0
+    frees_bias: bool = False
+    searches: bool = False
+    # svm-scale's
+    lower: float = -1.0
+    upper: float = 1.0
+    label_limits: tuple[float, float] | None = None
+    save: _FileName | None = None
+    restore: _FileName | None = None
     flags: set[str] = field(default_factory=set)  # those that were typed
+
+    def count(self, stream: _FileName) -> int:
+        """How many of the files are this standard stream."""
+        return [*self.files, self.out, self.png, self.save, self.restore].count(stream)
 
 
 class _Option(NamedTuple):
     name: str
-    kind: type  # a bool takes no value
+    kind: Callable[[Any], Any]  # bool takes no value, and tuple takes two numbers
     wanted: str = "a number"
-    allows: Callable[[float], bool] = lambda value: not math.isnan(value)
+    allows: Callable[[float], bool] | None = lambda value: not math.isnan(value)  # None for text
 
 
 def _integer(name: str, low: int, high: int = MAX_INT) -> _Option:
@@ -61,10 +80,26 @@ def _positive(name: str) -> _Option:
     return _Option(name, float, "a number above 0", lambda value: 0 < value < math.inf)
 
 
+def _finite(name: str, kind: type = float) -> _Option:
+    return _Option(name, kind, "a finite number", math.isfinite)
+
+
+def _input(text: str) -> _FileName:
+    return STANDARD_INPUT if text == "-" else text
+
+
+def _output(text: str) -> _FileName:
+    return STANDARD_OUTPUT if text == "-" else text
+
+
+def _text(name: str, kind: Callable[[str], _FileName] = str) -> _Option:
+    return _Option(name, kind, "followed by a value", None)
+
+
 class Syntax(NamedTuple):
     help: str
     options: dict[str, _Option]
-    files: tuple[str, ...]
+    files: Mapping[str, Callable[[str], _FileName]]
     n_required: int
 
 
@@ -90,22 +125,41 @@ _TRAIN_OPTIONS = {
     "-v": _integer("n_folds", 2),
     "-w": _Option("weights", float, "a number, 0 or more", lambda value: 0 <= value < math.inf),
 }
-_GRID_OPTIONS = _TRAIN_OPTIONS | {
-    f"-{name}": _Option(name, str, "followed by a value")
-    for name in ("log2c", "log2g", "out", "svmtrain", "gnuplot", "png")
+_GRID_OPTIONS = {
+    **_TRAIN_OPTIONS,
+    **{f"-{name}": _text(name) for name in ("log2c", "log2g", "log2p", "svmtrain", "gnuplot")},
+    "-out": _text("out", _output),
+    "-png": _text("png", _output),
+}
+_LINEAR_OPTIONS = {
+    **{f"-{name}": _TRAIN_OPTIONS[f"-{name}"] for name in (*"cpnevwq", "-threads")},
+    "-s": _integer("solver", 0),
+    "-B": _finite("bias"),
+    "-R": _Option("frees_bias", bool),
+    "-C": _Option("searches", bool),
+}
+_SCALE_OPTIONS = {
+    "-l": _finite("lower"),
+    "-u": _finite("upper"),
+    "-y": _finite("label_limits", tuple),
+    "-s": _text("save", _output),
+    "-r": _text("restore", _input),
+    "--threads": _SHARED["--threads"],
 }
 # svm-train reads only an option's first letter. It reads these names as they are meant.
 # It would take -coef0 for -c and -epsilon for -e, so they stay unknown.
 _LONG_NAMES = {
     f"-{name}": f"-{name[0]}" for name in ("svm_type", "degree", "gamma", "cost", "nu", "quiet")
 }
+_TRAIN_FILES = {"training_file": _input, "model_file": _output}
+_PREDICT_FILES = {"test_file": _input, "model_file": _input, "output_file": _output}
 SYNTAX = {
-    "train": Syntax(TRAIN_HELP, _TRAIN_OPTIONS, ("training_file", "model_file"), 1),
-    "predict": Syntax(
-        PREDICT_HELP, _PREDICT_OPTIONS, ("test_file", "model_file", "output_file"), 3
-    ),
-    "grid": Syntax(GRID_HELP, _GRID_OPTIONS, ("training_file",), 1),
-    "run": Syntax(RUN_HELP, {}, ("script",), 1),
+    "scale": Syntax(_help.SCALE_HELP, _SCALE_OPTIONS, {"data_file": _input}, 1),
+    "train": Syntax(_help.TRAIN_HELP, _TRAIN_OPTIONS, _TRAIN_FILES, 1),
+    "linear": Syntax(_help.LINEAR_HELP, _LINEAR_OPTIONS, _TRAIN_FILES, 1),
+    "predict": Syntax(_help.PREDICT_HELP, _PREDICT_OPTIONS, _PREDICT_FILES, 3),
+    "grid": Syntax(_help.GRID_HELP, _GRID_OPTIONS, {"training_file": _input}, 1),
+    "run": Syntax(_help.RUN_HELP, {}, {"script": str}, 1),
 }
 
 
@@ -131,30 +185,31 @@ def checked_values(arguments: Arguments, names: Collection[str]) -> dict[str, An
 def parse(syntax: Syntax, words: Sequence[str]) -> Arguments:
     """LIBSVM's options end at the first file name."""
     arguments = Arguments()
+    roles = list(syntax.files)
     rest = iter(words)
     for typed in rest:
         word = _LONG_NAMES.get(typed, typed)
-        if word.startswith("--threads"):
-            flag, equals, text = word.partition("=")
-            _set(arguments, syntax, flag, text if equals else next(rest, None))
+        if word.startswith("--threads="):
+            _set(arguments, syntax, "--threads", iter([word.partition("=")[2]]))
         elif word in syntax.options and word.startswith("--"):  # not LIBSVM's, so it goes anywhere
-            setattr(arguments, syntax.options[word].name, True)
-        elif not word.startswith("-"):
-            if len(arguments.files) == len(syntax.files):
-                raise UsageError(f"{excerpt(word)} follows the {syntax.files[-1]}, which goes last")
-            arguments.files.append(word)
+            _set(arguments, syntax, word, rest)
+        elif word == "-" or not word.startswith("-"):
+            if len(arguments.files) == len(roles):
+                raise UsageError(f"{excerpt(word)} follows the {roles[-1]}, which goes last")
+            arguments.files.append(syntax.files[roles[len(arguments.files)]](word))
         elif arguments.files:
             raise UsageError(f"options go before the file names, but {excerpt(typed)} follows one")
-        elif word == "-q" and word in syntax.options:
-            arguments.quiet = True
         else:
-            _set(arguments, syntax, word, next(rest, None))
+            _set(arguments, syntax, word, rest)
     if len(arguments.files) < syntax.n_required:
-        raise UsageError(f"the {syntax.files[len(arguments.files)]} is missing")
+        raise UsageError(f"the {roles[len(arguments.files)]} is missing")
+    for stream in STANDARD_INPUT, STANDARD_OUTPUT:
+        if arguments.count(stream) > 1:
+            raise UsageError(f"only one file can be {stream}")
     return arguments
 
 
-def _set(arguments: Arguments, syntax: Syntax, flag: str, text: str | None) -> None:
+def _set(arguments: Arguments, syntax: Syntax, flag: str, rest: Iterator[str]) -> None:
     is_weight = flag.startswith("-w")
     option = syntax.options.get("-w" if is_weight else flag)
     if option is None:
@@ -162,19 +217,28 @@ def _set(arguments: Arguments, syntax: Syntax, flag: str, text: str | None) -> N
     arguments.flags.add(flag)
     if is_weight:
         label = _value(_integer("", MIN_INT), "the label in -wLABEL", flag[2:])
-        arguments.weights[label] = arguments.weights.get(label, 1) * _value(option, flag, text)
+        weight = _value(option, flag, next(rest, None))
+        arguments.weights[label] = arguments.weights.get(label, 1) * weight
+        if arguments.weights[label] == math.inf:
+            raise UsageError(f"the weights of {flag} multiply to infinity")
+    elif option.kind is bool:
+        setattr(arguments, option.name, True)
+    elif option.kind is tuple:
+        number = option._replace(kind=float, wanted="two finite numbers")
+        pair = tuple(_value(number, flag, next(rest, None)) for _ in range(2))
+        setattr(arguments, option.name, pair)
     else:
-        setattr(arguments, option.name, _value(option, flag, text))
+        setattr(arguments, option.name, _value(option, flag, next(rest, None)))
 
 
 def _value(option: _Option, flag: str, text: str | None) -> Any:
-    if option.kind is str and text:
-        return text
+    if text and option.allows is None:
+        return option.kind(text)
     try:
         value = float(text or "")
     except ValueError:
         value = math.nan
-    if not option.allows(value):
+    if option.allows is None or not option.allows(value):
         got = excerpt(text) if text else "nothing"
         raise UsageError(f"{flag} must be {option.wanted}; got {got}")
     return option.kind(value)

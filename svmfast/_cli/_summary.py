@@ -1,4 +1,4 @@
-"""The lines that svm-train and svm-predict print, which scripts parse."""
+"""The lines that svm-train prints, which scripts parse."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,15 +7,12 @@ import numpy as np
 
 from svmfast._dual._fit import Report
 from svmfast._dual._formulations import FORMULATIONS, Parameters, Targets, largest_nu
-from svmfast._model._model import Model, class_pairs, reordered_pairs
+from svmfast._model._model import Model, pair_index, reordered_pairs
 from svmfast._model._predictor import Predictor
 from svmfast._parallel._context import Context
+from svmfast._parallel._pieces import pieces
 from svmfast._types import Floats, Indices, Table
 
-LAPLACE = (
-    "Prob. model for test data: target value = predicted value + z,\n"
-    "z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma="
-)
 # Decision values held at once while objectives are summed.
 _BATCH_SIZE = 2**22
 # A coefficient this near its bound is on it: nu-SVC's bound is itself found by a sum.
@@ -33,6 +30,14 @@ class Fit(NamedTuple):
     report: Report
 
 
+class _Entries(NamedTuple):
+    """A model's coefficients that are not 0, by ascending vector."""
+
+    vector: Indices
+    problem: Indices
+    coef: Floats
+
+
 def fit_lines(fit: Fit, class_order: Indices | None) -> list[str]:
     """A block for each problem. A classifier's pairs take the classes in `class_order`."""
     predictor = Predictor(fit.model, fit.X.shape[1], fit.context)
@@ -45,54 +50,65 @@ def _classifier_lines(fit: Fit, predictor: Predictor, order: Indices) -> Iterato
     model = fit.model
     assert model.n_support is not None
     n_classes = len(order)
-    coef = model.by_output()
-    quadratic_terms = _quadratic_terms(fit, predictor, coef)
-    pairs = class_pairs(n_classes)
     class_sizes = np.bincount(fit.targets.y)
     class_weights = np.empty(n_classes)
     class_weights[fit.targets.y] = fit.targets.weights
-    vector_weights = np.repeat(class_weights, model.n_support)
-    for pair, sign in zip(*reordered_pairs(order), strict=True):
-        classes = list(pairs[pair])
-        sizes = class_sizes[classes]
-        weights = class_weights[classes]
-        entries = slice(coef.indptr[pair], coef.indptr[pair + 1])
-        alpha = np.abs(coef.data[entries])
-        objective = quadratic_terms[pair]
+    own_class = np.repeat(np.arange(n_classes), model.n_support)
+    vector, row = np.nonzero(model.coef.T)
+    own = own_class[vector]
+    pair = pair_index(own, np.where(row < own, row, row + 1), n_classes)
+    coef = model.coef[row, vector]
+    quadratic_terms = _quadratic_terms(fit, predictor, _Entries(vector, pair, coef))
+
+    n_pairs = len(model.intercept)
+    alpha = np.abs(coef)
+    totals = np.bincount(pair, alpha, n_pairs)
+    pair_classes = np.transpose(np.triu_indices(n_classes, 1))
+    sizes = class_sizes[pair_classes]
+    weights = class_weights[pair_classes]
+    Cs = np.full(n_pairs, fit.parameters.C)
+    if fit.report.nu is not None:
+        by_pair = zip(totals, sizes * weights, strict=True)
+        Cs[:] = [_equivalent_C(total, fit.report.nu, both) for total, both in by_pair]
+    n_vectors = np.bincount(pair, minlength=n_pairs)
+    is_bounded = alpha >= Cs[pair] * class_weights[own] * _AT_BOUND
+    n_bounded = np.bincount(pair[is_bounded], minlength=n_pairs)
+    for k, sign in zip(*reordered_pairs(order), strict=True):
+        objective = quadratic_terms[k]
         derived = None
         if fit.report.nu is not None:
-            C = _equivalent_C(alpha, fit.report.nu, sizes * weights)
-            derived = f"C = {C:f}"
+            derived = f"C = {Cs[k]:f}"
         else:
-            C = fit.parameters.C
-            objective -= alpha.sum()
-            if weights[0] == weights[1] > 0:
-                derived = f"nu = {alpha.sum() / (C * weights[0] * sizes.sum()):f}"
-        rho = -sign * model.intercept[pair]
-        bounds = C * vector_weights[coef.indices[entries]]
-        yield from _block(fit.report.n_steps[pair], derived, objective, rho, alpha, bounds)
+            objective -= totals[k]
+            if weights[k, 0] == weights[k, 1] > 0:
+                derived = f"nu = {totals[k] / (Cs[k] * weights[k, 0] * sizes[k].sum()):f}"
+        rho = -sign * model.intercept[k]
+        yield from _block(
+            fit.report.n_steps[k], derived, objective, rho, n_vectors[k], n_bounded[k]
+        )
     yield f"Total nSV = {model.n_support.sum()}"
 
 
-def _equivalent_C(alpha: Floats, nu: float, totals: Floats) -> float:
+def _equivalent_C(alpha_sum: float, nu: float, totals: Floats) -> float:
     """The C at which C-SVC has this solution of nu-SVC. `totals` are the two classes' weights."""
     if not totals.all():
         return 0.0
-    return float(alpha.sum() / (min(nu, largest_nu(*totals)) * totals.sum()))
+    return float(alpha_sum / (min(nu, largest_nu(*totals)) * totals.sum()))
 
 
 def _single_lines(fit: Fit, predictor: Predictor) -> Iterator[str]:
     """The block of a one-class or regression model."""
     formulation = FORMULATIONS[fit.parameters.formulation]
     C = fit.parameters.C  # 1 in a one-class model
-    coef = fit.model.by_output()
-    objective = _quadratic_terms(fit, predictor, coef)[0]
-    alpha = np.abs(coef.data)
+    coef = fit.model.coef[0]
+    entries = _Entries(np.arange(len(coef)), np.zeros(len(coef), np.intp), coef)
+    objective = _quadratic_terms(fit, predictor, entries)[0]
+    alpha = np.abs(coef)
     derived = None
     if formulation.task == "regression":
         y = fit.targets.y
         row_coef = np.zeros(len(y))
-        row_coef[fit.model.support] = coef.toarray()[0]
+        row_coef[fit.model.support] = coef
         objective -= (row_coef * y).sum()
         if "epsilon" in formulation.parameters:
             objective += fit.parameters.epsilon * alpha.sum()
@@ -100,16 +116,13 @@ def _single_lines(fit: Fit, predictor: Predictor) -> Iterator[str]:
         else:
             errors = y - predictor.decision(fit.X, fit.context).ravel()
             derived = f"epsilon = {_tube(errors, row_coef, C):f}"
-    return _block(fit.report.n_steps[0], derived, objective, -fit.model.intercept[0], alpha, C)
+    rho = -fit.model.intercept[0]
+    n_bounded = int(np.count_nonzero(alpha >= C * _AT_BOUND))
+    return _block(fit.report.n_steps[0], derived, objective, rho, len(alpha), n_bounded)
 
 
 def _block(
-    n_steps: int,
-    derived: str | None,
-    objective: float,
-    rho: float,
-    alpha: Floats,
-    bounds: Floats | float,
+    n_steps: int, derived: str | None, objective: float, rho: float, n_vectors: int, n_bounded: int
 ) -> Iterator[str]:
     """`derived` gives the parameter at which the related formulation has this solution."""
     yield "*"
@@ -117,22 +130,21 @@ def _block(
     if derived is not None:
         yield derived
     yield f"obj = {objective:f}, rho = {rho + 0.0:f}"  # no "-0"
-    yield f"nSV = {len(alpha)}, nBSV = {np.count_nonzero(alpha >= bounds * _AT_BOUND)}"
+    yield f"nSV = {n_vectors}, nBSV = {n_bounded}"
 
 
-def _quadratic_terms(fit: Fit, predictor: Predictor, coef: Table) -> Floats:
+def _quadratic_terms(fit: Fit, predictor: Predictor, entries: _Entries) -> Floats:
     """b.K.b / 2 for each problem, from the decision values at the support vectors."""
     model = fit.model
     assert model.support is not None
-    n_problems, n_vectors = coef.shape
-    coef = coef.tocsc()
+    n_problems = len(model.intercept)
     totals = np.zeros(n_problems)
-    step = max(_BATCH_SIZE // n_problems, 1)
-    for first in range(0, n_vectors, step):
-        part = coef[:, first : first + step].tocoo()
-        values = predictor.decision(fit.X[model.support[first : first + step]], fit.context)
-        sums = values[part.col, part.row] - model.intercept[part.row]
-        totals += np.bincount(part.row, part.data * sums, n_problems)
+    for vectors in pieces(len(model.support), _BATCH_SIZE / n_problems):
+        part = slice(*np.searchsorted(entries.vector, [vectors.start, vectors.stop]))
+        problem = entries.problem[part]
+        values = predictor.decision(fit.X[model.support[vectors]], fit.context)
+        sums = values[entries.vector[part] - vectors.start, problem] - model.intercept[problem]
+        totals += np.bincount(problem, entries.coef[part] * sums, n_problems)
     return totals / 2
 
 
@@ -144,25 +156,3 @@ def _tube(errors: Floats, row_coef: Floats, C: float) -> float:
         beyond = sign * errors
         edges += [beyond[alpha < C].max(initial=-np.inf), beyond[alpha > 0].min(initial=np.inf)]
     return float(np.mean([edge for edge in edges if np.isfinite(edge)]))
-
-
-def score_lines(predicted: Floats, y: Floats, task: str, is_test: bool) -> list[str]:
-    """The score of a test, or of cross-validation."""
-    if task == "regression":
-        with np.errstate(all="ignore"):
-            u = predicted - predicted.mean()
-            v = y - y.mean()
-            correlation = (u * v).sum() ** 2 / ((u * u).sum() * (v * v).sum())
-            error = np.square(predicted - y).mean()
-        scores = [
-            f"Mean squared error = {error:g}",
-            f"Squared correlation coefficient = {correlation:g}",
-        ]
-        detail = "(regression)"
-    else:
-        n_right = np.count_nonzero(predicted == y)
-        scores = [f"Accuracy = {n_right / len(y) * 100:g}%"]
-        detail = f"({n_right}/{len(y)}) (classification)"
-    if is_test:
-        return [f"{score} {detail}" for score in scores]
-    return [f"Cross Validation {score}" for score in scores]

@@ -10,13 +10,19 @@ from svmfast._cli._summary import Fit
 from svmfast._dual._formulations import FORMULATIONS
 from svmfast._dual._margin import MAX_RESCALED_GAP
 from svmfast._dual._problems import Outcome
+from svmfast._io._csr import CSR
+from svmfast._linear import _fit, _problem
+from svmfast._linear._pose import with_class_weights
 from svmfast._model._baseline import Cause, beats_constant, is_useless, likely_cause, predictions
+from svmfast._model._model import Model
 from svmfast._model._predictor import Predictor
-from svmfast._types import Indices
+from svmfast._parallel._context import Context
+from svmfast._types import Floats, Indices
 
 # From fewer rows, many classes say nothing about the kind of the labels.
 _FEW_ROWS = 20
-_SCALE = "Scale the features, as svm-scale does"
+_MAX_SILENT_HARM = 0.05
+_SCALE = "Scale the features, as svmfast scale does"
 # The command sets no limit on the steps, so a fit never runs out of them.
 _NOT_CONVERGED = {
     Outcome.STALLED: f"The solver stopped making progress. {_SCALE}, or lower -c, -g or -d.",
@@ -56,8 +62,46 @@ def fit_warnings(fit: Fit) -> Iterator[str]:
             )
     if report.nu is not None:
         yield from _margin_warnings(fit, report.nu)
-    if report.outcome == Outcome.CONVERGED and _has_defaults(fit) and _is_useless(fit):
-        yield f"The model is no better than a constant on its own training rows. {_advice(fit)}"
+    if report.outcome == Outcome.CONVERGED and _has_defaults(fit) and fit.targets.y is not None:
+        yield from _uselessness(
+            fit.model,
+            fit.X,
+            fit.targets.y,
+            fit.targets.weights,
+            fit.targets.n_classes,
+            fit.parameters.epsilon,
+            report.training_error,
+            fit.context,
+        )
+
+
+def linear_warnings(
+    X: Any,
+    y: Any,
+    parameters: _problem.Parameters,
+    context: Context,
+    model: Model,
+    report: _fit.Report,
+    is_final: bool,
+) -> Iterator[str]:
+    """A fold speaks only of its convergence, and without figures, so that all say the same."""
+    gap = report.gaps.max()
+    if gap > parameters.tol:
+        figure = f"is {gap:.3g}," if is_final else "of a fold is"
+        yield f"The duality gap {figure} above -e {parameters.tol:g}. {_SCALE}, or lower -c."
+    elif is_final and report.intercept_harm > _MAX_SILENT_HARM:
+        yield (
+            "The weight of -B's feature is penalised like the others, and here that spoils the "
+            f"fit: the data lies far from the origin. {_SCALE}, raise -B, or use -B 1 -R."
+        )
+    elif is_final and parameters.C == Arguments.C and parameters.epsilon in (0, Arguments.epsilon):
+        n_classes = 0 if parameters.classes is None else len(parameters.classes)
+        weights = with_class_weights(y, np.ones(len(y)), parameters)
+        error = report.training_error
+        for message in _uselessness(
+            model, X, y, weights, n_classes, parameters.epsilon, error, context
+        ):
+            yield message if parameters.bias else f"{message} It has no intercept without -B 1."
 
 
 def _margin_warnings(fit: Fit, nu: float) -> Iterator[str]:
@@ -88,29 +132,28 @@ def _has_defaults(fit: Fit) -> bool:
     return fit.parameters.C == defaults.C
 
 
-def _is_useless(fit: Fit) -> bool:
-    y = fit.targets.y
-    weights = fit.targets.weights
-    is_classifier = fit.targets.n_classes > 0
-    if y is None or beats_constant(is_classifier, fit.report.training_error, y, weights):
-        return False
-    predictor = Predictor(fit.model, fit.X.shape[1], fit.context)
-    classes = np.arange(fit.targets.n_classes) if is_classifier else None
+def _uselessness(
+    model: Model,
+    X: Any,
+    y: Any,
+    weights: Floats,
+    n_classes: int,
+    epsilon: float,
+    training_error: float,
+    context: Context,
+) -> Iterator[str]:
+    if beats_constant(n_classes > 0, training_error, y, weights):
+        return
+    predictor = Predictor(model, X.shape[1], context)
+    classes = np.arange(n_classes) if n_classes else None
 
     def predict(rows: Indices) -> Any:
-        return predictions(predictor, classes, fit.X[rows], fit.context)
+        return predictions(predictor, classes, X[rows], context)
 
-    return is_useless(classes, predict, y, weights)
-
-
-def _advice(fit: Fit) -> str:
-    epsilon = fit.parameters.epsilon
-    cause, size = likely_cause(
-        fit.targets.n_classes > 0,
-        fit.parameters.kernel,
-        epsilon,
-        None if fit.model.vectors is None else fit.X,
-        fit.targets.y,
-        fit.targets.weights,
-    )
-    return _ADVICE.get(cause, _GENERAL_ADVICE).format(size=size, epsilon=epsilon)
+    if is_useless(classes, predict, y, weights):
+        features = None if model.kernel.kind.precomputed else X
+        if isinstance(X, CSR):
+            features = X.table()
+        cause, size = likely_cause(n_classes > 0, model.kernel.name, epsilon, features, y, weights)
+        advice = _ADVICE.get(cause, _GENERAL_ADVICE).format(size=size, epsilon=epsilon)
+        yield f"The model is no better than a constant on its own training rows. {advice}"

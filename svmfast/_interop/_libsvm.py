@@ -1,17 +1,20 @@
-"""Estimators to and from LIBSVM's model files."""
+"""Estimators to and from the model files of LIBSVM and LIBLINEAR."""
 
 import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
+import sklearn.svm
 
 from svmfast._dual._fit import Report
 from svmfast._estimators._attributes import attributes_of
 from svmfast._estimators._docs import public
 from svmfast._estimators._from_sklearn import KERNEL_SVMS, our_kernel_svm_class
 from svmfast._estimators._kernel_svm import KernelSVM
+from svmfast._estimators._linear import LinearSVM
 from svmfast._estimators._subclasses import check_subclass, public_class
+from svmfast._interop._liblinear import integer_labels, linear_estimator_of, linear_file_of
 from svmfast._io._conversion import (
     checked_file,
     least_width,
@@ -19,12 +22,15 @@ from svmfast._io._conversion import (
     to_file,
     to_model,
 )
+from svmfast._io._linear_model_file import LinearModelFile, write_linear_model
 from svmfast._io._model_file import ModelFile, read_model, write_model
-from svmfast._io._text import MAX_INT, MIN_INT
-from svmfast._types import FileName, Indices
+from svmfast._parallel._threads import thread_count
+from svmfast._types import FileName
 
 P = ParamSpec("P")
 Result = TypeVar("Result")
+
+_SKLEARN_LINEAR_SVMS = sklearn.svm.LinearSVC, sklearn.svm.LinearSVR
 
 
 def _requires_zero_based(function: Callable[P, Result]) -> Callable[P, Result]:
@@ -51,33 +57,38 @@ def _requires_zero_based(function: Callable[P, Result]) -> Callable[P, Result]:
 
 @public
 @_requires_zero_based
-def save_libsvm_model(model: KernelSVM, path: FileName, *, zero_based: bool) -> None:
-    """Write a fitted estimator as a LIBSVM model file, in full precision.
+def save_libsvm_model(model: KernelSVM | LinearSVM, path: FileName, *, zero_based: bool) -> None:
+    """Write a fitted estimator as a model file of LIBSVM or LIBLINEAR, in full precision.
 
     Parameters
     ----------
     model : estimator
-        A fitted SVC, NuSVC, SVR, NuSVR or OneClassSVM, with a built-in or precomputed kernel.
-        Class labels must be 32-bit integers. A QuantileSVR of one quantile is written as an SVR.
+        A fitted SVC, NuSVC, SVR, NuSVR or OneClassSVM, with a built-in or precomputed kernel,
+        gives LIBSVM's file. A LinearSVC or LinearSVR gives LIBLINEAR's. Class labels must be
+        32-bit integers. A QuantileSVR of one quantile is written as an SVR.
     path : str or path-like
         The file to write. If this fails, a file that is already there stays as it was.
     zero_based : bool
         Whether column 0 of X is index 0 in the data files, as `dump_svmlight_file` writes them
-        by default, and not index 1. A precomputed kernel's samples always count from 1.
+        by default, and not index 1. A precomputed kernel's samples always count from 1. LIBLINEAR
+        has no index 0, so a linear model needs False, unless column 0 has no weight.
 
     Raises
     ------
     ValueError
         If the format cannot hold the model, or LIBSVM's rounding would change its predictions.
     """
-    if not isinstance(model, KernelSVM):
+    if not isinstance(model, KernelSVM | LinearSVM):
         raise TypeError(
-            "save_libsvm_model takes svmfast's SVC, NuSVC, SVR, NuSVR or OneClassSVM; got "
-            f"{type(model).__module__}.{type(model).__name__}.{_advice(model)}"
+            "save_libsvm_model takes svmfast's SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC or "
+            f"LinearSVR; got {type(model).__module__}.{type(model).__name__}.{_advice(model)}"
         )
     check_subclass(model, public_class(model))
-    file = _file_of(model, zero_based)
-    write_model(checked_file(file, model._model(), zero_based), path)
+    if isinstance(model, LinearSVM):
+        write_linear_model(linear_file_of(model, zero_based), path)
+    else:
+        file = _file_of(model, zero_based)
+        write_model(checked_file(file, model._model(), zero_based), path)
 
 
 def _advice(model: Any) -> str:
@@ -86,25 +97,21 @@ def _advice(model: Any) -> str:
         return " Save the search's best_estimator_."
     if hasattr(model, "steps"):
         return " Save the pipeline's last step, and apply its other steps to the data files."
-    if our_kernel_svm_class(model) is not None:
+    if our_kernel_svm_class(model) is not None or isinstance(model, _SKLEARN_LINEAR_SVMS):
         return " Convert it with from_sklearn."
-    if hasattr(model, "intercept_scaling"):
-        return (
-            " A LIBSVM file holds support vectors, which this model lacks. Fit SVC or SVR with "
-            "kernel='linear', or store this one with pickle or ONNX."
-        )
     return ""
 
 
 @public
 @_requires_zero_based
-def load_libsvm_model(path: FileName, *, zero_based: bool) -> KernelSVM:
-    """Read a LIBSVM model file as a fitted estimator.
+def load_libsvm_model(path: FileName, *, zero_based: bool) -> Any:
+    """Read a model file of LIBSVM or LIBLINEAR as a fitted estimator.
 
     Parameters
     ----------
     path : str or path-like
-        A file from `svm-train`, `svmfast train` or `save_libsvm_model`.
+        A file from `svm-train`, LIBLINEAR's `train`, `svmfast train`, `svmfast linear` or
+        `save_libsvm_model`.
     zero_based : bool
         Whether index 0 in the file is column 0 of X, and not index 1. A precomputed kernel's
         samples always count from 1.
@@ -114,6 +121,7 @@ def load_libsvm_model(path: FileName, *, zero_based: bool) -> KernelSVM:
     model : estimator
         It predicts as LIBSVM does: X may have any number of columns, and tied votes go to the
         file's earlier label. Parameters that the file lacks, such as C, have their defaults.
+        LIBLINEAR's file gives a LinearSVC or LinearSVR, which takes the file's number of columns.
 
     Raises
     ------
@@ -125,8 +133,10 @@ def load_libsvm_model(path: FileName, *, zero_based: bool) -> KernelSVM:
     UserWarning
         If it has no final line break, since its last vector may then be cut short.
     """
-    model: KernelSVM = _estimator_of(read_model(path, zero_based), zero_based)
-    return model
+    file = read_model(path, zero_based, thread_count(None))
+    if isinstance(file, LinearModelFile):
+        return linear_estimator_of(file, zero_based)
+    return _estimator_of(file, zero_based)
 
 
 def _file_of(estimator: Any, zero_based: bool) -> ModelFile:
@@ -155,18 +165,8 @@ def _file_of(estimator: Any, zero_based: bool) -> ModelFile:
             "A LIBSVM model file cannot hold break_ties=True: LIBSVM gives tied votes to the "
             "earlier label. Call set_params(break_ties=False) first; no refit is needed."
         )
-    file = to_file(model, _integer_labels(estimator.classes_), zero_based)
+    file = to_file(model, integer_labels(estimator.classes_), zero_based)
     return reordered(file, loaded.get("label_order", np.arange(n_classes)))
-
-
-def _integer_labels(classes: Any) -> Indices:
-    for label in classes.tolist():
-        if not (isinstance(label, int | float) and MIN_INT <= label <= MAX_INT):
-            raise ValueError(
-                f"A LIBSVM model file holds only 32-bit integer labels, not {label!r}. Encode "
-                "the labels as integers, for instance with LabelEncoder, and refit."
-            )
-    return np.asarray(classes, np.int64)
 
 
 def _estimator_of(file: ModelFile, zero_based: bool) -> Any:

@@ -5,27 +5,24 @@ of a Model's vectors is the file's index 0, and otherwise index 1.
 """
 
 import numpy as np
-import scipy.sparse as sp
 
-from svmfast._data._check import as_table
+from svmfast._data import _sparse as sp
 from svmfast._data._samples import as_stored
 from svmfast._dual._formulations import FORMULATIONS
+from svmfast._io._csr import CSR
 from svmfast._io._model_file import ModelFile
-from svmfast._io._text import MAX_INT
 from svmfast._model._comparison import check_same_in_libsvm
 from svmfast._model._model import Model, reordered_pairs
-from svmfast._types import Indices, Table
+from svmfast._types import Indices
 
 
 def to_file(model: Model, labels: Indices | None, zero_based: bool) -> ModelFile:
     """`labels` are those of a classifier's classes. They keep their order."""
     assert model.support is not None
     if model.vectors is None:
-        vectors = sp.csr_array(model.support[:, None] + 1.0)
+        vectors = CSR.of(model.support[:, None] + 1.0)
     else:
-        vectors = _shifted(sp.csr_array(model.vectors), _first_index(zero_based))
-    if vectors.indices.max(initial=0) > MAX_INT:
-        raise ValueError(f"A LIBSVM model file cannot hold a feature index above {MAX_INT}.")
+        vectors = CSR.of(model.vectors, _first_index(zero_based))
     file = ModelFile(
         model.formulation,
         model.kernel,
@@ -47,18 +44,22 @@ def checked_file(file: ModelFile, model: Model, zero_based: bool) -> ModelFile:
     ones cancel, its rounding decides the result.
     """
     try:
-        check_same_in_libsvm(model, "LIBSVM", to_model(file, zero_based))
+        check_same_in_libsvm(model, "LIBSVM")
     except ValueError:
         if not model.kernel.kind.linear or FORMULATIONS[model.formulation].task == "novelty":
             raise
         # The coefficients sum to 0, so vectors from any origin give the same w.
         file = file._replace(vectors=_centred(file.vectors))
-        check_same_in_libsvm(model, "LIBSVM", to_model(file, zero_based))
+        width = None if sp.issparse(model.vectors) else least_width(model)
+        check_same_in_libsvm(model, "LIBSVM", to_model(file, zero_based, width))
     return file
 
 
-def to_model(file: ModelFile, zero_based: bool) -> Model:
-    """It predicts as LIBSVM would from the file."""
+def to_model(file: ModelFile, zero_based: bool, width: int | None = None) -> Model:
+    """It predicts as LIBSVM would from the file.
+
+    Its vectors are CSR. Given a `width`, they have that many columns, and may be an array.
+    """
     is_classifier = file.task == "classification"
     ascending = np.argsort(file.labels)
     if is_classifier:
@@ -70,7 +71,8 @@ def to_model(file: ModelFile, zero_based: bool) -> Model:
         vectors = None
         support = file.vectors.data.astype(np.intp) - 1
     else:
-        vectors = as_table(_shifted(file.vectors, -_first_index(zero_based)))
+        shifted = CSR.of(file.vectors, -_first_index(zero_based))
+        vectors = shifted.to_scipy() if width is None else shifted.with_width(width).table()
         support = np.arange(vectors.shape[0])
     return Model(
         file.svm_type,
@@ -127,17 +129,9 @@ def _first_index(zero_based: bool) -> int:
     return 0 if zero_based else 1
 
 
-def _shifted(vectors: Table, offset: int) -> Table:
-    """CSR with `offset` added to its column numbers, which stay 32-bit where they can."""
-    shape = vectors.shape[0], max(vectors.shape[1] + offset, 1)
-    index = np.int32 if max(*shape, vectors.nnz) <= MAX_INT else np.int64
-    columns = (vectors.indices.astype(np.int64) + offset).astype(index)
-    return sp.csr_array((vectors.data, columns, vectors.indptr.astype(index)), shape)
-
-
-def _centred(vectors: Table) -> Table:
+def _centred(vectors: CSR) -> CSR:
     """Less the median of each column that has no zeros."""
-    _, columns = np.unique(vectors.indices, return_inverse=True)
-    compact = sp.csr_array((vectors.data, columns, vectors.indptr))
+    used, columns = np.unique(vectors.indices, return_inverse=True)
+    compact = CSR(vectors.data, columns, vectors.indptr, len(used))
     values = vectors.data - as_stored(compact).centre()[columns]
-    return sp.csr_array((values, vectors.indices, vectors.indptr), vectors.shape)
+    return CSR(values, vectors.indices, vectors.indptr, vectors.shape[1])

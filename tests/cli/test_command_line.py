@@ -1,11 +1,10 @@
-"""`svmfast train`, `predict` and `grid`, against svm-train, svm-predict and grid.py."""
+"""`svmfast train` and `predict`, against svm-train and svm-predict."""
 
 import bz2
 import gzip
 import lzma
 import os
 import re
-import shutil
 import subprocess
 import sys
 from importlib.metadata import PackageNotFoundError, distribution
@@ -13,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from commands import assert_same_text, in_posix_words, use_data
 from libsvm_tools import (
     Library,
     libsvm,
@@ -31,62 +31,9 @@ from svmfast.__main__ import main
 from svmfast._io import _density_marks, _model_file
 from svmfast._parallel import _progress
 
-NUMBER = r"-?\d+\.?\d*(?:e[-+]?\d+)?"
+pytestmark = pytest.mark.usefixtures("folder")
+
 CLEAN = "1 1:0.5 3:100\n-1 2:0.25\n1 1:1 2:-1\n-1 1:-0.5 3:2\n"
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    """Each test works in a folder with the files `train` and `test`."""
-    monkeypatch.chdir(tmp_path)
-    use_data((7, -2, 30, 4))
-
-
-def use_data(labels):
-    write_data("train", *samples(labels))
-    write_data("test", *samples(labels, seed=1))
-
-
-@pytest.fixture
-def run(capsys):
-    """Run a command that succeeds with the given warning or none, and return what it prints."""
-
-    def run(command, warning=""):
-        status = main(command.split())
-        out, err = capsys.readouterr()
-        assert (status, err.count("\n")) == (0, bool(warning)), err
-        assert warning in err
-        return out
-
-    return run
-
-
-@pytest.fixture
-def fail(capsys):
-    """Run a command that fails, and return its one line. No file may change or appear."""
-
-    def fail(command, status=1):
-        before = {path: path.read_bytes() for path in Path().iterdir()}
-        assert main(command.split()) == status
-        out, err = capsys.readouterr()
-        assert (out, err.count("\n")) == ("", 1)
-        assert {path: path.read_bytes() for path in Path().iterdir()} == before
-        return in_posix_words(err)
-
-    return fail
-
-
-def in_posix_words(message):
-    """Windows and Wine each have their own for a missing file."""
-    theirs = r"The system cannot find the \w+ specified|(File|Path) not found"
-    return re.sub(theirs, "No such file or directory", message)
-
-
-def assert_same_text(ours, theirs, **tolerance):
-    """The same words and layout, with numbers that are close. Iteration counts may differ."""
-    ours, theirs = (re.sub(r"(?m)^[.*]+\n|#iter = \d+", "", text) for text in (ours, theirs))
-    assert re.sub(NUMBER, "0", ours) == re.sub(NUMBER, "0", theirs)
-    assert_allclose(*(np.array(re.findall(NUMBER, t), float) for t in (ours, theirs)), **tolerance)
 
 
 def assert_same_training(run, flags):
@@ -374,7 +321,7 @@ def test_bad_data_gets_one_line_with_the_file_and_the_cause(name, content, cause
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("", "must be train, predict, grid or run"),
+        ("", "must be one of scale, train, linear, predict, grid, run"),
         ("train", "training_file is missing"),
         ("predict test model", "output_file is missing"),
         ("train -x 1 train", "unknown option '-x'"),
@@ -411,11 +358,10 @@ def test_bad_data_gets_one_line_with_the_file_and_the_cause(name, content, cause
         ("grid -log2c 0,nan,1 train", "exponents from -1000 to 1000"),
         ("grid -log2c null -log2g null train", "nothing to search"),
         ("grid -c 2 train", "-c needs -log2c null"),
-        ("grid -s 3 train", "got -s 3"),
+        ("grid -s 1 train", "got -s 1"),
         ("grid -resume train", "unknown option '-resume'"),
         ("grid -out", "-out must be followed by a value"),
         ("grid -out train train", "this is an input file"),
-        ("grid uneven", "two classes with at least 2 rows"),
         ("grid real", "line 2: a class label must be"),
         ("run", "the script is missing"),
         ("run -q x.py", "unknown option '-q'"),
@@ -481,51 +427,6 @@ def test_decision_values_are_libsvms(labels, svm_type, run):
         assert lines.pop(0).split() == ["labels", *map(str, model.get_labels())]
     columns = [predicted] if labels == (3,) else [predicted, values]  # one class has no pair
     assert_allclose(np.loadtxt(lines, ndmin=2), np.column_stack(columns), atol=1e-9)
-
-
-@pytest.mark.parametrize("flags", ["", "-t 1 -d 2 -r 1 -w7 3", "-t 0", "-t 4"])
-def test_a_grids_rates_are_those_of_train(flags, run):
-    X, y = samples(n_rows=61)  # uneven folds, where the mean of their scores would differ
-    y[0] = 9  # which one fold lacks
-    if flags == "-t 4":
-        write_kernel(Path("train"), rbf_kernel(X), y)
-    else:
-        write_data("train", X, y)
-    flags += " -q -e 1e-7 -v 4"
-    printed = run(f"grid -log2c -1,3,4 -log2g -1,-4,-3 {flags} train")
-    found = np.array(re.findall(r"=(\S+)", Path("train.out").read_text()), float).reshape(-1, 3)
-    assert found[:, :2].tolist() == [[-1, -1], [-1, -4], [3, -1], [3, -4]]
-    for c, g, rate in found:
-        assert f"= {rate:g}%" in run(f"train -c {2**c} -g {2**g} {flags} train")
-    c, g, rate = min(found.tolist(), key=lambda row: (-row[2], row))
-    assert printed == f"{2**c} {2**g} {rate}\n"
-
-
-@pytest.mark.skipif(not shutil.which("svm-grid"), reason="needs grid.py: install libsvm-tools")
-@pytest.mark.parametrize(
-    "axes", ["-log2c -1,2,1.5 -log2g 0,-2,-2", "-log2c null -log2g -3,0,3", "-log2g null"]
-)
-def test_a_grid_prints_and_writes_what_grid_py_does(axes, run):
-    write_data("train", *samples((1, -1), 24))  # each row is a fold, so the folds are the same
-    flags = f"{axes} -v 24 -e 1e-7 -svmtrain {shutil.which('svm-train')} -gnuplot null"
-    ours = run(f"grid {flags} -out ours train").splitlines()
-    command = [sys.executable, shutil.which("svm-grid"), *flags.split(), "-out", "theirs", "train"]
-    theirs = subprocess.check_output(command, text=True).splitlines()
-    records = [sorted(Path(name).read_text().splitlines()) for name in ("ours", "theirs")]
-    assert records[0] == records[1]
-    assert [re.sub(NUMBER, "0", line) for line in ours] == [
-        re.sub(NUMBER, "0", line) for line in theirs
-    ]
-    assert ours[-1].split()[-1] == theirs[-1].split()[-1]
-
-
-def test_a_grids_corner_cases(run):
-    Path("wide").write_text("1 1:1 2147483647:1\n2 1:-2\n" * 3)
-    lines = run("grid -v 3 -log2c 0,0.3,0.1 -log2g null -g 1 -out null wide").splitlines()
-    assert [line.split()[1] for line in lines] == ["0.0", "0.1", "0.2", "0.3", "100.0"]
-    assert sorted(path.name for path in Path().iterdir()) == ["test", "train", "wide"]
-    assert run("grid -q -v 2 -png x.png wide", warning="no plot").endswith(" 100.0\n")
-    assert len(Path("wide.out").read_text().splitlines()) == 11 * 10
 
 
 def write_troublesome_data():
@@ -597,12 +498,12 @@ def test_a_model_with_an_infinite_rho_predicts_as_in_libsvm(flags, run):
     [(KeyboardInterrupt(), 130, "interrupted"), (OSError(28, "Disk full"), 1, "model: Disk full")],
 )
 def test_a_write_that_stops_leaves_the_old_file(error, status, cause, run, fail, monkeypatch):
-    def stopping(model):
-        yield "1 1:1" * 10_000
+    def stopping(*rows):
+        yield b"1 1:1" * 10_000
         raise error
 
     run("train test model")
-    monkeypatch.setattr(_model_file, "_vector_lines", stopping)
+    monkeypatch.setattr(_model_file, "rows_text", stopping)
     assert cause in fail("train train model", status)
 
 

@@ -11,8 +11,8 @@ import pytest
 from libsvm_tools import samples, write_data
 
 from svmfast.__main__ import main
-from svmfast._cli import _grid, _overwrite, _predict, _train
-from svmfast._io._output_file import write_lines
+from svmfast._cli import _overwrite, _predict, _scale, _training_data
+from svmfast._io._output_file import write_bytes
 
 ROWS = "1 1:0.5 3:100\n-1 2:0.25\n"
 DATA_SETS = {
@@ -54,7 +54,7 @@ def run(command):
 @pytest.mark.parametrize("kind", DATA_SETS)
 def test_data_is_refused_before_any_work(kind, capsys, monkeypatch):
     monkeypatch.setattr(_overwrite, "_CHUNK_BYTES", 64)
-    for module in _train, _predict, _grid:
+    for module in _training_data, _predict, _scale:
         monkeypatch.delattr(module, "read_data")
     for command, target in [
         ("train train target", "target"),
@@ -62,6 +62,9 @@ def test_data_is_refused_before_any_work(kind, capsys, monkeypatch):
         ("predict train model target", "target"),
         ("grid -out target train", "target"),
         ("grid train", "train.out"),
+        ("linear train target", "target"),
+        ("linear train", "train.model"),
+        ("scale -s target train", "target"),
     ]:
         Path(target).write_bytes(DATA_SETS[kind])
         capsys.readouterr()
@@ -113,7 +116,7 @@ def test_a_replaced_file_keeps_its_owner_group_and_mode(may_give_away, monkeypat
     os.utime("model", (0, 0))
     if not may_give_away:
         monkeypatch.setattr(os, "chown", refuse)
-    write_lines("model", ["new"])
+    write_bytes("model", [b"new\n"])
     found = os.stat("model")
     assert (found.st_uid, found.st_gid, found.st_mode & 0o7777) == (1234, 4321, 0o640)
     assert found.st_mtime > 0
@@ -130,7 +133,7 @@ def test_a_new_file_has_the_usual_mode():
 @pytest.mark.parametrize("n_lines", [1, 10_000])
 def test_hard_links_see_the_new_content(n_lines):
     os.link("model", "other")
-    write_lines("model", ["new"] * n_lines)
+    write_bytes("model", [b"new\n"] * n_lines)
     assert Path("other").read_text() == "new\n" * n_lines
     assert os.path.samefile("model", "other")
     assert sorted(os.listdir()) == ["model", "other", "train"]
@@ -147,9 +150,9 @@ def test_a_failure_leaves_a_linked_file_whole(error, monkeypatch):
     copy = shutil.copyfileobj
     old = Path("model").read_bytes()
     os.link("model", "other")
-    monkeypatch.setattr(shutil, "copyfile", lambda _, backup: backup.write_bytes(old))
+    monkeypatch.setattr(shutil, "copyfile", lambda _, backup: Path(backup).write_bytes(old))
     monkeypatch.setattr(shutil, "copyfileobj", fail_once)
     with pytest.raises(type(error)):
-        write_lines("model", ["new"] * 10_000)
+        write_bytes("model", [b"new\n"] * 10_000)
     assert Path("other").read_bytes() == old
     assert sorted(os.listdir()) == ["model", "other", "train"]

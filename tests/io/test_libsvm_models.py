@@ -24,7 +24,6 @@ from svmfast import (
     SVCCV,
     SVR,
     KernelRidge,
-    LinearSVC,
     NuSVC,
     NuSVR,
     OneClassSVM,
@@ -316,8 +315,7 @@ def test_a_subclass_with_its_own_predict_is_refused(path):
 @pytest.mark.parametrize(
     ("model", "advice"),
     [
-        (LinearSVC(), "kernel='linear'"),
-        (sklearn.svm.LinearSVC(), "kernel='linear'"),
+        (sklearn.svm.LinearSVC(), "from_sklearn"),
         (sklearn.svm.NuSVR(), "from_sklearn"),
         (SVCCV(Cs=[1], gammas=[1]), "best_estimator_"),
         (make_pipeline(SVC()), "last step"),
