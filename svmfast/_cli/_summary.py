@@ -7,7 +7,7 @@ import numpy as np
 
 from svmfast._dual._fit import Report
 from svmfast._dual._formulations import FORMULATIONS, Parameters, Targets, largest_nu
-from svmfast._model._model import Model, pair_index, reordered_pairs
+from svmfast._model._model import Model, reordered_pairs
 from svmfast._model._predictor import Predictor
 from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import pieces
@@ -30,14 +30,6 @@ class Fit(NamedTuple):
     report: Report
 
 
-class _Entries(NamedTuple):
-    """A model's coefficients that are not 0, by ascending vector."""
-
-    vector: Indices
-    problem: Indices
-    coef: Floats
-
-
 def fit_lines(fit: Fit, class_order: Indices | None) -> list[str]:
     """A block for each problem. A classifier's pairs take the classes in `class_order`."""
     predictor = Predictor(fit.model, fit.X.shape[1], fit.context)
@@ -53,12 +45,9 @@ def _classifier_lines(fit: Fit, predictor: Predictor, order: Indices) -> Iterato
     class_sizes = np.bincount(fit.targets.y)
     class_weights = np.empty(n_classes)
     class_weights[fit.targets.y] = fit.targets.weights
-    own_class = np.repeat(np.arange(n_classes), model.n_support)
-    vector, row = np.nonzero(model.coef.T)
-    own = own_class[vector]
-    pair = pair_index(own, np.where(row < own, row, row + 1), n_classes)
-    coef = model.coef[row, vector]
-    quadratic_terms = _quadratic_terms(fit, predictor, _Entries(vector, pair, coef))
+    vector_weights = np.repeat(class_weights, model.n_support)
+    pair, vector, coef = model.terms()
+    quadratic_terms = _quadratic_terms(fit, predictor)
 
     n_pairs = len(model.intercept)
     alpha = np.abs(coef)
@@ -71,7 +60,7 @@ def _classifier_lines(fit: Fit, predictor: Predictor, order: Indices) -> Iterato
         by_pair = zip(totals, sizes * weights, strict=True)
         Cs[:] = [_equivalent_C(total, fit.report.nu, both) for total, both in by_pair]
     n_vectors = np.bincount(pair, minlength=n_pairs)
-    is_bounded = alpha >= Cs[pair] * class_weights[own] * _AT_BOUND
+    is_bounded = alpha >= Cs[pair] * vector_weights[vector] * _AT_BOUND
     n_bounded = np.bincount(pair[is_bounded], minlength=n_pairs)
     for k, sign in zip(*reordered_pairs(order), strict=True):
         objective = quadratic_terms[k]
@@ -101,8 +90,7 @@ def _single_lines(fit: Fit, predictor: Predictor) -> Iterator[str]:
     formulation = FORMULATIONS[fit.parameters.formulation]
     C = fit.parameters.C  # 1 in a one-class model
     coef = fit.model.coef[0]
-    entries = _Entries(np.arange(len(coef)), np.zeros(len(coef), np.intp), coef)
-    objective = _quadratic_terms(fit, predictor, entries)[0]
+    objective = _quadratic_terms(fit, predictor)[0]
     alpha = np.abs(coef)
     derived = None
     if formulation.task == "regression":
@@ -133,18 +121,18 @@ def _block(
     yield f"nSV = {n_vectors}, nBSV = {n_bounded}"
 
 
-def _quadratic_terms(fit: Fit, predictor: Predictor, entries: _Entries) -> Floats:
+def _quadratic_terms(fit: Fit, predictor: Predictor) -> Floats:
     """b.K.b / 2 for each problem, from the decision values at the support vectors."""
     model = fit.model
     assert model.support is not None
     n_problems = len(model.intercept)
+    problems, vectors, coef = model.terms()
     totals = np.zeros(n_problems)
-    for vectors in pieces(len(model.support), _BATCH_SIZE / n_problems):
-        part = slice(*np.searchsorted(entries.vector, [vectors.start, vectors.stop]))
-        problem = entries.problem[part]
-        values = predictor.decision(fit.X[model.support[vectors]], fit.context)
-        sums = values[entries.vector[part] - vectors.start, problem] - model.intercept[problem]
-        totals += np.bincount(problem, entries.coef[part] * sums, n_problems)
+    for batch in pieces(len(model.support), _BATCH_SIZE / n_problems):
+        part = slice(*np.searchsorted(vectors, [batch.start, batch.stop]))
+        values = predictor.decision(fit.X[model.support[batch]], fit.context)
+        sums = values[vectors[part] - batch.start, problems[part]] - model.intercept[problems[part]]
+        totals += np.bincount(problems[part], coef[part] * sums, n_problems)
     return totals / 2
 
 

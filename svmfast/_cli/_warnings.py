@@ -142,7 +142,7 @@ def _uselessness(
     training_error: float,
     context: Context,
 ) -> Iterator[str]:
-    if beats_constant(n_classes > 0, training_error, y, weights):
+    if n_classes == 1 or beats_constant(n_classes > 0, training_error, y, weights):
         return
     predictor = Predictor(model, X.shape[1], context)
     classes = np.arange(n_classes) if n_classes else None

@@ -30,7 +30,7 @@ class Parameters(NamedTuple):
     tol: float = 1e-3
     max_iter: int = -1
     shrinking: bool = True
-    random_state: np.random.RandomState | None = None  # asks for Platt's sigmoids; draws the folds
+    random_state: Any = None  # a RandomState asks for Platt's sigmoids, and draws their folds
     quantiles: tuple[float, ...] = (0.5,)  # the model has an output for each
 
 

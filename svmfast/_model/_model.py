@@ -50,17 +50,23 @@ class Model(NamedTuple):
         kind = self.kernel.kind
         return kind.linear or kind.precomputed
 
+    def terms(self) -> tuple[Indices, Indices, Floats]:
+        """The outputs, vectors and values of the nonzero coefficients, by ascending vector."""
+        vector, row = np.nonzero(self.coef.T)
+        values = self.coef[row, vector]
+        if self.n_support is None:
+            return row, vector, values
+        n_classes = len(self.n_support)
+        own_class = np.repeat(np.arange(n_classes), self.n_support)[vector]
+        other_class = np.where(row < own_class, row, row + 1)
+        return pair_index(own_class, other_class, n_classes), vector, values
+
     def by_output(self) -> Table:
         """`coef` as CSR with a row for each output."""
         if self.n_support is None or len(self.coef) == 1:
             return sp.csr_array(self.coef)
-        n_classes = len(self.n_support)
-        vector, row = np.nonzero(self.coef.T)
-        own_class = np.repeat(np.arange(n_classes), self.n_support)[vector]
-        other_class = np.where(row < own_class, row, row + 1)
-        pair = pair_index(own_class, other_class, n_classes)
-        shape = len(self.intercept), self.coef.shape[1]
-        return sp.csr_array((self.coef[row, vector], (pair, vector)), shape)
+        pair, vector, values = self.terms()
+        return sp.csr_array((values, (pair, vector)), (len(self.intercept), self.coef.shape[1]))
 
     def primal_weights(self, context: Context) -> Table:
         """The linear kernel's w = sum(alpha y x), a row for each output. It is a new array or CSR,

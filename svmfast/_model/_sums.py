@@ -1,7 +1,6 @@
 """The routes to a Model's outputs less their intercepts, and the choice among them by cost."""
 
 import abc
-import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -278,13 +277,14 @@ class KernelSum(Sum):
         """The values, and bounds on their errors."""
         reader = K.gaussian_reader(float32)
         rows = every_row(K.shape[0])
-        coef = self._model.by_output()
-        values = np.empty((coef.shape[0], len(rows)))
+        outputs, vectors, weights = self._model.terms()
+        order = np.argsort(outputs, kind="stable")
+        values = np.empty((len(self._model.intercept), len(rows)))
         errors = np.empty_like(values)
-        for output, (first, end) in enumerate(itertools.pairwise(coef.indptr)):
-            columns = coef.indices[first:end].astype(np.int32)
-            weights = coef.data[first:end]
-            values[output], errors[output] = reader.bounded_product(rows, columns, weights)
+        starts = np.searchsorted(outputs[order], np.arange(1, len(values)))
+        for output, own in enumerate(np.split(order, starts)):
+            columns = vectors[own].astype(np.int32)
+            values[output], errors[output] = reader.bounded_product(rows, columns, weights[own])
         return values, errors
 
     def _in_tiles(self, K: FormulaOperator, float32: bool) -> Floats:
