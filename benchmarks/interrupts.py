@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import os
 import pickle
 import runpy
 import sys
@@ -13,8 +14,8 @@ from typing import Any
 import clock
 import numpy as np
 import recipes
+from command_jobs import write_files
 from job import Figures, Job, Trial
-from processes import write_files
 from recipes import Recipe
 
 LIMIT = 8  # seconds of CPU time, after which a call is interrupted
@@ -26,6 +27,8 @@ COMMANDS = {
     "train": "train -q train.txt a.model",
     "predict": "predict -q train.txt a.model out.txt",
     "grid": "grid -q -log2c 0,1,1 -log2g -4,-3,1 -v 2 -out null train.txt",
+    "linear": "linear -q train.txt b.model",
+    "scale": "scale -s ranges train.txt",
     "run": "run script.py",
 }
 SCRIPT = """from sklearn.svm import SVC
@@ -51,7 +54,7 @@ def run_command(name: str) -> None:
     sys.argv = ["svmfast", *COMMANDS[name].split()]
     printed = io.StringIO()
     try:
-        with redirect_stdout(printed), redirect_stderr(printed):
+        with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), redirect_stderr(printed):
             runpy.run_module("svmfast", run_name="__main__")
     except SystemExit as end:
         if end.code == 130:

@@ -39,12 +39,14 @@ SIDES = {
     "intelex": Side("sklearnex.svm"),
     "snapml": Side("snapml"),
     "libsvm": Side(""),  # programs, and no module
+    "liblinear": Side(""),
+    "numpy": Side("numpy"),  # a process that only imports it
 }
 
 
 def is_installed(side: str) -> bool:
-    if side == "libsvm":
-        return shutil.which("svm-train") is not None
+    if side in ("libsvm", "liblinear"):
+        return shutil.which(f"{side.replace('libsvm', 'svm')}-train") is not None
     return importlib.util.find_spec(SIDES[side].module.split(".")[0]) is not None
 
 

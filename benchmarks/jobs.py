@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import command_jobs
 import interrupts
 import measures
 import numpy as np
@@ -246,16 +247,6 @@ RIDGE = {
 }
 
 
-def command(name: str, n_rows: int, peers: tuple[str, ...] = ("libsvm",)) -> Job:
-    return Job(r.a9a, n_rows, "SVC", {}, processes.command, peers, {"name": name})
-
-
-COMMANDS = {
-    "train": command("train", 32_561),
-    "predict": command("predict", 32_561),
-    "grid": command("grid", 1000),
-    "help": command("--help", 10, peers=()),
-}
 NEIGHBOURS = {
     f"{n}-at-once": Job(
         r.clusters, 1000, "SVC", {}, processes.neighbours, ("one-thread",), {"n_processes": n}
@@ -292,7 +283,7 @@ GROUPS = {
     "kernels": changed(KERNELS, measure=measures.other_kernel, peers=SKLEARN),
     "ridge": RIDGE,
     "gram": {"magic": Job(r.magic, 15_000, "", {}, measures.gram, SKLEARN)},
-    "commands": COMMANDS,
+    "commands": command_jobs.JOBS,
     "neighbours": NEIGHBOURS,
     "ctrl-c": interrupts.JOBS,
 }

@@ -146,8 +146,10 @@ TABLES = {
     "commands": [
         [
             seconds("whole call"),
-            over("whole call", "libsvm"),
-            each("result", "result", "{}", "libsvm"),
+            over("whole call", "libsvm", "{:.2f}x"),
+            over("whole call", "liblinear"),
+            over("whole call", "numpy", "{:.2f}x"),
+            each("result", "result", "{}", "libsvm", "liblinear"),
         ]
     ],
     "neighbours": [[FIT, over("fit", "one-thread", "{:.2f}x")]],

@@ -31,7 +31,7 @@ def memory(run: Run) -> Iterator[str]:
             yield f"{name}: adds {ours['memory']:.0f} MB, over {ours['allowed memory']:.0f}"
 
 
-def growth(run: Run) -> Iterator[str]:
+def growth(run: Run, call: str = "fit") -> Iterator[str]:
     """Ten times the rows cost as much more as the work: rows, or rows x vectors."""
     results = accepted(run)
     for name, many in results.items():
@@ -40,7 +40,7 @@ def growth(run: Run) -> Iterator[str]:
             continue
         vectors = [result["sides"][OURS].get("vectors", 1) for result in (few, many)]
         allowed = MOST_GROWTH * 10 * vectors[1] / vectors[0]
-        ratio = time_of(many, "fit") / time_of(few, "fit")
+        ratio = time_of(many, call) / time_of(few, call)
         if ratio > allowed:
             yield f"{name}: {ratio:.1f} times the time of a tenth of the rows, over {allowed:.1f}"
 
@@ -58,6 +58,20 @@ def more_fits(run: Run) -> Iterator[str]:
         added = (many["sides"][OURS]["memory"] or 0) - (few["sides"][OURS]["memory"] or 0)
         if added > MOST_ADDED_MEMORY:
             yield f"{name}: {added:.0f} MB more than a tenth as many, over {MOST_ADDED_MEMORY}"
+
+
+def commands(run: Run) -> Iterator[str]:
+    """Each job's gain over its peer, and a linear fit's growth with its file."""
+    for prefix, peer, least in [
+        ("start-", "numpy", 1 / 2),
+        ("letter-", "libsvm", 1),
+        ("train", "libsvm", 60),
+        ("predict", "libsvm", 25),
+        ("linear-", "liblinear", 5),
+    ]:
+        jobs = {name: result for name, result in run["jobs"].items() if name.startswith(prefix)}
+        yield from gain(run | {"jobs": jobs}, peer, least, call="whole call")
+    yield from growth(run, "whole call")
 
 
 def two_workers(run: Run) -> Iterator[str]:
@@ -116,6 +130,7 @@ TARGETS = {
     "one-row": [one_row],
     "sweep": [never_slower],
     "neighbours": [partial(gain, peer="one-thread", least=1 / 1.5)],
+    "commands": [commands],
     "ctrl-c": [ctrl_c],
 }
 
