@@ -15,7 +15,8 @@ def run_team(work: Callable[[Poll], None], size: int) -> None:
     """Run `work(poll)` on up to `size` threads, the caller's among them. They share one queue.
 
     A thread that has not begun when the caller's `work` returns is left out. When one fails or
-    the caller is interrupted, the others' polls raise.
+    the caller is interrupted, the others' polls raise. `work` itself should poll before each item
+    of the queue, which is also how benchmarks/simulation.py tells the items apart.
     """
     while size > 1 and not room_for_threads(size - 1):
         size -= 1

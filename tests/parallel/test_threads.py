@@ -69,9 +69,12 @@ def test_the_variable_is_the_limit_until_scikit_learn_is_loaded(tmp_path, monkey
     assert run_python(program, tmp_path) == "5 False\n3\n"
 
 
-@pytest.mark.parametrize(("size", "expected"), [(59_999, 1), (60_000, 3), (2**70, 3)])
-def test_a_pass_gets_all_the_threads_or_one(size, expected):
-    assert _threads.threads_for_pass(size, 3) == expected
+@pytest.mark.parametrize(
+    ("size", "expected"), [(39_999, 1), (40_000, 2), (60_000, 3), (1_280_000, 16), (2**70, 64)]
+)
+def test_a_pass_gets_the_threads_that_it_pays_for(size, expected):
+    assert _threads.threads_for_pass(size, 64) == expected
+    assert _threads.threads_for_pass(size, 3) == min(expected, 3)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's topology")
