@@ -25,6 +25,10 @@ from svmfast._interop._libsvm import load_libsvm_model as load_libsvm_model
 from svmfast._interop._libsvm import save_libsvm_model as save_libsvm_model
 from svmfast._interop._patch import patch_sklearn as patch_sklearn
 from svmfast._interop._patch import unpatch_sklearn as unpatch_sklearn
+from svmfast._meta._calibrated import CalibratedClassifierCV as CalibratedClassifierCV
+from svmfast._meta._multi_output import MultiOutputClassifier as MultiOutputClassifier
+from svmfast._meta._multi_output import MultiOutputRegressor as MultiOutputRegressor
+from svmfast._meta._one_vs_rest import OneVsRestClassifier as OneVsRestClassifier
 from svmfast._model_selection._permutations import (
     permutation_test_score as permutation_test_score,
 )

@@ -33,7 +33,7 @@ def refuse_missing_targets(y: Any) -> None:
         raise ValueError("Input y contains NaT, a missing time.")
     if array.dtype.kind in "OT" or (array.dtype.kind in "SU" and not isinstance(y, np.ndarray)):
         for value in np.asarray(y, object).flat:
-            if type(value) is not str and _is_missing(value):
+            if type(value) is not str and is_missing(value):
                 raise ValueError(f"Input y contains NaN or another missing value: {value!r}.")
 
 
@@ -42,7 +42,7 @@ def _refuse_masked(data: Any, name: str) -> None:
         raise ValueError(f"Input {name} has masked entries, which are missing values.")
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     """NaN and NaT differ from themselves, and pandas' NA answers a comparison with itself."""
     if value is None:
         return True

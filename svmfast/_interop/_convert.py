@@ -12,6 +12,7 @@ from svmfast._interop._convert_estimator import (
     estimator_from_sklearn,
     estimator_to_sklearn,
 )
+from svmfast._interop._convert_meta import META_CLASSES, meta_from_sklearn, meta_to_sklearn
 from svmfast._interop._convert_search import search_to_sklearn
 from svmfast._interop._replace import replaced
 from svmfast._search._search import BaseSearch
@@ -38,7 +39,7 @@ def to_sklearn(model: Any) -> Any:
         If scikit-learn cannot express a part of the model, or would round its predictions
         otherwise. The message says which.
     """
-    if isinstance(model, (*SKLEARN_CLASSES, BaseSearch)):
+    if isinstance(model, (*SKLEARN_CLASSES, *META_CLASSES, BaseSearch)):
         check_is_fitted(model)
     found = []
 
@@ -46,6 +47,9 @@ def to_sklearn(model: Any) -> Any:
         if isinstance(thing, BaseSearch):
             found.append(thing)
             return search_to_sklearn(thing, model)
+        if isinstance(thing, tuple(META_CLASSES)):
+            found.append(thing)
+            return meta_to_sklearn(thing)
         for our_class in SKLEARN_CLASSES:
             if isinstance(thing, our_class):
                 found.append(thing)
@@ -77,7 +81,7 @@ def from_sklearn(model: Any) -> Any:
     -------
     converted : estimator
         It predicts as `model` does. Each `kkt_gap_` or `duality_gap_` is NaN, since that needs the
-        training data.
+        training data. A one-vs-rest, multi-output or calibrated model of SVMs becomes svmfast's.
 
     Raises
     ------
@@ -97,7 +101,7 @@ def from_sklearn(model: Any) -> Any:
     def replace(thing: Any) -> Any:
         our_class = _our_class_for(thing)
         if our_class is None:
-            return None
+            return meta_from_sklearn(thing)
         found.append(thing)
         return estimator_from_sklearn(thing, our_class)
 

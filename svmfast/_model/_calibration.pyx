@@ -54,9 +54,9 @@ cdef SigmoidLoss evaluate(const double* values, const double* counts, Py_ssize_t
 
 
 cdef void fit_sigmoid(double* values, const double* counts, Py_ssize_t n,
-                      double* sigmoid) noexcept nogil:
+                      bint may_fall, double* sigmoid) noexcept nogil:
     """Each value stands for |count| rows, which are positive if the count is. The values are
-    overwritten."""
+    overwritten. `may_fall` allows a probability that falls as the value rises."""
     cdef double determinant, step_a, step_b, slope, length
     cdef double scale = 1
     cdef double n_positive = 0
@@ -89,7 +89,8 @@ cdef void fit_sigmoid(double* values, const double* counts, Py_ssize_t n,
         else:
             break
         at = trial
-    if not at.a < 0:  # the likeliest sigmoid that does not favour the wrong class is then flat
+    # The likeliest sigmoid that does not favour the wrong class is then flat.
+    if not (may_fall or at.a < 0):
         at.a = 0
         at.b = prior
     sigmoid[0] = at.a / scale
@@ -127,7 +128,7 @@ cdef void fit_pairs(void* shared, Py_ssize_t first, Py_ssize_t end, int thread) 
             counts[n] = -job.weights[row]
             n += 1
         if 0 < n_first < n:
-            fit_sigmoid(values, counts, n, job.sigmoids + 2 * pair)
+            fit_sigmoid(values, counts, n, False, job.sigmoids + 2 * pair)
         else:
             job.sigmoids[2 * pair] = CERTAIN_SLOPE
 
@@ -162,6 +163,41 @@ def fit_sigmoids(const double[:, ::1] values, const double[::1] weights, const i
         job.sigmoids = &out[start, 0]
         with nogil:
             parallel_for(fit_pairs, &job, count, n_threads)
+    return sigmoids
+
+
+cdef struct FreeSigmoidFits:
+    double* values
+    const double* counts
+    Py_ssize_t n
+    double* sigmoids
+
+
+cdef void fit_rows(void* shared, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef const FreeSigmoidFits* job = <FreeSigmoidFits*>shared
+    cdef Py_ssize_t row
+    for row in range(first, end):
+        fit_sigmoid(job.values + row * job.n, job.counts + row * job.n, job.n, True,
+                    job.sigmoids + 2 * row)
+
+
+def fit_free_sigmoids(double[:, ::1] values, const double[:, ::1] counts, int n_threads):
+    """For each row of the values, A of either sign and B of P = 1 / (1 + exp(A value + B)).
+
+    A value stands for |count| samples, which are positive if the count is. The values are
+    overwritten.
+    """
+    sigmoids = np.zeros((values.shape[0], 2))
+    cdef double[:, ::1] out = sigmoids
+    cdef Py_ssize_t start, count
+    cdef Py_ssize_t n = values.shape[1]
+    cdef FreeSigmoidFits job
+    for piece in pieces(values.shape[0], n_threads * max(NUMBERS / WORK_PER_VALUE / n, 1)):
+        start = piece.start
+        count = piece.stop - start
+        job = FreeSigmoidFits(&values[start, 0], &counts[start, 0], n, &out[start, 0])
+        with nogil:
+            parallel_for(fit_rows, &job, count, n_threads)
     return sigmoids
 
 

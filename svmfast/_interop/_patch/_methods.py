@@ -7,28 +7,24 @@ from collections.abc import Callable, Iterator
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from svmfast._data._containers import computed
 from svmfast._estimators._kernel_svm import KernelSVM
 from svmfast._estimators._ridge import KernelRidge
-from svmfast._estimators._sklearn_private import check_values, constraints_of, fill_sklearn_svm
+from svmfast._estimators._sklearn_private import check_values, constraints_of
 from svmfast._estimators._subclasses import private_overrides
 from svmfast._interop._convert_estimator import SKLEARN_CLASSES, ridge_rows_for_sklearn
 from svmfast._interop._patch._delegates import (
     can_delegate,
-    keep_delegate,
     ridge_delegate,
     svm_delegate,
 )
+from svmfast._interop._patch._fits import MAX_SEED, take_fit
 from svmfast._interop._patch._pickling import pickling_methods
 
 Method = Callable[..., Any]
-# What a fit may leave unset, so that an earlier fit's must go.
-_OPTIONAL = "feature_names_in_", "n_features_in_", "_primal"
-_MAX_SEED = np.iinfo("i").max
 
 
 def methods() -> Iterator[tuple[type, str, Any]]:
@@ -49,16 +45,21 @@ def methods() -> Iterator[tuple[type, str, Any]]:
 
 
 def _instead_of(their_class: type, name: str, method: Method) -> Any:
-    """`method` with the signature of theirs, which still serves the instances that need it."""
-    descriptor = inspect.getattr_static(their_class, name)
+    """`method` in place of theirs, which still serves the instances that need it."""
     original = getattr(their_class, name)
 
-    @functools.wraps(original)
     def call(self: Any, *args: Any, **kwargs: Any) -> Any:
         if _needs_original(self, their_class, name):
             return original(self, *args, **kwargs)
         return method(self, *args, **kwargs)
 
+    return like_theirs(their_class, name, call)
+
+
+def like_theirs(their_class: type, name: str, call: Method) -> Any:
+    """With the signature of their method, and there only when that is."""
+    descriptor = inspect.getattr_static(their_class, name)
+    functools.update_wrapper(call, getattr(their_class, name))
     if inspect.isfunction(descriptor):
         return call
     return available_if(lambda self: descriptor.__get__(self, type(self)))(call)
@@ -81,7 +82,6 @@ def _needs_original(theirs: Any, their_class: type, name: str) -> bool:
 def _fit(our_class: Any, their_class: Any) -> Method:
     constraints = constraints_of(their_class)
     defaults = their_class().get_params()
-    take_fit = _take_kernel_svm_fit if issubclass(our_class, KernelSVM) else _take_attributes
 
     def fit(self: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         params = {name: getattr(self, name, default) for name, default in defaults.items()}
@@ -89,38 +89,16 @@ def _fit(our_class: Any, their_class: Any) -> Method:
         check_values(params, constraints, type(self).__name__)
         if our_class is not KernelRidge:
             # scikit-learn's fit draws one number. Without it, a seeded program's later draws shift.
-            seed = check_random_state(self.random_state).randint(_MAX_SEED)
+            seed = check_random_state(self.random_state).randint(MAX_SEED)
             if not isinstance(params.get("random_state", 0), Integral):
                 params["random_state"] = seed
         ours = our_class(**params).fit(X, y, sample_weight)
         if our_class is KernelRidge:
             vars(ours)["X_fit_"] = ridge_rows_for_sklearn(ours)  # an assignment would copy it
         take_fit(self, ours)
-        for name in _OPTIONAL:
-            if name not in ours.__dict__:
-                self.__dict__.pop(name, None)
         return self
 
     return fit
-
-
-def _take_kernel_svm_fit(theirs: Any, ours: Any) -> None:
-    training_rows = None
-    if ours._callable is not None:
-        _, training_rows = ours._callable
-    fill_sklearn_svm(theirs, ours, ours._model(), training_rows)
-    theirs.kkt_gap_ = ours.kkt_gap_
-    if hasattr(ours, "nu_"):
-        theirs.nu_ = ours.nu_
-    if ours._callable is None:
-        keep_delegate(theirs, ours)
-
-
-def _take_attributes(theirs: Any, ours: Any) -> None:
-    """The linear models and KernelRidge have the same fitted attributes in both libraries."""
-    for name, value in vars(ours).items():
-        if name.endswith("_") or name in _OPTIONAL:
-            theirs.__dict__[name] = value
 
 
 def _prediction(our_class: Any, name: str) -> Method:

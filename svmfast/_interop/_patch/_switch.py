@@ -9,19 +9,24 @@ from typing import Any
 import joblib
 
 from svmfast._estimators._docs import public
+from svmfast._interop._patch._loops import loops
+from svmfast._interop._patch._meta_methods import meta_methods
 from svmfast._interop._patch._methods import methods
 
 _lock = threading.Lock()
 # Who wants the patch: the program, and each task that a patched process has sent here.
 _holders: set[object] = set()
 _PROGRAM = object()
-# Each class and name that is patched, and what the class itself had there, if anything.
-_replaced: list[tuple[type, str, Any]] = []
+# Each class or closure's cell and the name that is patched, and what it had there, if anything.
+_replaced: list[tuple[Any, str, Any]] = []
 
 
 @public
 def patch_sklearn() -> None:
     """Have scikit-learn's seven SVMs and KernelRidge fit and predict with svmfast's solvers.
+
+    Its cross-validation functions, and its one-vs-rest, multi-output and calibrated models, then
+    share the work of their fits as svmfast's do.
 
     The classes stay scikit-learn's, so the order of imports does not matter, and a pickle opens
     without svmfast. A fit also sets `kkt_gap_`, or for a linear model `duality_gap_`. The patch
@@ -40,9 +45,12 @@ def unpatch_sklearn() -> None:
 def _hold(holder: object) -> None:
     with _lock:
         if not _holders:
-            for cls, name, method in [*methods(), *_process_methods()]:
+            for cls, name, method in [*methods(), *meta_methods(), *_process_methods()]:
                 _replaced.append((cls, name, vars(cls).get(name)))
                 setattr(cls, name, method)
+            for cell, function in list(loops()):
+                _replaced.append((cell, "cell_contents", cell.cell_contents))
+                cell.cell_contents = function
         _holders.add(holder)
 
 
