@@ -19,7 +19,7 @@ PACKAGE = Path("svmfast")
 SIMD = PACKAGE / "_simd"
 # Cython writes this: the code for memory views, which each module would otherwise compile again.
 SHARED = SIMD / "_views.c"
-WRAPPERS = "_routines", "_team"  # modules that are linked with the C files beside them
+WRAPPERS = "_routines", "_team", "_games"  # modules that are linked with the C files beside them
 # Those take longest, so they start first.
 SOURCES = sorted(PACKAGE.rglob("*.pyx"), key=lambda source: (source.stem not in WRAPPERS, source))
 # One wheel then serves Python 3.11 and later. Free-threaded Python has no stable ABI.

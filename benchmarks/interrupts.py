@@ -20,6 +20,7 @@ from recipes import Recipe
 
 LIMIT = 8  # seconds of CPU time, after which a call is interrupted
 NEW_ROWS_PER_ROW = 10  # for a prediction, unless the job gives another number
+EXPLAINED_ROWS = 1000
 MERCER_ROWS = 5000  # the most that check_mercer takes
 
 FILE = {"path": "a.model", "zero_based": False}
@@ -40,6 +41,10 @@ EXEMPT = {
     "unpatch_sklearn": "takes no data",
     "l1_min_c": "scikit-learn's own function",
     "kernels.MercerReport": "a record of results",
+    **{
+        f"Explanation{member}": "a record of results, which it passes over once"
+        for member in ("", ".values", ".base_values", ".feature_names", ".for_output", ".to_shap")
+    },
     "QuantileSVR.to_sklearn": "only refuses",
 }
 # Of every estimator: these read or set a few values, whatever the data's size.
@@ -76,6 +81,8 @@ def prepare(name: str, model: Any, data: recipes.Data, new: recipes.Data) -> clo
         return partial(run_command, name.removeprefix("svmfast "))
     if name == "from_sklearn":
         return partial(svmfast.from_sklearn, svmfast.to_sklearn(model))
+    if name == "plot.explanation":
+        return partial(svmfast.plot.explanation, svmfast.explain(model, X, X))
     if name == "pickle.loads":
         return partial(pickle.loads, pickle.dumps(model))
     calls = {
@@ -93,11 +100,13 @@ def prepare(name: str, model: Any, data: recipes.Data, new: recipes.Data) -> clo
         "load_libsvm_model": lambda: svmfast.load_libsvm_model(**FILE),
         "compress": lambda: svmfast.compress(model, X, n_vectors=min(len(y) // 10, 1400)),
         "diagnose": lambda: svmfast.diagnose(model, X, y),
+        "explain": lambda: svmfast.explain(model, X[:EXPLAINED_ROWS], X),
         "kernels.gram": lambda: svmfast.kernels.gram(X),
         "kernels.check_mercer": lambda: svmfast.kernels.check_mercer(X[:MERCER_ROWS]),
         "kernels.polynomial_feature_map": lambda: svmfast.kernels.polynomial_feature_map(X),
         "plot.boundary": lambda: svmfast.plot.boundary(model, X, y),
         "plot.margins": lambda: svmfast.plot.margins(model, X, y),
+        "plot.tube": lambda: svmfast.plot.tube(model, X, y),
         "plot.search_scores": lambda: svmfast.plot.search_scores(model),
     }
     return calls.get(name, lambda: getattr(model, name)(new.X))
@@ -196,6 +205,9 @@ JOBS = {
     "kernels": job(clusters, 12_000, "SVC", "kernels.gram, kernels.check_mercer"),
     "feature-map": job(clusters, 50_000, "SVC", "kernels.polynomial_feature_map"),
     "plots": job(recipes.checkers, 200_000, "SVC", "fit, plot.boundary, plot.margins", gamma=10),
+    "explain": job(classes(30, 50), 3000, "SVC", "fit, explain"),
+    "explain-sparse": job(recipes.text, 3000, "SVC", "fit, explain", kernel="minmax"),
+    "explain-linear": job(friedman, 200_000, "LinearSVR", "fit, plot.explanation, plot.tube"),
     "commands": job(clusters, 50_000, "SVC", ", ".join(f"svmfast {name}" for name in COMMANDS)),
 }
 

@@ -38,6 +38,7 @@ SIDES = {
     "sklearn": Side("sklearn.svm"),
     "intelex": Side("sklearnex.svm"),
     "snapml": Side("snapml"),
+    "shap": Side("shap"),
     "libsvm": Side(""),  # programs, and no module
     "liblinear": Side(""),
     "numpy": Side("numpy"),  # a process that only imports it

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import command_jobs
+import explanations
 import interrupts
 import measures
 import numpy as np
@@ -284,6 +285,7 @@ GROUPS = {
     "ridge": RIDGE,
     "gram": {"magic": Job(r.magic, 15_000, "", {}, measures.gram, SKLEARN)},
     "commands": command_jobs.JOBS,
+    "explain": explanations.JOBS,
     "neighbours": NEIGHBOURS,
     "ctrl-c": interrupts.JOBS,
 }

@@ -143,6 +143,15 @@ TABLES = {
             each("error on X + 1e8", "far", "{:.0e}", "sklearn"),
         ]
     ],
+    "explain": [
+        [
+            VECTORS,
+            Column("a row, ms", lambda result: 1e3 * time_of(result, "explain"), "{:.3g}"),
+            over("explain", "shap", "{:.0f}x"),
+            over("explain", "one-thread", "{:.2f}x"),
+            each("error", "gap", "{:.0e}"),
+        ]
+    ],
     "commands": [
         [
             seconds("whole call"),

@@ -131,6 +131,7 @@ TARGETS = {
     "sweep": [never_slower],
     "neighbours": [partial(gain, peer="one-thread", least=1 / 1.5)],
     "commands": [commands],
+    "explain": [partial(gain, peer="shap", least=100, call="explain")],
     "ctrl-c": [ctrl_c],
 }
 

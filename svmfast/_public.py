@@ -19,6 +19,8 @@ from svmfast._estimators._quantiles import QuantileSVR as QuantileSVR
 from svmfast._estimators._regression import SVR as SVR
 from svmfast._estimators._regression import NuSVR as NuSVR
 from svmfast._estimators._ridge import KernelRidge as KernelRidge
+from svmfast._explain._explain import explain as explain
+from svmfast._explain._explanation import Explanation as Explanation
 from svmfast._interop._convert import from_sklearn as from_sklearn
 from svmfast._interop._convert import to_sklearn as to_sklearn
 from svmfast._interop._libsvm import load_libsvm_model as load_libsvm_model

@@ -13,6 +13,7 @@ State = dict[str, Any]
 _ALIASES = {
     "svmfast._convert": {"from_sklearn": "svmfast"},
     "svmfast._diagnosis": {
+        "ClassDiagnoses": "svmfast._diagnose._diagnosis",
         "Diagnosis": "svmfast._diagnose._diagnosis",
         "PairDiagnoses": "svmfast._diagnose._diagnosis",
     },

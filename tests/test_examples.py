@@ -68,6 +68,17 @@ def fewer_vectors(model, small, kept, **_):
     assert kept > 0.98
 
 
+def why(model, X, explanation, **_):
+    totals = explanation.base_values + explanation.values.sum(axis=1)
+    np.testing.assert_allclose(totals, model.decision_function(X[:200]), atol=1e-6)
+    assert totals[7] < 0
+
+
+def tube(curve, residuals, **_):
+    assert np.abs(residuals[curve.support_]).min() > curve.epsilon - 1e-3
+    assert np.abs(np.delete(residuals, curve.support_)).max() < curve.epsilon + 1e-3
+
+
 @pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
 def test_example(path, monkeypatch):
     plt.switch_backend("agg")

@@ -13,9 +13,11 @@ from matplotlib.collections import PathCollection
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import is_classifier
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
@@ -23,7 +25,18 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import svmfast
-from svmfast import SVC, SVCCV, SVR, SVRCV, LinearSVC, NystroemSVC, OneClassSVM, diagnose, plot
+from svmfast import (
+    SVC,
+    SVCCV,
+    SVR,
+    SVRCV,
+    LinearSVC,
+    LinearSVR,
+    NystroemSVC,
+    OneClassSVM,
+    diagnose,
+    plot,
+)
 
 X, THREE = make_blobs(90, centers=3, cluster_std=1.2, random_state=0)
 Y = THREE == 1
@@ -70,6 +83,89 @@ def test_boundary_of_many_classes(ax):
     assert [set(model.predict(points)) for points in margins] == [{0}, {1}, {2}]
     assert sum(map(len, scattered(ax)[1:])) == len(model.support_)
     assert model.decision_function_shape == "ovr"
+
+
+@pytest.mark.parametrize("model", [LinearSVC(), NystroemSVC(n_components=20, random_state=0)])
+def test_boundary_of_a_model_without_multipliers(model, ax):
+    plot.boundary(model.fit(X, Y), X, Y, ax=ax)
+    for level, points in contour_points(ax):
+        assert_allclose(np.abs(model.decision_function(points)), level, atol=0.01)
+    margins = (2 * Y - 1) * model.decision_function(X)
+    for points, chosen in zip(scattered(ax), [margins >= 1, margins < 1], strict=True):
+        assert_array_equal(points, X[chosen])
+
+
+def tube_of(ax):
+    """The curve's points, and the tube's lower and upper edge at each."""
+    curve = ax.lines[0].get_xydata()
+    outline = pd.DataFrame(ax.collections[0].get_paths()[0].vertices).groupby(0)[1]
+    return curve, outline.min().to_numpy(), outline.max().to_numpy()
+
+
+@pytest.mark.parametrize(
+    "model", [SVR(epsilon=0.5), svmfast.NuSVR(), LinearSVR(epsilon=1), svmfast.NystroemSVR()]
+)
+def test_tube_along_one_feature(model, ax):
+    frame = pd.DataFrame({"$x$": X[:, 0]})
+    y = X[:, 1]
+    weights = np.arange(90) > 4
+    plot.tube(model.fit(frame, y, weights), frame, y, weights, ax=ax)
+    report = diagnose(model, frame, y, weights)
+    curve, low, high = tube_of(ax)
+    expected = model.predict(pd.DataFrame({"$x$": curve[:, 0]}))
+    assert_allclose([low, curve[:, 1], high], expected + report.epsilon * np.c_[[-1, 0, 1]])
+    sets = [X[report.kkt_set == name] for name in ("inside", "on", "bound", "slack")]
+    assert_array_equal(np.vstack(scattered(ax)), np.vstack(sets))
+    assert ax.get_xlabel() == r"\$x\$"
+
+
+@pytest.mark.parametrize("n_features", [1, 2])
+def test_tube_is_in_the_units_of_y(n_features, ax):
+    data = X[:, :n_features]
+    y = np.exp(np.sin(X[:, 0]) + X[:, 1] / 3)
+    inner = TransformedTargetRegressor(SVR(epsilon=0.2), func=np.log, inverse_func=np.exp)
+    model = make_pipeline(StandardScaler(), inner).fit(data, y)
+    curve, low, high = tube_of(plot.tube(model, data, y, ax=ax))
+    points = np.vstack(scattered(ax))
+    if n_features == 1:
+        middle = model.predict(curve[:, :1])
+        assert_allclose([low, high], middle * np.exp([[-0.2], [0.2]]))
+        assert_allclose(np.sort(points[:, 1]), np.sort(y))
+    else:
+        assert_allclose([low, high], curve[:, 0] * np.expm1([[-0.2], [0.2]]))
+        assert_allclose(np.sort(points[:, 0]), np.sort(model.predict(data)))
+        assert_allclose(np.sort(points.sum(axis=1)), np.sort(y))
+
+
+@pytest.mark.filterwarnings("ignore:The best point")
+@pytest.mark.parametrize(
+    "last",
+    [
+        SVC(C=10, probability=True),
+        LinearSVC(),
+        NystroemSVC(n_components=20),
+        SVCCV(Cs=[1, 9], gammas=[0.5], cv=2),
+        TransformedTargetRegressor(SVR(), transformer=StandardScaler()),
+        TransformedTargetRegressor(LinearSVR(), transformer=StandardScaler()),
+    ],
+    ids=lambda last: type(last).__name__,
+)
+@pytest.mark.parametrize("is_text", [False, True])
+def test_the_pipelines_of_the_manual(last, is_text, ax):
+    data = [f"a{a:.0f} b{b:.0f}" for a, b in np.abs(X)] if is_text else X
+    model = make_pipeline(TfidfVectorizer() if is_text else StandardScaler(), last)
+    if is_classifier(last):
+        report = diagnose(model.fit(data, Y), data, Y)
+        assert_allclose(report.functional_margins, (2 * Y - 1) * model.decision_function(data))
+        assert (
+            sum(bars.datavalues.sum() for bars in plot.margins(model, data, Y, ax=ax).containers)
+            == 90
+        )
+        if not is_text:
+            assert sum(map(len, scattered(plot.boundary(model, data, Y, ax=ax)))) == 90
+    else:
+        plot.tube(model.fit(data, 100 * THREE), data, 100 * THREE, ax=ax)
+        assert_allclose(np.sort(np.vstack(scattered(ax))[:, 0]), np.sort(model.predict(data)))
 
 
 def test_boundary_of_one_class(ax):
@@ -166,15 +262,18 @@ def test_boundary_after_a_projection(ax):
         (SVC(), X[:, :1], Y),
         (SVC(kernel="precomputed"), X @ X.T, Y),
         (SVC(C=9), X, np.arange(90) % 11),
-        (LinearSVC(), X, Y),
-        (NystroemSVC(n_components=9), X, Y),
+        (LinearSVC(), X[:, :1], Y),
+        (LinearSVR(), X, X[:, 1]),
+        (LogisticRegression(), X, Y),
     ],
 )
 def test_what_boundary_recommends_takes_the_model(model, data, y, ax):
-    with pytest.raises((TypeError, ValueError), match=r"margins|diagnose") as caught:
+    with pytest.raises((TypeError, ValueError), match=r"margins|tube|diagnose") as caught:
         plot.boundary(model.fit(data, y), data, y, ax=ax)
     if "margins" in str(caught.value):
         assert plot.margins(model, data, y, ax=ax).has_data()
+    elif "tube" in str(caught.value):
+        assert plot.tube(model, data, y, ax=ax).has_data()
     else:
         assert len(diagnose(model, data, y).rows) == 90
 
@@ -217,7 +316,10 @@ def test_refusals_draw_nothing(ax):
         (plot.boundary, (SVR().fit(X, THREE), X, THREE), "regression"),
         (plot.boundary, (SVC().fit(X, Y), X + 1, Y), "training set"),
         (plot.boundary, (SVC().fit(X, np.arange(90) % 11), X, Y), "at most 10"),
-        (plot.margins, (SVR().fit(X, THREE), X, THREE), "classifier"),
+        (plot.margins, (SVR().fit(X, THREE), X, THREE), "classifier.*tube"),
+        (plot.tube, (SVC().fit(X, Y), X, Y), "needs a regression"),
+        (plot.tube, (SVR().fit(X, THREE), X + 1, THREE), "training set"),
+        (plot.tube, (svmfast.QuantileSVR([0.1, 0.9]).fit(X, X[:, 0]), X, X[:, 0]), "quantiles"),
         (plot.margins, (KNeighborsClassifier().fit(X, Y), X, Y), "decision_function"),
         (plot.margins, (LinearSVC().fit(X, Y), X, THREE), r"labels \[2\]"),
         (plot.margins, (LinearSVC().fit(X, Y), X, Y[1:]), "inconsistent"),

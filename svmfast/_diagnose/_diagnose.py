@@ -4,15 +4,27 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from svmfast._diagnose._diagnosis import Diagnosis, PairDiagnoses
+from svmfast._data._check import as_table
+from svmfast._data._containers import computed
+from svmfast._data._samples import to_samples
+from svmfast._diagnose._decision_values import FormulaValues
+from svmfast._diagnose._diagnosis import ClassDiagnoses, Diagnosis, PairDiagnoses
 from svmfast._diagnose._fitted import FittedSVM
-from svmfast._diagnose._notes import notes_on_fit, notes_on_scale
+from svmfast._diagnose._fitted_linear import FittedLinear, is_linear_svm
+from svmfast._diagnose._linear_optimality import diagnose_linear
+from svmfast._diagnose._notes import notes_on_fit, notes_on_gap, notes_on_scale, worst_violation
 from svmfast._diagnose._optimality import diagnose_problems
-from svmfast._diagnose._unwrap import check_kernel_svm, unwrap
+from svmfast._diagnose._unwrap import check_svm, unwrap
 from svmfast._estimators._classification import NuSVC
 from svmfast._estimators._docs import public
 from svmfast._estimators._from_sklearn import our_kernel_svm_class
+from svmfast._estimators._validation import check_X
+from svmfast._parallel._pieces import spaced
+
+# A linear model's X may be too large to copy. This many of its rows show the features' scales.
+_SCALE_ROWS = 10_000
 
 
 @public
@@ -21,12 +33,14 @@ def diagnose(
 ) -> Diagnosis | dict[Any, Diagnosis]:
     """Report what a fitted SVM found on its training data, and how near optimal it is.
 
-    Everything is recomputed in float64 from the model's public attributes.
+    Everything is recomputed in float64 from the model's public attributes. A linear or Nystroem
+    model keeps no multipliers, so its `dual_objective` follows from its `duality_gap_`, or for a
+    model of scikit-learn's from a new fit.
 
     Parameters
     ----------
     model : estimator
-        A fitted SVC, NuSVC, SVR, NuSVR or OneClassSVM, of svmfast or of scikit-learn. It may be
+        A fitted kernel SVM, linear SVM or Nystroem model, of svmfast or of scikit-learn. It may be
         the last step of a pipeline, the best estimator of a search, or the regressor of a
         TransformedTargetRegressor, whose report is in the transformed units.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
@@ -40,7 +54,8 @@ def diagnose(
     -------
     report : object, or dict of them
         It prints as a summary. With more than two classes, it is a dict from each pair of
-        labels to the report on that pair's rows. With a list of quantiles, it is a dict from
+        labels to the report on that pair's rows, or for a linear or Nystroem model from each
+        label to the report on it against the rest. With a list of quantiles, it is a dict from
         each of them. A field that does not apply is None.
 
         - `primal_objective`, `dual_objective`, `duality_gap`: the optimum lies between the
@@ -51,6 +66,9 @@ def diagnose(
         - `kkt_set`: each row's "outside" (alpha = 0; "inside" the tube for regression), "on"
           (0 < alpha < C), "bound" (alpha = C) or "dropped" (no weight). Dropped rows count
           nowhere; if the kernel cannot take them, their own slack and margins are NaN.
+        - For linear and Nystroem models, `kkt_violation` is None. With a squared loss, alpha has
+          no bound, and the rows where it is not 0 are in the set "slack". With another, `alpha` is
+          None, and "on" means within 0.01 of the margin, or of the tube in units of y's spread.
         - `notes`: advice, in words.
         - For classifiers: `classes`; `functional_margins`, y f(x), and `geometric_margins`,
           y f(x) / |w|, with their minima `functional_margin` and `geometric_margin`;
@@ -71,7 +89,9 @@ def diagnose(
     (array([1. , 1.5, 1. ]), 0.25)
     """
     model, X, y = unwrap(model, X, y)
-    check_kernel_svm(model)
+    check_svm(model)
+    if is_linear_svm(model):
+        return _linear_diagnosis(model, computed(X), computed(y), sample_weight)
     if not _may_have_ignored_class_weight(model):
         return _diagnosis(FittedSVM(model, X, y, sample_weight))
     reports = []
@@ -94,13 +114,28 @@ def _may_have_ignored_class_weight(model: Any) -> bool:
 
 
 def _worst_violation(report: Diagnosis | dict[Any, Diagnosis]) -> float:
-    parts = report.values() if isinstance(report, dict) else [report]
-    return max(part.kkt_violation for part in parts)
+    return worst_violation(report.values() if isinstance(report, dict) else [report])
+
+
+def _linear_diagnosis(svm: Any, X: Any, y: Any, sample_weight: Any) -> Diagnosis | ClassDiagnoses:
+    fit = FittedLinear(svm, X, y, sample_weight)
+    reports = diagnose_linear(fit, X, y)
+    table = check_X(None, X, reset=False, in_place=True)
+    some = as_table(table[spaced(np.flatnonzero(fit.weights), _SCALE_ROWS)])
+    on_scale = notes_on_scale(fit.kernel, to_samples(some, 1).table(), sp.issparse(table))
+    notes = (*notes_on_gap(svm.tol, reports), *on_scale)
+    if len(reports) == 1:
+        return replace(reports[0], notes=notes)
+    by_class = {label: report for report in reports for label in report.classes or ()}
+    return ClassDiagnoses(fit.title, by_class, notes)
 
 
 def _diagnosis(fit: FittedSVM) -> Diagnosis | dict[Any, Diagnosis]:
     reports = diagnose_problems(fit)
-    notes = (*notes_on_fit(fit, reports), *notes_on_scale(fit))
+    notes = tuple(notes_on_fit(fit, reports))
+    if isinstance(fit.values, FormulaValues):
+        table = fit.values.kept_samples.table()
+        notes += tuple(notes_on_scale(fit.model.kernel, table, fit.is_sparse))
     if np.ndim(getattr(fit.estimator, "quantile_", 0)):
         reports = [replace(report, notes=notes) for report in reports]
         return dict(zip(fit.estimator.quantile_.tolist(), reports, strict=True))

@@ -65,7 +65,7 @@ class FittedSVM:
         self.tol = float(estimator.tol)  # what a fit of ours aims at on this data
         row_weights = self.weights
         if self.formulation.task == "classification":
-            self.labels = _encode(estimator.classes_, check_targets(estimator, y, n_rows))
+            self.labels = encode_labels(estimator.classes_, check_targets(estimator, y, n_rows))
             if use_class_weight:
                 row_weights = self.weights * estimator.class_weight_[self.labels]
         elif self.formulation.task == "regression":
@@ -154,7 +154,7 @@ def _regression_tol(tol: float, targets: Floats, weights: Floats) -> float:
     return posed.problems.variants[0].tol
 
 
-def _encode(classes: Any, y: Any) -> Indices:
+def encode_labels(classes: Any, y: Any) -> Indices:
     seen, labels = np.unique(y, return_inverse=True)
     if seen.tolist() != classes.tolist():
         raise mismatch(f"y has the labels {seen}, and the fit had {classes}")

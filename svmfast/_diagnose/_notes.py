@@ -1,21 +1,36 @@
 """A report's advice, in words."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from svmfast._diagnose._decision_values import FormulaValues
 from svmfast._diagnose._diagnosis import Diagnosis
 from svmfast._diagnose._fitted import FittedSVM
+from svmfast._kernel._kernels import Kernel
+from svmfast._types import Table
 
 # A feature this many times wider than another outweighs it 10,000 to 1 in a kernel.
 _BAD_SCALE = 100
 _NEARLY_ALL = 0.9
 
 
+def worst_violation(reports: Iterable[Diagnosis]) -> float:
+    return max(report.kkt_violation or 0.0 for report in reports)
+
+
+def notes_on_gap(tol: float, reports: list[Diagnosis]) -> Iterator[str]:
+    """For a linear or Nystroem model."""
+    gaps = [each.duality_gap / each.primal_objective for each in reports if each.primal_objective]
+    if max(gaps, default=0) > 2 * tol:
+        yield (
+            f"The relative duality gap, {max(gaps):.3g}, is above tol={tol:g}: the objective may "
+            "be that share above its minimum. Raise max_iter, scale the features, or lower C."
+        )
+
+
 def notes_on_fit(fit: FittedSVM, reports: list[Diagnosis]) -> Iterator[str]:
-    violation = max(report.kkt_violation for report in reports)
+    violation = worst_violation(reports)
     if violation > 2 * fit.tol:  # the factor spares a solver that just misses tol by rounding
         target = f"tol={fit.estimator.tol:g}"
         if fit.tol < fit.estimator.tol:
@@ -68,12 +83,11 @@ def _why_none(fit: FittedSVM, report: Diagnosis) -> str:
     )
 
 
-def notes_on_scale(fit: FittedSVM) -> Iterator[str]:
-    kernel = fit.model.kernel
+def notes_on_scale(kernel: Kernel, table: Table, is_sparse: bool) -> Iterator[str]:
+    """`table` has the rows with weight, stored by content. `is_sparse` is of the user's X."""
     # Among counts or shares, a rare feature is meant to be small, and none may be centred.
-    if kernel.kind.for_counts or not isinstance(fit.values, FormulaValues):
+    if kernel.kind.for_counts:
         return
-    table = fit.values.kept_samples.table()
     dense = isinstance(table, np.ndarray)
     low = table.min(axis=0)
     high = table.max(axis=0)
@@ -86,12 +100,12 @@ def notes_on_scale(fit: FittedSVM) -> Iterator[str]:
         return
     narrow = ranges.min() if dense else np.median(ranges)  # a rare feature's range means little
     advice = "Standardise them, for example with StandardScaler."
-    if fit.is_sparse:
+    if is_sparse:
         advice = "Scale them with MaxAbsScaler, or make X dense and use StandardScaler."
     if ranges.max() > _BAD_SCALE * narrow:
         yield (
             f"The features are badly scaled: one spans {ranges.max():.3g} and another "
-            f"{narrow:.3g}, so the kernel hardly sees the second. {advice}"
+            f"{narrow:.3g}, so the model hardly sees the second. {advice}"
         )
     elif "coef0" in kernel.kind.parameters and offsets.max() > _BAD_SCALE * ranges.max():
         yield (

@@ -7,8 +7,10 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from svmfast._diagnose._fitted_linear import is_linear_svm
 from svmfast._estimators._from_sklearn import our_kernel_svm_class
 from svmfast._estimators._kernel_svm import KernelSVM
+from svmfast._types import Floats
 
 
 def unwrap(model: Any, X: Any, y: Any = None) -> tuple[Any, Any, Any]:
@@ -25,11 +27,28 @@ def unwrap(model: Any, X: Any, y: Any = None) -> tuple[Any, Any, Any]:
         if y is not None:
             y = np.ravel(model.transformer_.transform(np.asarray(y, float).reshape(-1, 1)))
         return unwrap(model.regressor_, X, y)
+    check_refitted(model)
+    return model, X, y
+
+
+def in_target_units(model: Any, values: Floats) -> Floats:
+    """Predictions of the estimator that `unwrap` finds, as the whole model gives them."""
+    if hasattr(model, "best_estimator_"):
+        return in_target_units(model.best_estimator_, values)
+    if isinstance(model, Pipeline):
+        return in_target_units(model[-1], values)
+    if isinstance(model, TransformedTargetRegressor):
+        column = in_target_units(model.regressor_, values).reshape(-1, 1)
+        return np.asarray(model.transformer_.inverse_transform(column)).reshape(values.shape)
+    return values
+
+
+def check_refitted(model: Any) -> None:
+    """Refuse a search that has no best estimator."""
     if hasattr(model, "refit"):
         check_is_fitted(model)
         if not model.refit:
             raise ValueError(f"This {type(model).__name__} has no model. Fit it with refit=True.")
-    return model, X, y
 
 
 def _is_kernel_svm(model: Any) -> bool:
@@ -42,17 +61,19 @@ def knows_its_rows(model: Any) -> bool:
     return _is_kernel_svm(model) and is_whole and getattr(model, "_loaded", None) is None
 
 
-def check_kernel_svm(model: Any) -> None:
-    """Refuse a model that has no multiplier for each training row."""
+def check_svm(model: Any) -> None:
+    """Refuse a model that cannot be checked against its training data."""
+    if is_linear_svm(model):
+        check_is_fitted(model)
+        return
     advice = ""
     if hasattr(model, "classes_") and hasattr(model, "decision_function"):
         advice = " svmfast.plot.margins takes it."
     if not _is_kernel_svm(model):
-        if hasattr(model, "duality_gap_"):
-            advice += " Its duality_gap_ says how near optimal it is."
         raise TypeError(
-            "Expected a fitted SVC, NuSVC, SVR, NuSVR or OneClassSVM, of svmfast or scikit-learn, "
-            f"alone or in a pipeline or refitted search; got {type(model).__name__}.{advice}"
+            "Expected a fitted kernel SVM, linear SVM or Nystroem model, of svmfast or "
+            "scikit-learn, alone or "
+            f"in a pipeline or refitted search; got {type(model).__name__}.{advice}"
         )
     check_is_fitted(model)
     if getattr(model, "n_removed_", 0):

@@ -12,6 +12,7 @@ from kkt import kkt_gaps
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import hinge_loss
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
@@ -320,5 +321,5 @@ def test_other_data_is_refused(library):
         diagnose(model, X)
     with pytest.raises(NotFittedError):
         diagnose(library.SVC(), X, Y)
-    with pytest.raises(TypeError, match=r"got LinearSVC.*plot\.margins"):
-        diagnose(library.LinearSVC().fit(X, Y), X, Y)
+    with pytest.raises(TypeError, match=r"got LogisticRegression.*plot\.margins"):
+        diagnose(LogisticRegression().fit(X, Y), X, Y)

@@ -1,0 +1,3 @@
+#define LEVEL 1
+#define PLAY svmfast_play_avx2
+#include "play.h"
