@@ -9,6 +9,7 @@ margin.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def with_margin(
     """
     tol = problems.variants[0].tol
     nu = 2 * problems.variants[0].sum_share
-    if _has_margin(first, min(_LEAST_MARGIN, tol)) or first.outcome.max() == Outcome.OUT_OF_STEPS:
+    if has_margin(first, tol).all() or first.outcome.max() == Outcome.OUT_OF_STEPS:
         return first, nu
 
     unit = _gradient_unit(data, problems)
@@ -51,7 +52,7 @@ def with_margin(
 
     closer = solve_closely(nu, first.coef.copy())
     n_steps = first.n_steps + closer.n_steps
-    if _has_margin(closer, least_margin):
+    if _reaches(closer, least_margin).all():
         return closer._replace(n_steps=n_steps), nu
 
     (c_svc,) = data.solve(_as_c_svc(problems, 1 / margin), options, Start()).solutions
@@ -82,9 +83,14 @@ def _as_c_svc(problems: Problems, C: float) -> Problems:
     return problems._replace(variants=variants, divides_by_margin=False)
 
 
-def _has_margin(solution: Solution, least: float) -> bool:
+def has_margin(solution: Solution, tol: float) -> Any:
+    """For each problem: whether its solution stands as it is."""
+    return _reaches(solution, min(_LEAST_MARGIN, tol))
+
+
+def _reaches(solution: Solution, least: float) -> Any:
     is_resolved = solution.gap <= MAX_RESCALED_GAP * solution.scale
-    return bool((is_resolved & (solution.scale >= least)).all())
+    return is_resolved & (solution.scale >= least)
 
 
 def _gradient_unit(data: TrainingSet, problems: Problems) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import _safe_indexing  # public, despite its name
 
 from svmfast._estimators._sklearn_private import metadata_of_rows
@@ -28,8 +29,9 @@ def fit_alone(job: Job, fit: Fit) -> Result:
     result = Result()
     start = time.perf_counter()
     try:
-        with collected_warnings() as result.warnings:
+        with collected_warnings() as found:
             estimator.fit(X_train, y_train, **params)
+        result.warnings = wanted_warnings(job, found)
     except Exception as error:
         if job.error_score == "raise" or isinstance(error, MemoryError):
             raise
@@ -45,6 +47,13 @@ def fit_alone(job: Job, fit: Fit) -> Result:
     return result
 
 
+def wanted_warnings(job: Job, found: list[Warning]) -> list[Warning]:
+    """All but those of convergence say that a model is poor. A score does that for itself."""
+    if job.keeps_estimators or job.scorer is None:
+        return found
+    return [warning for warning in found if isinstance(warning, ConvergenceWarning)]
+
+
 def columns_of(job: Job, fit: Fit) -> Any:
     return job.X if fit.columns is None else _safe_indexing(job.X, fit.columns, axis=1)
 
@@ -52,10 +61,10 @@ def columns_of(job: Job, fit: Fit) -> Any:
 def evaluate(job: Job, fit: Fit, X: Any, estimator: Any, result: Result) -> None:
     """Give the result what the job wants of a fitted estimator. X has the fit's columns."""
     start = time.perf_counter()
-    if job.method is not None:
+    result.classes = getattr(estimator, "classes_", None)
+    if job.method is not None and fit.test is not None:
         X_test, _ = split_rows(estimator, X, None, fit.test, _training_rows(X, fit))
         result.output = getattr(estimator, job.method)(X_test)
-        result.classes = getattr(estimator, "classes_", None)
     if job.scorer is not None:
         result.test_scores = _score(job, fit, X, estimator, fit.test)
     result.score_time = time.perf_counter() - start

@@ -1,11 +1,34 @@
-"""Running a job: its batches, its progress bar and its one warning."""
+"""Running a job: its batches, its progress bar and its warnings."""
 
-from collections.abc import Callable, Iterable, Sequence
+import contextlib
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from sklearn.exceptions import ConvergenceWarning
+
+from svmfast._data._check import count_rows
 from svmfast._estimators._warnings import warn_of
 from svmfast._jobs._alone import fit_alone
-from svmfast._jobs._job import Fit, Job, Result
+from svmfast._jobs._dispatch import run_tasks
+from svmfast._jobs._job import Fit, Job, Result, last_step
+from svmfast._jobs._threads import suits_threads
+from svmfast._jobs._together import Together
+from svmfast._parallel._lazy import cached_property
+from svmfast._parallel._poll import let_signals_in
+from svmfast._parallel._threads import thread_count
+
+# A batch of small fits holds about this many entries of K, which take some milliseconds.
+_BATCH_ENTRIES = 2e6
+_FIT_ENTRIES = 2e4  # the fixed cost of a fit
+# From this many fits on, there are about as many batches as there are fits in each.
+_MANY_FITS = 64
+_MAX_BATCH_NUMBERS = 2**21  # of the samples that a batch may copy
+_UNKNOWN_COUNT = 10
+
+Batch = tuple[int, list[Fit]]  # with the number of its first fit
 
 
 def run(
@@ -17,11 +40,35 @@ def run(
     n_jobs: int | None = None,
     verbose: int = 0,
 ) -> None:
-    """Pass each fit's number and result to `collect`, one at a time and in any order."""
-    for number, fit in enumerate(fits):
-        result = fit_alone(job, fit)
-        warn_of(result.warnings)
-        collect(number, result)
+    """Pass each fit's number and result to `collect`, one at a time and in any order.
+
+    Batches follow from sizes alone, so the threads change no result.
+    """
+    work = _Work(job, n_fits or _UNKNOWN_COUNT)
+    is_together = work.together is not None
+    tally = _Tally()
+    with contextlib.ExitStack() as stack:
+        bar = None
+        if verbose:
+            from svmfast._parallel._bar import tqdm
+
+            bar = stack.enter_context(tqdm(total=n_fits, unit="fit"))
+        # Threads that save and restore the filters, as scikit-learn's checks do, can mix them up.
+        stack.enter_context(warnings.catch_warnings())
+
+        def collect_batch(done: tuple[int, list[Result]]) -> None:
+            first, results = done
+            for number, result in enumerate(results, first):
+                collect(number, result)
+            tally.add(first, results)
+            if bar is not None:
+                bar.update(len(results))
+
+        batches = _batches(fits, job, work.n_fits, is_together)
+        n_threads = thread_count(getattr(last_step(job.estimator), "n_threads", None))
+        in_threads = suits_threads(job, is_together)
+        run_tasks(work, batches, collect_batch, n_jobs, n_threads, suits_threads=in_threads)
+    warn_of(tally.warnings(), stacklevel=4)
 
 
 def results_of(job: Job, fits: Iterable[Fit], **options: Any) -> list[Result]:
@@ -43,3 +90,76 @@ def predict_each(
     """What the estimator's `method` gives on each fit's test rows."""
     job = Job(estimator, X, method=method)
     return [result.output for result in results_of(job, fits, n_fits=len(fits), **options)]
+
+
+class _Work:
+    """Calling it does a batch, in any thread or process. Each process prepares for itself."""
+
+    def __init__(self, job: Job, n_fits: int) -> None:
+        self.job = job
+        self.n_fits = n_fits
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Work, (self.job, self.n_fits)
+
+    @cached_property
+    def together(self) -> Together | None:
+        try:
+            return Together(self.job, self.n_fits)
+        except (ValueError, TypeError):
+            return None
+
+    def __call__(self, batch: Batch) -> tuple[int, list[Result]]:
+        first, fits = batch
+        shared = [None] * len(fits) if self.together is None else self.together.results(fits)
+        results = []
+        for fit, result in zip(fits, shared, strict=True):
+            let_signals_in()
+            results.append(result or fit_alone(self.job, fit))
+        return first, results
+
+
+def _batches(fits: Iterable[Fit], job: Job, n_fits: int, is_together: bool) -> Iterator[Batch]:
+    n_rows = count_rows(job.X)
+    n_columns = job.X.shape[-1] if hasattr(job.X, "shape") else 1
+    length = math.isqrt(n_fits) if n_fits >= _MANY_FITS else 1
+    if is_together:
+        length = max(length, int(_BATCH_ENTRIES / (n_rows**2 + _FIT_ENTRIES)))
+    first = 0
+    batch = []
+    n_numbers = 0
+    for fit in fits:
+        batch.append(fit)
+        n_numbers += n_rows * (min(n_columns, n_rows) if fit.columns is None else len(fit.columns))
+        if len(batch) >= length or n_numbers >= _MAX_BATCH_NUMBERS:
+            yield first, batch
+            first += len(batch)
+            batch = []
+            n_numbers = 0
+    if batch:
+        yield first, batch
+
+
+class _Tally:
+    """One warning for each class of the fits' own, with their count and the first one's words."""
+
+    def __init__(self) -> None:
+        self._n_fits = 0
+        self._counts: dict[type[Warning], int] = {}
+        self._firsts: dict[type[Warning], tuple[int, str]] = {}
+
+    def add(self, first: int, results: list[Result]) -> None:
+        self._n_fits += len(results)
+        for number, result in enumerate(results, first):
+            for kind, warning in {type(each): each for each in result.warnings}.items():
+                self._counts[kind] = self._counts.get(kind, 0) + 1
+                own = number, str(warning)
+                self._firsts[kind] = min(self._firsts.get(kind, own), own)
+
+    def warnings(self) -> list[Warning]:
+        found = []
+        for kind, count in self._counts.items():
+            verb = "did not converge" if issubclass(kind, ConvergenceWarning) else "warned"
+            _, message = self._firsts[kind]
+            found.append(kind(f"{count} of {self._n_fits} fits {verb}. The first: {message}"))
+        return found

@@ -1,0 +1,60 @@
+"""Fits on shared samples that each give a fitted estimator, like that of a fit by itself."""
+
+import copy
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from svmfast._dual._fit import fit_each_C
+from svmfast._dual._shared import SharedSamples
+from svmfast._estimators._kernel_svm import Inputs as FitInputs
+from svmfast._jobs._alone import evaluate, wanted_warnings
+from svmfast._jobs._inputs import Inputs, blank_copy
+from svmfast._jobs._job import Fit, Job, Result
+from svmfast._parallel._context import Context
+
+
+def by_models(
+    job: Job, fits: Sequence[Fit], shared: SharedSamples, inputs: Inputs, context: Context
+) -> list[Result | None]:
+    """None for each fit that must be done by itself."""
+    results: list[Result | None] = []
+    for fit in fits:
+        start = time.perf_counter()
+        try:
+            result = _fitted(job, fit, shared, inputs, context)
+        except (ValueError, TypeError):
+            results.append(None)
+            continue
+        result.fit_time = time.perf_counter() - start
+        evaluate(job, fit, job.X, result.estimator, result)
+        if not job.keeps_estimators:
+            result.estimator = None
+        results.append(result)
+    return results
+
+
+def _fitted(job: Job, fit: Fit, shared: SharedSamples, inputs: Inputs, context: Context) -> Result:
+    train = inputs.rows(fit.train)
+    places = np.full(shared.n_rows, -1)
+    places[train] = np.arange(len(train))
+    if fit.columns is not None or np.count_nonzero(places >= 0) < len(train):
+        raise ValueError("The fit has its own columns, or a row twice.")
+    estimator = blank_copy(inputs.steps.estimator)
+    vars(estimator).update(copy.deepcopy(vars(estimator)))  # no two share a dict or a generator
+    parameters = estimator._parameters()
+    targets = estimator._targets(inputs.y(fit, train), inputs.weights(fit, train), parameters)
+    data = shared.training_set(train, targets, parameters, context)
+    ((model, report),) = fit_each_C(data, parameters, [parameters.C])
+    assert model.support is not None
+
+    samples = data.K if shared.table is None else shared.table
+    own = FitInputs(shared.table, samples, data.targets, parameters, context, False)
+    estimator.n_features_in_ = len(train) if shared.table is None else shared.table.shape[1]
+    estimator.shape_fit_ = len(train), estimator.n_features_in_
+    estimator._keep(own, model._replace(support=places[model.support]), report)
+    found = estimator._warnings(report)
+    if job.keeps_estimators:
+        found += estimator._uselessness(own, model, report)
+    return Result(estimator, warnings=wanted_warnings(job, found))
