@@ -97,6 +97,21 @@ def moments(const double[::1] values, const int64_t[::1] starts, Py_ssize_t n_fe
     return result[0], result[1] / n_features
 
 
+def pooled_variance(const double[::1] means, const double[::1] variances, const int64_t[::1] rows):
+    """The variance of all the entries of some rows, from the `moments` of every row."""
+    cdef Py_ssize_t i
+    cdef Py_ssize_t n = rows.shape[0]
+    cdef double origin = means[rows[0]]
+    cdef double mean = 0
+    cdef double total = 0
+    for i in range(n):
+        mean += means[rows[i]] - origin
+    mean = origin + mean / n
+    for i in range(n):
+        total += variances[rows[i]] + (means[rows[i]] - mean) * (means[rows[i]] - mean)
+    return total / n
+
+
 cdef void find_moments(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
     """Each row's mean, squared distance from that mean, and squared norm."""
     cdef MomentsJob job = (<MomentsJob*>context)[0]

@@ -12,6 +12,6 @@ class Batch:
         solutions: list[Solution],
         solver: Solver,
         starter: Starter | None,
-        finish: Callable[[Solver], Outcome],
+        finish: Callable[[Solver, float], Outcome],
     ) -> None: ...
     def solve(self, tasks: Indices) -> None: ...

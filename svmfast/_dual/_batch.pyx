@@ -14,6 +14,7 @@ from svmfast._data._pairs cimport pair_index
 from svmfast._dual._active_set cimport ActiveSet
 from svmfast._dual._feasible cimport make_feasible
 from svmfast._dual._stored_pair cimport StoredPair
+from svmfast._kernel._gamma_scale cimport GammaScale
 from svmfast._kernel._reader cimport KernelReader
 from svmfast._simd._memory cimport Doubles, allocate, doubles
 from svmfast._simd._thresholds cimport list_threshold
@@ -110,6 +111,8 @@ cdef class Batch:
     cdef const int64_t[::1] starts
     cdef bint is_paired, divides_by_margin
     cdef Py_ssize_t n_ranges  # in a set
+    cdef const double* gamma_shares  # or NULL
+    cdef GammaScale float64_gamma, float32_gamma
     cdef Variant* variants
     cdef Py_ssize_t n_variants
     cdef Doubles guess
@@ -118,6 +121,7 @@ cdef class Batch:
     # The present problem: its ranges, of which the second may be -1, and its number.
     cdef Py_ssize_t first, second, number, n_first
     cdef Py_ssize_t set_start  # the first range of its set
+    cdef double gamma_share  # of its set
     cdef bint has_point  # whether the solver holds the solution of an earlier variant of it
     cdef double intercept, scale  # of the last solve
 
@@ -139,6 +143,15 @@ cdef class Batch:
         self.memory = [problems, solutions]
         self.guess = doubles(self.memory, self.active.capacity)
         self.point_at(problems.variants, solutions)
+        self.gamma_share = 1
+        if problems.gamma_shares is not None:
+            self.gamma_shares = floats_at(problems.gamma_shares)
+            self.float64_gamma = GammaScale(solver.certificate.from_samples)
+            if self.stored is not None:
+                self.stored.roundoff = self.stored.from_samples.roundoff
+                self.stored.column_roundoff = self.stored.roundoff
+            if solver.iterate.precision.float32 is not None:
+                self.float32_gamma = GammaScale(solver.iterate.precision.float32)
 
     cdef point_at(self, list variants, list solutions):
         cdef Solution* results = <Solution*>allocate(self.memory, len(solutions) * sizeof(Solution))
@@ -177,6 +190,8 @@ cdef class Batch:
         cdef Py_ssize_t t, first, second
         with nogil:
             for t in range(tasks.shape[0]):
+                if self.gamma_shares:
+                    self.set_gamma(self.gamma_shares[tasks[t, 0] // self.n_ranges])
                 if self.stored is not None:
                     self.stored.cover(tasks[t, 0], tasks[t, 1], tasks[t, 2], tasks[t, 3])
                 for first in range(tasks[t, 0], tasks[t, 1]):
@@ -185,6 +200,12 @@ cdef class Batch:
                         continue
                     for second in range(max(tasks[t, 2], first + 1), tasks[t, 3]):
                         self.solve_variants(first, second)
+
+    cdef void set_gamma(self, double share) noexcept nogil:
+        self.gamma_share = share
+        self.float64_gamma.set_share(share)
+        if self.float32_gamma is not None:
+            self.float32_gamma.set_share(share)
 
     cdef int solve_variants(self, Py_ssize_t first, Py_ssize_t second) except -1 nogil:
         cdef Py_ssize_t i
@@ -301,7 +322,7 @@ cdef class Batch:
 
         if not (self.solver.optimise(FIRST_ATTEMPT) and self.solver.certify()):
             with gil:
-                outcome = self.finish(self.solver)
+                outcome = self.finish(self.solver, self.gamma_share)
         if is_large:
             with gil:
                 self.starter.end(self.solver, (self.first, self.second))

@@ -43,8 +43,12 @@ def interior_work_on_samples(K: KernelOperator, n_variables: int) -> float:
     return _interior.interior_work(n_variables, K.A.width, row_length)
 
 
-def finish(K: KernelOperator, solver: Solver) -> Outcome:
+def finish(K: KernelOperator, solver: Solver, gamma_share: float = 1.0) -> Outcome:
     """Take over a solver that has paused or failed its certificate, and leave it certified."""
+    if gamma_share != 1:
+        assert isinstance(K, FormulaOperator)
+        kernel = K.kernel._replace(gamma=K.kernel.gamma * gamma_share)
+        K = FormulaOperator(kernel, K.A, K.B, K.context)
     return _Driver(K, solver).finish()
 
 

@@ -32,8 +32,9 @@ class Merger:
     """`merged` has a variable for each set of equivalent ones."""
 
     def __init__(self, problems: Problems, first_copy: Indices) -> None:
-        ranges = np.repeat(np.arange(problems.n_ranges), np.diff(problems.starts))
-        key = first_copy[problems.rows].astype(np.int64) * problems.n_ranges + ranges
+        sizes = np.diff(problems.starts)
+        ranges = np.repeat(np.arange(len(sizes)), sizes)
+        key = first_copy[problems.rows].astype(np.int64) * len(sizes) + ranges
         _, first, which = np.unique(key, return_index=True, return_inverse=True)
         # A variable joins the first one with its row and range, if their p always agrees.
         every = np.arange(len(key))

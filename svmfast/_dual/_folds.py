@@ -17,21 +17,24 @@ from svmfast._dual._problems import Outcome, Problems, SolverOptions, Variant
 from svmfast._dual._shared import SharedSamples
 from svmfast._dual._solve import Start, solve
 from svmfast._dual._stack import FoldRows, Scaler, stacked_operator, starts_of
+from svmfast._dual._start import Starter
 from svmfast._dual._test_values import kernel_sums
 from svmfast._kernel._kernels import KINDS, Kernel
-from svmfast._kernel._operator import KernelOperator
+from svmfast._kernel._operator import FormulaOperator, KernelOperator
 from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import pieces
 from svmfast._types import Floats, Indices
 
-# Copying this many numbers for a fold takes about as long as the Python of a solve of its own.
-_MAX_COPIED = 2**17
-# A fold starts from another only if each lacks at most this share of all rows.
-_MAX_LEFT_OUT = 0.21
+# A fold starts from another only if each lacks at most this share of all rows. Ten folds then take
+# two thirds of the time, and five gain nothing. Large fits have a quick cold start, in stages.
+_MAX_LEFT_OUT = 0.15
+_MAX_LEFT_OUT_IF_LARGE = 0.02
 # And only if that one's decision values spread over this many times `tol`. Otherwise nearly any
 # point passes as optimal, and the start, which has seen the fold's test rows, would decide.
 _LEAST_SPREAD = 100
 _PROBED_ROWS = 32
+# Folds share a K if their gammas are this close, so that its bounds on rounding suit them all.
+_LEAST_GAMMA_SHARE = 0.5
 
 
 class Fold(NamedTuple):
@@ -51,6 +54,14 @@ def pose_fold(train: Indices, test: Indices, targets: Targets, parameters: Param
         targets = targets.of_rows(kept)
     problems, offset = FORMULATIONS[parameters.formulation].pose(parameters, targets)
     return Fold(np.concatenate([train, test], dtype=np.int64), len(train), problems, offset)
+
+
+def may_start_warm(parameters: Parameters, n_train: int, n_rows: int) -> bool:
+    """An indefinite kernel has many KKT points, and max_iter leaves a fit where it is."""
+    kernel = Kernel(parameters.kernel, 0.0, parameters.degree, parameters.coef0)
+    left_out = _MAX_LEFT_OUT if n_train < Starter.least_size else _MAX_LEFT_OUT_IF_LARGE
+    is_close = n_train >= (1 - left_out) * n_rows
+    return is_close and parameters.max_iter < 0 and kernel.kind.semidefinite(kernel)
 
 
 class Part(NamedTuple):
@@ -76,9 +87,6 @@ class FoldSolver:
         self._parameters = parameters
         self._scaler = scaler
         self._context = context
-        kind = KINDS[parameters.kernel]
-        self._gamma_varies = parameters.gamma == "scale" and "gamma" in kind.parameters
-        self._kernel = Kernel(parameters.kernel, 0.0, parameters.degree, parameters.coef0)
 
     def test_values(self, parts: Sequence[Part]) -> list[Floats | None]:
         """Each part's outputs x test rows, as a Model has them. The parts have the same classes.
@@ -87,8 +95,10 @@ class FoldSolver:
         """
         leaders: dict[int, int] = {}  # the place of each group's first part that suits
         followers = []
+        sizes = {part.fold.n_train for part in parts}
+        warm = {n for n in sizes if may_start_warm(self._parameters, n, self._shared.n_rows)}
         for place, part in enumerate(parts):
-            if self._may_start_warm(part.fold) and leaders.setdefault(part.group, place) != place:
+            if part.fold.n_train in warm and leaders.setdefault(part.group, place) != place:
                 followers.append(place)
         if not followers:
             return [each.values for each in self._solve_all(parts, [], False)]
@@ -101,54 +111,55 @@ class FoldSolver:
         solved.update(zip(followers, second, strict=True))
         return [solved[place].values for place in range(len(parts))]
 
-    def _may_start_warm(self, fold: Fold) -> bool:
-        """An indefinite kernel has many KKT points, and max_iter leaves a fit where it is."""
-        return (
-            fold.n_train >= (1 - _MAX_LEFT_OUT) * self._shared.n_rows
-            and self._parameters.max_iter < 0
-            and self._kernel.kind.semidefinite(self._kernel)
-        )
-
     def _solve_all(
         self, parts: Sequence[Part], starts: list[Floats | None], keeps_starts: bool
     ) -> list[_Solved]:
         """`starts` has one for each part, or is empty."""
-        is_stacked = any(self._scaler) or parts[0].columns is not None
         are_joined = len(parts) > 1 and all(_is_small(part.fold.problems) for part in parts)
-        if are_joined and self._gamma_varies and not is_stacked:
-            is_stacked = self._is_quick_to_copy()
-            are_joined = is_stacked
+        gammas = None
+        if not (any(self._scaler) or parts[0].columns is not None):
+            trains = [part.fold.rows[: part.fold.n_train] for part in parts]
+            gammas = np.zeros(len(parts))
+            if "gamma" in KINDS[self._parameters.kernel].parameters:
+                gammas = self._shared.gammas(self._parameters, trains)
+            are_joined = are_joined and gammas.min() >= _LEAST_GAMMA_SHARE * gammas.max()
         solved = []
         for some in pieces(len(parts), len(parts) if are_joined else 1):
-            solved += self._solve(parts[some], is_stacked, starts[some], keeps_starts)
+            own_gammas = None if gammas is None else gammas[some]
+            solved += self._solve(parts[some], own_gammas, starts[some], keeps_starts)
         return solved
-
-    def _is_quick_to_copy(self) -> bool:
-        shared = self._shared
-        assert shared.table is not None
-        n_numbers = shared.n_rows * shared.table.shape[1]
-        return n_numbers <= _MAX_COPIED and shared.dense is not None and not shared.is_far
 
     def _solve(
         self,
         parts: Sequence[Part],
-        is_stacked: bool,
+        gammas: Floats | None,
         starts: list[Floats | None],
         keeps_starts: bool,
     ) -> list[_Solved]:
+        """Without `gammas`, each part has samples of its own."""
         folds = [part.fold for part in parts]
         rows = FoldRows(
             np.concatenate([fold.rows for fold in folds]),
             starts_of([len(fold.rows) for fold in folds]),
             np.array([fold.n_train for fold in folds], np.int64),
         )
-        K = self._operator(parts, rows, is_stacked)
+        shares = None
+        if gammas is None:
+            K = self._stacked(parts, rows)
+            row_of_K = np.arange(len(rows.rows), dtype=np.int32)
+        else:
+            K = self._shared_operator(float(gammas.max()), len(parts))
+            row_of_K = rows.rows.astype(np.int32)
+            if gammas.min() < gammas.max():
+                shares = gammas / gammas.max()
+        problems = _joined([fold.problems for fold in folds], rows.starts, row_of_K)
+        problems = problems._replace(gamma_shares=shares)
         guess = None
         if starts:
             guess = np.hstack([self._guess(*pair) for pair in zip(folds, starts, strict=True)])
         options = SolverOptions(self._parameters.max_iter, self._parameters.shrinking)
-        row_of_K = np.arange(len(rows.rows)) if is_stacked else rows.rows
-        sets = _SolvedSets(K, folds, rows.starts, row_of_K.astype(np.int32), options, guess)
+        offsets = [fold.offset for fold in folds]
+        sets = _SolvedSets(K, problems, offsets, row_of_K, options, guess)
 
         middles = rows.starts[:-1] + rows.n_train
         tests = map(slice, middles.tolist(), rows.starts[1:].tolist())
@@ -162,11 +173,14 @@ class FoldSolver:
                     solved[number] = solved[number]._replace(start=start)
         return solved
 
-    def _operator(self, parts: Sequence[Part], rows: FoldRows, is_stacked: bool) -> KernelOperator:
+    def _shared_operator(self, gamma: float, n_parts: int) -> KernelOperator:
+        parameters = self._parameters
+        kernel = Kernel(parameters.kernel, gamma, parameters.degree, parameters.coef0)
+        K = self._shared.operator(kernel, self._context)
+        return K.without_skipping() if n_parts > 1 and isinstance(K, FormulaOperator) else K
+
+    def _stacked(self, parts: Sequence[Part], rows: FoldRows) -> KernelOperator:
         shared = self._shared
-        if not is_stacked:
-            kernel = shared.kernel(self._parameters, rows.rows[: rows.n_train[0]])
-            return shared.operator(kernel, self._context)
         columns = [part.columns for part in parts if part.columns is not None] or None
         assert shared.dense is not None
         return stacked_operator(
@@ -198,22 +212,22 @@ class _SolvedSets:
     def __init__(
         self,
         K: KernelOperator,
-        folds: list[Fold],
-        row_starts: Indices,
+        problems: Problems,
+        offsets: list[float],
         row_of_K: Indices,
         options: SolverOptions,
         guess: Floats | None,
     ) -> None:
         self._K = K
         self._row_of_K = row_of_K
-        self._offsets = [fold.offset for fold in folds]
-        self._problems = _joined([fold.problems for fold in folds], row_starts, row_of_K)
+        self._offsets = offsets
+        self._problems = problems
         self.tol = self._problems.variants[0].tol
         (self._solution,) = solve(K, self._problems, options, Start(guess)).solutions
         is_good = self._solution.outcome == Outcome.CONVERGED
         if self._problems.divides_by_margin:
             is_good &= has_margin(self._solution, self.tol)
-        self._is_good = is_good.reshape(len(folds), -1).all(axis=1)
+        self._is_good = is_good.reshape(problems.n_sets, -1).all(axis=1)
 
     def coef(self, number: int) -> Floats:
         edges = self._problems.starts[:: self._problems.n_ranges]
@@ -238,8 +252,9 @@ class _SolvedSets:
 
 
 def _is_small(problems: Problems) -> bool:
-    """Larger classes have a better plan by themselves."""
-    return problems.n_ranges <= 2 or bool(is_stored_alone(len(problems.rows)))
+    """Many classes have a better plan by themselves, and large problems a better start."""
+    size = len(problems.rows)
+    return size < Starter.least_size if problems.n_ranges <= 2 else bool(is_stored_alone(size))
 
 
 def _joined(sets: list[Problems], row_starts: Indices, row_of_K: Indices) -> Problems:

@@ -58,6 +58,8 @@ class Problems(NamedTuple):
     variants: list[Variant]
     divides_by_margin: bool = False  # as nu-SVC does with its decision values
     n_sets: int = 1
+    # Each set's gamma as a share of K's, if they differ. K then has a formula and is not large.
+    gamma_shares: Floats | None = None
 
     @property
     def n_ranges(self) -> int:

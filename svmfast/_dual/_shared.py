@@ -40,16 +40,24 @@ class SharedSamples:
 
     def kernel(self, parameters: Parameters, rows: Indices) -> Kernel:
         """That of a fit on these rows, none of which has weight 0."""
+        (gamma,) = self.gammas(parameters, [rows]).tolist()
+        return Kernel(parameters.kernel, gamma, parameters.degree, parameters.coef0)
+
+    def gammas(self, parameters: Parameters, parts: list[Indices]) -> Floats:
+        """For a fit on each of these lists of rows."""
         name = parameters.kernel
-        gamma = parameters.gamma
         if self.table is None:
-            return Kernel(name, 0.0, parameters.degree, parameters.coef0)
-        if gamma == "scale" and not follows_distances(name):
-            means, variances = self._moments
-            variance = variances[rows].mean() + means[rows].var()
-            gamma = reciprocal(self.table.shape[1] * variance)
-        samples = as_stored(self.table[rows]) if gamma == "scale" else self._as_stored
-        return choose_kernel(name, gamma, parameters.degree, parameters.coef0, samples, 1)
+            return np.zeros(len(parts))
+        if parameters.gamma != "scale":
+            kernel = choose_kernel(name, parameters.gamma, 0, 0, self._as_stored, 1)
+            return np.full(len(parts), kernel.gamma)
+        if follows_distances(name):
+            tables = (to_samples(self.table[rows], 1) for rows in parts)
+            return np.array([choose_kernel(name, "scale", 0, 0, each, 1).gamma for each in tables])
+        means, variances = self._moments
+        n_columns = self.table.shape[1]
+        pooled = (_rows.pooled_variance(means, variances, rows) for rows in parts)
+        return np.array([reciprocal(n_columns * variance) for variance in pooled])
 
     def operator(self, kernel: Kernel, context: Context) -> KernelOperator:
         """K on all the rows. A linear one may be that of rows which `centre` has moved."""

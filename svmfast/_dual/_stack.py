@@ -1,4 +1,4 @@
-"""One K for folds whose samples or gamma differ: that of a copy for each, stacked.
+"""One K for folds whose samples differ: that of a copy for each, stacked.
 
 Only the blocks on its diagonal are ever read. A fold's gamma goes into the scale of its copy.
 """
@@ -65,7 +65,8 @@ def stacked_operator(
             table *= np.repeat(factors, np.diff(rows.starts))[:, None]
     kernel = Kernel(parameters.kernel, gamma, parameters.degree, parameters.coef0)
     kernel, samples = as_linear(kernel, to_samples(table, context.n_threads), context.n_threads)
-    return FormulaOperator(kernel, samples, samples, context)
+    K = FormulaOperator(kernel, samples, samples, context)
+    return K.without_skipping() if len(widths) > 1 else K
 
 
 def _gammas(

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from svmfast._data._pairs cimport packed_pair
+from svmfast._kernel._gamma_scale cimport GammaScale
 from svmfast._kernel._reader cimport KernelReader
 from svmfast._simd._memory cimport Doubles, Ints, doubles, ints, pointers_to
 from svmfast._simd._routines cimport CHUNK, padded
@@ -21,7 +22,7 @@ cdef enum:
 def kernel_sums(KernelReader reader, problems, const double[:, ::1] coef,
                 const int32_t[::1] rows, const int64_t[::1] row_starts):
     """A row for each problem of a set, and a column for each of `rows`. Set i has those from
-    row_starts[i] to row_starts[i + 1]. `coef` is packed."""
+    row_starts[i] to row_starts[i + 1]. `coef` is packed, and the reader is new."""
     cdef Sums sums = Sums(reader, problems, coef)
     result = np.zeros((problems.n_problems // problems.n_sets, rows.shape[0]))
     cdef double[:, ::1] out = result
@@ -40,6 +41,8 @@ cdef class Sums:
     cdef const int64_t[::1] starts
     cdef const double[:, ::1] coef
     cdef Py_ssize_t n_ranges
+    cdef const double[::1] gamma_shares
+    cdef GammaScale gamma  # None if all sets have the reader's
     cdef list memory
     cdef Ints support, support_rows
     cdef Doubles weights, line
@@ -52,6 +55,9 @@ cdef class Sums:
         self.starts = problems.starts
         self.coef = coef
         self.n_ranges = problems.n_ranges
+        if problems.gamma_shares is not None:
+            self.gamma_shares = problems.gamma_shares
+            self.gamma = GammaScale(reader)
         self.memory = []
         cdef Py_ssize_t j
         cdef Py_ssize_t largest = np.diff(problems.starts[::self.n_ranges]).max()
@@ -70,6 +76,8 @@ cdef class Sums:
         cdef const int64_t* starts = &self.starts[number * self.n_ranges]
         cdef Py_ssize_t n_support = self.list_support(starts[0], starts[self.n_ranges])
         cdef Py_ssize_t j, down, across, top, left
+        if self.gamma is not None:
+            self.gamma.set_share(self.gamma_shares[number])
         if self.n_ranges <= 2:
             for j in range(n_support):
                 self.weights[j] = self.coef[0, self.support[j]]

@@ -85,6 +85,10 @@ def run_tasks(
             collect(result)
 
 
+def is_on_cluster() -> bool:
+    return getattr(get_active_backend()[0], "client", None) is not None
+
+
 def _share_of(n_threads: int, n_workers: int) -> Share:
     return Share(max(n_threads // n_workers, 1), own_share().of_cache / n_workers)
 

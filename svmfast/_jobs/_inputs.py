@@ -61,10 +61,11 @@ class Inputs:
 
     def rows(self, rows: Indices | None) -> Indices:
         if rows is None:
-            return np.arange(self._n_rows)
-        if rows.ndim != 1 or rows.dtype.kind != "i" or not len(rows):
+            return np.arange(self._n_rows, dtype=np.int64)
+        if rows.ndim != 1 or rows.dtype.kind not in "iu" or not len(rows):
             raise ValueError("These are not row numbers.")
-        if rows.view(rows.dtype.str.replace("i", "u")).max() >= self._n_rows:  # or below 0
+        rows = np.ascontiguousarray(rows, np.int64)
+        if rows.view(np.uint64).max() >= self._n_rows:  # or below 0
             raise ValueError("A row is out of range.")
         return rows
 

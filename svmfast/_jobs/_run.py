@@ -2,16 +2,17 @@
 
 import contextlib
 import itertools
-import math
+import sys
+import traceback
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
-from svmfast._data._check import count_rows
 from svmfast._estimators._warnings import warn_of
 from svmfast._jobs._alone import fit_alone
+from svmfast._jobs._batches import Batch, batches_of
 from svmfast._jobs._dispatch import run_tasks
 from svmfast._jobs._job import Fit, Job, Result, last_step
 from svmfast._jobs._threads import suits_threads
@@ -20,15 +21,7 @@ from svmfast._parallel._lazy import cached_property
 from svmfast._parallel._poll import let_signals_in
 from svmfast._parallel._threads import thread_count
 
-# A batch of small fits holds about this many entries of K, which take some milliseconds.
-_BATCH_ENTRIES = 2e6
-_FIT_ENTRIES = 2e4  # the fixed cost of a fit
-# From this many fits on, there are about as many batches as there are fits in each.
-_MANY_FITS = 64
-_MAX_BATCH_NUMBERS = 2**21  # of the samples that a batch may copy
 _UNKNOWN_COUNT = 10
-
-Batch = tuple[int, list[Fit]]  # with the number of its first fit
 
 
 def run(
@@ -40,10 +33,7 @@ def run(
     n_jobs: int | None = None,
     verbose: int = 0,
 ) -> None:
-    """Pass each fit's number and result to `collect`, one at a time and in any order.
-
-    Batches follow from sizes alone, so the threads change no result.
-    """
+    """Pass each fit's number and result to `collect`, one at a time and in any order."""
     work = _Work(job, n_fits or _UNKNOWN_COUNT)
     is_together = work.together is not None
     tally = _Tally()
@@ -64,11 +54,11 @@ def run(
             if bar is not None:
                 bar.update(len(results))
 
-        batches = _batches(fits, job, work.n_fits, is_together)
+        batches = batches_of(fits, job, work.n_fits, work.together)
         n_threads = thread_count(getattr(last_step(job.estimator), "n_threads", None))
         in_threads = suits_threads(job, is_together)
         run_tasks(work, batches, collect_batch, n_jobs, n_threads, suits_threads=in_threads)
-    warn_of(tally.warnings(), stacklevel=4)
+    warn_of(tally.warnings(), stacklevel=_users_stack_level())
 
 
 def results_of(job: Job, fits: Iterable[Fit], **options: Any) -> list[Result]:
@@ -90,6 +80,13 @@ def predict_each(
     """What the estimator's `method` gives on each fit's test rows."""
     job = Job(estimator, X, method=method)
     return [result.output for result in results_of(job, fits, n_fits=len(fits), **options)]
+
+
+def _users_stack_level() -> int:
+    """As the caller counts it. scikit-learn's decorators lie among our own frames."""
+    frames = traceback.walk_stack(sys._getframe(1))
+    packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames)
+    return 1 + len(list(itertools.takewhile({"svmfast", "sklearn"}.__contains__, packages)))
 
 
 class _Work:
@@ -117,27 +114,6 @@ class _Work:
             let_signals_in()
             results.append(result or fit_alone(self.job, fit))
         return first, results
-
-
-def _batches(fits: Iterable[Fit], job: Job, n_fits: int, is_together: bool) -> Iterator[Batch]:
-    n_rows = count_rows(job.X)
-    n_columns = job.X.shape[-1] if hasattr(job.X, "shape") else 1
-    length = math.isqrt(n_fits) if n_fits >= _MANY_FITS else 1
-    if is_together:
-        length = max(length, int(_BATCH_ENTRIES / (n_rows**2 + _FIT_ENTRIES)))
-    first = 0
-    batch = []
-    n_numbers = 0
-    for fit in fits:
-        batch.append(fit)
-        n_numbers += n_rows * (min(n_columns, n_rows) if fit.columns is None else len(fit.columns))
-        if len(batch) >= length or n_numbers >= _MAX_BATCH_NUMBERS:
-            yield first, batch
-            first += len(batch)
-            batch = []
-            n_numbers = 0
-    if batch:
-        yield first, batch
 
 
 class _Tally:

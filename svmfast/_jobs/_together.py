@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from svmfast._data._check import count_rows
 from svmfast._data._gram_check import check_gram
+from svmfast._dual._folds import may_start_warm
 from svmfast._dual._shared import SharedSamples
 from svmfast._estimators._kernel_svm import KernelSVM
 from svmfast._estimators._sklearn_private import check_parameters
@@ -48,16 +49,31 @@ class Together:
             type(job.estimator) is Pipeline or callable(estimator.kernel)
         ):
             raise TypeError("Each fitted estimator must hold its own steps or samples.")
+        self.makes_no_models = self._outputs is not None
         context = self._context()
         samples = _samples(estimator, job.X, context)
         if any(steps.scaler) and not isinstance(samples, np.ndarray):
             raise TypeError("The scaler has its own rules for such an X.")
+        self._n_columns: int = samples.shape[1]
         self._shared = SharedSamples(samples, estimator._parameters().kernel, n_fits, context)
 
     def _context(self) -> Context:
         """With the calling task's share of the threads."""
         estimator = self._steps.estimator
         return Context(thread_count(estimator.n_threads), float(estimator.cache_size) * 2**20)
+
+    def copied_columns(self, fit: Fit) -> int:
+        """How many numbers of each row the fit takes a copy of."""
+        if fit.columns is not None:
+            return len(fit.columns)
+        return self._n_columns if any(self._steps.scaler) else 0
+
+    def starts_warm(self, fit: Fit) -> bool:
+        """Whether such fits start from one another, if they are in one batch."""
+        if fit.train is None:
+            return False
+        parameters = self._steps.estimator._parameters()
+        return may_start_warm(parameters, len(fit.train), self._shared.n_rows)
 
     def results(self, fits: Sequence[Fit]) -> list[Result | None]:
         """None for each fit that must be done by itself."""

@@ -125,6 +125,12 @@ class FormulaOperator(KernelOperator):
             kernel.kind.check(kernel, A)
             self.columns.check_range(A, context.n_threads)
 
+    def without_skipping(self) -> Self:
+        """The same K with readers that compute every entry, for many small problems."""
+        other = self.using(self.context)
+        other._skips_far = False
+        return other
+
     def with_rows(self, A: Samples, context: Context) -> Self:
         """K between other samples, stored like B, and the same columns. Its entries may overflow.
 
