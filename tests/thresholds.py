@@ -22,6 +22,7 @@ GROUPS = {
     "newton's memory": {"newton.MAX_STEP_BYTES": 1.2e6},
     "stored pairs": {
         "plan.ROWS_COMPUTED": 20,
+        "plan.LINEAR_BLOCKS": 0.02,
         "plan.MAX_STORED": 70,
         "plan.MAX_STORED_PRECOMPUTED": 70,
         "plan.LEAST_GROUP_ROWS": 8,

@@ -6,7 +6,7 @@ groups. The plan follows from sizes alone, not from threads or `cache_size`.
 """
 
 cimport cython
-from libc.math cimport floor
+from libc.math cimport INFINITY, floor
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy
@@ -21,6 +21,11 @@ import numpy as np
 # its blocks, on packing the samples each round, and on its certificate. K is stored if that costs
 # no more.
 cdef double ROWS_COMPUTED = 256
+# A linear kernel's gradient follows from w, which leaves only the blocks: about so many, each with
+# room for the free variables. There is at most one of those for each column of X.
+cdef double LINEAR_BLOCKS = 2
+cdef double LEAST_BLOCK_SIDE = 128  # this and the next are the working set's
+cdef double SIDE_PER_FREE = 1.6
 # Rows of a stored pair, which then takes 16 MB at most. A pair of a precomputed K gets 8 MB, lest
 # it be a second copy. A stored pair starts as one working set, and these stay under the largest.
 cdef double MAX_STORED = 1440
@@ -32,6 +37,7 @@ cdef double MAX_GROUP_ROWS = 256
 cdef double WANTED_GROUPS = 8
 cdef double PROBLEM_WORK = 1000  # the fixed cost of a problem, in entries of K
 list_threshold("plan.ROWS_COMPUTED", &ROWS_COMPUTED)
+list_threshold("plan.LINEAR_BLOCKS", &LINEAR_BLOCKS)
 list_threshold("plan.MAX_STORED", &MAX_STORED)
 list_threshold("plan.MAX_STORED_PRECOMPUTED", &MAX_STORED_PRECOMPUTED)
 list_threshold("plan.LEAST_GROUP_ROWS", &LEAST_GROUP_ROWS)
@@ -70,7 +76,7 @@ cdef int compare(const void* first, const void* second) noexcept nogil:
 @cython.final
 cdef class Plan:
     """The tasks that compute their K come first, and the larger first. The methods speak of the
-    tasks from `first` to `end`."""
+    tasks from `first` to `end`. `linear_width` is the number of columns of X, if K is linear."""
 
     cdef readonly object tasks  # int32 rows: two runs of ranges, each as its first and its end
     cdef readonly Py_ssize_t n_computed  # the tasks whose K is not stored
@@ -83,9 +89,13 @@ cdef class Plan:
     cdef const int64_t[::1] starts
     cdef int32_t n_ranges  # in one set
     cdef bint is_precomputed
+    cdef double linear_entries  # what solves that compute them take, if K is linear
     cdef list memory
 
-    def __init__(self, problems, bint is_precomputed):
+    def __init__(self, problems, bint is_precomputed, double linear_width=INFINITY):
+        cdef Py_ssize_t n_solutions = sum([each.held_out is None for each in problems.variants])
+        cdef double side = max(SIDE_PER_FREE * linear_width, LEAST_BLOCK_SIDE)
+        self.linear_entries = LINEAR_BLOCKS * side * side * max(n_solutions, 1)
         self.starts = problems.starts
         self.n_ranges = problems.n_ranges
         self.is_precomputed = is_precomputed
@@ -117,7 +127,7 @@ cdef class Plan:
         for t in range(self.n_tasks):
             first = <int32_t>t * n_each
             size = self.starts[first + n_each] - self.starts[first]
-            is_stored = is_stored_alone(size)
+            is_stored = is_stored_alone(size) and size * size / 2 <= self.linear_entries
             self.details[t] = Task([first, first + n_each, first, first + n_each], is_stored,
                                    n_problems, size, <double>size * size + PROBLEM_WORK)
             if is_stored:
@@ -177,7 +187,8 @@ cdef class Plan:
             return a + b <= MAX_STORED_PRECOMPUTED
         # A class's own block is a triangle, shared among all its pairs.
         cdef double n_entries = a * b + (a * a + b * b) / (2 * (self.n_ranges - 1))
-        return n_entries <= ROWS_COMPUTED * (a + b) and a + b <= MAX_STORED
+        cdef double n_computed = min(ROWS_COMPUTED * (a + b), self.linear_entries)
+        return n_entries <= n_computed and a + b <= MAX_STORED
 
     cdef int check(self, Py_ssize_t first, Py_ssize_t end) except -1:
         if not 0 <= first <= end <= self.n_tasks:

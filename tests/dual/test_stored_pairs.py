@@ -75,3 +75,12 @@ def test_the_two_ranges_of_nu_svr_share_their_entries():
     model = NuSVR().fit(X, y)
     assert_optimal(model, X, y)
     assert model._counts["entries"] == len(y) ** 2
+
+
+@pytest.mark.parametrize("n_classes", [2, 6])
+def test_a_narrow_linear_kernel_computes_few_entries_of_easy_classes(n_classes):
+    X, y = classes([250] * n_classes, 10)
+    X += 10 * np.eye(10)[y]
+    model = SVC(kernel="linear").fit(X, y)
+    assert_optimal(model, X, y)
+    assert model._counts["entries"] < SVC().fit(X, y)._counts["entries"] / 2
