@@ -17,6 +17,7 @@ from svmfast._types import Floats
 
 # Relative to the large entries. Kernels that were computed in float32 stay well under it.
 _MAX_ASYMMETRY = 1e-4
+_COMPARED_WHOLE = 100  # rows, up to which that takes less than the calls for a probe do
 
 
 def as_kernel_matrix(X: Any) -> Any:
@@ -76,6 +77,11 @@ def asymmetry(matrix: Any, n_threads: int) -> float:
     """
     check_square(matrix)
     n = matrix.shape[0]
+    if n <= _COMPARED_WHOLE and isinstance(matrix, np.ndarray):
+        require_finite(matrix)
+        with np.errstate(all="ignore"):
+            difference = (matrix - matrix.T).max()
+            return float(difference / np.abs(matrix).max()) if difference else 0.0
     probe = np.sin(np.arange(1.0, n + 1) ** 2)
     probe += np.copysign(1, probe)
     with np.errstate(all="ignore"):

@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
 from svmfast._parallel._team cimport parallel_for
+from svmfast._simd._arrays cimport start_of
 
 import numpy as np
 
@@ -328,6 +329,16 @@ cdef inline uint64_t is_nonzero(double x) noexcept nogil:
     memcpy(&bits, &x, sizeof(double))
     bits <<= 1
     return (bits | -bits) >> 63
+
+
+def dense_starts(Py_ssize_t n_rows, Py_ssize_t n_features):
+    """The row offsets of an array."""
+    starts = np.empty(n_rows + 1, np.int64)
+    cdef int64_t* start = <int64_t*>start_of(starts)
+    cdef Py_ssize_t i
+    for i in range(n_rows + 1):
+        start[i] = i * n_features
+    return starts
 
 
 cdef struct CountJob:

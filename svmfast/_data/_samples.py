@@ -110,7 +110,7 @@ def as_stored(X: Table) -> Samples:
     """X in the storage that it came in, without a copy of its values."""
     n_rows, n_features = X.shape
     if isinstance(X, np.ndarray):
-        starts = np.arange(n_rows + 1, dtype=np.int64) * n_features
+        starts = _rows.dense_starts(n_rows, n_features)
         return Samples(X.reshape(-1), starts, None, n_features)
     return Samples(np.ascontiguousarray(X.data), X.indptr.astype(np.int64), X.indices, n_features)
 

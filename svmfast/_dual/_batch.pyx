@@ -16,6 +16,7 @@ from svmfast._dual._feasible cimport make_feasible
 from svmfast._dual._stored_pair cimport StoredPair
 from svmfast._kernel._gamma_scale cimport GammaScale
 from svmfast._kernel._reader cimport KernelReader
+from svmfast._simd._arrays cimport start_of
 from svmfast._simd._memory cimport Doubles, allocate, doubles
 from svmfast._simd._thresholds cimport list_threshold
 from svmfast._smo cimport Solver
@@ -64,10 +65,6 @@ cdef double* floats_at(const double[::1] array) except? NULL:
     return <double*>&array[0] if array.shape[0] else NULL
 
 
-cdef int64_t* counts_at(int64_t[::1] array) except NULL:
-    return &array[0]
-
-
 cdef const int32_t* indices_at(const int32_t[::1] array) except? NULL:
     return &array[0] if array.shape[0] else NULL
 
@@ -77,11 +74,13 @@ cdef double* table_at(double[:, ::1] array) except? NULL:
 
 
 cdef Solution as_solution(solution) except *:
+    """`empty_solutions` has made all its arrays, except perhaps `coef`."""
     return Solution(
-        table_at(solution.coef), floats_at(solution.intercept), floats_at(solution.scale),
-        floats_at(solution.gap), floats_at(solution.wrong_signs), floats_at(solution.residuals),
-        counts_at(solution.n_steps), counts_at(solution.outcome), table_at(solution.held_out),
-        solution.held_out.shape[1])
+        table_at(solution.coef), <double*>start_of(solution.intercept),
+        <double*>start_of(solution.scale), <double*>start_of(solution.gap),
+        <double*>start_of(solution.wrong_signs), <double*>start_of(solution.residuals),
+        <int64_t*>start_of(solution.n_steps), <int64_t*>start_of(solution.outcome),
+        <double*>start_of(solution.held_out), solution.held_out.shape[1])
 
 
 cdef inline double scaled(double coef, double factor, double lower, double upper) noexcept nogil:

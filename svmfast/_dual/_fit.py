@@ -1,6 +1,5 @@
 """The one fit of the kernel SVMs: pose the duals, solve them, and make the Model."""
 
-import collections
 import contextlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -36,7 +35,7 @@ class Report(NamedTuple):
     # Each training row's absolute error times its bound on that side, in all. For a classifier, its
     # bound times the number of its pairs that it loses, at least 1 where its label is wrong.
     training_error: float = np.inf
-    counts: collections.Counter[str] | None = None
+    counts: dict[str, int] | None = None
     warm_state: dict[str, Any] | None = None  # plain data, for the next fit's EarlierFit
 
 
@@ -100,11 +99,11 @@ def fit_each_C(
 
 def _total(values: Floats) -> float:
     """Here and below, a reduction by NumPy would show in a tiny fit."""
-    return float(values[0] if len(values) == 1 else values.sum())
+    return float(values.item() if len(values) == 1 else values.sum())
 
 
 def _worst(outcomes: Indices) -> Outcome:
-    return Outcome(outcomes[outcomes.argmax()])
+    return Outcome(outcomes.max()) if np.count_nonzero(outcomes) else Outcome.CONVERGED
 
 
 def _joined(
@@ -166,8 +165,8 @@ def _model_of(
     coef = solution.coef
     if problems.divides_by_margin:
         coef = coef / problems.spread(solution.scale)
-    if not is_classifier and problems.n_ranges > 1:  # a row with two variables gets their sum
-        coef = coef.reshape(len(coef), problems.n_ranges, -1).sum(axis=1)
+    if not is_classifier and problems.is_paired:  # a row with two variables gets their sum
+        coef = coef[:, : problems.starts[1]] + coef[:, problems.starts[1] :]
     intercept = solution.intercept / solution.scale + offset
     found = support_of(coef, problems.rows, problems.starts)
     if found is None or not all_finite(intercept, 1):

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from svmfast._data._targets import centred_targets
 from svmfast._dual._problems import Problems, Variant
-from svmfast._dual._variables import bounded_rows, centred_targets
+from svmfast._dual._variables import bounded_rows
 from svmfast._types import Floats, Indices
 
 _LEAST_SPREAD = 1e-8  # of the targets' size; below it they are a constant and its rounding
@@ -152,8 +153,8 @@ def _pose_epsilon_svr(parameters: Parameters, targets: Targets) -> Posed:
     The gradient has the unit of the targets, so a small spread scales `tol` down with it.
     """
     rows, starts, upper = bounded_rows(parameters.C, targets.weights)
-    p, median, distance = centred_targets(targets.y.take(rows))
-    spread = max(2 * distance, _LEAST_SPREAD * abs(median))
+    p, median, distances = centred_targets(targets.y.take(rows))
+    spread = max(2 * distances / len(p), _LEAST_SPREAD * abs(median))
     tol = parameters.tol * (spread if 0 < spread < 1 else 1)
     variant = Variant(p, -upper, upper, tol, parameters.epsilon)
     return Posed(Problems(rows, starts, False, [variant]), median)

@@ -1,6 +1,5 @@
 """Solving any number of duals on one K: sharing threads and memory among them."""
 
-import collections
 import functools
 import itertools
 import weakref
@@ -43,7 +42,7 @@ class Start(NamedTuple):
 
 class Solved(NamedTuple):
     solutions: list[Solution]
-    counts: collections.Counter[str]  # of kernel entries, Newton steps and the like
+    counts: dict[str, int]  # of kernel entries, Newton steps and the like
     gradients: Gradients  # of the large problems, if they were to be kept
 
 
@@ -54,15 +53,22 @@ def solve(
     K: KernelOperator, problems: Problems, options: SolverOptions, start: Start = _COLD
 ) -> Solved:
     """With the threads and memory of K's context."""
-    plan = Plan(problems, K.kernel.kind.precomputed)
+    plan = _plan_for(K, problems)
     merger = merger_for(K, problems) if plan.n_computed else None
     if merger is None:
         return _Schedule(K, problems, plan, options, start).run()
     if start.coef is not None:
         start = start._replace(coef=merger.merge(start.coef))
-    plan = Plan(merger.merged, K.kernel.kind.precomputed)
+    plan = _plan_for(K, merger.merged)
     solved = _Schedule(K, merger.merged, plan, options, start).run()
     return solved._replace(solutions=merger.split(solved.solutions))
+
+
+def _plan_for(K: KernelOperator, problems: Problems) -> Plan:
+    kind = K.kernel.kind
+    if kind.linear and isinstance(K, FormulaOperator):
+        return Plan(problems, False, K.A.width)
+    return Plan(problems, kind.precomputed)
 
 
 class _Schedule:
@@ -92,9 +98,10 @@ class _Schedule:
                 self._run_pieces([0, 1], 1)
             else:
                 self._run_tasks()
-        counts = collections.Counter(self._counts.pop())
+        counts = self._counts.pop()
         for each in self._counts:
-            counts.update(each)
+            for name, count in each.items():
+                counts[name] += count
         return Solved(self._solutions, counts, self._gradients)
 
     def _run_tasks(self) -> None:

@@ -3,16 +3,13 @@
 Each function is a few lines of NumPy, whose calls would be much of a small fit's time.
 """
 
-from libc.math cimport fabs, isfinite
+from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t
 
 from svmfast._simd._arrays cimport start_of
 from svmfast._simd._memory cimport allocate
 
 import numpy as np
-
-# A target further out has its row at the bound either way, and would overflow.
-cdef double FAR = 1e250
 
 
 cdef inline double bound_of(double C, double weight) noexcept:
@@ -62,22 +59,6 @@ def bounded_rows(double C, const double[::1] weights, labels=None, Py_ssize_t n_
             row[place] = <int32_t>i
             bound[place] = bound_of(C, weights[i])
     return rows, starts, bounds
-
-
-def centred_targets(targets):
-    """The targets less their median, that median, and their mean distance from it."""
-    result = np.array(targets, np.float64)
-    cdef Py_ssize_t n = len(result)
-    cdef Py_ssize_t i
-    cdef double* p = <double*>start_of(result)
-    ordered = result.copy()
-    ordered.partition(n // 2)
-    cdef double median = ordered[n // 2]
-    cdef double total = 0
-    for i in range(n):
-        p[i] = 2 * min(max(p[i] / 2 - median / 2, -FAR), FAR)
-        total += fabs(p[i])
-    return result, median, total / n
 
 
 def support_of(const double[:, ::1] coef, const int32_t[::1] rows, const int64_t[::1] starts):

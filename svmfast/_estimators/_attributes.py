@@ -35,7 +35,7 @@ def attributes_of(model: Model, report: Report) -> dict[str, Any]:
         vectors = _validation.as_user_csr(vectors)
         coef = _validation.as_user_csr(_with_stored_zeros(coef))
     steps = report.n_steps
-    if steps[steps.argmax()] > _MAX_STEPS:
+    if steps.item(steps.argmax()) > _MAX_STEPS:
         steps = np.minimum(steps, _MAX_STEPS)
     counts = [len(model.support)] if model.n_support is None else model.n_support
     attributes = {

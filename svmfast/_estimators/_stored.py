@@ -1,7 +1,5 @@
 """What every estimator stores: its parameters, and in a pickle the version of its format."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,15 +14,19 @@ STORED_KEYS = {"_callable", "_fitted", "_in_parts", "_kernel", "_loaded", "_memo
 DERIVED_KEYS = {"_made", "_counts"}  # our other private keys
 
 
-@contextlib.contextmanager
-def all_or_nothing(estimator: Any) -> Iterator[dict[str, Any]]:
-    """Yield the estimator's state, and put it back if the block fails or is interrupted."""
-    before = dict(vars(estimator))
-    try:
-        yield before
-    except BaseException:
-        estimator.__dict__ = before
-        raise
+class all_or_nothing:
+    """Give the estimator's state, and put it back if the block fails or is interrupted."""
+
+    def __init__(self, estimator: Any) -> None:
+        self._estimator = estimator
+        self._before = dict(vars(estimator))
+
+    def __enter__(self) -> dict[str, Any]:
+        return self._before
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure is not None:
+            self._estimator.__dict__ = self._before
 
 
 class StoredEstimator(QuickToClone):

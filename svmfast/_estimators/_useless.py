@@ -9,7 +9,6 @@ from svmfast._model import _baseline
 from svmfast._model._baseline import Cause
 from svmfast._types import Floats, Indices
 
-_DEFAULTS = {"C": 1.0, "gamma": "scale"}
 _ADVICE = {
     Cause.WIDE_TUBE: "Most targets lie within epsilon={epsilon:g} of one value: their spread is "
     "{size:.2g}. Scale y, as TransformedTargetRegressor can, or lower epsilon.",
@@ -28,8 +27,11 @@ _ADVICE = {
 def has_defaults(estimator: Any, default_epsilon: float) -> bool:
     """Whether C, epsilon and gamma are as the constructor sets them. A user who has chosen one of
     them, or a search, needs no hint that they matter."""
-    defaults = {**_DEFAULTS, "epsilon": default_epsilon}
-    return all(getattr(estimator, name, value) == value for name, value in defaults.items())
+    return bool(
+        getattr(estimator, "C", 1.0) == 1.0
+        and getattr(estimator, "gamma", "scale") == "scale"
+        and getattr(estimator, "epsilon", default_epsilon) == default_epsilon
+    )
 
 
 def beats_constant(estimator: Any, error_bound: float, y: Any, weights: Floats) -> bool:

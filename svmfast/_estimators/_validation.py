@@ -22,9 +22,9 @@ from svmfast._data._check import (
 from svmfast._data._containers import computed
 from svmfast._data._frames import are_strings, read_frame, read_series
 from svmfast._data._gram_check import as_kernel_matrix
-from svmfast._data._labels import number_labels
 from svmfast._data._missing import refuse_missing_numbers, refuse_missing_targets
 from svmfast._data._table import canonical_csr, has_valid_offsets
+from svmfast._data._targets import number_labels
 from svmfast._parallel._threads import thread_count
 from svmfast._types import Floats, Indices, Table
 

@@ -111,7 +111,8 @@ def _rbf_roundoff(kernel: Kernel, squares: Floats, chain: Floats | float) -> Flo
     """With a = S / 2, the exponent is off by (c + 8) (a[i] + a[j]) units, and the entry by under
     3/4 of that, times the entry. The entry is at most 2^-(t^2), where t = sqrt(a[i]) - sqrt(a[j]),
     so entry * (a[i] + a[j]) <= 3 min(a) + 1.1."""
-    return FINAL_ROUNDOFF + 0.75 * (chain + 8) * (1.5 * squares + 1.1)
+    factor = 0.75 * (chain + 8)
+    return 1.5 * factor * squares + (FINAL_ROUNDOFF + 1.1 * factor)
 
 
 def _poly_roundoff(kernel: Kernel, squares: Floats, chain: Floats | float) -> Floats:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from svmfast._data import _sparse as sp
+from svmfast._data._targets import centred_targets
 from svmfast._model._predictor import Predictor
 from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import spaced
@@ -47,9 +48,8 @@ def beats_constant(is_classifier: bool, error_bound: float, y: Any, weights: Flo
     if is_classifier:
         totals = np.bincount(y, weights).tolist()  # in a tiny fit, NumPy's reductions would show
         return bool(error_bound < _KEPT_SHARE * (sum(totals) - max(totals)))
-    middle = np.partition(y, len(y) // 2)[len(y) // 2]
-    with np.errstate(over="ignore", invalid="ignore"):
-        return bool(error_bound < _KEPT_SHARE * (weights * np.abs(y - middle)).sum())
+    _, _, distances = centred_targets(y, weights)
+    return bool(error_bound < _KEPT_SHARE * distances)
 
 
 def predictions(predictor: Predictor, classes: Any, X: Any, context: Context) -> Any:
@@ -134,7 +134,7 @@ def _is_plainly_useful(
             errors = predict(some) != classes[y[some]]
         else:
             errors = np.abs(predict(some) - y[some])
-        error = (weights[some] * errors).sum()
+        error = float((weights[some] * errors).sum())
     return beats_constant(classes is not None, error / _PLAIN_SHARE, y[some], weights[some])
 
 

@@ -11,6 +11,7 @@ from sklearn.utils import assert_all_finite
 from svmfast import SVC
 from svmfast._data import _check
 from svmfast._data._check import as_samples, require_finite
+from svmfast._data._gram_check import asymmetry
 from svmfast._data._table import as_float_rows
 from svmfast._estimators._validation import check_X
 
@@ -126,3 +127,14 @@ def test_untidy_csr_is_tidied_in_a_copy_unless_it_may_stay_unread():
     assert table.data.tolist() == [2, 4]
     assert_array_equal(untidy.indices, columns)
     assert check_X(None, untidy, reset=False, in_place=True, unread_csr=True) is untidy
+
+
+@pytest.mark.parametrize("n", [1, 100, 101])
+def test_asymmetry_is_found_in_a_matrix_of_any_size(n):
+    matrix = np.full((n, n), 4.0)
+    assert asymmetry(matrix, 1) == 0
+    matrix[n - 1, 0] = 3
+    assert asymmetry(matrix, 1) == (n > 1) / 4
+    matrix[0, 0] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        asymmetry(matrix, 1)

@@ -1,10 +1,10 @@
-"""Numbering labels by hashing, against sorting them."""
+"""The compiled passes over y, against NumPy's."""
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
-from svmfast._data._labels import number_labels
+from svmfast._data._targets import centred_targets, number_labels
 
 DTYPES = ["i1", "u2", ">i4", "i8", "u8", "f2", "f4", "f8", np.longdouble, "U1", "U7", "O", "?"]
 
@@ -33,3 +33,12 @@ def test_zero_has_one_class_whatever_its_sign():
     classes, numbers = number_labels(np.array([1, -0.0, 0.0, -1]), 4)
     assert_array_equal(classes, [-1, 0, 1])
     assert_array_equal(numbers, [2, 1, 1, 0])
+
+
+def test_targets_are_centred_on_their_median():
+    y = np.random.default_rng(0).normal(size=31)
+    p, median, distances = centred_targets(y)
+    assert median == np.median(y)
+    assert_array_equal(p, y - median)
+    assert_allclose(distances, np.abs(p).sum())
+    assert_allclose(centred_targets(y, y * y)[2], np.abs(p) @ (y * y))

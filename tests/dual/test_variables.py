@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 from svmfast._data._table import take_rows
-from svmfast._dual._variables import bounded_rows, centred_targets, support_of
+from svmfast._dual._variables import bounded_rows, support_of
 
 
 @pytest.mark.parametrize("C", [1e-200, 3, np.inf])
@@ -27,14 +27,6 @@ def test_rows_with_a_bound_are_sorted_by_class(C):
 def test_wrong_class_numbers_are_refused(labels):
     with pytest.raises(ValueError, match="class number"):
         bounded_rows(1, np.ones(2), labels, 2)
-
-
-def test_targets_are_centred_on_their_median():
-    y = np.random.default_rng(0).normal(size=31)
-    p, median, distance = centred_targets(y)
-    assert median == np.median(y)
-    assert_array_equal(p, y - median)
-    assert_allclose(distance, np.abs(p).mean())
 
 
 @pytest.mark.parametrize("share", [0, 0.2, 1])
