@@ -69,6 +69,23 @@ EVERYDAY = {
     "diamonds-2k": kernel(r.diamonds, 2000, "SVR", C=10, epsilon=0.02),
     "magic-linear-2k": kernel(r.magic, 2000, kernel="linear", C=10),
 }
+# Other small real data, from 140 rows up.
+EVERYDAY_OTHERS = {
+    "wine": kernel(r.bundled("wine"), 140),
+    "cancer": kernel(r.bundled("breast_cancer"), 450),
+    "diabetes": kernel(r.bundled("diabetes"), 350, "SVR", C=100),
+    "a9a-2k": kernel(r.a9a, 2000),
+    "a9a-nu-2k": kernel(r.a9a, 2000, "NuSVC", nu=0.4),
+    "w8a-3k": kernel(r.w8a, 3000, C=8),
+    "shuttle-3k": kernel(r.shuttle, 3000, C=10),
+    "shuttle-oneclass-3k": kernel(r.shuttle, 3000, "OneClassSVM", nu=0.1),
+    "fashion-2k": kernel(r.fashion, 2000, C=10),
+}
+FRAMES = {
+    f"{name}-{library}": replace(job, measure=measures.on_frames, options={"library": library})
+    for name, job in {"iris": kernel(r.iris, 150), "cancer": EVERYDAY_OTHERS["cancer"]}.items()
+    for library in ("pandas", "polars")
+}
 # These watch the fixed overhead of a fit, and its scale.
 EXTREMES = {"magic-500": kernel(r.magic, 500), "fashion-60k": kernel(r.fashion, 60_000, C=10)}
 # These need no files.
@@ -259,6 +276,8 @@ SKLEARN = ("sklearn",)
 GROUPS = {
     "suite": SUITE,
     "everyday": EVERYDAY,
+    "everyday-others": EVERYDAY_OTHERS,
+    "frames": changed(FRAMES, peers=SKLEARN),
     "extremes": EXTREMES,
     "seeded": SEEDED,
     "corners": changed(CORNERS, peers=SKLEARN),

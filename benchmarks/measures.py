@@ -1,8 +1,10 @@
 """How a job is measured in one process. Each function takes a Trial and returns its figures."""
 
+import importlib
 import itertools
 import tracemalloc
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,6 +14,7 @@ import scipy.sparse as sp
 import sklearn.svm
 from job import BASELINE, OURS, Figures, Trial
 from joblib.externals.loky import get_reusable_executor
+from recipes import Data
 from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import chi2_kernel, cosine_similarity, rbf_kernel
@@ -47,6 +50,19 @@ def fit_and_predict(trial: Trial, decision: bool = False) -> Figures:
     if hasattr(model, "dual_coef_"):
         figures["vectors"] = n_vectors(model)
     return figures | score(model, trial.data) | judged(trial, model)
+
+
+def on_frames(trial: Trial, library: str) -> Figures:
+    """X is a frame of pandas or polars, with named columns, and y a series."""
+    module = importlib.import_module(library)
+
+    def frame(X: Any) -> Any:
+        return module.DataFrame({f"column {k}": column for k, column in enumerate(X.T)})
+
+    X, y, X_test, y_test = trial.data
+    data = Data(frame(X), module.Series(y), frame(X_test), y_test)
+    figures = fit_and_predict(replace(trial, data=data, is_judged=False))
+    return figures | judged(trial, trial.model().fit(data.X, data.y))
 
 
 def linear(trial: Trial) -> Figures:

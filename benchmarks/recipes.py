@@ -126,6 +126,22 @@ def cancer(_: Folder, n_rows: int) -> Data:
     return shuffled(*datasets.load_breast_cancer(return_X_y=True), n_rows)
 
 
+def bundled(name: str) -> Recipe:
+    """One of the small data sets that come with scikit-learn, standardised."""
+
+    def recipe(_: Folder, n_rows: int) -> Data:
+        return standardised(shuffled(*getattr(datasets, f"load_{name}")(return_X_y=True), n_rows))
+
+    return recipe
+
+
+def iris(_: Folder, n_rows: int) -> Data:
+    """With the species' names as labels. It is tested on its training rows."""
+    flowers = datasets.load_iris()
+    data = shuffled(flowers.data, flowers.target_names[flowers.target], n_rows)
+    return data._replace(X_test=data.X, y_test=data.y)
+
+
 def banking(folder: Folder, n_rows: int) -> Data:
     """Sentence embeddings in 77 classes. Fewer rows than all are the first ones of each class."""
     with np.load(find(folder, "banking77.npz")) as file:

@@ -99,6 +99,7 @@ WHOLE = [
 ]
 TABLES = {
     **dict.fromkeys(["suite", "everyday", "extremes", "seeded"], (KERNEL_SPEED, KERNEL_QUALITY)),
+    **dict.fromkeys(["everyday-others", "frames"], (KERNEL_SPEED, KERNEL_QUALITY)),
     "corners": [
         [
             *(over(call, "sklearn") for call in ("fit", "predict", "first predict", "whole call")),

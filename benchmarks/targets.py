@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 from job import BASELINE, OURS
-from tables import Run, accepted, calls, geometric_mean, speedup, time_of
+from tables import PEERS, Run, accepted, calls, geometric_mean, speedup, time_of
 
+FASTER_PEER = "the faster peer"
 MOST_WAIT = 0.5  # seconds until Ctrl-C is heard
 MOST_GROWTH = 1.2  # of the time, over that of the work
 MOST_ADDED_MEMORY = 16  # MB that ten times the fits may add, beyond their results
@@ -15,7 +16,8 @@ MOST_SLOWDOWN = 1.15  # of one job
 
 
 def gain(run: Run, peer: str, least: float, mean: float = 0, call: str = "fit") -> Iterator[str]:
-    ratios = {name: speedup(result, call, peer) for name, result in accepted(run).items()}
+    peers = PEERS if peer == FASTER_PEER else (peer,)
+    ratios = {name: speedup(result, call, *peers) for name, result in accepted(run).items()}
     ratios = {name: ratio for name, ratio in ratios.items() if not np.isnan(ratio)}
     for name, ratio in ratios.items():
         if ratio < least:
@@ -110,6 +112,15 @@ def never_slower(run: Run) -> Iterator[str]:
 LINEAR = memory, partial(gain, peer="sklearn", least=1, call="one row")
 whole_gain = partial(gain, call="whole call")
 TARGETS = {
+    "everyday": [
+        partial(gain, peer="sklearn", least=4, mean=15),
+        partial(gain, peer=FASTER_PEER, least=4, mean=12),
+    ],
+    "everyday-others": [
+        partial(gain, peer="sklearn", least=4, mean=12),
+        partial(gain, peer=FASTER_PEER, least=4, mean=9),
+    ],
+    "frames": [partial(gain, peer="sklearn", least=3, call=call) for call in ("fit", "one row")],
     "whole": [
         partial(whole_gain, peer="sklearn", least=10, mean=25),
         partial(whole_gain, peer="loop", least=1),
