@@ -39,6 +39,7 @@ class Samples:
     n_features: int
     used: Indices | None = None  # the ascending columns behind a renumbering
     _sizes: Sizes | None = field(default=None, init=False)
+    _first_copies: Indices | None = field(default=None, init=False)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -59,6 +60,13 @@ class Samples:
             n_threads = threads_for_pass(len(self.values), n_threads)
             self._sizes = Sizes(*_rows.sizes(self.values, self.starts, self.n_features, n_threads))
         return self._sizes
+
+    def first_copies(self, n_threads: int) -> Indices:
+        """For each row, the first one that equals it."""
+        if self._first_copies is None:
+            n_threads = threads_for_pass(len(self.values), n_threads)
+            self._first_copies = _rows.first_copies(self, n_threads)
+        return self._first_copies
 
     def squared_norms(self, n_threads: int) -> Floats:
         return self.sizes(n_threads).squared_norms

@@ -7,10 +7,8 @@ bounds has the same objective and gap.
 
 import numpy as np
 
-from svmfast._data import _rows
 from svmfast._dual._problems import Problems, Solution, Variant
 from svmfast._kernel._operator import FormulaOperator, KernelOperator
-from svmfast._parallel._threads import threads_for_pass
 from svmfast._types import Floats, Indices
 
 # Work goes with the square of the size, so this share of duplicates is a fifth of it.
@@ -21,8 +19,7 @@ def merger_for(K: KernelOperator, problems: Problems) -> "Merger | None":
     """None if too few rows are known to repeat."""
     if not isinstance(K, FormulaOperator):
         return None
-    n_threads = threads_for_pass(len(K.A.values), K.context.n_threads)
-    first_copy = _rows.first_copies(K.A, n_threads)
+    first_copy = K.A.first_copies(K.context.n_threads)
     if np.mean(first_copy != np.arange(len(first_copy))) < _LEAST_SHARE:
         return None
     return Merger(problems, first_copy)

@@ -4,8 +4,9 @@ Small folds are the sets of one `Problems`, and so are solved in one compiled lo
 differ in few rows, as in leave-one-out, they start from the solution of the first.
 """
 
+import contextlib
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from svmfast._dual._formulations import FORMULATIONS, Parameters, Targets
 from svmfast._dual._margin import has_margin
 from svmfast._dual._plan import is_stored_alone
-from svmfast._dual._problems import Outcome, Problems, SolverOptions, Variant
+from svmfast._dual._problems import Outcome, Problems, Solution, SolverOptions, Variant
 from svmfast._dual._shared import SharedSamples
 from svmfast._dual._solve import Start, solve
 from svmfast._dual._stack import FoldRows, Scaler, stacked_operator, starts_of
@@ -35,6 +36,7 @@ _LEAST_SPREAD = 100
 _PROBED_ROWS = 32
 # Folds share a K if their gammas are this close, so that its bounds on rounding suit them all.
 _LEAST_GAMMA_SHARE = 0.5
+_MAX_STACKED = 2**20  # numbers, which a last-level cache keeps until they are read
 
 
 class Fold(NamedTuple):
@@ -93,6 +95,49 @@ class FoldSolver:
 
         None stands for a fit that is not certified, or that needs more than a plain solve.
         """
+        values: list[Floats | None] = [None] * len(parts)
+        if self._corrects(parts[0].fold.problems.n_problems, parts[0].columns):
+            with contextlib.suppress(ValueError):
+                values = self._by_corrections([part.fold for part in parts])
+        rest = [place for place, each in enumerate(values) if each is None]
+        for some in self._within_memory(parts, rest):
+            for place, each in zip(some, self._directly([parts[i] for i in some]), strict=True):
+                values[place] = each
+        return values
+
+    def _corrects(self, n_problems: int, columns: Indices | None) -> bool:
+        """Whether such a fit is solved as _scaled_linear.py says."""
+        parameters = self._parameters
+        is_plain = n_problems == 1 and columns is None and parameters.max_iter < 0
+        is_scaled_linear = self._scaler.scales and parameters.kernel == "linear"
+        return is_plain and is_scaled_linear and self._shared.scaled_linear is not None
+
+    def _within_memory(self, parts: Sequence[Part], places: list[int]) -> Iterator[list[int]]:
+        """As many at a time as may have copies of their samples."""
+        if not places:
+            return
+        width = 0
+        if parts[0].columns is not None:
+            width = max(len(part.columns) for part in parts if part.columns is not None)
+        elif any(self._scaler):
+            width = self._shared.n_columns
+        for some in pieces(len(places), _MAX_STACKED / (1 + width * self._shared.n_rows)):
+            yield places[some]
+
+    def _by_corrections(self, folds: list[Fold]) -> list[Floats | None]:
+        assert self._shared.scaled_linear is not None
+        rows = _rows_of(folds)
+        problems = _joined([fold.problems for fold in folds], rows.starts, rows.rows)
+        options = SolverOptions(-1, self._parameters.shrinking)
+        solution, sums = self._shared.scaled_linear.solve(problems, rows, options, self._context)
+        sums += solution.intercept[:, None]
+        sums /= solution.scale[:, None]
+        return [
+            own[None, fold.rows[fold.n_train :]] + fold.offset if is_good else None
+            for fold, own, is_good in zip(folds, sums, _are_good(problems, solution), strict=True)
+        ]
+
+    def _directly(self, parts: Sequence[Part]) -> list[Floats | None]:
         leaders: dict[int, int] = {}  # the place of each group's first part that suits
         followers = []
         sizes = {part.fold.n_train for part in parts}
@@ -138,11 +183,7 @@ class FoldSolver:
     ) -> list[_Solved]:
         """Without `gammas`, each part has samples of its own."""
         folds = [part.fold for part in parts]
-        rows = FoldRows(
-            np.concatenate([fold.rows for fold in folds]),
-            starts_of([len(fold.rows) for fold in folds]),
-            np.array([fold.n_train for fold in folds], np.int64),
-        )
+        rows = _rows_of(folds)
         shares = None
         if gammas is None:
             K = self._stacked(parts, rows)
@@ -224,10 +265,7 @@ class _SolvedSets:
         self._problems = problems
         self.tol = self._problems.variants[0].tol
         (self._solution,) = solve(K, self._problems, options, Start(guess)).solutions
-        is_good = self._solution.outcome == Outcome.CONVERGED
-        if self._problems.divides_by_margin:
-            is_good &= has_margin(self._solution, self.tol)
-        self._is_good = is_good.reshape(problems.n_sets, -1).all(axis=1)
+        self._are_good = _are_good(problems, self._solution)
 
     def coef(self, number: int) -> Floats:
         edges = self._problems.starts[:: self._problems.n_ranges]
@@ -247,8 +285,25 @@ class _SolvedSets:
         values += np.repeat(self._offsets, counts)
         if not np.isfinite(values).all():
             return [None] * len(rows)
-        edges = zip(itertools.pairwise(starts.tolist()), self._is_good.tolist(), strict=True)
+        edges = zip(itertools.pairwise(starts.tolist()), self._are_good, strict=True)
         return [values[:, first:end] if is_good else None for (first, end), is_good in edges]
+
+
+def _rows_of(folds: list[Fold]) -> FoldRows:
+    return FoldRows(
+        np.concatenate([fold.rows for fold in folds]),
+        starts_of([len(fold.rows) for fold in folds]),
+        np.array([fold.n_train for fold in folds], np.int64),
+    )
+
+
+def _are_good(problems: Problems, solution: Solution) -> list[bool]:
+    """For each set: whether it is certified, and needs nothing more."""
+    is_good = solution.outcome == Outcome.CONVERGED
+    if problems.divides_by_margin:
+        is_good &= has_margin(solution, problems.variants[0].tol)
+    are_good: list[bool] = is_good.reshape(problems.n_sets, -1).all(axis=1).tolist()
+    return are_good
 
 
 def _is_small(problems: Problems) -> bool:
@@ -269,5 +324,8 @@ def _joined(sets: list[Problems], row_starts: Indices, row_of_K: Indices) -> Pro
         tol=min(each.tol for each in variants),
     )
     return sets[0]._replace(
-        rows=row_of_K[places], starts=starts_of(range_sizes), variants=[variant], n_sets=len(sets)
+        rows=row_of_K[places].astype(np.int32, copy=False),
+        starts=starts_of(range_sizes),
+        variants=[variant],
+        n_sets=len(sets),
     )

@@ -5,6 +5,7 @@ import numpy as np
 from svmfast._data import _rows
 from svmfast._data._samples import Samples, as_stored, to_samples
 from svmfast._dual._formulations import Parameters, Targets
+from svmfast._dual._scaled_linear import ScaledLinear, suits
 from svmfast._dual._training_set import Centre, TrainingSet
 from svmfast._kernel._gamma import choose_kernel, follows_distances, reciprocal
 from svmfast._kernel._kernels import Kernel, as_linear
@@ -31,7 +32,7 @@ class SharedSamples:
         self, X: Table | KernelOperator, kernel_name: str, n_fits: int, context: Context
     ) -> None:
         self.table = None if isinstance(X, KernelOperator) else X
-        self.n_rows = X.shape[0]
+        self.n_rows, self.n_columns = X.shape
         self._X = X
         self._kernel_name = kernel_name
         self._n_fits = n_fits
@@ -55,9 +56,8 @@ class SharedSamples:
             tables = (to_samples(self.table[rows], 1) for rows in parts)
             return np.array([choose_kernel(name, "scale", 0, 0, each, 1).gamma for each in tables])
         means, variances = self._moments
-        n_columns = self.table.shape[1]
         pooled = (_rows.pooled_variance(means, variances, rows) for rows in parts)
-        return np.array([reciprocal(n_columns * variance) for variance in pooled])
+        return np.array([reciprocal(self.n_columns * variance) for variance in pooled])
 
     def operator(self, kernel: Kernel, context: Context) -> KernelOperator:
         """K on all the rows. A linear one may be that of rows which `centre` has moved."""
@@ -108,6 +108,13 @@ class SharedSamples:
             spreads = np.ptp(some, axis=0)
             spreads[spreads == 0] = spreads.max()
             return bool((np.abs(some[0]) > _FAR * spreads).any())
+
+    @cached_property
+    def scaled_linear(self) -> ScaledLinear | None:
+        """For a linear kernel behind a scaler, where that way pays."""
+        if self.dense is None or not suits(*self.dense.shape, self._context):
+            return None
+        return ScaledLinear(self.dense)
 
     def _on_all_rows(self, values: Floats, rows: Indices) -> Floats:
         spread = np.zeros(self.n_rows, values.dtype)

@@ -42,7 +42,7 @@ def fit_alone(job: Job, fit: Fit) -> Result:
     else:
         result.test_scores = _error_scores(job)
         result.train_scores = _error_scores(job)
-    if job.keeps_estimators:
+    if job.keeps(fit):
         result.estimator = estimator
     return result
 

@@ -1,5 +1,6 @@
 """Cutting a stream of fits into batches. It follows from sizes alone, and not from the threads."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 
@@ -15,39 +16,30 @@ _BATCH_ENTRIES = 8e6
 _FIT_ENTRIES = 2e4  # the fixed cost of a fit
 # From this many fits on, there are at least as many in a batch as there are batches.
 _MANY_FITS = 64
-# A batch ends when it holds this many numbers: its fits' rows, and any copies of their samples.
-_MAX_NUMBERS = 2**21
-_NUMBERS_PER_ROW = 12
+_MAX_NUMBERS = 2**21  # that a batch may hold
 
 
 def batches_of(
     fits: Iterable[Fit], job: Job, n_fits: int, together: Together | None
 ) -> Iterator[Batch]:
-    n_rows = count_rows(job.X)
+    fits = iter(fits)
+    batch = list(itertools.islice(fits, 1))
+    length = _length(batch[0], count_rows(job.X), n_fits, together) if batch else 0
     first = 0
-    batch: list[Fit] = []
-    length = 0
-    n_numbers = 0
-    for fit in fits:
-        length = length or _length(fit, n_rows, n_fits, together)
-        batch.append(fit)
-        if together is not None:
-            n_numbers += n_rows * (_NUMBERS_PER_ROW + together.copied_columns(fit))
-        if len(batch) >= length or n_numbers >= _MAX_NUMBERS:
-            yield first, batch
-            first += len(batch)
-            batch = []
-            n_numbers = 0
-    if batch:
+    while batch:
+        batch += itertools.islice(fits, length - 1)
         yield first, batch
+        first += len(batch)
+        batch = list(itertools.islice(fits, 1))
 
 
 def _length(fit: Fit, n_rows: int, n_fits: int, together: Together | None) -> int:
     """Of a batch, in a job that begins with this fit."""
     length = math.isqrt(n_fits) if n_fits >= _MANY_FITS else 1
-    if together is None or not together.makes_no_models:
+    if together is None or not together.needs_only_values:
         return math.isqrt(length)
     if n_fits < _MANY_FITS and together.starts_warm(fit) and not is_on_cluster():
-        return n_fits  # the threads share the batch
+        length = n_fits  # the threads share the batch
     length = max(length, int(_BATCH_ENTRIES / (n_rows**2 + _FIT_ENTRIES)))
+    length = min(length, 1 + _MAX_NUMBERS // together.numbers_held())
     return math.ceil(n_fits / math.ceil(n_fits / length))

@@ -2,7 +2,6 @@
 
 import copy
 import time
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,24 +14,20 @@ from svmfast._jobs._job import Fit, Job, Result
 from svmfast._parallel._context import Context
 
 
-def by_models(
-    job: Job, fits: Sequence[Fit], shared: SharedSamples, inputs: Inputs, context: Context
-) -> list[Result | None]:
-    """None for each fit that must be done by itself."""
-    results: list[Result | None] = []
-    for fit in fits:
-        start = time.perf_counter()
-        try:
-            result = _fitted(job, fit, shared, inputs, context)
-        except (ValueError, TypeError):
-            results.append(None)
-            continue
-        result.fit_time = time.perf_counter() - start
-        evaluate(job, fit, job.X, result.estimator, result)
-        if not job.keeps_estimators:
-            result.estimator = None
-        results.append(result)
-    return results
+def by_model(
+    job: Job, fit: Fit, shared: SharedSamples, inputs: Inputs, context: Context
+) -> Result | None:
+    """None if the fit must be done by itself."""
+    start = time.perf_counter()
+    try:
+        result = _fitted(job, fit, shared, inputs, context)
+    except (ValueError, TypeError):
+        return None
+    result.fit_time = time.perf_counter() - start
+    evaluate(job, fit, job.X, result.estimator, result)
+    if not job.keeps(fit):
+        result.estimator = None
+    return result
 
 
 def _fitted(job: Job, fit: Fit, shared: SharedSamples, inputs: Inputs, context: Context) -> Result:
@@ -55,6 +50,6 @@ def _fitted(job: Job, fit: Fit, shared: SharedSamples, inputs: Inputs, context: 
     estimator.shape_fit_ = len(train), estimator.n_features_in_
     estimator._keep(own, model._replace(support=places[model.support]), report)
     found = estimator._warnings(report)
-    if job.keeps_estimators:
+    if job.keeps(fit):
         found += estimator._uselessness(own, model, report)
     return Result(estimator, warnings=wanted_warnings(job, found))

@@ -21,6 +21,10 @@ class Job(NamedTuple):
     scores_training: bool = False
     error_score: float | str = "raise"
 
+    def keeps(self, fit: "Fit") -> bool:
+        """A fit without test rows gives its estimator in any case."""
+        return self.keeps_estimators or fit.test is None
+
 
 class Fit(NamedTuple):
     """y and the metadata have an entry for every row of X. Fits that follow one another share the

@@ -14,7 +14,7 @@ from svmfast._dual._shared import SharedSamples
 from svmfast._estimators._kernel_svm import KernelSVM
 from svmfast._estimators._sklearn_private import check_parameters
 from svmfast._estimators._validation import check_for_kernel
-from svmfast._jobs._by_models import by_models
+from svmfast._jobs._by_models import by_model
 from svmfast._jobs._by_values import ByValues
 from svmfast._jobs._inputs import Inputs, steps_of
 from svmfast._jobs._job import Fit, Job, Result
@@ -26,6 +26,8 @@ from svmfast._parallel._threads import thread_count
 
 # Those with one output for each pair of classes, or one in all, and coefficients that sum to 0.
 _BY_VALUES = "c_svc", "nu_svc", "epsilon_svr", "nu_svr"
+_NUMBERS_PER_ROW = 12  # of a fold: its rows, bounds, start and solution
+_NUMBERS_PER_COLUMN = 3  # its scaler's moments
 
 
 class Together:
@@ -45,16 +47,15 @@ class Together:
         self._outputs = None
         if estimator._formulation in _BY_VALUES:
             self._outputs = outputs_for(job, estimator)
-        if self._outputs is None and (
-            type(job.estimator) is Pipeline or callable(estimator.kernel)
-        ):
-            raise TypeError("Each fitted estimator must hold its own steps or samples.")
-        self.makes_no_models = self._outputs is not None
+        self.needs_only_values = self._outputs is not None
+        # That of a pipeline or a callable kernel must hold its own steps or samples.
+        self._makes_models = type(job.estimator) is not Pipeline and not callable(estimator.kernel)
+        if not (self.needs_only_values or self._makes_models):
+            raise TypeError("The fits have nothing to share.")
         context = self._context()
         samples = _samples(estimator, job.X, context)
         if any(steps.scaler) and not isinstance(samples, np.ndarray):
             raise TypeError("The scaler has its own rules for such an X.")
-        self._n_columns: int = samples.shape[1]
         self._shared = SharedSamples(samples, estimator._parameters().kernel, n_fits, context)
 
     def _context(self) -> Context:
@@ -62,11 +63,10 @@ class Together:
         estimator = self._steps.estimator
         return Context(thread_count(estimator.n_threads), float(estimator.cache_size) * 2**20)
 
-    def copied_columns(self, fit: Fit) -> int:
-        """How many numbers of each row the fit takes a copy of."""
-        if fit.columns is not None:
-            return len(fit.columns)
-        return self._n_columns if any(self._steps.scaler) else 0
+    def numbers_held(self) -> int:
+        """About how many a batch holds for each of its fits."""
+        n_columns = self._shared.n_columns if any(self._steps.scaler) else 0
+        return int(_NUMBERS_PER_ROW * self._shared.n_rows + _NUMBERS_PER_COLUMN * n_columns)
 
     def starts_warm(self, fit: Fit) -> bool:
         """Whether such fits start from one another, if they are in one batch."""
@@ -78,9 +78,14 @@ class Together:
     def results(self, fits: Sequence[Fit]) -> list[Result | None]:
         """None for each fit that must be done by itself."""
         inputs = Inputs(self._steps, self._shared.n_rows)
-        if self._outputs is None:
-            return by_models(self._job, fits, self._shared, inputs, self._context())
-        return ByValues(self._outputs, self._shared, inputs, self._context()).results(fits)
+        context = self._context()
+        results: list[Result | None] = [None] * len(fits)
+        if self._outputs is not None:
+            results = ByValues(self._outputs, self._shared, inputs, context).results(fits)
+        for place, fit in enumerate(fits):
+            if self._makes_models and (self._outputs is None or fit.test is None):
+                results[place] = by_model(self._job, fit, self._shared, inputs, context)
+        return results
 
 
 def _samples(estimator: Any, X: Any, context: Context) -> Any:

@@ -23,6 +23,7 @@ cdef extern from * nogil:
 
 
 cdef enum:
+    LINE = 8  # entries in a cache line
     BAND = 8 * CHUNK  # rows of the matrix that are computed at a time
     SQUARE = 32  # the side of the squares that are mirrored, two of which fit the L1 cache
 
@@ -102,10 +103,14 @@ cdef class SumsReader(FormulaReader):
         if self.task.n_rows >= self.task.n_columns:
             for j in range(count):
                 line = self.sums + columns[j] * self.n
+                for i in range(width // LINE):  # the CPU cannot follow so many lines by itself
+                    prefetch(line + rows[width - 1] + (i + 1) * LINE, 0, 2)
                 for i in range(width):
                     tile[j * width + i] = line[rows[i]]
         else:
             for i in range(width):
                 line = self.sums + rows[i] * self.n
+                for j in range(CHUNK // LINE):
+                    prefetch(line + columns[count - 1] + (j + 1) * LINE, 0, 2)
                 for j in range(count):
                     tile[j * width + i] = line[columns[j]]

@@ -1,0 +1,122 @@
+"""Folds of a linear SVM on wide data, each behind a StandardScaler of its own.
+
+Each fold has its own K = X W X', where W holds one over its columns' variances, and to compute that
+would be nearly all of its work. But every W is close to that of all rows, whose K0 is computed once.
+And the gradient p - K b equals p' - K0 b, with p' = p - (K - K0) b, which takes only two products
+with X. So the folds are solved on K0, and p' is corrected, until a solve takes no step. That one
+has certified the fold's own gradient at its own b. K0 decides how soon that is, and nothing else.
+
+The coefficients sum to 0, so the scaler's centring changes no decision value.
+"""
+
+import numpy as np
+
+from svmfast._dual._problems import Outcome, Problems, Solution, SolverOptions
+from svmfast._dual._solve import Start, solve
+from svmfast._dual._stack import FoldRows
+from svmfast._kernel._operator import PrecomputedOperator
+from svmfast._parallel._blas import serial_blas
+from svmfast._parallel._context import Context
+from svmfast._parallel._pieces import BLAS_OPERATIONS, pieces, spaced
+from svmfast._types import Floats
+
+# Each solve leaves about a tenth of the last one's error. A fold that needs more is unlike the rest.
+_MAX_SOLVES = 16
+# A fold's own K must cost more than several solves and products do.
+_LEAST_COLUMNS = 256
+# A variance under this share of the mean square has lost digits, and is computed again.
+_CANCELLED = 1e-4
+_CENTRE_ROWS = 31
+_EPSILON = np.finfo(np.float64).eps
+_ROUNDING_MARGIN = 1e3  # of `tol` over the rounding of p'
+
+
+def suits(n_rows: int, n_columns: int, context: Context) -> bool:
+    """It keeps K0, and two copies of X."""
+    is_wide = n_columns >= max(_LEAST_COLUMNS, n_rows / 2)
+    return is_wide and 8 * n_rows * (n_rows + 2 * n_columns) <= context.cache_bytes / 2
+
+
+class ScaledLinear:
+    """Several threads may use an instance at once."""
+
+    def __init__(self, X: Floats) -> None:
+        some = np.sort(spaced(X, _CENTRE_ROWS), axis=0)
+        self._centre = some[len(some) // 2]  # a value of the column, so a constant one becomes 0
+        with np.errstate(all="ignore"), serial_blas():
+            self._X = X - self._centre
+            self._squares = np.square(self._X)
+            scaled = self._X * np.sqrt(self._column_weights(np.ones((1, len(X)))))
+            self._K0 = _product(scaled, scaled.T)
+
+    def _column_weights(self, counts: Floats) -> Floats:
+        """For folds that have each row this often. A column that does not vary gets 0."""
+        sizes = counts.sum(axis=1, keepdims=True)
+        means = _product(counts / sizes, self._X)
+        mean_squares = _product(counts / sizes, self._squares)
+        variances = mean_squares - np.square(means)
+        is_cancelled = variances < _CANCELLED * mean_squares
+        for fold in np.flatnonzero(is_cancelled.any(axis=1)):
+            rows = np.repeat(np.arange(len(self._X)), counts[fold].astype(np.intp))
+            values = self._X[np.ix_(rows, is_cancelled[fold])]
+            variances[fold, is_cancelled[fold]] = (values - values[0]).var(axis=0)
+        means += self._centre
+        varies = variances > np.square(sizes * _EPSILON * means)  # StandardScaler's own rule
+        return np.divide(1, variances, out=np.zeros_like(variances), where=varies)
+
+    def solve(
+        self, problems: Problems, rows: FoldRows, options: SolverOptions, context: Context
+    ) -> tuple[Solution, Floats]:
+        """`problems` has a set of one problem for each fold, on the rows of X.
+
+        Returns its solution, with the outcome STALLED where a fold has not come to rest, and each
+        fold's K @ coef on all rows.
+        """
+        n_folds = problems.n_sets
+        n_rows = len(self._X)
+        (variant,) = problems.variants
+        sizes = np.diff(problems.starts[:: problems.n_ranges])
+        cells = np.repeat(np.arange(n_folds) * n_rows, sizes) + problems.rows
+        is_mirrored = np.arange(len(problems.starts) - 1) % problems.n_ranges
+        signs = np.repeat(1 - 2 * is_mirrored, np.diff(problems.starts))
+        counts = np.zeros((n_folds, n_rows))
+        for fold, (first, n_train) in enumerate(zip(rows.starts, rows.n_train, strict=False)):
+            counts[fold] = np.bincount(rows.rows[first : first + n_train], minlength=n_rows)
+
+        K0 = PrecomputedOperator(self._K0, context)
+        sums = np.zeros((n_folds, n_rows))
+        coef = np.zeros(problems.packed_shape)
+        with np.errstate(all="ignore"), serial_blas():
+            weights = self._column_weights(counts)
+            is_moving = np.ones(n_folds, bool)
+            corrections = np.zeros((n_folds, n_rows))
+            for _ in range(_MAX_SOLVES):
+                p = variant.p - signs * corrections.take(cells)
+                own = problems._replace(variants=[variant._replace(p=p)])
+                (solution,) = solve(K0, own, options, Start(coef.copy())).solutions
+                by_row = _by_row(solution.coef, cells, counts.shape)
+                is_moving = (by_row != _by_row(coef, cells, counts.shape)).any(axis=1)
+                if not is_moving.any():
+                    break
+                coef = solution.coef
+                moved = by_row[is_moving]
+                w = _product(moved, self._X)
+                w *= weights[is_moving]
+                sums[is_moving] = _product(w, self._X.T)
+                corrections[is_moving] = sums[is_moving] - _product(moved, self._K0)
+                if not np.isfinite(corrections).all():
+                    raise ValueError("The scaled rows overflow float64.")
+        rounding = _EPSILON * self._K0.diagonal().max() * np.abs(by_row).sum(axis=1)
+        is_unsure = is_moving | (_ROUNDING_MARGIN * rounding > variant.tol)
+        solution.outcome[is_unsure] = Outcome.STALLED
+        return solution, sums
+
+
+def _by_row(coef: Floats, cells: Floats, shape: tuple[int, ...]) -> Floats:
+    """Folds x rows."""
+    return np.bincount(cells, coef[0], shape[0] * shape[1]).astype(np.float64).reshape(shape)
+
+
+def _product(A: Floats, B: Floats) -> Floats:
+    parts = pieces(len(A), BLAS_OPERATIONS / B.size)
+    return np.concatenate([A[rows] @ B for rows in parts])
