@@ -50,6 +50,9 @@ EXEMPT = {
 # Of every estimator: these read or set a few values, whatever the data's size.
 EXEMPT_MEMBERS = {
     *("get_params", "set_params", "get_metadata_routing", "set_fit_request", "set_score_request"),
+    *("multilabel_", "n_classes_"),
+    # scikit-learn's own, around estimators that are not ours.
+    *("partial_fit", "set_partial_fit_request"),
     *("classes_", "gamma_", "n_iter_", "scorer_"),
 }
 
@@ -112,13 +115,19 @@ def prepare(name: str, model: Any, data: recipes.Data, new: recipes.Data) -> clo
     return calls.get(name, lambda: getattr(model, name)(new.X))
 
 
-def measure(trial: Trial, calls: tuple[str, ...], repeats: int) -> Figures:
+def inner_model(name: str, params: dict[str, Any]) -> Any:
+    import svmfast
+
+    return getattr(svmfast, name)(**params)
+
+
+def measure(trial: Trial, calls: tuple[str, ...], repeats: int, inner: Any) -> Figures:
     """The calls run in order on one model. One that later calls need is not interrupted."""
     X, y, _, _ = trial.data
     predicts = any("predict" in name for name in calls)
     rows = np.tile(np.arange(len(y)), repeats if predicts else 1)
     new = trial.data._replace(X=X[rows], y=y[rows])
-    model = trial.model()
+    model = trial.model() if inner is None else trial.model(estimator=inner_model(*inner))
     waits = {}
     for name in calls:
         is_needed = name in ("fit", "save_libsvm_model", "svmfast train") and name != calls[-1]
@@ -129,7 +138,11 @@ def measure(trial: Trial, calls: tuple[str, ...], repeats: int) -> Figures:
 
 def job(recipe: Recipe, n_rows: int, estimator: str, calls: str, **params: Any) -> Job:
     repeats = params.pop("repeats", NEW_ROWS_PER_ROW)
-    options = {"calls": tuple(calls.split(", ")), "repeats": repeats}
+    options = {
+        "calls": tuple(calls.split(", ")),
+        "repeats": repeats,
+        "inner": params.pop("inner", None),
+    }
     return Job(recipe, n_rows, estimator, params, measure, options=options)
 
 
@@ -139,6 +152,12 @@ def classes(n_classes: int, n_columns: int) -> Recipe:
 
 def hashed(n_classes: int, n_columns: int) -> Recipe:
     return partial(recipes.hashed, n_classes=n_classes, n_columns=n_columns)
+
+
+def many_targets(folder: recipes.Folder, n_rows: int) -> recipes.Data:
+    """The signs of the columns."""
+    data = recipes.clusters(folder, n_rows)
+    return data._replace(y=np.sign(data.X), y_test=np.sign(data.X_test))
 
 
 REGRESS = "fit, predict, score"
@@ -157,6 +176,7 @@ LINEAR_GRID = {"Cs": [1e-4], "cv": 2, **LINEAR}
 clusters = recipes.clusters
 friedman = recipes.large_friedman
 wide = partial(clusters, n_columns=2000)
+PROBABLE = "SVC", {"probability": True}
 
 JOBS = {
     "svc": job(clusters, 50_000, "SVC", f"{PROBABILITIES}, diagnose", probability=True),
@@ -201,6 +221,20 @@ JOBS = {
     "nystroem-svr": job(friedman, 50_000, "NystroemSVR", REGRESS, repeats=60),
     "nystroem-indefinite": job(
         clusters, 3000, "NystroemSVC", "fit", kernel="sigmoid", n_components=2200
+    ),
+    "one-vs-rest": job(
+        classes(200, 20), 4000, "OneVsRestClassifier", f"{CLASSIFY}, predict_proba", inner=PROBABLE
+    ),
+    "many-targets": job(many_targets, 8000, "MultiOutputRegressor", REGRESS, inner=("SVR", {})),
+    "many-labels": job(
+        many_targets, 8000, "MultiOutputClassifier", f"{REGRESS}, predict_proba", inner=PROBABLE
+    ),
+    "calibrated": job(
+        classes(50, 20),
+        10_000,
+        "CalibratedClassifierCV",
+        f"{REGRESS}, predict_proba",
+        inner=("SVC", {}),
     ),
     "kernels": job(clusters, 12_000, "SVC", "kernels.gram, kernels.check_mercer"),
     "feature-map": job(clusters, 50_000, "SVC", "kernels.polynomial_feature_map"),

@@ -1,11 +1,12 @@
-"""Pytest plugin: run scikit-learn's own SVM tests against a replacement.
+"""Pytest plugin: run scikit-learn's own tests against a replacement.
 
 test_upstream.py runs it.
 
 Before collection, each SVM class that SWAP_MODULE defines is bound in
-``sklearn.svm`` under the same name. Classes it lacks stay scikit-learn's. A
-test that passes without building a single replacement object proves nothing,
-so the summary counts those apart.
+``sklearn.svm`` under the same name, and each meta-estimator and cross-validation
+function in its own module. Names it lacks stay scikit-learn's. A test that passes
+without building or calling a single replacement proves nothing, so the summary
+counts those apart.
 
 Optional environment variables:
     SWAP_MODULE=name  the replacement (default: svmfast)
@@ -26,6 +27,18 @@ import os
 import pytest
 
 CLASS_NAMES = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR")
+# The module of each name that is replaced.
+HOMES = {
+    **dict.fromkeys(CLASS_NAMES, "sklearn.svm"),
+    "OneVsRestClassifier": "sklearn.multiclass",
+    "MultiOutputRegressor": "sklearn.multioutput",
+    "MultiOutputClassifier": "sklearn.multioutput",
+    "CalibratedClassifierCV": "sklearn.calibration",
+    "cross_val_score": "sklearn.model_selection",
+    "cross_val_predict": "sklearn.model_selection",
+    "cross_validate": "sklearn.model_selection",
+    "permutation_test_score": "sklearn.model_selection",
+}
 
 # Outside the contract: private attributes, the deprecation of probability=, and
 # (test_svr_errors) a fit that must accept a kernel matrix of the wrong shape.
@@ -59,24 +72,26 @@ def drop_default_scaling_line(function):
 
 class Swap:
     def __init__(self, module_name):
-        import sklearn.svm
-
         # Import first: a replacement may subclass the original classes.
         module = importlib.import_module(module_name)
         self.module_name = module_name
-        originals = {name: getattr(sklearn.svm, name) for name in CLASS_NAMES}
+        homes = {name: importlib.import_module(home) for name, home in HOMES.items()}
+        originals = {name: getattr(home, name) for name, home in homes.items()}
         self.swapped = [
             name for name, cls in originals.items() if getattr(module, name, cls) is not cls
         ]
         if not self.swapped:
-            raise pytest.UsageError(f"{module_name} defines none of {CLASS_NAMES}")
+            raise pytest.UsageError(f"{module_name} defines none of {list(HOMES)}")
         self.built = set()
         self.results = {}
         self.patch = pytest.MonkeyPatch()
         for name in self.swapped:
-            cls = getattr(module, name)
-            self.patch.setattr(cls, "__init__", self._recording(cls.__init__, name))
-            self.patch.setattr(sklearn.svm, name, cls)
+            thing = getattr(module, name)
+            if inspect.isclass(thing):
+                self.patch.setattr(thing, "__init__", self._recording(thing.__init__, name))
+            else:
+                thing = self._recording(thing, name)
+            self.patch.setattr(homes[name], name, thing)
 
     def _recording(self, init, name):
         @functools.wraps(init)  # keeps the signature that get_params reads
@@ -87,7 +102,7 @@ class Swap:
         return wrapper
 
     def pytest_report_header(self):
-        kept = [name for name in CLASS_NAMES if name not in self.swapped]
+        kept = [name for name in HOMES if name not in self.swapped]
         return f"swap: {self.swapped} from {self.module_name}; not swapped: {kept}"
 
     def pytest_collection_modifyitems(self, config, items):

@@ -11,6 +11,7 @@ from sklearn import multioutput
 from sklearn.base import is_classifier
 from sklearn.metrics import r2_score
 from sklearn.utils import check_consistent_length, get_tags, indexable
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
@@ -30,7 +31,7 @@ from svmfast._meta._base import (
 from svmfast._meta._joint import forget_joint, joint_of
 from svmfast._meta._measured import Measured, measured
 from svmfast._meta._members import StandIn
-from svmfast._meta._sklearn_private import available_as_in, check_own_parameters
+from svmfast._meta._sklearn_private import check_own_parameters
 
 
 @public
@@ -122,6 +123,10 @@ class MultiOutputRegressor(StoredMetaEstimator, multioutput.MultiOutputRegressor
         return float(np.mean(scores))
 
 
+def _has_probabilities(model: Any) -> bool:
+    return all(each.predict_proba for each in getattr(model, "estimators_", [model.estimator]))
+
+
 @public
 class MultiOutputClassifier(StoredMetaEstimator, multioutput.MultiOutputClassifier):  # type: ignore[misc]
     """A classifier for each target, all fitted on one kernel and predicting from one.
@@ -184,7 +189,7 @@ class MultiOutputClassifier(StoredMetaEstimator, multioutput.MultiOutputClassifi
         labels = predict(self, X)
         return super().predict(X) if labels is None else labels
 
-    @available_as_in(multioutput.MultiOutputClassifier)
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
         """Estimate every target's class probabilities. The estimator must have probabilities.
 

@@ -1,5 +1,6 @@
 """OneVsRestClassifier. The functions also serve scikit-learn's own class, under the patch."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -7,6 +8,7 @@ import scipy.sparse as sp
 from sklearn import multiclass
 from sklearn.base import ClassifierMixin
 from sklearn.preprocessing import LabelBinarizer
+from sklearn.utils.metaestimators import available_if
 
 from svmfast._data._containers import computed
 from svmfast._data._missing import refuse_missing_targets
@@ -23,9 +25,20 @@ from svmfast._meta._base import (
 )
 from svmfast._meta._joint import Joint, forget_joint, joint_of
 from svmfast._meta._members import StandIn
-from svmfast._meta._sklearn_private import available_as_in, check_own_parameters, constant_member
+from svmfast._meta._sklearn_private import ConstantPredictor, check_own_parameters, constant_member
 
-_BASE = multiclass.OneVsRestClassifier
+
+def _if_members_have(name: str) -> Callable[[Any], Any]:
+    """A constant member has every method, so it does not count."""
+
+    def check(model: Any) -> bool:
+        members = getattr(model, "estimators_", [model.estimator])
+        varying = (each for each in members if not isinstance(each, ConstantPredictor))
+        getattr(next(varying, members[0]), name)
+        return True
+
+    decorator: Callable[[Any], Any] = available_if(check)
+    return decorator
 
 
 @public
@@ -101,7 +114,7 @@ class OneVsRestClassifier(StoredMetaEstimator, multiclass.OneVsRestClassifier): 
         labels = predict(self, X)
         return super().predict(X) if labels is None else labels
 
-    @available_as_in(_BASE)
+    @_if_members_have("decision_function")
     def decision_function(self, X: Any) -> Any:
         """Evaluate each estimator's decision function.
 
@@ -115,7 +128,7 @@ class OneVsRestClassifier(StoredMetaEstimator, multiclass.OneVsRestClassifier): 
         values = decision_function(self, X)
         return super().decision_function(X) if values is None else values
 
-    @available_as_in(_BASE)
+    @_if_members_have("predict_proba")
     def predict_proba(self, X: Any) -> Any:
         """Estimate the probability of each class or label. The estimator must have probabilities.
 

@@ -1,7 +1,5 @@
 """The private parts of scikit-learn's meta-estimators, which ours hold too."""
 
-import inspect
-from collections.abc import Callable
 from typing import Any
 
 from sklearn import calibration
@@ -9,7 +7,6 @@ from sklearn.calibration import _CalibratedClassifier as CalibratedClassifier
 from sklearn.calibration import _SigmoidCalibration as Sigmoid
 from sklearn.multiclass import _ConstantPredictor as ConstantPredictor
 from sklearn.multiclass import _fit_binary
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import _check_sample_weight as checked_weights
 
 __all__ = ["CalibratedClassifier", "ConstantPredictor", "Sigmoid", "checked_weights"]  # passed on
@@ -26,13 +23,3 @@ def constant_member(X: Any, y: Any, label: Any) -> Any:
 
 def temperature_calibrator() -> Any:
     return calibration._TemperatureScaling()  # from scikit-learn 1.8 on
-
-
-def available_as_in(base: type) -> Callable[[Any], Any]:
-    """Decorates a method that exists only when the one that it overrides does."""
-
-    def decorate(method: Any) -> Any:
-        descriptor = inspect.getattr_static(base, method.__name__)
-        return available_if(lambda self: descriptor.__get__(self, type(self)))(method)
-
-    return decorate

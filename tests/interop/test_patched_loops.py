@@ -31,7 +31,9 @@ import svmfast
 from svmfast._interop._patch import _methods
 from svmfast._meta import _joint
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*prob.*deprecated:FutureWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*prob.*deprecated:FutureWarning", "ignore::UserWarning"
+)
 X, t = recipe(90)
 y = np.digitize(t, [-0.5, 0.5])
 Y = np.column_stack([t, X[:, 1], X[:, 2] - t])
@@ -133,7 +135,6 @@ MODELS = [
 
 
 @pytest.mark.parametrize(("model", "target", "method"), MODELS)
-@pytest.mark.filterwarnings("ignore:Label")
 def test_meta_estimators(model, target, method, both):
     plain, patched = both(lambda: clone(model).fit(X, target))
     assert vars(patched).keys() == vars(plain).keys()
@@ -186,7 +187,7 @@ def test_unpatching_restores_everything():
         return [*cells, *(dict(vars(cls)) for cls in (OneVsRestClassifier, *classes))]
 
     def signatures():
-        return list(map(inspect.signature, [*functions, *(cls.fit for cls in classes)]))
+        return [str(inspect.signature(f)) for f in (*functions, *(cls.fit for cls in classes))]
 
     before = state()
     expected = signatures()

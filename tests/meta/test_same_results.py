@@ -99,7 +99,9 @@ def assert_same(model, y, container=np.asarray, weights=None, atol=1e-4, **param
     assert vars(model).keys() == vars(theirs).keys()
     rows = container(ROWS)
     for name in "predict", "decision_function", "predict_proba":
-        assert hasattr(model, name) == hasattr(theirs, name)
+        # scikit-learn asks only the first member, and a constant one has every method.
+        works = all(hasattr(each, name) for each in (theirs, *getattr(theirs, "estimators_", ())))
+        assert hasattr(model, name) == (works or name == "predict")
         if hasattr(model, name):
             # The second shows that the members are ordinary ones.
             by_their_code = getattr(type(theirs), name)(model, rows)
