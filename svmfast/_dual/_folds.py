@@ -129,7 +129,10 @@ class FoldSolver:
         rows = _rows_of(folds)
         problems = _joined([fold.problems for fold in folds], rows.starts, rows.rows)
         options = SolverOptions(-1, self._parameters.shrinking)
-        solution, sums = self._shared.scaled_linear.solve(problems, rows, options, self._context)
+        solved = self._shared.scaled_linear.solve(problems, rows, options, self._context)
+        if solved is None:
+            return [None] * len(folds)
+        solution, sums = solved
         sums += solution.intercept[:, None]
         sums /= solution.scale[:, None]
         return [

@@ -27,6 +27,8 @@ _LEAST_COLUMNS = 256
 # A variance under this share of the mean square has lost digits, and is computed again.
 _CANCELLED = 1e-4
 _CENTRE_ROWS = 31
+_PROBED_FOLDS = 5
+_MAX_EXCESS = 0.25
 _EPSILON = np.finfo(np.float64).eps
 _ROUNDING_MARGIN = 1e3  # of `tol` over the rounding of p'
 
@@ -46,7 +48,8 @@ class ScaledLinear:
         with np.errstate(all="ignore"), serial_blas():
             self._X = X - self._centre
             self._squares = np.square(self._X)
-            scaled = self._X * np.sqrt(self._column_weights(np.ones((1, len(X)))))
+            self._weights = self._column_weights(np.ones((1, len(X))))
+            scaled = self._X * np.sqrt(self._weights)
             self._K0 = _product(scaled, scaled.T)
 
     def _column_weights(self, counts: Floats) -> Floats:
@@ -66,57 +69,71 @@ class ScaledLinear:
 
     def solve(
         self, problems: Problems, rows: FoldRows, options: SolverOptions, context: Context
-    ) -> tuple[Solution, Floats]:
+    ) -> tuple[Solution, Floats] | None:
         """`problems` has a set of one problem for each fold, on the rows of X.
 
         Returns its solution, with the outcome STALLED where a fold has not come to rest, and each
-        fold's K @ coef on all rows.
+        fold's K @ coef on all rows. Or None, if the folds' scales are too unlike.
         """
-        n_folds = problems.n_sets
+        with np.errstate(all="ignore"), serial_blas():
+            if not self._is_alike(self._column_weights(self._counts(rows, _PROBED_FOLDS))):
+                return None
+            weights = self._column_weights(self._counts(rows, problems.n_sets))
+            return self._iterate(problems, weights, options, context)
+
+    def _counts(self, rows: FoldRows, n_folds: int) -> Floats:
+        """How often each of the first folds trains on each row."""
+        parts = zip(rows.starts[:n_folds], rows.n_train, strict=False)
         n_rows = len(self._X)
+        counts = [np.bincount(rows.rows[first : first + n], minlength=n_rows) for first, n in parts]
+        return np.array(counts, np.float64)
+
+    def _is_alike(self, weights: Floats) -> bool:
+        """The corrections shrink if K < 2 K0. A column whose weight more than doubles, as when it
+        loses an outlier, adds up to n to an eigenvalue of K. Their mean is the number of columns."""
+        excess = (1 - 2 * self._weights / np.maximum(weights, self._weights)).clip(min=0)
+        n_rows, n_columns = self._X.shape
+        return bool(n_rows * np.nansum(excess, axis=1).max() <= _MAX_EXCESS * n_columns)
+
+    def _iterate(
+        self, problems: Problems, weights: Floats, options: SolverOptions, context: Context
+    ) -> tuple[Solution, Floats]:
         (variant,) = problems.variants
-        sizes = np.diff(problems.starts[:: problems.n_ranges])
-        cells = np.repeat(np.arange(n_folds) * n_rows, sizes) + problems.rows
-        is_mirrored = np.arange(len(problems.starts) - 1) % problems.n_ranges
-        signs = np.repeat(1 - 2 * is_mirrored, np.diff(problems.starts))
-        counts = np.zeros((n_folds, n_rows))
-        for fold, (first, n_train) in enumerate(zip(rows.starts, rows.n_train, strict=False)):
-            counts[fold] = np.bincount(rows.rows[first : first + n_train], minlength=n_rows)
+        sums = np.zeros((problems.n_sets, len(self._X)))
+        corrections = np.zeros_like(sums)
+        by_row = np.zeros_like(sums)  # the coefficients
+        # Each variable's place in those tables, and the sign of its p.
+        sizes = np.diff(problems.starts)
+        folds, is_mirrored = np.divmod(np.arange(len(sizes)), problems.n_ranges)
+        cells = np.repeat(folds * len(self._X), sizes) + problems.rows
+        signs = np.repeat(1 - 2 * is_mirrored, sizes)
 
         K0 = PrecomputedOperator(self._K0, context)
-        sums = np.zeros((n_folds, n_rows))
-        coef = np.zeros(problems.packed_shape)
-        with np.errstate(all="ignore"), serial_blas():
-            weights = self._column_weights(counts)
-            is_moving = np.ones(n_folds, bool)
-            corrections = np.zeros((n_folds, n_rows))
-            for _ in range(_MAX_SOLVES):
-                p = variant.p - signs * corrections.take(cells)
-                own = problems._replace(variants=[variant._replace(p=p)])
-                (solution,) = solve(K0, own, options, Start(coef.copy())).solutions
-                by_row = _by_row(solution.coef, cells, counts.shape)
-                is_moving = (by_row != _by_row(coef, cells, counts.shape)).any(axis=1)
-                if not is_moving.any():
-                    break
-                coef = solution.coef
-                moved = by_row[is_moving]
-                w = _product(moved, self._X)
-                w *= weights[is_moving]
-                sums[is_moving] = _product(w, self._X.T)
-                corrections[is_moving] = sums[is_moving] - _product(moved, self._K0)
-                if not np.isfinite(corrections).all():
-                    raise ValueError("The scaled rows overflow float64.")
+        coef = None
+        for _ in range(_MAX_SOLVES):
+            corrected = variant._replace(p=variant.p - signs * corrections.take(cells))
+            own = problems._replace(variants=[corrected])
+            (solution,) = solve(K0, own, options, Start(coef)).solutions
+            coef = solution.coef
+            before = by_row
+            by_row = np.bincount(cells, coef[0], sums.size).reshape(sums.shape).astype(np.float64)
+            has_moved = (by_row != before).any(axis=1)
+            if not has_moved.any():
+                break
+            w = _product(by_row[has_moved], self._X)
+            w *= weights[has_moved]
+            sums[has_moved] = _product(w, self._X.T)
+            corrections[has_moved] = sums[has_moved] - _product(by_row[has_moved], self._K0)
+            if not np.isfinite(corrections).all():
+                raise ValueError("The scaled rows overflow float64.")
         rounding = _EPSILON * self._K0.diagonal().max() * np.abs(by_row).sum(axis=1)
-        is_unsure = is_moving | (_ROUNDING_MARGIN * rounding > variant.tol)
-        solution.outcome[is_unsure] = Outcome.STALLED
+        solution.outcome[has_moved | (_ROUNDING_MARGIN * rounding > variant.tol)] = Outcome.STALLED
         return solution, sums
-
-
-def _by_row(coef: Floats, cells: Floats, shape: tuple[int, ...]) -> Floats:
-    """Folds x rows."""
-    return np.bincount(cells, coef[0], shape[0] * shape[1]).astype(np.float64).reshape(shape)
 
 
 def _product(A: Floats, B: Floats) -> Floats:
     parts = pieces(len(A), BLAS_OPERATIONS / B.size)
-    return np.concatenate([A[rows] @ B for rows in parts])
+    product = np.empty((len(A), B.shape[1]))
+    for rows in parts:
+        np.matmul(A[rows], B, out=product[rows])
+    return product
