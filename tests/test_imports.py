@@ -31,7 +31,7 @@ import svmfast._data._check, svmfast._dual._fit, svmfast._linear._fit, svmfast._
 from svmfast._parallel._threads import thread_count
 if sys.platform == "linux":
     thread_count(None)
-slow = {{"sklearn", "scipy", "numpy.ma", "concurrent", *{LOADED_ON_FIRST_USE}}}
+slow = {{"sklearn", "scipy", "numpy.ma", "numpy.random", "concurrent", *{LOADED_ON_FIRST_USE}}}
 print(slow & (set(sys.modules) - needed_anyway))
 """
     assert run_python(program, tmp_path) == "set()\n"

@@ -107,7 +107,7 @@ def _worst(outcomes: Indices) -> Outcome:
 
 
 def _joined(
-    posed: list[Posed], Cs: Sequence[float], random: np.random.RandomState | None
+    posed: list[Posed], Cs: Sequence[float], random: "np.random.RandomState | None"
 ) -> Problems:
     """The variants of each C, each followed by Platt's folds if a generator can draw them."""
     problems = posed[0].problems

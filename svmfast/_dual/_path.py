@@ -6,13 +6,10 @@ import math
 from collections.abc import Sequence
 
 from svmfast._dual._fit import Report, fit_each_C
-from svmfast._dual._formulations import Parameters, Targets
-from svmfast._dual._training_set import training_set
+from svmfast._dual._formulations import Parameters
+from svmfast._dual._training_set import TrainingSet
 from svmfast._dual._warm_start import WarmStart
-from svmfast._kernel._operator import KernelOperator
 from svmfast._model._model import Model
-from svmfast._parallel._context import Context
-from svmfast._types import Table
 
 _MAX_AT_ONCE = 32  # values of C in one solve; by then the shared work is a small part of each
 _ARRAYS = 2  # of packed coefficients for each C: the solution's and the model's
@@ -22,17 +19,11 @@ class CPath:
     """Call `fit` with each of the ascending `Cs` in turn. The fits share their training set, and
     start from one another. Several are solved at once, as far as the context's memory allows."""
 
-    def __init__(
-        self,
-        X: Table | KernelOperator,
-        targets: Targets,
-        parameters: Parameters,
-        context: Context,
-        Cs: Sequence[float],
-    ) -> None:
-        self._data = training_set(X, targets, parameters, context)
+    def __init__(self, data: TrainingSet, parameters: Parameters, Cs: Sequence[float]) -> None:
+        self._data = data
+        targets = data.targets
         self._parameters = parameters
-        kernel = self._data.kernel
+        kernel = data.kernel
         # An indefinite kernel has many KKT points, and each fit should end where a cold one does.
         self._is_warm = kernel.kind.semidefinite(kernel)
         # So should a fit that max_iter cuts short, which would have to be repeated.
@@ -42,7 +33,7 @@ class CPath:
             weights = float(least_weight), float(targets.weights.max())
             self._ahead = [C for C in Cs if C * weights[0] > 0 and C * weights[1] < math.inf]
         n_bytes = 8 * _ARRAYS * len(targets.weights) * max(targets.n_classes - 1, 1)
-        self._n_at_once = int(min(context.cache_bytes / n_bytes, _MAX_AT_ONCE))
+        self._n_at_once = int(min(data.K.context.cache_bytes / n_bytes, _MAX_AT_ONCE))
         self._ready: dict[float, tuple[Model, Report]] = {}
         self._last: tuple[Model, float] | None = None
 

@@ -17,6 +17,7 @@ from svmfast._dual._fit import Report, fit
 from svmfast._dual._formulations import FORMULATIONS, Parameters, Targets
 from svmfast._dual._path import CPath
 from svmfast._dual._problems import Outcome
+from svmfast._dual._training_set import training_set
 from svmfast._dual._warm_start import EarlierFit
 from svmfast._estimators import _validation
 from svmfast._estimators._attributes import LARGE, SMALL, attributes_of, model_of, public_sign
@@ -25,18 +26,18 @@ from svmfast._estimators._prediction import KeepsPredictor
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._estimators._stored import all_or_nothing
 from svmfast._estimators._to_sklearn import kernel_svm_to_sklearn
-from svmfast._estimators._useless import beats_constant, has_defaults, useless_fit_warning
+from svmfast._estimators._useless import has_defaults, useless_warning
 from svmfast._estimators._warnings import warn_of
 from svmfast._kernel._callable import CallableOperator, TrainingMatrix, training_matrix
 from svmfast._kernel._kernels import KINDS, Kernel
 from svmfast._kernel._operator import KernelOperator, PrecomputedOperator, every_row
 from svmfast._kernel._user_function import can_be_cut, own_rows
-from svmfast._model._baseline import predictions
 from svmfast._model._model import Model
 from svmfast._model._predictor import OperatorRows, Predictor
+from svmfast._model._useless import Training, why_useless
 from svmfast._parallel._context import Context
 from svmfast._parallel._threads import thread_count
-from svmfast._types import Floats, Indices, Table
+from svmfast._types import Floats, Table
 
 KERNEL_CONSTRAINTS: dict[str, Any] = {
     "kernel": [StrOptions(set(KINDS)), callable],
@@ -134,7 +135,8 @@ class KernelSVM(KeepsPredictor):
         """For a search: call it with each of the ascending Cs in turn, for a fitted copy of this
         estimator. The fits start from one another, and do not warn."""
         inputs = self._inputs(X, y, sample_weight)
-        path = CPath(inputs.samples, inputs.targets, inputs.parameters, inputs.context, Cs)
+        data = training_set(inputs.samples, inputs.targets, inputs.parameters, inputs.context)
+        path = CPath(data, inputs.parameters, Cs)
 
         def fitted_at(C: float) -> Any:
             estimator: Any = copy.copy(self)
@@ -225,25 +227,13 @@ class KernelSVM(KeepsPredictor):
 
     def _uselessness(self, inputs: Inputs, model: Model, report: Report) -> list[Warning]:
         """The warning for a default fit that is no better than a constant, if this is one."""
-        y = inputs.targets.y
-        weights = inputs.targets.weights
-        if y is None or report.outcome or not has_defaults(self, _DEFAULT_EPSILON):
+        targets = inputs.targets
+        if targets.y is None or report.outcome or not has_defaults(self, _DEFAULT_EPSILON):
             return []
-        if beats_constant(self, report.training_error, y, weights):
-            return []
-        K = inputs.samples
-        context = inputs.context
-        n_features = len(y) if isinstance(K, KernelOperator) else K.shape[1]
-        predictor = Predictor(model, n_features, context, in_place=False)
-        classes = self.classes_ if inputs.targets.n_classes else None
-
-        def predict(rows: Indices) -> Any:
-            X = OperatorRows(K, rows.astype(np.int32)) if isinstance(K, KernelOperator) else K[rows]
-            return predictions(predictor, classes, X, context)
-
-        features = None if isinstance(K, KernelOperator) else inputs.X
-        warning = useless_fit_warning(self, predict, features, y, weights)
-        return [] if warning is None else [warning]
+        training = Training(inputs.samples, targets.y, targets.weights, targets.n_classes)
+        epsilon = inputs.parameters.epsilon
+        found = why_useless(model, training, report.training_error, epsilon, inputs.context)
+        return [] if found is None else [useless_warning(self, *found)]
 
     def _warnings(self, report: Report) -> list[Warning]:
         outcome = report.outcome

@@ -58,6 +58,10 @@ def warning_with_cause(estimator: Any, X: Any, y: Any, weights: Floats) -> Warni
     kernel = getattr(estimator, "kernel", "linear")
     epsilon = getattr(estimator, "epsilon", 0)
     cause, size = _baseline.likely_cause(is_classifier(estimator), kernel, epsilon, X, y, weights)
+    return useless_warning(estimator, cause, size)
+
+
+def useless_warning(estimator: Any, cause: Cause, size: float) -> Warning:
     name = type(estimator).__name__
-    advice = _ADVICE[cause].format(size=size, epsilon=epsilon)
+    advice = _ADVICE[cause].format(size=size, epsilon=getattr(estimator, "epsilon", 0))
     return UserWarning(f"{name} is no better than a constant on its own training rows. {advice}")

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from svmfast._data import _sparse as sp
 from svmfast._data._targets import centred_targets
 from svmfast._model._predictor import Predictor
 from svmfast._parallel._context import Context
@@ -112,7 +111,7 @@ def likely_cause(
             widest = spreads.max(initial=0)
             if kernel == "linear" and 0 < widest < 1 / _OUT_OF_SCALE:
                 return Cause.SMALL_VALUES, 0.0
-            if not sp.issparse(X) and widest > _OUT_OF_SCALE * spreads.min(initial=np.inf):
+            if isinstance(X, np.ndarray) and widest > _OUT_OF_SCALE * spreads.min(initial=np.inf):
                 return Cause.UNEVEN_COLUMNS, 0.0
         if is_classifier:
             share = float(np.bincount(y, weights).max() / weights.sum())
@@ -180,5 +179,5 @@ def _keeps_the_residuals(predicted: Floats, y: Floats, weights: Floats) -> bool:
 
 def _column_spreads(X: Any) -> Floats:
     """Of the columns that vary. For sparse X, the sizes of its entries stand in."""
-    spreads: Floats = np.abs(X.data) if sp.issparse(X) else np.std(X, axis=0, dtype=np.float64)
+    spreads: Floats = np.std(X, 0, np.float64) if isinstance(X, np.ndarray) else np.abs(X.data)
     return spreads[spreads > 0]
