@@ -103,3 +103,15 @@ def write_kernel(path, K, y, serials=None):
         for label, serial, row in zip(y, serials, K.tolist(), strict=True):
             print(label, f"0:{serial}", *(f"{j}:{k!r}" for j, k in enumerate(row, 1)), file=file)
     return path
+
+
+needs_liblinear = pytest.mark.skipif(
+    not (shutil.which("liblinear-train") and shutil.which("liblinear-predict")),
+    reason="LIBLINEAR's programs are the judges of this test: install liblinear-tools",
+)
+
+
+def liblinear(command, *words):
+    """What liblinear-train or liblinear-predict prints. In Debian they are LIBLINEAR 2.30."""
+    words = [f"liblinear-{command}", *map(str, words)]
+    return subprocess.run(words, check=True, capture_output=True, text=True).stdout

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from svmfast._cli._arguments import Arguments, UsageError
+from svmfast._cli._cross_validation import CrossValidation
 from svmfast._cli._heat_map import heat_map, require_matplotlib
 from svmfast._cli._overwrite import PNG_FILE, check_target, named_after
 from svmfast._cli._trainer import Trainer
@@ -134,7 +135,7 @@ def _table(arguments: Arguments, axes: Axes) -> _Table:
     trainer = Trainer(arguments)
     folds = trainer.data.requested_folds(arguments.n_folds or SEARCH_FOLDS)
     values = {name: [2.0**power for power in axis] for name, axis in axes.items()}
-    scores = trainer.grid_scores(folds, values.get("c"), values.get("g"), values.get("p"))
+    scores = CrossValidation(trainer, folds).grid_scores(*map(values.get, "cgp"))
     shape = [len(axis) for axis in axes.values()]
     return _Table(axes, scores.reshape(shape), trainer.data.task == "regression")
 

@@ -6,16 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from svmfast._cli._advice import SCALE, useless_message
 from svmfast._cli._arguments import Arguments, UsageError, checked_values
-from svmfast._cli._file_predictors import LinearPredictor
+from svmfast._cli._linear_predictor import LinearPredictor
 from svmfast._cli._training_data import ALL_ROWS, TrainingData
-from svmfast._cli._warnings import linear_warnings
 from svmfast._io._data_file import from_index_one
 from svmfast._io._linear_model_file import SOLVERS, LinearModelFile, Solver, check_size, linear_file
 from svmfast._linear._fit import Report, fit
+from svmfast._linear._pose import with_class_weights
 from svmfast._linear._problem import Parameters
 from svmfast._linear._warm_start import Start
 from svmfast._model._model import Model
+from svmfast._model._useless import Training, why_useless
 from svmfast._types import Floats, Indices
 
 # The duality gap to stop at is that of LinearSVC. LIBLINEAR's -e bounds gradients, and its usual
@@ -24,6 +26,7 @@ _DEFAULT_GAP = 1e-4
 _LARGEST_GAP = 1e-3
 # Ten times that of LinearSVC, since no option raises it.
 _MAX_ITER = 10_000
+MAX_SILENT_HARM = 0.05
 
 
 class LinearFit(NamedTuple):
@@ -80,9 +83,34 @@ class LinearTrainer:
         order = np.argsort(data.ranks[present])
         labels = data.classes[present]
         file = linear_file(self.solver, coef, model.intercept, self._bias, labels, order)
-        for message in linear_warnings(X, y, parameters, context, model, report, rows is ALL_ROWS):
+        if report.gaps.max() > parameters.tol:
+            # Folds give no figure, so that all their warnings are one.
+            figure = f"is {report.gaps.max():.3g}," if rows is ALL_ROWS else "of a fold is"
+            message = f"The duality gap {figure} above -e {parameters.tol:g}. {SCALE}, or lower -c."
             warnings.warn(message, stacklevel=1)
+        elif rows is ALL_ROWS and (doubt := self._doubt(parameters, model, report)):
+            warnings.warn(doubt, stacklevel=1)
         return LinearFit(file, model, report)
+
+    def _doubt(self, parameters: Parameters, model: Model, report: Report) -> str | None:
+        """What is amiss with a fit of all rows that has converged."""
+        if report.intercept_harm > MAX_SILENT_HARM:
+            return (
+                "The weight of -B's feature is penalised like the others, and here that spoils the "
+                f"fit: the data lies far from the origin. {SCALE}, raise -B, or use -B 1 -R."
+            )
+        if parameters.C != Arguments.C or parameters.epsilon not in (0, Arguments.epsilon):
+            return None  # whoever chose them needs no hint that they matter
+        data = self.data
+        weights = with_class_weights(data.targets, np.ones(len(data.y)), parameters)
+        training = Training(self.X, data.targets, weights, len(data.classes))
+        found = why_useless(
+            model, training, report.training_error, parameters.epsilon, data.context
+        )
+        if found is None:
+            return None
+        message = useless_message(*found, parameters.epsilon)
+        return message if parameters.bias else f"{message} It has no intercept without -B 1."
 
     def predictions(self, file: LinearModelFile, rows: Indices) -> Floats:
         return LinearPredictor(file, self.X[rows], self.data.context).predict(False)[0]

@@ -12,7 +12,8 @@ from svmfast._types import FileName
 RANGE_FILE = rb"(?:\xef\xbb\xbf)?[xy][ \t]*[\r\n]+[-+.\deE]+[ \t]+[-+.\deE]+[ \t]*[\r\n]"
 PNG_FILE = rb"\x89PNG"
 
-_CHUNK_BYTES = 2**20
+_CHUNK_BYTES = 2**14
+_PREDICTION_BYTES = b"0123456789+-.e\n"
 # Control characters, which UTF-16 and archives have. A short bzip2 file may have none.
 _BINARY = re.compile(rb"[\x00-\x08]|\ABZh\d1AY&SY")
 _NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
@@ -69,6 +70,8 @@ def _data_in(path: FileName, own_kind: bytes | None) -> str | None:
         if own_kind is not None and re.match(own_kind, file.peek()):
             return None
         while chunk := file.read(_CHUNK_BYTES) + file.readline(_CHUNK_BYTES):
+            if not chunk.translate(None, _PREDICTION_BYTES):  # far quicker than the patterns
+                continue
             if _BINARY.search(chunk):
                 return "is compressed or binary, so it may hold data rows"
             if line := _TELLING_LINE.search(chunk.replace(b"\r", b"\n")):

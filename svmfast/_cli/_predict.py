@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from svmfast._cli._arguments import Arguments, UsageError
-from svmfast._cli._file_predictors import KernelPredictor, LinearPredictor
+from svmfast._cli._kernel_predictor import KernelPredictor
+from svmfast._cli._linear_predictor import LinearPredictor
 from svmfast._cli._overwrite import check_target
 from svmfast._cli._scores import LAPLACE, score_lines
 from svmfast._io._data_file import from_index_one, read_data

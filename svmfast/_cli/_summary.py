@@ -13,6 +13,7 @@ from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import pieces
 from svmfast._types import Floats, Indices, Table
 
+ONE_CLASS_LINES = ("WARNING: training data in only one class.", "Total nSV = 0")
 # Decision values held at once while objectives are summed.
 _BATCH_SIZE = 2**22
 # A coefficient this near its bound is on it: nu-SVC's bound is itself found by a sum.

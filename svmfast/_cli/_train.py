@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from svmfast._cli._arguments import Arguments
-from svmfast._cli._file_predictors import KernelPredictor
+from svmfast._cli._kernel_predictor import KernelPredictor
 from svmfast._cli._overwrite import model_target
 from svmfast._cli._scores import LAPLACE, score_lines
 from svmfast._cli._trainer import Trainer
 from svmfast._dual._probability import N_FOLDS
 from svmfast._io._density_marks import marks_of
 from svmfast._io._model_file import write_model
+from svmfast._types import Floats, Indices
 
 # As in LIBSVM, errors beyond this many standard deviations are left out of SVR's Laplace fit.
 _OUTLIER_DEVIATIONS = 5
@@ -38,12 +39,20 @@ def train(arguments: Arguments) -> list[str]:
 def _cross_validate(trainer: Trainer, arguments: Arguments) -> list[str]:
     data = trainer.data
     folds = data.requested_folds(arguments.n_folds)
-    predicted, lines = trainer.cross_validate(folds, summarize=not arguments.quiet)
+    predicted, lines = _predictions(trainer, folds, summarize=not arguments.quiet)
     return lines + score_lines(predicted, data.y, data.task)
 
 
 def _laplace_scale(trainer: Trainer) -> float:
     """Of the distribution of a regression's errors on held-out rows."""
-    predicted, _ = trainer.cross_validate(trainer.data.folds(N_FOLDS), summarize=False)
+    predicted, _ = _predictions(trainer, trainer.data.folds(N_FOLDS), summarize=False)
     errors = np.abs(trainer.data.y - predicted)
     return float(errors[errors <= _OUTLIER_DEVIATIONS * math.sqrt(2) * errors.mean()].mean())
+
+
+def _predictions(
+    trainer: Trainer, folds: list[Indices], summarize: bool
+) -> tuple[Floats, list[str]]:
+    from svmfast._cli._cross_validation import CrossValidation  # a plain fit starts sooner without
+
+    return CrossValidation(trainer, folds).predictions(summarize)

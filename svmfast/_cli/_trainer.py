@@ -1,15 +1,12 @@
 """Fitting rows of a data file as the options of `svmfast train` say."""
 
-import itertools
 import warnings
 from dataclasses import replace
 
 import numpy as np
 
 from svmfast._cli._arguments import Arguments, checked_values
-from svmfast._cli._file_predictors import KernelPredictor
-from svmfast._cli._scores import score
-from svmfast._cli._summary import Fit, fit_lines
+from svmfast._cli._summary import ONE_CLASS_LINES, Fit, fit_lines
 from svmfast._cli._training_data import ALL_ROWS, SEED, TrainingData
 from svmfast._cli._warnings import fit_warnings
 from svmfast._data._gram_check import asymmetry, warn_if_asymmetric
@@ -22,14 +19,12 @@ from svmfast._io._model_file import KERNELS, SVM_TYPES, ModelFile
 from svmfast._kernel._kernels import KINDS, Kernel
 from svmfast._kernel._operator import KernelOperator, PrecomputedOperator
 from svmfast._parallel._context import Context
-from svmfast._types import Floats, Indices, Table
-
-_ONE_CLASS_LINES = ("WARNING: training data in only one class.", "Total nSV = 0")
+from svmfast._parallel._lazy import cached_property
+from svmfast._types import Indices, Table
 
 
 class Trainer:
-    """Fits all the rows, or folds of them. A fit gives a ModelFile, and with `summarize` the lines
-    that svm-train prints for it."""
+    """Poses fits on all the rows or on a fold, and makes the one of all the rows."""
 
     def __init__(self, arguments: Arguments) -> None:
         self._svm_type = SVM_TYPES[arguments.svm_type]
@@ -43,43 +38,40 @@ class Trainer:
         if self._is_precomputed:
             self._serials = serial_numbers(self.data.rows, highest_index).astype(np.intp)
 
+    @cached_property
+    def X(self) -> Table:
+        """The samples, or their square kernel matrix."""
+        X = self.data.rows.X
+        return X.columns(self._serials) if self._is_precomputed else X.table()
+
+    def samples(self, context: Context) -> Table | KernelOperator:
+        """X as a fit takes it."""
+        if not self._is_precomputed:
+            return self.X
+        amount = asymmetry(self.X, context.n_threads)
+        warn_if_asymmetric(amount, "the fit has no optimum", stacklevel=1)
+        return PrecomputedOperator(self.X, context)
+
     def fit_all(self, summarize: bool) -> tuple[ModelFile, list[str]]:
-        return self._fit_file(ALL_ROWS, summarize)
-
-    def cross_validate(self, folds: list[Indices], summarize: bool) -> tuple[Floats, list[str]]:
-        """Each row's prediction from the other folds."""
+        """And with `summarize`, the lines that svm-train prints."""
         data = self.data
-        predicted = np.empty(len(data.y))
-        lines = []
-        for held_out in data.with_progress_bar(folds, "fold"):
-            file, fold_lines = self._fit_file(data.rows_outside(held_out), summarize)
-            lines += fold_lines
-            predictor = KernelPredictor(file, data.rows.X[held_out], data.context)
-            predicted[held_out], _ = predictor.predict(bool(self._arguments.probability))
-        return predicted, lines
-
-    def grid_scores(
-        self,
-        folds: list[Indices],
-        Cs: list[float] | None,
-        gammas: list[float] | None,
-        epsilons: list[float] | None,
-    ) -> Floats:
-        """Cs x gammas x epsilons. None stands for the option's own value."""
-        data = self.data
-        own = self._arguments
-        axes = Cs or [own.C], gammas or [own.gamma], epsilons or [own.epsilon]
-        scores = []
-        for C, gamma, epsilon in itertools.product(*axes):
-            self._arguments = replace(own, C=C, gamma=gamma, epsilon=epsilon)
-            scores.append(score(self.cross_validate(folds, False)[0], data.y, data.task))
-        self._arguments = own
-        return np.array(scores)
-
-    def samples(self, rows: Indices | slice) -> Table:
-        """These rows as a fit takes them: as samples, or as their square kernel matrix."""
-        X = self.data.rows.X[rows]
-        return X.columns(self._serials[rows]) if self._is_precomputed else X.table()
+        context = data.context
+        parameters = self.parameters(ALL_ROWS)
+        if len(data.classes) == 1:
+            return self._constant_file(data.classes), list(ONE_CLASS_LINES) if summarize else []
+        targets = self.targets(ALL_ROWS, parameters)
+        model, report = fit(self.samples(context), targets, parameters, context)
+        fitted = Fit(self.X, targets, parameters, context, model, report)
+        for message in fit_warnings(fitted):
+            warnings.warn(message, stacklevel=1)
+        file = checked_file(to_file(model, data.classes, zero_based=True), model, zero_based=True)
+        order = data.order_of(np.arange(len(data.classes)))
+        if order is not None:
+            file = reordered(file, order)
+        if self._is_precomputed:  # from places among the rows to the file's numbers
+            serials = self._serials[file.vectors.data.astype(np.intp) - 1]
+            file = file._replace(vectors=CSR.of(serials[:, None].astype(np.float64)))
+        return file, fit_lines(fitted, order) if summarize else []
 
     def parameters(self, rows: Indices | slice) -> Parameters:
         """Options that this model has no use for stay out, whatever their values."""
@@ -109,42 +101,7 @@ class Trainer:
             return 1.0
         return largest_nu(float(totals.min()), float(totals.max()))
 
-    def _fit_file(self, rows: Indices | slice, summarize: bool) -> tuple[ModelFile, list[str]]:
-        """The fit of all rows is the one that is saved, and that shows its own progress."""
-        data = self.data
-        parameters = self.parameters(rows)
-        _, present = data.targets_of(rows)
-        if len(present) == 1:
-            lines = list(_ONE_CLASS_LINES) if summarize else []
-            return self._constant_file(data.classes[present]), lines
-        order = np.argsort(data.ranks[present]) if len(present) else None
-
-        context = data.context if rows is ALL_ROWS else data.context._replace(verbose=False)
-        fitted = self._fit(rows, parameters, context)
-        for message in fit_warnings(fitted):
-            warnings.warn(message, stacklevel=1)
-        file = to_file(fitted.model, data.classes[present], zero_based=True)
-        if rows is ALL_ROWS:
-            file = checked_file(file, fitted.model, zero_based=True)
-        if order is not None:
-            file = reordered(file, order)
-        if self._is_precomputed:  # from places among these rows to the file's numbers
-            serials = self._serials[rows][file.vectors.data.astype(np.intp) - 1]
-            file = file._replace(vectors=CSR.of(serials[:, None].astype(np.float64)))
-        return file, fit_lines(fitted, order) if summarize else []
-
-    def _fit(self, rows: Indices | slice, parameters: Parameters, context: Context) -> Fit:
-        targets = self._targets(rows, parameters)
-        X = self.samples(rows)
-        samples: Table | KernelOperator = X
-        if self._is_precomputed:
-            amount = asymmetry(X, context.n_threads)
-            warn_if_asymmetric(amount, "the fit has no optimum", stacklevel=1)
-            samples = PrecomputedOperator(X, context)
-        model, report = fit(samples, targets, parameters, context)
-        return Fit(X, targets, parameters, context, model, report)
-
-    def _targets(self, rows: Indices | slice, parameters: Parameters) -> Targets:
+    def targets(self, rows: Indices | slice, parameters: Parameters) -> Targets:
         y, present = self.data.targets_of(rows)
         ones = np.ones(len(y))
         if self.data.task != "classification":

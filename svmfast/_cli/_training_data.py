@@ -82,6 +82,10 @@ class TrainingData:
         is_present = np.bincount(targets, minlength=len(self.classes)) > 0
         return (np.cumsum(is_present) - 1)[targets], np.flatnonzero(is_present)
 
+    def order_of(self, present: Indices) -> Indices | None:
+        """LIBSVM's order for some of the classes, or None if there are no classes."""
+        return np.argsort(self.ranks[present]) if len(present) else None
+
     def class_weights(self) -> Floats:
         """What -wLABEL gives each of the classes."""
         return np.array([self._weights.get(label, 1.0) for label in self.classes.tolist()])

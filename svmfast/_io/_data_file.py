@@ -89,6 +89,8 @@ def why_malformed(row: str, is_labelled: bool = True) -> str:
         return "a number has a decimal comma, and needs a point"
     if re.match(r"[-+]?\d+,\d+\s", row):
         return "the label has a comma: a row takes one label, with a decimal point if any"
+    if re.search(r"""["']|[,;]\s*\d+:""", row):
+        return "entries are parted by blanks, with no commas, semicolons or quotes"
     if odd := re.search(r"[^\t -~]", row):
         return f"the character {odd[0]!a} is neither a plain blank nor part of a number"
     return "expected a number, then index:value pairs with spaces between them"

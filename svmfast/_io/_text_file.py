@@ -71,7 +71,7 @@ class Rows(NamedTuple):
 
 @contextlib.contextmanager
 def open_text(path: FileName, may_be_compressed: bool = False) -> Iterator["TextFile"]:
-    name = _DECOMPRESSORS.get(os.path.splitext(path)[1]) if may_be_compressed else None
+    name = _DECOMPRESSORS.get(os.path.splitext(path)[1].lower()) if may_be_compressed else None
     if path is STANDARD_INPUT:
         if sys.stdin is None:
             raise ValueError("standard input is closed")

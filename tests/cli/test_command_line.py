@@ -28,6 +28,7 @@ from support import run_python
 
 import svmfast
 from svmfast.__main__ import main
+from svmfast._cli import _cross_validation
 from svmfast._io import _density_marks, _model_file
 from svmfast._parallel import _progress
 
@@ -184,6 +185,18 @@ def test_leaving_one_out_gives_libsvms_score(flags, run):
     assert not Path("train.model").exists()
 
 
+@pytest.mark.parametrize(
+    "flags", ["-w7 0 -w4 3", "-s 1 -n 0.4", "-s 3", "-s 4 -t 0", "-t 3 -g 0.01"]
+)
+@pytest.mark.parametrize("n_folds", [3, 40])
+def test_a_quiet_run_needs_no_models_for_the_same_score(flags, n_folds, run, monkeypatch):
+    monkeypatch.setattr(_cross_validation, "_BATCH_ROWS", 7 * 120)
+    words = f"-e 1e-9 {flags} -v {n_folds} train"
+    printed = run(f"train {words}")
+    monkeypatch.delattr(_cross_validation, "fit_each_C")
+    assert printed.endswith(run(f"train -q {words}"))
+
+
 def test_folds_are_stratified_and_repeat(run):
     Path("train").write_text("1 1:1\n2 1:-1\n2 1:-1\n" * 3)
     for flags in "-c 9", "-s 1 -n 0.666":
@@ -271,7 +284,7 @@ def test_extreme_indices(data, run):
         ("data", re.sub("(?m)^-?1", r"\g<0>.0", CLEAN).encode()),
         ("data", CLEAN.replace("100", "1E+2").replace("0.25", "2.5e-1").encode()),
         ("data.gz", gzip.compress(CLEAN.encode("utf-8-sig"), mtime=0)),
-        ("data.bz2", bz2.compress(CLEAN.encode())),
+        ("data.BZ2", bz2.compress(CLEAN.encode())),
         ("data.xz", lzma.compress(CLEAN.encode("utf-8-sig"))),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -290,6 +303,9 @@ def test_untidy_data_gives_the_same_model(name, content, run):
         ("bad", b"1\t0.5\t3\n", "line 1: this looks like CSV"),
         ("bad", b"1 1:1\n\n2 1:0,5 2:1\n", "line 3: a number has a decimal comma"),
         ("bad", b"1 1: 0,5\n", "line 1: a number has a decimal comma"),
+        ("bad", b"1;1:0.5;2:1\n", "line 1: entries are parted by blanks"),
+        ("bad", b'"1" "1:0.5"\n', "line 1: entries are parted by blanks"),
+        ("bad", "1 1:\u22120.5\n".encode(), "line 1: the character .*u2212. is neither"),
         ("bad", b"1 1: 2:1\n", "line 1: expected a number"),
         ("bad", b"1 1:1 2: \n2 1:1\n", "line 1: expected a number"),
         ("bad", b"1,5 1:1\n", "line 1: the label has a comma"),
