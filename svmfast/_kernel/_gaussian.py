@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from svmfast._data._samples import Samples
+from svmfast._kernel._cells import cells_of
 from svmfast._kernel._formula_reader import PreparedSamples
 from svmfast._kernel._gaussian_reader import GROUP_SIZE, GaussianReader
 from svmfast._kernel._kernels import FINAL_ROUNDOFF, Kernel, unit_roundoff
 from svmfast._kernel._preparation import PreparedColumns, longest_chain
 from svmfast._parallel._context import Context
 from svmfast._parallel._lazy import cached_property
-from svmfast._parallel._pieces import NUMBERS, pieces, spaced
+from svmfast._parallel._pieces import spaced
 from svmfast._types import Floats, Indices
 
 # Far columns are skipped if no more than this share of the entries is near. Boxes take in more.
@@ -20,8 +21,6 @@ MAX_NEAR_SHARE = 0.5
 # With more features, a few halvings leave a box as wide as the data in most of them.
 _MAX_FEATURES = 32
 _PROBES = 96  # rows, and as many columns, which tell that share to about a twentieth
-_TREE_ROWS = 2**15  # that the cells' borders are drawn from
-_MAX_DEPTH = 12  # the counts of so many cells stay in the L1 cache
 
 
 class Geometry(NamedTuple):
@@ -41,6 +40,7 @@ class Proximity:
         self._gamma = kernel.gamma
         self.A = A
         self.B = B
+        self._cells: tuple[Indices, int] | None = None
 
     def near_share(self, float32: bool) -> float:
         """The share of the entries that cannot be skipped, from a sample."""
@@ -48,10 +48,12 @@ class Proximity:
             return 1.0
         return float((self._some_distances <= self._reach(float32)).mean())
 
-    def geometry(self, float32: bool) -> Geometry | None:
+    def geometry(self, float32: bool, n_threads: int) -> Geometry | None:
         """None if too few entries are far."""
         if self.near_share(float32) > MAX_NEAR_SHARE:
             return None
+        if self._cells is None:
+            self._cells = cells_of(self.A.table(), GROUP_SIZE // 4, n_threads)
         cells, n_cells = self._cells
         return Geometry(self.A.table(), self.B.table(), cells, n_cells, self._reach(float32))
 
@@ -68,10 +70,6 @@ class Proximity:
             for feature in range(self.A.width):
                 distances += np.square(rows[:, feature, None] - columns[:, feature])
         return distances
-
-    @cached_property
-    def _cells(self) -> tuple[Indices, int]:
-        return cells_of(self.A.table())
 
 
 def gaussian_reader(
@@ -97,7 +95,7 @@ def gaussian_reader(
         row_units,
         column_units,
         floor,
-        proximity.geometry(float32),
+        proximity.geometry(float32, context.n_threads),
     )
 
 
@@ -106,41 +104,6 @@ def _relative_units(samples: Samples, in_float32: PreparedSamples) -> Floats:
     halves = -in_float32.terms.astype(np.float64)
     units: Floats = FINAL_ROUNDOFF / 2 + 0.75 * (longest_chain(samples) + 8) * halves
     return units * unit_roundoff(float32=True)
-
-
-def cells_of(points: Floats) -> tuple[Indices, int]:
-    """Each point's cell in a k-d tree, and the number of cells. Near numbers are near in space.
-
-    A node is cut at its mean, in the feature that varies most. Any cells would give right answers.
-    """
-    depth = min((4 * len(points) // GROUP_SIZE).bit_length(), _MAX_DEPTH)
-    some = spaced(points, _TREE_ROWS)
-    cuts = []
-    nodes = np.zeros(len(some), np.int32)
-    with np.errstate(all="ignore"):
-        for level in range(depth):
-            size = 2**level
-            counts = np.bincount(nodes, minlength=size).clip(1)
-            means = np.array([np.bincount(nodes, x, size) for x in some.T]) / counts
-            spreads = [
-                np.bincount(nodes, (x - mean[nodes]) ** 2, size)
-                for x, mean in zip(some.T, means, strict=True)
-            ]
-            features = np.argmax(spreads, axis=0)
-            middles = means[features, np.arange(size)]
-            cuts.append((features, middles))
-            nodes = _descend(some, nodes, features, middles)
-    cells = np.zeros(len(points), np.int32)
-    for part in pieces(len(points), NUMBERS / 400):  # these stay in cache from level to level
-        for features, middles in cuts:
-            cells[part] = _descend(points[part], cells[part], features, middles)
-    return cells, 2**depth
-
-
-def _descend(points: Floats, nodes: Indices, features: Indices, middles: Floats) -> Indices:
-    values = np.take_along_axis(points, features[nodes, None], axis=1)[:, 0]
-    children: Indices = np.where(values > middles[nodes], 2 * nodes + 1, 2 * nodes)
-    return children
 
 
 def change_of_width(old: Kernel, new: Kernel, n_features: int) -> float:

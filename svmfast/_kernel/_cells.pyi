@@ -1,0 +1,3 @@
+from svmfast._types import Floats, Indices
+
+def cells_of(points: Floats, cell_size: int, n_threads: int) -> tuple[Indices, int]: ...
