@@ -2,10 +2,11 @@
 
 import copy
 
+from svmfast._dual._band import Band
 from svmfast._dual._driver import interior_work_on_samples
 from svmfast._dual._feasible import feasible
 from svmfast._dual._problems import Problem, SolverOptions
-from svmfast._dual._stages import band_around, may_pay, start_in_stages
+from svmfast._dual._stages import may_pay, start_in_stages
 from svmfast._dual._warm_state import EarlierGradients, Gradients, Pair, gradient_to_keep
 from svmfast._kernel._operator import FormulaOperator
 from svmfast._smo import Solver
@@ -17,6 +18,7 @@ _LEAST_KEPT = 8000
 # A refit begins with this share of the variables active. Its gap is small, so most are soon shrunk,
 # and a violator that the band missed would cost as much again as the whole refit.
 _WARM_BAND = 0.5
+_WARM_FACTOR = 9
 
 
 class Starter:
@@ -79,8 +81,9 @@ class Starter:
         resumed = self._earlier and self._earlier.resume(pair, solver, self._K, guess, tol)
         if not resumed:
             return False
-        problem = solver.active.problem
-        band = band_around(problem, guess, resumed.old_gradient, resumed.n_jumped, _WARM_BAND)
+        band = Band(
+            solver.active, guess, resumed.old_gradient, resumed.n_jumped, _WARM_FACTOR, _WARM_BAND
+        )
         solver.active.load(resumed.point)
         solver.start_at(band.start, tol, band.is_active if self._options.shrinking else None)
         return True
