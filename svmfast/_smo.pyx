@@ -56,6 +56,12 @@ cdef enum:
 # A gap that grows this far beyond its target means an unbounded problem. Stop before it overflows.
 cdef double RUNAWAY = 1e15
 cdef double LEAST_CURVATURE = 1e-100  # for a pair of rows of zeros
+# Steps go this far past their best length. Other steps then have less to undo, which spares a fifth
+# of them where C is large. A stored problem's first round, which is often all of it, does without.
+cdef double OVER_RELAXATION = 1.3
+# Where float32 cannot show a gap of `tol`, its rounds end at this many times its rounding. Float64
+# must level the gradient again in any case, and takes no longer from there.
+cdef double FLOAT32_LEEWAY = 10
 
 
 @cython.final
@@ -128,7 +134,10 @@ cdef class Solver:
 
     cpdef double target(self) noexcept nogil:
         """The gap that rounds aim at: `tol`, unless rounding would hide so small a one."""
-        return max(self.tol * self.iterate.precision.tol_share(), self.iterate.rounding())
+        cdef double rounding = self.iterate.rounding()
+        if self.iterate.precision.gradient_in_float32 and rounding > self.tol:
+            return FLOAT32_LEEWAY * rounding
+        return max(self.tol * self.iterate.precision.tol_share(), rounding)
 
     cdef int smo_round(self) except -1 nogil:
         cdef double work_before = self.iterate.work
@@ -193,10 +202,10 @@ cdef class Solver:
         return n_steps
 
     cdef double step(self, WorkingSet B, int group, int i, int j, double violation) noexcept nogil:
-        """Raise b[i] and lower b[j] by the length that gains most, and return that length.
+        """Raise b[i] and lower b[j] by about the length that gains most, and return that length.
 
         Along this line the objective is a parabola, violation t - curvature t^2 / 2. The step goes
-        to its top, or as far as the box allows.
+        to its top or a little beyond, or as far as the box allows.
         """
         cdef double K_ii = read(B.diagonal, i, B.float32)
         cdef double K_jj = read(B.diagonal, j, B.float32)
@@ -214,6 +223,8 @@ cdef class Solver:
         cdef double floor = 0 if has_kink and b_j > 0 else B.lower[j]
 
         cdef double length = violation / max(curvature, least_curvature)
+        if not B.is_whole:
+            length *= OVER_RELAXATION
         length = min(length, ceiling - b_i, b_j - floor)
 
         # Land on a bound exactly, also where rounding would stop just short of it.

@@ -53,7 +53,7 @@ cdef class Newton:
     cdef bint solve(self, ActiveSet active, Py_ssize_t n_free, KernelReader reader) except -1 nogil
     cdef void note_step(self, bint gained) noexcept nogil
 
-    cdef int lay_out(self, Py_ssize_t n, bint float32) except -1 nogil
+    cdef int lay_out(self, Py_ssize_t n, Py_ssize_t n_variables, bint float32) except -1 nogil
     cdef void load(self, ActiveSet active, KernelReader reader) noexcept nogil
     cdef char* open_panel(self, Py_ssize_t first_member) noexcept nogil
     cdef bint add_blocking(self) noexcept nogil
@@ -66,5 +66,5 @@ cdef class Newton:
 
 
 # The expected work of a step, and of each variable that it fixes. Infinite if it has no room.
-cdef double step_work(Py_ssize_t n_free, KernelReader reader) noexcept nogil
+cdef double step_work(Py_ssize_t n_free, Py_ssize_t n_variables, KernelReader reader) noexcept nogil
 cdef double fixing_work(Py_ssize_t n_free, bint float32) noexcept nogil

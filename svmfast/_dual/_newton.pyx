@@ -25,7 +25,7 @@ from svmfast._kernel._reader cimport KernelReader
 from svmfast._simd._routines cimport MAX_WIDTH, in_order, routines_for, padded, read, write
 from svmfast._dual._active_set cimport ActiveSet
 from svmfast._dual._iterate cimport is_free
-from svmfast._dual._working_set cimport MAX_BYTES
+from svmfast._dual._working_set cimport MAX_BYTES, block_bytes
 from svmfast._linalg._kernel_cholesky cimport (
     Factor, band_bytes, factor_bytes, factorise, plan_factor, solve_back, solve_forward,
 )
@@ -60,9 +60,10 @@ cdef inline int number_cost(bint float32) noexcept nogil:
     return 1 if float32 else 2
 
 
-cdef Py_ssize_t slot_limit(const Factor* f) noexcept nogil:
+cdef Py_ssize_t slot_limit(const Factor* f, Py_ssize_t n_variables) noexcept nogil:
     """The most slots that fit beside the factor."""
-    cdef double room = MAX_STEP_BYTES - factor_bytes(f) - VECTOR_BYTES * (padded(f.n) + SPARE_SLOTS)
+    cdef double room = min(MAX_STEP_BYTES, <double>block_bytes(n_variables))
+    room -= factor_bytes(f) + VECTOR_BYTES * (padded(f.n) + SPARE_SLOTS)
     cdef double half = (f.depth * f.line / f.width / sizeof(double) + ROW_STAGGER + 1) / 2.0
     cdef double most = sqrt(half * half + max(room, 0) / sizeof(double)) - half
     return min(<Py_ssize_t>most, padded(f.n) + SPARE_SLOTS) // MAX_WIDTH * MAX_WIDTH
@@ -73,9 +74,10 @@ cdef double factor_work(const Factor* f, KernelReader reader) noexcept nogil:
         reader.entry_cost + SQUARE_COST * number_cost(f.float32) * (f.depth + 2 * f.width) / 6)
 
 
-cdef double step_work(Py_ssize_t n_free, KernelReader reader) noexcept nogil:
+cdef double step_work(Py_ssize_t n_free, Py_ssize_t n_variables,
+                      KernelReader reader) noexcept nogil:
     cdef Factor f = plan_factor(n_free, reader.float32)
-    if n_free < 3 or slot_limit(&f) < SPARE_SLOTS:
+    if n_free < 3 or slot_limit(&f, n_variables) < SPARE_SLOTS:
         return INFINITY
     return factor_work(&f, reader) + 3 * f.width * fixing_work(f.depth, f.float32)
 
@@ -126,7 +128,7 @@ cdef class Newton:
     cdef bint solve(self, ActiveSet active, Py_ssize_t n_free, KernelReader reader) except -1 nogil:
         cdef Py_ssize_t i, group, first_slot
         cdef Factor* f = &self.factor
-        self.lay_out(n_free, reader.float32)
+        self.lay_out(n_free, active.n, reader.float32)
         self.load(active, reader)
         factorise(f, reader, self.rows, self.move)
         self.work = factor_work(f, reader)
@@ -152,11 +154,11 @@ cdef class Newton:
     cdef void note_step(self, bint gained) noexcept nogil:
         self.caution = max(self.caution * (AFTER_GAIN if gained else AFTER_LOSS), 1)
 
-    cdef int lay_out(self, Py_ssize_t n, bint float32) except -1 nogil:
+    cdef int lay_out(self, Py_ssize_t n, Py_ssize_t n_variables, bint float32) except -1 nogil:
         cdef Factor* f = &self.factor
         self.size = n
         f[0] = plan_factor(n, float32)
-        self.max_slots = slot_limit(f)
+        self.max_slots = slot_limit(f, n_variables)
         cdef Py_ssize_t room = padded(n) + SPARE_SLOTS
         cdef Py_ssize_t panel_bytes = self.max_slots // f.width * f.depth * f.line
         cdef Py_ssize_t coupling_bytes = self.max_slots * (self.max_slots + ROW_STAGGER) * (

@@ -48,7 +48,7 @@ cdef class NewtonRound:
 
     cdef double price(self, double gap) noexcept nogil:
         cdef Py_ssize_t n_free = self.iterate.n_free
-        cdef double work = step_work(n_free, <KernelReader>self.reader(gap))
+        cdef double work = step_work(n_free, self.iterate.active.n, <KernelReader>self.reader(gap))
         return self.patience * (work + self.iterate.update_work(n_free))
 
     cdef bint is_due(self, double gap) noexcept nogil:

@@ -13,6 +13,10 @@ cdef enum:
     MAX_BYTES = 1 << 25  # of the workspace, but for the rows' padding
 
 
+# The most memory that the block of such a problem, or its Newton step, can take.
+cpdef Py_ssize_t block_bytes(Py_ssize_t n_variables) noexcept nogil
+
+
 @cython.final
 cdef class WorkingSet:
     # What SMO's steps work on, by member. A `void*` holds numbers in the block's precision, padded

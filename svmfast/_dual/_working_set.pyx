@@ -24,16 +24,19 @@ cdef double SIZE_PER_FREE = 1.6
 # packing the active rows does, which a round pays however few variables move.
 cdef double SIZE_PER_ROOT = 4
 cdef double MIN_SIZE = 128  # below this, a step's latency outweighs its scans
-cdef double MAX_SIZE = 2048  # a float32 block of 16 MB, which a last-level cache can hold
+cdef Py_ssize_t LARGEST_SIDE = 2048  # a float32 block of 16 MB, which a last-level cache can hold
+cdef double MAX_SIZE = LARGEST_SIDE
 assert MAX_SIZE <= MAX_BLOCK, "the scans' indices would wrap"
 list_threshold("working_set.SIZE_PER_ROOT", &SIZE_PER_ROOT)
 list_threshold("working_set.MIN_SIZE", &MIN_SIZE)
 list_threshold("working_set.MAX_SIZE", &MAX_SIZE)
-cdef double KEPT_SHARE = 0.75  # the most of a working set that the last one may fill
+# The most of a working set that the last one may fill. Each kept variable moves again, which costs
+# as much as a new one's move and gains less.
+cdef double KEPT_SHARE = 0.5
 
 # A round ends at this share of the gap, since the variables outside it will move its optimum.
 # The last rounds go a little under the final target, to leave room for those variables.
-cdef double GAP_SHARE = 0.1
+cdef double GAP_SHARE = 0.2
 cdef double TARGET_SHARE = 0.8
 cdef int64_t MAX_STEPS_PER_MEMBER = 100  # ends a round that crawls, so that its work is judged
 # A round also ends once its steps have cost this many times the price of a Newton step, but not
@@ -58,12 +61,14 @@ cdef double SCAN_COST = 16
 cdef double STEP_LATENCY = 400
 # Rows a power of two apart would share their sets in the CPU's caches.
 cdef Py_ssize_t ROW_STAGGER = 64
+cdef Py_ssize_t ROOMY_SIDE = 1152  # a block of 10 MB, which sixteen threads can have each
 
 
-def block_bytes(Py_ssize_t n_variables):
-    """The most memory that the block of such a problem, or its Newton step, can take."""
-    cdef Py_ssize_t side = min(2 * padded(n_variables) + 256, <Py_ssize_t>MAX_SIZE)
-    return side ** 2 * sizeof(double)
+cpdef Py_ssize_t block_bytes(Py_ssize_t n_variables) noexcept nogil:
+    """A small problem has room for any Newton step, and a larger one for as much as its block."""
+    cdef Py_ssize_t side = min(2 * padded(n_variables) + 256, ROOMY_SIDE)
+    side = min(max(side, padded(n_variables)), LARGEST_SIDE)
+    return side * side * sizeof(double)
 
 
 @cython.final
