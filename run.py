@@ -112,7 +112,7 @@ def cross(*arguments: str) -> None:
 
 def benchmark(*arguments: str) -> None:
     script = ROOT / "benchmarks" / "benchmark.py"
-    call(install(".venv", ".[plot]", "pandas") / "python", script, *arguments, cwd=Path.cwd())
+    call(install(".venv", ".[benchmark]") / "python", script, *arguments, cwd=Path.cwd())
 
 
 def wheel() -> None:

@@ -15,7 +15,7 @@ Figures = dict[str, Any]
 
 OURS = "svmfast"
 BASELINE = "baseline"  # another build of svmfast
-RELEASE_1 = "614e32e"
+RELEASES = {"release-1": "614e32e", "release-2": "c3ee89a"}
 
 
 class Side(NamedTuple):
@@ -28,7 +28,8 @@ class Side(NamedTuple):
 SIDES = {
     OURS: Side("svmfast"),
     BASELINE: Side("svmfast"),
-    "release-1": Side("svmfast"),
+    **dict.fromkeys(RELEASES, Side("svmfast")),
+    "real": Side("svmfast"),  # on real cores, beside simulated ones
     "one-thread": Side("svmfast", {"n_threads": 1}),
     "no-cache": Side("svmfast", {"cache_size": 1e-3}),
     "cold": Side("svmfast", {"warm_start": False}),

@@ -13,7 +13,8 @@ import processes
 import recipes as r
 import sweep
 import whole_jobs
-from job import Job
+from cores import on_cores
+from job import RELEASES, Job
 from recipes import Recipe
 from sklearn.feature_selection import RFE
 from sklearn.model_selection import LeaveOneOut, cross_val_score, permutation_test_score
@@ -189,12 +190,20 @@ LARGE = {
     "clusters-200k": kernel(r.large_clusters, 200_000),
     "friedman-200k": kernel(r.large_friedman, 200_000, "SVR", epsilon=1),
 }
+LARGE_REAL = {"cities-230k": kernel(r.cities, 230_000), "flights-300k": kernel(r.flights, 300_000)}
+LARGE_C = {
+    "magic-hard": SUITE["magic-hard"],
+    "a9a": kernel(r.a9a, 15_000, C=100),
+    "diamonds-svr": kernel(r.diamonds, 15_000, "SVR", C=100),
+    "flights": kernel(r.flights, 10_000, C=100),
+    "clusters": kernel(r.clusters, 15_000, C=100),
+}
 EXACT = {name.split("-")[0]: replace(job, n_rows=200_000, peers=()) for name, job in LARGE.items()}
 REFIT = {
-    f"{name}-{change}": replace(
+    f"{name.split('-')[0]}-{change}": replace(
         job, n_rows=100_000, measure=measures.refit, peers=("cold",), options={"change": change}
     )
-    for name, job in EXACT.items()
+    for name, job in (LARGE | LARGE_REAL).items()
     for change in ("added", "removed", "relabelled")
 }
 # Beyond these numbers of rows, a fit takes minutes.
@@ -283,11 +292,13 @@ GROUPS = {
     "corners": changed(CORNERS, peers=SKLEARN),
     "grid": {"magic": Job(r.magic_within_one, 2000, "SVC", {}, measures.guide_grid, SKLEARN)},
     "threads": changed(SUITE, peers=("one-thread", "no-cache"), options={"decision": True}),
+    "threads-others": changed(SEEDED, peers=("one-thread",)),
     "linear": LINEAR,
     "linear-others": changed(LINEAR_OTHERS, peers=SKLEARN),
     "linear-growth": changed(LINEAR_GROWTH, peers=SKLEARN),
     "growth": GROWTH,
-    "large": changed(LARGE, peers=("release-1",)),
+    "large": changed(LARGE | LARGE_REAL, peers=tuple(RELEASES)),
+    "large-c": changed(LARGE_C, peers=("release-2",)),
     "refit": REFIT,
     "nystroem": NYSTROEM,
     "components": COMPONENTS,
@@ -303,6 +314,12 @@ GROUPS = {
     "kernels": changed(KERNELS, measure=measures.other_kernel, peers=SKLEARN),
     "ridge": RIDGE,
     "gram": {"magic": Job(r.magic, 15_000, "", {}, measures.gram, SKLEARN)},
+    "cores": on_cores(SUITE),
+    "cores-linear": on_cores(LINEAR),
+    "cores-large": on_cores(LARGE | LARGE_REAL),
+    "cores-nystroem": on_cores(NYSTROEM),
+    "cores-ridge": on_cores(RIDGE),
+    "cores-whole": on_cores(whole_jobs.JOBS),
     "commands": command_jobs.JOBS,
     "explain": explanations.JOBS,
     "neighbours": NEIGHBOURS,

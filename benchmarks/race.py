@@ -19,7 +19,7 @@ from typing import Any
 
 import commits
 import joblib
-from job import BASELINE, OURS, RELEASE_1, SIDES, Figures, Trial, is_installed
+from job import BASELINE, OURS, RELEASES, SIDES, Figures, Trial, is_installed
 from jobs import GROUPS
 from verdicts import is_checked, objection
 
@@ -74,7 +74,7 @@ def builds(peers: tuple[str, ...], settings: Settings) -> dict[str, Path | None]
     sides: dict[str, Path | None] = {OURS: None}
     for peer in filter(is_installed, peers):
         if settings.peers is None or peer in settings.peers:
-            sides[peer] = commits.build(RELEASE_1) if peer == "release-1" else None
+            sides[peer] = commits.build(RELEASES[peer]) if peer in RELEASES else None
     return sides
 
 

@@ -1,6 +1,7 @@
 """A group's results as Markdown."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,6 +71,16 @@ def decision_over_predict(result: Result) -> float:
     return time_of(result, "decision") / time_of(result, "predict")
 
 
+def gain_on(result: Result, n_cores: int, side: str = OURS) -> float:
+    return time_of(result, "on 1", side) / time_of(result, f"on {n_cores}", side)
+
+
+def most_entries(result: Result) -> float:
+    """The most that any number of cores computes, over what one does."""
+    entries = result["sides"][OURS]["entries"]
+    return max(entries.values()) / entries["on 1"] if entries.get("on 1") else np.nan
+
+
 def calls(run: Run) -> list[str]:
     times = (result["sides"][OURS]["seconds"] for result in run["jobs"].values())
     return list(dict.fromkeys(call for timed in times for call in timed))
@@ -97,7 +108,17 @@ WHOLE = [
         "{:.0e}",
     ),
 ]
+CORES = [
+    Column("one core, s", lambda result: time_of(result, "on 1"), "{:.3g}"),
+    Column("2 real cores", partial(gain_on, n_cores=2, side="real"), "{:.2f}x"),
+    *(Column(f"{n} simulated", partial(gain_on, n_cores=n), "{:.2f}x") for n in (2, 16, 64)),
+    Column("most entries over one core's", most_entries, "{:.2f}"),
+]
+CORES_GROUPS = "cores", "cores-linear", "cores-large", "cores-nystroem", "cores-ridge"
 TABLES = {
+    **dict.fromkeys([*CORES_GROUPS, "cores-whole"], (CORES,)),
+    "threads-others": [[FIT, over("fit", "one-thread", "{:.2f}x")]],
+    "large-c": [[FIT, over("fit", "release-2", "{:.2f}x")]],
     **dict.fromkeys(["suite", "everyday", "extremes", "seeded"], (KERNEL_SPEED, KERNEL_QUALITY)),
     **dict.fromkeys(["everyday-others", "frames"], (KERNEL_SPEED, KERNEL_QUALITY)),
     "corners": [
@@ -119,8 +140,8 @@ TABLES = {
     "growth": [[VECTORS, FIT, over("fit", "sklearn"), over("fit", "intelex")]],
     "large": [
         [
-            *(FIT, over("fit", "release-1"), seconds("predict"), over("predict", "release-1")),
-            memory("release-1"),
+            *(FIT, over("fit", "release-1"), over("fit", "release-2", "{:.2f}x")),
+            *(seconds("predict"), over("predict", "release-1"), memory("release-1", "release-2")),
         ]
     ],
     "refit": [[FIT, over("fit", "cold")]],

@@ -5,12 +5,24 @@ from functools import partial
 
 import numpy as np
 from job import BASELINE, OURS
-from tables import PEERS, Run, accepted, calls, geometric_mean, speedup, time_of
+from tables import (
+    CORES_GROUPS,
+    PEERS,
+    Run,
+    accepted,
+    calls,
+    gain_on,
+    geometric_mean,
+    most_entries,
+    speedup,
+    time_of,
+)
 
 FASTER_PEER = "the faster peer"
 MOST_WAIT = 0.5  # seconds until Ctrl-C is heard
 MOST_GROWTH = 1.2  # of the time, over that of the work
 MOST_ADDED_MEMORY = 16  # MB that ten times the fits may add, beyond their results
+MOST_ENTRIES = 1.5  # on many cores, over those on one
 MOST_MEAN_SLOWDOWN = 1.05  # against another build
 MOST_SLOWDOWN = 1.15  # of one job
 
@@ -76,6 +88,32 @@ def commands(run: Run) -> Iterator[str]:
     yield from growth(run, "whole call")
 
 
+def many_cores(run: Run, mean: float) -> Iterator[str]:
+    results = accepted(run)
+    for name, result in results.items():
+        if (ratio := gain_on(result, 16) / gain_on(result, 64)) > 1:
+            yield f"{name}: 64 simulated cores take {ratio:.2f} times as long as 16"
+        if (ratio := most_entries(result)) >= MOST_ENTRIES:
+            yield f"{name}: more cores compute {ratio:.2f} times the entries"
+    gains = [gain_on(result, 16) for result in results.values()]
+    if len(gains) > 1 and (overall := geometric_mean(gains)) < mean:
+        yield f"the geometric mean gain on 16 simulated cores is {overall:.2f}x, under {mean}x"
+
+
+def no_more_memory(run: Run, peer: str) -> Iterator[str]:
+    for name, result in accepted(run).items():
+        ours = result["sides"][OURS]["memory"]
+        theirs = result["sides"].get(peer, {}).get("memory")
+        if theirs is not None and ours > theirs:
+            yield f"{name}: adds {ours:.0f} MB, and {peer} {theirs:.0f}"
+
+
+def real_refits(run: Run) -> Iterator[str]:
+    names = [f"{data}-{how}" for data in ("cities", "flights") for how in ("added", "relabelled")]
+    jobs = {name: result for name, result in run["jobs"].items() if name in names}
+    return gain(run | {"jobs": jobs}, "cold", 4)
+
+
 def two_workers(run: Run) -> Iterator[str]:
     """A linear fit mostly waits for the scheduler, so only Nystroem has a target."""
     jobs = {name: result for name, result in run["jobs"].items() if name == "nystroem"}
@@ -111,6 +149,7 @@ def never_slower(run: Run) -> Iterator[str]:
 
 LINEAR = memory, partial(gain, peer="sklearn", least=1, call="one row")
 whole_gain = partial(gain, call="whole call")
+TWO_THREADS = partial(gain, peer="one-thread", least=1.5, mean=1.8)
 TARGETS = {
     "everyday": [
         partial(gain, peer="sklearn", least=4, mean=15),
@@ -121,6 +160,17 @@ TARGETS = {
         partial(gain, peer=FASTER_PEER, least=4, mean=9),
     ],
     "frames": [partial(gain, peer="sklearn", least=3, call=call) for call in ("fit", "one row")],
+    "threads": [TWO_THREADS],
+    "threads-others": [TWO_THREADS],
+    **{group: [partial(many_cores, mean=8)] for group in CORES_GROUPS},
+    "cores-whole": [partial(many_cores, mean=12)],
+    "large": [
+        partial(gain, peer="release-1", least=1),
+        partial(gain, peer="release-2", least=0, mean=2),
+        partial(no_more_memory, peer="release-2"),
+    ],
+    "large-c": [partial(gain, peer="release-2", least=2)],
+    "refit": [real_refits],
     "whole": [
         partial(whole_gain, peer="sklearn", least=10, mean=25),
         partial(whole_gain, peer="loop", least=1),
