@@ -218,6 +218,10 @@ JOBS = {
     ),
     "linear-svr": job(friedman, 1_000_000, "LinearSVR", f"{REGRESS}, to_sklearn", repeats=5),
     "nystroem-svc": job(clusters, 50_000, "NystroemSVC", CLASSIFY, repeats=60),
+    "linear-proba": job(
+        hashed(100, 1000), 20_000, "LinearSVC", PROBABILITIES, probability=True, repeats=25
+    ),
+    "nystroem-proba": job(clusters, 50_000, "NystroemSVC", PROBABILITIES, probability=True),
     "nystroem-svr": job(friedman, 50_000, "NystroemSVR", REGRESS, repeats=60),
     "nystroem-indefinite": job(
         clusters, 3000, "NystroemSVC", "fit", kernel="sigmoid", n_components=2200

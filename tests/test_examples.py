@@ -58,6 +58,10 @@ def text_pipeline(predicted, **_):
     assert predicted.tolist() == ["cooking", "sailing"]
 
 
+def linear_probabilities(errors, **_):
+    assert errors["probability=True"] < 0.04 < 0.1 < errors["sigmoid of the raw score"]
+
+
 def quantile_range(coverage, lower, upper, **_):
     assert coverage == pytest.approx(0.9, abs=0.02)
     assert (upper - lower)[-20:].min() > 3 * (upper - lower)[:20].max()

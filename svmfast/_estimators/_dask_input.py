@@ -33,6 +33,7 @@ def fits_on_workers(estimator: Any, X: Any) -> bool:
         estimator.loss.startswith("squared")
         and getattr(estimator, "penalty", "l2") == "l2"
         and getattr(estimator, "multi_class", "ovr") == "ovr"
+        and not getattr(estimator, "probability", False)
     ):
         return True
     if X.nbytes <= MAX_COMPUTED_BYTES:
@@ -46,8 +47,8 @@ def fits_on_workers(estimator: Any, X: Any) -> bool:
         raise ValueError(
             f"X is a Dask array of {n_bytes / 2**30:.3g} GiB. Past "
             f"{MAX_COMPUTED_BYTES / 2**30:.3g} GiB, {type(estimator).__name__} fits only a squared "
-            f"loss with the l2 penalty, each class against the rest: use loss={loss!r}, or pass "
-            "X.compute() to fit in memory."
+            "loss with the l2 penalty, each class against the rest, without probabilities: use "
+            f"loss={loss!r}, or pass X.compute() to fit in memory."
         )
     return False
 

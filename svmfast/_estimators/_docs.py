@@ -91,6 +91,11 @@ kernel : str or callable, default="rbf"
     n_threads : int, default=None
         Threads for fitting and predicting. None takes the cores that the process may use. The
         results do not depend on it.""",
+    "probability_from_scores": """probability : bool, default=False
+        Whether to calibrate the scores on held-out rows, which enables `predict_proba`. It changes
+        no label. A Dask array is then computed for the fit, up to 4 GiB.""",
+    "calibration": """calibration_ : ndarray of shape (1, 2) for two classes, else (n_classes, 2)
+        With `probability=True`, the slope and offset that turn each score into a logit.""",
     "linear_attributes": """n_iter_ : int
         The most iterations that any class took.
     {features}""",

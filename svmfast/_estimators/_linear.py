@@ -16,6 +16,12 @@ from svmfast._data._check import as_float_rows
 from svmfast._data._containers import is_dask
 from svmfast._estimators._dask_input import cluster_of, fits_on_workers, predict_lazily
 from svmfast._estimators._docs import documented, public
+from svmfast._estimators._probabilities import (
+    PROBABILITY_CONSTRAINT,
+    ProbabilitiesFromScores,
+    keep_calibration,
+    refuse_probabilities,
+)
 from svmfast._estimators._sklearn_private import (
     Interval,
     StrOptions,
@@ -194,6 +200,7 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         self.duality_gap_ = float(report.gaps[0]) if regression else report.gaps
         self.n_iter_ = report.n_iter
         self._made = {"duals": report.duals}
+        keep_calibration(self, report.calibration)
 
         warning = convergence_warning(self, report)
         if warning is not None:
@@ -255,7 +262,13 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         model : estimator
             A fitted copy that needs no svmfast. It predicts the same. In place of "auto" its
             `intercept_scaling` is 1, so a new fit of it penalises the intercept.
+
+        Raises
+        ------
+        ValueError
+            With `probability=True`, which scikit-learn's class lacks.
         """
+        refuse_probabilities(self, "scikit-learn's LinearSVC")
         check_subclass(self, public_class(self))
         converted = self._copied(self, self._sklearn_class())
         converted.intercept_scaling = self._numeric_scaling
@@ -284,7 +297,7 @@ def from_sklearn_linear(estimator: Any) -> LinearSVM | None:
 
 
 @public
-class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
+class LinearSVC(ProbabilitiesFromScores, LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
     """Linear support vector classification, for many rows or many columns.
 
     A drop-in for `sklearn.svm.LinearSVC`. It solves the same problem, to a certified duality gap,
@@ -302,6 +315,7 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
     class_weight : dict or "balanced", default=None
         Multiplies C for each class. With three classes or more and "ovr", it counts only in the
         class's own problem.
+    {probability_from_scores}
 
     Attributes
     ----------
@@ -313,6 +327,7 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
         The scaling that the fit used, or inf if the intercept is free.
     classes_ : ndarray of shape (n_classes,)
         The sorted labels.
+    {calibration}
     duality_gap_ : ndarray of shape (1,) or (n_classes,)
         (primal - dual) / primal, in float64 over all rows. The objective is within this share of
         its minimum.
@@ -327,7 +342,7 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
     """
 
     _sklearn_class = sklearn.svm.LinearSVC
-    _constraints = constraints_of(_sklearn_class) | _ADDED_CONSTRAINTS
+    _constraints = constraints_of(_sklearn_class) | _ADDED_CONSTRAINTS | PROBABILITY_CONSTRAINT
 
     def __init__(
         self,
@@ -341,6 +356,7 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
         fit_intercept: bool = True,
         intercept_scaling: float | str = "auto",
         class_weight: dict[Any, float] | str | None = None,
+        probability: bool = False,
         verbose: int = 0,
         random_state: Any = None,
         max_iter: int = 1000,
@@ -363,6 +379,7 @@ class LinearSVC(LinearSVM, sklearn.svm.LinearSVC):  # type: ignore[misc]
             "squared": self.loss == "squared_hinge" and not joint,
             "l1": self.penalty == "l1" and not joint,
             "joint": joint,
+            "probability": bool(self.probability),
         }
 
     def sparsify(self) -> Self:

@@ -16,6 +16,11 @@ from svmfast._estimators._docs import documented, public
 from svmfast._estimators._kernel_svm import KERNEL_CONSTRAINTS
 from svmfast._estimators._linear import check_two_classes, convergence_warning
 from svmfast._estimators._prediction import KeepsPredictor, content
+from svmfast._estimators._probabilities import (
+    PROBABILITY_CONSTRAINT,
+    ProbabilitiesFromScores,
+    keep_calibration,
+)
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._estimators._stored import all_or_nothing
 from svmfast._estimators._useless import has_defaults, useless_fit_warning
@@ -124,6 +129,7 @@ class NystroemSVM(KeepsPredictor):
         self.n_iter_ = report.n_iter
         self._kernel = model.kernel._asdict()
         self._made = {}
+        keep_calibration(self, report.calibration)
 
         warning = convergence_warning(self, report)
         if warning is None and y is not None and has_defaults(self, default_epsilon=0.0):
@@ -194,7 +200,7 @@ class NystroemSVM(KeepsPredictor):
 
 
 @public
-class NystroemSVC(ClassifierMixin, NystroemSVM):  # type: ignore[misc]
+class NystroemSVC(ProbabilitiesFromScores, ClassifierMixin, NystroemSVM):  # type: ignore[misc]
     """Approximate kernel classification, in time that is linear in the rows.
 
     It solves LinearSVC's problem on Nystroem's features, without storing them. That is not SVC's
@@ -210,12 +216,14 @@ class NystroemSVC(ClassifierMixin, NystroemSVM):  # type: ignore[misc]
     class_weight : dict or "balanced", default=None
         Multiplies C for each class. With three classes or more, it counts only in the class's own
         problem.
+    {probability_from_scores}
     {nystroem_parameters}
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
         The sorted labels.
+    {calibration}
     duality_gap_ : ndarray of shape (n_outputs,)
         (primal - dual) / primal of the problem on these features, in float64 over all rows.
         Two classes have one output, and more have one each.
@@ -232,6 +240,7 @@ class NystroemSVC(ClassifierMixin, NystroemSVM):  # type: ignore[misc]
     _constraints = _CONSTRAINTS | {
         "loss": [StrOptions({"hinge", "squared_hinge"})],
         "class_weight": [None, dict, StrOptions({"balanced"})],
+        **PROBABILITY_CONSTRAINT,
     }
     class_weight: dict[Any, float] | str | None
     classes_: Any
@@ -247,6 +256,7 @@ class NystroemSVC(ClassifierMixin, NystroemSVM):  # type: ignore[misc]
         n_components: int = 1000,
         loss: str = "squared_hinge",
         class_weight: dict[Any, float] | str | None = None,
+        probability: bool = False,
         tol: float = 1e-4,
         max_iter: int = 1000,
         cache_size: float = 200,
@@ -266,6 +276,7 @@ class NystroemSVC(ClassifierMixin, NystroemSVM):  # type: ignore[misc]
             "squared": self.loss == "squared_hinge",
             "classes": self.classes_,
             "class_weight": self.class_weight,
+            "probability": bool(self.probability),
         }
 
     def decision_function(self, X: Any) -> Any:

@@ -16,6 +16,7 @@ from svmfast._estimators._from_sklearn import (
 )
 from svmfast._estimators._kernel_svm import KernelSVM
 from svmfast._estimators._linear import LinearSVC, LinearSVR, from_sklearn_linear
+from svmfast._estimators._probabilities import refuse_probabilities
 from svmfast._estimators._ridge import KernelRidge
 from svmfast._estimators._settings import with_settings_of
 from svmfast._estimators._sklearn_private import coefficients_in_use, narrow_indices, sklearn_class
@@ -67,6 +68,8 @@ def estimator_from_sklearn(theirs: Any, our_class: Any) -> Any:
 
 def _unfitted_to_sklearn(ours: Any, our_class: Any) -> Any:
     check_sklearn_has_kernel(our_class, getattr(ours, "kernel", None))
+    if our_class is LinearSVC:
+        refuse_probabilities(ours, "scikit-learn's LinearSVC")
     their_class = SKLEARN_CLASSES[our_class]
     theirs = with_settings_of(ours, their_class())
     if getattr(ours, "probability", None) is False and "probability" in theirs.get_params():

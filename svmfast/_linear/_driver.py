@@ -21,8 +21,10 @@ from svmfast._linear._problem import Parameters, Problem, Stopping, pad
 from svmfast._linear._rows import Rows, shifted
 from svmfast._linear._sharded import ShardedDesign
 from svmfast._linear._solve import solve, zero_solution
+from svmfast._linear._training_set import rows_of
 from svmfast._linear._warm_start import Start, resume
 from svmfast._parallel._context import Context
+from svmfast._types import Indices
 
 # A classifier that saves this share of a constant's loss has scores of about the margin's size.
 _STRONG = 0.5
@@ -52,6 +54,7 @@ class Driver:
         self.stopping = stopping
         self.context = context
         self.keep_duals = keep_duals
+        self._origin: Origin | None = None  # that of the fit
 
     def fit(self, parameters: Parameters, start: Start | None) -> tuple[Fit, float, float]:
         """The fit, its intercept's scaling, and the estimated harm if the user set that scaling."""
@@ -72,7 +75,24 @@ class Driver:
         converged = 0 < fit.worst_gap <= self.stopping.tol
         if is_classifier and converged and fit.total_objective >= _STRONG * constant:
             fit = self._refine(fit, origin)
+        self._origin = origin
         return fit, bias if origin is None else math.inf, harm
+
+    def refit(self, fit: Fit, rows: Indices, C_factor: float, tol: float) -> Fit:
+        """After `fit`, on some rows in memory: from its result, and with its kind of intercept."""
+        problem = self.problem
+        table = rows_of(problem.design.table, rows)
+        problem = problem._replace(
+            design=DesignMatrix(table, problem.design.bias, self.context.n_threads),
+            targets=pad(problem.targets[rows]),
+            weights=pad(C_factor * problem.weights[rows]),
+        )
+        # An infinite gap keeps the bar's clock going, and does not move it.
+        stopping = self.stopping._replace(tol=tol, report=lambda _: self.stopping.report(math.inf))
+        duals = None if fit.duals is None else fit.duals[:, rows]
+        objective = self.objective._replace(problem=problem)
+        driver = Driver(objective, self.rows, stopping, self.context, duals is not None)
+        return driver._solve(self._origin, stopping, Start(fit.coef, fit.intercept, duals))
 
     def _solve(self, origin: Origin | None, stopping: Stopping, start: Start | None) -> Fit:
         """The intercept is free if there is an origin."""

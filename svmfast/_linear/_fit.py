@@ -9,13 +9,15 @@ from svmfast._kernel._kernels import Kernel
 from svmfast._linear._driver import Driver
 from svmfast._linear._intercept import Fit, Objective
 from svmfast._linear._pose import ClassLayout, check_scale, class_factors, laid_out, pose
+from svmfast._linear._probability import C_FACTOR, Scorer, calibration_of
 from svmfast._linear._problem import Parameters, Problem, Stopping, pad
-from svmfast._linear._training_set import TrainingSet, spread_out, training_set
+from svmfast._linear._training_set import TrainingSet, rows_of, spread_out, training_set
 from svmfast._linear._warm_start import Start, narrowed
 from svmfast._model._model import Model
+from svmfast._model._plain_weights import plain_decision
 from svmfast._parallel._context import Context
 from svmfast._parallel._progress import Progress
-from svmfast._types import Floats
+from svmfast._types import Floats, Indices
 
 LINEAR_KERNEL = Kernel("linear")
 
@@ -30,6 +32,7 @@ class Report(NamedTuple):
     intercept_scaling: float = 1.0  # infinite for a free intercept
     # At least the weight of the wrong labels, or the weighted sum of the errors beyond epsilon.
     training_error: float = math.inf
+    calibration: Floats | None = None  # each output's slope and offset, for probabilities
 
 
 def fit(
@@ -59,20 +62,44 @@ def fit(
         with Progress(1, parameters.tol, context.verbose) as progress:
             stopping = Stopping(parameters.tol, parameters.max_iter, progress.show)
             keep_duals = parameters.keep_duals and y is not None
-            driver = Driver(objective, data.rows, stopping, context, keep_duals)
+            needs_duals = parameters.probability and not parameters.squared  # for the folds
+            driver = Driver(objective, data.rows, stopping, context, keep_duals or needs_duals)
             result, scaling, harm = driver.fit(parameters, start)
+            calibration = None
+            if parameters.probability:
+                calibration = _calibration(driver, result, data, layout, parameters)
             progress.show(result.worst_gap, 1)
 
     coef = np.ascontiguousarray(result.coef.T)  # feature by feature, as prediction reads it
     coef, intercept, gaps = laid_out(coef, result.intercept, result.certificate.gap, layout)
     if data.columns is not None:
         coef = spread_out(coef, data.columns, samples.shape[1])
-    duals = result.duals
+    duals = result.duals if keep_duals else None
     if data.kept is not None and duals is not None:
         duals = spread_out(duals.T, data.kept, len(y)).T
     error = _training_error(result, objective, parameters)
     model = Model("linear", LINEAR_KERNEL, None, coef.T, intercept)
-    return model, Report(gaps, result.n_iter, harm, duals, scaling, error)
+    return model, Report(gaps, result.n_iter, harm, duals, scaling, error, calibration)
+
+
+def _calibration(
+    driver: Driver,
+    whole: Fit,
+    data: TrainingSet,
+    layout: ClassLayout | None,
+    parameters: Parameters,
+) -> Floats:
+    table = driver.problem.design.table
+    n_threads = driver.context.n_threads
+
+    def scorer(fit: Fit) -> Scorer:
+        coef, intercept, _ = laid_out(fit.coef.T, fit.intercept, fit.certificate.gap, layout)
+        return lambda rows: plain_decision(rows_of(table, rows), coef.T, intercept, n_threads)
+
+    def refit(kept: Indices, tol: float) -> Scorer:
+        return scorer(driver.refit(whole, kept, C_FACTOR, tol))
+
+    return calibration_of(scorer(whole), refit, data.targets, data.weights, parameters)
 
 
 def _objective(

@@ -33,6 +33,7 @@ class Parameters(NamedTuple):
     auto_intercept: bool = False  # whether to free the intercept, if its penalty harms the fit
     free_intercept: bool = False  # whether to free it in any case
     keep_duals: bool = False  # for a later warm start
+    probability: bool = False  # whether to calibrate the scores too. Not with Shards.
 
 
 class Problem(NamedTuple):

@@ -50,7 +50,7 @@ def training_set(
     if not weights.all():
         require_finite(samples)
         kept = np.flatnonzero(weights)
-        samples = _rows_of(samples, kept)
+        samples = rows_of(samples, kept)
         y = y[kept]
         weights = weights[kept]
     table, columns = _without_empty_columns(_by_content(samples, n_threads))
@@ -93,7 +93,7 @@ def spread_out(values: Any, places: Indices, length: int) -> Any:
     return result
 
 
-def _rows_of(X: Any, rows: Indices) -> Any:
+def rows_of(X: Any, rows: Indices) -> Any:
     if not isinstance(X, np.ndarray):
         return X[rows]
     result = np.empty((len(rows), X.shape[1]), X.dtype)

@@ -86,11 +86,13 @@ class Joint:
 
     @cached_property
     def sigmoids(self) -> Floats | None:
-        """Each output's A, and each one's B. None unless all members give probabilities."""
+        """Each output's A, and each one's B. None unless all members have Platt's sigmoids."""
         parts = []
         for each in self.estimators:
             if isinstance(each, ConstantPredictor):
                 parts.append(np.zeros((1, 2)))
+            elif not isinstance(each, VotingSVM):
+                return None
             elif hasattr(each, "predict_proba") and each._model().sigmoids is not None:
                 parts.append(each._model().sigmoids)
             else:

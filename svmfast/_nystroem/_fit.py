@@ -8,11 +8,13 @@ import numpy as np
 from svmfast._kernel._kernels import Kernel, overflow_error
 from svmfast._linalg._blas_cholesky import solve_triangular
 from svmfast._linear._fit import Report
-from svmfast._linear._pose import check_scale, laid_out, pose
+from svmfast._linear._pose import ClassLayout, check_scale, laid_out, pose
+from svmfast._linear._probability import C_FACTOR, Scorer, calibration_of
 from svmfast._linear._problem import Parameters as LinearParameters
 from svmfast._linear._problem import Problem, Stopping
 from svmfast._linear._shards import OneShard, Shard, Shards, Summary, summarize
 from svmfast._model._model import Model
+from svmfast._model._predictor import Predictor
 from svmfast._nystroem._candidates import find_landmarks
 from svmfast._nystroem._features import Centring, FeatureMap, Landmarks, Whitening
 from svmfast._nystroem._gamma import with_gamma
@@ -20,9 +22,9 @@ from svmfast._nystroem._row_blocks import block_height, kernel_values, landmark_
 from svmfast._nystroem._stages import Stages, spread_of_targets
 from svmfast._parallel._blas import serial_blas
 from svmfast._parallel._context import Context
-from svmfast._parallel._pieces import pieces, spaced
+from svmfast._parallel._pieces import COPIED_NUMBERS, pieces, spaced
 from svmfast._parallel._progress import Progress
-from svmfast._types import Floats
+from svmfast._types import Floats, Indices
 
 # The loss's curvature along a free intercept is at least about this many times Newton's damping.
 _CURVATURE_OVER_DAMPING = 30
@@ -61,15 +63,58 @@ def fit(
         stopping = Stopping(linear.tol, linear.max_iter, progress.show)
         stages = Stages(shards, summary.n_rows, features, whitening, stopping, context)
         w, gaps, n_steps = stages.solve(problem)
-        coef, intercept = features.coefficients(w)
-        if not all(np.isfinite(each).all() for each in (gaps, coef, intercept)):
+        model, gaps = _model_of(features, w, gaps, layout)
+        if not all(np.isfinite(each).all() for each in (gaps, model.coef, model.intercept)):
             raise overflow_error(features.kernel)
+        calibration = None
+        if linear.probability:
+            calibration = _calibration(stages, problem, layout, w, linear)
         progress.show(gaps.max(), 1)
+    return model, Report(gaps, int(n_steps.max()), calibration=calibration)
 
+
+def _model_of(
+    features: FeatureMap, w: Floats, gaps: Floats, layout: ClassLayout | None
+) -> tuple[Model, Floats]:
+    """With a gap for each of its outputs."""
+    coef, intercept = features.coefficients(w)
     by_landmark, intercept, gaps = laid_out(coef.T, intercept, gaps, layout)
     coef = np.ascontiguousarray(by_landmark.T)
-    model = Model("nystroem", features.kernel, features.landmarks, coef, intercept)
-    return model, Report(gaps, int(n_steps.max()))
+    return Model("nystroem", features.kernel, features.landmarks, coef, intercept), gaps
+
+
+def _calibration(
+    stages: Stages,
+    problem: Problem,
+    layout: ClassLayout | None,
+    w: Floats,
+    linear: LinearParameters,
+) -> Floats:
+    """The folds have the model's landmarks, and start from its w."""
+    assert isinstance(stages.shards, OneShard)
+    X, y, weights, _ = stages.shards.shard
+    context = stages.context
+    in_fold = problem._replace(outputs=problem.outputs * (1, C_FACTOR, C_FACTOR))
+
+    def scorer(w: Floats) -> Scorer:
+        model, _ = _model_of(stages.features, w, np.zeros(len(w)), layout)
+        predictor = Predictor(model, X.shape[1], context)
+
+        def scores(rows: Indices) -> Floats:
+            parts = pieces(len(rows), COPIED_NUMBERS * X.shape[0] / max(X.size, 1))
+            return np.concatenate([predictor.decision(X[rows[part]], context) for part in parts])
+
+        return scores
+
+    def refit(kept: Indices, tol: float) -> Scorer:
+        fold = stages._replace(
+            shards=OneShard(Shard(X, y, weights, kept), context.n_threads),
+            n_rows=len(kept),
+            stopping=Stopping(tol, linear.max_iter, lambda _: stages.stopping.report(math.inf)),
+        )
+        return scorer(fold.solve(in_fold, w).w)
+
+    return calibration_of(scorer(w), refit, y, weights, linear)
 
 
 def shard_of(X: Any, y: Any, weights: Floats | None) -> Shard:

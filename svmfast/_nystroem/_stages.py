@@ -12,7 +12,7 @@ from svmfast._linear._design import DesignMatrix
 from svmfast._linear._newton import newton
 from svmfast._linear._problem import Problem, Stopping
 from svmfast._linear._shards import OneShard, Shard, Shards
-from svmfast._linear._solve import FREE_TOL_FACTORS, batches, solve, without_outliers
+from svmfast._linear._solve import FREE_TOL_FACTORS, batches, solve, without_outliers, zero_solution
 from svmfast._nystroem._features import FeatureMap, Whitening
 from svmfast._nystroem._kernel_passes import KernelPasses
 from svmfast._nystroem._row_blocks import block_height, kernel_values, landmark_operator
@@ -49,21 +49,22 @@ class Stages(NamedTuple):
     stopping: Stopping
     context: Context
 
-    def solve(self, problem: Problem) -> StageResult:
+    def solve(self, problem: Problem, start: Floats | None = None) -> StageResult:
+        """With a start, there is only the last stage."""
         n_outputs = len(problem.outputs)
         width = len(self.features.inverse)
-        w = np.zeros((n_outputs, width))
+        w = np.zeros((n_outputs, width)) if start is None else start.copy()
         strides = [1]
-        while self.n_rows >= strides[0] * _THINNING * _ROWS_PER_LANDMARK * width:
+        while start is None and self.n_rows >= strides[0] * _THINNING * _ROWS_PER_LANDMARK * width:
             strides.insert(0, strides[0] * _THINNING)
 
         # With the features stored, many classes descend together in SIMD lanes, about ten times
         # sooner than each can factor its Hessians. One output gains nothing.
         n_stored = min(self.context.cache_bytes / (_STORED_BYTES * width), self.n_rows)
-        has_room = n_stored >= min(width, self.n_rows)
+        has_room = n_stored >= (min(width, self.n_rows) if start is None else self.n_rows)
         if n_outputs > 1 and has_room and isinstance(self.shards, OneShard):
             first = math.ceil(self.n_rows / n_stored)
-            result = self._on_features(problem, _thinned(self.shards.shard, first), first)
+            result = self._on_features(problem, _thinned(self.shards.shard, first), first, start)
             if first == 1:
                 return result
             w = result.w
@@ -136,7 +137,9 @@ class Stages(NamedTuple):
         n_threads = self.context.n_threads
         return WhitenedPasses(self.shards.passes(make), self.whitening, n_rows, n_threads)
 
-    def _on_features(self, problem: Problem, shard: Shard, stride: int) -> StageResult:
+    def _on_features(
+        self, problem: Problem, shard: Shard, stride: int, start: Floats | None
+    ) -> StageResult:
         """Store the shard's features, and run LinearSVC's own solvers on them."""
         features = self.features
         n_threads = self.context.n_threads
@@ -152,7 +155,10 @@ class Stages(NamedTuple):
             design=DesignMatrix(table, bias, n_threads),
             free_intercept=features.centring is not None,
         )
-        solution = solve(problem, self._stopping(stride), self.context)
+        solution = zero_solution(problem)
+        if start is not None:
+            solution.w[:] = start
+        solve(problem, self._stopping(stride), self.context, solution, warm=start is not None)
         return StageResult(solution.w, solution.certificate.gap.copy(), solution.n_iter)
 
 

@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, RobustScaler, StandardScaler
 from support import need, recipe, target_for
 
+import svmfast
 from svmfast import (
     SVC,
     SVCCV,
@@ -82,6 +83,9 @@ def assert_same_scores(scores, model, raw=False):
         scaled(NystroemSVC(n_components=40)),
         NystroemSVC(kernel="poly", coef0=1, n_components=20),
         LinearSVC(fit_intercept=False),
+        scaled(LinearSVC(probability=True)),
+        LinearSVC(probability=True, class_weight={-1: 10}),  # whose labels move its probabilities
+        NystroemSVC(n_components=40, probability=True),
         scaled(SVCCV(Cs=[1, 3], cv=2, probability=True, random_state=0)),
         GridSearchCV(PROBABLE, {"C": [1, 3]}, cv=2),
     ],
@@ -94,6 +98,18 @@ def test_classifiers(model, n_classes, dtype):
     assert pickle.dumps(model) == before
     assert_array_equal(labels, model.predict(ROWS))
     assert_same_scores(scores, model)
+
+
+@with_each_count
+def test_linear_probabilities_against_the_rest(n_classes):
+    y = target_for(SVC(), t, n_classes)
+    with pytest.raises(ValueError, match="LinearSVC's probabilities for decision values"):
+        run(OneVsRestClassifier(LinearSVC(probability=True)).fit(X, y))
+    for model in (
+        svmfast.OneVsRestClassifier(LinearSVC(probability=True)),
+        OneVsRestClassifier(NystroemSVC(n_components=20, probability=True)),
+    ):
+        assert_same_scores(run(model.fit(X, y))[1], model)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
@@ -140,6 +156,9 @@ def test_options_named_classes_and_a_sparse_fit(options, n_classes):
             for inner in (each, scaled(each))
         ),
         OneVsOneClassifier(SVC()),
+        CalibratedClassifierCV(LinearSVC(probability=True), cv=2),
+        ensemble.BaggingClassifier(LinearSVC(probability=True), 2, random_state=0),
+        ensemble.StackingClassifier([("a", LinearSVC(probability=True))], LinearSVC(), cv=2),
         ensemble.BaggingClassifier(PROBABLE, 2, random_state=0),
         ensemble.VotingClassifier([("a", PROBABLE)], voting="soft", flatten_transform=False),
         ensemble.StackingClassifier([("a", PROBABLE)], LinearSVC(), cv=2),

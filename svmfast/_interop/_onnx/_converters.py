@@ -6,7 +6,6 @@ ensembles take them.
 
 from typing import Any
 
-from onnx import TensorProto
 from skl2onnx import update_registered_converter
 from skl2onnx._parse import (
     _apply_zipmap,
@@ -22,7 +21,6 @@ from skl2onnx.common.data_types import (
 from skl2onnx.common.utils_classifier import get_label_classes
 from sklearn.base import ClassifierMixin, is_classifier, is_regressor
 
-from svmfast._estimators._linear import LinearSVC
 from svmfast._estimators._nystroem import NystroemSVC, NystroemSVR
 from svmfast._estimators._quantiles import QuantileSVR, ranks_of
 from svmfast._interop._convert_estimator import SKLEARN_CLASSES
@@ -31,6 +29,7 @@ from svmfast._interop._onnx._estimator import (
     best_classes,
     classify,
     final_estimator,
+    has_one_column,
     needs_double,
     samples_for,
 )
@@ -38,7 +37,6 @@ from svmfast._interop._onnx._exported_model import exported_model
 from svmfast._interop._onnx._frames import check_frame_types, join_float64_frames
 from svmfast._interop._onnx._graph import Graph
 from svmfast._interop._onnx._outputs import outputs
-from svmfast._model._model import Model
 from svmfast._search._tuning import SVCCV, SVRCV
 
 CLASSIFIER_OPTIONS = {
@@ -83,7 +81,7 @@ def _shape(operator: Any) -> None:
         classes = get_label_classes(operator.scope_inst, operator.raw_operator)
         kind = StringTensorType if isinstance(classes[0], str) else Int64TensorType
         operator.outputs[0].type = kind([n_rows])
-        n_columns = 1 if isinstance(estimator, LinearSVC) and len(classes) == 2 else len(classes)
+        n_columns = 1 if has_one_column(estimator) else len(classes)
     elif not is_regressor(estimator):
         operator.outputs[0].type = Int64TensorType([n_rows, 1])
     scores = operator.outputs[-1]
@@ -108,13 +106,6 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
         inlier = graph.node("Greater", values, 0)
         graph.write(graph.node("Where", inlier, 1, -1), operator.outputs[0])
     elif isinstance(estimator, QuantileSVR) and len(model.intercept) > 1:
-        values = graph.columns(_sorted(graph, values, model), ranks_of(estimator.quantile_))
+        rising = graph.top_k(values, len(model.intercept), largest=False)
+        values = graph.columns(rising, ranks_of(estimator.quantile_))
     graph.write(values, operator.outputs[-1])
-
-
-def _sorted(graph: Graph, values: str, model: Model) -> str:
-    """Each row's outputs, in rising order."""
-    n_outputs = graph.constant([len(model.intercept)], TensorProto.INT64)
-    results = [graph.name("sorted"), graph.name("places")]
-    graph.add("TopK", [values, n_outputs], results, axis=1, largest=0)
-    return results[0]

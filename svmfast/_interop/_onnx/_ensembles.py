@@ -48,6 +48,8 @@ def _fault(ensemble: Any, member: Any, raw_scores: bool) -> str | None:
     if isinstance(ensemble, StackingClassifier) and raw_scores and len(ensemble.classes_) == 2:
         return "with two classes, its SVMs need probability=True"
     if isinstance(ensemble, OneVsRestClassifier):
+        if isinstance(member, LinearSVC) and has_probabilities:
+            return "it would take a LinearSVC's probabilities for decision values"
         if ensemble.multilabel_ and (raw_scores or not has_probabilities):
             return "it would take decision values for probabilities"
         if len(ensemble.estimators_) == 1 and not (raw_scores or has_probabilities):

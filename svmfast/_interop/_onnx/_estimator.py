@@ -6,9 +6,10 @@ import numpy as np
 from skl2onnx.common.data_types import guess_proto_type
 
 from svmfast._estimators._linear import LinearSVC
+from svmfast._estimators._probabilities import fitted_calibration
 from svmfast._estimators._to_sklearn import check_tied_votes
 from svmfast._estimators._voting import VotingSVM
-from svmfast._interop._onnx import _pairwise
+from svmfast._interop._onnx import _pairwise, _softmax
 from svmfast._interop._onnx._exported_model import exported_model
 from svmfast._interop._onnx._graph import Graph
 from svmfast._model._model import Model
@@ -93,11 +94,16 @@ def _by_pairs(
 def _by_class(
     graph: Graph, values: str, estimator: Any, model: Model, raw_scores: bool
 ) -> tuple[str, str]:
-    """Where each class has an output. skl2onnx expects one column of a binary LinearSVC,
-    unless it asks for raw scores."""
-    if len(model.intercept) > 1:
-        return values, values
-    both = graph.node("Mul", values, [-1, 1])
-    if isinstance(estimator, LinearSVC) and not raw_scores:
-        return both, values
-    return both, both
+    """Where each class has an output."""
+    ranking = values if len(model.intercept) > 1 else graph.node("Mul", values, [-1, 1])
+    if raw_scores:
+        return ranking, ranking
+    if hasattr(estimator, "predict_proba"):
+        return ranking, _softmax.probabilities(graph, values, fitted_calibration(estimator))
+    return ranking, values if has_one_column(estimator) else ranking
+
+
+def has_one_column(classifier: Any) -> bool:
+    """skl2onnx expects that of a binary LinearSVC's scores, unless it asks for raw ones."""
+    is_binary = isinstance(classifier, LinearSVC) and len(classifier.classes_) == 2
+    return is_binary and not classifier.probability

@@ -44,6 +44,13 @@ class Graph:
         """value[:, places]"""
         return self.node("Gather", value, self.constant(places, TensorProto.INT64), axis=1)
 
+    def top_k(self, value: str, k: int, largest: bool) -> str:
+        """Each row's k largest or smallest entries, from the furthest on."""
+        results = [self.name("entries"), self.name("places")]
+        count = self.constant([k], TensorProto.INT64)
+        self.add("TopK", [value, count], results, axis=1, largest=int(largest))
+        return results[0]
+
     def write(self, value: str, output: Any) -> None:
         self.add("Cast", [value], [output.full_name], to=guess_proto_type(output.type))
 

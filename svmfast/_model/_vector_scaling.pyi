@@ -1,0 +1,3 @@
+from svmfast._types import Floats, Indices
+
+def fit_lines(scores: Floats, labels: Indices, weights: Floats) -> Floats: ...
