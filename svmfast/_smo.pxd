@@ -32,4 +32,5 @@ cdef class Solver:
 
     cdef int smo_round(self) except -1 nogil
     cdef int64_t take_steps(self, WorkingSet B, double target, int64_t max_steps) except -1 nogil
-    cdef double step(self, WorkingSet B, int group, int i, int j, double violation) noexcept nogil
+    cdef double step(self, WorkingSet B, int group, int i, int j, double violation,
+                     double relaxation) noexcept nogil

@@ -56,8 +56,8 @@ cdef enum:
 # A gap that grows this far beyond its target means an unbounded problem. Stop before it overflows.
 cdef double RUNAWAY = 1e15
 cdef double LEAST_CURVATURE = 1e-100  # for a pair of rows of zeros
-# Steps go this far past their best length. Other steps then have less to undo, which spares a fifth
-# of them where C is large. A stored problem's first round, which is often all of it, does without.
+# A round that has taken a step for each member is one whose steps undo each other. They then go this
+# far past their best length, which spares a fifth of them. A stored problem's first round does not.
 cdef double OVER_RELAXATION = 1.3
 # Where float32 cannot show a gap of `tol`, its rounds end at this many times its rounding. Float64
 # must level the gradient again in any case, and takes no longer from there.
@@ -170,6 +170,7 @@ cdef class Solver:
         cdef int n_groups_done = 0
         cdef int64_t n_steps = 0
         cdef double length = 0
+        cdef double relaxation = 1
         cdef double highest, gap, violation
         while n_groups_done < self.active.n_groups and n_steps < max_steps:
             group = self.active.n_groups - 1 - group  # two groups take turns
@@ -191,7 +192,9 @@ cdef class Solver:
             B.need_row(j)
 
             if target < gap < RUNAWAY * target and violation > 0:
-                length = self.step(B, group, i, j, violation)
+                if n_steps == B.size and not B.is_whole:
+                    relaxation = OVER_RELAXATION
+                length = self.step(B, group, i, j, violation, relaxation)
                 n_groups_done = 0
                 n_steps += 1
                 if n_steps % STEPS_PER_POLL == 0:
@@ -201,11 +204,12 @@ cdef class Solver:
                 n_groups_done += 1
         return n_steps
 
-    cdef double step(self, WorkingSet B, int group, int i, int j, double violation) noexcept nogil:
+    cdef double step(self, WorkingSet B, int group, int i, int j, double violation,
+                     double relaxation) noexcept nogil:
         """Raise b[i] and lower b[j] by about the length that gains most, and return that length.
 
         Along this line the objective is a parabola, violation t - curvature t^2 / 2. The step goes
-        to its top or a little beyond, or as far as the box allows.
+        to its top, times `relaxation`, or as far as the box allows.
         """
         cdef double K_ii = read(B.diagonal, i, B.float32)
         cdef double K_jj = read(B.diagonal, j, B.float32)
@@ -222,9 +226,7 @@ cdef class Solver:
         cdef double ceiling = 0 if has_kink and b_i < 0 else B.upper[i]
         cdef double floor = 0 if has_kink and b_j > 0 else B.lower[j]
 
-        cdef double length = violation / max(curvature, least_curvature)
-        if not B.is_whole:
-            length *= OVER_RELAXATION
+        cdef double length = relaxation * violation / max(curvature, least_curvature)
         length = min(length, ceiling - b_i, b_j - floor)
 
         # Land on a bound exactly, also where rounding would stop just short of it.
