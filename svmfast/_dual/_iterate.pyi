@@ -1,7 +1,10 @@
 from svmfast._dual._active_set import ActiveSet
 from svmfast._dual._precision import Precision
+from svmfast._kernel._reader import KernelReader
 from svmfast._kernel_cache import RowCache
 from svmfast._types import Floats, Indices
+
+def wanted_cache_bytes(reader: KernelReader, n_variables: int) -> float: ...
 
 class Iterate:
     active: ActiveSet

@@ -2,13 +2,14 @@
 
 import functools
 import itertools
+import math
 import weakref
 from typing import NamedTuple
 
 from svmfast._dual._batch import Batch
 from svmfast._dual._driver import finish
 from svmfast._dual._duplicates import merger_for
-from svmfast._dual._iterate import Iterate
+from svmfast._dual._iterate import Iterate, wanted_cache_bytes
 from svmfast._dual._plan import Plan
 from svmfast._dual._precision import Precision
 from svmfast._dual._problems import Problems, Solution, SolverOptions, empty_solutions
@@ -106,21 +107,27 @@ class _Schedule:
 
     def _run_tasks(self) -> None:
         """Tasks run side by side, largest first, which leaves no thread waiting for another's
-        serial part. But one that is more than a thread's share of the rest gets all the threads."""
+        serial part. But one that is more than all the rest gets all the threads."""
         plan = self._plan
         n_threads = self._K.context.n_threads
         n_alone = 0
-        rest = plan.work(0, plan.n_computed)
-        while n_alone < plan.n_computed and plan.work(n_alone, n_alone + 1) * n_threads > rest:
-            rest -= plan.work(n_alone, n_alone + 1)
+        while n_alone < plan.n_computed and self._n_alike(n_alone) < min(n_threads, 2):
             n_alone += 1
         if n_alone:
             self._run_pieces(list(range(n_alone + 1)), 1)
-        for first, end in (n_alone, plan.n_computed), (plan.n_computed, len(plan.tasks)):
-            if first < end:
-                self._run_pieces(
-                    plan.cuts(first, end, _PIECES * n_threads, _LEAST_PIECE), n_threads
-                )
+        if n_alone < plan.n_computed:
+            n_workers = min(n_threads, math.ceil(self._n_alike(n_alone)))
+            self._run_pieces(self._cuts(n_alone, plan.n_computed), n_workers)
+        if plan.n_computed < len(plan.tasks):
+            self._run_pieces(self._cuts(plan.n_computed, len(plan.tasks)), n_threads)
+
+    def _n_alike(self, first: int) -> float:
+        """The work of the computed tasks from this one on, in units of its own."""
+        plan = self._plan
+        return plan.work(first, plan.n_computed) / max(plan.work(first, first + 1), 1)
+
+    def _cuts(self, first: int, end: int) -> list[int]:
+        return self._plan.cuts(first, end, _PIECES * self._K.context.n_threads, _LEAST_PIECE)
 
     def _run_pieces(self, cuts: list[int], n_workers: int) -> None:
         """Workers take the tasks between two cuts at a time. All store their K, or none does."""
@@ -133,12 +140,14 @@ class _Schedule:
         if cuts[0] >= plan.n_computed:
             class_blocks = self._class_blocks(budget / 2)
             worker_bytes += 8 * (capacity**2 + 2 * plan.n_covered**2)
-        else:
-            self._K.float32_reader()  # its tables are made once, by all the threads
+        elif n_workers > 1:  # the reader's tables are made once, by all the threads
+            reader = self._K.float32_reader() or self._K.reader()
+            worker_bytes += wanted_cache_bytes(reader, capacity)
         n_workers = min(n_workers, len(cuts) - 1, max(int(budget // worker_bytes), 1))
         cache_bytes = context.cache_bytes * own_share().of_cache / n_workers
         cache_bytes = max(cache_bytes - block_bytes(capacity), 0)
         pieces = iter(list(itertools.pairwise(cuts)))
+        shares = iter([(context.n_threads + i) // n_workers for i in range(n_workers)])
 
         def work(check_stop: Poll) -> None:
             def poll() -> None:
@@ -146,7 +155,7 @@ class _Schedule:
                 foreseen = starter.share_done(watched) if starter else None
                 self._progress.show(watched.gap, foreseen=foreseen)
 
-            own = Context(context.n_threads // n_workers, context.cache_bytes, poll=poll)
+            own = Context(next(shares), context.cache_bytes, poll=poll)
             K = self._K.using(own)
             iterate = Iterate(self._precision(K, class_blocks, capacity), capacity, cache_bytes)
             solver = Solver(iterate, *self._options)
