@@ -23,6 +23,7 @@ import importlib
 import inspect
 import json
 import os
+import re
 
 import pytest
 
@@ -70,6 +71,13 @@ def drop_default_scaling_line(function):
     function.__code__ = scope[function.__name__].__code__
 
 
+def uses_an_svm(item):
+    """Around any other estimator, the replacements only call scikit-learn's code."""
+    if item.module.__name__.startswith("sklearn.svm."):
+        return True
+    return bool(re.search(r"SV[CRM]|CalibratedClassifierCV\(", inspect.getsource(item.function)))
+
+
 class Swap:
     def __init__(self, module_name):
         # Import first: a replacement may subclass the original classes.
@@ -115,7 +123,8 @@ class Swap:
         keep = []
         drop = []
         for item in items:
-            (drop if getattr(item, "originalname", "") in NOT_CONTRACT else keep).append(item)
+            is_dropped = getattr(item, "originalname", "") in NOT_CONTRACT or not uses_an_svm(item)
+            (drop if is_dropped else keep).append(item)
         config.hook.pytest_deselected(items=drop)
         items[:] = keep
 
