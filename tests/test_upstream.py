@@ -1,4 +1,4 @@
-"""scikit-learn's own SVM tests, run on our classes."""
+"""scikit-learn's own tests, run on our classes and functions."""
 
 import os
 import re
@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import sklearn
 from sklearn.utils.fixes import parse_version
 
@@ -17,8 +18,15 @@ OUTDATED = (
 )
 
 
-def test_scikit_learns_own_tests_pass(tmp_path):
-    modules = [f"sklearn.svm.tests.test_{name}" for name in ("svm", "sparse", "bounds")]
+SVMS = [f"sklearn.svm.tests.test_{name}" for name in ("svm", "sparse", "bounds")]
+LOOPS = [
+    *(f"sklearn.tests.test_{name}" for name in ("multiclass", "multioutput", "calibration")),
+    "sklearn.model_selection.tests.test_validation",
+]
+
+
+@pytest.mark.parametrize(("modules", "least"), [(SVMS, 200), (LOOPS, 60)], ids=["svms", "loops"])
+def test_scikit_learns_own_tests_pass(modules, least, tmp_path):
     options = "-q", "-c", os.devnull, "-p", "upstream_suite", "-p", "no:cacheprovider"
     if parse_version(sklearn.__version__).release < (1, 9):
         options += "-k", f"not ({OUTDATED})"
@@ -31,4 +39,4 @@ def test_scikit_learns_own_tests_pass(tmp_path):
         env=os.environ | {"PYTHONPATH": path},
     )
     assert done.returncode == 0, done.stdout[-8000:] + done.stderr
-    assert int(re.search(r"built a svmfast object: (\d+) passed", done.stdout)[1]) > 200
+    assert int(re.search(r"built a svmfast object: (\d+) passed", done.stdout)[1]) > least

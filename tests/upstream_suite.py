@@ -72,10 +72,13 @@ def drop_default_scaling_line(function):
 
 
 def uses_an_svm(item):
-    """Around any other estimator, the replacements only call scikit-learn's code."""
+    """Around any other estimator, the replacements only call scikit-learn's code. To save time,
+    such tests run only with SWAP_KEEP_ALL."""
     if item.module.__name__.startswith("sklearn.svm."):
         return True
-    return bool(re.search(r"SV[CRM]|CalibratedClassifierCV\(", inspect.getsource(item.function)))
+    source = inspect.getsource(item.function)
+    has_loop = any(name in source for name in HOMES.keys() - CLASS_NAMES)
+    return has_loop and bool(re.search(r"SV[CR]|CalibratedClassifierCV\((cv|\))", source))
 
 
 class Swap:

@@ -6,9 +6,12 @@ A digest is a sum over a row's nonzero entries, so the container of X does not c
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
+from svmfast._parallel._team cimport parallel_for
+
 import numpy as np
 
 from svmfast._parallel._pieces import NUMBERS, pieces
+from svmfast._parallel._threads import threads_for_pass
 
 
 cdef inline uint64_t scramble(uint64_t x) noexcept nogil:
@@ -18,20 +21,58 @@ cdef inline uint64_t scramble(uint64_t x) noexcept nogil:
     return x ^ (x >> 31)
 
 
-def digests_of(X):
+cdef struct Rows:
+    const double* values
+    const int64_t* starts
+    const int64_t* columns  # NULL if the rows are dense
+    const uint64_t* keys  # two for each column of dense rows
+    uint64_t* out
+
+
+cdef void digest_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef Rows rows = (<Rows*>context)[0]
+    cdef Py_ssize_t i, e, start
+    cdef uint64_t low, high, low_key, high_key, mask
+    cdef uint64_t bits = 0
+    for i in range(first, end):
+        low = 0
+        high = 0
+        start = rows.starts[i]
+        for e in range(start, rows.starts[i + 1]):
+            if rows.columns:
+                low_key = scramble(2 * <uint64_t>rows.columns[e] + 1)
+                high_key = scramble(2 * <uint64_t>rows.columns[e] + 2)
+            else:
+                low_key = rows.keys[2 * (e - start)]
+                high_key = rows.keys[2 * (e - start) + 1]
+            memcpy(&bits, &rows.values[e], sizeof(double))
+            mask = -<uint64_t>(rows.values[e] != 0)  # a branch would be unpredictable
+            low += mask & scramble(bits + low_key)
+            high += mask & scramble(scramble(bits) + high_key)
+        rows.out[2 * i] = low
+        rows.out[2 * i + 1] = high
+
+
+def digests_of(X, int n_threads=1):
     """Two uint64 for each row of a Table."""
     cdef bint dense = isinstance(X, np.ndarray)
     cdef const double[::1] values
     cdef const int64_t[::1] columns, starts
-    cdef Py_ssize_t i, e, n
-    cdef uint64_t column, low, high
-    cdef uint64_t bits = 0
+    cdef Py_ssize_t i, n
+    cdef int n_used
     cdef uint64_t[:, ::1] out
-    result = np.empty((X.shape[0], 2), np.uint64)
+    cdef uint64_t[::1] keys = np.empty(2 * X.shape[1] * dense + 1, np.uint64)
+    cdef Rows rows
+    for i in range(keys.shape[0]):
+        keys[i] = scramble(i + 1)
+    result = np.zeros((X.shape[0], 2), np.uint64)
     for part in pieces(X.shape[0], NUMBERS * X.shape[0] / (X.size + 1)):
-        piece = X[part]
-        out = result[part]
         n = part.stop - part.start
+        piece = X if n == X.shape[0] else X[part]  # a slice of CSR is a copy
+        if not piece.size:
+            continue
+        out = result[part]
+        rows = Rows(NULL, NULL, NULL, &keys[0], &out[0, 0])
         if dense:
             values = piece.reshape(-1)
             starts = np.arange(n + 1, dtype=np.int64) * X.shape[1]
@@ -39,18 +80,12 @@ def digests_of(X):
             values = piece.data
             starts = piece.indptr.astype(np.int64)
             columns = piece.indices.astype(np.int64)
+            rows.columns = &columns[0]
+        rows.values = &values[0]
+        rows.starts = &starts[0]
+        n_used = threads_for_pass(values.shape[0], n_threads)
         with nogil:
-            for i in range(n):
-                low = 0
-                high = 0
-                for e in range(starts[i], starts[i + 1]):
-                    if values[e] != 0:
-                        memcpy(&bits, &values[e], sizeof(double))
-                        column = e - starts[i] if dense else columns[e]
-                        low += scramble(bits + scramble(2 * column + 1))
-                        high += scramble(scramble(bits) + scramble(2 * column + 2))
-                out[i, 0] = low
-                out[i, 1] = high
+            parallel_for(digest_rows, &rows, n, n_used)
     return result
 
 

@@ -16,7 +16,7 @@ from svmfast._estimators._linear import LinearSVC
 from svmfast._estimators._stored import all_or_nothing
 from svmfast._estimators._validation import check_classes, check_targets
 from svmfast._jobs._job import Fit, Job, is_ours, last_step
-from svmfast._jobs._run import fit_each, results_of
+from svmfast._jobs._run import results_of
 from svmfast._jobs._sklearn_private import in_order_of_classes
 from svmfast._meta._base import (
     StoredMetaEstimator,
@@ -160,6 +160,7 @@ def fit(
     fits = [Fit(data.y, train, test, data.params) for train, test in data.splits]
     if not is_ensemble:
         _check_partition(data)
+        fits.append(Fit(data.y, params=data.params))
     job = Job(estimator, data.X, keeps_estimators=is_ensemble, method="decision_function")
     results = results_of(job, fits, n_fits=len(fits), n_jobs=model.n_jobs)
     n_threads = thread_count(getattr(last_step(estimator), "n_threads", None))
@@ -174,10 +175,8 @@ def fit(
         tests = (test for _, test in data.splits)
         pairs = [pair(r.estimator, r.output, test) for r, test in zip(results, tests, strict=True)]
     else:
-        scores = _held_out_scores(data, results)
-        fits.append(Fit(data.y, params=data.params))
-        (member,) = fit_each(estimator, data.X, fits[-1:])
-        pairs = [pair(member, scores, slice(None))]
+        *folds, whole = results
+        pairs = [pair(whole.estimator, _held_out_scores(data, folds), slice(None))]
     forget_joint(model)
     model.classes_ = data.classes
     model.calibrated_classifiers_ = pairs

@@ -73,7 +73,9 @@ class KernelGroup(Group):
     def of(cls, transformers: list[Any], estimators: list[Any]) -> list[Group]:
         models = [each._model() for each in estimators]
         if len(models) > 1:
-            model = joined(models, list(map(public_sign, models)))
+            model = joined(
+                models, list(map(public_sign, models)), thread_count(estimators[0].n_threads)
+            )
             if model is not None:
                 return [cls(transformers, estimators, model)]
         pairs = zip(estimators, models, strict=True)

@@ -12,7 +12,7 @@ _ENTRY_COST = 16  # the kernel's formula
 _CALL_COST = 30_000  # a call from Python
 
 
-def joined(models: list[Model], signs: list[int]) -> Model | None:
+def joined(models: list[Model], signs: list[int], n_threads: int) -> Model | None:
     """Its outputs are all of theirs in turn, each model's times its sign. None if they share so
     few vectors that one row would take longer, and so their coefficients too much memory.
 
@@ -25,7 +25,7 @@ def joined(models: list[Model], signs: list[int]) -> Model | None:
         vectors = None
         row_length = 0.0
     else:
-        vectors, places = _distinct_rows([model.vectors for model in models])
+        vectors, places = _distinct_rows([model.vectors for model in models], n_threads)
         support = np.arange(vectors.shape[0])
         row_length = vectors.size / max(len(support), 1)
 
@@ -48,9 +48,9 @@ def joined(models: list[Model], signs: list[int]) -> Model | None:
     return Model(first.formulation, first.kernel, vectors, coef, intercept, support)
 
 
-def _distinct_rows(tables: list[Table]) -> tuple[Table, Indices]:
+def _distinct_rows(tables: list[Table], n_threads: int) -> tuple[Table, Indices]:
     """The rows of all the tables, each once, and the place there of every row."""
-    first_equal = first_equals(np.concatenate([digests_of(table) for table in tables]))
+    first_equal = first_equals(np.concatenate([digests_of(table, n_threads) for table in tables]))
     is_new = first_equal == np.arange(len(first_equal))
     places = (np.cumsum(is_new) - 1)[first_equal]
     ends = np.cumsum([table.shape[0] for table in tables])

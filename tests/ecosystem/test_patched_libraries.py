@@ -52,6 +52,23 @@ def test_nilearns_decoder_keeps_its_grid(estimator, both):
     assert_allclose(patched.predict(scans), plain.predict(scans), atol=0.01)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_nilearns_searchlight_runs_our_loop(both, monkeypatch):
+    searchlight = need("nilearn.decoding").SearchLight
+    image = need("nibabel").Nifti1Image
+    y = np.arange(40) % 2
+    volumes = np.random.default_rng(0).normal(size=(3, 3, 2, len(y)))
+    volumes[1, 1] += y
+    mask = image(np.ones((3, 3, 2), np.int8), np.eye(4))
+    monkeypatch.setattr("svmfast._interop._patch._methods._fit", lambda *_: None)  # no single fit
+
+    def job():
+        model = searchlight(mask, radius=1, estimator=sklearn.svm.SVC(tol=1e-8), cv=3)
+        return model.fit(image(volumes, np.eye(4)), y).scores_
+
+    assert_allclose(*both(job))
+
+
 def test_imbalanced_learns_svmsmote(both):
     smote = need("imblearn.over_sampling").SVMSMOTE
     X, t = recipe()

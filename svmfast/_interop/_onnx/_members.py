@@ -71,7 +71,7 @@ def _outputs_of_each(graph: Graph, X: str, models: list[Model]) -> list[str]:
     model = None
     if len(models) > 1:
         stored_alike = [each._replace(vectors=dense(each.vectors)) for each in models]
-        model = joined(stored_alike, [1] * len(models))
+        model = joined(stored_alike, [1] * len(models), n_threads=1)
     if model is None:
         return [outputs(graph, X, each) for each in models]
     values = outputs(graph, X, model)
