@@ -1,8 +1,9 @@
 """`explain`: each feature's exact part in each prediction."""
 
+import contextlib
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -21,10 +22,12 @@ from svmfast._explain._shares import Advance
 from svmfast._explain._values import shapley_values
 from svmfast._parallel._bar import tqdm
 from svmfast._parallel._context import Context
+from svmfast._parallel._pieces import pieces
 from svmfast._parallel._threads import thread_count
-from svmfast._types import Table
+from svmfast._types import Floats, Table
 
 _MAX_VALUES = 2**29  # they take 4 GiB
+_PIECE_VALUES = 2**21  # that NumPy and SciPy pass over between two chances for Ctrl-C
 # The bar shows by default, so it waits longer than that of a fit.
 _DELAY = 2
 _FORMAT = "svmfast: {percentage:3.0f}%|{bar}| explaining [{elapsed}<{remaining}]"
@@ -106,21 +109,8 @@ def explain(
     data = canonical_csr(X).copy() if sp.issparse(X) else np.array(X)
     features = _feature_names(feature_names, X, data.shape[1])
     outputs = [name for part in parts for name in part.names]
-
-    tables = []
-    lock = threading.Lock()
-    total = len(parts) * data.shape[0]
-    with tqdm(total=total, bar_format=_FORMAT, delay=_DELAY, disable=not verbose) as bar:
-
-        def advance(n_rows: float) -> None:
-            with lock:
-                bar.update(min(n_rows, total - bar.n))
-
-        for part in parts:
-            tables.append(_part_values(part, data, len(outputs), context, advance))
-    table = tables[0]
-    if len(tables) > 1:
-        table = sp.hstack(tables, "csr") if sp.issparse(table) else np.hstack(tables)
+    with _progress(len(parts) * data.shape[0], verbose) as advance:
+        table = _table(parts, data, context.n_threads, advance)
     base = np.concatenate([part.base for part in parts])
     return Explanation._of(table, base, data, features, outputs)
 
@@ -147,37 +137,70 @@ def _feature_names(given: Sequence[str] | None, X: Any, n_features: int) -> list
     return [str(name) for name in names]
 
 
-def _part_values(
-    part: Part, data: Any, n_outputs: int, context: Context, advance: Advance
-) -> Table:
-    """`n_outputs` counts those of all parts."""
-    model = part.model
-    width = (model.coef if model.vectors is None else model.vectors).shape[1]
-    players = find_players(part.X, part.background, part.sources, width)
+@contextlib.contextmanager
+def _progress(total: int, verbose: bool) -> Iterator[Advance]:
+    lock = threading.Lock()
+    with tqdm(total=total, bar_format=_FORMAT, delay=_DELAY, disable=not verbose) as bar:
+
+        def advance(n_rows: float) -> None:
+            with lock:
+                bar.update(min(n_rows, total - bar.n))
+
+        yield advance
+
+
+def _table(parts: list[Part], data: Any, n_threads: int, advance: Advance) -> Table:
+    """The values, as rows by the features of each output in turn. It is sparse if `data` is."""
     n_rows, n_features = data.shape
-    n_values = n_rows * n_outputs * (players.row_length if sp.issparse(data) else n_features)
-    if n_values > _MAX_VALUES:
+    is_sparse = sp.issparse(data)
+    lengths = [_row_length(part) if is_sparse else n_features for part in parts]
+    row_size = sum(len(part.names) * length for part, length in zip(parts, lengths, strict=True))
+    if n_rows * row_size > _MAX_VALUES:
         raise ValueError(
-            f"That would be {n_values:,.0f} values, and explain returns at most {_MAX_VALUES:,}. "
-            "Explain fewer rows at a time."
+            f"That would be {n_rows * row_size:,.0f} values, and explain returns at most "
+            f"{_MAX_VALUES:,}. Explain fewer rows at a time."
         )
-    with np.errstate(over="ignore", invalid="ignore"):  # the check refuses such values
-        values = shapley_values(model, players, context.n_threads, advance)
-        _check_sums(values, part)
-    return players.widened(values, n_features, sp.issparse(data))
+    table = np.empty((0 if is_sparse else n_rows, int(row_size)))
+    blocks = []
+    worst = np.zeros(2)
+    for rows in pieces(n_rows, _PIECE_VALUES / row_size):
+        by_part = []
+        for part in parts:
+            players = find_players(part.X[rows], part.background, part.sources, part.model.width)
+            with np.errstate(over="ignore", invalid="ignore"):  # the check refuses such values
+                values = shapley_values(part.model, players, n_threads, advance)
+                worst = np.maximum(worst, _miss_and_size(values, part.outputs[rows] - part.base))
+            by_part.append(players.widened(values, n_features, is_sparse))
+        if is_sparse:
+            blocks.append(sp.hstack(by_part, "csr"))
+        else:
+            np.concatenate(by_part, axis=1, out=table[rows])
+    _check_rounding(worst[0], worst[1], max(np.abs(part.outputs).max() for part in parts))
+    return sp.vstack(blocks, "csr") if is_sparse else table
 
 
-def _check_sums(values: Table, part: Part) -> None:
-    """The values and the model's own predictions share no arithmetic, so rounding shows here."""
-    expected = part.outputs - part.base
+def _row_length(part: Part) -> float:
+    """About the number of columns in which a row differs from some background row."""
+    n_common = len(np.unique(part.background.nonzero()[1]))
+    n_rows, n_columns = part.X.shape
+    return float(np.clip(part.X.size / n_rows + n_common, 1, n_columns))
+
+
+def _miss_and_size(values: Table, expected: Floats) -> Floats:
+    """The most by which an output's values miss their sum, and the largest sum of their sizes."""
     by_output = values.reshape((expected.size, -1))
-    miss = np.abs(by_output.sum(axis=1) - expected.ravel()).max()
-    if miss <= _EXACT * max(1, np.abs(part.outputs).max()):
+    misses = np.abs(by_output.sum(axis=1) - expected.ravel())
+    return np.array([misses.max(), abs(by_output).sum(axis=1).max()])
+
+
+def _check_rounding(miss: float, size: float, largest_output: float) -> None:
+    """The values and the model's own predictions share no arithmetic, so rounding shows."""
+    if miss <= _EXACT * max(1, largest_output):
         return
     message = (
         f"The values miss the model's outputs by up to {miss:.2g}, since float64 cannot resolve "
         "this model. Scale the data, or lower C or degree, or raise alpha."
     )
-    if not miss < _USELESS * abs(by_output).sum(axis=1).max():
+    if not miss < _USELESS * size:
         raise ValueError(message)
     warnings.warn(message, stacklevel=4)

@@ -165,7 +165,7 @@ def _kernel_sum(estimator: Any, context: Context) -> KernelSum:
         check_is_fitted(estimator, "coef_")
         coef = estimator.coef_
         return KernelSum(
-            _LINEAR, None, as_table(coef if sp.issparse(coef) else np.atleast_2d(coef))
+            _LINEAR, None, as_table(coef) if sp.issparse(coef) else np.atleast_2d(coef)
         )
     if (
         type(estimator).__name__ == "_ConstantPredictor"

@@ -25,18 +25,16 @@ class Players(NamedTuple):
     def is_sparse(self) -> bool:
         return not isinstance(self.X, np.ndarray)
 
-    @property
-    def row_length(self) -> float:
-        """About the number of columns in which a row differs from some background row."""
-        if not self.is_sparse:
-            return len(self.taken)
-        n_common = len(np.unique(self.background.indices))
-        return float(max(self.X.nnz / self.X.shape[0] + n_common, 1))
-
     def narrowed(self, table: Table) -> Table:
         """Rows with the model's columns, stored like X. If that is sparse, all entries of other
         columns stand in one more."""
         return _narrowed(table, self.taken, self.is_sparse)
+
+    def on_taken(self, table: Table) -> Table:
+        """Only the entries of the taken columns. No others of a dense table are read."""
+        if isinstance(table, np.ndarray) and self.taken.max() < table.shape[1]:
+            return table[:, self.taken]
+        return self.narrowed(table)[:, : len(self.taken)]
 
     def as_bits(self) -> "Players":
         return self._replace(X=(self.X != 0) * 1.0, background=(self.background != 0) * 1.0)

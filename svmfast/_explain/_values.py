@@ -13,7 +13,6 @@ from svmfast._explain._games import LARGEST_DEGREE
 from svmfast._explain._players import Players
 from svmfast._explain._shares import Advance, Game, kernel_values, repeated_row
 from svmfast._kernel._kernels import Kernel
-from svmfast._parallel._pieces import NUMBERS, pieces
 from svmfast._types import Table
 
 # The form in games.h, the product and the distance of each kernel but the linear one.
@@ -48,6 +47,10 @@ class KernelSum(NamedTuple):
     vectors: Table | None
     coef: Table  # a row for each output
 
+    @property
+    def width(self) -> int:
+        return int((self.coef if self.vectors is None else self.vectors).shape[1])
+
 
 def check_kernel(kernel: Kernel, name: str) -> None:
     """`name` is the user's for it."""
@@ -65,7 +68,8 @@ def check_kernel(kernel: Kernel, name: str) -> None:
 def shapley_values(model: KernelSum, players: Players, n_threads: int, advance: Advance) -> Table:
     """Rows by the players of each output in turn. It is sparse if the players' rows are."""
     if model.vectors is None:
-        return _linear_values(model.coef, players, advance)
+        advance(players.X.shape[0])
+        return _linear_values(model.coef, players)
     if model.kernel.kind.unit_rows:
         return _played(_merged_for_cosine(model, players), players, n_threads, advance)
     narrow = model._replace(vectors=players.narrowed(model.vectors))
@@ -80,22 +84,18 @@ def shapley_values(model: KernelSum, players: Players, n_threads: int, advance: 
     return values
 
 
-def _linear_values(w: Table, players: Players, advance: Advance) -> Table:
+def _linear_values(w: Table, players: Players) -> Table:
     """Each column's weight times its distance from the background's mean."""
-    weights = sp.coo_array(players.narrowed(w)[:, : len(players.owners)])
+    weights = sp.coo_array(players.on_taken(w))
     places = weights.row.astype(np.int64) * len(players.columns) + players.owners[weights.col]
     shape = len(players.owners), w.shape[0] * len(players.columns)
     to_values = sp.csr_array((weights.data, (weights.col, places)), shape)
     X = players.X
     mean = players.background.sum(axis=0) / players.background.shape[0]
+    if not players.is_sparse:
+        return (X - mean) @ to_values
     used = np.flatnonzero(mean)
-    parts = []
-    for rows in pieces(X.shape[0], NUMBERS / w.shape[0] / players.row_length):
-        some = X[rows]
-        centre = repeated_row(mean[used], used, some.shape) if players.is_sparse else mean
-        parts.append((some - centre) @ to_values)
-        advance(some.shape[0])
-    return sp.vstack(parts, "csr").sorted_indices() if players.is_sparse else np.vstack(parts)
+    return ((X - repeated_row(mean[used], used, X.shape)) @ to_values).sorted_indices()
 
 
 def _merged_for_cosine(model: KernelSum, players: Players) -> KernelSum:

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from support import need, recipe, target_for
 
 from svmfast import SVC, SVR, explain
@@ -78,3 +78,10 @@ def test_a_frame_with_words():
     converted = explain(make_pipeline(encoder, SVR()).fit(frame, T), frame, frame).to_shap()
     assert f"{frame.town[0]} = town" in drawn_names(shap.plots.waterfall, converted[0])
     assert "town" in drawn_names(shap.plots.beeswarm, converted)
+
+
+def test_a_sampler_does_not_act_on_explained_rows():
+    sampler = need("imblearn.over_sampling").RandomOverSampler(random_state=0)
+    model = need("imblearn.pipeline").make_pipeline(StandardScaler(), sampler, SVC()).fit(X, T > 1)
+    theirs = shap.KernelExplainer(model.decision_function, X)(X[:3], l1_reg=False, silent=True)
+    assert_allclose(explain(model, X[:3], X).values, theirs.values, atol=1e-7)

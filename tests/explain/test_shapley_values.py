@@ -124,17 +124,18 @@ def test_a_sparse_column_far_from_the_origin(kernel):
 
 @pytest.mark.parametrize("kernel", ["rbf", "tanimoto"])
 @pytest.mark.parametrize("density", [1, 0.1])
-def test_threads_and_containers_change_no_bit_and_waves_only_rounding(kernel, density, monkeypatch):
+def test_threads_change_no_bit_and_pieces_only_rounding(kernel, density, monkeypatch):
     X, y = draw(kernel, 110, 20, density)
     model = SVC(kernel=kernel).fit(sp.csr_array(X), np.digitize(y, [-0.5, 0.5]))
     whole = explain(model, X[:5], X[:9]).values
     monkeypatch.setattr(_shares, "_TASK_SIZE", 1)
     monkeypatch.setattr(_shares, "_WAVE_SIZE", 1400)
+    monkeypatch.setattr(_explain, "_PIECE_VALUES", 120)
     values = explain(model, X[:5], X[:9], n_threads=1).values
     assert_allclose(values, whole, rtol=0, atol=1e-13)
     assert_array_equal(explain(model, X[:5], X[:9], n_threads=3).values, values)
     from_sparse = explain(model, sp.coo_array(X[:5]), sp.csc_matrix(X[:9]), n_threads=2)
-    assert_array_equal(from_sparse.for_output((0, 2)).values.toarray(), values[:, :, 1])
+    assert_allclose(from_sparse.for_output((0, 2)).values.toarray(), values[:, :, 1], atol=1e-13)
 
 
 @pytest.mark.parametrize("model", [SVC(), SVC(kernel="linear"), SVC(kernel="cosine")], ids=repr)
@@ -155,6 +156,18 @@ def test_empty_columns_cost_nothing(model):
     assert f"x{abs(expected).sum(axis=0).argmax() * stretch} " in text.splitlines()[1]
     assert_array_equal(explanation.values.indices, expected.indices * stretch)
     assert_allclose(explanation.values.data, expected.data, atol=1e-9)
+
+
+def test_dense_weights_are_read_only_where_rows_have_entries():
+    X, y = draw("rbf", 20, 30, 0.1)
+    wide = sp.hstack([sp.csr_array(X), sp.csr_array((20, 2**20))], "csr")
+    model = LinearSVC().fit(wide, np.digitize(y, [-0.5, 0.5]))
+    tracemalloc.start()
+    values = explain(model, wide, wide).for_output(1).values
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < model.coef_.nbytes / 8
+    assert_allclose(values[:, :30].toarray(), (X - X.mean(axis=0)) * model.coef_[1, :30])
 
 
 @pytest.mark.parametrize("model", [SVR(), SVR(kernel="linear"), SVR(kernel="poly", degree=0)])
