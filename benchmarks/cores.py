@@ -26,6 +26,7 @@ def measure(trial: Trial, job: Job) -> Figures:
     is_real = trial.side == "real"
     simulation = None if is_real else Simulation()
     import svmfast
+    from svmfast._parallel import _cores, _threads
 
     is_whole = "call" in job.options
     results = {}
@@ -45,7 +46,9 @@ def measure(trial: Trial, job: Job) -> Figures:
         figures["costs"] = costs._asdict()
         best_time = simulation.best_time
     for n_cores in REAL_CORES if is_real else SIMULATED_CORES:
-        model = trial.model(n_threads=n_cores)
+        cores = _cores.Cores(n_cores, n_cores, set(), partial(int, n_cores))
+        _threads.cores = lambda cores=cores: cores  # not every estimator has `n_threads`
+        model = trial.model()
         figures["seconds"][f"on {n_cores}"] = best_time(partial(run, model))
         if counts := getattr(model, "_counts", None):
             figures["entries"][f"on {n_cores}"] = counts["entries"]

@@ -4,6 +4,7 @@
    calling thread, and records their times. Then it replays them on as many cores as the loop asked
    for. The simulated clock is the thread's CPU time, with each loop's replay in place of the loop. */
 
+#include <math.h>
 #include <signal.h>
 #include <stddef.h>
 #include <sys/time.h>
@@ -34,7 +35,7 @@ struct {
 double seconds_in_loops; /* simulated */
 
 static Range ranges[MAX_THREADS];
-static double last_used[MAX_THREADS];
+static double last_used[MAX_THREADS], awake_at[MAX_THREADS];
 static double seconds_saved;
 static volatile int in_loop;
 
@@ -95,17 +96,27 @@ static void record(Task task, void *context, ptrdiff_t n_items, int n_ranges) {
     discount(last - start - cpu_seconds, cpu_seconds / n_pieces, n_ranges);
 }
 
+/* The caller wakes the first helper that sleeps, and that one the rest. Returns the caller's cost. */
+static double wake_sleepers(int n_threads, double now) {
+    int first = 0;
+    for (int i = 1; i < n_threads; i++) {
+        if (now - last_used[i] <= HELPER_SPIN_SECONDS) continue;
+        awake_at[i] = (first ? awake_at[first] : now) + costs.awake;
+        if (first) awake_at[first] += costs.waking;
+        else first = i;
+    }
+    return first ? costs.waking : 0;
+}
+
 /* The time of the recorded loop, if it begins `now`. The caller offers the ranges one after
    another, and at the end hears from each helper in turn. Each takes half a hand-over. */
 static double replay(int n_threads, double now) {
     double clocks[MAX_THREADS] = {0};
     int n_emptied[MAX_THREADS] = {0}; /* the ranges that each thread has been through */
     int n_left = 0;
-    for (int i = 1; i < n_threads; i++) {
-        int is_asleep = now - last_used[i] > HELPER_SPIN_SECONDS;
-        clocks[i] = clocks[0] + (is_asleep ? costs.awake : costs.handover / 2);
-        clocks[0] += is_asleep ? costs.waking : costs.handover / 2;
-    }
+    clocks[0] = (n_threads - 1) * costs.handover / 2;
+    clocks[0] += wake_sleepers(n_threads, now + clocks[0]);
+    for (int i = 1; i < n_threads; i++) clocks[i] = fmax(i * costs.handover / 2, awake_at[i] - now);
     for (int i = 0; i < n_threads; i++) n_left += ranges[i].n_pieces;
     double end = clocks[0];
     while (n_left) {
@@ -123,7 +134,7 @@ static double replay(int n_threads, double now) {
         if (clocks[thread] > end) end = clocks[thread];
     }
     end += (n_threads - 1) * costs.handover / 2;
-    for (int i = 1; i < n_threads; i++) last_used[i] = now + end;
+    for (int i = 1; i < n_threads; i++) last_used[i] = fmax(now + end, awake_at[i]);
     return end;
 }
 

@@ -55,7 +55,7 @@ def compiled_recorder(source: Path) -> ctypes.CDLL:
         command += ["-undefined", "dynamic_lookup"]
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder, "recorder.so")
-        subprocess.run([*command, source, "-o", library], check=True)
+        subprocess.run([*command, source, "-o", library, "-lm"], check=True)
         recorder = ctypes.CDLL(str(library))
     recorder.simulated_clock.restype = ctypes.c_double
     return recorder

@@ -53,6 +53,7 @@ enum { IDLE, BUSY };
 struct Helper {
     _Alignas(LINE) Word offer; /* IDLE, BUSY or the address of a range */
     Word asleep;               /* whether anybody may be waiting on the condition */
+    Word last_to_wake;         /* once woken, it wakes the later helpers up to this one */
     Condition condition;       /* for the helper, and for a caller that waits for it */
 };
 
@@ -66,6 +67,12 @@ static void wake(Helper *helper) {
     lock(&helper->condition); /* whoever set the flag is now waiting, or has seen the change */
     unlock(&helper->condition);
     broadcast(&helper->condition);
+}
+
+/* Waking a thread takes as long as many loops do. So a caller wakes one, and that one the rest. */
+static void wake_later_helpers(Helper *self) {
+    Helper *last = &helpers[swap(&self->last_to_wake, 0)];
+    for (Helper *helper = self + 1; helper <= last; helper++) wake(helper);
 }
 
 /* Wait until a word is not 0. Whoever sets it then calls `wake(helper)`. */
@@ -83,6 +90,7 @@ static void await(Word *word, Helper *helper, int is_caller) {
         swap(&helper->asleep, 1);
         if (!load(word)) wait_on(&helper->condition);
         unlock(&helper->condition);
+        if (!is_caller) wake_later_helpers(helper);
     }
 }
 
@@ -125,6 +133,7 @@ static int ensure_helper(int index) {
         Helper *helper = &helpers[index];
         init_word(&helper->offer, IDLE);
         init_word(&helper->asleep, 0);
+        init_word(&helper->last_to_wake, 0);
         init_condition(&helper->condition);
         if (start_thread(helper)) swap(&n_helpers, index + 1);
     }
@@ -140,6 +149,7 @@ static void forget_helpers(void) {
 /* Offer the ranges after the first to idle helpers, in a fixed order. Returns the ranges in use. */
 static int offer_ranges(Loop *loop) {
     int n_used = 1;
+    Helper *first_asleep = NULL;
     int most = (int)load(&n_cores);
     if (most < loop->n_ranges) most = loop->n_ranges;
     for (int i = 0; i < most - 1 && n_used < loop->n_ranges; i++) {
@@ -147,9 +157,13 @@ static int offer_ranges(Loop *loop) {
         Range *range = &loop->ranges[n_used];
         range->helper = &helpers[i];
         if (compare_and_swap(&helpers[i].offer, IDLE, (intptr_t)range)) {
-            wake(&helpers[i]);
+            if (!first_asleep && load(&helpers[i].asleep)) first_asleep = &helpers[i];
             n_used++;
         }
+    }
+    if (first_asleep) {
+        swap(&first_asleep->last_to_wake, loop->ranges[n_used - 1].helper - helpers);
+        wake(first_asleep);
     }
     return n_used;
 }
