@@ -6,18 +6,19 @@ differ in few rows, as in leave-one-out, they start from the solution of the fir
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from svmfast._dual._formulations import FORMULATIONS, Parameters, Targets
+from svmfast._dual._fold_sets import Fold, FoldSets, fold_sets
+from svmfast._dual._formulations import Parameters
 from svmfast._dual._margin import has_margin
 from svmfast._dual._plan import is_stored_alone
-from svmfast._dual._problems import Outcome, Problems, Solution, SolverOptions, Variant
+from svmfast._dual._problems import Outcome, Problems, Solution, SolverOptions
 from svmfast._dual._shared import SharedSamples
 from svmfast._dual._solve import Start, solve
-from svmfast._dual._stack import FoldRows, Scaler, stacked_operator, starts_of
+from svmfast._dual._stack import Scaler, stacked_operator, starts_of
 from svmfast._dual._start import Starter
 from svmfast._dual._test_values import kernel_sums
 from svmfast._kernel._kernels import KINDS, Kernel
@@ -39,25 +40,6 @@ _LEAST_GAMMA_SHARE = 0.5
 _MAX_STACKED = 2**20  # numbers, which a last-level cache keeps until they are read
 
 
-class Fold(NamedTuple):
-    """`pose_fold` makes it. The same one may be used with any columns."""
-
-    rows: Indices  # of X: the training rows that have weight, then the test rows
-    n_train: int
-    problems: Problems  # whose rows are places in `rows`
-    offset: float
-
-
-def pose_fold(train: Indices, test: Indices, targets: Targets, parameters: Parameters) -> Fold:
-    """`targets` are those of the training rows. The formulation has one output, and no novelty."""
-    if not targets.weights.all():
-        kept = np.flatnonzero(targets.weights)
-        train = train[kept]
-        targets = targets.of_rows(kept)
-    problems, offset = FORMULATIONS[parameters.formulation].pose(parameters, targets)
-    return Fold(np.concatenate([train, test], dtype=np.int64), len(train), problems, offset)
-
-
 def may_start_warm(parameters: Parameters, n_train: int, n_rows: int) -> bool:
     """An indefinite kernel has many KKT points, and max_iter leaves a fit where it is."""
     kernel = Kernel(parameters.kernel, 0.0, parameters.degree, parameters.coef0)
@@ -66,238 +48,198 @@ def may_start_warm(parameters: Parameters, n_train: int, n_rows: int) -> bool:
     return is_close and parameters.max_iter < 0 and kernel.kind.semidefinite(kernel)
 
 
-class Part(NamedTuple):
-    """One fit: a fold, on some columns."""
-
-    fold: Fold
-    columns: Indices | None
-    group: int  # parts with the same number have the same columns, and the same y for every row
-
-
 class _Solved(NamedTuple):
-    values: Floats | None  # on the test rows
-    start: Floats | None = None  # coefficients by variable number, if others may start from them
+    values: Floats | None = None  # on the test rows
+    start: Floats | None = None  # coefficients by `_variable_numbers`, for others to start from
 
 
 class FoldSolver:
     """With columns or a scaler, it needs `shared.dense`. One thread uses an instance at a time."""
 
     def __init__(
-        self, shared: SharedSamples, parameters: Parameters, scaler: Scaler, context: Context
+        self,
+        shared: SharedSamples,
+        parameters: Parameters,
+        context: Context,
+        scaler: Scaler = Scaler(),  # noqa: B008  It is a tuple.
+        is_balanced: bool = False,
     ) -> None:
         self._shared = shared
         self._parameters = parameters
-        self._scaler = scaler
         self._context = context
+        self._scaler = scaler
+        self._is_balanced = is_balanced
+        self._options = SolverOptions(parameters.max_iter, parameters.shrinking)
 
-    def test_values(self, parts: Sequence[Part]) -> list[Floats | None]:
-        """Each part's outputs x test rows, as a Model has them. The parts have the same classes.
+    def test_values(self, folds: Sequence[Fold]) -> list[Floats | None]:
+        """Each fold's outputs x test rows, as a Model has them. The targets have the same classes.
 
-        None stands for a fit that is not certified, or that needs more than a plain solve.
+        None stands for a fold that lacks a class, is not certified, or needs more than one solve.
         """
-        values: list[Floats | None] = [None] * len(parts)
-        if self._corrects(parts[0].fold.problems.n_problems, parts[0].columns):
+        values: list[Floats | None] = [None] * len(folds)
+        if self._may_correct(folds[0]):
             with contextlib.suppress(ValueError):
-                values = self._by_corrections([part.fold for part in parts])
+                values = self._by_corrections(folds)
         rest = [place for place, each in enumerate(values) if each is None]
-        for some in self._within_memory(parts, rest):
-            for place, each in zip(some, self._directly([parts[i] for i in some]), strict=True):
+        width = self._shared.n_columns if any(self._scaler) else 0
+        if folds[0].columns is not None:
+            width = max(len(fold.columns) for fold in folds if fold.columns is not None)
+        for some in pieces(len(rest), _MAX_STACKED / (1 + width * self._shared.n_rows)):
+            found = self._directly([folds[place] for place in rest[some]])
+            for place, each in zip(rest[some], found, strict=True):
                 values[place] = each
         return values
 
-    def _corrects(self, n_problems: int, columns: Indices | None) -> bool:
-        """Whether such a fit is solved as _scaled_linear.py says."""
-        parameters = self._parameters
-        is_plain = n_problems == 1 and columns is None and parameters.max_iter < 0
-        is_scaled_linear = self._scaler.scales and parameters.kernel == "linear"
-        return is_plain and is_scaled_linear and self._shared.scaled_linear is not None
+    def _sets(self, folds: Sequence[Fold]) -> FoldSets:
+        return fold_sets(folds, self._parameters, self._shared.n_rows, self._is_balanced)
 
-    def _within_memory(self, parts: Sequence[Part], places: list[int]) -> Iterator[list[int]]:
-        """As many at a time as may have copies of their samples."""
-        if not places:
-            return
-        width = 0
-        if parts[0].columns is not None:
-            width = max(len(part.columns) for part in parts if part.columns is not None)
-        elif any(self._scaler):
-            width = self._shared.n_columns
-        for some in pieces(len(places), _MAX_STACKED / (1 + width * self._shared.n_rows)):
-            yield places[some]
+    def _may_correct(self, fold: Fold) -> bool:
+        """Whether such folds may be solved as _scaled_linear.py says."""
+        is_plain = fold.target.problems.n_problems == 1 and fold.columns is None
+        is_scaled_linear = self._scaler.scales and self._parameters.kernel == "linear"
+        if not (is_plain and is_scaled_linear and self._parameters.max_iter < 0):
+            return False
+        return self._shared.scaled_linear is not None
 
-    def _by_corrections(self, folds: list[Fold]) -> list[Floats | None]:
-        assert self._shared.scaled_linear is not None
-        rows = _rows_of(folds)
-        problems = _joined([fold.problems for fold in folds], rows.starts, rows.rows)
-        options = SolverOptions(-1, self._parameters.shrinking)
-        solved = self._shared.scaled_linear.solve(problems, rows, options, self._context)
-        if solved is None:
+    def _by_corrections(self, folds: Sequence[Fold]) -> list[Floats | None]:
+        scaled = self._shared.scaled_linear
+        assert scaled is not None
+        sets = self._sets(folds)
+        if not (all(sets.is_sound) and scaled.is_like(sets.rows)):
             return [None] * len(folds)
-        solution, sums = solved
-        sums += solution.intercept[:, None]
-        sums /= solution.scale[:, None]
-        return [
-            own[None, fold.rows[fold.n_train :]] + fold.offset if is_good else None
-            for fold, own, is_good in zip(folds, sums, _are_good(problems, solution), strict=True)
-        ]
+        solution, values = scaled.solve(sets.problems, sets.rows, self._options, self._context)
+        values += solution.intercept[:, None]
+        values /= solution.scale[:, None]
+        values += sets.offsets[:, None]
+        found = zip(folds, values, _are_good(sets.problems, solution), strict=True)
+        return [own[None, fold.test] if is_good else None for fold, own, is_good in found]
 
-    def _directly(self, parts: Sequence[Part]) -> list[Floats | None]:
-        leaders: dict[int, int] = {}  # the place of each group's first part that suits
-        followers = []
-        sizes = {part.fold.n_train for part in parts}
+    def _directly(self, folds: list[Fold]) -> list[Floats | None]:
+        """First the folds that start cold, then those that start from one of them."""
+        sizes = {len(fold.train) for fold in folds}
         warm = {n for n in sizes if may_start_warm(self._parameters, n, self._shared.n_rows)}
-        for place, part in enumerate(parts):
-            if part.fold.n_train in warm and leaders.setdefault(part.group, place) != place:
-                followers.append(place)
-        if not followers:
-            return [each.values for each in self._solve_all(parts, [], False)]
-
-        others = sorted(set(range(len(parts))) - set(followers))
-        first = self._solve_all([parts[place] for place in others], [], True)
-        solved = dict(zip(others, first, strict=True))
-        starts = [solved[leaders[parts[place].group]].start for place in followers]
-        second = self._solve_all([parts[place] for place in followers], starts, False)
-        solved.update(zip(followers, second, strict=True))
-        return [solved[place].values for place in range(len(parts))]
-
-    def _solve_all(
-        self, parts: Sequence[Part], starts: list[Floats | None], keeps_starts: bool
-    ) -> list[_Solved]:
-        """`starts` has one for each part, or is empty."""
-        are_joined = len(parts) > 1 and all(_is_small(part.fold.problems) for part in parts)
-        gammas = None
-        if not (any(self._scaler) or parts[0].columns is not None):
-            trains = [part.fold.rows[: part.fold.n_train] for part in parts]
-            gammas = np.zeros(len(parts))
-            if "gamma" in KINDS[self._parameters.kernel].parameters:
-                gammas = self._shared.gammas(self._parameters, trains)
-            are_joined = are_joined and gammas.min() >= _LEAST_GAMMA_SHARE * gammas.max()
-        solved = []
-        for some in pieces(len(parts), len(parts) if are_joined else 1):
-            own_gammas = None if gammas is None else gammas[some]
-            solved += self._solve(parts[some], own_gammas, starts[some], keeps_starts)
-        return solved
+        firsts: dict[tuple[int, int], int] = {}
+        leaders = {}  # by the place of each warm fold
+        for place, fold in enumerate(folds):
+            if len(fold.train) in warm:
+                first = firsts.setdefault((id(fold.target), id(fold.columns)), place)
+                if first != place:
+                    leaders[place] = first
+        cold = [place for place in range(len(folds)) if place not in leaders]
+        found = self._solve([folds[place] for place in cold], [], bool(leaders))
+        solved = dict(zip(cold, found, strict=True))
+        if leaders:
+            starts = [solved[first].start for first in leaders.values()]
+            found = self._solve([folds[place] for place in leaders], starts, False)
+            solved.update(zip(leaders, found, strict=True))
+        return [solved[place].values for place in range(len(folds))]
 
     def _solve(
-        self,
-        parts: Sequence[Part],
-        gammas: Floats | None,
-        starts: list[Floats | None],
-        keeps_starts: bool,
+        self, folds: list[Fold], starts: list[Floats | None], keeps_starts: bool
     ) -> list[_Solved]:
-        """Without `gammas`, each part has samples of its own."""
-        folds = [part.fold for part in parts]
-        rows = _rows_of(folds)
-        shares = None
-        if gammas is None:
-            K = self._stacked(parts, rows)
-            row_of_K = np.arange(len(rows.rows), dtype=np.int32)
+        """In one solve if they suit that. `starts` has one for each fold, or is empty."""
+        if len(folds) == 1 or all(map(_is_small, folds)):
+            sets = self._sets(folds)
+            on_one = self._on_one_operator(folds, sets) if all(sets.is_sound) else None
+            if on_one is not None:
+                return self._solve_sets(*on_one, sets, starts, keeps_starts)
+            if len(folds) == 1:
+                return [_Solved()]
+            length = (len(folds) + 1) // 2  # which soon finds the few that do not suit
         else:
-            K = self._shared_operator(float(gammas.max()), len(parts))
-            row_of_K = rows.rows.astype(np.int32)
-            if gammas.min() < gammas.max():
-                shares = gammas / gammas.max()
-        problems = _joined([fold.problems for fold in folds], rows.starts, row_of_K)
-        problems = problems._replace(gamma_shares=shares)
-        guess = None
-        if starts:
-            guess = np.hstack([self._guess(*pair) for pair in zip(folds, starts, strict=True)])
-        options = SolverOptions(self._parameters.max_iter, self._parameters.shrinking)
-        offsets = [fold.offset for fold in folds]
-        sets = _SolvedSets(K, problems, offsets, row_of_K, options, guess)
-
-        middles = rows.starts[:-1] + rows.n_train
-        tests = map(slice, middles.tolist(), rows.starts[1:].tolist())
-        solved = [_Solved(values) for values in sets.values(tests)]
-        if keeps_starts:
-            steps = rows.n_train // _PROBED_ROWS + 1
-            probes = map(slice, rows.starts.tolist(), middles.tolist(), steps.tolist())
-            for number, values in enumerate(sets.values(probes)):
-                if values is not None and np.ptp(values, axis=1).min() >= _LEAST_SPREAD * sets.tol:
-                    start = self._by_number(folds[number], sets.coef(number))
-                    solved[number] = solved[number]._replace(start=start)
+            length = 1
+        solved = []
+        for some in pieces(len(folds), length):
+            solved += self._solve(folds[some], starts[some], keeps_starts)
         return solved
 
-    def _shared_operator(self, gamma: float, n_parts: int) -> KernelOperator:
-        parameters = self._parameters
-        kernel = Kernel(parameters.kernel, gamma, parameters.degree, parameters.coef0)
-        K = self._shared.operator(kernel, self._context)
-        return K.without_skipping() if n_parts > 1 and isinstance(K, FormulaOperator) else K
-
-    def _stacked(self, parts: Sequence[Part], rows: FoldRows) -> KernelOperator:
+    def _on_one_operator(
+        self, folds: list[Fold], sets: FoldSets
+    ) -> tuple[KernelOperator, Problems, Indices] | None:
+        """K, the problems on it, and its row for each of the folds' rows."""
         shared = self._shared
-        columns = [part.columns for part in parts if part.columns is not None] or None
-        assert shared.dense is not None
-        return stacked_operator(
-            shared.dense, rows, columns, self._scaler, self._parameters, self._context
-        )
+        parameters = self._parameters
+        if any(self._scaler) or folds[0].columns is not None:
+            assert shared.dense is not None
+            columns = [fold.columns for fold in folds if fold.columns is not None] or None
+            stacked = stacked_operator(
+                shared.dense, sets.rows, columns, self._scaler, parameters, self._context
+            )
+            problems = sets.problems._replace(rows=sets.places.astype(np.int32))
+            return stacked, problems, np.arange(len(sets.rows.rows))
 
-    def _variable_numbers(self, fold: Fold) -> Indices:
-        """Numbers that all folds give to the same variables. In nu-SVR a row has two."""
-        problems = fold.problems
-        numbers: Indices = fold.rows[problems.rows]
-        if len(numbers) > fold.n_train:
-            numbers[problems.starts[1] :] += self._shared.n_rows
-        return numbers
+        gammas = np.zeros(1)
+        if "gamma" in KINDS[parameters.kernel].parameters:
+            gammas = shared.gammas(parameters, [fold.train for fold in folds])
+        largest = float(gammas.max())
+        problems = sets.problems
+        if gammas.min() < _LEAST_GAMMA_SHARE * largest:
+            return None
+        if gammas.min() < largest:
+            problems = problems._replace(gamma_shares=gammas / largest)
+        kernel = Kernel(parameters.kernel, largest, parameters.degree, parameters.coef0)
+        K = shared.operator(kernel, self._context)
+        if len(folds) > 1 and isinstance(K, FormulaOperator):
+            K = K.without_skipping()
+        return K, problems, sets.rows.rows
 
-    def _by_number(self, fold: Fold, coef: Floats) -> Floats:
-        by_number = np.zeros((len(coef), 2 * self._shared.n_rows))
-        by_number[:, self._variable_numbers(fold)] = coef
-        return by_number
-
-    def _guess(self, fold: Fold, by_number: Floats | None) -> Floats:
-        if by_number is None:
-            return np.zeros(fold.problems.packed_shape)
-        return by_number.take(self._variable_numbers(fold), axis=1)
-
-
-class _SolvedSets:
-    """One solve, with a set for each fold. The folds' rows lie one after another in `row_of_K`."""
-
-    def __init__(
+    def _solve_sets(
         self,
         K: KernelOperator,
         problems: Problems,
-        offsets: list[float],
         row_of_K: Indices,
-        options: SolverOptions,
-        guess: Floats | None,
-    ) -> None:
-        self._K = K
-        self._row_of_K = row_of_K
-        self._offsets = offsets
-        self._problems = problems
-        self.tol = self._problems.variants[0].tol
-        (self._solution,) = solve(K, self._problems, options, Start(guess)).solutions
-        self._are_good = _are_good(problems, self._solution)
+        sets: FoldSets,
+        starts: list[Floats | None],
+        keeps_starts: bool,
+    ) -> list[_Solved]:
+        edges = problems.starts[:: problems.n_ranges].tolist()
+        variables = [slice(*pair) for pair in itertools.pairwise(edges)]
+        guess = None
+        if starts or keeps_starts:
+            numbers = self._variable_numbers(sets)
+            guess = np.zeros(problems.packed_shape)
+            for start, own in zip(starts, variables, strict=False):
+                if start is not None:
+                    guess[:, own] = start[:, numbers[own]]
+        (solution,) = solve(K, problems, self._options, Start(guess if starts else None)).solutions
 
-    def coef(self, number: int) -> Floats:
-        edges = self._problems.starts[:: self._problems.n_ranges]
-        return self._solution.coef[:, edges[number] : edges[number + 1]]
+        def values_at(firsts: Indices, counts: Indices, steps: Indices) -> list[Floats | None]:
+            """For each fold, on evenly spaced ones of its rows."""
+            ends = starts_of(counts)
+            places = np.arange(ends[-1]) - np.repeat(ends[:-1], counts)
+            places = np.repeat(firsts, counts) + np.repeat(steps, counts) * places
+            rows = row_of_K.take(places).astype(np.int32)
+            return _values(K, problems, solution, sets.offsets, rows, ends)
 
-    def values(self, places: Iterable[slice]) -> list[Floats | None]:
-        """Each fold's outputs on its slice of the rows, or None if it is not solved."""
-        rows = [self._row_of_K[each] for each in places]
-        counts = [len(each) for each in rows]
-        starts = starts_of(counts)
-        solution = self._solution
-        reader = self._K.reader()
-        values = kernel_sums(reader, self._problems, solution.coef, np.concatenate(rows), starts)
-        values += np.repeat(solution.intercept.reshape(len(rows), -1).T, counts, axis=1)
-        if self._problems.divides_by_margin:
-            values /= np.repeat(solution.scale.reshape(len(rows), -1).T, counts, axis=1)
-        values += np.repeat(self._offsets, counts)
-        if not np.isfinite(values).all():
-            return [None] * len(rows)
-        edges = zip(itertools.pairwise(starts.tolist()), self._are_good, strict=True)
-        return [values[:, first:end] if is_good else None for (first, end), is_good in edges]
+        firsts = sets.rows.starts[:-1]
+        n_train = sets.rows.n_train
+        n_test = np.diff(sets.rows.starts) - n_train
+        solved = [_Solved(each) for each in values_at(firsts + n_train, n_test, n_test * 0 + 1)]
+        if not keeps_starts:
+            return solved
+        steps = n_train // _PROBED_ROWS + 1
+        least = _LEAST_SPREAD * problems.variants[0].tol
+        for fold, values in enumerate(values_at(firsts, n_train // steps, steps)):
+            if values is not None and np.ptp(values, axis=1).min() >= least:
+                start = np.zeros((len(solution.coef), 2 * self._shared.n_rows))
+                start[:, numbers[variables[fold]]] = solution.coef[:, variables[fold]]
+                solved[fold] = solved[fold]._replace(start=start)
+        return solved
+
+    def _variable_numbers(self, sets: FoldSets) -> Indices:
+        """Numbers that all folds give to the same variables. In nu-SVR a row has two."""
+        sizes = np.diff(sets.problems.starts)
+        is_second = np.arange(len(sizes)) % sets.problems.n_ranges == 1
+        numbers: Indices = sets.problems.rows + np.repeat(is_second * self._shared.n_rows, sizes)
+        return numbers
 
 
-def _rows_of(folds: list[Fold]) -> FoldRows:
-    return FoldRows(
-        np.concatenate([fold.rows for fold in folds]),
-        starts_of([len(fold.rows) for fold in folds]),
-        np.array([fold.n_train for fold in folds], np.int64),
-    )
+def _is_small(fold: Fold) -> bool:
+    """Many classes have a better plan by themselves, and large problems a better start."""
+    problems = fold.target.problems
+    if problems.n_ranges <= 2:
+        return len(problems.rows) < Starter.least_size
+    return bool(is_stored_alone(len(fold.train)))
 
 
 def _are_good(problems: Problems, solution: Solution) -> list[bool]:
@@ -309,26 +251,22 @@ def _are_good(problems: Problems, solution: Solution) -> list[bool]:
     return are_good
 
 
-def _is_small(problems: Problems) -> bool:
-    """Many classes have a better plan by themselves, and large problems a better start."""
-    size = len(problems.rows)
-    return size < Starter.least_size if problems.n_ranges <= 2 else bool(is_stored_alone(size))
-
-
-def _joined(sets: list[Problems], row_starts: Indices, row_of_K: Indices) -> Problems:
-    sizes = [len(each.rows) for each in sets]
-    places = np.concatenate([each.rows for each in sets]) + np.repeat(row_starts[:-1], sizes)
-    range_sizes = np.diff([each.starts for each in sets]).ravel()
-    variants = [each.variants[0] for each in sets]
-    variant: Variant = variants[0]._replace(
-        p=np.concatenate([each.p for each in variants]),
-        lower=np.concatenate([each.lower for each in variants]),
-        upper=np.concatenate([each.upper for each in variants]),
-        tol=min(each.tol for each in variants),
-    )
-    return sets[0]._replace(
-        rows=row_of_K[places].astype(np.int32, copy=False),
-        starts=starts_of(range_sizes),
-        variants=[variant],
-        n_sets=len(sets),
-    )
+def _values(
+    K: KernelOperator,
+    problems: Problems,
+    solution: Solution,
+    offsets: Floats,
+    rows: Indices,
+    starts: Indices,
+) -> list[Floats | None]:
+    """Each set's outputs on its run of `rows`, or None if it is not solved."""
+    counts = np.diff(starts)
+    values = kernel_sums(K.reader(), problems, solution.coef, rows, starts)
+    values += np.repeat(solution.intercept.reshape(len(counts), -1).T, counts, axis=1)
+    if problems.divides_by_margin:
+        values /= np.repeat(solution.scale.reshape(len(counts), -1).T, counts, axis=1)
+    values += np.repeat(offsets, counts)
+    if not np.isfinite(values).all():
+        return [None] * len(counts)
+    runs = zip(itertools.pairwise(starts.tolist()), _are_good(problems, solution), strict=True)
+    return [values[:, first:end] if is_good else None for (first, end), is_good in runs]

@@ -67,17 +67,27 @@ class ScaledLinear:
         varies = variances > np.square(sizes * _EPSILON * means)  # StandardScaler's own rule
         return np.divide(1, variances, out=np.zeros_like(variances), where=varies)
 
+    def is_like(self, rows: FoldRows) -> bool:
+        """Whether the corrections of the first few folds would shrink, as they do if K < 2 K0.
+
+        A column whose weight more than doubles, as when it loses an outlier, adds up to n to an
+        eigenvalue of K. Their mean is the number of columns.
+        """
+        with np.errstate(all="ignore"), serial_blas():
+            weights = self._column_weights(self._counts(rows, _PROBED_FOLDS))
+            excess = (1 - 2 * self._weights / np.maximum(weights, self._weights)).clip(min=0)
+        n_rows, n_columns = self._X.shape
+        return bool(n_rows * np.nansum(excess, axis=1).max() <= _MAX_EXCESS * n_columns)
+
     def solve(
         self, problems: Problems, rows: FoldRows, options: SolverOptions, context: Context
-    ) -> tuple[Solution, Floats] | None:
+    ) -> tuple[Solution, Floats]:
         """`problems` has a set of one problem for each fold, on the rows of X.
 
         Returns its solution, with the outcome STALLED where a fold has not come to rest, and each
-        fold's K @ coef on all rows. Or None, if the folds' scales are too unlike.
+        fold's K @ coef on all rows.
         """
         with np.errstate(all="ignore"), serial_blas():
-            if not self._is_alike(self._column_weights(self._counts(rows, _PROBED_FOLDS))):
-                return None
             weights = self._column_weights(self._counts(rows, problems.n_sets))
             return self._iterate(problems, weights, options, context)
 
@@ -87,13 +97,6 @@ class ScaledLinear:
         n_rows = len(self._X)
         counts = [np.bincount(rows.rows[first : first + n], minlength=n_rows) for first, n in parts]
         return np.array(counts, np.float64)
-
-    def _is_alike(self, weights: Floats) -> bool:
-        """The corrections shrink if K < 2 K0. A column whose weight more than doubles, as when it
-        loses an outlier, adds up to n to an eigenvalue of K. Their mean is the number of columns."""
-        excess = (1 - 2 * self._weights / np.maximum(weights, self._weights)).clip(min=0)
-        n_rows, n_columns = self._X.shape
-        return bool(n_rows * np.nansum(excess, axis=1).max() <= _MAX_EXCESS * n_columns)
 
     def _iterate(
         self, problems: Problems, weights: Floats, options: SolverOptions, context: Context

@@ -36,10 +36,11 @@ def batches_of(
 def _length(fit: Fit, n_rows: int, n_fits: int, together: Together | None) -> int:
     """Of a batch, in a job that begins with this fit."""
     length = math.isqrt(n_fits) if n_fits >= _MANY_FITS else 1
-    if together is None or not together.needs_only_values:
+    if together is None:
         return math.isqrt(length)
     if n_fits < _MANY_FITS and together.starts_warm(fit) and not is_on_cluster():
         length = n_fits  # the threads share the batch
-    length = max(length, int(_BATCH_ENTRIES / (n_rows**2 + _FIT_ENTRIES)))
+    if together.is_compiled or not together.suits_threads:
+        length = max(length, int(_BATCH_ENTRIES / (n_rows**2 + _FIT_ENTRIES)))
     length = min(length, 1 + _MAX_NUMBERS // together.numbers_held())
     return math.ceil(n_fits / math.ceil(n_fits / length))

@@ -49,6 +49,13 @@ def blank_copy(estimator: Any) -> Any:
     return other
 
 
+def are_rows(rows: Any) -> bool:
+    """Whether they have the form that compiled code takes, whatever their values."""
+    if type(rows) is not np.ndarray:
+        return False
+    return rows.dtype == np.int64 and rows.ndim == 1 and len(rows) > 0 and rows.flags.c_contiguous
+
+
 class Inputs:
     """Checks each y and each array of weights once. It lasts no longer than its fits do."""
 
@@ -62,11 +69,8 @@ class Inputs:
     def rows(self, rows: Indices | None) -> Indices:
         if rows is None:
             return np.arange(self._n_rows, dtype=np.int64)
-        if rows.ndim != 1 or rows.dtype.kind not in "iu" or not len(rows):
-            raise ValueError("These are not row numbers.")
-        rows = np.ascontiguousarray(rows, np.int64)
-        if rows.view(np.uint64).max() >= self._n_rows:  # or below 0
-            raise ValueError("A row is out of range.")
+        if not are_rows(rows) or rows.view(np.uint64).max() >= self._n_rows:  # or below 0
+            raise ValueError("These are not numbers of rows.")
         return rows
 
     def y(self, fit: Fit, rows: Indices) -> Any:

@@ -1,5 +1,6 @@
 """From the decision values of folds to what the job wants: an estimator's outputs, or scores."""
 
+import collections
 import contextlib
 import itertools
 from collections.abc import Sequence
@@ -11,11 +12,21 @@ from sklearn import metrics
 from sklearn.base import is_classifier
 from sklearn.utils.metadata_routing import process_routing
 
-from svmfast._jobs._job import Job, Metadata, Result
+from svmfast._dual._stack import starts_of
+from svmfast._estimators._kernel_svm import KernelSVM
+from svmfast._jobs._inputs import Inputs
+from svmfast._jobs._job import Fit, Job, Metadata, Result
 from svmfast._jobs._metrics import QUICK_METRICS, Tested
 from svmfast._jobs._sklearn_private import Metric, calls_score_method, metric_of, named_scorers
 from svmfast._model import _pairwise
+from svmfast._model._plain_weights import largest_outputs
 from svmfast._types import Floats, Indices
+
+
+class FoldValues(NamedTuple):
+    values: Floats  # outputs x test rows, as a Model has them
+    classes: Any  # None for a regression
+    warning: Warning | None = None
 
 
 class Values(NamedTuple):
@@ -60,10 +71,38 @@ class Outputs:
         self._scorer = job.scorer
         self._metrics = metrics
         self._breaks_ties = getattr(estimator, "break_ties", False)
+        self._votes = isinstance(estimator, KernelSVM)
         self._by_pairs = getattr(estimator, "decision_function_shape", "") == "ovo"
 
-    def results(self, folds: Values, score_params: Metadata) -> Sequence[Result | None]:
-        """None for a fold that cannot be scored here. `score_params` are for all rows of X."""
+    def results(
+        self, fits: Sequence[Fit], found: Sequence[FoldValues | None], inputs: Inputs
+    ) -> list[Result | None]:
+        """None for a fit without values, or that cannot be scored here."""
+        alike = collections.defaultdict(list)
+        for place, (fit, own) in enumerate(zip(fits, found, strict=True)):
+            if own is not None:
+                labels = () if own.classes is None else tuple(own.classes.tolist())
+                alike[labels, id(fit.score_params)].append((place, fit, own))
+        results: list[Result | None] = [None] * len(fits)
+        for members in alike.values():
+            places, some_fits, values = zip(*members, strict=True)
+            with contextlib.suppress(ValueError, TypeError):
+                folds = Values(
+                    np.concatenate([own.values for own in values], axis=1),
+                    starts_of([len(fit.test) for fit in some_fits]),
+                    np.concatenate([fit.test for fit in some_fits]),
+                    np.concatenate([inputs.y(fit, fit.test) for fit in some_fits]),
+                    values[0].classes,
+                )
+                scored = self._results(folds, some_fits[0].score_params)
+                for place, own, result in zip(places, values, scored, strict=True):
+                    results[place] = result
+                    if result is not None and own.warning is not None:
+                        result.warnings.append(own.warning)
+        return results
+
+    def _results(self, folds: Values, score_params: Metadata) -> Sequence[Result | None]:
+        """`score_params` are for all rows of X."""
         edges = list(itertools.pairwise(folds.starts.tolist()))
         results = [Result(classes=folds.classes) for _ in edges]
         if self._method is not None:
@@ -97,6 +136,10 @@ class Outputs:
         if folds.classes is None:
             return values[0]
         n_classes = len(folds.classes)
+        if not self._votes:
+            if method == "predict":
+                return largest_outputs(np.ascontiguousarray(values.T))
+            return values[0] if n_classes == 2 else values.T
         if n_classes == 2:
             return (values[0] <= 0).astype(np.intp) if method == "predict" else 0 - values[0]
         if method == "decision_function":

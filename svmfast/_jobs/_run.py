@@ -16,7 +16,7 @@ from svmfast._jobs._batches import Batch, batches_of
 from svmfast._jobs._dispatch import run_tasks
 from svmfast._jobs._job import Fit, Job, Result, last_step
 from svmfast._jobs._threads import suits_threads
-from svmfast._jobs._together import Together
+from svmfast._jobs._together import Together, together_for
 from svmfast._parallel._lazy import cached_property
 from svmfast._parallel._poll import let_signals_in
 from svmfast._parallel._threads import thread_count
@@ -35,7 +35,6 @@ def run(
 ) -> None:
     """Pass each fit's number and result to `collect`, one at a time and in any order."""
     work = _Work(job, n_fits or _UNKNOWN_COUNT)
-    is_together = work.together is not None
     tally = _Tally()
     with contextlib.ExitStack() as stack:
         bar = None
@@ -56,7 +55,8 @@ def run(
 
         batches = batches_of(fits, job, work.n_fits, work.together)
         n_threads = thread_count(getattr(last_step(job.estimator), "n_threads", None))
-        in_threads = suits_threads(job, is_together)
+        in_threads = suits_threads(job, work.together is not None)
+        in_threads = in_threads and (work.together is None or work.together.suits_threads)
         run_tasks(work, batches, collect_batch, n_jobs, n_threads, suits_threads=in_threads)
     warn_of(tally.warnings(), stacklevel=_users_stack_level())
 
@@ -101,10 +101,7 @@ class _Work:
 
     @cached_property
     def together(self) -> Together | None:
-        try:
-            return Together(self.job, self.n_fits)
-        except (ValueError, TypeError):
-            return None
+        return together_for(self.job, self.n_fits)
 
     def __call__(self, batch: Batch) -> tuple[int, list[Result]]:
         first, fits = batch

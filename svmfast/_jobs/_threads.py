@@ -8,7 +8,7 @@ from svmfast._jobs._job import Job, last_step
 from svmfast._jobs._sklearn_private import calls_score_method, metric_of, named_scorers
 
 # A fit by itself on fewer numbers is mostly Python, for which threads would only take turns.
-_LEAST_NUMBERS = 50_000
+LEAST_NUMBERS = 50_000
 
 
 def suits_threads(job: Job, is_together: bool) -> bool:
@@ -23,7 +23,7 @@ def suits_threads(job: Job, is_together: bool) -> bool:
     if is_together:
         return True
     parts = [job.estimator, *job.estimator.get_params(deep=True).values()]
-    return np.size(job.X) >= _LEAST_NUMBERS and all(_is_known_part(part, last) for part in parts)
+    return np.size(job.X) >= LEAST_NUMBERS and all(_is_known_part(part, last) for part in parts)
 
 
 def _is_known_scorer(scorer: Any) -> bool:

@@ -1,5 +1,7 @@
-"""The fits of a kernel SVM on shared samples: X is checked once, and K is prepared once."""
+"""The fits of a kernel or linear SVM on one X, which is checked and prepared once."""
 
+import abc
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,18 +9,22 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from svmfast._data._check import count_rows
+from svmfast._data._check import as_float_rows, count_rows
+from svmfast._data._containers import is_dask
 from svmfast._data._gram_check import check_gram
 from svmfast._dual._folds import may_start_warm
 from svmfast._dual._shared import SharedSamples
 from svmfast._estimators._kernel_svm import KernelSVM
+from svmfast._estimators._linear import LinearSVM, _check_method
 from svmfast._estimators._sklearn_private import check_parameters
-from svmfast._estimators._validation import check_for_kernel
+from svmfast._estimators._validation import check_for_kernel, check_X
 from svmfast._jobs._by_models import by_model
-from svmfast._jobs._by_values import ByValues
-from svmfast._jobs._inputs import Inputs, steps_of
+from svmfast._jobs._inputs import Inputs, Steps, steps_of
 from svmfast._jobs._job import Fit, Job, Result
-from svmfast._jobs._outputs import outputs_for
+from svmfast._jobs._kernel_folds import KernelFolds
+from svmfast._jobs._linear_folds import LinearFolds
+from svmfast._jobs._outputs import FoldValues, Outputs, outputs_for
+from svmfast._jobs._threads import LEAST_NUMBERS
 from svmfast._kernel._callable import training_matrix
 from svmfast._kernel._operator import KernelOperator, PrecomputedOperator
 from svmfast._parallel._context import Context
@@ -30,62 +36,115 @@ _NUMBERS_PER_ROW = 12  # of a fold: its rows, bounds, start and solution
 _NUMBERS_PER_COLUMN = 3  # its scaler's moments
 
 
-class Together:
-    """Raises ValueError or TypeError if the job is of another kind, or has a bad X or parameter.
-
-    Several threads may use an instance at once.
-    """
-
-    def __init__(self, job: Job, n_fits: int) -> None:
+def together_for(job: Job, n_fits: int) -> "Together | None":
+    """None if the job is of another kind, or has a bad X or parameter."""
+    try:
         steps = steps_of(job.estimator)
-        if not isinstance(steps.estimator, KernelSVM):
-            raise TypeError("Only kernel SVMs share their K.")
+        if not isinstance(steps.estimator, KernelSVM | LinearSVM):
+            return None
         estimator = clone(steps.estimator)
         check_parameters(estimator, estimator._constraints)
-        self._job = job
-        self._steps = steps._replace(estimator=estimator)
-        self._outputs = None
-        if estimator._formulation in _BY_VALUES:
-            self._outputs = outputs_for(job, estimator)
-        self.needs_only_values = self._outputs is not None
-        # That of a pipeline or a callable kernel must hold its own steps or samples.
-        self._makes_models = type(job.estimator) is not Pipeline and not callable(estimator.kernel)
-        if not (self.needs_only_values or self._makes_models):
-            raise TypeError("The fits have nothing to share.")
-        context = self._context()
-        samples = _samples(estimator, job.X, context)
-        if any(steps.scaler) and not isinstance(samples, np.ndarray):
-            raise TypeError("The scaler has its own rules for such an X.")
-        self._shared = SharedSamples(samples, estimator._parameters().kernel, n_fits, context)
+        family = _KernelFits if isinstance(estimator, KernelSVM) else _LinearFits
+        return family(job, steps._replace(estimator=estimator), n_fits)
+    except (ValueError, TypeError):
+        return None
 
-    def _context(self) -> Context:
-        """With the calling task's share of the threads."""
-        estimator = self._steps.estimator
-        return Context(thread_count(estimator.n_threads), float(estimator.cache_size) * 2**20)
+
+class Together(abc.ABC):
+    """Several threads may use an instance at once."""
+
+    is_compiled = False  # whether a batch is one call of compiled code, however small its fits
+
+    def __init__(self, job: Job, steps: Steps, X: Any, outputs: Outputs | None) -> None:
+        if any(steps.scaler) and not isinstance(X, np.ndarray):
+            raise TypeError("The scaler has its own rules for such an X.")
+        self._job = job
+        self._steps = steps
+        self._outputs = outputs
+        self._n_rows, self._n_columns = X.shape
+        self.suits_threads = True
+
+    @abc.abstractmethod
+    def _values(self, fits: Sequence[Fit], inputs: Inputs) -> list[FoldValues | None]:
+        """The decision values of each fit's test rows."""
 
     def numbers_held(self) -> int:
         """About how many a batch holds for each of its fits."""
-        n_columns = self._shared.n_columns if any(self._steps.scaler) else 0
-        return int(_NUMBERS_PER_ROW * self._shared.n_rows + _NUMBERS_PER_COLUMN * n_columns)
+        n_columns = self._n_columns if any(self._steps.scaler) else 0
+        return int(_NUMBERS_PER_ROW * self._n_rows + _NUMBERS_PER_COLUMN * n_columns)
 
     def starts_warm(self, fit: Fit) -> bool:
-        """Whether such fits start from one another, if they are in one batch."""
-        if fit.train is None:
-            return False
-        parameters = self._steps.estimator._parameters()
-        return may_start_warm(parameters, len(fit.train), self._shared.n_rows)
+        """Whether a few such fits had better be in one batch, and start from one another."""
+        return False
 
     def results(self, fits: Sequence[Fit]) -> list[Result | None]:
-        """None for each fit that must be done by itself."""
-        inputs = Inputs(self._steps, self._shared.n_rows)
-        context = self._context()
-        results: list[Result | None] = [None] * len(fits)
-        if self._outputs is not None:
-            results = ByValues(self._outputs, self._shared, inputs, context).results(fits)
+        """None for each fit that must be done by itself. The others divide their time equally."""
+        if self._outputs is None:
+            return [None] * len(fits)
+        inputs = Inputs(self._steps, self._n_rows)
+        start = time.perf_counter()
+        found = self._values(fits, inputs)
+        middle = time.perf_counter()
+        results = self._outputs.results(fits, found, inputs)
+        end = time.perf_counter()
+        for result in filter(None, results):
+            result.fit_time = (middle - start) / len(fits)
+            result.score_time = (end - middle) / len(fits)
+        return results
+
+
+class _LinearFits(Together):
+    def __init__(self, job: Job, steps: Steps, n_fits: int) -> None:
+        estimator = steps.estimator
+        outputs = outputs_for(job, estimator)
+        if outputs is None or is_dask(job.X):
+            raise TypeError("The fits have nothing to share.")
+        if getattr(estimator, "multi_class", "ovr") == "ovr":
+            _check_method(getattr(estimator, "penalty", "l2"), estimator.loss, estimator.dual)
+        self._X = as_float_rows(check_X(estimator, job.X, reset=True, in_place=True))
+        super().__init__(job, steps, self._X, outputs)
+        self.suits_threads = self._X.size >= LEAST_NUMBERS
+
+    def _values(self, fits: Sequence[Fit], inputs: Inputs) -> list[FoldValues | None]:
+        context = Context(thread_count(self._steps.estimator.n_threads))
+        return LinearFolds(self._X, inputs, context).values(fits)
+
+
+class _KernelFits(Together):
+    def __init__(self, job: Job, steps: Steps, n_fits: int) -> None:
+        estimator = steps.estimator
+        outputs = outputs_for(job, estimator) if estimator._formulation in _BY_VALUES else None
+        # That of a pipeline or a callable kernel must hold its own steps or samples.
+        self._makes_models = type(job.estimator) is not Pipeline and not callable(estimator.kernel)
+        if outputs is None and not self._makes_models:
+            raise TypeError("The fits have nothing to share.")
+        context = _context_of(estimator)
+        samples = _samples(estimator, job.X, context)
+        super().__init__(job, steps, samples, outputs)
+        self._shared = SharedSamples(samples, estimator._parameters().kernel, n_fits, context)
+        self.is_compiled = outputs is not None
+
+    def starts_warm(self, fit: Fit) -> bool:
+        if fit.train is None or not self.is_compiled:
+            return False
+        return may_start_warm(self._steps.estimator._parameters(), len(fit.train), self._n_rows)
+
+    def _values(self, fits: Sequence[Fit], inputs: Inputs) -> list[FoldValues | None]:
+        return KernelFolds(self._shared, inputs, _context_of(self._steps.estimator)).values(fits)
+
+    def results(self, fits: Sequence[Fit]) -> list[Result | None]:
+        results = super().results(fits)
+        inputs = Inputs(self._steps, self._n_rows)
         for place, fit in enumerate(fits):
             if self._makes_models and (self._outputs is None or fit.test is None):
+                context = _context_of(self._steps.estimator)
                 results[place] = by_model(self._job, fit, self._shared, inputs, context)
         return results
+
+
+def _context_of(estimator: Any) -> Context:
+    """With the calling task's share of the threads."""
+    return Context(thread_count(estimator.n_threads), float(estimator.cache_size) * 2**20)
 
 
 def _samples(estimator: Any, X: Any, context: Context) -> Any:

@@ -90,4 +90,5 @@ def row_numbers(rows: Any) -> Indices:
     numbers: Indices = np.array(rows)
     if numbers.dtype == bool:
         return np.flatnonzero(numbers)
-    return numbers if len(numbers) else numbers.astype(np.intp)
+    is_whole = numbers.dtype.kind in "iu" or not numbers.size
+    return numbers.astype(np.int64, copy=False) if is_whole else numbers

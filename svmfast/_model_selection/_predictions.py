@@ -17,6 +17,8 @@ from svmfast._model_selection._arguments import checked_like, folds, route
 from svmfast._model_selection._docs import documented
 from svmfast._types import Indices
 
+_MAX_LISTED = 2**20  # training rows of all folds
+
 
 @checked_like(sklearn_cross_val_predict)
 @documented
@@ -67,7 +69,10 @@ def cross_val_predict(
     routed = route("cross_val_predict", estimator, cv, None, groups, params)
     cv = check_cv(cv, y, classifier=is_classifier(estimator))
     n_rows = count_rows(X)
-    fits = [_shortened(fit, n_rows) for fit in folds(cv, X, y, routed)]
+    fits = [
+        fit if number * n_rows < _MAX_LISTED else _shortened(fit, n_rows)
+        for number, fit in enumerate(folds(cv, X, y, routed))
+    ]
     tested = np.concatenate([np.asarray(fit.test) for fit in fits])
     if len(tested) != n_rows or not _mask_of(tested, n_rows).all():
         raise ValueError("cross_val_predict only works for partitions")
