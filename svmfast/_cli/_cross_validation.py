@@ -13,10 +13,10 @@ from svmfast._cli._trainer import Trainer
 from svmfast._cli._training_data import ALL_ROWS
 from svmfast._cli._warnings import solve_warnings
 from svmfast._dual._fit import fit_each_C
-from svmfast._dual._folds import FoldSolver, Part, pose_fold
+from svmfast._dual._fold_sets import Fold, pose_target
+from svmfast._dual._folds import FoldSolver
 from svmfast._dual._path import CPath
 from svmfast._dual._shared import SharedSamples
-from svmfast._dual._stack import Scaler
 from svmfast._kernel._kernels import KINDS
 from svmfast._model._model import Model, reordered_pairs
 from svmfast._model._pairwise import winners
@@ -50,6 +50,7 @@ class CrossValidation:
         data = self._data
         shared = self._shared(len(self._folds))
         is_plain = data.task != "novelty" and self._parameters.random_state is None
+        is_plain = is_plain and len(data.classes) != 1
         found = (
             self._without_models(shared) if is_plain and not summarize else itertools.repeat(None)
         )
@@ -66,24 +67,22 @@ class CrossValidation:
         """Each fold's predictions, or None if it needs a model. Folds may start from another."""
         data = self._data
         parameters = self._parameters
-        solver = FoldSolver(shared, parameters, Scaler(), self._context)
+        solver = FoldSolver(shared, parameters, self._context)
+        targets = self._trainer.targets(ALL_ROWS, parameters)
+        target = pose_target(targets, parameters)
         n_classes = len(data.classes)
         n_values = max(n_classes * (n_classes - 1) // 2, 1) * len(self._folds[0])
         size = min(_BATCH_ROWS / len(data.y), _BATCH_VALUES / n_values)
         for batch in pieces(len(self._folds), size):
-            parts = {}
+            folds = {}
             for number, held_out in enumerate(self._folds[batch]):
                 rows = data.rows_outside(held_out)
-                has_all = len(data.targets_of(rows)[1]) == n_classes != 1
-                if (
-                    has_all
-                    and n_values <= _BATCH_VALUES
-                    and self._trainer.parameters(rows) == parameters
-                ):
-                    targets = self._trainer.targets(rows, parameters)
-                    parts[number] = Part(pose_fold(rows, held_out, targets, parameters), None, 0)
-            values = solver.test_values(list(parts.values())) if parts else []
-            by_number = dict(zip(parts, values, strict=True))
+                train = rows[targets.weights[rows] > 0]
+                is_plain = len(train) and self._trainer.parameters(rows) == parameters
+                if is_plain and n_values <= _BATCH_VALUES:
+                    folds[number] = Fold(target, train, held_out.astype(np.int64))
+            values = solver.test_values(list(folds.values())) if folds else []
+            by_number = dict(zip(folds, values, strict=True))
             for number in range(batch.stop - batch.start):
                 outputs = by_number.get(number)
                 yield None if outputs is None else self._from_outputs(outputs)

@@ -4,7 +4,7 @@ A target is posed once, on all rows. A fold takes the variables of its own train
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def fold_sets(
 
     (variant,) = whole.variants
     sizes = np.diff(starts)
-    is_sound = sizes.reshape(len(folds), -1).all(axis=1)
+    is_sound: Any = sizes.reshape(len(folds), -1).all(axis=1)
     factors = counts.astype(np.float64)
     if is_balanced and is_sound.all():
         factors *= np.repeat(_balancing(np.add.reduceat(counts, starts[:-1]), n_ranges), sizes)
@@ -121,7 +121,7 @@ def _with_own_tol(problems: Problems, whole: Problems) -> Problems:
     return problems._replace(variants=[variant._replace(tol=variant.tol * share)])
 
 
-def _have_solutions(problems: Problems, parameters: Parameters) -> Indices:
+def _have_solutions(problems: Problems, parameters: Parameters) -> Any:
     """By the formulation's own check, on one row for each class with all of its weight."""
     totals = np.add.reduceat(problems.variants[0].upper, problems.starts[:-1])
     classes = np.arange(problems.n_ranges)

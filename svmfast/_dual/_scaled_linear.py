@@ -1,9 +1,9 @@
 """Folds of a linear SVM on wide data, each behind a StandardScaler of its own.
 
 Each fold has its own K = X W X', where W holds one over its columns' variances, and to compute that
-would be nearly all of its work. But every W is close to that of all rows, whose K0 is computed once.
-And the gradient p - K b equals p' - K0 b, with p' = p - (K - K0) b, which takes only two products
-with X. So the folds are solved on K0, and p' is corrected, until a solve takes no step. That one
+would be nearly all of its work. But every W is close to that of all rows, whose K0 is stored. And
+the gradient p - K b equals p' - K0 b, with p' = p - (K - K0) b, which takes only two products with
+X. So the folds are solved on K0, and p' is corrected, until a solve takes no step. That one
 has certified the fold's own gradient at its own b. K0 decides how soon that is, and nothing else.
 
 The coefficients sum to 0, so the scaler's centring changes no decision value.
@@ -20,7 +20,7 @@ from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import BLAS_OPERATIONS, pieces, spaced
 from svmfast._types import Floats
 
-# Each solve leaves about a tenth of the last one's error. A fold that needs more is unlike the rest.
+# Each solve leaves about a tenth of the last one's error. A fold that needs more is unusual.
 _MAX_SOLVES = 16
 # A fold's own K must cost more than several solves and products do.
 _LEAST_COLUMNS = 256

@@ -32,7 +32,8 @@ class SharedSamples:
         self, X: Table | KernelOperator, kernel_name: str, n_fits: int, context: Context
     ) -> None:
         self.table = None if isinstance(X, KernelOperator) else X
-        self.n_rows, self.n_columns = X.shape
+        self.n_rows: int = X.shape[0]
+        self.n_columns: int = X.shape[1]
         self._X = X
         self._kernel_name = kernel_name
         self._n_fits = n_fits
@@ -63,16 +64,19 @@ class SharedSamples:
         """K on all the rows. A linear one may be that of rows which `centre` has moved."""
         if isinstance(self._X, KernelOperator):
             return self._X.using(context)
-        if kernel.kind.linear or kernel.kind.unit_rows:
-            kernel = Kernel("linear")
-        elif "gamma" not in kernel.kind.parameters:
-            kernel = kernel._replace(gamma=0.0)
+        kernel = self._simplest(kernel)
         last = self._last
         if last is None or last[0] != kernel:
             last = kernel, self._prepared[0].operator(kernel, context)
             self._last = last
         K = last[1]
         return K.using(context._replace(cache_bytes=K.context.cache_bytes))
+
+    def stores_sums(self, parameters: Parameters) -> bool:
+        """Whether K's entries are looked up, and are those of the rows as they are."""
+        stored, centre = self._prepared
+        stored.settle(self._simplest(self.kernel(parameters, np.arange(self.n_rows))))
+        return stored.n_bytes > 0 and centre is None
 
     def training_set(
         self, rows: Indices, targets: Targets, parameters: Parameters, context: Context
@@ -112,9 +116,15 @@ class SharedSamples:
     @cached_property
     def scaled_linear(self) -> ScaledLinear | None:
         """For a linear kernel behind a scaler, where that way pays."""
-        if self.dense is None or not suits(*self.dense.shape, self._context):
+        if self.dense is None or not suits(self.n_rows, self.n_columns, self._context):
             return None
         return ScaledLinear(self.dense)
+
+    @staticmethod
+    def _simplest(kernel: Kernel) -> Kernel:
+        if kernel.kind.linear or kernel.kind.unit_rows:
+            return Kernel("linear")
+        return kernel if "gamma" in kernel.kind.parameters else kernel._replace(gamma=0.0)
 
     def _on_all_rows(self, values: Floats, rows: Indices) -> Floats:
         spread = np.zeros(self.n_rows, values.dtype)

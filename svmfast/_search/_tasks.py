@@ -2,21 +2,26 @@
 
 import collections
 import contextlib
+import functools
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
+from svmfast._kernel._operator import every_row
+from svmfast._parallel._lazy import cached_property
 from svmfast._parallel._poll import let_signals_in
 from svmfast._parallel._share import own_share
+from svmfast._parallel._threads import thread_count
 from svmfast._search._data import SearchData
 from svmfast._search._grid import Candidate, uses_gamma
 from svmfast._search._results import FoldResult
 from svmfast._search._scoring import Scoring
 from svmfast._search._splits import Split
+from svmfast._search._wide_data import WideData
 
 
 class _Fold(NamedTuple):
@@ -55,7 +60,21 @@ class PathTasks:
             for path in reversed(paths.values())
             for fold in range(len(splits))
         ]
+        self._n_threads = thread_count(estimator.n_threads)
         self.n_fits = len(candidates) * len(splits)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Each process stores its own dot products, with its task's one thread."""
+        state = {name: value for name, value in vars(self).items() if name != "_wide_data"}
+        return state | {"_n_threads": 1}
+
+    @cached_property
+    def _wide_data(self) -> WideData | None:
+        kernels = [each.get("kernel", self._estimator.kernel) for each in self._candidates]
+        names = {kernel for kernel in kernels if isinstance(kernel, str)} - {"precomputed"}
+        if not (names and self._scoring.needs_only_outputs):
+            return None
+        return WideData(self._estimator, self._data.X, names, len(self._tasks), self._n_threads)
 
     def _path_of(self, candidate: Candidate) -> tuple[Any, ...]:
         """What all fits of a path share. A gamma that neither kernel nor scorer can see is none."""
@@ -76,7 +95,18 @@ class PathTasks:
             by_C.setdefault(self._candidates[index]["C"], FoldResult(index, fold))
         parameters = self._candidates[path[0]] | {"n_threads": own_share().n_threads}
         estimator = clone(self._estimator).set_params(**parameters)
-        self._fit_and_score(estimator, self._fold(fold), by_C)
+        rows, _ = self._splits[fold]
+        wide = self._wide_data
+        if wide is not None and wide.serves(estimator, rows):
+            data = self._fold(fold, self._data._replace(X=every_row(len(self._data.has_weight))))
+            make_fitter = functools.partial(wide.fitter_along, estimator, rows, data.train)
+        else:
+            data = self._fold(fold, self._data)
+            train = data.train
+            make_fitter = functools.partial(
+                estimator._fitter_along, train.X, train.y, train.weights
+            )
+        self._fit_and_score(make_fitter, data, by_C)
 
         # Several values of C are solved at once, so they divide the path's time by their work.
         results = [replace(by_C[self._candidates[index]["C"]], candidate=index) for index in path]
@@ -86,19 +116,21 @@ class PathTasks:
             result.fit_time = seconds / work * result.work
         return results
 
-    def _fold(self, fold: int) -> _Fold:
+    def _fold(self, fold: int, data: SearchData) -> _Fold:
         train_rows, test_rows = self._splits[fold]
         columns = train_rows if self._estimator.kernel == "precomputed" else None
-        train = self._data.of_rows(train_rows, columns)
+        train = data.of_rows(train_rows, columns)
         if not self._scores_training:
             scored_train = None
         elif train.has_weight.all():
             scored_train = train
         else:
-            scored_train = self._data.of_rows(train_rows[train.has_weight], columns)
-        return _Fold(train, self._data.of_rows(test_rows, columns), scored_train)
+            scored_train = data.of_rows(train_rows[train.has_weight], columns)
+        return _Fold(train, data.of_rows(test_rows, columns), scored_train)
 
-    def _fit_and_score(self, estimator: Any, fold: _Fold, by_C: dict[float, FoldResult]) -> None:
+    def _fit_and_score(
+        self, make_fitter: Callable[[list[float]], Any], fold: _Fold, by_C: dict[float, FoldResult]
+    ) -> None:
         """Fill in the result of each of the ascending values of C."""
         train = fold.train
         fit_at = None
@@ -107,7 +139,7 @@ class PathTasks:
             start = time.perf_counter()
             with self._noting_errors(result, "fit"):
                 if fit_at is None:
-                    fit_at = estimator._fitter_along(train.X, train.y, train.weights, list(by_C))
+                    fit_at = make_fitter(list(by_C))
                 fitted = fit_at(C)
                 result.fitted = True
                 result.converged = not fitted.fit_status_

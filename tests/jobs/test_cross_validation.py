@@ -23,6 +23,7 @@ from support import assert_optimal, recipe, target_for
 
 import svmfast
 from svmfast import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+from svmfast._dual import _folds
 from svmfast._jobs import _run
 
 TOL = 1e-7
@@ -424,3 +425,20 @@ def test_verbose_shows_one_bar(capsys):
     assert not printed.out
     assert "20/20" in printed.err
     assert printed.err.count("\n") == 1
+
+
+@pytest.mark.parametrize("outliers", [False, True])
+@pytest.mark.parametrize("model", [SVC(), NuSVC(), SVR(), NuSVR()], ids=repr)
+def test_scaled_linear_folds_of_wide_data_share_one_matrix(monkeypatch, model, outliers):
+    """Unless their columns' scales are too unlike."""
+    stacks = []
+    stacked = _folds.stacked_operator
+    monkeypatch.setattr(_folds, "stacked_operator", lambda *a: stacks.append(1) or stacked(*a))
+    X, y = data_for(model, 60, 600)
+    X[:, -1] = 1e9
+    X[:, -2] = np.arange(60) == 5  # constant in one fold
+    if outliers:
+        X[3, :100] *= 1000
+    model = make_pipeline(StandardScaler(), clone(model).set_params(kernel="linear", tol=TOL))
+    assert_same_values(model, X, y)
+    assert bool(stacks) == outliers
