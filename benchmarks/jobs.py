@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import answers
 import command_jobs
 import explanations
 import interrupts
@@ -322,6 +323,9 @@ GROUPS = {
     "cores-whole": on_cores(whole_jobs.JOBS),
     "commands": command_jobs.JOBS,
     "explain": explanations.JOBS,
+    "probabilities": answers.PROBABILITIES,
+    "quantiles": answers.QUANTILES,
+    "compression": answers.COMPRESSION,
     "neighbours": NEIGHBOURS,
     "ctrl-c": interrupts.JOBS,
 }

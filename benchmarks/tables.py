@@ -81,6 +81,20 @@ def most_entries(result: Result) -> float:
     return max(entries.values()) / entries["on 1"] if entries.get("on 1") else np.nan
 
 
+def own_ratio(result: Result, call: str, other: str) -> float:
+    return time_of(result, call) / time_of(result, other)
+
+
+def log_loss_ratio(result: Result) -> float:
+    ours, theirs = figure("log loss", OURS, "loop")(result)
+    return ours / (theirs or np.nan)
+
+
+def fewer_vectors(result: Result) -> float:
+    ours = result["sides"][OURS]
+    return ours["whole vectors"] / ours["vectors"]
+
+
 def calls(run: Run) -> list[str]:
     times = (result["sides"][OURS]["seconds"] for result in run["jobs"].values())
     return list(dict.fromkeys(call for timed in times for call in timed))
@@ -163,6 +177,35 @@ TABLES = {
         [
             *(seconds("gram"), over("gram", "sklearn"), each("error", "gap", "{:.0e}", "sklearn")),
             each("error on X + 1e8", "far", "{:.0e}", "sklearn"),
+        ]
+    ],
+    "probabilities": [
+        [
+            *(FIT, over("fit", "loop")),
+            Column("in plain fits", partial(own_ratio, call="fit", other="plain fit"), "{:.1f}"),
+            Column(
+                "one row, in predicts",
+                partial(own_ratio, call="one row", other="plain row"),
+                "{:.1f}",
+            ),
+            Column("log loss over the loop's", log_loss_ratio, "{:.3f}"),
+        ]
+    ],
+    "quantiles": [
+        [
+            *(FIT, over("fit", "sklearn"), over("fit", "loop"), each("KKT gap", "gap", "{:.2e}")),
+            each("D²", "D2", "{:.3f}"),
+            each("worst miss of a share", "miss", "{:.3f}"),
+        ]
+    ],
+    "compression": [
+        [
+            *(each("vectors before", "whole vectors", "{:,}"), each("after", "vectors", "{:,}")),
+            Column("fewer", fewer_vectors),
+            Column("predict sooner", partial(own_ratio, call="whole predict", other="predict")),
+            each("labels kept, or R²", "kept", "{:.4f}"),
+            each("change of score", "change", "{:+.4f}"),
+            seconds("compress"),
         ]
     ],
     "explain": [

@@ -11,9 +11,12 @@ from tables import (
     Run,
     accepted,
     calls,
+    fewer_vectors,
     gain_on,
     geometric_mean,
+    log_loss_ratio,
     most_entries,
+    own_ratio,
     speedup,
     time_of,
 )
@@ -142,6 +145,29 @@ def ctrl_c(run: Run) -> Iterator[str]:
         yield f"{name} has no job and no exemption"
 
 
+def probabilities(run: Run) -> Iterator[str]:
+    for name, result in accepted(run).items():
+        if (ratio := log_loss_ratio(result)) > 1.03:
+            yield f"{name}: the log loss is {ratio:.3f} times CalibratedClassifierCV's, over 1.03"
+        if (ratio := own_ratio(result, "fit", "plain fit")) > 4:
+            yield f"{name}: the fit costs {ratio:.1f} plain fits, over 4"
+        if (ratio := own_ratio(result, "one row", "plain row")) >= 2:
+            yield f"{name}: one row takes {ratio:.1f} times as long as its label, not under 2"
+
+
+def compression(run: Run) -> Iterator[str]:
+    for name, result in accepted(run).items():
+        if not name.startswith("noisy-"):
+            continue
+        ours = result["sides"][OURS]
+        if fewer_vectors(result) < 10:
+            yield f"{name}: {fewer_vectors(result):.1f} times fewer vectors, under 10"
+        if ours["kept"] < 0.985:
+            yield f"{name}: keeps {ours['kept']:.2%} of the labels, under 98.5%"
+        if ours["change"] < -0.004:
+            yield f"{name}: loses {-ours['change']:.4f} of accuracy, over 0.004"
+
+
 def never_slower(run: Run) -> Iterator[str]:
     for call in calls(run):
         yield from gain(run, "sklearn", least=1, call=call)
@@ -192,6 +218,8 @@ TARGETS = {
     "sweep": [never_slower],
     "neighbours": [partial(gain, peer="one-thread", least=1 / 1.5)],
     "commands": [commands],
+    "probabilities": [probabilities],
+    "compression": [compression],
     "explain": [partial(gain, peer="shap", least=100, call="explain")],
     "ctrl-c": [ctrl_c],
 }
