@@ -41,7 +41,7 @@ def to_sklearn(model: Any) -> Any:
     """
     if isinstance(model, (*SKLEARN_CLASSES, *META_CLASSES, BaseSearch)):
         check_is_fitted(model)
-    found = []
+    found: list[Any] = []
 
     def replace(thing: Any) -> Any:
         if isinstance(thing, BaseSearch):

@@ -64,10 +64,8 @@ def _calibrators(
 
 def probabilities(pair: Any, scores: Floats) -> Floats:
     """The `predict_proba` of a calibrated classifier whose member has given these scores."""
-    result: Floats
     if pair.method == "temperature":
-        result = pair.calibrators[0].predict(scores)
-        return result
+        return np.asarray(pair.calibrators[0].predict(scores))
     n_classes = len(pair.classes)
     places = scored_classes(
         pair.estimator, pair.classes, min(scores.shape[1], len(pair.calibrators))
@@ -75,7 +73,7 @@ def probabilities(pair: Any, scores: Floats) -> Floats:
     values = _applied(pair.calibrators[: len(places)], scores[:, : len(places)])
     if n_classes == 2:
         return np.hstack([1 - values, values])
-    result = values
+    result: Floats = values
     if len(places) < n_classes:
         result = np.zeros((len(scores), n_classes))
         result[:, places] = values
@@ -89,9 +87,8 @@ def probabilities(pair: Any, scores: Floats) -> Floats:
 
 def _applied(calibrators: list[Any], scores: Floats) -> Floats:
     """Each calibrator on its column."""
-    values: Floats
     if set(map(type, calibrators)) == {Sigmoid}:
-        values = scores * [-each.a_ for each in calibrators]
+        values: Floats = np.multiply(scores, [-each.a_ for each in calibrators])
         values -= [each.b_ for each in calibrators]
         expit(values, out=values)
         return values

@@ -148,7 +148,7 @@ class LinearGroup(Group):
         # A few sparse rows read less of the weights than a copy would.
         if self._are_dense and X.size >= X.shape[1]:
             return plain_decision(X, np.concatenate(self._coefs), self.intercept, n_threads)
-        return np.hstack([plain_decision(X, *weights, n_threads) for weights in self._weights])
+        return np.hstack([plain_decision(X, coef, b, n_threads) for coef, b in self._weights])
 
 
 class ConstantGroup(Group):

@@ -87,7 +87,7 @@ class Joint:
     @cached_property
     def sigmoids(self) -> Floats | None:
         """Each output's A, and each one's B. None unless all members have Platt's sigmoids."""
-        parts = []
+        parts: list[Any] = []
         for each in self.estimators:
             if isinstance(each, ConstantPredictor):
                 parts.append(np.zeros((1, 2)))

@@ -161,7 +161,7 @@ def fit(model: Any, estimator: Any, /, X: Any, y: Any, **fit_params: Any) -> int
         values[Y.indices[Y.indptr[column] : Y.indptr[column + 1]]] = 1
         return values
 
-    varying = np.flatnonzero(~is_constant)
+    varying = np.flatnonzero(~is_constant).tolist()
     fits = (Fit(target(column), params=params) for column in varying)
     fitted = iter(fitted_members(model, estimator, X, fits, len(varying)))
     forget_joint(model)

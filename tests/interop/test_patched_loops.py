@@ -96,6 +96,36 @@ def test_functions_that_were_imported_before_the_patch(name, both):
     assert_allclose(patched, plain, atol=1e-5)
 
 
+def test_splits_are_repeated_only_for_the_same_arguments(both):
+    def job():
+        labels = y.copy()
+        groups = np.arange(90) % 3
+        cv = KFold(3, shuffle=True, random_state=0)
+        found = []
+
+        def call(estimator=EXACT, **options):
+            result = cross_validate(estimator, X, labels, return_indices=True, **options)
+            found.append(result["indices"]["test"][0].tolist())
+            result["indices"]["test"][0][:] = 0
+
+        for _ in range(2):
+            call()
+        labels[:] = labels[::-1].copy()
+        call()
+        call(SVR())
+        for random_state in 0, 1, np.random.RandomState(0):
+            cv.random_state = random_state
+            call(cv=cv)
+            call(cv=cv)
+        call(cv=GroupKFold(3), groups=groups)
+        groups.sort()
+        call(cv=GroupKFold(3), groups=groups)
+        return found
+
+    plain, patched = both(job)
+    assert patched == plain
+
+
 def test_routed_metadata(both):
     def scorer(estimator, X, y):
         return estimator.decision_function(X).std()

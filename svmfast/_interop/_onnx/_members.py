@@ -49,7 +49,7 @@ def written_members(graph: Graph, scope: Any, inputs: Any, members: list[Any]) -
         own = place if models[place].vectors is None else None  # w has no kernel to share
         groups.setdefault((source, models[place].kernel, own), []).append(place)
 
-    values = {}
+    values: dict[int, str] = {}
     for (source, *_), places in groups.items():
         parts = _outputs_of_each(graph, samples[source], [models[place] for place in places])
         values.update(zip(places, parts, strict=True))

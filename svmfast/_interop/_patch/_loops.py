@@ -16,7 +16,9 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from svmfast._interop._patch._fits import Swap, draw_seeds, shuffles_unseeded, swap_for
+from svmfast._interop._patch._splits import DrawingSplitter, repeated_splits
 from svmfast._jobs._sklearn_private import metric_of
+from svmfast._meta._base import routes_metadata
 from svmfast._model_selection._permutations import permutation_test_score
 from svmfast._model_selection._predictions import cross_val_predict
 from svmfast._model_selection._scores import cross_val_score, cross_validate
@@ -67,11 +69,16 @@ def _run(ours: Any, swap: Swap, arguments: dict[str, Any]) -> Any:
     arguments["estimator"] = swap.ours
     if "scoring" in arguments:
         arguments["scoring"] = _for_their_estimator(arguments["scoring"], swap)
+    if ours is not permutation_test_score and not routes_metadata():
+        cv, X, y, groups = map(arguments.get, ["cv", "X", "y", "groups"])
+        splitter = repeated_splits(cv, X, y, groups, is_classifier(swap.ours))
+        if splitter is not None:
+            arguments["cv"] = splitter
     draws = swap.draws_at_each_fit(arguments.get("n_jobs"))
     # `cross_val_predict` makes all its splits before its first fit.
     shuffles = shuffles_unseeded(arguments.get("cv")) and ours is not cross_val_predict
     if draws and (shuffles or arguments.get("random_state", 0) is None):
-        arguments["cv"] = _DrawingSplitter(_splitter(arguments))
+        arguments["cv"] = DrawingSplitter(_splitter(arguments))
         draws = False
     elif draws:
         arguments["cv"] = _splitter(arguments)
@@ -100,21 +107,6 @@ def _count_fits(ours: Any, result: Any, arguments: dict[str, Any]) -> int:
         groups = (arguments.get("params") or {}).get("groups")
     n_folds: int = arguments["cv"].get_n_splits(arguments["X"], arguments.get("y"), groups)
     return n_folds if ours is cross_val_predict else n_folds * (len(result[1]) + 1)
-
-
-class _DrawingSplitter:
-    """After each split it draws what that fit would have, so the next shuffle is the same."""
-
-    def __init__(self, splitter: Any) -> None:
-        self._splitter = splitter
-
-    def split(self, *args: Any, **kwargs: Any) -> Iterator[Any]:
-        for split in self._splitter.split(*args, **kwargs):
-            yield split
-            draw_seeds(1)
-
-    def get_metadata_routing(self) -> Any:
-        return get_routing_for_object(self._splitter)
 
 
 def _for_their_estimator(scoring: Any, swap: Swap) -> Any:
