@@ -41,7 +41,9 @@ def measure(trial: Trial) -> Figures:
     x = X_test[:1]
     near = np.where(np.arange(X.shape[1]) < JUDGED_COLUMNS, background[:3], x)
     error = explain(model, x, near).values - brute_force(output_of(model), x, near)
-    return figures | {"gap": np.abs(error).max(), "tol": 1e-6}
+    whole = call()
+    miss = whole.values.sum(axis=1) + whole.base_values - output_of(model)(X_test[:ROWS])
+    return figures | {"gap": max(np.abs(error).max(), np.abs(miss).max()), "tol": 1e-6}
 
 
 def job(recipe: recipes.Recipe, n_rows: int, estimator: str = "SVC", **params: Any) -> Job:

@@ -103,7 +103,7 @@ def prepare(name: str, model: Any, data: recipes.Data, new: recipes.Data) -> clo
         "load_libsvm_model": lambda: svmfast.load_libsvm_model(**FILE),
         "compress": lambda: svmfast.compress(model, X, n_vectors=min(len(y) // 10, 1400)),
         "diagnose": lambda: svmfast.diagnose(model, X, y),
-        "explain": lambda: svmfast.explain(model, X[:EXPLAINED_ROWS], X),
+        "explain": lambda: svmfast.explain(model, X[:EXPLAINED_ROWS], X, verbose=False),
         "kernels.gram": lambda: svmfast.kernels.gram(X),
         "kernels.check_mercer": lambda: svmfast.kernels.check_mercer(X[:MERCER_ROWS]),
         "kernels.polynomial_feature_map": lambda: svmfast.kernels.polynomial_feature_map(X),
@@ -245,7 +245,9 @@ JOBS = {
     "plots": job(recipes.checkers, 200_000, "SVC", "fit, plot.boundary, plot.margins", gamma=10),
     "explain": job(classes(30, 50), 3000, "SVC", "fit, explain"),
     "explain-sparse": job(recipes.text, 3000, "SVC", "fit, explain", kernel="minmax"),
-    "explain-linear": job(friedman, 200_000, "LinearSVR", "fit, plot.explanation, plot.tube"),
+    "explain-linear": job(
+        friedman, 200_000, "LinearSVR", "fit, plot.explanation, diagnose, plot.tube"
+    ),
     "commands": job(clusters, 50_000, "SVC", ", ".join(f"svmfast {name}" for name in COMMANDS)),
 }
 

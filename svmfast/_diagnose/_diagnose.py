@@ -7,7 +7,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from svmfast._data._check import as_table
-from svmfast._data._containers import computed
 from svmfast._data._samples import to_samples
 from svmfast._diagnose._decision_values import FormulaValues
 from svmfast._diagnose._diagnosis import ClassDiagnoses, Diagnosis, PairDiagnoses
@@ -20,7 +19,6 @@ from svmfast._diagnose._unwrap import check_svm, unwrap
 from svmfast._estimators._classification import NuSVC
 from svmfast._estimators._docs import public
 from svmfast._estimators._from_sklearn import our_kernel_svm_class
-from svmfast._estimators._validation import check_X
 from svmfast._parallel._pieces import spaced
 
 # A linear model's X may be too large to copy. This many of its rows show the features' scales.
@@ -34,8 +32,8 @@ def diagnose(
     """Report what a fitted SVM found on its training data, and how near optimal it is.
 
     Everything is recomputed in float64 from the model's public attributes. A linear or Nystroem
-    model keeps no multipliers, so its `dual_objective` follows from its `duality_gap_`, or for a
-    model of scikit-learn's from a new fit.
+    model keeps no multipliers, so its `dual_objective` is the bound that a new fit of the same
+    problem certifies, which takes about as long as the model's own.
 
     Parameters
     ----------
@@ -78,7 +76,8 @@ def diagnose(
     Raises
     ------
     ValueError
-        If the shape, support vectors, labels or weights are not those of the fit.
+        If the shape, support vectors, labels or weights are not those of the fit. For a
+        linear or Nystroem model, other rows show only as a large `duality_gap`.
 
     Examples
     --------
@@ -91,7 +90,7 @@ def diagnose(
     model, X, y = unwrap(model, X, y)
     check_svm(model)
     if is_linear_svm(model):
-        return _linear_diagnosis(model, computed(X), computed(y), sample_weight)
+        return _linear_diagnosis(model, X, y, sample_weight)
     if not _may_have_ignored_class_weight(model):
         return _diagnosis(FittedSVM(model, X, y, sample_weight))
     reports = []
@@ -119,10 +118,9 @@ def _worst_violation(report: Diagnosis | dict[Any, Diagnosis]) -> float:
 
 def _linear_diagnosis(svm: Any, X: Any, y: Any, sample_weight: Any) -> Diagnosis | ClassDiagnoses:
     fit = FittedLinear(svm, X, y, sample_weight)
-    reports = diagnose_linear(fit, X, y)
-    table = check_X(None, X, reset=False, in_place=True)
-    some = as_table(table[spaced(np.flatnonzero(fit.weights), _SCALE_ROWS)])
-    on_scale = notes_on_scale(fit.kernel, to_samples(some, 1).table(), sp.issparse(table))
+    reports = diagnose_linear(fit)
+    some = as_table(fit.X[spaced(np.flatnonzero(fit.weights), _SCALE_ROWS)])
+    on_scale = notes_on_scale(fit.model.kernel, to_samples(some, 1).table(), sp.issparse(fit.X))
     notes = (*notes_on_gap(svm.tol, reports), *on_scale)
     if len(reports) == 1:
         return replace(reports[0], notes=notes)

@@ -1,11 +1,10 @@
 """Margins and objectives of a linear or Nystroem model.
 
-Such a model keeps no multipliers. So the primal objective is computed afresh, and the lower bound
-comes from a certificate: the fit's own, or else that of a new fit of the same problem.
+Such a model keeps no multipliers. So the lower bound on its objective is the one that a new fit of
+the same problem certifies. Its own `duality_gap_` would be false for any other data.
 """
 
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -14,20 +13,12 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from svmfast._diagnose._diagnosis import Diagnosis
-from svmfast._diagnose._fitted import mismatch
-from svmfast._diagnose._fitted_linear import FittedLinear
-from svmfast._estimators._linear import LinearSVC, LinearSVR
-from svmfast._estimators._settings import with_settings_of
+from svmfast._diagnose._fitted_linear import FittedLinear, Solution
 from svmfast._parallel._poll import let_signals_in
 from svmfast._types import Floats
 
 # A fit leaves the rows on its margin this near it. In regression, it is a share of y's spread.
 ON_MARGIN = 0.01
-# A model that is stretched or shifted by one of these must not beat its own lower bound ...
-_MOVES = -0.1, -0.01, 0.01, 0.1
-# ... by more than this share of the objective, which covers the rounding of Nystroem's |w|.
-_ROUNDING = 1e-4
-_NEW_FIT = {"tol": 1e-6, "max_iter": 1000, "verbose": 0, "warm_start": False, "n_threads": None}
 
 
 class Problem(NamedTuple):
@@ -39,19 +30,16 @@ class Problem(NamedTuple):
     classes: tuple[Any, ...] | None = None
 
 
-def diagnose_linear(fit: FittedLinear, X: Any, y: Any) -> list[Diagnosis]:
+def diagnose_linear(fit: FittedLinear) -> list[Diagnosis]:
     """One for each class that stands against the rest, or one in all."""
+    solution = fit.solution_of(fit.model)
     problems = _problems(fit)
-    certified = fit
-    if np.isnan(getattr(fit.estimator, "duality_gap_", math.nan)).any():
-        certified = _fitted_again(fit, X, y)
-    gaps = np.ravel(certified.estimator.duality_gap_)
+    certified, gaps = fit.solved_again()
     reports = []
     for problem in problems:
-        lower_bound = _objective(certified, problem) * (1 - gaps[problem.outputs].max())
-        if certified is fit:
-            _check_bound(fit, problem, lower_bound)
-        reports.append(_report(fit, problem, lower_bound))
+        let_signals_in()
+        lower_bound = _objective(fit, problem, certified) * (1 - gaps[problem.outputs].max())
+        reports.append(_report(fit, problem, solution, lower_bound))
     return reports
 
 
@@ -59,13 +47,13 @@ def _problems(fit: FittedLinear) -> list[Problem]:
     svm = fit.estimator
     costs = svm.C * fit.weights
     if not is_classifier(svm):
-        return [Problem(slice(1), costs, lambda f: np.abs(fit.targets - f[:, 0]) - svm.epsilon)]
+        return [Problem(slice(1), costs, lambda f: np.abs(fit.y - f[:, 0]) - svm.epsilon)]
     names = svm.classes_.tolist()
     present = np.flatnonzero(fit.has_weight).tolist()
-    weighted = costs * fit.factors[fit.labels]
+    weighted = costs * fit.factors[fit.y]
 
     def against_rest(label: int, output: int, costs: Floats, classes: tuple[Any, ...]) -> Problem:
-        signs = np.where(fit.labels == label, 1.0, -1.0)
+        signs = np.where(fit.y == label, 1.0, -1.0)
         return Problem(slice(output, output + 1), costs, lambda f: 1 - signs * f[:, 0], classes)
 
     if len(present) < 2:
@@ -73,10 +61,10 @@ def _problems(fit: FittedLinear) -> list[Problem]:
     if len(present) == 2:  # Crammer and Singer's problem then is this one, at twice the costs
         first, second = present
         output = 0 if len(names) == 2 else second
-        costs = 2 * weighted if fit.is_joint else weighted
+        costs = 2 * weighted if fit.parameters.joint else weighted
         return [against_rest(second, output, costs, (names[first], names[second]))]
-    if fit.is_joint:
-        is_own = fit.labels[:, None] == np.arange(len(names))
+    if fit.parameters.joint:
+        is_own = fit.y[:, None] == np.arange(len(names))
         is_rival = ~is_own & fit.has_weight
 
         def shortfalls(f: Floats) -> Floats:
@@ -84,64 +72,36 @@ def _problems(fit: FittedLinear) -> list[Problem]:
 
         return [Problem(slice(len(names)), weighted, shortfalls, tuple(names))]
     return [
-        against_rest(label, label, np.where(fit.labels == label, weighted, costs), (names[label],))
+        against_rest(label, label, np.where(fit.y == label, weighted, costs), (names[label],))
         for label in present
     ]
 
 
-def _objective(fit: FittedLinear, problem: Problem, stretch: float = 1, shift: float = 0) -> float:
-    let_signals_in()
-    slack = np.maximum(problem.shortfalls(stretch * fit.values[:, problem.outputs] + shift), 0)
+def _objective(fit: FittedLinear, problem: Problem, solution: Solution) -> float:
+    slack = np.maximum(problem.shortfalls(solution.values[:, problem.outputs]), 0)
     kept = problem.costs > 0
-    loss = problem.costs[kept] @ slack[kept] ** (2 if fit.is_squared else 1)
-    return fit.penalty(problem.outputs, stretch, shift) + float(loss)
+    loss = problem.costs[kept] @ slack[kept] ** (2 if fit.parameters.squared else 1)
+    return float(solution.penalties[problem.outputs].sum() + loss)
 
 
-def _fitted_again(fit: FittedLinear, X: Any, y: Any) -> FittedLinear:
-    """For a model of scikit-learn's, which records no gap. Any gap that the new fit leaves is part
-    of its bound, so it need not warn."""
-    svm = fit.estimator
-    ours = with_settings_of(svm, LinearSVC() if is_classifier(svm) else LinearSVR())
-    ours.set_params(intercept_scaling=fit.scaling or 1, **_NEW_FIT)
-    with warnings.catch_warnings(action="ignore"):
-        return FittedLinear(ours.fit(X, y, fit.weights), X, y, fit.weights)
-
-
-def _check_bound(fit: FittedLinear, problem: Problem, lower_bound: float) -> None:
-    """The fit's certificate holds only for its own problem. On another, a small move usually
-    gains more than it allows."""
-    values = fit.values[problem.costs > 0, problem.outputs]
-    middle = values.mean() if fit.scaling and values.size else 0.0
-    moves = [(1 + move, -move * middle) for move in _MOVES]
-    if fit.scaling:
-        moves += [(1, move * _unit(fit)) for move in _MOVES]
-    least = min(_objective(fit, problem, stretch, shift) for stretch, shift in moves)
-    if least < lower_bound * (1 - _ROUNDING):
-        raise mismatch(
-            "the model is further from optimal than its duality_gap_ allows, so the rows, the "
-            "weights or the model have changed"
-        )
-
-
-def _unit(fit: FittedLinear) -> float:
-    return 1.0 if is_classifier(fit.estimator) else float(fit.targets[fit.weights > 0].std())
-
-
-def _report(fit: FittedLinear, problem: Problem, lower_bound: float) -> Diagnosis:
-    shortfalls = problem.shortfalls(fit.values[:, problem.outputs])
+def _report(
+    fit: FittedLinear, problem: Problem, solution: Solution, lower_bound: float
+) -> Diagnosis:
+    shortfalls = problem.shortfalls(solution.values[:, problem.outputs])
     slack = np.maximum(shortfalls, 0)
     kept = problem.costs > 0
-    primal = _objective(fit, problem)
+    primal = _objective(fit, problem, solution)
+    lower_bound = min(lower_bound, primal)  # which only rounding can pass
     without_slack = "inside" if problem.classes is None else "outside"
-    if fit.is_squared:
+    if fit.parameters.squared:
         sets = np.where(slack > 0, "slack", without_slack)
     else:
-        near = ON_MARGIN * _unit(fit)
+        near = ON_MARGIN * (fit.y[kept].std() if problem.classes is None else 1)
         sets = np.select([shortfalls < -near, shortfalls > near], [without_slack, "bound"], "on")
     report = Diagnosis(
         fit.title,
         np.arange(len(slack)),
-        2 * problem.costs * slack if fit.is_squared else None,
+        2 * problem.costs * slack if fit.parameters.squared else None,
         slack,
         np.where(kept, sets, "dropped"),
         primal_objective=primal,
@@ -160,7 +120,7 @@ def _report(fit: FittedLinear, problem: Problem, lower_bound: float) -> Diagnosi
         functional_margin=least,
         hinge_loss=float(np.average(slack, weights=fit.weights)),
     )
-    norms = fit.norms[problem.outputs]
+    norms = solution.norms[problem.outputs]
     if len(norms) > 1:  # each pair of classes has a margin of its own width
         return report
     with np.errstate(all="ignore"):  # |w| may be 0

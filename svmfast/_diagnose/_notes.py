@@ -24,8 +24,8 @@ def notes_on_gap(tol: float, reports: list[Diagnosis]) -> Iterator[str]:
     gaps = [each.duality_gap / each.primal_objective for each in reports if each.primal_objective]
     if max(gaps, default=0) > 2 * tol:
         yield (
-            f"The relative duality gap, {max(gaps):.3g}, is above tol={tol:g}: the objective may "
-            "be that share above its minimum. Raise max_iter, scale the features, or lower C."
+            f"The relative duality gap, {max(gaps):.3g}, is above tol={tol:g}. The fit stopped "
+            "early, or it had other rows, targets, weights or parameters."
         )
 
 

@@ -72,8 +72,8 @@ def check_svm(model: Any) -> None:
     if not _is_kernel_svm(model):
         raise TypeError(
             "Expected a fitted kernel SVM, linear SVM or Nystroem model, of svmfast or "
-            "scikit-learn, alone or "
-            f"in a pipeline or refitted search; got {type(model).__name__}.{advice}"
+            "scikit-learn, alone or in a pipeline or refitted search; got "
+            f"{type(model).__name__}.{advice}"
         )
     check_is_fitted(model)
     if getattr(model, "n_removed_", 0):

@@ -22,8 +22,9 @@ from svmfast._types import Floats, Indices, Poll, Table
 _WAVE_SIZE = 2**22
 # With more coefficients for each vector, waves shrink, since Ctrl-C must wait for the product.
 _FEW_COEFFICIENTS = 25
-# A thread takes at least this many columns of pairs of rows at a time: about a millisecond's work.
-_TASK_SIZE = 30_000
+# A thread takes at least this many columns of pairs of rows at a time. That is several times
+# the work of starting it, and still spreads a single row of a small model.
+_TASK_SIZE = 6000
 
 # Called from any thread with a number of rows, or a fraction of one, that has just been done.
 Advance = Callable[[float], None]

@@ -41,6 +41,7 @@ class Parameters(NamedTuple):
     coef0: float
     n_components: int
     seed: int
+    landmarks: Landmarks | None = None  # to keep those of an earlier fit
 
 
 def fit(
@@ -130,7 +131,9 @@ def _feature_map(
     kernel = Kernel(parameters.kernel, degree=parameters.degree, coef0=parameters.coef0)
     kernel = with_gamma(kernel, parameters.gamma, shards, summary)
     random = np.random.default_rng(parameters.seed)
-    landmarks = find_landmarks(shards, summary, kernel, parameters.n_components, random, context)
+    landmarks = parameters.landmarks or find_landmarks(
+        shards, summary, kernel, parameters.n_components, random, context
+    )
     centring = None
     bias = 1.0
     if _has_free_intercept(kernel, problem, summary):

@@ -10,9 +10,11 @@ import numpy as np
 from svmfast._data._check import as_table
 from svmfast._kernel._kernels import Kernel
 from svmfast._kernel._operator import KernelOperator, every_row
+from svmfast._linalg._blas_cholesky import cholesky as upper_cholesky
 from svmfast._linalg._eigen import absolute_factor
 from svmfast._linalg._pivoted_cholesky import CANDIDATES, PivotedCholesky
 from svmfast._nystroem._row_blocks import landmark_operator
+from svmfast._parallel._blas import serial_blas
 from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import spaced
 from svmfast._types import Floats, Indices, Table
@@ -52,6 +54,20 @@ def choose_landmarks(
     choose = _by_pivoting if kernel.kind.semidefinite(kernel) else _uniformly
     chosen, factor = choose(K, min(count, candidates.shape[0]), quotas, random)
     return as_table(candidates[chosen]), factor
+
+
+def factor_of(kernel: Kernel, landmarks: Table, context: Context) -> Floats:
+    """The U that `choose_landmarks` gave with these, in their order."""
+    every = every_row(landmarks.shape[0])
+    K = landmark_operator(kernel, landmarks, context).block(every, every)
+    with serial_blas():
+        if not (kernel.kind.semidefinite(kernel) and K.any()):
+            return absolute_factor(K, _LEAST_RESIDUAL)
+        try:
+            return np.triu(upper_cholesky(K.copy()))
+        except np.linalg.LinAlgError:  # this order of sums rounds a tiny pivot below 0
+            lengths = np.sqrt(K.diagonal())
+            return absolute_factor(K / lengths / lengths[:, None], np.finfo(float).eps) * lengths
 
 
 def _by_pivoting(

@@ -49,7 +49,7 @@ def test_the_objectives_enclose_the_optimum(model, data, n_classes):
     assert_allclose([report.primal_objective for report in reports], judge.primal(model))
     for report, least in zip(reports, optimum, strict=True):
         assert report.dual_objective <= least * (1 + 1e-12)
-        assert 0 <= report.duality_gap <= model.tol * report.primal_objective
+        assert 0 <= report.duality_gap <= 1.1 * model.tol * report.primal_objective
         assert_array_equal(report.kkt_set == "dropped", WEIGHTS == 0)
 
 
@@ -66,8 +66,24 @@ def test_the_objectives_enclose_the_optimum(model, data, n_classes):
 def test_nystroems_objective(model, n_classes):
     y = target_for(model, T, n_classes)
     model.set_params(n_components=15, random_state=0).fit(X, y, WEIGHTS)
+    reports = reports_of(model, X, y, WEIGHTS)
     expected, _ = NystroemJudge(model, X, y, WEIGHTS).primal_and_gap()
-    assert_allclose([r.primal_objective for r in reports_of(model, X, y, WEIGHTS)], expected, 1e-6)
+    assert_allclose([report.primal_objective for report in reports], expected, 1e-6)
+    closer = clone(model).set_params(tol=1e-8).fit(X, y, WEIGHTS)
+    optimum, _ = NystroemJudge(closer, X, y, WEIGHTS).primal_and_gap()
+    bounds = np.array([report.dual_objective for report in reports])
+    assert (bounds <= optimum * (1 + 1e-9)).all()
+    assert_allclose(bounds, optimum, 1.1e-5)
+
+
+def test_landmarks_whose_kernel_matrix_is_singular_to_rounding():
+    model = NystroemSVC(kernel="poly", n_components=15, random_state=0).fit(X, Y)
+    expected = diagnose(model, X, Y)
+    model.components_ = np.tile(model.components_, (4, 1))
+    model.dual_coef_ = np.tile(model.dual_coef_, 4) / 4
+    report = diagnose(model, X, Y)
+    assert report.primal_objective == pytest.approx(expected.primal_objective)
+    assert report.dual_objective == pytest.approx(expected.dual_objective, 1e-3)
 
 
 def test_margins_and_multipliers():
@@ -125,9 +141,8 @@ def test_a_good_fit_of_scikit_learns_has_no_note_but_on_scale():
 
 
 @pytest.mark.parametrize("model", [LinearSVC(), LinearSVR(), NystroemSVC(), NystroemSVR()])
-def test_the_certificate_is_not_claimed_for_another_problem(model):
+def test_another_problem_shows(model):
     y = target_for(model, T)
-    model.fit(X[:60], y[:60])
-    for arguments in (X[60:], y[60:]), (X[:60], y[60:]), (X[:60], y[:60], 1 + 9 * Y[:60]):
-        with pytest.raises(ValueError, match="not the model's training set"):
-            diagnose(model, *arguments)
+    assert not diagnose(model.fit(X[:60], y[:60]), X[:60], y[:60]).notes
+    for arguments in (X[60:], y[60:]), (X[:100], y[:100]), (X[:60], y[:60], 1 + Y[:60]):
+        assert "other rows" in str(diagnose(model, *arguments))
