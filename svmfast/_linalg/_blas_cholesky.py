@@ -4,30 +4,62 @@ Pieces let Ctrl-C in. They also avoid OpenBLAS's threaded symmetric update, whic
 Cholesky factorisation of 16,000 rows. Nothing here looks for NaN.
 """
 
+import functools
+
 import numpy as np
 
+from svmfast._linalg._products import for_each
 from svmfast._parallel._pieces import pieces
 from svmfast._types import Floats
 
 SIDE = 1024  # a product of two such squares is a piece
+_BANDS = 16  # so that each band has blocks for several threads, while BLAS runs near its best speed
 
 
-def cholesky(matrix: Floats) -> Floats:
-    """Overwrite the upper triangle with U, where U'U is the matrix, or raise LinAlgError."""
+def cholesky(matrix: Floats, n_threads: int = 1) -> Floats:
+    """Overwrite the upper triangle with U, where U'U is the matrix, or raise LinAlgError.
+
+    It goes down a band of rows at a time. Threads share the band's blocks, each of which is the
+    work of one, so their count changes no bit.
+    """
     import scipy.linalg  # only now, as it is slow to import
 
-    parts = list(pieces(len(matrix), SIDE))
+    n = len(matrix)
+    height = n if n <= SIDE else min(max(n // _BANDS, SIDE // 4), SIDE // 2)
+    parts = list(pieces(n, height))
     for i, rows in enumerate(parts):
-        for columns in parts[i:]:
-            square = matrix[rows, columns]
-            for above in pieces(rows.start, 2 * SIDE):
-                square -= matrix[above, rows].T @ matrix[above, columns]
-            if columns is rows:
-                corner = scipy.linalg.cholesky(square, check_finite=False)
-                square[:] = corner
-            else:
-                square[:] = scipy.linalg.solve_triangular(corner, square, "T", check_finite=False)
+        corner = matrix[rows, rows]
+        if i > 0:
+            operations = 2 * len(corner) * (n - rows.start) * rows.start
+            for_each(functools.partial(_reduce, matrix, rows), parts[i:], operations, n_threads)
+        corner[:] = scipy.linalg.cholesky(corner, check_finite=False)
+        if later := parts[i + 1 :]:
+            operations = 2 * corner.size * (n - rows.stop)
+            for_each(functools.partial(_divide, matrix, rows), later, operations, n_threads)
     return matrix
+
+
+def _reduce(matrix: Floats, rows: slice, columns: slice) -> None:
+    """Take the products of the rows above from a block."""
+    for above in pieces(rows.start, 4 * SIDE):
+        matrix[rows, columns] -= matrix[above, rows].T @ matrix[above, columns]
+
+
+def _divide(matrix: Floats, rows: slice, columns: slice) -> None:
+    """Solve for a block by halves, so that most of the work is in products, which free the GIL."""
+    import scipy.linalg
+
+    if rows.stop - rows.start <= max(SIDE // 16, 1):
+        corner = matrix[rows, rows].T  # in LAPACK's order
+        block = matrix[rows, columns].T
+        block[:] = scipy.linalg.blas.dtrsm(1, corner, block, side=1, lower=1, trans_a=1)
+        return
+    middle = (rows.start + rows.stop) // 2
+    top = slice(rows.start, middle)
+    bottom = slice(middle, rows.stop)
+    _divide(matrix, top, columns)
+    matrix[bottom, columns] -= matrix[top, bottom].T @ matrix[top, columns]
+    _divide(matrix, bottom, columns)
 
 
 def solve_triangular(upper: Floats, b: Floats, transposed: bool = False) -> Floats:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from svmfast._linalg._products import for_each
 from svmfast._parallel._pieces import pieces
 from svmfast._parallel._poll import let_signals_in
 from svmfast._types import Floats, Indices, Poll
@@ -19,6 +20,7 @@ BlockFunction = Callable[[Indices, Indices], Floats]
 CANDIDATES = 64
 # A candidate is passed over if those taken with it leave it this share of its residual.
 _ALIKE = 0.1
+_STRIP_NUMBERS = 2**15  # of the new rows, that a thread makes at once. They stay in the L2 cache.
 _ROUNDING = 8 * np.finfo(float).eps
 # A residual this many times its rounding below 0 shows that A is indefinite.
 _INDEFINITE = 1e8
@@ -27,8 +29,9 @@ _INDEFINITE = 1e8
 class PivotedCholesky:
     """The factor grows by a row for each pivot. The caller chooses the candidates."""
 
-    def __init__(self, block: BlockFunction, n: int, max_rank: int) -> None:
+    def __init__(self, block: BlockFunction, n: int, max_rank: int, n_threads: int = 1) -> None:
         self._block = block
+        self._n_threads = n_threads
         self._every = np.arange(n, dtype=np.int32)
         self._rows = np.empty((max_rank, n))
         parts = (self._every[part] for part in pieces(n, CANDIDATES))
@@ -53,9 +56,10 @@ class PivotedCholesky:
 
         let_signals_in()
         factor = self.factor
-        rows = self._block(candidates, self._every) - factor[:, candidates].T @ factor
+        rows = self._block(candidates, self._every)
+        known = factor[:, candidates]
         lengths = np.sqrt(self.residual[candidates])
-        cosines = rows[:, candidates] / lengths / lengths[:, None]
+        cosines = (rows[:, candidates] - known.T @ known) / lengths / lengths[:, None]
         np.fill_diagonal(cosines, 1)
         # The slope keeps rounding from breaking ties. It would be an error in the factor itself.
         slope = np.diag(1e-9 * np.arange(len(candidates)))
@@ -65,9 +69,18 @@ class PivotedCholesky:
 
         corner = np.linalg.cholesky(cosines[np.ix_(kept, kept)].T).T * lengths[kept]
         new = self._rows[len(factor) : len(factor) + n_kept]
-        new[:] = scipy.linalg.solve_triangular(corner, rows[kept], "T", check_finite=False)
+        # The kept rows are unlike each other, so the corner is well conditioned.
+        inverse = scipy.linalg.lapack.dtrtri(corner)[0].T
+        known = np.ascontiguousarray(known[:, kept].T)
+
+        def extend(strip: slice) -> None:
+            part = new[:, strip]
+            np.matmul(inverse, rows[kept, strip] - known @ factor[:, strip], out=part)
+            self.residual[strip] -= np.einsum("ij,ij->j", part, part)
+
+        strips = list(pieces(len(self._every), _STRIP_NUMBERS / n_kept))
+        for_each(extend, strips, 2 * new.size * (len(factor) + n_kept), self._n_threads)
         new[:, pivots] = np.triu(corner)
-        self.residual -= np.einsum("ij,ij->j", new, new)
         self.residual[pivots] = 0
         self.pivots = np.append(self.pivots, pivots)
 
@@ -86,7 +99,7 @@ def exact_factor(block: BlockFunction, n: int, max_rank: int, poll: Poll) -> Flo
 
 
 def sampled_factor(
-    block: BlockFunction, n: int, max_rank: int, enough: float
+    block: BlockFunction, n: int, max_rank: int, enough: float, n_threads: int = 1
 ) -> tuple[Floats, float]:
     """F, and the trace of A - F'F. It stops once that is down to `enough`.
 
@@ -97,7 +110,7 @@ def sampled_factor(
     def choose(residual: Floats, room: int) -> Indices:
         return np.unique(random.choice(n, min(CANDIDATES, room), p=residual / residual.sum()))
 
-    return _factor_until(block, n, max_rank, enough, choose)
+    return _factor_until(block, n, max_rank, enough, choose, n_threads)
 
 
 def _factor_until(
@@ -106,10 +119,11 @@ def _factor_until(
     max_rank: int,
     enough: float,
     choose: Callable[[Floats, int], Indices],
+    n_threads: int = 1,
 ) -> tuple[Floats, float]:
     """F, and the sum of the residuals that are more than rounding. A need not be semidefinite:
     F then ends before the pivots that show it, and the sum is positive."""
-    cholesky = PivotedCholesky(block, n, max_rank)
+    cholesky = PivotedCholesky(block, n, max_rank, n_threads)
     rounding = _ROUNDING * np.abs(cholesky.diagonal).max()
     lowest = -_INDEFINITE * rounding
     if cholesky.diagonal.min() < lowest:

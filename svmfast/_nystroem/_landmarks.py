@@ -76,7 +76,7 @@ def _by_pivoting(
     """Rows are drawn in proportion to their residuals, times their similarity to other rows."""
     n = K.shape[0]
     every = every_row(n)
-    cholesky = PivotedCholesky(K.block, n, count)
+    cholesky = PivotedCholesky(K.block, n, count, K.context.n_threads)
     least = _LEAST_RESIDUAL * cholesky.diagonal
     weights = _similarity(K, cholesky.diagonal) ** _SIMILARITY_POWER
     weights[quotas.rare] = 1  # they are unlike the other rows, and yet no outliers

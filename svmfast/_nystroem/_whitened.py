@@ -107,5 +107,5 @@ def _solve_shifted(matrices: Floats, vectors: Floats, n_threads: int) -> Floats:
     for matrix, vector, out in zip(matrices, vectors, result, strict=True):
         np.fill_diagonal(matrix, 1 + np.abs(matrix.diagonal()) * (1 + 16 * _ROUNDING))
         with contextlib.suppress(np.linalg.LinAlgError):  # no step, so the fit ends with a warning
-            out[:] = solve_cholesky(cholesky(matrix), vector)
+            out[:] = solve_cholesky(cholesky(matrix, n_threads), vector)
     return result

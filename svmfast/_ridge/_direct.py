@@ -44,7 +44,7 @@ def _by_cholesky(system: System, targets: Floats, alpha: float) -> Solution:
     lengths = np.sqrt(np.abs(upper.diagonal()))
     upper.flat[:: len(upper) + 1] += alpha
     with contextlib.suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
-        x = solve_cholesky(cholesky(upper), targets)
+        x = solve_cholesky(cholesky(upper, system.K.context.n_threads), targets)
         # An entry of K is rounded by about eps lengths[i] lengths[j].
         relative = np.nan_to_num(x / np.abs(targets).max(axis=0))
         noise = _EPS * lengths.max() * np.linalg.norm(lengths[:, None] * relative, axis=0).max()

@@ -13,6 +13,7 @@ import numpy as np
 from svmfast._linalg._blas_cholesky import cholesky, solve_cholesky
 from svmfast._linalg._conjugate_gradients import ConjugateGradients, row_dots
 from svmfast._linalg._pivoted_cholesky import sampled_factor
+from svmfast._linalg._products import add_gram, thin_product
 from svmfast._parallel._pieces import BLAS_OPERATIONS, pieces
 from svmfast._ridge._system import Outcome, Solution, System, scaled_block, scaled_matmul
 from svmfast._types import Floats
@@ -33,6 +34,7 @@ _LEAST_RANK = 256
 _REST_SHARE = 0.1
 # Parts of K below this share of its size are rounding.
 _NEGLIGIBLE = 1e-13
+_GRAM_DEPTH = 8192  # rows of K at a time, so that a block of the product lets Ctrl-C in
 
 
 def solve_iteratively(system: System, max_products: float) -> Solution:
@@ -82,13 +84,16 @@ class _Preconditioner:
         room = max(_FACTOR_BYTES / 8 / n, _LEAST_RANK)
         max_rank = int(min(n, _RANK_PER_ROOT * n**0.5, room))
         block = functools.partial(scaled_block, system)
-        factor, rest = sampled_factor(block, n, max_rank, _REST_SHARE * system.alphas.min())
+        n_threads = system.K.context.n_threads
+        enough = _REST_SHARE * system.alphas.min()
+        factor, rest = sampled_factor(block, n, max_rank, enough, n_threads)
         self._factor = factor
+        self._n_threads = n_threads
 
         rank = len(factor)
         gram = np.zeros((rank, rank))
-        for part in pieces(n, BLAS_OPERATIONS / max(gram.size, 1)):
-            gram += factor[:, part] @ factor[:, part].T
+        for part in pieces(n, _GRAM_DEPTH):
+            add_gram(gram, factor[:, part].T, 1, n_threads)
         shifts = system.alphas + rest / n + _NEGLIGIBLE * gram.trace()
         if rank == 0:
             shifts[:] = 1
@@ -96,14 +101,16 @@ class _Preconditioner:
         _, firsts, self._groups = np.unique(
             np.round(np.log2(shifts)), return_index=True, return_inverse=True
         )
-        self._triangles = [cholesky(gram + shift * np.eye(rank)) for shift in shifts[firsts]]
+        self._triangles = [
+            cholesky(gram + shift * np.eye(rank), n_threads) for shift in shifts[firsts]
+        ]
 
     def apply(self, residuals: Floats, out: Floats) -> Floats:
         factor = self._factor
         for targets in pieces(len(residuals), BLAS_OPERATIONS / max(factor.size, 1)):
-            along = factor @ residuals[targets].T
+            along = thin_product(factor, residuals[targets].T, self._n_threads)
             for group, upper in enumerate(self._triangles):
                 members = self._groups[targets] == group
                 along[:, members] = solve_cholesky(upper, along[:, members])
-            out[targets] = residuals[targets] - along.T @ factor
+            out[targets] = residuals[targets] - thin_product(along.T, factor, self._n_threads)
         return out

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from svmfast._linalg import _blas_cholesky, _qr
+from svmfast._linalg import _blas_cholesky, _pivoted_cholesky, _products, _qr
 from svmfast._linalg._blas_cholesky import cholesky, solve_cholesky, solve_triangular
 from svmfast._linalg._conjugate_gradients import ConjugateGradients
 from svmfast._linalg._pivoted_cholesky import PivotedCholesky, exact_factor, sampled_factor
@@ -34,6 +34,24 @@ def test_cholesky_in_pieces(n, columns, monkeypatch):
     assert_allclose(upper.T @ upper, matrix, atol=1e-12)
     assert_allclose(upper @ solve_triangular(factor, b), b, atol=1e-12)
     assert_allclose(matrix @ solve_cholesky(factor, b), b, atol=1e-12)
+
+
+def test_threads_change_no_bit_of_a_factor(monkeypatch):
+    monkeypatch.setattr(_blas_cholesky, "SIDE", 64)
+    monkeypatch.setattr(_pivoted_cholesky, "_STRIP_NUMBERS", 1000)
+    monkeypatch.setattr(_products, "_THREADED_OPERATIONS", 1)
+    matrix = semidefinite(300, 100) + np.eye(300)
+    assert_array_equal(cholesky(matrix.copy(), 3), cholesky(matrix.copy(), 1))
+    one, three = (sampled_factor(blocks_of(matrix), 300, 150, 0, n)[0] for n in (1, 3))
+    assert_array_equal(one, three)
+
+
+@pytest.mark.parametrize("shape", [(70, 50, 2), (2, 50, 2500), (0, 50, 2), (2, 0, 50)])
+def test_a_thin_product(shape, monkeypatch):
+    monkeypatch.setattr(_products, "_THREADED_OPERATIONS", 1)
+    left = normal(*shape[:2])
+    right = normal(*shape[1:])
+    assert_allclose(_products.thin_product(left, right, 3), left @ right, atol=1e-12)
 
 
 def test_a_singular_triangle_is_refused():
