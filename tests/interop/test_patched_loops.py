@@ -196,6 +196,8 @@ def test_what_stays_with_scikit_learns_loops():
     assert cross_val_score(LogisticRegression(), X, y).min() > 0.4
     with pytest.raises(ValueError, match="'kernel' parameter"):
         cross_val_score(SVC(kernel="chi2"), abs(X), y, error_score="raise")
+    with pytest.raises(ValueError, match="'cv' parameter of cross_val_score"):
+        cross_val_score(SVC(), X, y, cv="five")
     with pytest.raises(ValueError, match="NaN"):
         MultiOutputRegressor(SVR()).fit(X, np.where(Y > 1, np.nan, Y))
 

@@ -10,14 +10,16 @@ from collections.abc import Callable, Iterator
 from types import CellType
 from typing import Any
 
+import sklearn
 from sklearn import model_selection
 from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from svmfast._estimators._sklearn_private import check_values
 from svmfast._interop._patch._fits import Swap, draw_seeds, shuffles_unseeded, swap_for
 from svmfast._interop._patch._splits import DrawingSplitter, repeated_splits
-from svmfast._jobs._sklearn_private import metric_of
+from svmfast._jobs._sklearn_private import constraints_of_function, metric_of
 from svmfast._meta._base import routes_metadata
 from svmfast._model_selection._permutations import permutation_test_score
 from svmfast._model_selection._predictions import cross_val_predict
@@ -30,21 +32,17 @@ _FUNCTIONS: dict[Any, Any] = {
     model_selection.cross_val_predict: cross_val_predict,
     model_selection.permutation_test_score: permutation_test_score,
 }
+_CONSTRAINTS = {ours: constraints_of_function(theirs) for theirs, ours in _FUNCTIONS.items()}
 
 
-def loops() -> Iterator[tuple[CellType, Callable[..., Any]]]:
+def loops() -> Iterator[tuple[CellType, Any]]:
     """Each cell, and what to put there."""
     for theirs, ours in _FUNCTIONS.items():
-        for wrapper in _wrappers(theirs):
-            for cell in wrapper.__closure__ or ():
-                if cell.cell_contents is inspect.unwrap(theirs):
-                    yield cell, _instead_of(cell.cell_contents, ours)
-
-
-def _wrappers(function: Any) -> Iterator[Any]:
-    while hasattr(function, "__wrapped__"):
-        yield function
-        function = function.__wrapped__
+        for cell in theirs.__closure__:
+            if cell.cell_contents is theirs.__wrapped__:
+                yield cell, _instead_of(theirs.__wrapped__, ours)
+            elif cell.cell_contents == _CONSTRAINTS[ours]:
+                yield cell, {}  # `check_values` is quicker, which counts in a searchlight
 
 
 def _instead_of(original: Any, ours: Any) -> Callable[..., Any]:
@@ -55,6 +53,8 @@ def _instead_of(original: Any, ours: Any) -> Callable[..., Any]:
     @functools.wraps(original)
     def call(*args: Any, **kwargs: Any) -> Any:
         arguments = dict(zip(names, args, strict=False)) | kwargs
+        if not sklearn.get_config()["skip_parameter_validation"]:
+            check_values(arguments, _CONSTRAINTS[ours], original.__name__)
         swap = swap_for(arguments.get("estimator"))
         # An older scikit-learn has `fit_params`.
         if swap is None or not arguments.keys() <= known:
@@ -82,7 +82,7 @@ def _run(ours: Any, swap: Swap, arguments: dict[str, Any]) -> Any:
         draws = False
     elif draws:
         arguments["cv"] = _splitter(arguments)
-    result = ours.__wrapped__(**arguments)  # their wrapper has checked the arguments
+    result = ours.__wrapped__(**arguments)  # which does not check the arguments again
     if draws:
         draw_seeds(_count_fits(ours, result, arguments))
     if arguments.get("return_estimator"):
