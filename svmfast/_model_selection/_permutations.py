@@ -15,6 +15,7 @@ from svmfast._jobs._run import run
 from svmfast._jobs._sklearn_private import shuffled
 from svmfast._model_selection._arguments import checked_like, count_folds, folds, route
 from svmfast._model_selection._docs import documented
+from svmfast._model_selection._strata import RememberedStrata
 from svmfast._types import Floats
 
 
@@ -70,9 +71,16 @@ def permutation_test_score(
     scores: list[float] = []  # of every fit
     ends: list[int] = []  # of each permutation's fits
 
+    splitter = RememberedStrata(cv, y) if RememberedStrata.suits(cv, y) else cv
+
+    def permuted() -> Any:
+        if groups is None and type(y) is np.ndarray:  # scikit-learn's indexing would show
+            return y[random.permutation(len(y))]
+        return shuffled(y, groups, random)
+
     def fits() -> Iterator[Fit]:
         for number in range(n_permutations + 1):
-            for fit in folds(cv, X, shuffled(y, groups, random) if number else y, routed):
+            for fit in folds(splitter, X, permuted() if number else y, routed):
                 scores.append(np.nan)
                 yield fit
             ends.append(len(scores))
