@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from svmfast._data._check import count_rows
 from svmfast._jobs._dispatch import is_on_cluster
 from svmfast._jobs._job import Fit, Job
+from svmfast._jobs._threads import suits_threads
 from svmfast._jobs._together import Together
 
 Batch = tuple[int, list[Fit]]  # with the number of its first fit
@@ -24,7 +25,7 @@ def batches_of(
 ) -> Iterator[Batch]:
     fits = iter(fits)
     batch = list(itertools.islice(fits, 1))
-    length = _length(batch[0], count_rows(job.X), n_fits, together) if batch else 0
+    length = _length(batch[0], job, n_fits, together) if batch else 0
     first = 0
     while batch:
         batch += itertools.islice(fits, length - 1)
@@ -33,14 +34,15 @@ def batches_of(
         batch = list(itertools.islice(fits, 1))
 
 
-def _length(fit: Fit, n_rows: int, n_fits: int, together: Together | None) -> int:
+def _length(fit: Fit, job: Job, n_fits: int, together: Together | None) -> int:
     """Of a batch, in a job that begins with this fit."""
     length = math.isqrt(n_fits) if n_fits >= _MANY_FITS else 1
     if together is None:
         return math.isqrt(length)
     if n_fits < _MANY_FITS and together.starts_warm(fit) and not is_on_cluster():
         length = n_fits  # the threads share the batch
-    if together.is_compiled or not together.suits_threads:
+    if together.is_compiled or not suits_threads(job, together):
+        n_rows = count_rows(job.X)
         length = max(length, int(_BATCH_ENTRIES / (n_rows**2 + _FIT_ENTRIES)))
     length = min(length, 1 + _MAX_NUMBERS // together.numbers_held())
     return math.ceil(n_fits / math.ceil(n_fits / length))

@@ -68,7 +68,7 @@ def run_tasks(
     if type(backend) is ThreadingBackend:
         _run_on_threads(_Payload(work), tasks, min(n_workers, max_workers), n_threads, collect)
         return
-    if client is None and (n_jobs == 1 or not room_for_threads(_JOBLIB_THREADS)):
+    if client is None and (n_workers == 1 or not room_for_threads(_JOBLIB_THREADS)):
         _run_on_threads(_Payload(work), tasks, 1, n_threads, collect)
         return
     share = Share(1) if client else _share_of(n_threads, n_workers)

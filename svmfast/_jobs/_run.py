@@ -15,7 +15,7 @@ from svmfast._jobs._alone import fit_alone
 from svmfast._jobs._batches import Batch, batches_of
 from svmfast._jobs._dispatch import run_tasks
 from svmfast._jobs._job import Fit, Job, Result, last_step
-from svmfast._jobs._threads import suits_threads
+from svmfast._jobs._threads import max_workers, suits_threads
 from svmfast._jobs._together import Together, together_for
 from svmfast._parallel._lazy import cached_property
 from svmfast._parallel._poll import let_signals_in
@@ -53,11 +53,16 @@ def run(
             if bar is not None:
                 bar.update(len(results))
 
-        batches = batches_of(fits, job, work.n_fits, work.together)
-        n_threads = thread_count(getattr(last_step(job.estimator), "n_threads", None))
-        in_threads = suits_threads(job, work.together is not None)
-        in_threads = in_threads and (work.together is None or work.together.suits_threads)
-        run_tasks(work, batches, collect_batch, n_jobs, n_threads, suits_threads=in_threads)
+        together = work.together
+        run_tasks(
+            work,
+            batches_of(fits, job, work.n_fits, together),
+            collect_batch,
+            n_jobs,
+            thread_count(getattr(last_step(job.estimator), "n_threads", None)),
+            max_workers=max_workers(job, together),
+            suits_threads=suits_threads(job, together),
+        )
     warn_of(tally.warnings(), stacklevel=_users_stack_level())
 
 

@@ -24,7 +24,6 @@ from svmfast._jobs._job import Fit, Job, Result
 from svmfast._jobs._kernel_folds import KernelFolds
 from svmfast._jobs._linear_folds import LinearFolds
 from svmfast._jobs._outputs import FoldValues, Outputs, outputs_for
-from svmfast._jobs._threads import LEAST_NUMBERS
 from svmfast._kernel._callable import training_matrix
 from svmfast._kernel._operator import KernelOperator, PrecomputedOperator
 from svmfast._parallel._context import Context
@@ -54,6 +53,7 @@ class Together(abc.ABC):
     """Several threads may use an instance at once."""
 
     is_compiled = False  # whether a batch is one call of compiled code, however small its fits
+    copies_rows = False  # whether each fit takes a copy of its own
 
     def __init__(self, job: Job, steps: Steps, X: Any, outputs: Outputs | None) -> None:
         if any(steps.scaler) and not isinstance(X, np.ndarray):
@@ -62,7 +62,6 @@ class Together(abc.ABC):
         self._steps = steps
         self._outputs = outputs
         self._n_rows, self._n_columns = X.shape
-        self.suits_threads = True
 
     @abc.abstractmethod
     def _values(self, fits: Sequence[Fit], inputs: Inputs) -> list[FoldValues | None]:
@@ -94,6 +93,8 @@ class Together(abc.ABC):
 
 
 class _LinearFits(Together):
+    copies_rows = True
+
     def __init__(self, job: Job, steps: Steps, n_fits: int) -> None:
         estimator = steps.estimator
         outputs = outputs_for(job, estimator)
@@ -103,7 +104,6 @@ class _LinearFits(Together):
             _check_method(getattr(estimator, "penalty", "l2"), estimator.loss, estimator.dual)
         self._X = as_float_rows(check_X(estimator, job.X, reset=True, in_place=True))
         super().__init__(job, steps, self._X, outputs)
-        self.suits_threads = self._X.size >= LEAST_NUMBERS
 
     def _values(self, fits: Sequence[Fit], inputs: Inputs) -> list[FoldValues | None]:
         context = Context(thread_count(self._steps.estimator.n_threads))

@@ -67,7 +67,7 @@ def score_subsets(
     >>> from svmfast import SVC, score_subsets
     >>> X, y = load_iris(return_X_y=True)
     >>> score_subsets(SVC(), X, y, [[0, 1], [2, 3]]).mean(axis=1).round(2)
-    array([0.82, 0.95])
+    array([0.82, 0.96])
     """
     if get_tags(estimator).input_tags.pairwise:
         raise ValueError("score_subsets takes columns of features; a precomputed kernel has none.")

@@ -1,6 +1,8 @@
 """Our cross-validation gives what scikit-learn's loop gives around our estimators."""
 
+import signal
 import threading
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -442,3 +444,32 @@ def test_scaled_linear_folds_of_wide_data_share_one_matrix(monkeypatch, model, o
     model = make_pipeline(StandardScaler(), clone(model).set_params(kernel="linear", tol=TOL))
     assert_same_values(model, X, y)
     assert bool(stacks) == outliers
+
+
+def test_an_interrupt_ends_the_job_and_its_threads():
+    X, y = data_for(SVC(), 300)
+    n_asked = []
+
+    def subsets():
+        for _ in range(10**6):
+            n_asked.append(1)
+            if len(n_asked) == 100:
+                signal.raise_signal(signal.SIGINT)
+            yield [0, 1]
+
+    with pytest.raises(KeyboardInterrupt):
+        svmfast.score_subsets(SVC(n_threads=3), X, y, subsets())
+    assert len(n_asked) < 1000
+
+
+def test_ten_times_the_permutations_take_no_more_memory():
+    X, y = data_for(SVC(), 200)
+
+    def peak(n_permutations):
+        tracemalloc.start()
+        svmfast.permutation_test_score(SVC(n_threads=1), X, y, n_permutations=n_permutations)
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    assert peak(300) < 1.5 * peak(30)

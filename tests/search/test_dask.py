@@ -1,4 +1,4 @@
-"""The search on a real Dask cluster of two worker processes."""
+"""Searches and whole jobs on a real Dask cluster of two worker processes."""
 
 import contextlib
 import os
@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_classification
 
+import svmfast
 from svmfast import SVCCV
 
 distributed = pytest.importorskip("distributed")
@@ -95,3 +96,14 @@ def test_a_killed_worker_changes_no_score(client, tmp_path, fatal_gamma):
 
     assert_local_scores(search_on_dask(client, scoring=scorer))
     assert (tmp_path / "killed").exists()
+
+
+def test_batches_of_a_whole_job_go_to_the_workers(client):
+    options = {"n_permutations": 20, "cv": 3}
+    local = svmfast.permutation_test_score(svmfast.SVC(), X, y, **options)
+    with distributed.get_task_stream(client) as stream:
+        with joblib.parallel_config(backend="dask", client=client):
+            remote = svmfast.permutation_test_score(svmfast.SVC(), X, y, **options)
+        client.submit(int, pure=False).result()  # after which the stream has the earlier tasks
+    np.testing.assert_array_equal(remote[1], local[1])
+    assert 3 < len(stream.data) < 21
