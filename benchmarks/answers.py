@@ -116,7 +116,7 @@ QUANTILES = {
     "diamonds-range": ranged(r.diamonds, 10_000, RANGE),
     "diamonds-deciles": ranged(r.diamonds, 500, DECILES),
     "friedman-range": ranged(r.friedman, 5000, RANGE, C=20),
-    "wide-deciles": ranged(r.regression, 3000, DECILES),
+    "wide-deciles": ranged(partial(r.regression, n_columns=1000), 2000, DECILES, C=20),
 }
 # The first three have a target. magic has no more than 15,000 training rows.
 COMPRESSION = {

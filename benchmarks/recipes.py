@@ -272,8 +272,8 @@ def large_friedman(_: Folder, n_rows: int) -> Data:
     return standardised(shuffled(X, y, n_rows))
 
 
-def regression(_: Folder, n_rows: int) -> Data:
-    X, y = datasets.make_regression(n_rows + 4000, 200, noise=20, random_state=0)
+def regression(_: Folder, n_rows: int, n_columns: int = 200) -> Data:
+    X, y = datasets.make_regression(n_rows + 4000, n_columns, noise=20, random_state=0)
     return split(X, y / y.std(), n_rows)
 
 

@@ -11,8 +11,15 @@ from svmfast._dual._solve import Solved, Start, solve
 from svmfast._kernel._gamma import choose_kernel
 from svmfast._kernel._kernels import Kernel, as_linear
 from svmfast._kernel._operator import FormulaOperator, KernelOperator
+from svmfast._kernel._stored_sums import StoredSums
 from svmfast._parallel._context import Context
 from svmfast._types import Floats, Indices, Table
+
+# Nearly every row is a quantile's support vector, so its fit reads as much of K as this many others.
+_FITS_PER_QUANTILE = 4
+# That of 600 dense columns. Three quantiles on 3,000 rows took 1.7 times as long from stored sums
+# with 300 columns, and two thirds as long with 1,000.
+_LEAST_STORED_COST = 1200
 
 
 class Centre(NamedTuple):
@@ -90,4 +97,7 @@ def training_set(
         samples, products, square = samples.near_origin(n_threads)
         centre = Centre(products, square) if square else None
     K = FormulaOperator(simplest, samples, samples, context)
+    n_outputs = len(parameters.quantiles)
+    if n_outputs > 1 and not simplest.kind.linear and K.reader().entry_cost >= _LEAST_STORED_COST:
+        K = StoredSums(samples, _FITS_PER_QUANTILE * n_outputs, context).operator(simplest, context)
     return TrainingSet(X, targets, kernel, K, shape, kept, centre)

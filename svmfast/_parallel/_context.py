@@ -8,7 +8,7 @@ from svmfast._types import Poll
 
 class Context(NamedTuple):
     """No result depends on these, except within tol on `cache_bytes`: in a many-class Nystroem fit,
-    and where it limits an interior-point start."""
+    where it limits an interior-point start, and where it has room for stored sums."""
 
     n_threads: int
     cache_bytes: float = 200 * 2**20  # for kernel values

@@ -23,6 +23,7 @@ from support import LARGE, SMALL, assert_optimal, assert_same_bits, recipe
 import svmfast
 from svmfast import SVR, QuantileSVR
 from svmfast._dual import _start
+from svmfast._kernel import _stored_sums
 
 X, t = recipe()
 QUANTILES = [0.9, 0.02, 0.5]
@@ -124,6 +125,18 @@ def test_a_list_computes_a_small_kernel_matrix_once():
     assert several == QuantileSVR().fit(X, t)._counts["entries"]
 
 
+@pytest.mark.parametrize(("n_features", "cache_size"), [(700, 200), (700, 1), (500, 200)])
+def test_a_list_stores_the_sums_of_wide_rows(n_features, cache_size, monkeypatch):
+    calls = []
+    all_sums = _stored_sums.all_sums
+    monkeypatch.setattr(_stored_sums, "all_sums", lambda *a: calls.append(a) or all_sums(*a))
+    X, t = recipe(600, n_features)
+    model = QuantileSVR(QUANTILES, C=2, cache_size=cache_size, warm_start=True).fit(X, t)
+    assert len(calls) == (n_features > 600 and cache_size > 1)
+    assert_optimal(model, X, t)
+    assert_optimal(model.fit(X[5:], t[5:]), X[5:], t[5:])
+
+
 @pytest.mark.parametrize(
     ("quantile", "shape"), [(0.3, ()), (np.float32(0.3), ()), ([0.3], (1,)), ((0.3, 0.3), (2,))]
 )
@@ -211,7 +224,8 @@ HARD = {
     "far and linear": (lambda X: X + 1e3, {"kernel": "linear"}),
     "rounded kernel": (lambda X: X, {"gamma": 1e-7, "C": 1e6}),
     "badly scaled": (lambda X: X * [1, 1e2, 1e4, 1e3], {"kernel": "linear"}),
-    "equal rows": (np.ones_like, {}),
+    # Bounds that are exact in binary, so that no coefficient ends a rounding short of one.
+    "equal rows": (np.ones_like, {"quantile": [0.125, 0.75]}),
     "indefinite": (lambda X: X, {"kernel": "sigmoid", "gamma": 2, "coef0": -1, "C": 10}),
     "farthest quantiles": (lambda X: X, {"quantile": [1e-9, 1 - 1e-9]}),
     "tiny cache": (lambda X: np.tile(X, 40), {"cache_size": 1e-3, "gamma": 0.01}),
