@@ -3,6 +3,7 @@
 from libc.stdint cimport int32_t, int64_t
 
 from svmfast._kernel._reader cimport KernelReader
+from svmfast._kernel._sparse_dots cimport SparseDots
 from svmfast._simd._routines cimport Formula, Matrix
 
 
@@ -11,6 +12,8 @@ cdef struct TileBuffers:  # one thread's
     void* tile
     int32_t* slot_of
     int32_t* used
+    void* mirrored  # a transposed part of the tile
+    int thread
 
 
 cdef struct Segments:  # see the class SparseWeights
@@ -29,13 +32,20 @@ cdef struct TileTask:  # one of `weights`, `stored` and `segments` is set
     void** stored
     const Segments* segments
     double* out
-    bint triangle  # whether entries may be left out whose column comes before their row
+    bint is_mirrored  # rows and columns are the same, and only a triangle is computed
 
 
 cdef class FormulaReader(KernelReader):
     cdef Formula formula
     cdef Matrix A, B
-    cdef bint by_distances, by_counts
+    cdef bint by_distances, by_counts, is_symmetric
+    cdef SparseDots sparse_dots  # or None
+    cdef Py_ssize_t slab_size
+    # For distances of sparse samples, as `sparse_distances` takes them.
+    cdef int product_sum
+    cdef const double* own_of_A
+    cdef const double* own_of_B
+    cdef double distance_reach
     cdef TileBuffers* buffers
     cdef double* w
     # What the threads of a parallel loop work on.
@@ -44,8 +54,11 @@ cdef class FormulaReader(KernelReader):
 
     cdef int run(self, const TileTask* task) except -1 nogil
     cdef void do_strip(self, Py_ssize_t first_row, const TileBuffers* buffers) noexcept nogil
+    cdef void store_mirrored(self, Py_ssize_t at, int count, Py_ssize_t first_row, int n_lanes,
+                             const TileBuffers* buffers) noexcept nogil
     cdef void weigh_segments(self, Py_ssize_t chunk, void** lines, Py_ssize_t first_row,
                              int n_lanes, double* sums) noexcept nogil
+    cdef int begin_slab(self, const int32_t* columns, Py_ssize_t count) except -1 nogil
     cdef Py_ssize_t pack(self, const int32_t* rows, int n_lanes, double* terms,
                          const TileBuffers* buffers) noexcept nogil
     cdef void sum_features(self, const int32_t* rows, const int32_t* columns, int count,

@@ -7,11 +7,13 @@ the order of the columns, so the thread count never changes a bit.
 """
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from svmfast._data._pairs cimport packed_pair
 from svmfast._kernel._reader cimport POLL_WORK, SCALAR_COST, KernelReader
+from svmfast._kernel._sparse_dots cimport CommonFeatures, SparseDots, SplitSamples, split
 from svmfast._parallel._team cimport parallel_for
 from svmfast._simd._memory cimport allocate, doubles, ints, pointers_to
 from svmfast._simd._routines cimport (
@@ -32,6 +34,8 @@ list_threshold("tiles.SLAB_BYTES", &SLAB_BYTES)
 # From this cost of an entry up, computing half a symmetric block and copying the rest is quicker.
 cdef double MIRROR_COST = 96
 list_threshold("tiles.MIRROR_COST", &MIRROR_COST)
+# An entry under 2 to this power is less than its bound on rounding, however it was rounded.
+cdef double NEGLIGIBLE_EXPONENT = -64
 
 
 cdef const void* address(array) except? NULL:
@@ -47,6 +51,9 @@ cdef class PreparedSamples:
 
     `values` stand for those of `samples`. `terms`, which _simd/formulas.h defines, have their
     type. `roundoff` is float64, and KernelReader says what it bounds.
+
+    Sparse samples need `common` for dot products, and for distances `own_products`, each row's
+    with itself. `is_whole` says that all their products are whole numbers, which are not rounded.
     """
 
     cdef Matrix matrix
@@ -54,10 +61,14 @@ cdef class PreparedSamples:
     cdef readonly bint float32
     cdef Py_ssize_t n_rows, panel_lines
     cdef double row_length
-    cdef bint binary
+    cdef bint binary, is_whole
+    cdef const double* own_products
+    cdef CommonFeatures common
+    cdef SplitSamples parts  # made on first use
     cdef readonly object terms, roundoff
 
-    def __init__(self, values, samples, terms, roundoff):
+    def __init__(self, values, samples, terms, roundoff, CommonFeatures common=None,
+                 own_products=None, bint is_whole=False):
         columns = samples.columns
         starts = samples.starts
         n_features = samples.width
@@ -73,12 +84,21 @@ cdef class PreparedSamples:
             self.panel_lines = min(n_features, len(values), MAX_WIDTH * longest)
             if not len(columns):  # the routines tell sparse from dense by this address
                 columns = np.zeros(1, np.int32)
-        self.arrays = (values, columns, starts, terms)
+        self.arrays = (values, columns, starts, terms, own_products)
+        self.common = common
+        self.own_products = <const double*>address(own_products)
+        self.is_whole = is_whole
         self.matrix.values = address(values)
         self.matrix.columns = <const int32_t*>address(columns)
         self.matrix.starts = <const int64_t*>address(starts)
         self.matrix.terms = address(terms)
         self.matrix.n_features = n_features
+
+    cdef SplitSamples in_parts(self):
+        with cython.critical_section(self):
+            if self.parts is None:
+                self.parts = split(&self.matrix, self.n_rows, self.float32, self.common)
+            return self.parts
 
 
 @cython.final
@@ -181,15 +201,6 @@ cdef void do_strips(void* reader, Py_ssize_t first, Py_ssize_t end, int thread) 
         (<FormulaReader>reader).do_strip(strip * width, buffers)
 
 
-cdef void mirror(cython.floating** rows, Py_ssize_t n) noexcept nogil:
-    """Copy the lower triangle to the upper, in squares as wide as a cache line."""
-    cdef Py_ssize_t band, i, j
-    for band in range((n + 7) // 8):
-        for j in range(8 * band + 1, n):
-            for i in range(8 * band, min(8 * band + 8, j)):
-                rows[i][j] = rows[j][i]
-
-
 cdef void dot_rows(void* reader, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
     cdef const TileTask* task = (<FormulaReader>reader).task
     cdef const Matrix* A = &(<FormulaReader>reader).A
@@ -201,13 +212,15 @@ cdef void dot_rows(void* reader, Py_ssize_t first, Py_ssize_t end, int thread) n
 cdef class FormulaReader(KernelReader):
     """K between A and B, which have one precision and storage. A FormulaOperator makes it."""
 
-    def __init__(self, formula, PreparedSamples A, PreparedSamples B, int n_threads, poll):
+    def __init__(self, formula, PreparedSamples A, PreparedSamples B, int n_threads, poll,
+                 bint computes_sums=True):
         super().__init__(A.float32, A.roundoff, n_threads, poll)
         kind = formula.kernel.kind
         self.keeps_w = kind.linear
         self.column_roundoff = B.roundoff
         self.by_distances = formula.by_distances
-        self.by_counts = A.binary and B.binary and not self.by_distances
+        self.by_counts = A.binary and B.binary
+        self.is_symmetric = A is B
         self.A = A.matrix
         self.B = B.matrix
         self.formula = formula_of(formula.kernel, formula.scale, self.by_distances)
@@ -215,24 +228,39 @@ cdef class FormulaReader(KernelReader):
         self.memory += [A, B]
 
         cdef bint sparse = B.matrix.columns != NULL
-        cdef double per_feature = kind.cost
+        cdef double sum_cost = (kind.cost + sparse) * B.row_length
+        cdef Py_ssize_t n_slots = A.panel_lines + 1
+        if computes_sums and B.common is not None and not self.by_counts:
+            self.sparse_dots = SparseDots(A.in_parts(), B.in_parts(), self.float32, self.n_threads)
+            sum_cost = self.sparse_dots.cost
+            n_slots = B.common.count + 1
+        self.product_sum = formula_of(formula.kernel, formula.scale, False).sum
         if sparse and self.by_distances:
-            per_feature += SCALAR_COST - 1
-        elif sparse:
-            per_feature += 1
-        self.entry_cost = SCALAR_COST / 2 + per_feature * B.row_length  # the formula, and the sum
+            self.own_of_A = A.own_products
+            self.own_of_B = B.own_products
+            if A.is_whole and B.is_whole:
+                self.distance_reach = -INFINITY
+            else:
+                self.distance_reach = NEGLIGIBLE_EXPONENT / self.formula.scale
+                sum_cost += SCALAR_COST * B.row_length  # at most
+        self.entry_cost = SCALAR_COST / 2 + sum_cost  # the formula, and the sum
         if not self.float32:
             self.entry_cost *= 2
+        cdef double column_bytes = self.entry_cost * sizeof(float)
+        self.slab_size = CHUNK * (1 + <Py_ssize_t>(SLAB_BYTES / column_bytes / CHUNK))
+        if self.sparse_dots is not None:
+            self.slab_size = min(self.slab_size, self.sparse_dots.max_columns)
 
         cdef Py_ssize_t thread
         cdef Py_ssize_t n_features = A.matrix.n_features
         cdef Py_ssize_t line_bytes = self.routines.width * item_size(self.float32)
-        cdef Py_ssize_t n_slots = A.panel_lines + 1
         self.buffers = <TileBuffers*>allocate(self.memory, self.n_threads * sizeof(TileBuffers))
         for thread in range(self.n_threads):
+            self.buffers[thread].thread = <int>thread
+            self.buffers[thread].mirrored = allocate(self.memory, self.routines.width * line_bytes)
             self.buffers[thread].tile = allocate(self.memory, CHUNK * line_bytes)
             self.buffers[thread].panel = allocate(self.memory, n_slots * line_bytes)
-            if sparse:
+            if sparse and self.sparse_dots is None:
                 self.buffers[thread].used = ints(self.memory, n_slots)
                 self.buffers[thread].slot_of = ints(self.memory, n_features)
         if self.keeps_w:
@@ -252,6 +280,11 @@ cdef class FormulaReader(KernelReader):
         cdef Py_ssize_t start, count
         for j in range(n_columns):
             out[j] = first + j * n_rows * item_size(self.float32)
+        cdef bint is_square = self.is_symmetric and &rows[0] == &columns[0] and n_rows == n_columns
+        if is_square and result.size <= NUMBERS:
+            with nogil:
+                self.fill_square(&rows[0], n_rows, out)
+            return result
         # A fill's first strip touches each row of the result, and a first touch of memory is slow.
         for part in pieces(n_columns, max(NUMBERS / n_rows, CHUNK)):
             start = part.start
@@ -306,20 +339,13 @@ cdef class FormulaReader(KernelReader):
     cdef int fill_square(self, const int32_t* samples, Py_ssize_t n, void** out) except -1 nogil:
         cdef TileTask task = new_task(samples, n, samples, n)
         task.stored = out
-        task.triangle = self.entry_cost >= MIRROR_COST and n > CHUNK
-        self.run(&task)
-        if task.triangle and self.float32:
-            mirror(<float**>out, n)
-        elif task.triangle:
-            mirror(<double**>out, n)
-        return 0
+        task.is_mirrored = self.entry_cost >= MIRROR_COST
+        return self.run(&task)
 
     cdef int run(self, const TileTask* task) except -1 nogil:
         """Cut the columns into slabs that stay in cache, and let a poll in between strips."""
         cdef Py_ssize_t width = self.routines.width
         cdef Py_ssize_t n_strips = (task.n_rows + width - 1) // width
-        cdef double column_bytes = self.entry_cost * sizeof(float)
-        cdef Py_ssize_t slab_size = CHUNK * (1 + <Py_ssize_t>(SLAB_BYTES / column_bytes / CHUNK))
         cdef double packing_work = self.entry_cost * width * CHUNK
         cdef Py_ssize_t count
         cdef double strip_work
@@ -328,7 +354,8 @@ cdef class FormulaReader(KernelReader):
         self.end_column = 0
         while self.end_column < task.n_columns:
             self.first_column = self.end_column
-            self.end_column = min(self.first_column + slab_size, task.n_columns)
+            self.end_column = min(self.first_column + self.slab_size, task.n_columns)
+            self.begin_slab(task.columns + self.first_column, self.end_column - self.first_column)
             strip_work = self.entry_cost * width * (self.end_column - self.first_column)
             self.first_strip = 0
             while self.first_strip < n_strips:
@@ -356,7 +383,7 @@ cdef class FormulaReader(KernelReader):
         cdef void* lines[CHUNK]
         cdef const int32_t* columns
 
-        if task.triangle:
+        if task.is_mirrored:
             first = max(first, first_row)
         if first >= end:
             return
@@ -369,8 +396,8 @@ cdef class FormulaReader(KernelReader):
             lines[j] = <char*>buffers.tile + j * routines.width * size
         n_used = self.pack(rows, n_lanes, terms, buffers)
 
-        for chunk in range(first // CHUNK, (end + CHUNK - 1) // CHUNK):
-            at = chunk * CHUNK
+        for chunk in range((end - first + CHUNK - 1) // CHUNK):
+            at = first + chunk * CHUNK
             columns = task.columns + at
             count = <int>min(CHUNK, end - at)
             self.sum_features(rows, columns, count, buffers)
@@ -380,20 +407,41 @@ cdef class FormulaReader(KernelReader):
             elif task.segments:
                 routines.finish(&self.formula, buffers.tile, count, self.B.terms, columns,
                                 terms, lines, 0)
-                self.weigh_segments(chunk, lines, first_row, n_lanes, sums)
-            elif n_lanes == routines.width:
+                self.weigh_segments(at // CHUNK, lines, first_row, n_lanes, sums)
+            elif n_lanes == routines.width and not task.is_mirrored:
                 routines.finish(&self.formula, buffers.tile, count, self.B.terms, columns,
                                 terms, task.stored + at, first_row)
-            else:  # whole lines would overrun the store
+            else:  # whole lines would overrun the store, or are needed again
                 routines.finish(&self.formula, buffers.tile, count, self.B.terms, columns,
                                 terms, lines, 0)
                 for j in range(count):
                     memcpy(<char*>task.stored[at + j] + first_row * size, lines[j], n_lanes * size)
+                if task.is_mirrored:
+                    self.store_mirrored(at, count, first_row, n_lanes, buffers)
 
         if task.weights:
             memcpy(task.out + first_row, sums, n_lanes * sizeof(double))
         for i in range(n_used):
             buffers.slot_of[buffers.used[i]] = 0
+
+    cdef void store_mirrored(self, Py_ssize_t at, int count, Py_ssize_t first_row, int n_lanes,
+                             const TileBuffers* buffers) noexcept nogil:
+        """Store a finished tile's transpose, but for the columns that are the strip's own rows."""
+        cdef Py_ssize_t width = self.routines.width
+        cdef Py_ssize_t size = item_size(self.float32)
+        cdef Matrix tile = Matrix(buffers.tile, NULL, NULL, NULL, width)
+        cdef int32_t[MAX_WIDTH] lines
+        cdef Py_ssize_t i, n
+        cdef Py_ssize_t first = max(first_row + width - at, 0)
+        while first < count:
+            n = min(count - first, width)
+            for i in range(width):
+                lines[i] = <int32_t>min(first + i, count - 1)
+            self.routines.pack_dense(&tile, lines, buffers.mirrored)
+            for i in range(n_lanes):
+                memcpy(<char*>self.task.stored[first_row + i] + (at + first) * size,
+                       <char*>buffers.mirrored + i * width * size, n * size)
+            first += n
 
     cdef void weigh_segments(self, Py_ssize_t chunk, void** lines, Py_ssize_t first_row,
                              int n_lanes, double* sums) noexcept nogil:
@@ -417,12 +465,21 @@ cdef class FormulaReader(KernelReader):
                     out[i] += sums[i]
                     sums[i] = 0
 
+    cdef int begin_slab(self, const int32_t* columns, Py_ssize_t count) except -1 nogil:
+        """Up to `slab_size` columns, which the strips then read in place."""
+        if self.sparse_dots is not None:
+            self.sparse_dots.load_slab(columns, count)
+        return 0
+
     cdef Py_ssize_t pack(self, const int32_t* rows, int n_lanes, double* terms,
                          const TileBuffers* buffers) noexcept nogil:
         """Make a strip's panel and terms. Returns how many slots the caller must clear."""
         cdef Py_ssize_t i
         for i in range(self.routines.width):
             write(terms, i, read(self.A.terms, rows[i], self.float32), self.float32)
+        if self.sparse_dots is not None:
+            self.sparse_dots.pack(rows, n_lanes, buffers.panel, buffers.thread)
+            return 0
         if self.A.columns:
             return self.routines.pack_sparse(&self.A, rows, n_lanes, buffers.panel,
                                              buffers.slot_of, buffers.used, self.by_counts)
@@ -433,16 +490,21 @@ cdef class FormulaReader(KernelReader):
                            const TileBuffers* buffers) noexcept nogil:
         """Fill the tile with the sums over features: the one place where storage matters."""
         cdef const Matrix* B = &self.B
-        cdef int kind = self.formula.sum
+        cdef const Routines* routines = self.routines
         if not B.columns:
-            self.routines.dense_sums(kind, B, columns, count, buffers.panel, buffers.tile)
-        elif self.by_distances:
-            self.routines.sparse_distances(kind, B, columns, count, &self.A, rows, buffers.tile)
+            routines.dense_sums(self.formula.sum, B, columns, count, buffers.panel, buffers.tile)
+            return
+        if self.sparse_dots is not None:
+            self.sparse_dots.fill_tile(columns, count, buffers.panel, buffers.tile, buffers.thread)
         elif self.by_counts:
-            self.routines.sparse_counts(kind, B, columns, count, buffers.panel, buffers.slot_of,
-                                        buffers.tile)
+            routines.sparse_counts(self.product_sum, B, columns, count, buffers.panel,
+                                   buffers.slot_of, buffers.tile)
         else:
-            self.routines.sparse_sums(kind, B, columns, count, buffers.panel, buffers.slot_of,
+            routines.sparse_sums(self.product_sum, B, columns, count, buffers.panel,
+                                 buffers.slot_of, buffers.tile)
+        if self.by_distances:
+            routines.sparse_distances(self.formula.sum, B, columns, count, &self.A, rows,
+                                      self.own_of_B, self.own_of_A, self.distance_reach,
                                       buffers.tile)
 
     cdef void through_w(self) noexcept nogil:

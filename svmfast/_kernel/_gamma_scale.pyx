@@ -31,6 +31,7 @@ cdef class GammaScale:
         reader.B.terms = self.scaled_terms
         reader.roundoff = LOOSER * np.asarray(reader.roundoff)
         reader.column_roundoff = reader.roundoff
+        reader.distance_reach *= 2  # for the least gamma, which is half of the first
         self.set_share(1)
 
     cdef void set_share(self, double share) noexcept nogil:

@@ -56,6 +56,9 @@ cdef class GaussianReader(FormulaReader):
         cdef list memory = self.memory
         cdef int thread
         self.floor = floor
+        if self.sparse_dots is None:
+            self.slab_size = SLAB
+        self.slab_size = min(self.slab_size, SLAB)
         self.unit_diagonal = True
         if self.float32:
             self.row_units = row_units
@@ -103,12 +106,14 @@ cdef class GaussianReader(FormulaReader):
     cdef int run_groups(self, const int32_t* columns, const double* weights,
                         Py_ssize_t n_columns) except -1 nogil:
         """Slab by slab, in pieces that let a poll in between. Skipped entries count as work."""
-        cdef Py_ssize_t slab, slab_size, count, thread
+        cdef Py_ssize_t slab, first, slab_size, count, thread
         cdef Py_ssize_t n_groups = (self.n_rows - 1) // self.group_size + 1
         cdef double group_work
-        for slab in range((n_columns - 1) // SLAB + 1):
-            slab_size = min(SLAB, n_columns - slab * SLAB)
-            self.load_slab(columns + slab * SLAB, weights + slab * SLAB, slab_size)
+        for slab in range((n_columns - 1) // self.slab_size + 1):
+            first = slab * self.slab_size
+            slab_size = min(self.slab_size, n_columns - first)
+            self.load_slab(columns + first, weights + first, slab_size)
+            self.begin_slab(self.slab.columns, slab_size)
             group_work = self.entry_cost * self.group_size * slab_size
             self.first_group = 0
             while self.first_group < n_groups:

@@ -15,6 +15,7 @@ from svmfast._kernel._kernels import (
     overflow_error,
     unit_roundoff,
 )
+from svmfast._kernel._sparse_dots import CommonFeatures
 from svmfast._parallel._lazy import cached_property
 from svmfast._parallel._threads import threads_for_pass
 from svmfast._types import Floats
@@ -29,6 +30,8 @@ MAX_FLOAT32_ROUNDOFF = math.sqrt(0.05)
 _MAX_ENTRY = 1e280
 # In float32, a ratio needs a row's product with itself between this and its inverse, or 0.
 _LEAST_FLOAT32_PRODUCT = 1e-25
+# A distance is at most four times the larger own product, and must stay a whole float64.
+_MAX_WHOLE = 2.0**51
 
 
 def longest_chain(samples: Samples) -> float | Floats:
@@ -60,6 +63,8 @@ class PreparedColumns:
         # Dense rows have only dot products to gain from: no other product is much cheaper.
         self._always_distances = has_distance and kind.product != "dots" and samples.columns is None
         self._by_distances = self._always_distances or (has_distance and self._products_cancel())
+        has_sparse_dots = kind.product == "dots" and samples.columns is not None
+        self._common = CommonFeatures(samples) if has_sparse_dots else None
         self.float64 = self.prepare(samples, False, n_threads)
 
     @cached_property
@@ -113,7 +118,17 @@ class PreparedColumns:
                 units = self._kind.roundoff(self._kernel, products, chain)
             terms = terms.astype(values.dtype, copy=False)
             roundoff = np.sqrt(units * unit_roundoff(float32))
-        return PreparedSamples(values, samples, terms, roundoff)
+            own = None
+            if by_distances and samples.columns is not None:
+                own = samples.own_products(self._kind.product == "dots", n_threads)
+        is_whole = own is not None and self._has_whole_products(samples, own)
+        return PreparedSamples(values, samples, terms, roundoff, self._common, own, is_whole)
+
+    def _has_whole_products(self, samples: Samples, own_products: Floats) -> bool:
+        """As counts have. They are exact, so nothing is lost when they cancel."""
+        if self._kind.product == "harmonic" or not own_products.max(initial=0) < _MAX_WHOLE:
+            return False
+        return bool((samples.values == np.rint(samples.values)).all())
 
     def _products_cancel(self) -> bool:
         """Whether distances that are taken from products would lose too many digits."""

@@ -1,6 +1,7 @@
 """K from stored sums over features, such as dot products, which serve every gamma and fold."""
 
 cimport cython
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from svmfast._kernel._formula_reader cimport FormulaReader, TileBuffers
@@ -55,6 +56,8 @@ def all_sums(FormulaReader reader, Py_ssize_t n):
     cdef Band band = Band(&matrix[0, 0], n, 0, 0)
     cdef Py_ssize_t i, height
     reader.formula.kind = formula_of(Kernel("linear"), 1, False).kind
+    if reader.distance_reach > 0:  # it holds for one gamma only
+        reader.distance_reach = INFINITY
     with nogil:
         while band.end < n:
             band.first = band.end
@@ -79,7 +82,7 @@ cdef class SumsReader(FormulaReader):
     cdef Py_ssize_t n
 
     def __init__(self, formula, samples, const double[:, ::1] sums, int n_threads, poll):
-        super().__init__(formula, samples, samples, n_threads, poll)
+        super().__init__(formula, samples, samples, n_threads, poll, computes_sums=False)
         self.memory.append(sums)
         self.sums = &sums[0, 0]
         self.n = sums.shape[0]

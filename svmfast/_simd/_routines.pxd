@@ -1,6 +1,6 @@
 # The SIMD routines. simd.h documents them.
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from svmfast._simd._linear cimport LinearRoutines
 
@@ -9,6 +9,7 @@ cdef extern from "simd.h" nogil:
     enum:
         CHUNK
         FEATURE_RUN
+        GROUP_LENGTH
         MAX_WIDTH
         MAX_BLOCK
         DOTS
@@ -27,6 +28,16 @@ cdef extern from "simd.h" nogil:
         const void* terms
         int64_t n_features
 
+    ctypedef struct Span:
+        uint32_t first_group
+        uint32_t n_values
+
+    ctypedef struct Slab:
+        void* groups
+        Span* spans
+        int32_t* used
+        int64_t n_lines
+
     ctypedef struct Routines:
         int width
         const char** formulas
@@ -41,8 +52,14 @@ cdef extern from "simd.h" nogil:
                             void*) noexcept nogil
         void (*sparse_counts)(int, const Matrix*, const int32_t*, int, const void*, const int32_t*,
                               void*) noexcept nogil
-        void (*sparse_distances)(int, const Matrix*, const int32_t*, int, const Matrix*,
-                                 const int32_t*, void*) noexcept nogil
+        void (*sparse_distances)(
+            int, const Matrix*, const int32_t*, int, const Matrix*, const int32_t*, const double*,
+            const double*, double, void*) noexcept nogil
+        int32_t (*transpose_slab)(const Matrix*, const int32_t*, int, Slab*) noexcept nogil
+        void (*rare_dots)(const Matrix*, const int32_t*, int, const Slab*, void*) noexcept nogil
+        void (*pack_common)(const Matrix*, const int32_t*, int, void*) noexcept nogil
+        void (*add_common_dots)(const Matrix*, const int32_t*, int, const void*, const Slab*,
+                                const void*, int64_t, void*) noexcept nogil
         void (*row_sums)(int, const Matrix*, int64_t, int64_t, const void*, void*) noexcept nogil
         void (*finish)(
             const Formula*, const void*, int, const void*, const int32_t*, const void*,

@@ -25,6 +25,8 @@ enum {
     /* Features summed in registers before a spill. A longer run loosens the bound on
      * rounding, and pushes its part of the panel out of L1. */
     FEATURE_RUN = 96,
+    /* See Slab. */
+    GROUP_LENGTH = 4,
     /* A multiple of every table's `width`. Scanned arrays are padded to it. */
     MAX_WIDTH = 64,
     /* The scans keep an index in the low bits of a number, so this bounds their length. */
@@ -62,6 +64,19 @@ typedef struct {
 } Matrix;
 
 typedef struct {
+    uint32_t first_group;
+    uint32_t n_values;
+} Span;
+
+/* Under 65,000 sparse samples, transposed. Each feature's values lie in groups of GROUP_LENGTH. */
+typedef struct {
+    void *groups;  /* each takes GROUP_LENGTH numbers, and two bytes for each of those */
+    Span *spans;   /* of each feature */
+    int32_t *used; /* the features that have values, with room for one more */
+    int64_t n_lines; /* GROUP_LENGTH more than the samples */
+} Slab;
+
+typedef struct {
     int width;
     const char *const *formulas; /* their names, then NULL */
     const char *const *sums;     /* likewise */
@@ -83,9 +98,24 @@ typedef struct {
     /* The same from a panel of flags, if A and B store one value throughout. */
     void (*sparse_counts)(int sum, const Matrix *B, const int32_t *columns, int count,
                           const void *panel, const int32_t *slot_of, void *tile);
-    /* The same for their distances, which need no panel but leave the vector units idle. */
+    /* Turn a tile of their products into distances, given each sample's product with itself. A
+     * distance that is not surely beyond `reach` is summed again from differences. */
     void (*sparse_distances)(int sum, const Matrix *B, const int32_t *columns, int count,
-                             const Matrix *A, const int32_t *rows, void *tile);
+                             const Matrix *A, const int32_t *rows, const double *own_of_B,
+                             const double *own_of_A, double reach, void *tile);
+
+    /* Dot products of sparse samples in two parts, as _kernel/_sparse_dots.pyx explains. */
+
+    /* Sort the values of `count` columns by feature. The spans come as zeros. Returns how many
+     * features it has listed in `used`. */
+    int32_t (*transpose_slab)(const Matrix *B, const int32_t *columns, int count, Slab *);
+    /* The products of `count` rows with that slab. `dots` has room for its `n_lines`. */
+    void (*rare_dots)(const Matrix *A, const int32_t *rows, int count, const Slab *, void *dots);
+    /* Make a panel of sparse samples, with a line for every feature. */
+    void (*pack_common)(const Matrix *A, const int32_t *rows, int count, void *panel);
+    /* Fill a tile with the products from that panel, plus `dots` from `place` in the slab on. */
+    void (*add_common_dots)(const Matrix *B, const int32_t *columns, int count, const void *panel,
+                            const Slab *, const void *dots, int64_t place, void *tile);
 
     /* One row of sums: out[j] is that of dense x and B[j]. It runs in another order than a tile's. */
     void (*row_sums)(int sum, const Matrix *B, int64_t first, int64_t end, const void *x,

@@ -6,6 +6,7 @@
 
 #include "formulas.h"
 #include "scans.h"
+#include "sparse_dots.h"
 #include "squares.h"
 #include "sums.h"
 #include "tiles.h"
@@ -22,6 +23,10 @@ const Routines TABLE = {
     .sparse_sums = sparse_sums,
     .sparse_counts = sparse_counts,
     .sparse_distances = sparse_distances,
+    .transpose_slab = transpose_slab,
+    .rare_dots = rare_dots,
+    .pack_common = pack_common,
+    .add_common_dots = add_common_dots,
     .row_sums = row_sums,
     .finish = finish,
     .finish_and_weigh = finish_and_weigh,

@@ -209,18 +209,25 @@ INLINE real merged_sum(const int kind, const Matrix *a, int64_t i, const Matrix 
     return total;
 }
 
-INLINE void merged_tile(const int kind, const Matrix *B, const int32_t *columns, int count,
-                        const Matrix *A, const int32_t *rows, real *tile) {
+INLINE void distance_tile(const int kind, const Matrix *B, const int32_t *columns, int count,
+                          const Matrix *A, const int32_t *rows, const double *own_of_B,
+                          const double *own_of_A, double reach, real *tile) {
+    const double rounding = 0x1p-20; /* of a product of under 2^31 terms, and far more */
     for (int j = 0; j < count; j++)
-        for (int i = 0; i < WIDTH; i++)
-            tile[j * WIDTH + i] = merged_sum(kind, B, columns[j], A, rows[i]);
+        for (int i = 0; i < WIDTH; i++) {
+            const double both = own_of_B[columns[j]] + own_of_A[rows[i]];
+            const double distance = both - 2 * tile[j * WIDTH + i];
+            if (distance > reach + rounding * both) tile[j * WIDTH + i] = (real)distance;
+            else tile[j * WIDTH + i] = merged_sum(kind, B, columns[j], A, rows[i]);
+        }
 }
 
 ROUTINE void sparse_distances(int sum, const Matrix *B, const int32_t *columns, int count,
-                              const Matrix *A, const int32_t *rows, void *tile) {
-#define MERGED_TILE(name) \
-    if (sum == name) merged_tile(name, B, columns, count, A, rows, tile);
-    EACH_DISTANCE(MERGED_TILE)
+                              const Matrix *A, const int32_t *rows, const double *own_of_B,
+                              const double *own_of_A, double reach, void *tile) {
+#define DISTANCE_TILE(name) \
+    if (sum == name) distance_tile(name, B, columns, count, A, rows, own_of_B, own_of_A, reach, tile);
+    EACH_DISTANCE(DISTANCE_TILE)
 }
 
 INLINE real sparse_row_sum(const int kind, const real *x, const Matrix *B, int64_t j) {

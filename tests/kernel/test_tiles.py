@@ -8,11 +8,13 @@ import scipy.sparse as sp
 from kkt import kernel_block
 from numpy.testing import assert_array_equal
 from support import draw
+from thresholds import replaced
 
 from svmfast._data._samples import to_samples
 from svmfast._kernel._formula_reader import SparseWeights
 from svmfast._kernel._kernels import KINDS, Kernel
 from svmfast._kernel._operator import FormulaOperator, every_row
+from svmfast._kernel._sparse_dots import CommonFeatures
 from svmfast._parallel._context import Context
 
 KERNELS = [
@@ -135,6 +137,43 @@ def test_rows_of_ones_are_counted(instruction_set, kernel):
     assert to_samples(A, 1).is_binary()
     check_tiles(kernel, A[:35], A)
     check_tiles(kernel, A[:35] / 2, A)
+
+
+def documents(n_rows, length, seed):
+    """Counts of 2,000 words by Zipf's law. One row is empty, and one has every word."""
+    words = np.random.default_rng(seed).zipf(1.2, (n_rows, length)) % 2000
+    counts = np.array([np.bincount(row, minlength=2000) for row in words], float)
+    counts[0] = 0
+    counts[1] += 1
+    return counts
+
+
+@pytest.mark.parametrize("common_share", [0, 1 / 32, 1])
+@pytest.mark.parametrize("slab_columns", [1, 1536])
+def test_dots_of_common_and_rare_features(instruction_set, common_share, slab_columns):
+    A = documents(70, 60, 0) / 7
+    B = documents(150, 60, 1) / 7
+    thresholds = {"COMMON_SHARE": common_share, "SLAB_COLUMNS": slab_columns}
+    with replaced({f"sparse_dots.{name}": value for name, value in thresholds.items()}):
+        K = check_tiles(Kernel("rbf", 0.05), A, B)
+        assert CommonFeatures(K.B).count == np.sum((B != 0).mean(axis=0) > common_share)
+        some = np.random.default_rng(0).integers(150, size=200, dtype=np.int32)
+        for float32 in False, True:
+            reader = K.formula_reader(float32)
+            whole = reader.transposed_block(every_row(150), every_row(150))
+            assert_array_equal(whole, whole.T)
+            assert_array_equal(reader.transposed_block(some, some[:99]), whole[some[:99]][:, some])
+
+
+@pytest.mark.parametrize("unit", [1, 1.1])
+@pytest.mark.parametrize("name", ["rbf", "laplacian", "chi2"])
+def test_distances_of_long_sparse_rows_with_near_copies(instruction_set, name, unit):
+    """Most entries underflow. The near ones must not lose digits to the rows' lengths."""
+    B = documents(40, 300, 0)[2:] * 1000
+    A = B + (B > 0) * (np.random.default_rng(0).random(B.shape) < 0.02)
+    K = check_tiles(Kernel(name, 0.5), A * unit, B * unit)
+    assert K.columns.formula().by_distances
+    assert K.columns.float64.roundoff.max() < 1e-6
 
 
 def test_rbf_underflows_to_zero(instruction_set):

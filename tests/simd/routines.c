@@ -50,6 +50,21 @@ static void expect_tile(const char *routine, int sum) {
         }
 }
 
+/* With every feature in both parts, the tile gets twice the dot products. */
+static void check_sparse_dots(const Matrix *sparse) {
+    static int32_t used[FEATURES + 1];
+    Span spans[FEATURES] = {{0}};
+    Slab slab = {numbers(2 * (COUNT + GROUP_LENGTH) * FEATURES), spans, used, 0};
+    void *dots = numbers((GROUP_LENGTH + COUNT) * width);
+    routines->transpose_slab(sparse, columns, COUNT, &slab);
+    routines->rare_dots(sparse, rows, width, &slab, dots);
+    routines->pack_common(sparse, rows, width, panel);
+    routines->add_common_dots(sparse, columns, COUNT, panel, &slab, dots, 0, tile);
+    for (int i = 0; i < COUNT * width; i++) put(tile, i, get(tile, i) / 2);
+    expect_tile("the two parts of sparse dots", DOTS);
+    for (int i = 0; i < width; i++) put(panel, i, 0); /* slot 0 */
+}
+
 /* The sums stay in `tile`, for `check_formula`. */
 static void check_tiles(int sum) {
     const int positive = sum == MINIMA || sum == HARMONIC || sum == CHI_SQUARES;
@@ -80,9 +95,16 @@ static void check_tiles(int sum) {
     }
     for (int i = 0; i < width; i++) put(panel, i, 0); /* slot 0 */
     routines->pack_sparse(&sparse, rows, width, panel, slot_of, used, 0);
-    if (sum < SQUARES) routines->sparse_sums(sum, &sparse, columns, COUNT, panel, slot_of, tile);
-    else routines->sparse_distances(sum, &sparse, columns, COUNT, &sparse, rows, tile);
+    const int product = sum == SQUARES ? DOTS : sum == ABSOLUTES ? OVERLAPS : sum == CHI_SQUARES ? HARMONIC : sum;
+    routines->sparse_sums(product, &sparse, columns, COUNT, panel, slot_of, tile);
+    if (sum >= SQUARES) {
+        double own[ROWS] = {0};
+        for (int i = 0; i < ROWS; i++)
+            for (int k = 0; k < FEATURES; k++) own[i] += term(product, X[i][k], X[i][k]);
+        routines->sparse_distances(sum, &sparse, columns, COUNT, &sparse, rows, own, own, own[0], tile);
+    }
     expect_tile("the sums of sparse rows", sum);
+    if (sum == DOTS) check_sparse_dots(&sparse);
     if (sum >= SQUARES) return;
     for (int i = 0; i < ROWS * FEATURES; i++) put(stored, i, 0.25);
     for (int i = 0; i < ROWS; i++)
