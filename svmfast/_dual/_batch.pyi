@@ -1,6 +1,6 @@
 from collections.abc import Callable
 
-from svmfast._dual._problems import Outcome, Problems, Solution
+from svmfast._dual._problems import Outcome, Point, Problems, Solution
 from svmfast._dual._start import Starter
 from svmfast._smo import Solver
 from svmfast._types import Indices
@@ -15,3 +15,4 @@ class Batch:
         finish: Callable[[Solver, float], Outcome],
     ) -> None: ...
     def solve(self, tasks: Indices) -> None: ...
+    def solve_from(self, point: Point, task: Indices, number: int) -> None: ...

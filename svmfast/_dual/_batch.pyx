@@ -200,6 +200,17 @@ cdef class Batch:
                     for second in range(max(tasks[t, 2], first + 1), tasks[t, 3]):
                         self.solve_variants(first, second)
 
+    def solve_from(self, point, const int32_t[::1] task, Py_ssize_t number):
+        """Solve one variant of a task's only problem, from the Point of its first variant."""
+        if self.gamma_shares:
+            self.set_gamma(self.gamma_shares[0])
+        self.choose(task[0], task[0] + 1 if self.is_paired else -1)
+        self.load(self.variants)
+        self.active.load(point)
+        self.has_point = True
+        with nogil:
+            self.solve_variant(self.variants + number)
+
     cdef void set_gamma(self, double share) noexcept nogil:
         self.gamma_share = share
         self.float64_gamma.set_share(share)
@@ -208,6 +219,13 @@ cdef class Batch:
 
     cdef int solve_variants(self, Py_ssize_t first, Py_ssize_t second) except -1 nogil:
         cdef Py_ssize_t i
+        self.choose(first, second)
+        for i in range(self.n_variants):
+            self.solve_variant(self.variants + i)
+            self.reader.spend(PROBLEM_COST)
+        return 0
+
+    cdef int choose(self, Py_ssize_t first, Py_ssize_t second) except -1 nogil:
         cdef Py_ssize_t n_ranges = self.n_ranges
         self.first = first
         self.second = second
@@ -222,9 +240,6 @@ cdef class Batch:
         if self.stored is not None:
             self.stored.choose(first, second)
         self.has_point = False
-        for i in range(self.n_variants):
-            self.solve_variant(self.variants + i)
-            self.reader.spend(PROBLEM_COST)
         return 0
 
     cdef int solve_variant(self, const Variant* variant) except -1 nogil:
@@ -235,7 +250,9 @@ cdef class Batch:
             outcome = self.run(variant)
         if variant.holds_out:
             self.write_held_out(variant, is_solvable)
-            solution.outcome[self.number] = max(solution.outcome[self.number], outcome)
+            if outcome:
+                with gil:  # other threads may solve other folds
+                    solution.outcome[self.number] = max(solution.outcome[self.number], outcome)
         else:
             self.write_solution(solution, is_solvable)
             solution.outcome[self.number] = outcome

@@ -1,9 +1,9 @@
 """Solving any number of duals on one K: sharing threads and memory among them."""
 
 import functools
-import itertools
 import math
 import weakref
+from collections.abc import Callable
 from typing import NamedTuple
 
 from svmfast._dual._batch import Batch
@@ -12,7 +12,7 @@ from svmfast._dual._duplicates import merger_for
 from svmfast._dual._iterate import Iterate, wanted_cache_bytes
 from svmfast._dual._plan import Plan
 from svmfast._dual._precision import Precision
-from svmfast._dual._problems import Problems, Solution, SolverOptions, empty_solutions
+from svmfast._dual._problems import Point, Problems, Solution, SolverOptions, empty_solutions
 from svmfast._dual._start import Starter
 from svmfast._dual._stored_pair import ClassBlocks, StoredPair
 from svmfast._dual._warm_state import EarlierGradients, Gradients
@@ -95,15 +95,41 @@ class _Schedule:
 
     def run(self) -> Solved:
         with self._progress:
-            if len(self._plan.tasks) == 1:
-                self._run_pieces([0, 1], 1)
-            else:
+            if len(self._plan.tasks) > 1:
                 self._run_tasks()
+            elif self._has_large_folds():
+                self._run_folds()
+            else:
+                self._run_pieces([0, 1], 1)
         counts = self._counts.pop()
         for each in self._counts:
             for name, count in each.items():
                 counts[name] += count
         return Solved(self._solutions, counts, self._gradients)
+
+    def _has_large_folds(self) -> bool:
+        """Whether there is one problem, too large to store, with one solution and its folds."""
+        is_one = self._plan.n_computed == self._problems.n_problems == len(self._solutions) == 1
+        return is_one and len(self._problems.variants) > 1
+
+    def _run_folds(self) -> None:
+        """Every fold begins at the solution, so they can run side by side. They do if each can have
+        a thread: otherwise the last would leave some idle."""
+        whole, *folds = self._problems.variants
+        (task,) = self._plan.tasks
+        points = []
+
+        def solve_whole(batch: Batch, solver: Solver, _: int) -> None:
+            batch.solve(self._plan.tasks)
+            points.append(Point(*(array.copy() for array in solver.active.point)))
+
+        def solve_fold(batch: Batch, _: Solver, fold: int) -> None:
+            batch.solve_from(points[0], task, 1 + fold)
+
+        self._run_workers(self._problems._replace(variants=[whole]), range(1), solve_whole, 1, 1)
+        n_workers = len(folds) if self._K.context.n_threads >= len(folds) else 1
+        self._run_workers(self._problems, range(1), solve_fold, len(folds), n_workers)
+        self._progress.show(float(self._solutions[0].gap[0]), n_done=1)
 
     def _run_tasks(self) -> None:
         """Tasks run side by side, largest first, which leaves no thread waiting for another's
@@ -132,21 +158,41 @@ class _Schedule:
     def _run_pieces(self, cuts: list[int], n_workers: int) -> None:
         """Workers take the tasks between two cuts at a time. All store their K, or none does."""
         plan = self._plan
+
+        def solve_piece(batch: Batch, solver: Solver, piece: int) -> None:
+            first, end = cuts[piece : piece + 2]
+            batch.solve(plan.tasks[first:end])
+            if self._K.context.verbose:
+                self._progress.show(solver.gap, n_done=plan.n_problems(first, end))
+
+        tasks = range(cuts[0], cuts[-1])
+        self._run_workers(self._problems, tasks, solve_piece, len(cuts) - 1, n_workers)
+
+    def _run_workers(
+        self,
+        problems: Problems,
+        tasks: range,
+        solve_piece: Callable[[Batch, Solver, int], None],
+        n_pieces: int,
+        n_workers: int,
+    ) -> None:
+        """As many as have room share the pieces and the threads. Each has a solver for the tasks."""
+        plan = self._plan
         context = self._K.context
-        capacity = max(plan.size(cuts[0], cuts[-1]), 1)
+        capacity = max(plan.size(tasks.start, tasks.stop), 1)
         budget = max(context.cache_bytes, _LEAST_BLOCK_BYTES)
         worker_bytes = block_bytes(capacity)
         class_blocks = None
-        if cuts[0] >= plan.n_computed:
+        if tasks.start >= plan.n_computed:
             class_blocks = self._class_blocks(budget / 2)
             worker_bytes += 8 * (capacity**2 + 2 * plan.n_covered**2)
         elif n_workers > 1:  # the reader's tables are made once, by all the threads
             reader = self._K.float32_reader() or self._K.reader()
             worker_bytes += wanted_cache_bytes(reader, capacity)
-        n_workers = min(n_workers, len(cuts) - 1, max(int(budget // worker_bytes), 1))
+        n_workers = min(n_workers, n_pieces, max(int(budget // worker_bytes), 1))
         cache_bytes = context.cache_bytes * own_share().of_cache / n_workers
         cache_bytes = max(cache_bytes - block_bytes(capacity), 0)
-        pieces = iter(list(itertools.pairwise(cuts)))
+        pieces = iter(list(range(n_pieces)))
         shares = iter([(context.n_threads + i) // n_workers for i in range(n_workers)])
 
         def work(check_stop: Poll) -> None:
@@ -161,14 +207,10 @@ class _Schedule:
             solver = Solver(iterate, *self._options)
             watched = weakref.proxy(solver)  # a cycle through `poll` would keep the memory
             starter = None if class_blocks else self._starter(capacity, check_stop)
-            batch = Batch(
-                self._problems, self._solutions, solver, starter, functools.partial(finish, K)
-            )
-            for first, end in pieces:
+            batch = Batch(problems, self._solutions, solver, starter, functools.partial(finish, K))
+            for piece in pieces:
                 check_stop()
-                batch.solve(plan.tasks[first:end])
-                if context.verbose:
-                    self._progress.show(solver.gap, n_done=plan.n_problems(first, end))
+                solve_piece(batch, solver, piece)
             self._counts.append(_counts_of(solver))
 
         run_team(work, n_workers)

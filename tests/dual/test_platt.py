@@ -44,3 +44,19 @@ def test_probabilities_never_favour_the_wrong_class(per_class, n_classes, C):
         model = SVC(C=C, probability=True, random_state=0).fit(X, y)
     assert model.score(X, y) == 1
     assert_allclose(model.predict_proba(X), 1 / n_classes)
+
+
+@pytest.mark.parametrize("cls", [SVC, NuSVC])
+def test_folds_side_by_side_change_no_bit(cls):
+    X, t = recipe(900)
+    one, six = (cls(probability=True, random_state=0, n_threads=n).fit(X, t > 0) for n in (1, 6))
+    assert (one.probA_, one.probB_) == (six.probA_, six.probB_)
+    assert one._counts["entries"] == six._counts["entries"]
+
+
+def test_many_threads_leave_each_pair_its_cache():
+    X, t = recipe(4000, 150)
+    y = np.argsort(np.argsort(t)) // 1000
+    one, many = (SVC(C=100, cache_size=64, n_threads=n).fit(X, y) for n in (1, 8))
+    assert one._counts["cache_hits"] > 0
+    assert many._counts["entries"] < 1.1 * one._counts["entries"]
