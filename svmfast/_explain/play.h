@@ -100,10 +100,13 @@ INLINE vec set_factors(const Work *work, double rate) {
     const Factors factors = work->factors;
     const vec one = splat(1);
     vec variation = splat(0);
+    /* In a loop of their own, more of the exponentials overlap. */
+    for (int i = 0, n = work->n_players; i < n; i++)
+        factors.start[i] = exp2_of(without_sign(distance.at_x[i] - distance.at_r[i]) * -rate);
     for (int i = 0, n = work->n_players; i < n; i++) {
         const vec at_x = distance.at_x[i];
         const vec at_r = distance.at_r[i];
-        const vec smaller = exp2_of(without_sign(at_x - at_r) * -rate);
+        const vec smaller = factors.start[i];
         const vec rise = one - smaller;
         factors.start[i] = where_less(at_x, at_r, smaller, one);
         factors.step[i] = where_less(at_x, at_r, rise, -rise);
