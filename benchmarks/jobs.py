@@ -90,6 +90,12 @@ FRAMES = {
 }
 # These watch the fixed overhead of a fit, and its scale.
 EXTREMES = {"magic-500": kernel(r.magic, 500), "fashion-60k": kernel(r.fashion, 60_000, C=10)}
+TEXT = {
+    "nouns": kernel(r.nouns, 20_000),
+    "wordnet-10k": EVERYDAY["wordnet-10k"],
+    "reviews": kernel(r.reviews, 5000),
+    "reviews-linear": kernel(r.reviews, 5000, kernel="linear"),
+}
 # These need no files.
 SEEDED = {
     "digits": EVERYDAY["digits"],
@@ -299,6 +305,7 @@ GROUPS = {
     "linear-growth": changed(LINEAR_GROWTH, peers=SKLEARN),
     "growth": GROWTH,
     "large": changed(LARGE | LARGE_REAL, peers=tuple(RELEASES)),
+    "text": changed(TEXT, peers=("release-2",)),
     "large-c": changed(LARGE_C, peers=("release-2",)),
     "refit": REFIT,
     "nystroem": NYSTROEM,

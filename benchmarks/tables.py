@@ -132,6 +132,7 @@ CORES_GROUPS = "cores", "cores-linear", "cores-large", "cores-nystroem", "cores-
 TABLES = {
     **dict.fromkeys([*CORES_GROUPS, "cores-whole"], (CORES,)),
     "threads-others": [[FIT, over("fit", "one-thread", "{:.2f}x")]],
+    "text": [[FIT, over("fit", "release-2", "{:.2f}x"), over("predict", "release-2", "{:.2f}x")]],
     "large-c": [[FIT, over("fit", "release-2", "{:.2f}x")]],
     **dict.fromkeys(["suite", "everyday", "extremes", "seeded"], (KERNEL_SPEED, KERNEL_QUALITY)),
     **dict.fromkeys(["everyday-others", "frames"], (KERNEL_SPEED, KERNEL_QUALITY)),

@@ -195,6 +195,7 @@ TARGETS = {
         partial(gain, peer="release-2", least=0, mean=2),
         partial(no_more_memory, peer="release-2"),
     ],
+    "text": [partial(gain, peer="release-2", least=2)],
     "large-c": [partial(gain, peer="release-2", least=2)],
     "refit": [real_refits],
     "whole": [
