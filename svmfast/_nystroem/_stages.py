@@ -6,19 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmfast._linalg._products import times_upper
 from svmfast._linear._certificate import FreeIntercept, certificate_of
-from svmfast._linear._design import DesignMatrix
 from svmfast._linear._newton import newton
 from svmfast._linear._problem import Problem, Stopping
 from svmfast._linear._shards import OneShard, Shard, Shards
-from svmfast._linear._solve import FREE_TOL_FACTORS, batches, solve, without_outliers, zero_solution
+from svmfast._linear._solve import FREE_TOL_FACTORS, batches, without_outliers
 from svmfast._nystroem._features import FeatureMap, Whitening
 from svmfast._nystroem._kernel_passes import KernelPasses
-from svmfast._nystroem._row_blocks import block_height, kernel_values, landmark_operator
+from svmfast._nystroem._stored_features import StoredFeatures
+from svmfast._nystroem._violators import find_violators
 from svmfast._nystroem._whitened import WhitenedPasses
 from svmfast._parallel._context import Context
-from svmfast._parallel._pieces import COPIED_NUMBERS, pieces
 from svmfast._types import Floats, Indices
 
 # A stage has this many times the rows of the one before, and at least two for each landmark.
@@ -29,6 +27,11 @@ _LEAST_GROWTH = 4
 _START_TOL = 1e-2
 _START_STEPS = 20
 _STORED_BYTES = 12  # for a feature: itself, and the room that the linear solvers take beside it
+# The most rows, for each landmark, of the sample that tells how large the support is.
+_SAMPLE_PER_LANDMARK = 4
+_CLEAR_DUAL = 0.1  # a smaller one is often that of a row which the sample's optimum only grazes
+_MAX_SUPPORT_SHARE = 0.5  # of the rows. With more, growing the stored rows saves little.
+_INNER_SHARE = 0.03  # of the gap of all rows, which the next solve on the stored ones aims at
 
 
 class StageResult(NamedTuple):
@@ -63,8 +66,11 @@ class Stages(NamedTuple):
         n_stored = min(self.context.cache_bytes / (_STORED_BYTES * width), self.n_rows)
         has_room = n_stored >= (min(width, self.n_rows) if start is None else self.n_rows)
         if n_outputs > 1 and has_room and isinstance(self.shards, OneShard):
+            shard = self.shards.shard
+            if len(strides) > 1 and (result := self._on_support(problem, shard, int(n_stored))):
+                return result
             first = math.ceil(self.n_rows / n_stored)
-            result = self._on_features(problem, _thinned(self.shards.shard, first), first, start)
+            result = self._on_features(problem, _thinned(shard, first), first, start)
             if first == 1:
                 return result
             w = result.w
@@ -141,25 +147,48 @@ class Stages(NamedTuple):
         self, problem: Problem, shard: Shard, stride: int, start: Floats | None
     ) -> StageResult:
         """Store the shard's features, and run LinearSVC's own solvers on them."""
-        features = self.features
-        n_threads = self.context.n_threads
-        m = features.n_landmarks
-        K = landmark_operator(features.kernel, features.landmarks, self.context)
-        rows = shard.rows(np.arange(shard.n_kept))
-        table = np.empty((len(rows), m))
-        for part in pieces(len(rows), min(block_height(K), COPIED_NUMBERS / m)):
-            values = features.centred(kernel_values(K, shard.X, rows[part]))
-            table[part] = times_upper(values, features.inverse[:m, :m], n_threads)
-        bias = 1.0 if features.centring is None else features.centring.bias
-        problem = features.problem_on(problem, shard, rows)._replace(
-            design=DesignMatrix(table, bias, n_threads),
-            free_intercept=features.centring is not None,
-        )
-        solution = zero_solution(problem)
-        if start is not None:
-            solution.w[:] = start
-        solve(problem, self._stopping(stride), self.context, solution, warm=start is not None)
+        stored = StoredFeatures(self.features, shard, shard.n_kept, self.context)
+        stored.add(shard.rows(np.arange(shard.n_kept)))
+        solution = stored.solve(problem, self._stopping(stride), start)
         return StageResult(solution.w, solution.certificate.gap.copy(), solution.n_iter)
+
+    def _on_support(self, problem: Problem, shard: Shard, capacity: int) -> StageResult | None:
+        """Store a sample, and then add rows that violate its solution until their loss is within
+        `tol`. None if the support is too large for that."""
+        width = len(self.features.inverse)
+        stride = max(_THINNING, math.ceil(self.n_rows / (_SAMPLE_PER_LANDMARK * width)))
+        sample = _thinned(shard, stride)
+        if sample.n_kept >= capacity:
+            return None
+        stored = StoredFeatures(self.features, shard, capacity, self.context)
+        stored.add(sample.rows(np.arange(sample.n_kept)))
+        stopping = self._stopping(stride)
+        solution = stored.solve(problem, stopping, None, keep_duals=True)
+        support_share = (np.abs(solution.duals) > _CLEAR_DUAL).any(axis=0).mean()
+        if support_share * self.n_rows > min(capacity, _MAX_SUPPORT_SHARE * self.n_rows):
+            return None
+
+        tol, max_iter, report = self.stopping
+        random = np.random.default_rng(0)
+        n_steps = np.zeros(len(solution.w), int)
+        while (quota := min((capacity - len(stored.rows)) // len(solution.w), width)) > 0:
+            loss, rows = find_violators(
+                self.features, problem, shard, stored.rows, solution.w, quota, random, self.context
+            )
+            certificate = solution.certificate
+            loss_share = np.where(loss == 0, 0, loss / (certificate.objective + loss))
+            gaps = loss_share + (1 - loss_share) * certificate.gap
+            report(gaps.max())
+            if n_steps.any() and ((gaps <= tol).all() or n_steps.max() >= max_iter):
+                return StageResult(solution.w, gaps, n_steps)
+            if not (np.isfinite(gaps) & (certificate.gap <= stopping.tol)).all():
+                break
+            stored.add(rows)
+            inner_tol = max(min(_INNER_SHARE * gaps.max(), stopping.tol), tol / 2)
+            stopping = stopping._replace(tol=inner_tol, max_iter=max_iter - n_steps.max())
+            solution = stored.solve(problem, stopping, solution.w)
+            n_steps += np.maximum(solution.n_iter, 1)
+        return None
 
 
 def spread_of_targets(shards: Shards) -> tuple[float, float]:

@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from nystroem_judge import NystroemJudge
 from sklearn.base import clone
+from sklearn.datasets import make_blobs
 from support import recipe, target_for, values_of
 
 from svmfast import NystroemSVC, NystroemSVR
 from svmfast._kernel._kernels import FORMULAS, KINDS
+from svmfast._nystroem._stages import Stages
 
 # The thresholds that take small data down each path.
 PATHS = {
@@ -24,7 +26,8 @@ PATHS = {
         "_nystroem._row_blocks.COPIED_NUMBERS": 100,
         "_linear._shards.COPIED_NUMBERS": 300,
         "_nystroem._gamma.COPIED_NUMBERS": 300,
-        "_nystroem._stages.COPIED_NUMBERS": 100,
+        "_nystroem._stored_features.COPIED_NUMBERS": 100,
+        "_nystroem._violators._BLOCK_VALUES": 60,
         "_nystroem._kernel_passes._BLOCK_VALUES": 60,
         "_nystroem._kernel_passes._BLOCK_FLAGS": 70,
         "_nystroem._kernel_passes._PANEL_ROWS": 17,
@@ -96,3 +99,22 @@ def test_every_path_reaches_the_optimum(
         assert_allclose(model.duality_gap_, gaps, rtol=0.01, atol=model.tol / 10)
     expected = judge.values(X) @ model.dual_coef_.T + model.intercept_
     assert_allclose(values_of(model, X), expected.squeeze(), atol=1e-7)
+
+
+@pytest.mark.parametrize("loss", ["squared_hinge", "hinge"])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_a_small_support_is_solved_without_the_other_rows(kernel, loss, monkeypatch):
+    """The last class is too rare for the first sample."""
+    centres = [(0, 6), (6, 0), (-5, -5), (9, 9)]
+    X, y = make_blobs([700, 700, 700, 2], centers=centres, random_state=0)
+    weights = np.random.default_rng(0).choice([0, 1, 3], len(y))
+    weights[y == 3] = 1
+    monkeypatch.delattr(Stages, "_on_values")
+    monkeypatch.delattr(Stages, "_on_features")
+    model = NystroemSVC(kernel=kernel, loss=loss, C=10, n_components=30, random_state=0)
+    model.fit(X, y, weights)
+
+    judge = NystroemJudge(model, X, y, weights)
+    primal, _ = judge.primal_and_gap()
+    assert model.duality_gap_.max() <= model.tol
+    assert (primal * (1 - model.duality_gap_) <= judge.least_primal() * (1 + 1e-7)).all()
