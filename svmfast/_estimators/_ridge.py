@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmfast._data._check import as_table, require_finite
 from svmfast._data._containers import computed
+from svmfast._data._frames import read_series
 from svmfast._data._gram_check import warn_if_asymmetric
 from svmfast._data._missing import refuse_missing_targets
 from svmfast._estimators._docs import public
@@ -26,7 +27,7 @@ from svmfast._estimators._ridge_kernels import (
 )
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._estimators._stored import all_or_nothing
-from svmfast._estimators._validation import check_weights, check_X
+from svmfast._estimators._validation import check_targets, check_weights, check_X
 from svmfast._estimators._warnings import warn_of
 from svmfast._kernel._kernels import KINDS
 from svmfast._kernel._operator import PrecomputedOperator, every_row
@@ -230,6 +231,8 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KeepsPredictor):  # type: ig
         if y is None:
             name = type(self).__name__
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+        if read_series(y) is not None:
+            return np.asarray(check_targets(self, y, X.shape[0], np.float64))
         y = computed(y)
         refuse_missing_targets(y)
         targets: Floats = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y")

@@ -22,8 +22,6 @@ def cholesky(matrix: Floats, n_threads: int = 1) -> Floats:
     It goes down a band of rows at a time. Threads share the band's blocks, each of which is the
     work of one, so their count changes no bit.
     """
-    import scipy.linalg  # only now, as it is slow to import
-
     n = len(matrix)
     height = n if n <= SIDE else min(max(n // _BANDS, SIDE // 4), SIDE // 2)
     parts = list(pieces(n, height))
@@ -32,11 +30,21 @@ def cholesky(matrix: Floats, n_threads: int = 1) -> Floats:
         if i > 0:
             operations = 2 * len(corner) * (n - rows.start) * rows.start
             for_each(functools.partial(_reduce, matrix, rows), parts[i:], operations, n_threads)
-        corner[:] = scipy.linalg.cholesky(corner, check_finite=False)
+        _factor(corner)
         if later := parts[i + 1 :]:
             operations = 2 * corner.size * (n - rows.stop)
             for_each(functools.partial(_divide, matrix, rows), later, operations, n_threads)
     return matrix
+
+
+def _factor(corner: Floats) -> None:
+    """The transpose is in LAPACK's order, so a whole matrix is not copied."""
+    import scipy.linalg  # only now, as it is slow to import
+
+    lower, failed = scipy.linalg.lapack.dpotrf(corner.T, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("The matrix is not positive definite.")
+    corner[:] = lower.T
 
 
 def _reduce(matrix: Floats, rows: slice, columns: slice) -> None:

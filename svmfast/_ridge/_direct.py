@@ -27,6 +27,8 @@ _AS_WELL = 1.01  # a residual within this factor of the least
 def solve_directly(system: System, is_symmetric: bool) -> Solution:
     """One factorisation for each distinct alpha."""
     solve = _by_cholesky if is_symmetric else _by_qr
+    if len(system.alphas) == 1:
+        return solve(system, system.targets, system.alphas[0])
     x = np.empty_like(system.targets)
     result = Solution(x)
     for alpha in np.unique(system.alphas):
@@ -64,8 +66,10 @@ def _by_cholesky(system: System, targets: Floats, alpha: float) -> Solution:
 
 def _upper_triangle(system: System) -> Floats:
     n = len(system.rows)
-    matrix = np.zeros((n, n))
     parts = list(pieces(n, _blas_cholesky.SIDE))
+    if len(parts) == 1:
+        return scaled_block(system, parts[0], parts[0])
+    matrix = np.zeros((n, n))
     for rows, columns in itertools.combinations_with_replacement(parts, 2):
         matrix[rows, columns] = scaled_block(system, rows, columns)
     return matrix

@@ -79,7 +79,7 @@ def fit(
     w = None
     with serial_blas():
         skew = _asymmetry(K)
-        if polynomial is not None and needs_features(polynomial, vectors, weights, system.alphas):
+        if polynomial is not None and needs_features(polynomial, prepared, weights, system.alphas):
             x, w = solve_on_features(system, polynomial, vectors)
             solution = Solution(x)
         else:
@@ -108,7 +108,7 @@ def _solve(system: System, entry_cost: float, is_symmetric: bool) -> Solution:
     n = len(system.rows)
     if n > _MAX_STORED_ROWS:
         return solve_iteratively(system, math.inf)
-    max_products = len(np.unique(system.alphas)) * n / 3 / entry_cost
+    max_products = len(set(system.alphas.tolist())) * n / 3 / entry_cost
     if is_symmetric and max_products >= _USUAL_PRODUCTS:
         solution = solve_iteratively(system, max_products)
         if solution.outcome is Outcome.SOLVED:

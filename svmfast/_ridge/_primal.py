@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from svmfast._data._samples import as_stored
+from svmfast._data._samples import Samples
 from svmfast._kernel._features import count_features, polynomial_features
 from svmfast._kernel._kernels import Kernel
 from svmfast._linalg._blas_cholesky import solve_cholesky
@@ -30,12 +30,15 @@ def as_polynomial(kernel: Kernel) -> Kernel | None:
     return None
 
 
-def needs_features(polynomial: Kernel, X: Table, weights: Floats, alphas: Floats) -> bool:
+def needs_features(polynomial: Kernel, X: Samples, weights: Floats, alphas: Floats) -> bool:
     """Whether the rounding of K would show beside alpha, and the features are few enough."""
-    if polynomial.degree > _MAX_FEATURES or count_features(polynomial, X.shape[1]) > _MAX_FEATURES:
+    if (
+        polynomial.degree > _MAX_FEATURES
+        or count_features(polynomial, X.n_features) > _MAX_FEATURES
+    ):
         return False
     with np.errstate(all="ignore"):
-        bases = polynomial.gamma * as_stored(X).squared_norms(1) + polynomial.coef0
+        bases = polynomial.gamma * X.squared_norms(1) + polynomial.coef0
         trace = (weights * bases**polynomial.degree).sum()
     return bool(0 < alphas.min() < _LEAST_ALPHA * trace)
 

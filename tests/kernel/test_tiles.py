@@ -176,6 +176,18 @@ def test_distances_of_long_sparse_rows_with_near_copies(instruction_set, name, u
     assert K.columns.float64.roundoff.max() < 1e-6
 
 
+@pytest.mark.parametrize("n_rows", [1, 47, 64, 65, 211])
+@pytest.mark.parametrize("density", [1, 0.02])
+def test_a_mirrored_square_has_the_bits_of_a_computed_one(instruction_set, n_rows, density):
+    rows = np.random.default_rng(0).integers(150, size=n_rows, dtype=np.int32)
+    with replaced({"tiles.MIRROR_COST": 1, "tiles.SLAB_BYTES": 2e4, "entries.THREAD_WORK": 1}):
+        K = training_operator(Kernel("rbf", 0.5), draw(150, 200, density, 0)).using(Context(3))
+        for float32 in False, True:
+            reader = K.formula_reader(float32)
+            computed = reader.transposed_block(rows, rows.copy())
+            assert_array_equal(reader.transposed_block(rows, rows), computed)
+
+
 def test_rbf_underflows_to_zero(instruction_set):
     K = training_operator(Kernel("rbf", 1.0), np.array([[1.0], [40.0]]))
     assert K.block(every_row(2), every_row(2))[0, 1] == 0
