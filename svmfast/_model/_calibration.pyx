@@ -4,7 +4,7 @@ A sigmoid is fitted by Newton's method with backtracking on the cross-entropy to
 targets, after Lin, Lin and Weng, Machine Learning 68 (2007).
 """
 
-from libc.math cimport exp, fabs, log, log1p
+from libc.math cimport exp, fabs, log
 from libc.stdint cimport int64_t
 
 from svmfast._parallel._team cimport parallel_for
@@ -18,6 +18,9 @@ from svmfast._parallel._pieces import NUMBERS, pieces
 cdef int MAX_STEPS = 100
 cdef double GRADIENT_TOLERANCE = 1e-5
 cdef double RIDGE = 1e-12  # keeps the Hessian invertible when all decision values are equal
+cdef double MAX_PRODUCT = 1e100
+# A usual A for decision values with a margin of 1. Newton's method is slow to get there from 0.
+cdef double USUAL_SLOPE = -3
 cdef double CERTAIN_SLOPE = -40  # of a pair with an empty class, whose value is always 1 or -1
 cdef double WORK_PER_VALUE = 20  # in numbers passed over: a few steps of exp and log
 # Pairwise probabilities are kept this far from 0 and 1, and coupling stops at this residual
@@ -34,6 +37,7 @@ cdef SigmoidLoss evaluate(const double* values, const double* counts, Py_ssize_t
                           const double* targets, double a, double b) noexcept nogil:
     cdef SigmoidLoss at = SigmoidLoss(a, b, 0, 0, 0, RIDGE, 0, RIDGE)
     cdef double x, logit, small, negative, count, target, error, curvature
+    cdef double product = 1  # of 1 + small over a run of equal counts, which share a logarithm
     cdef Py_ssize_t i
     for i in range(n):
         x = values[i]
@@ -44,7 +48,11 @@ cdef SigmoidLoss evaluate(const double* values, const double* counts, Py_ssize_t
         negative = (1 if logit > 0 else small) / (1 + small)
         error = count * (negative - target)
         curvature = count * negative * (1 - negative)
-        at.loss += count * (max(logit, 0) + log1p(small) - target * logit)
+        at.loss += count * (max(logit, 0) - target * logit)
+        product *= 1 + small
+        if i + 1 == n or counts[i + 1] != counts[i] or product > MAX_PRODUCT:
+            at.loss += count * log(product)
+            product = 1
         at.gradient_a += error * x
         at.gradient_b += error
         at.aa += curvature * x * x
@@ -70,8 +78,10 @@ cdef void fit_sigmoid(double* values, const double* counts, Py_ssize_t n,
         values[i] /= scale
     cdef double[2] targets = [1 - 1 / (n_negative + 2), 1 / (n_positive + 2)]
     cdef double prior = log((n_negative + 1) / (n_positive + 1))
-    cdef SigmoidLoss trial
     cdef SigmoidLoss at = evaluate(values, counts, n, targets, 0, prior)
+    cdef SigmoidLoss trial = evaluate(values, counts, n, targets, USUAL_SLOPE * scale, 0)
+    if trial.loss < at.loss:
+        at = trial
     for _ in range(MAX_STEPS):
         if max(fabs(at.gradient_a), fabs(at.gradient_b)) < GRADIENT_TOLERANCE:
             break
