@@ -57,8 +57,10 @@ cdef enum:
 cdef double RUNAWAY = 1e15
 cdef double LEAST_CURVATURE = 1e-100  # for a pair of rows of zeros
 # A round that has taken a step for each member is one whose steps undo each other. They then go this
-# far past their best length, which spares a fifth of them. A stored problem's first round does not.
+# far past their best length, which spares a fifth of them.
 cdef double OVER_RELAXATION = 1.3
+# In a stored problem's first round few members move, so that begins after this many steps.
+cdef int64_t PLAIN_WHOLE_STEPS = 32
 # Where float32 cannot show a gap of `tol`, its rounds end at this many times its rounding. Float64
 # must level the gradient again in any case, and takes no longer from there.
 cdef double FLOAT32_LEEWAY = 10
@@ -192,7 +194,7 @@ cdef class Solver:
             B.need_row(j)
 
             if target < gap < RUNAWAY * target and violation > 0:
-                if n_steps == B.size and not B.is_whole:
+                if n_steps == (PLAIN_WHOLE_STEPS if B.is_whole else B.size):
                     relaxation = OVER_RELAXATION
                 length = self.step(B, group, i, j, violation, relaxation)
                 n_groups_done = 0

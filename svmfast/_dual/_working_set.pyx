@@ -49,8 +49,10 @@ cdef int64_t MIN_STEPS_PER_MEMBER = 4
 # gradient drifts from the true one, so the round also ends at this share of the gap.
 cdef int64_t WHOLE_STEPS_PER_MEMBER = 4
 cdef double WHOLE_GAP_SHARE = 1e-9
-# A warm start skips that round if the problem is this many times its support and a working set.
+# A warm start skips that round if the problem is this many times its support, and so many working
+# sets that the shorter scans repay gathering a block.
 cdef Py_ssize_t WIDE = 3
+cdef Py_ssize_t LEAST_WIDE = 6
 # When a whole fit has so few variables, its steps cost nothing beside the call. It then goes well
 # under the target, so that a worked example shows the digits that its reader expects.
 cdef Py_ssize_t TINY_SIZE = 16
@@ -125,7 +127,7 @@ cdef class WorkingSet:
     cdef bint list_narrow_support(self) noexcept nogil:
         """Take a warm start's support as the last working set, if it is a small part."""
         cdef int32_t v
-        if self.active.n <= WIDE * MIN_SIZE:
+        if self.active.n <= LEAST_WIDE * MIN_SIZE:
             return False
         for v in range(self.active.n):
             if self.active.coef[v] != 0:
