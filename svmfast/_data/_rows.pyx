@@ -431,6 +431,32 @@ cdef void gather_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) no
         memcpy(job.out + i * d, job.X + job.rows[i] * d, d * sizeof(double))
 
 
+def gather_sparse(values, columns, offsets, const int32_t[::1] rows):
+    """The arrays of these rows of CSR, from its own. Its indices are int32 or int64."""
+    values = np.ascontiguousarray(values, np.float64)
+    columns = np.ascontiguousarray(columns)
+    offsets = np.ascontiguousarray(offsets, np.int64)
+    starts = np.zeros(rows.shape[0] + 1, np.int64)
+    cdef const int64_t* offset = <const int64_t*>start_of(offsets)
+    cdef int64_t* start = <int64_t*>start_of(starts)
+    cdef Py_ssize_t i, size
+    for i in range(rows.shape[0]):
+        start[i + 1] = start[i] + offset[rows[i] + 1] - offset[rows[i]]
+
+    cdef const char* source
+    cdef char* out
+    arrays = []
+    for array in values, columns:
+        arrays.append(np.empty(start[rows.shape[0]], array.dtype))
+        size = array.itemsize
+        source = <const char*>start_of(array)
+        out = <char*>start_of(arrays[len(arrays) - 1])
+        for i in range(rows.shape[0]):
+            memcpy(out + start[i] * size, source + offset[rows[i]] * size,
+                   (start[i + 1] - start[i]) * size)
+    return arrays[0], arrays[1], starts.astype(columns.dtype)
+
+
 cdef uint64_t GOLDEN = 0x9E3779B97F4A7C15ULL  # 2^64 over the golden ratio
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from svmfast._data import _sparse as sp
-from svmfast._data._rows import gather
+from svmfast._data._rows import gather, gather_sparse
 from svmfast._data._soundness import is_canonical
 from svmfast._parallel._pieces import NUMBERS, pieces
 from svmfast._parallel._threads import threads_for_pass
@@ -44,9 +44,11 @@ def as_float_rows(X: Any) -> Any:
 
 
 def take_rows(X: Table, rows: Indices, n_threads: int) -> Table:
-    """X[rows], for int32 rows. Threads share the first touch of the memory, which is slow."""
+    """X[rows], for distinct int32 rows. Threads share the first touch of the memory, which is slow."""
     if not isinstance(X, np.ndarray):
-        return X[rows]
+        return sp.csr_array(
+            gather_sparse(X.data, X.indices, X.indptr, rows), (len(rows), X.shape[1])
+        )
     n_threads = threads_for_pass(len(rows) * X.shape[1], n_threads)
     if n_threads == 1 and X.size <= NUMBERS:
         return X.take(rows, axis=0)

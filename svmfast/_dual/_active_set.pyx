@@ -13,7 +13,7 @@ from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from svmfast._kernel._reader cimport KernelReader
-from svmfast._simd._memory cimport Longs, allocate, doubles, ints
+from svmfast._simd._memory cimport CACHE_LINE, Longs, Workspace, allocate, doubles, ints
 from svmfast._simd._routines cimport MAX_WIDTH, routines_for
 
 import numpy as np
@@ -65,22 +65,28 @@ cdef class ActiveSet:
         self.gradient = doubles(memory, room)
         self.up = doubles(memory, room)
         self.low = doubles(memory, room)
-        self.staying = ints(memory, room)
-        self.leaving = ints(memory, room)
-        self.shrunk = ints(memory, room)
-        self.shrunk_gradient = doubles(memory, room)
         self.shrunk_start = <Longs>allocate(memory, (MAX_SHRINKINGS + 1) * sizeof(int64_t))
-        self.logged = ints(memory, SHRINK_SHARE * room)
-        self.logged_coef = doubles(memory, SHRINK_SHARE * room)
         self.log_start = <Longs>allocate(memory, (MAX_SHRINKINGS + 1) * sizeof(int64_t))
         self.logged_after = ints(memory, room)
-        self.changed = ints(memory, room)
         self.is_changed = ints(memory, room)
-        self.old_coef = doubles(memory, room)
-        self.product_rows = ints(memory, room)
-        self.product_columns = ints(memory, room)
-        self.weights = doubles(memory, room)
-        self.sums = doubles(memory, room)
+
+        # These are written before they are read. To clear them would take as long as an easy solve.
+        cdef Workspace lists = Workspace()
+        memory.append(lists)
+        lists.reserve(room * ((6 + SHRINK_SHARE) * sizeof(int32_t)
+                              + (4 + SHRINK_SHARE) * sizeof(double)) + 12 * CACHE_LINE, 0)
+        self.staying = <int32_t*>lists.take(room * sizeof(int32_t))
+        self.leaving = <int32_t*>lists.take(room * sizeof(int32_t))
+        self.shrunk = <int32_t*>lists.take(room * sizeof(int32_t))
+        self.shrunk_gradient = <double*>lists.take(room * sizeof(double))
+        self.logged = <int32_t*>lists.take(SHRINK_SHARE * room * sizeof(int32_t))
+        self.logged_coef = <double*>lists.take(SHRINK_SHARE * room * sizeof(double))
+        self.changed = <int32_t*>lists.take(room * sizeof(int32_t))
+        self.old_coef = <double*>lists.take(room * sizeof(double))
+        self.product_rows = <int32_t*>lists.take(room * sizeof(int32_t))
+        self.product_columns = <int32_t*>lists.take(room * sizeof(int32_t))
+        self.weights = <double*>lists.take(room * sizeof(double))
+        self.sums = <double*>lists.take(room * sizeof(double))
 
     @property
     def problem(self):

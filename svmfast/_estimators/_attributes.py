@@ -33,7 +33,7 @@ def attributes_of(model: Model, report: Report) -> dict[str, Any]:
     coef = -model.coef if is_flipped else model.coef
     if sp.issparse(vectors):
         vectors = _validation.as_user_csr(vectors)
-        coef = _validation.as_user_csr(_with_stored_zeros(coef))
+        coef = _with_stored_zeros(coef)
     steps = report.n_steps
     if steps.item(steps.argmax()) > _MAX_STEPS:
         steps = np.minimum(steps, _MAX_STEPS)
@@ -109,4 +109,5 @@ def _with_stored_zeros(array: Floats) -> Table:
     """CSR that stores every entry, as scikit-learn's sparse `dual_coef_` does."""
     n_rows, n_columns = array.shape
     columns = np.tile(np.arange(n_columns, dtype=np.int32), n_rows)
-    return sp.csr_array((array.ravel(), columns, np.arange(n_rows + 1) * n_columns), array.shape)
+    starts = np.arange(n_rows + 1) * n_columns
+    return _validation.as_user_csr((array.ravel(), columns, starts), array.shape)

@@ -115,10 +115,10 @@ def check_for_kernel(estimator: Any, X: Any) -> Any:
     return check_X(estimator, X, reset=True, in_place=False)
 
 
-def as_user_csr(table: Any) -> Any:
-    """CSR of the class that scikit-learn's configuration asks for."""
+def as_user_csr(table: Any, shape: tuple[int, int] | None = None) -> Any:
+    """CSR of the class that scikit-learn's configuration asks for. It takes what that class does."""
     wants_array = sklearn.get_config().get("sparse_interface") == "sparray"
-    return sp.csr_array(table) if wants_array else sp.csr_matrix(table)
+    return sp.csr_array(table, shape) if wants_array else sp.csr_matrix(table, shape)
 
 
 def check_targets(estimator: Any, y: Any, n_rows: int, dtype: Any = None) -> Any:

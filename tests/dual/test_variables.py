@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 from svmfast._data._table import take_rows
@@ -51,3 +52,14 @@ def test_threads_take_the_same_rows(n_rows):
     X = random.normal(size=(1000, 100))
     rows = random.permutation(1000)[:n_rows].astype(np.int32)
     assert_array_equal(take_rows(X, rows, 2), X[rows])
+
+
+@pytest.mark.parametrize("index_type", [np.int32, np.int64])
+@pytest.mark.parametrize("n_rows", [0, 1, 20])
+def test_sparse_rows_are_taken(n_rows, index_type):
+    random = np.random.default_rng(0)
+    X = sp.csr_array(random.normal(size=(30, 6)) * (random.random((30, 6)) < 0.2))
+    X.indices = X.indices.astype(index_type)
+    X.indptr = X.indptr.astype(index_type)
+    rows = random.permutation(30)[:n_rows].astype(np.int32)
+    assert_array_equal(take_rows(X, rows, 1).toarray(), X.toarray()[rows])
