@@ -117,7 +117,8 @@ def count_rows(X: Any) -> int:
     shape = getattr(X, "shape", ())
     if shape and isinstance(shape[0], _WHOLE):
         return int(shape[0])
-    return len(computed(X))
+    X = computed(X)
+    return len(X if hasattr(X, "__len__") else np.asarray(X))
 
 
 def check_size(X: Any) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import sklearn
 from sklearn.utils.metadata_routing import process_routing
 
@@ -39,6 +40,8 @@ def routed(model: Any, params: dict[str, Any]) -> Any:
 def fitted_members(
     model: Any, estimator: Any, X: Any, fits: Iterable[Fit], n_fits: int
 ) -> list[Any]:
+    if not hasattr(X, "__len__") and hasattr(X, "__array__"):
+        X = np.asarray(X)
     job = Job(estimator, X, keeps_estimators=True)
     verbose = getattr(model, "verbose", 0)
     results = results_of(job, fits, n_fits=n_fits, n_jobs=model.n_jobs, verbose=verbose)

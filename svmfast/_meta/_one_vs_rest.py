@@ -148,7 +148,7 @@ def fit(model: Any, estimator: Any, /, X: Any, y: Any, **fit_params: Any) -> int
     check_own_parameters(model)
     params = _estimator_params(model, fit_params)
     y = computed(y)
-    if not sp.issparse(y):
+    if y is not None and not sp.issparse(y):
         refuse_missing_targets(y)
     binarizer = LabelBinarizer(sparse_output=True)
     Y = binarizer.fit_transform(y).tocsc()

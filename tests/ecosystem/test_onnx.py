@@ -103,9 +103,8 @@ def test_classifiers(model, n_classes, dtype):
 @with_each_count
 def test_linear_probabilities_against_the_rest(n_classes):
     y = target_for(SVC(), t, n_classes)
-    with pytest.raises(ValueError, match="LinearSVC's probabilities for decision values"):
-        run(OneVsRestClassifier(LinearSVC(probability=True)).fit(X, y))
     for model in (
+        OneVsRestClassifier(LinearSVC(probability=True)),
         svmfast.OneVsRestClassifier(LinearSVC(probability=True)),
         OneVsRestClassifier(NystroemSVC(n_components=20, probability=True)),
     ):
@@ -226,7 +225,6 @@ def test_kernel_ridge_keeps_float64(kernel):
         (ensemble.AdaBoostClassifier(SVC(C=99), n_estimators=2), 3, "AdaBoostClassifier"),
         (ensemble.VotingClassifier([("a", SVC())], flatten_transform=False), 3, "own votes"),
         (ensemble.StackingClassifier([("a", scaled(SVC()))], cv=2), 2, "StackingClassifier"),
-        (OneVsRestClassifier(SVC()), 2, "raw_scores"),
     ],
     ids=lambda value: type(value).__name__,
 )

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.calibration
+import sklearn.multiclass
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
@@ -78,6 +79,26 @@ def test_one_vs_rest(estimator, target):
     assert_scores(scores, model)
     if not isinstance(estimator, LogisticRegression):
         assert_array_equal(labels, model.predict(ROWS))
+
+
+@pytest.mark.parametrize("target", [t > 0, y, Y > 0], ids=["two", "three", "labels"])
+@pytest.mark.parametrize("estimator", [SVC(), LinearSVC(), LogisticRegression()], ids=str)
+def test_scikit_learns_one_vs_rest_ranks_rightly(estimator, target):
+    model = sklearn.multiclass.OneVsRestClassifier(estimator).fit(X, target)
+    assert_scores(run(model)[1], model)
+
+
+def test_scikit_learns_isotonic_calibration_interpolates():
+    model = sklearn.calibration.CalibratedClassifierCV(SVC(), method="isotonic").fit(X, y)
+    rows = ROWS.astype(np.float64)
+    assert_scores(run(model, rows)[1], model, rows)
+
+
+def test_members_of_two_libraries_are_refused():
+    model = OneVsRestClassifier(SVC()).fit(X, y)
+    model.estimators_[1] = LogisticRegression().fit(X, y == 1)
+    with pytest.raises(ValueError, match="decision values and probabilities"):
+        run(model)
 
 
 def test_raw_scores_and_one_kernel():

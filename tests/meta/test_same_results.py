@@ -286,6 +286,25 @@ def test_a_failed_fit_leaves_the_earlier_one(model, y):
         model.fit(X[:-1], y)
 
 
+class OnlyConvertible:
+    """It has no shape and no length."""
+
+    def __init__(self, array):
+        self._array = array
+
+    def __array__(self, dtype=None, copy=None):
+        return self._array
+
+
+@pytest.mark.parametrize(("model", "y"), models(SVC(gamma=0.2), SVR()))
+def test_lists_and_other_array_likes(model, y):
+    expected = model.fit(X, y).predict(ROWS)
+    for container in np.ndarray.tolist, OnlyConvertible:
+        assert_array_equal(model.fit(container(X), container(y)).predict(container(ROWS)), expected)
+    with pytest.raises(ValueError, match="None"):
+        model.fit(X, None)
+
+
 @pytest.mark.parametrize(("model", "y"), models(SVC(max_iter=1), SVR(max_iter=1)))
 def test_one_warning_for_all_the_members(model, y):
     with warnings.catch_warnings(record=True) as caught:

@@ -30,8 +30,6 @@ def options_in_ensemble(scope: Any, container: Any, model: Any) -> dict[str, Any
             fault = _fault(parent, model, options.get("raw_scores", False))
             if fault is not None:
                 raise ValueError(f"skl2onnx cannot convert this {type(parent).__name__}: {fault}.")
-            if isinstance(parent, OneVsRestClassifier) and isinstance(model, LinearSVC):
-                options["raw_scores"] = False  # one column is expected of it, and not two
         elif isinstance(parent, StackingClassifier) and parent.final_estimator_ is model:
             options["raw_scores"] = not hasattr(model, "predict_proba")
     return options
@@ -47,11 +45,8 @@ def _fault(ensemble: Any, member: Any, raw_scores: bool) -> str | None:
         return "its SVMs need probability=True"
     if isinstance(ensemble, StackingClassifier) and raw_scores and len(ensemble.classes_) == 2:
         return "with two classes, its SVMs need probability=True"
-    if isinstance(ensemble, OneVsRestClassifier):
-        if isinstance(member, LinearSVC) and has_probabilities:
-            return "it would take a LinearSVC's probabilities for decision values"
-        if ensemble.multilabel_ and (raw_scores or not has_probabilities):
-            return "it would take decision values for probabilities"
-        if len(ensemble.estimators_) == 1 and not (raw_scores or has_probabilities):
-            return 'with two classes, it needs options={"raw_scores": True}'
+    # One that holds only our estimators has our own converter, and does not come here.
+    gives_probabilities = has_probabilities and not (raw_scores or isinstance(member, LinearSVC))
+    if isinstance(ensemble, OneVsRestClassifier) and not gives_probabilities:
+        return "it would mix up decision values and probabilities"
     return None

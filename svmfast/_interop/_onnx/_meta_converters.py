@@ -1,6 +1,9 @@
 """What skl2onnx calls for our four meta-estimators.
 
-Around any estimator but ours, they go to its converters of scikit-learn's classes.
+Around any estimator but ours, they go to skl2onnx's converters of scikit-learn's classes. Two of
+those are wrong for our estimators, so scikit-learn's classes come here too: skl2onnx 1.20 divides
+one-vs-rest decision values by their sum, which is mostly negative, and takes the nearest knot of an
+isotonic calibrator.
 """
 
 from typing import Any
@@ -22,6 +25,7 @@ from skl2onnx.common.data_types import (
     guess_proto_type,
 )
 from skl2onnx.common.utils_classifier import get_label_classes
+from sklearn import calibration, multiclass
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
@@ -42,14 +46,14 @@ from svmfast._meta._sklearn_private import ConstantPredictor
 def register() -> None:
     for cls in _WRITERS:
         options = None if cls is MultiOutputRegressor else CLASSIFIER_OPTIONS
-        alias = f"Svmfast{cls.__name__}"
+        alias = f"Svmfast{cls.__name__}"  # of ours, and of scikit-learn's
         update_registered_converter(cls, alias, _shape, _convert, parser=_parse, options=options)
 
 
 def _members_of(model: Any) -> list[Any]:
     """Those that read X."""
     check_is_fitted(model)
-    if isinstance(model, CalibratedClassifierCV):
+    if isinstance(model, calibration.CalibratedClassifierCV):
         return [thawed(pair.estimator) for pair in model.calibrated_classifiers_]
     return [each for each in model.estimators_ if not isinstance(each, ConstantPredictor)]
 
@@ -145,7 +149,7 @@ def _one_vs_rest(graph: Graph, operator: Any, members: list[Member], raw_scores:
                 columns.insert(place, node("Add", zeros, float(each.y_[0])))
         return node("Concat", *columns, axis=1)
 
-    is_raw = raw_scores or not hasattr(model, "predict_proba")
+    is_raw = raw_scores or not all(hasattr(each.estimator, "predict_proba") for each in members)
     decisions = positive_scores(raw=True)
     scores = decisions if is_raw else positive_scores(raw=False)
     margins = node("Sub", decisions, threshold_for(model.estimators_[0]))
@@ -207,4 +211,6 @@ _WRITERS = {
     MultiOutputRegressor: _regressors,
     MultiOutputClassifier: _classifiers,
     CalibratedClassifierCV: _calibrated,
+    multiclass.OneVsRestClassifier: _one_vs_rest,
+    calibration.CalibratedClassifierCV: _calibrated,
 }
