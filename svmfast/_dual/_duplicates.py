@@ -7,6 +7,7 @@ bounds has the same objective and gap.
 
 import numpy as np
 
+from svmfast._dual._copies import fill_in_turn, first_in_range
 from svmfast._dual._problems import Problems, Solution, Variant
 from svmfast._kernel._operator import FormulaOperator, KernelOperator
 from svmfast._types import Floats, Indices
@@ -29,17 +30,14 @@ class Merger:
     """`merged` has a variable for each set of equivalent ones."""
 
     def __init__(self, problems: Problems, first_copy: Indices) -> None:
-        sizes = np.diff(problems.starts)
-        ranges = np.repeat(np.arange(len(sizes)), sizes)
-        key = first_copy[problems.rows].astype(np.int64) * len(sizes) + ranges
-        _, first, which = np.unique(key, return_index=True, return_inverse=True)
         # A variable joins the first one with its row and range, if their p always agrees.
-        every = np.arange(len(key))
-        leader = first[which]
+        leader = first_in_range(first_copy[problems.rows], problems.starts, len(first_copy))
+        every = np.arange(len(leader))
         for variant in problems.variants:
             leader = np.where(variant.p[leader] == variant.p, leader, every)
-        self._leaders = np.flatnonzero(leader == every)
-        self._merged_into = np.searchsorted(self._leaders, leader)
+        is_leader = leader == every
+        self._leaders = np.flatnonzero(is_leader)
+        self._merged_into = np.cumsum(is_leader, dtype=np.intp)[leader] - 1
         self._problems = problems
         self.merged = problems._replace(
             rows=problems.rows[self._leaders],
@@ -82,12 +80,6 @@ class Merger:
         shares = np.where(signs == 0, 0, bounds)
         is_free = (sizes > 0) & (sizes < np.where(is_within_lower, -merged.lower, merged.upper))
         members = np.flatnonzero(is_free[self._merged_into])
-        owners = self._merged_into[members].tolist()
-        parts = bounds[members].tolist()
-        rest = dict(zip(owners, sizes[owners].tolist(), strict=True))
-        for place, owner in enumerate(owners):
-            parts[place] = min(parts[place], rest[owner])
-            rest[owner] -= parts[place]
-        shares[members] = parts
+        shares[members] = fill_in_turn(sizes, self._merged_into[members], bounds[members])
         coef: Floats = shares * signs
         return coef
