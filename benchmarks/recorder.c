@@ -14,7 +14,7 @@
 #define MAX_THREADS 256
 #define CLAIM_PART 4
 #define LEAST_PART 64
-#define HELPER_SPIN_SECONDS 1e-3
+#define HELPER_SPIN_SECONDS 4e-3
 
 #define MAX_PIECES (LEAST_PART + 1) /* of a range */
 #define SAMPLE_MICROSECONDS 499

@@ -116,7 +116,7 @@ class Simulation:
             both = threading.Barrier(2)
             return clock.seconds(partial(self._real_team, lambda _: both.wait(), 2))
 
-        waking, awake, _ = np.median([probe(5e-4, 3e-3) for _ in range(N_PROBES)], axis=0)
+        waking, awake, _ = np.median([probe(5e-4, 6e-3) for _ in range(N_PROBES)], axis=0)
         _, _, handover = np.median([probe(1e-5, 0) for _ in range(N_PROBES)], axis=0)
         new_thread = np.median([start_thread() for _ in range(N_PROBES)])
         return Costs(*map(float, (handover, waking, awake, new_thread)))

@@ -24,7 +24,7 @@
 /* Seconds that a thread spins before it sleeps. A helper outlasts the serial steps between
    a solver's loops, and yields meanwhile to any thread that wants its core. A caller keeps its
    core, for about as long as it takes to sleep and be woken. The clock decides no result. */
-#define HELPER_SPIN_SECONDS 1e-3
+#define HELPER_SPIN_SECONDS 4e-3
 #define CALLER_SPIN_SECONDS 1e-4
 /* Loads of a word between readings of the clock: about a microsecond. */
 #define SPINS 32
