@@ -5,6 +5,8 @@ class Band:
     start: Floats
     is_active: Indices
     width: float
+    n_support: int
+    n_past: int
     def __init__(
         self,
         active: ActiveSet,

@@ -39,13 +39,14 @@ cdef class Band:
     cdef readonly object start  # feasible coefficients
     cdef readonly object is_active  # uint8
     cdef readonly double width  # in the units of the gradient
+    cdef readonly Py_ssize_t n_support, n_past  # the second are at 0, but past the margin
 
     cdef ActiveSet active
     cdef const double[::1] coef, gradient
     cdef double[::1] new_coef
     cdef unsigned char[::1] marks
     cdef double[2] margin  # each group's multiplier
-    cdef Py_ssize_t n_free, n_support, n_past
+    cdef Py_ssize_t n_free
     cdef bint is_bounded
 
     def __init__(self, ActiveSet active, coef, gradient, double n_jumped, double factor,

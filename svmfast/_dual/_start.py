@@ -18,7 +18,10 @@ _LEAST_KEPT = 8000
 # A refit begins with this share of the variables active. Its gap is small, so most are soon shrunk,
 # and a violator that the band missed would cost as much again as the whole refit.
 _WARM_BAND = 0.5
-_WARM_FACTOR = 9
+_WARM_FACTOR = 9  # as in _stages.py
+# New labels or targets have made another problem, which stages solve sooner, once they put this many
+# of the old rows past the margin for each support vector.
+_MOST_SURPRISES = 0.2
 
 
 class Starter:
@@ -50,10 +53,27 @@ class Starter:
         """Start the solver on the problem that it holds, from near `guess`, which is in the box."""
         self._work_before = _work(solver)
         solver.iterate.may_stay_stale = self._may_stay_stale
-        if self._resume(solver, guess, tol, _stored_key(pair)):
-            return
         problem = solver.active.problem
-        if self._suits_stages(solver, problem):
+        is_cold = not self._is_warm
+        if resumed := self._earlier and self._earlier.resume(
+            _stored_key(pair), solver, self._K, guess, tol
+        ):
+            band = Band(
+                solver.active,
+                guess,
+                resumed.old_gradient,
+                resumed.n_jumped,
+                _WARM_FACTOR,
+                _WARM_BAND,
+            )
+            is_cold = _is_another_problem(band, resumed.n_new)
+            if not (is_cold and self._suits_stages(solver, problem)):
+                solver.active.load(resumed.point)
+                solver.start_at(
+                    band.start, tol, band.is_active if self._options.shrinking else None
+                )
+                return
+        if is_cold and self._suits_stages(solver, problem):
             problem = copy.deepcopy(problem)  # the stages overwrite the solver's own
             max_work = interior_work_on_samples(self._K, len(guess))
             if start_in_stages(solver, problem, tol, max_work, self._foresee):
@@ -77,17 +97,6 @@ class Starter:
         work = _work(solver) - self._work_before
         self._likely_work = work / share_done if share_done else 0
 
-    def _resume(self, solver: Solver, guess: Floats, tol: float, pair: Pair) -> bool:
-        resumed = self._earlier and self._earlier.resume(pair, solver, self._K, guess, tol)
-        if not resumed:
-            return False
-        band = Band(
-            solver.active, guess, resumed.old_gradient, resumed.n_jumped, _WARM_FACTOR, _WARM_BAND
-        )
-        solver.active.load(resumed.point)
-        solver.start_at(band.start, tol, band.is_active if self._options.shrinking else None)
-        return True
-
     def _suits_stages(self, solver: Solver, problem: Problem) -> bool:
         """Stages spare entries that would be computed again, so not where the cache holds them. An
         indefinite kernel would end at another KKT point, and a hard margin needs the driver's eye.
@@ -96,13 +105,18 @@ class Starter:
         kernel = self._K.kernel
         return (
             n_variables >= _LEAST_STAGED
-            and not self._is_warm
             and solver.iterate.cache is None
             and not 0 <= self._options.max_iter < n_variables
             and self._options.shrinking
             and kernel.kind.semidefinite(kernel)
             and may_pay(problem)
         )
+
+
+def _is_another_problem(band: Band, n_new: int) -> bool:
+    """New rows are expected past the margin as often as the old ones are support vectors."""
+    n_expected = n_new * band.n_support / max(len(band.start) - n_new, 1)
+    return band.n_past - n_expected > _MOST_SURPRISES * band.n_support
 
 
 def _stored_key(pair: Pair) -> Pair:

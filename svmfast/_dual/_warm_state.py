@@ -47,6 +47,7 @@ class Resumed(NamedTuple):
     point: Point  # near the guess, on today's rows
     old_gradient: Floats  # that of the earlier solution, on today's rows
     n_jumped: float  # variables, between that solution and the guess
+    n_new: int  # variables whose rows that fit did not have
 
 
 class EarlierGradients(NamedTuple):
@@ -97,7 +98,7 @@ class EarlierGradients(NamedTuple):
 
         usual = np.abs(coef).sum() / max(np.count_nonzero(coef), 1)
         n_jumped = float(np.minimum(np.abs(lacks[changed]) / usual, 1).sum()) if usual else 0.0
-        return Resumed(point, point.gradient - gone_sums, n_jumped)
+        return Resumed(point, point.gradient - gone_sums, n_jumped, np.count_nonzero(source < 0))
 
     def _change_of_kernel(self, K: FormulaOperator) -> float:
         """How far the sums can have moved with the kernel, in units of the old |w|."""

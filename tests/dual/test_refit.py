@@ -131,3 +131,12 @@ def test_digests_tell_rows_apart_by_their_numbers_alone():
 def test_each_copy_gets_a_place_of_its_own():
     keys, sought = np.array([7, 5, 7, 9, 7]), np.array([7, 7, 8, 7, 7, 5])
     assert _match(keys, sought, np.array([1, 2, 3, 4, 3, 0])).tolist() == [0, 2, -1, 4, -1, 1]
+
+
+def test_labels_that_make_another_problem_are_solved_as_if_cold(all_large):
+    y = X[:, 0] > 0
+    model = SVC(warm_start=True, C=0.3).fit(X, y)
+    y[:300] ^= True
+    cold = clone(model).fit(X, y)
+    assert_optimal(model.fit(X, y), X, y)
+    assert model.n_iter_ == cold.n_iter_
