@@ -102,6 +102,11 @@ def prepare(name: str, model: Any, data: recipes.Data, new: recipes.Data) -> clo
         "save_libsvm_model": lambda: svmfast.save_libsvm_model(model, **FILE),
         "load_libsvm_model": lambda: svmfast.load_libsvm_model(**FILE),
         "compress": lambda: svmfast.compress(model, X, n_vectors=min(len(y) // 10, 1400)),
+        "cross_val_score": lambda: svmfast.cross_val_score(model, X, y, cv=10),
+        "cross_validate": lambda: svmfast.cross_validate(model, X, y, return_estimator=True),
+        "cross_val_predict": lambda: svmfast.cross_val_predict(model, X, y, cv=len(y) // 4),
+        "permutation_test_score": lambda: svmfast.permutation_test_score(model, X, y),
+        "score_subsets": lambda: svmfast.score_subsets(model, X, y, [slice(10)] * 10_000),
         "diagnose": lambda: svmfast.diagnose(model, X, y),
         "explain": lambda: svmfast.explain(model, X[:EXPLAINED_ROWS], X, verbose=False),
         "kernels.gram": lambda: svmfast.kernels.gram(X),
@@ -170,6 +175,7 @@ STORE = (
     "fit, svmfast.to_sklearn, from_sklearn, pickle.dumps, pickle.loads, "
     "save_libsvm_model, load_libsvm_model"
 )
+FOLDS = "cross_val_score, cross_validate, cross_val_predict, permutation_test_score, score_subsets"
 LINEAR = {"kernel": "linear"}
 GRID = {"Cs": [0.1, 1], "gammas": [0.02, 0.05], "cv": 2}
 LINEAR_GRID = {"Cs": [1e-4], "cv": 2, **LINEAR}
@@ -198,6 +204,8 @@ JOBS = {
     "compress-classes": job(classes(200, 20), 4000, "SVC", "fit, compress", probability=True),
     "one-class": job(clusters, 40_000, "OneClassSVM", DETECT),
     "one-class-linear": job(classes(1, 2000), 3000, "OneClassSVM", WEIGHTS, repeats=1, **LINEAR),
+    "folds": job(clusters, 6000, "SVC", FOLDS),
+    "folds-wide": job(wide, 4000, "SVR", FOLDS),
     "svccv": job(
         clusters, 10_000, "SVCCV", f"{PROBABILITIES}, plot.search_scores", probability=True, **GRID
     ),

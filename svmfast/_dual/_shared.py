@@ -29,7 +29,12 @@ class SharedSamples:
     """
 
     def __init__(
-        self, X: Table | KernelOperator, kernel_name: str, n_fits: int, context: Context
+        self,
+        X: Table | KernelOperator,
+        kernel_name: str,
+        n_fits: int,
+        context: Context,
+        has_one_kernel: bool = False,
     ) -> None:
         self.table = None if isinstance(X, KernelOperator) else X
         self.n_rows: int = X.shape[0]
@@ -37,6 +42,7 @@ class SharedSamples:
         self._X = X
         self._kernel_name = kernel_name
         self._n_fits = n_fits
+        self._has_one_kernel = has_one_kernel
         self._context = context
         self._last: tuple[Kernel, KernelOperator] | None = None
 
@@ -75,8 +81,8 @@ class SharedSamples:
     def stores_sums(self, parameters: Parameters) -> bool:
         """Whether K's entries are looked up, and are those of the rows as they are."""
         stored, centre = self._prepared
-        stored.settle(self._simplest(self.kernel(parameters, np.arange(self.n_rows))))
-        return stored.n_bytes > 0 and centre is None
+        kernel = self._simplest(self.kernel(parameters, np.arange(self.n_rows)))
+        return stored.operator(kernel, self._context).is_stored and centre is None
 
     def training_set(
         self, rows: Indices, targets: Targets, parameters: Parameters, context: Context
@@ -150,4 +156,4 @@ class SharedSamples:
         if simplest.kind.linear:
             samples, products, square = samples.near_origin(n_threads)
             centre = Centre(products, square) if square else None
-        return StoredSums(samples, self._n_fits, self._context), centre
+        return StoredSums(samples, self._n_fits, self._context, self._has_one_kernel), centre

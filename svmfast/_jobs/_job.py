@@ -20,6 +20,7 @@ class Job(NamedTuple):
     scorer: Any = None  # from scikit-learn's `check_scoring`
     scores_training: bool = False
     error_score: float | str = "raise"
+    has_one_training_set: bool = False  # whether the fits differ only in y
 
     def keeps(self, fit: "Fit") -> bool:
         """A fit without test rows gives its estimator in any case."""

@@ -5,7 +5,7 @@ import itertools
 import sys
 import traceback
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
@@ -71,20 +71,6 @@ def results_of(job: Job, fits: Iterable[Fit], **options: Any) -> list[Result]:
     results: dict[int, Result] = {}
     run(job, fits, results.__setitem__, **options)
     return [results[number] for number in range(len(results))]
-
-
-def fit_each(estimator: Any, X: Any, fits: Sequence[Fit], **options: Any) -> list[Any]:
-    """A fitted clone for each fit. The options are `n_jobs` and `verbose`."""
-    job = Job(estimator, X, keeps_estimators=True)
-    return [result.estimator for result in results_of(job, fits, n_fits=len(fits), **options)]
-
-
-def predict_each(
-    estimator: Any, X: Any, fits: Sequence[Fit], method: str, **options: Any
-) -> list[Any]:
-    """What the estimator's `method` gives on each fit's test rows."""
-    job = Job(estimator, X, method=method)
-    return [result.output for result in results_of(job, fits, n_fits=len(fits), **options)]
 
 
 def _users_stack_level() -> int:

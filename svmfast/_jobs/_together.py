@@ -25,6 +25,7 @@ from svmfast._jobs._kernel_folds import KernelFolds
 from svmfast._jobs._linear_folds import LinearFolds
 from svmfast._jobs._outputs import FoldValues, Outputs, outputs_for
 from svmfast._kernel._callable import training_matrix
+from svmfast._kernel._kernels import KINDS
 from svmfast._kernel._operator import KernelOperator, PrecomputedOperator
 from svmfast._parallel._context import Context
 from svmfast._parallel._threads import thread_count
@@ -121,7 +122,10 @@ class _KernelFits(Together):
         context = _context_of(estimator)
         samples = _samples(estimator, job.X, context)
         super().__init__(job, steps, samples, outputs)
-        self._shared = SharedSamples(samples, estimator._parameters().kernel, n_fits, context)
+        parameters = estimator._parameters()
+        has_gamma = "gamma" in KINDS[parameters.kernel].parameters
+        has_one_kernel = job.has_one_training_set or not (has_gamma and parameters.gamma == "scale")
+        self._shared = SharedSamples(samples, parameters.kernel, n_fits, context, has_one_kernel)
         self.is_compiled = outputs is not None
 
     def starts_warm(self, fit: Fit) -> bool:
@@ -149,6 +153,8 @@ def _context_of(estimator: Any) -> Context:
 
 def _samples(estimator: Any, X: Any, context: Context) -> Any:
     """A table, or the kernel matrix of all rows if the user computes it."""
+    if estimator.kernel == "precomputed" and not hasattr(X, "shape"):
+        raise TypeError("scikit-learn cuts only arrays into folds.")
     X = check_for_kernel(estimator, X)
     if callable(estimator.kernel):
         if 8 * count_rows(X) ** 2 > context.cache_bytes:

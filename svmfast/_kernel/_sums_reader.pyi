@@ -4,6 +4,7 @@ from svmfast._types import Floats, Poll
 
 ENTRY_COST: int
 
+def all_entries(reader: FormulaReader, n: int) -> Floats: ...
 def all_sums(reader: FormulaReader, n: int) -> Floats: ...
 
 class SumsReader(FormulaReader):

@@ -6,7 +6,6 @@ from libc.stdint cimport int32_t
 
 from svmfast._kernel._formula_reader cimport FormulaReader, TileBuffers
 from svmfast._kernel._reader cimport SCALAR_COST
-from svmfast._parallel._team cimport parallel_for
 from svmfast._simd._memory cimport pointers_to
 from svmfast._simd._routines cimport CHUNK, formula_of
 
@@ -25,53 +24,29 @@ cdef extern from * nogil:
 
 cdef enum:
     LINE = 8  # entries in a cache line
-    BAND = 8 * CHUNK  # rows of the matrix that are computed at a time
-    SQUARE = 32  # the side of the squares that are mirrored, two of which fit the L1 cache
 
 
-cdef struct Band:
-    double* matrix
-    Py_ssize_t n, first, end
-
-
-cdef void mirror_band(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
-    """Copy the band's entries in some columns to the other side of the diagonal."""
-    cdef Band band = (<Band*>context)[0]
-    cdef Py_ssize_t across, down, top, i, j
-    for across in range(first, end):
-        for down in range((band.end - band.first + SQUARE - 1) // SQUARE):
-            top = band.first + down * SQUARE
-            for j in range(across * SQUARE, min((across + 1) * SQUARE, band.first)):
-                for i in range(top, min(top + SQUARE, band.end)):
-                    band.matrix[j * band.n + i] = band.matrix[i * band.n + j]
-
-
-def all_sums(FormulaReader reader, Py_ssize_t n):
-    """The sums over features between all `n` samples of a float64 reader, which this uses up."""
+def all_entries(FormulaReader reader, Py_ssize_t n):
+    """K between all `n` samples of a float64 reader."""
     result = np.empty((n, n))
     cdef double[:, ::1] matrix = result
     cdef const int32_t[::1] every = np.arange(n, dtype=np.int32)
     cdef list memory = []
-    cdef void** lines = pointers_to(memory, BAND)
-    cdef Band band = Band(&matrix[0, 0], n, 0, 0)
-    cdef Py_ssize_t i, height
+    cdef void** lines = pointers_to(memory, n)
+    cdef Py_ssize_t i
+    for i in range(n):
+        lines[i] = &matrix[i, 0]
+    with nogil:
+        reader.fill_square(&every[0], n, lines)
+    return result
+
+
+def all_sums(FormulaReader reader, Py_ssize_t n):
+    """The sums over features that those entries start from. This uses the reader up."""
     reader.formula.kind = formula_of(Kernel("linear"), 1, False).kind
     if reader.distance_reach > 0:  # it holds for one gamma only
         reader.distance_reach = INFINITY
-    with nogil:
-        while band.end < n:
-            band.first = band.end
-            band.end = min(band.first + BAND, n)
-            height = band.end - band.first
-            for i in range(height):
-                lines[i] = &matrix[band.first + i, 0]
-            reader.fill(&every[0], band.first, &every[band.first], height, lines)
-            for i in range(height):
-                lines[i] = &matrix[band.first + i, band.first]
-            reader.fill_square(&every[band.first], height, lines)
-            parallel_for(mirror_band, &band, (band.first + SQUARE - 1) // SQUARE,
-                         reader.threads_for(SCALAR_COST * band.first * height))
-    return result
+    return all_entries(reader, n)
 
 
 @cython.final

@@ -38,11 +38,11 @@ def routed(model: Any, params: dict[str, Any]) -> Any:
 
 
 def fitted_members(
-    model: Any, estimator: Any, X: Any, fits: Iterable[Fit], n_fits: int
+    model: Any, estimator: Any, X: Any, fits: Iterable[Fit], n_fits: int, has_gaps: bool = False
 ) -> list[Any]:
     if not hasattr(X, "__len__") and hasattr(X, "__array__"):
         X = np.asarray(X)
-    job = Job(estimator, X, keeps_estimators=True)
+    job = Job(estimator, X, keeps_estimators=True, has_one_training_set=not has_gaps)
     verbose = getattr(model, "verbose", 0)
     results = results_of(job, fits, n_fits=n_fits, n_jobs=model.n_jobs, verbose=verbose)
     return [result.estimator for result in results]

@@ -268,7 +268,8 @@ def fit(
         (X,) = indexable(computed(X))
         check_consistent_length(X, y)
         fits = _fits_with_gaps(estimator, y, targets.mask, params)
-    model.estimators_ = fitted_members(model, estimator, X, fits, y.shape[1])
+    has_gaps = targets.mask is not None
+    model.estimators_ = fitted_members(model, estimator, X, fits, y.shape[1], has_gaps)
     forget_joint(model)
     take_features(model, model.estimators_[0])
     if is_classifier(model):
