@@ -76,6 +76,9 @@ def score_subsets(
         raise ValueError(f"X must have two dimensions; its shape is {X.shape}.")
     cv = check_cv(cv, y, classifier=is_classifier(estimator))
     splits = list(folds(cv, X, y, Routed({"groups": groups}, {}, {})))
+    n_fits = None
+    if sp.issparse(subsets) or isinstance(subsets, Sized):  # refuse a bad one before any work
+        n_fits = len(splits) * sum(1 for _ in _columns_of_each(subsets, X))
     all_columns = _columns_of_each(subsets, X)
     if not is_ours(estimator):
         pairs = [(fit.train, fit.test) for fit in splits]
@@ -98,11 +101,8 @@ def score_subsets(
         if result.fit_error is not None:
             failures.append({"fit_error": result.fit_error})
 
-    n_subsets = subsets.shape[0] if sp.issparse(subsets) else None
-    if n_subsets is None and isinstance(subsets, Sized):
-        n_subsets = len(subsets)
     job = Job(estimator, X, scorer=check_scoring(estimator, scoring), error_score=np.nan)
-    run(job, fits(), collect, n_fits=n_subsets and n_subsets * len(splits), n_jobs=n_jobs)
+    run(job, fits(), collect, n_fits=n_fits, n_jobs=n_jobs)
     if failures:
         report_failures(failures + [{"fit_error": None}] * (len(scores) - len(failures)), np.nan)
     return np.array(scores, np.float64).reshape(-1, len(splits))
