@@ -87,21 +87,20 @@ class CrossValidation:
                 outputs = by_number.get(number)
                 yield None if outputs is None else self._from_outputs(outputs)
 
-    def _from_outputs(self, outputs: Floats) -> Floats:
+    def _from_outputs(self, outputs: Floats) -> Any:
         data = self._data
         if data.task == "regression":
-            return np.asarray(outputs[0])
+            return outputs[0]
         order = np.argsort(data.ranks)  # which settles tied votes
         pairs, signs = reordered_pairs(order)
         n_pairs, n_rows = outputs.shape
         votes = np.ascontiguousarray(outputs[pairs] * signs[:, None])
-        return data.classes[
-            order[winners(votes, len(order), np.zeros(n_rows), np.zeros(n_pairs), 1)]
-        ]
+        places = winners(votes, len(order), np.zeros(n_rows), np.zeros(n_pairs), 1)
+        return data.classes[order[places]]
 
     def _by_model(
         self, shared: SharedSamples, held_out: Indices, summarize: bool
-    ) -> tuple[Floats, list[str]]:
+    ) -> tuple[Any, list[str]]:
         data = self._data
         trainer = self._trainer
         rows = data.rows_outside(held_out)
@@ -123,7 +122,7 @@ class CrossValidation:
         fit = Fit(X, targets, parameters, self._context, model, report)
         return predicted, fit_lines(fit, data.order_of(present))
 
-    def _predicted(self, model: Model, present: Indices, rows: Indices, context: Context) -> Floats:
+    def _predicted(self, model: Model, present: Indices, rows: Indices, context: Context) -> Any:
         """`present` are the model's classes."""
         data = self._data
         X = self._trainer.X[rows]
@@ -149,7 +148,7 @@ class CrossValidation:
         data = self._data
         parameters = self._parameters
         Cs = Cs or [parameters.C]
-        all_gammas = gammas or [parameters.gamma]
+        all_gammas = gammas or [float(parameters.gamma)]
         has_gamma = "gamma" in KINDS[parameters.kernel].parameters
         axes = all_gammas if has_gamma else all_gammas[:1], epsilons or [parameters.epsilon]
         totals = np.empty((len(axes[0]), len(axes[1]), len(self._folds), len(Cs)))

@@ -10,7 +10,7 @@ from svmfast._cli._advice import SCALE, useless_message
 from svmfast._cli._arguments import Arguments, UsageError, checked_values
 from svmfast._cli._linear_predictor import LinearPredictor
 from svmfast._cli._training_data import ALL_ROWS, TrainingData
-from svmfast._io._data_file import from_index_one
+from svmfast._io._data_file import renumber_from_index_one
 from svmfast._io._linear_model_file import SOLVERS, LinearModelFile, Solver, check_size, linear_file
 from svmfast._linear._fit import Report, fit
 from svmfast._linear._pose import with_class_weights
@@ -26,7 +26,6 @@ _DEFAULT_GAP = 1e-4
 _LARGEST_GAP = 1e-3
 # Ten times that of LinearSVC, since no option raises it.
 _MAX_ITER = 10_000
-MAX_SILENT_HARM = 0.05
 
 
 class LinearFit(NamedTuple):
@@ -61,7 +60,7 @@ class LinearTrainer:
         self._n_features = self.data.rows.X.shape[1] - 1
         n_classes = len(self.data.classes)
         check_size(self._n_features, n_classes if n_classes > 2 else 1)
-        self.X = from_index_one(self.data.rows).without_zeros()
+        self.X = renumber_from_index_one(self.data.rows).without_zeros()
 
     def fit(
         self, rows: Indices | slice, parameters: Parameters, start: Start | None = None
@@ -94,7 +93,7 @@ class LinearTrainer:
 
     def _doubt(self, parameters: Parameters, model: Model, report: Report) -> str | None:
         """What is amiss with a fit of all rows that has converged."""
-        if report.intercept_harm > MAX_SILENT_HARM:
+        if report.is_spoilt_by_intercept:
             return (
                 "The weight of -B's feature is penalised like the others, and here that spoils the "
                 f"fit: the data lies far from the origin. {SCALE}, raise -B, or use -B 1 -R."

@@ -10,7 +10,7 @@ from svmfast._cli._kernel_predictor import KernelPredictor
 from svmfast._cli._linear_predictor import LinearPredictor
 from svmfast._cli._overwrite import check_target
 from svmfast._cli._scores import LAPLACE, score_lines
-from svmfast._io._data_file import from_index_one, read_data
+from svmfast._io._data_file import read_data, renumber_from_index_one
 from svmfast._io._linear_model_file import LinearModelFile
 from svmfast._io._model_file import ModelFile, read_model
 from svmfast._io._output_file import encoded, write_bytes
@@ -31,7 +31,7 @@ def predict(arguments: Arguments) -> list[str]:
 
     data = read_data(data_path, context.n_threads, needs_labels=False)
     is_linear = isinstance(file, LinearModelFile)
-    X = from_index_one(data) if is_linear else data.X
+    X = renumber_from_index_one(data) if is_linear else data.X
     try:
         predictor: KernelPredictor | LinearPredictor
         if isinstance(file, LinearModelFile):

@@ -31,7 +31,7 @@ from svmfast._estimators._sklearn_private import (
 from svmfast._estimators._stored import StoredEstimator, all_or_nothing
 from svmfast._estimators._subclasses import check_subclass, public_class
 from svmfast._estimators._to_sklearn import with_requests
-from svmfast._estimators._useless import beats_constant, has_defaults, useless_fit_warning
+from svmfast._estimators._useless import has_defaults, useless_warning
 from svmfast._estimators._validation import check_targets, check_weights, check_X, encode_classes
 from svmfast._estimators._warnings import warn_of
 from svmfast._linear._compress import to_csr
@@ -39,12 +39,11 @@ from svmfast._linear._fit import Report, fit
 from svmfast._linear._pose import with_class_weights
 from svmfast._linear._problem import Parameters
 from svmfast._linear._warm_start import Start
-from svmfast._model._baseline import predictions
 from svmfast._model._plain_weights import largest_outputs, plain_decision
-from svmfast._model._predictor import Predictor
+from svmfast._model._useless import Training, why_useless
 from svmfast._parallel._context import Context
 from svmfast._parallel._threads import thread_count
-from svmfast._types import Floats, Indices
+from svmfast._types import Floats
 
 _ADDED_CONSTRAINTS = {
     "intercept_scaling": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"})],
@@ -53,8 +52,6 @@ _ADDED_CONSTRAINTS = {
 }
 _EPSILON_CONSTRAINT = {"epsilon": [Interval(Real, 0, None, closed="left")]}
 _FITTED = "classes_", "coef_", "feature_names_in_", "intercept_", "n_features_in_", "n_iter_"
-# The estimated harm that the user's intercept_scaling may do without a warning.
-_MAX_SILENT_HARM = 0.05
 _MAX_COLUMNS = 2**31 - 64  # column numbers are int32 in compiled code
 # (penalty, loss): the values of `dual` for which LIBLINEAR has a solver.
 _DUALS = {
@@ -205,7 +202,7 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         warning = convergence_warning(self, report)
         if warning is not None:
             return warning
-        if report.intercept_harm > _MAX_SILENT_HARM:
+        if report.is_spoilt_by_intercept:
             return UserWarning(
                 f"{type(self).__name__} penalises its intercept like a weight, and here that "
                 f"spoils the fit: the data lies far from the origin. Centre it, raise "
@@ -215,14 +212,10 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         if y is None or not has_defaults(self, default_epsilon=0.0):
             return None
         weights = with_class_weights(y, weights, parameters)
-        if beats_constant(self, report.training_error, y, weights):
-            return None
-        predictor = Predictor(model, samples.shape[1], context)  # it asks for no feature names
-
-        def predict(rows: Indices) -> Any:
-            return predictions(predictor, parameters.classes, samples[rows], context)
-
-        return useless_fit_warning(self, predict, samples, y, weights)
+        n_classes = 0 if parameters.classes is None else len(parameters.classes)
+        training = Training(samples, y, weights, n_classes)
+        found = why_useless(model, training, report.training_error, parameters.epsilon, context)
+        return None if found is None else useless_warning(self, *found)
 
     def _start(self, before: dict[str, Any]) -> Start | None:
         """The last fit, if it had the same features and classes."""

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from svmfast._estimators._linear import LinearSVC, LinearSVR
+from svmfast._estimators._probabilities import refuse_probabilities
 from svmfast._io._linear_model_file import SOLVERS, LinearModelFile, Solver, check_size, linear_file
 from svmfast._io._text import MAX_INT, MIN_INT
 from svmfast._types import Floats, Indices
@@ -29,11 +30,7 @@ def integer_labels(classes: Any) -> Indices:
 def linear_file_of(estimator: Any, zero_based: bool) -> LinearModelFile:
     """Its labels are in the order in which LIBLINEAR settles ties as the estimator does."""
     check_is_fitted(estimator, "coef_")
-    if getattr(estimator, "probability", False):
-        raise ValueError(
-            "A LIBLINEAR model file cannot hold the probabilities of an SVM. Call "
-            "set_params(probability=False) first to save it without them; no refit is needed."
-        )
+    refuse_probabilities(estimator, "A LIBLINEAR model file")
     coef, intercept = estimator._weights()
     check_size(coef.shape[1], coef.shape[0])
     coef = coef.toarray() if sp.issparse(coef) else coef

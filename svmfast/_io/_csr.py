@@ -88,6 +88,9 @@ class CSR:
         return compact.only(wanted[found] == self.indices).toarray().take(places, axis=1)
 
     def toarray(self) -> Floats:
+        """A view of the data, if every entry is stored."""
+        if self.nnz == self.shape[0] * self.shape[1]:
+            return self.data.reshape(self.shape)
         dense = np.zeros(self.shape)
         for rows in pieces(len(dense), NUMBERS / self.shape[1]):
             fill_dense(self[rows], dense[rows])

@@ -41,15 +41,17 @@ def serial_numbers(rows: Rows, highest: int) -> Floats:
     return serials
 
 
-def from_index_one(rows: Rows) -> CSR:
-    """X as LIBLINEAR numbers it: column 0 is index 1."""
-    if not rows.X.indices.all():
+def renumber_from_index_one(rows: Rows) -> CSR:
+    """X as LIBLINEAR numbers it: column 0 is index 1. It takes over the arrays of `rows.X`."""
+    X = rows.X
+    if not X.indices.all():
         rows.require_entries(
-            rows.X.indices > 0,
+            X.indices > 0,
             "index 0 is used, but LIBLINEAR's models count from 1. Write the file so, as "
             "dump_svmlight_file does with zero_based=False",
         )
-    return CSR.of(rows.X, -1)
+    X.indices -= 1
+    return CSR(X.data, X.indices, X.indptr, max(X.shape[1] - 1, 1))
 
 
 def _skip_to_first_row(file: TextFile) -> int:

@@ -24,8 +24,11 @@ _FIRST_BLOCK_BYTES = 2**16
 _BLOCK_BYTES = 2**22
 # Text that a thread takes at once: some 50 microseconds of work.
 _PIECE_BYTES = 2**15
-# Arrays grow by this factor. With a known file size, they are first made this much too long.
+# Arrays grow by this factor. Early in a file of known size they leap to the length that it suggests
+# instead, but only so far at once, since the first rows may be unlike the rest.
 _GROWTH = 1.25
+_MAX_COPIED_SHARE = 0.25
+_MAX_LEAP = 64
 # Imported when needed, as Python can be built without the last two.
 _DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _BYTE_ORDER_MARK = "\ufeff".encode()
@@ -229,12 +232,15 @@ class RowArrays:
 
     def _grown(self, array: Any, length: int) -> Any:
         """A new array's pages are first touched by the threads, and cost nothing if they never are.
-        Those that `resize` adds, it fills with zeros."""
-        if not len(array):
-            return np.empty(int(_GROWTH * length / self.share_read), array.dtype)
-        if length > len(array):
+        `resize` fills those that it adds with zeros, but needs no copy."""
+        if length <= len(array):
+            return array
+        if self.share_read > _MAX_COPIED_SHARE:
             array.resize(int(_GROWTH * length), refcheck=False)
-        return array
+            return array
+        grown = np.empty(int(_GROWTH * length / max(self.share_read, 1 / _MAX_LEAP)), array.dtype)
+        grown[: len(array)] = array
+        return grown
 
     def finished(self, path: FileName) -> Rows:
         self.reserve(self.n_rows, self.n_entries)

@@ -20,6 +20,8 @@ from svmfast._parallel._progress import Progress
 from svmfast._types import Floats, Indices
 
 LINEAR_KERNEL = Kernel("linear")
+# The estimated harm that the user's intercept_scaling may do without a warning.
+_MAX_SILENT_HARM = 0.05
 
 
 class Report(NamedTuple):
@@ -33,6 +35,11 @@ class Report(NamedTuple):
     # At least the weight of the wrong labels, or the weighted sum of the errors beyond epsilon.
     training_error: float = math.inf
     calibration: Floats | None = None  # each output's slope and offset, for probabilities
+
+    @property
+    def is_spoilt_by_intercept(self) -> bool:
+        """Whether the penalty on the intercept does enough harm for a warning."""
+        return self.intercept_harm > _MAX_SILENT_HARM
 
 
 def fit(

@@ -64,7 +64,7 @@ def test_a_fit_on_workers_is_not_checked():
     [(LinearSVC(), X[:, 0] > 0), (LinearSVR(), X[:, 0]), (LinearSVR(loss=SQUARED), X[:, 0])],
 )
 def test_a_low_objective_spares_the_prediction(monkeypatch, model, target):
-    monkeypatch.delattr("svmfast._estimators._linear.useless_fit_warning")
+    monkeypatch.delattr("svmfast._model._useless.is_useless")
     assert model.fit(X, target).score(X, target) > 0.95
 
 

@@ -157,7 +157,12 @@ def test_a_mutated_file_is_read_as_by_scikit_learn_or_refused_by_line():
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs sanitizers")
 def test_the_c_code_under_the_sanitizers(tmp_path):
     here = Path(__file__).parent
-    flags = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    flags = [
+        "-O1",
+        "-fno-omit-frame-pointer",
+        "-fsanitize=address,undefined",
+        "-fno-sanitize-recover=all",
+    ]
     headers = here.parents[1] / "svmfast" / "_io"
     program = tmp_path / "fuzz"
     build = ["cc", *flags, f"-I{headers}", here / "parser_fuzz.c", "-o", program, "-lm"]
@@ -242,6 +247,7 @@ def test_our_csr_does_what_scipys_does(monkeypatch):
     assert_array_equal(X.columns(np.array([5, 1, 5])), dense[:, [5, 1, 5]])
     assert_array_equal(CSR.of(sp.csr_array(dense), 1).toarray()[:, 1:], dense)
     assert_array_equal(X.table(), dense)
+    assert_array_equal(CSR.of(dense + 1)[1:4].toarray(), dense[1:4] + 1)
     monkeypatch.setattr(_csr, "_SMALL_ARRAY", 0)
     X.data[0] = 0
     assert X.table().nnz == X.nnz - 1

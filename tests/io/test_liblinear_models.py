@@ -109,9 +109,17 @@ def test_what_the_format_cannot_hold_is_refused(path):
         save_libsvm_model(LinearSVC().fit(X, y), path, zero_based=True)
     with pytest.raises(ValueError, match="only 32-bit integer labels"):
         save_libsvm_model(LinearSVC().fit(X, y.astype(str)), path, zero_based=False)
+    calibrated = LinearSVC(probability=True).fit(X, y)
+    with pytest.raises(ValueError, match="cannot hold the probabilities"):
+        save_libsvm_model(calibrated, path, zero_based=False)
     with pytest.raises(NotFittedError):
         save_libsvm_model(LinearSVR(), path, zero_based=False)
     assert path.read_text() == "old"
+    save_libsvm_model(calibrated.set_params(probability=False), path, zero_based=False)
+    assert_array_equal(load_libsvm_model(path, zero_based=False).predict(X), calibrated.predict(X))
+    path.write_text("solver_type ONECLASS_SVM\nnr_class 2\nnr_feature 1\nbias -1\nrho 1\nw\n1\n")
+    with pytest.raises(ValueError, match="one-class model of LIBLINEAR's has no estimator"):
+        load_libsvm_model(path, zero_based=False)
 
 
 @pytest.mark.parametrize(
