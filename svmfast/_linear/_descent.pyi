@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from svmfast._linear._plan import Route
 from svmfast._linear._problem import Problem
 from svmfast._types import Floats, Indices
 
@@ -16,7 +17,7 @@ class Descent:
         self,
         wanted: Indices,
         tol: float,
-        allowance: float,
+        route: Route,
         max_rounds: int,
         n_threads: int,
         report: Callable[[float], None],

@@ -6,28 +6,44 @@ are independent, and threads share them out.
 
 A *round* sweeps all rows, and then again and again those that are still moving. The rows' gaps, as
 they are met, estimate the whole gap. That only says when to stop: the certificate comes afterwards.
+Once few rows move, a lone output finds them by a *scan*, which reads the rows in order and takes
+no steps.
+
+Between sweeps, a block in float64 goes on in the direction that it has just taken. This *momentum*
+grows as in Nesterov's method, and starts afresh when the objective falls (O'Donoghue and Candes
+2015). On raw columns it saves nine sweeps in ten.
 """
 
 cimport cython
-from libc.math cimport INFINITY, log
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.math cimport INFINITY, fabs, log
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from svmfast._parallel._team cimport parallel_for
-from svmfast._simd._memory cimport allocate, doubles
+from svmfast._simd._memory cimport allocate, doubles, ints
 from svmfast._simd._routines cimport routines_for
-from svmfast._simd._linear cimport MAX_LANES, PAD, SWEEP_ROWS, Loss, Output, Sweep, Sweeper
+from svmfast._simd._linear cimport (
+    LISTED_RIVALS, MAX_LANES, PAD, SWEEP_ROWS, LinearRoutines, Loss, Output, Sweep, Sweeper
+)
 from svmfast._linear._design cimport DesignMatrix, address, loss_of
+from svmfast._linear._shuffle cimport shuffle
 
 import numpy as np
 
+from svmfast._linear._design import padded
 from svmfast._parallel._threads import threads_for_pass
 
 
 cdef enum:
     CACHE_LINE = 64
     # A round's later sweeps visit at most this many times the rows, or this many entries.
-    ROUND_LENGTH = 8
+    ROUND_LENGTH = 4
     ROUND_ENTRIES = 1 << 20
+    # Easy problems end within this many sweeps, and momentum would only overshoot.
+    PLAIN_SWEEPS = 4
+    SCAN_ROWS = 256  # at a time, on the stack
+    SCANNED_PER_VISIT = 4  # rows that a scan reads in the time of a step
+    FIRST_SLICES = 16  # at least, in the first sweep
 
 # Entries that a block reads between two polls, over the number of blocks: under 0.1 s.
 WORK_PER_POLL = 1 << 24
@@ -38,6 +54,12 @@ MAX_SLICE = 4096
 cdef double SETTLED = 0.1
 # A sweep that keeps more than this share of the rows might as well be followed by a whole one.
 cdef double MOST = 0.9
+# A round begins with a scan if the last one began with less than this share of the rows moving.
+cdef double FEW = 0.4
+# The momentum is k / (k + this), after k extrapolations in a row that gained.
+cdef double INERTIA = 5
+# A block in float64 spends this share of its allowance before it judges its course.
+cdef double TRIAL = 0.25
 
 
 cdef struct Block:
@@ -45,9 +67,15 @@ cdef struct Block:
     int32_t* rows
     uint64_t random
     bint running
-    bint whole  # whether this sweep is over all rows
     int64_t count, position, n_kept
     int64_t rounds, visits, round_began, next_check, visits_at_check
+    int64_t n_sweeps, n_moving  # rows, as the round began
+    bint scanning
+    double* scores  # of a slice, in a scan
+    # The last point that was extrapolated from. Before there is one, `n_gains` is -1.
+    double* last_w
+    double* last_duals
+    int64_t n_gains, visits_at_last
     double[MAX_LANES] gaps  # relative, as the last whole sweep saw them
     double[MAX_LANES] thresholds  # the sum of row gaps at which the round ends
     double[MAX_LANES] row_gaps_at_check
@@ -58,16 +86,6 @@ def lanes():
     return routines_for(True).linear.lanes
 
 
-cdef void shuffle(Block* block) noexcept nogil:
-    cdef int64_t i, j
-    cdef uint64_t state = block.random
-    for i in range(1, block.count):
-        state = state * 6364136223846793005ULL + 1442695040888963407ULL  # Knuth's generator
-        j = (<uint64_t><uint32_t>(state >> 32) * <uint64_t>(i + 1)) >> 32
-        block.rows[i], block.rows[j] = block.rows[j], block.rows[i]
-    block.random = state
-
-
 cdef inline void sum_squares(const cython.floating* w, Py_ssize_t size, Py_ssize_t n_lanes,
                              double* squares) noexcept nogil:
     cdef Py_ssize_t i, lane
@@ -76,6 +94,15 @@ cdef inline void sum_squares(const cython.floating* w, Py_ssize_t size, Py_ssize
     for i in range(size // n_lanes):
         for lane in range(n_lanes):
             squares[lane] += <double>w[i * n_lanes + lane] * w[i * n_lanes + lane]
+
+
+cdef void score_task(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
+    cdef Block* block = <Block*>context
+    cdef Py_ssize_t stop = min(end * SCAN_ROWS, block.count - block.position)
+    first *= SCAN_ROWS
+    routines_for(False).linear.dots(
+        block.sweep.X, block.rows + block.position + first, <int>(stop - first),
+        <const double*>block.sweep.w, block.scores + first)
 
 
 cdef void advance_task(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
@@ -94,12 +121,14 @@ cdef class Descent:
     cdef object problem, w, all_duals
     cdef list memory
     cdef Loss loss
+    cdef const LinearRoutines* routines
     cdef Sweeper sweeper
     cdef Block* blocks
     cdef bint float32, joint
     cdef Py_ssize_t n_blocks, n_outputs, width, n_rows, stride, row_size
-    cdef int64_t slice_length, visits_per_poll, max_rounds
-    cdef double tol, allowance
+    cdef int64_t slice_length, scan_length, momentum_period, visits_per_poll, max_rounds
+    cdef double tol, allowance, most_moving
+    cdef int scan_threads
 
     def __init__(self, problem, bint in_lanes, start=None):
         cdef DesignMatrix design = problem.design
@@ -112,24 +141,33 @@ cdef class Descent:
         self.float32 = in_lanes
         self.joint = problem.joint
         routines = routines_for(in_lanes).linear
-        self.width = routines.lanes if in_lanes or self.joint else 1
+        self.routines = routines
+        self.width = routines.lanes if in_lanes else 1
         self.sweeper = routines.sweep_lanes if in_lanes else routines.sweep_one
+        self.row_size = 8 + design.n_entries // self.n_rows
+        # An extrapolation reads all of w and of the duals. Visits that read as much come between.
+        self.momentum_period = (self.n_rows + self.stride) // self.row_size
         if self.joint:
+            self.width = padded(self.n_outputs)
             self.sweeper = routines.sweep_joint
+            self.row_size *= 1 + self.n_outputs // 4
+            self.momentum_period *= self.width // 2
         cdef Py_ssize_t b
-        cdef Py_ssize_t n_vectors = (self.n_outputs + self.width - 1) // self.width
-        self.n_blocks = 1 if self.joint else n_vectors
-        self.row_size = (8 + design.n_entries // self.n_rows) * (n_vectors // self.n_blocks)
+        self.n_blocks = (self.n_outputs + self.width - 1) // self.width
         self.slice_length = min(MAX_SLICE, 1 + WORK_PER_POLL // 64 // self.row_size)
-        self.w = self.zeros((n_vectors, self.stride, self.width))
-        self.all_duals = self.zeros(
-            (self.n_blocks, self.n_rows, n_vectors // self.n_blocks * self.width))
+        self.scan_length = SCAN_ROWS * min(
+            MAX_SLICE // 64, 1 + WORK_PER_POLL // 4 // SCAN_ROWS // self.row_size)
+        if self.joint and not design.sparse:
+            self.w = self.zeros((1, self.width, self.stride)).transpose(0, 2, 1)
+        else:
+            self.w = self.zeros((self.n_blocks, self.stride, self.width))
+        self.all_duals = self.zeros((self.n_blocks, self.n_rows, self.width))
         self.blocks = <Block*>allocate(self.memory, self.n_blocks * sizeof(Block))
 
         row_length = (self.stride + MAX_LANES - 1) // MAX_LANES * MAX_LANES
         cdef const Output* outputs = <Output*>address(problem.outputs)
         cdef const double* norms = address(design.norms)
-        cdef unsigned char[:, :, ::1] w = self.w.view(np.uint8)
+        cdef unsigned char[:, ::1] w = self.w.ravel("K").view(np.uint8).reshape(self.n_blocks, -1)
         cdef unsigned char[:, :, ::1] duals = self.all_duals.view(np.uint8)
         cdef Block* block
         for b in range(self.n_blocks):
@@ -138,16 +176,24 @@ cdef class Descent:
             block.sweep.loss = &self.loss
             block.sweep.norms = norms
             block.sweep.outputs = outputs + b * self.width
-            block.sweep.n_outputs = (
-                self.n_outputs if self.joint else min(self.width, self.n_outputs - b * self.width))
-            block.sweep.w = &w[b, 0, 0]
+            block.sweep.n_outputs = min(self.width, self.n_outputs - b * self.width)
+            block.sweep.width = self.width
+            block.sweep.w = &w[b, 0]
             block.sweep.duals = &duals[b, 0, 0]
             if self.joint:
-                block.sweep.scores = doubles(self.memory, n_vectors * self.width)
-                block.sweep.changes = doubles(self.memory, n_vectors * self.width)
+                block.sweep.rivals = ints(self.memory, self.n_rows * (LISTED_RIVALS + 1))
+                block.sweep.classes = ints(self.memory, self.width + 1)
+                block.sweep.scores = doubles(self.memory, self.width)
+                block.sweep.changes = doubles(self.memory, self.width)
             elif in_lanes and not design.sparse:
                 block.sweep.dense_rows = allocate(self.memory, 4 * SWEEP_ROWS * row_length)
             block.rows = <int32_t*>allocate(self.memory, 4 * self.n_rows)
+            if not in_lanes:
+                block.last_w = doubles(self.memory, self.stride * self.width)
+                block.last_duals = doubles(self.memory, self.n_rows * self.width)
+            if self.width == 1:
+                block.scores = doubles(self.memory, min(self.scan_length, padded(self.n_rows)))
+            block.n_moving = self.n_rows
             block.next_check = 2
         if start is not None:
             for k, (weights, vector) in enumerate(zip(*start, strict=True)):
@@ -168,24 +214,24 @@ cdef class Descent:
 
     def duals(self, Py_ssize_t output):
         """A view of one output's duals."""
-        if self.joint:
-            return self.all_duals[0, :, output]
         return self.all_duals[output // self.width, :, output % self.width]
 
-    def run(self, wanted, double tol, double allowance, max_rounds, int n_threads, report):
+    def run(self, wanted, double tol, route, max_rounds, int n_threads, report):
         """Work on the blocks of the `wanted` outputs, until their gaps look to be within `tol`.
 
-        A block gives up if it is on course for more than `allowance` visits of rows for each
-        unfinished output. Returns each output's estimated gap and its rounds so far.
+        A block gives up beyond the `route`'s limits. Returns each output's estimated gap and its
+        rounds so far.
         """
         cdef Py_ssize_t b, k, n_running
         self.tol = tol
-        self.allowance = allowance
+        self.allowance = route.allowance
+        self.most_moving = route.most_moving
         self.max_rounds = min(max_rounds, 2**62)
         for k in wanted:
-            b = 0 if self.joint else k // self.width
+            b = k // self.width
             if not self.blocks[b].running and self.blocks[b].rounds < self.max_rounds:
                 self.blocks[b].running = True
+                self.blocks[b].n_gains = -1
                 self.begin_sweep(self.blocks + b, True)
         n_threads = threads_for_pass(self.n_rows * self.row_size, n_threads)
         while True:
@@ -197,6 +243,7 @@ cdef class Descent:
                 return self.estimates()
             self.visits_per_poll = 1 + WORK_PER_POLL * min(n_threads, n_running) // (
                 self.row_size * n_running)
+            self.scan_threads = max(n_threads // n_running, 1)
             with nogil:
                 parallel_for(advance_task, <void*>self, self.n_blocks, n_threads)
             report(self.estimates()[0].max())
@@ -207,7 +254,7 @@ cdef class Descent:
         gaps = []
         rounds = []
         for k in range(self.n_outputs):
-            block = self.blocks + (0 if self.joint else k // self.width)
+            block = self.blocks + k // self.width
             lane = 0 if self.joint else k % self.width
             gaps.append(block.gaps[lane] if block.rounds else 1.0)
             rounds.append(block.rounds)
@@ -216,22 +263,67 @@ cdef class Descent:
     cdef void advance(self, Py_ssize_t b) noexcept nogil:
         """Work until the next poll. Where that falls changes nothing."""
         cdef Block* block = self.blocks + b
-        cdef int64_t count
         cdef int64_t until = block.visits + self.visits_per_poll
         while block.running and block.visits < until:
-            if block.position == 0:
-                shuffle(block)
-            count = min(block.count - block.position, self.slice_length)
-            block.n_kept += self.sweeper(
-                &block.sweep, block.rows + block.position, count, block.rows + block.n_kept)
-            block.position += count
-            block.visits += count
-            if block.position == block.count:
+            if block.scanning:
+                self.scan_slice(block)
+            else:
+                self.sweep_slice(block)
+            if block.running and block.position == block.count:
                 self.end_sweep(block)
+
+    cdef void sweep_slice(self, Block* block) noexcept nogil:
+        cdef int64_t count = min(block.count - block.position, self.slice_length)
+        if block.position == 0:
+            shuffle(block.rows, block.count, &block.random)
+        if block.rounds == 0:
+            count = min(count, max(self.n_rows // FIRST_SLICES, SCAN_ROWS // 2))
+        cdef int64_t n_kept = self.sweeper(
+            &block.sweep, block.rows + block.position, count, block.rows + block.n_kept)
+        # The first slices show how many rows will keep moving, once w has had some to learn from.
+        cdef int64_t learnt = max(self.n_rows // FIRST_SLICES, 2 * self.stride)
+        if block.rounds == 0 and learnt <= block.position < learnt + count:
+            block.running = n_kept <= self.most_moving * count
+        block.n_kept += n_kept
+        block.position += count
+        block.visits += count
+
+    cdef void scan_slice(self, Block* block) noexcept nogil:
+        """Add up the rows' gaps, and keep the rows that a step would move."""
+        cdef double[SCAN_ROWS] costs, duals, best
+        cdef double[3] sums = [0, 0, 0]
+        cdef int64_t first = block.position
+        cdef int64_t whole_count = block.count
+        cdef int64_t end = min(first + self.scan_length, whole_count)
+        cdef const double* scores = block.scores
+        cdef int64_t n_kept = block.n_kept
+        cdef int j, count
+        block.count = end
+        parallel_for(score_task, block, (end - first - 1) // SCAN_ROWS + 1, self.scan_threads)
+        block.count = whole_count
+        block.visits += 1 + (end - first) // SCANNED_PER_VISIT
+        block.position = end
+        while first < end:
+            count = <int>min(SCAN_ROWS, end - first)
+            memcpy(duals, <double*>block.sweep.duals + first, count * sizeof(double))
+            memset(&duals[0] + count, 0, (SCAN_ROWS - count) * sizeof(double))
+            self.routines.add_sums(
+                &self.loss, block.sweep.outputs, first, count, scores, duals, costs, sums)
+            self.routines.duals_at(
+                &self.loss, block.sweep.outputs, first, count, scores, duals, 2, best)
+            for j in range(count):  # no branch to mispredict
+                block.rows[n_kept] = <int32_t>(first + j)
+                n_kept += (best[j] != duals[j]) | ((best[j] != 0) & (fabs(best[j]) != 1))
+            first += count
+            scores += count
+        block.n_kept = n_kept
+        block.sweep.losses[0] += sums[0]
+        block.sweep.row_gaps[0] += sums[1]
 
     cdef void begin_sweep(self, Block* block, bint whole) noexcept nogil:
         cdef Py_ssize_t i
-        block.whole = whole
+        block.sweep.whole = whole
+        block.scanning = whole and self.width == 1 and block.n_moving < FEW * self.n_rows
         block.count = self.n_rows if whole else block.n_kept
         block.position = 0
         block.n_kept = 0
@@ -246,8 +338,10 @@ cdef class Descent:
         cdef int lane
         cdef int n_lanes = 1 if self.joint else block.sweep.n_outputs
         cdef bint settled = True
-        if block.whole:
+        block.n_sweeps += 1
+        if block.sweep.whole:
             block.rounds += 1
+            block.n_moving = block.n_kept
             block.round_began = block.visits
             block.running = self.worth_going_on(block, n_lanes) and block.rounds < self.max_rounds
         for lane in range(n_lanes):
@@ -257,7 +351,24 @@ cdef class Descent:
             ROUND_LENGTH * self.n_rows, min(ROUND_ENTRIES / self.row_size, self.allowance / 8))
         if block.visits - block.round_began > longest:
             settled = True
-        self.begin_sweep(block, settled or not 0 < block.n_kept <= MOST * self.n_rows)
+        if block.scanning:  # it has moved nothing
+            self.begin_sweep(block, block.n_kept == 0)
+            return
+        cdef bint whole = settled or not 0 < block.n_kept <= MOST * self.n_rows
+        self.begin_sweep(block, whole)
+        if block.running and not (self.float32 or block.scanning):
+            self.extrapolate(block)
+
+    cdef void extrapolate(self, Block* block) noexcept nogil:
+        if block.n_sweeps < PLAIN_SWEEPS:
+            return
+        if block.visits - block.visits_at_last < self.momentum_period:
+            return
+        block.visits_at_last = block.visits
+        cdef double momentum = max(block.n_gains, 0) / (block.n_gains + INERTIA)
+        cdef double gain = self.routines.extrapolate(
+            &block.sweep, self.n_rows, momentum, block.last_w, block.last_duals)
+        block.n_gains = block.n_gains + 1 if gain > 0 else 0
 
     cdef bint worth_going_on(self, Block* block, int n_lanes) noexcept nogil:
         """Estimate the gaps after a whole sweep, and now and then the visits still to come."""
@@ -266,12 +377,10 @@ cdef class Descent:
         cdef double rest = 0
         cdef Py_ssize_t lane
         cdef Py_ssize_t n_unfinished = 0
-        cdef Py_ssize_t n_vectors = (block.sweep.n_outputs + self.width - 1) // self.width
         if self.float32:
             sum_squares(<const float*>block.sweep.w, self.stride * self.width, self.width, squares)
         else:  # there is one objective, and the partial sums only serve speed
-            sum_squares(<const double*>block.sweep.w, n_vectors * self.stride * self.width, PAD,
-                        squares)
+            sum_squares(<const double*>block.sweep.w, self.stride * self.width, PAD, squares)
             for lane in range(1, PAD):
                 squares[0] += squares[lane]
         for lane in range(n_lanes):
@@ -291,6 +400,8 @@ cdef class Descent:
         # The fall slows as it goes on, so the visits already spent count against the estimate.
         rest += min(rest, block.visits)
         cdef bint hopeless = block.visits_at_check > 0 and rest > self.allowance * n_unfinished
+        if not self.float32 and block.visits < TRIAL * self.allowance:
+            hopeless = False
         block.next_check = block.rounds + 1 + block.rounds // 2
         block.visits_at_check = block.visits
         for lane in range(n_lanes):

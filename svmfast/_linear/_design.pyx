@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from svmfast._parallel._team cimport parallel_for
 from svmfast._simd._routines cimport routines_for
-from svmfast._simd._linear cimport DENSE_DOUBLE, DENSE_FLOAT, PAD, SPARSE
+from svmfast._simd._linear cimport DENSE_DOUBLE, DENSE_FLOAT, PAD, SPARSE, SPARSE_ONES
 
 import numpy as np
 
@@ -38,6 +38,15 @@ cdef double* address(array) except NULL:
 cdef Loss loss_of(problem) except *:
     return Loss(address(problem.targets), address(problem.weights), problem.regression,
                 problem.squared, problem.epsilon)
+
+
+cdef bint all_ones(const double* values, Py_ssize_t n) noexcept:
+    cdef Py_ssize_t e
+    with nogil:
+        for e in range(n):
+            if values[e] != 1:
+                return False
+    return True
 
 
 cdef struct NormsJob:
@@ -92,8 +101,8 @@ cdef class DesignMatrix:
         self._arrays = (values, columns)
         cdef const int32_t[::1] column_view = columns
         cdef const int64_t[::1] start_view = self.starts
-        self.c.storage = SPARSE
         self.c.values = address(values)
+        self.c.storage = SPARSE_ONES if all_ones(address(values), len(values)) else SPARSE
         self.c.columns = &column_view[0]
         self.c.starts = &start_view[0]
 

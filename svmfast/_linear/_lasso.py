@@ -19,7 +19,7 @@ from svmfast._linear._vectors import backtrack
 from svmfast._types import Floats, Indices, Poll
 
 # A step reduces the model's largest violation of optimality to this share.
-_FORCING = 0.02
+_FORCING = 0.07
 # A working set gains at most as many columns as are in use, or this many.
 _LEAST_GROWTH = 100
 # The strength starts at this share of the largest dual weight. A whole step multiplies it by the

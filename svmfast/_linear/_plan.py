@@ -44,6 +44,12 @@ _PRODUCTS = 12
 _KINKED_PRODUCTS = 300
 _SWEEPS = 10
 _SWEEPS_PER_CONDITION = 5
+# With momentum, the rows that the first sweep moves get about this many visits at most, and all rows
+# the worth of this many.
+_MOST_SWEEPS = 70
+_MOST_KINKED_SWEEPS = 30
+_WHOLE_SWEEPS = 3
+_JOINT_VISIT = 3  # over that of one output, as a row has a few rivals
 # Wider than this, a few sweeps in lanes pay even as a start: they leave the Hessians fewer rows.
 _START_WIDTH = 100
 # Bytes for the outputs that are solved together. Hessians may also have what a float32 copy of X
@@ -60,10 +66,16 @@ _MAX_SHARD_GROUP = 16  # each output takes 25 bytes a row on the workers
 _FLOAT32_ROUNDING = 1e-7
 
 
-class Plan(NamedTuple):
-    descend: bool  # whether to try coordinate descent first
+class Route(NamedTuple):
+    """A kind of coordinate descent, and when it gives way to the next method."""
+
     in_lanes: bool
-    allowance: float  # visits of rows that cost as much as Newton's method on one output
+    allowance: float  # visits of rows that cost as much as that method on one output
+    most_moving: float = 1.0  # the share of the rows that the first sweep may move
+
+
+class Plan(NamedTuple):
+    routes: tuple[Route, ...]  # to try in turn, before Newton's method
     descent_group: int  # outputs at a time
     products_per_factor: float  # below 1: always factor; infinite: never
     newton_group: int
@@ -87,38 +99,47 @@ def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
     # proportion to it. On other data they do not, but Newton's products grow with its root.
     condition = float(dot(design.norms[None], problem.weights[None, :n_rows])[0]) / n_rows
     condition *= max(max(costs) for _, *costs in problem.outputs.tolist()) / score_scale
-    n_sweeps: float = _SWEEPS
+    is_tall = n_rows > 4 * design.n_features
     n_products: float = _PRODUCTS if problem.squared else _KINKED_PRODUCTS
-    if n_rows > 4 * design.n_features:
-        n_sweeps += _SWEEPS_PER_CONDITION * condition
-    else:
+    if not is_tall:
         n_products = min(n_products * math.sqrt(max(condition, 1)), _KINKED_PRODUCTS)
     newton = _joint_newton(problem, rates) if problem.joint else _newton(problem, rates, n_products)
 
     visit = _ROW_IN_SWEEP + rates.in_sweep * row_size
-    n_together = 1
+    if problem.joint:
+        route = Route(False, newton.each_output / (_JOINT_VISIT * visit))
+        return Plan((route,), n_outputs, newton.products_per_factor, n_outputs)
+    if problem.l1 or (problem.squared and tol < _LEAST_DESCENT_TOL):
+        return Plan((), n_outputs, newton.products_per_factor, newton.group)
+
+    routes = []
+    cheapest = newton.each_output
+    n_sweeps = _SWEEPS + (_SWEEPS_PER_CONDITION * condition if is_tall else 0)
+    n_sweeps = min(n_sweeps, _MOST_SWEEPS if problem.squared else _MOST_KINKED_SWEEPS)
+    allowance = cheapest / visit
+    if n_outputs == 1 and design.n_entries > _THREADED_ENTRIES:
+        allowance /= _THREAD_GAIN
+    most_moving = (allowance / n_rows - _WHOLE_SWEEPS) / n_sweeps
+    if most_moving > 0:
+        routes.append(Route(False, allowance, most_moving))
+        cheapest = min(cheapest, _SWEEPS * n_rows * visit)
+
     lanes_visit = _ROW_IN_SWEEP + rates.in_lanes * row_size
     n_lanes = min(n_outputs, lanes())
-    if problem.joint:
-        allowance = newton.each_output / (lanes_visit * (1 + n_outputs / 4))
-        return Plan(True, False, allowance, n_outputs, newton.products_per_factor, n_outputs)
     in_lanes = n_lanes * visit > 2 * lanes_visit and _FLOAT32_ROUNDING * (1 + condition) < 10 * tol
+    if n_outputs <= n_lanes and design.n_entries > _THREADED_ENTRIES:
+        lanes_visit *= _THREAD_GAIN
+    n_sweeps = _SWEEPS + _SWEEPS_PER_CONDITION * condition
+    if design.stride <= _START_WIDTH and n_sweeps * n_rows * lanes_visit > cheapest * n_lanes:
+        in_lanes = False
     if in_lanes:
-        visit = lanes_visit
-        n_together = n_lanes
-    if n_outputs <= n_together and design.n_entries > _THREADED_ENTRIES:
-        visit *= _THREAD_GAIN
-    allowance = newton.each_output / visit
-    if n_together > 1 and not problem.l1 and design.stride > _START_WIDTH:
-        n_sweeps = 0
-    descend = not problem.l1 and n_sweeps * n_rows < allowance * n_together
-    if problem.squared and tol < _LEAST_DESCENT_TOL:
-        descend = False
+        routes.insert(0, Route(True, cheapest / lanes_visit))
+    n_together = n_lanes if in_lanes else 1
     fitting = min(
-        _MEMORY // (8 * design.stride), _ROW_MEMORY // (4 * n_rows if in_lanes else 12 * n_rows)
+        _MEMORY // (8 * design.stride), _ROW_MEMORY // (4 * n_rows if in_lanes else 20 * n_rows)
     )
     group = max(fitting // n_together, 2) * n_together
-    return Plan(descend, in_lanes, allowance, group, newton.products_per_factor, newton.group)
+    return Plan(tuple(routes), group, newton.products_per_factor, newton.group)
 
 
 def _newton(problem: Problem, rates: _Rates, n_products: float) -> _NewtonCosts:
@@ -177,4 +198,4 @@ def plan_for_shards(width: int) -> Plan:
         products_per_factor = 0
         output_bytes = 16 * width**2
     group = max(min(_MEMORY // output_bytes, _MAX_SHARD_GROUP), 1)
-    return Plan(False, False, 0, group, products_per_factor, group)
+    return Plan((), group, products_per_factor, group)

@@ -15,7 +15,7 @@ from svmfast._linear._joint_certificate import certify_joint
 from svmfast._linear._lasso import lasso
 from svmfast._linear._newton import newton
 from svmfast._linear._passes import ArrayPasses
-from svmfast._linear._plan import make_plan, plan_for_shards
+from svmfast._linear._plan import Route, make_plan, plan_for_shards
 from svmfast._linear._problem import Problem, Stopping
 from svmfast._linear._sharded import ShardedDesign, sharded_passes, sharded_sums
 from svmfast._parallel._blas import serial_blas
@@ -130,9 +130,9 @@ class _Solver:
         size = self.plan.descent_group
         if self.problem.l1:
             self.by_lasso(outputs)
-        elif self.plan.descend:
+        elif self.plan.routes:
             for first in range(0, len(outputs), size):
-                self.by_descent(outputs[first : first + size], warm)
+                self.by_routes(outputs[first : first + size], warm)
         elif warm and self.solution.duals is not None:
             self.by_newton(outputs, dict(enumerate(self.solution.duals)))
         else:
@@ -162,49 +162,61 @@ class _Solver:
         unconverged: Indices = outputs[certificate.gap > self.stopping.tol]
         return unconverged
 
-    def by_descent(self, group: Indices, warm: bool) -> None:
-        """Coordinate descent, and then Newton's method for what it has left unfinished."""
+    def by_routes(self, group: Indices, warm: bool) -> None:
+        """Each kind of descent, and then Newton's method, for what the last has left unfinished."""
+        start = self.dual_start(group) if warm else None
+        duals = None
+        for route in self.plan.routes:
+            if duals is not None:
+                start = self.dual_start(group, np.array(list(duals.values())))
+            duals = self.by_descent(group, route, start)
+            if not duals:
+                return
+            group = np.array(list(duals))
+        self.by_newton(group, duals)
+
+    def by_descent(self, group: Indices, route: Route, start: Any) -> dict[int, Any]:
+        """Returns the duals of the outputs that have not converged, in order."""
         problem = self.problem.only(group)
         solution = self.solution
-        start = self.dual_start(group) if warm else None
-        descent = Descent(problem, self.plan.in_lanes, start)
+        descent = Descent(problem, route.in_lanes, start)
         batch = len(group) if problem.joint else _BATCH // problem.design.stride
-        first = group[0]
-        going = group
+        going = np.arange(len(group))
         handed_over = []
         tol = self.stopping.tol
-        rounds = (self.stopping.max_iter + 1) // 2  # the other half is kept for Newton's method
+        earlier = solution.n_iter[group]
+        rounds = (self.stopping.max_iter - earlier.max() + 1) // 2  # half is kept for what follows
         for _ in range(_MAX_CERTIFICATES):
             tol *= _DESCENT_TOL_FACTOR
             estimates, n_rounds = descent.run(
-                going - first, tol, self.plan.allowance, rounds, self.context.n_threads, self.report
+                going, tol, route, rounds, self.context.n_threads, self.report
             )
-            solution.n_iter[going] = n_rounds[going - first]
-            close = estimates[going - first] <= self.stopping.tol
-            handed_over += list(going[~close])
-            failed = [going[:0]]
-            for outputs in batches(going[close], batch):
-                w = np.array([descent.weights(k) for k in outputs - first], np.float64)
-                duals = [descent.duals(k) for k in outputs - first]
-                failed.append(self.accept(outputs, w, duals, self.context))
-            going = np.concatenate(failed)
+            solution.n_iter[group[going]] = (earlier + n_rounds)[going]
+            close = estimates[going] <= self.stopping.tol
+            handed_over += going[~close].tolist()
+            failed = [group[:0]]
+            for places in batches(going[close], batch):
+                w = np.array([descent.weights(k) for k in places], np.float64)
+                duals = [descent.duals(k) for k in places]
+                failed.append(self.accept(group[places], w, duals, self.context))
+            going = group.searchsorted(np.concatenate(failed))
             if not len(going):
                 break
             if problem.free_intercept:
                 # The method of multipliers: centre the penalty on the intercept as it is now.
-                for output in going:
-                    w = descent.weights(output - first)
-                    w[problem.design.n_features] += solution.certificate.dual_bias[output]
+                for k in going:
+                    shift = solution.certificate.dual_bias[group[k]]
+                    descent.weights(k)[problem.design.n_features] += shift
                 tol *= _DESCENT_TOL_FACTOR
-        if not handed_over and not len(going):
-            return
-        rest = np.sort(np.array([*handed_over, *going], int))
-        for output in rest[solution.n_iter[rest] > 0]:
-            solution.w[output] = descent.weights(output - first)
-        self.by_newton(rest, {output: descent.duals(output - first) for output in rest})
+        rest = sorted([*handed_over, *going.tolist()])
+        for k in rest:
+            if n_rounds[k]:
+                solution.w[group[k]] = descent.weights(k)
+        return {int(group[k]): descent.duals(k) for k in rest}
 
-    def dual_start(self, group: Indices) -> tuple[Floats, Floats]:
-        kept = None if self.solution.duals is None else self.solution.duals[group]
+    def dual_start(self, group: Indices, kept: Any = None) -> tuple[Floats, Floats]:
+        if kept is None and self.solution.duals is not None:
+            kept = self.solution.duals[group]
         w = self.solution.w[group]
         start = dual_start(self.problem.only(group), w, kept, self.score_scale, self.context)
         return start.w, start.duals

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from svmfast._parallel._team cimport parallel_for
 from svmfast._simd._routines cimport routines_for
-from svmfast._simd._linear cimport DENSE_DOUBLE, DENSE_FLOAT, SPARSE, Design
+from svmfast._simd._linear cimport DENSE_DOUBLE, DENSE_FLOAT, SPARSE, Design, Projector
 
 import numpy as np
 
@@ -23,6 +23,7 @@ cdef object FLOAT32 = np.dtype(np.float32)
 
 
 cdef struct Product:
+    Projector project
     Design X
     const double* w
     const double* intercept
@@ -35,7 +36,7 @@ cdef struct Product:
 
 cdef void multiply_bands(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
     cdef Product* job = <Product*>context
-    if not routines_for(False).linear.project(
+    if not job.project(
         &job.X, job.first + first * BAND, min(job.first + end * BAND, job.end), job.w,
         job.intercept, job.n_outputs, job.out
     ):
@@ -51,7 +52,7 @@ cdef readable(values, dtype):
 
 cdef bint is_readable(X) except -1:
     flags = X.flags
-    return (X.dtype == FLOAT64 or X.dtype == FLOAT32) and flags.c_contiguous and flags.aligned
+    return (X.dtype == FLOAT64 or X.dtype == FLOAT32) and flags.forc and flags.aligned
 
 
 cdef tuple converted_outputs(X, coef, intercept, int n_threads):
@@ -70,7 +71,7 @@ def linear_outputs(X, coef, const double[::1] intercept, int n_threads):
     """X @ coef.T + intercept in float64, and whether X seems sound: finite, with its columns in
     range. X is an array, or CSR with sound row offsets and its columns in any order.
 
-    C-ordered float64 or float32 is read in place, and so is a Fortran-ordered `coef`.
+    Contiguous float64 or float32 is read in place, and so is a Fortran-ordered `coef`.
     """
     cdef const double[:, ::1] w = readable(coef.T, np.float64)
     cdef const unsigned char[:, ::1] dense
@@ -96,8 +97,14 @@ def linear_outputs(X, coef, const double[::1] intercept, int n_threads):
     job.X.n_inner = n_rows
     job.end = 0
     job.sound = True
+    job.project = routines_for(False).linear.project
     if isinstance(X, np.ndarray):
-        dense = X.view(np.uint8)
+        if X.flags.c_contiguous:
+            dense = X.view(np.uint8)
+        else:
+            dense = X.T.view(np.uint8)
+            job.X.stride = n_rows
+            job.project = routines_for(False).linear.project_columns
         job.X.storage = DENSE_FLOAT if X.itemsize == 4 else DENSE_DOUBLE
         job.X.values = &dense[0, 0]
     else:

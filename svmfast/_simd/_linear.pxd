@@ -9,9 +9,11 @@ cdef extern from "linear.h" nogil:
         PANEL_ROWS
         MAX_LANES
         SWEEP_ROWS
+        LISTED_RIVALS
         DENSE_DOUBLE
         DENSE_FLOAT
         SPARSE
+        SPARSE_ONES
 
     ctypedef struct Design:
         int storage
@@ -42,9 +44,13 @@ cdef extern from "linear.h" nogil:
         const Output* outputs
         const double* norms
         int64_t n_outputs
+        int64_t width
         void* w
         void* duals
         void* dense_rows
+        int whole
+        int32_t* rivals
+        int32_t* classes
         double* scores
         double* changes
         double* losses
@@ -52,11 +58,16 @@ cdef extern from "linear.h" nogil:
 
     ctypedef int64_t (*Sweeper)(Sweep*, const int32_t*, int64_t, int32_t*) noexcept nogil
 
+    ctypedef int (*Projector)(
+        const Design*, int64_t, int64_t, const double*, const double*, int64_t,
+        double*) noexcept nogil
+
     ctypedef struct LinearRoutines:
         int lanes
         Sweeper sweep_lanes
         Sweeper sweep_one
         Sweeper sweep_joint
+        double (*extrapolate)(Sweep*, int64_t, double, double*, double*) noexcept nogil
         void (*dots)(const Design*, const int32_t*, int, const double*, double*) noexcept nogil
         void (*add_rows)(
             const Design*, const int32_t*, int, const double*, int, double*) noexcept nogil
@@ -64,9 +75,8 @@ cdef extern from "linear.h" nogil:
             const Design*, const int32_t*, int, const double*, double, double*,
             double*) noexcept nogil
         void (*solve)(double*, int64_t, double*) noexcept nogil
-        int (*project)(
-            const Design*, int64_t, int64_t, const double*, const double*, int64_t,
-            double*) noexcept nogil
+        Projector project
+        Projector project_columns
         void (*duals_at)(
             const Loss*, const Output*, int64_t, int, const double*, const double*, double,
             double*) noexcept nogil

@@ -21,10 +21,12 @@ enum {
     PANEL_ROWS = 96,
     MAX_LANES = 16,
     /* Dense rows that share a reading of a block of weights, which may not fit L1. */
-    SWEEP_ROWS = 4
+    SWEEP_ROWS = 4,
+    LISTED_RIVALS = 7
 };
 
-enum { DENSE_DOUBLE, DENSE_FLOAT, SPARSE };
+/* SPARSE_ONES is CSR whose values are all 1, and so need not be read. */
+enum { DENSE_DOUBLE, DENSE_FLOAT, SPARSE, SPARSE_ONES };
 
 typedef struct {
     int storage;
@@ -50,23 +52,34 @@ typedef struct {
     double label, own, other;
 } Output;
 
-/* Coordinate descent on some outputs. With several, they lie in *blocks* of `lanes`: w is
- * [block][feature][lane], and the duals are [row][block][lane]. */
+/* Coordinate descent on some outputs. The duals are [row][output], and w is [feature][output], with
+ * `width` places for the outputs. But on dense rows, Crammer and Singer's w is [output][feature]. */
 typedef struct {
     const Design *X;
     const Loss *loss;
     const Output *outputs;
     const double *norms; /* squared, of the rows */
-    int64_t n_outputs;
+    int64_t n_outputs, width;
     void *w, *duals;
     void *dense_rows;         /* for lanes: zeroed room for SWEEP_ROWS, each padded to MAX_LANES */
-    double *scores, *changes; /* for Crammer and Singer: zeroed room for a number in each lane */
+    /* For Crammer and Singer. A sweep over all rows lists each row's rivals that have a dual, and
+     * the sweeps after it look at no others. */
+    int whole;
+    int32_t *rivals;          /* [row][LISTED_RIVALS + 1]: their number, and the first of them */
+    int32_t *classes;         /* room for `width` */
+    double *scores, *changes; /* likewise */
     /* Sums over the rows visited, for each lane, taken just before each row's step. */
     double losses[MAX_LANES], row_gaps[MAX_LANES];
 } Sweep;
 
 /* Step on each of the rows. Those that moved or are free go to `kept`; returns their number. */
 typedef int64_t (*Sweeper)(Sweep *, const int32_t *rows, int64_t count, int32_t *kept);
+
+/* Scores of the rows from `first` to `end`, without the bias: out = X w + intercept, where w has
+ * a row for each feature. Terms are added in the order in which X stores them. Returns 0 if a
+ * score is not finite or a column is out of range. It never reads past a row. */
+typedef int (*Projector)(const Design *, int64_t first, int64_t end, const double *w,
+                         const double *intercept, int64_t n_outputs, double *out);
 
 typedef struct {
     int lanes;
@@ -77,6 +90,10 @@ typedef struct {
 
     /* One output; and all the classes of Crammer and Singer's problem, whose sums go to lane 0. */
     Sweeper sweep_one, sweep_joint;
+    /* Go on from the last point through this one, by `momentum` times their distance, as far as each
+     * row's bounds allow. This one becomes the last. Returns how much higher its dual objective is. */
+    double (*extrapolate)(Sweep *, int64_t n_rows, double momentum, double *last_w,
+                          double *last_duals);
 
     /* out[j] = row j . w, or the row's squared norm if w is null. */
     void (*dots)(const Design *, const int32_t *rows, int count, const double *w, double *out);
@@ -90,11 +107,8 @@ typedef struct {
     /* x = (I + matrix)^-1 x, from the upper triangle, which becomes a Cholesky factor. */
     void (*solve)(double *matrix, int64_t stride, double *x);
 
-    /* Scores of the rows from `first` to `end`, without the bias: out = X w + intercept, where w has
-     * a row for each feature. Terms are added in the order in which X stores them. Returns 0 if a
-     * score is not finite or a column is out of range. It never reads past a row. */
-    int (*project)(const Design *, int64_t first, int64_t end, const double *w,
-                   const double *intercept, int64_t n_outputs, double *out);
+    /* The second gives the same bits, for dense X in Fortran order with columns `stride` apart. */
+    Projector project, project_columns;
 
     /* The rest take the rows from `first` on, and arrays that start at that row. */
 

@@ -1,4 +1,4 @@
-/* The routine that predicts from a plain w. linear.h describes it. */
+/* The routines that predict from a plain w. linear.h describes them. */
 #if BITS == 64
 
 /* The lanes past `end` are 0. */
@@ -67,18 +67,38 @@ INLINE int project_tile(const int storage, const int height, const int n, const 
     return first_lane(finite) == 0;
 }
 
+/* What `madd` does in each lane. */
+INLINE double madd_one(double a, double b, double c) {
+#if LEVEL > 0 || defined(NEON_FMA)
+    return __builtin_fma(a, b, c);
+#else
+    return a * b + c;
+#endif
+}
+
+/* One output of n dense rows, a constant. Their sums hide each other's latency. */
+INLINE int project_dense_alone(const int storage, const int n, const Design *X, int64_t i,
+                               const double *w, double intercept, double *out) {
+    const void *row = dense_row(storage, X, i);
+    const int64_t d = X->n_features;
+    double sum[PAD] = {0};
+    double finite = 0;
+    for (int64_t e = 0; e < d; e++)
+        UNROLL for (int h = 0; h < n; h++)
+            sum[h] = madd_one(entry_of(storage, row, h * d + e), w[e], sum[h]);
+    UNROLL for (int h = 0; h < n; h++) {
+        out[i + h] = sum[h] + intercept;
+        finite += sum[h] * 0;
+    }
+    return finite == 0;
+}
+
 /* One output of a sparse row, without the loads of lanes that nobody wants. */
 INLINE int project_alone(const Design *X, int64_t i, const double *w, double intercept, double *out) {
     double sum = 0;
     for (int64_t e = X->starts[i]; e < X->starts[i + 1]; e++) {
         if ((uint64_t)X->columns[e] >= (uint64_t)X->n_features) return 0;
-        const double value = ((const double *)X->values)[e];
-        const double weight = w[X->columns[e]];
-#if LEVEL > 0 || defined(NEON_FMA)
-        sum = __builtin_fma(value, weight, sum);
-#else
-        sum += value * weight;
-#endif
+        sum = madd_one(((const double *)X->values)[e], w[X->columns[e]], sum);
     }
     out[i] = sum + intercept;
     return sum * 0 == 0;
@@ -119,6 +139,13 @@ INLINE int project_as(const int storage, const Design *X, int64_t first, int64_t
         for (; first < end; first++) valid &= project_alone(X, first, w, *intercept, out);
         return valid;
     }
+    if (n_outputs == 1) {
+        for (; first + PAD <= end; first += PAD)
+            valid &= project_dense_alone(storage, PAD, X, first, w, *intercept, out);
+        for (; first < end; first++)
+            valid &= project_dense_alone(storage, 1, X, first, w, *intercept, out);
+        return valid;
+    }
     for (; first < end; first += band) {
         const int64_t last = first + band < end ? first + band : end;
         for (p.first = 0; p.first < d; p.first = p.end) {
@@ -138,6 +165,61 @@ INLINE int project_as(const int storage, const Design *X, int64_t first, int64_t
 
 ROUTINE int project(const Design *X, int64_t first, int64_t end, const double *w,
                     const double *intercept, int64_t n_outputs, double *out) {
-    return BY_STORAGE(X, project_as, X, first, end, w, intercept, n_outputs, out);
+    return BY_VALUES(X, project_as, X, first, end, w, intercept, n_outputs, out);
+}
+
+/* In Fortran order the lanes are rows. A band of them has its sums in L1, for a few outputs. */
+enum { BAND_SUMS = 2048, BAND_OUTPUTS = 16, COLUMNS_AT_ONCE = 8 };
+
+/* Add n columns, a constant, from entry `at` on. Their weights are `step` apart. */
+INLINE void add_columns(const int storage, const int n, const Design *X, int64_t at, int64_t count,
+                        const double *w, int64_t step, double *sums) {
+    const void *values = X->values;
+    const int64_t stride = X->stride;
+    vec weight[COLUMNS_AT_ONCE];
+    UNROLL for (int e = 0; e < n; e++) weight[e] = splat(w[e * step]);
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        vec sum = load(sums + i);
+        UNROLL for (int e = 0; e < n; e++)
+            sum = madd(entries_of(storage, values, at + e * stride + i), weight[e], sum);
+        store(sums + i, sum);
+    }
+    for (; i < count; i++)
+        for (int e = 0; e < n; e++)
+            sums[i] = madd_one(entry_of(storage, values, at + e * stride + i), w[e * step], sums[i]);
+}
+
+INLINE int project_columns_as(const int storage, const Design *X, int64_t first, int64_t end,
+                              const double *w, const double *intercept, int64_t n_outputs,
+                              double *out) {
+    const int64_t band = BAND_SUMS / (n_outputs < BAND_OUTPUTS ? n_outputs : BAND_OUTPUTS) / PAD * PAD;
+    double sums[BAND_SUMS];
+    int valid = 1;
+    for (; first < end; first += band)
+        for (int64_t output = 0; output < n_outputs; output += BAND_OUTPUTS) {
+            const int64_t count = end - first < band ? end - first : band;
+            const int64_t n = n_outputs - output < BAND_OUTPUTS ? n_outputs - output : BAND_OUTPUTS;
+            memset(sums, 0, (size_t)(n * count) * sizeof(double));
+#define ADD_COLUMNS(number) for (int64_t k = 0; k < n; k++) \
+    add_columns(storage, number, X, e * X->stride + first, count, w + e * n_outputs + output + k, \
+                n_outputs, sums + k * count)
+            int64_t e = 0;
+            for (; e + COLUMNS_AT_ONCE <= X->n_features; e += COLUMNS_AT_ONCE)
+                ADD_COLUMNS(COLUMNS_AT_ONCE);
+            for (; e < X->n_features; e++) ADD_COLUMNS(1);
+            for (int64_t k = 0; k < n; k++)
+                for (int64_t i = 0; i < count; i++)
+                    out[(first + i) * n_outputs + output + k] = sums[k * count + i] + intercept[output + k];
+            for (int64_t i = 0; i < count; i++) valid &= sums[i] * 0 == 0;
+        }
+    return valid;
+}
+
+ROUTINE int project_columns(const Design *X, int64_t first, int64_t end, const double *w,
+                            const double *intercept, int64_t n_outputs, double *out) {
+    if (X->storage == DENSE_FLOAT)
+        return project_columns_as(DENSE_FLOAT, X, first, end, w, intercept, n_outputs, out);
+    return project_columns_as(DENSE_DOUBLE, X, first, end, w, intercept, n_outputs, out);
 }
 #endif

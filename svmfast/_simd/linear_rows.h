@@ -1,10 +1,14 @@
 /* Routines that multiply rows of a Design with vectors and matrices. linear.h describes each one. */
 
 /* `storage` is a constant where these are inlined, so its tests vanish. */
-#define BY_STORAGE(X, call, ...)                                     \
-    ((X)->storage == SPARSE        ? call(SPARSE, __VA_ARGS__)       \
+#define BY_VALUES(X, call, ...)                                      \
+    (is_sparse((X)->storage)       ? call(SPARSE, __VA_ARGS__)       \
      : (X)->storage == DENSE_FLOAT ? call(DENSE_FLOAT, __VA_ARGS__)  \
                                    : call(DENSE_DOUBLE, __VA_ARGS__))
+#define BY_STORAGE(X, call, ...) \
+    ((X)->storage == SPARSE_ONES ? call(SPARSE_ONES, __VA_ARGS__) : BY_VALUES(X, call, __VA_ARGS__))
+
+INLINE int is_sparse(const int storage) { return storage == SPARSE || storage == SPARSE_ONES; }
 
 INLINE const void *dense_row(const int storage, const Design *X, int64_t i) {
     const int64_t size = X->n_features * (storage == DENSE_FLOAT ? 4 : 8);
@@ -13,6 +17,7 @@ INLINE const void *dense_row(const int storage, const Design *X, int64_t i) {
 }
 
 INLINE double entry_of(const int storage, const void *row, int64_t k) {
+    if (storage == SPARSE_ONES) return 1;
     return storage == DENSE_FLOAT ? ((const float *)row)[k] : ((const double *)row)[k];
 }
 
@@ -60,49 +65,61 @@ INLINE vec last_entries(const int storage, const void *row, const Ending *end) {
 /* The dot products of n rows, a constant of at most ROWS_AT_ONCE, with w or with themselves. */
 INLINE void dots_of(const int storage, const int n, const int own, const Design *X,
                     const Ending *end, const int32_t *rows, const double *w, double *out) {
-    if (storage == SPARSE) {
+    if (is_sparse(storage)) {
         const double *values = X->values;
+        const int32_t *columns = X->columns;
+#define TERM(e) (entry_of(storage, values, e) * (own ? entry_of(storage, values, e) : w[columns[e]]))
         for (int j = 0; j < n; j++) {
             double even = X->bias * (own ? X->bias : w[X->n_features]);
             double odd = 0;
             int64_t e = X->starts[rows[j]];
             const int64_t stop = X->starts[rows[j] + 1];
-            for (; e + 1 < stop; e += 2) {
-                even += values[e] * (own ? values[e] : w[X->columns[e]]);
-                odd += values[e + 1] * (own ? values[e + 1] : w[X->columns[e + 1]]);
+            for (; e + 3 < stop; e += 4) {
+                even += TERM(e) + TERM(e + 1);
+                odd += TERM(e + 2) + TERM(e + 3);
             }
-            if (e < stop) even += values[e] * (own ? values[e] : w[X->columns[e]]);
+            for (; e < stop; e++) even += TERM(e);
             out[j] = even + odd;
         }
+#undef TERM
         return;
     }
     const void *row[ROWS_AT_ONCE];
     vec sum[ROWS_AT_ONCE];
+    vec second[ROWS_AT_ONCE]; /* or a lone row would wait for each multiply-add */
     UNROLL for (int j = 0; j < n; j++) {
         row[j] = dense_row(storage, X, rows[j]);
         sum[j] = splat(0);
+        second[j] = splat(0);
     }
-    for (int64_t k = 0; k < end->at; k += LANES)
-        UNROLL for (int j = 0; j < n; j++) {
-            const vec x = entries_of(storage, row[j], k);
-            sum[j] = madd(x, own ? x : load(w + k), sum[j]);
-        }
+#define ADD_PRODUCT(to, at) UNROLL for (int j = 0; j < n; j++) { \
+    const vec x = entries_of(storage, row[j], at); \
+    to[j] = madd(x, own ? x : load(w + (at)), to[j]); }
+    int64_t k = 0;
+    for (; k + LANES < end->at; k += 2 * LANES) {
+        ADD_PRODUCT(sum, k)
+        ADD_PRODUCT(second, k + LANES)
+    }
+    if (k < end->at) ADD_PRODUCT(sum, k)
+#undef ADD_PRODUCT
     UNROLL for (int j = 0; j < n; j++) {
         const vec x = last_entries(storage, row[j], end);
-        out[j] = sum_of_lanes(madd(x, own ? x : load(w + end->at), sum[j]));
+        out[j] = sum_of_lanes(madd(x, own ? x : load(w + end->at), second[j]) + sum[j]);
     }
 }
 
 INLINE void add_some(const int storage, const int n, const int squares, const Design *X,
                      const Ending *end, const int32_t *rows, const double *factors, double *sum) {
-    if (storage == SPARSE) {
+    if (is_sparse(storage)) {
         const double *values = X->values;
         const int32_t *columns = X->columns;
         for (int j = 0; j < n; j++) {
             const double factor = factors[j];
             const int64_t stop = X->starts[rows[j] + 1];
-            for (int64_t e = X->starts[rows[j]]; e < stop; e++)
-                sum[columns[e]] += factor * (squares ? values[e] * values[e] : values[e]);
+            _Pragma("GCC unroll 4") for (int64_t e = X->starts[rows[j]]; e < stop; e++) {
+                const double value = entry_of(storage, values, e);
+                sum[columns[e]] += factor * (squares ? value * value : value);
+            }
             sum[X->n_features] += factor * (squares ? X->bias * X->bias : X->bias);
         }
         return;
@@ -195,7 +212,7 @@ INLINE void add_outer_as(const int storage, const Design *X, const int32_t *rows
                          const double *factors, double sign, double *panel, double *matrix) {
     const int64_t d = X->n_features;
     const int64_t stride = X->stride;
-    if (storage == SPARSE) {
+    if (is_sparse(storage)) {
         const double *values = X->values;
         const double bias = X->bias;
         const int32_t *columns = X->columns;
@@ -204,8 +221,9 @@ INLINE void add_outer_as(const int storage, const Design *X, const int32_t *rows
             const double factor = sign * factors[j];
             for (int64_t e = X->starts[rows[j]]; e < stop; e++) {
                 double *to = matrix + columns[e] * stride;
-                const double scaled = factor * values[e];
-                for (int64_t f = e; f < stop; f++) to[columns[f]] += scaled * values[f];
+                const double scaled = factor * entry_of(storage, values, e);
+                for (int64_t f = e; f < stop; f++)
+                    to[columns[f]] += scaled * entry_of(storage, values, f);
                 to[d] += scaled * bias;
             }
             matrix[d * stride + d] += factor * bias * bias;

@@ -23,11 +23,11 @@ INLINE void prefetch_rows(const int storage, const Sweep *sweep, const int32_t *
     if (left <= 2 * AHEAD) return;
     const int64_t i = rows[AHEAD];
     prefetch_terms(sweep, i, duals_per_row);
-    if (storage == SPARSE) {
+    if (is_sparse(storage)) {
         const int64_t start = X->starts[i];
         const int64_t count = X->starts[i + 1] - start;
         PREFETCH(X->starts + rows[2 * AHEAD]);
-        prefetch_bytes((const double *)X->values + start, 8 * count);
+        if (storage != SPARSE_ONES) prefetch_bytes((const double *)X->values + start, 8 * count);
         prefetch_bytes(X->columns + start, 4 * count);
     } else {
         prefetch_bytes(dense_row(storage, X, i), X->n_features * (storage == DENSE_FLOAT ? 4 : 8));
@@ -41,16 +41,16 @@ typedef struct {
 } Row;
 
 INLINE Row row_of(const int storage, const Design *X, int64_t i) {
-    if (storage != SPARSE) return (Row){dense_row(storage, X, i), NULL, X->n_features};
+    if (!is_sparse(storage)) return (Row){dense_row(storage, X, i), NULL, X->n_features};
     const int64_t start = X->starts[i];
     return (Row){(const double *)X->values + start, X->columns + start, X->starts[i + 1] - start};
 }
 
 #define VALUE_AT(e) splat((real)entry_of(storage, x.values, e))
-#define LANES_AT(e) (w + (storage == SPARSE ? x.columns[e] : (e)) * (int64_t)LANES)
+#define LANES_AT(e) (w + (is_sparse(storage) ? x.columns[e] : (e)) * (int64_t)LANES)
 
 INLINE vec dot_lanes(const int storage, const Design *X, Row x, const real *w) {
-    const int n = storage == SPARSE ? 1 : 4; /* sums, to hide the latency of each */
+    const int n = is_sparse(storage) ? 1 : 4; /* sums, to hide the latency of each */
     vec sum[4] = {load(w + X->n_features * LANES) * (real)X->bias};
     int64_t e = 0;
     for (; e + n <= x.count; e += n)
@@ -163,7 +163,7 @@ INLINE int64_t sweep_lanes_as(const int storage, Sweep *sweep, const int32_t *ro
     Lanes lanes = {load(label), load(own), load(other), splat(0), splat(0)};
     int64_t n_kept = 0;
     int64_t j = 0;
-    if (storage != SPARSE)
+    if (!is_sparse(storage))
         for (; j + 2 * SWEEP_ROWS <= count; j += SWEEP_ROWS) {
             const int32_t *next = rows + j + SWEEP_ROWS;
             UNROLL for (int r = 0; r < SWEEP_ROWS; r++) prefetch_terms(sweep, next[r], LANES);
@@ -228,98 +228,5 @@ INLINE int64_t sweep_one_as(const int storage, Sweep *sweep, const int32_t *rows
 
 ROUTINE int64_t sweep_one(Sweep *sweep, const int32_t *rows, int64_t count, int32_t *kept) {
     return BY_STORAGE(sweep->X, sweep_one_as, sweep, rows, count, kept);
-}
-
-/* Crammer and Singer's duals of a row are -p for the rival classes, where p >= 0, and the sum of
- * p, at most 1, for its own. The best p is max(unprojected - threshold, 0). This finds that
- * threshold. The own class's entry is taken less 1, which keeps the digits of a small sum. */
-INLINE double threshold_of(const double *unprojected, int64_t n, int64_t own, double top) {
-    double threshold = top - 1;
-    for (int64_t before = n + 1;;) {
-        double sum = -1;
-        int64_t above = 0;
-        if (unprojected[own] + 1 > threshold) {
-            sum = unprojected[own];
-            above = 1;
-        }
-        for (int64_t k = 0; k < n; k++)
-            if (k != own && unprojected[k] > threshold) {
-                sum += unprojected[k];
-                above++;
-            }
-        if (above >= before || above == 0) return threshold;
-        threshold = sum / (double)above;
-        before = above;
-    }
-}
-
-INLINE int64_t sweep_joint_as(const int storage, Sweep *sweep, const int32_t *rows, int64_t count,
-                              int32_t *kept) {
-    const Design X = *sweep->X;
-    const int64_t n = sweep->n_outputs;
-    const int64_t padded = (n + LANES - 1) / LANES * LANES;
-    double *w = sweep->w;
-    double *scores = sweep->scores;
-    double *changes = sweep->changes;
-    int64_t n_kept = 0;
-    for (int64_t j = 0; j < count; j++) {
-        const int64_t i = rows[j];
-        const int64_t own = (int64_t)sweep->loss->targets[i];
-        const double cost = sweep->loss->weights[i] * sweep->outputs->own;
-        double *duals = (double *)sweep->duals + i * padded;
-        prefetch_rows(storage, sweep, rows + j, count - j, padded);
-        if (!(cost > 0)) continue;
-        const Row x = row_of(storage, &X, i);
-        for (int64_t k = 0; k < n; k += LANES)
-            store(scores + k, dot_lanes(storage, &X, x, w + k * X.stride));
-
-        /* A row of zeros moves no score, so any step that reaches its bounds will do. */
-        const double curvature = cost * sweep->norms[i];
-        const double rate = curvature > 1 / FAR ? 1 / curvature : FAR;
-        const double own_score = scores[own];
-        double worst = 0;
-        double dual_gain = 0;
-        double *violations = scores;
-        for (int64_t k = 0; k < n; k++) {
-            const double violation = k == own ? 0 : 1 + scores[k] - own_score;
-            worst = violation > worst ? violation : worst;
-            dual_gain -= duals[k] * violation;
-            violations[k] = violation;
-        }
-        sweep->losses[0] += cost * worst;
-        sweep->row_gaps[0] += cost * (worst - dual_gain);
-        if (worst == 0 && duals[own] == 0) continue;
-
-        /* Measured from the worst violation, the entries that matter are small at any rate. */
-        double *unprojected = violations;
-        double top = -FAR;
-        for (int64_t k = 0; k < n; k++) {
-            unprojected[k] = (violations[k] - worst) * rate - duals[k];
-            top = unprojected[k] > top ? unprojected[k] : top;
-        }
-        top = unprojected[own] + 1 > top ? unprojected[own] + 1 : top;
-        const double threshold = threshold_of(unprojected, n, own, top);
-        double sum = 0;
-        int n_sharing = unprojected[own] + 1 > threshold;
-        for (int64_t k = 0; k < n; k++) {
-            if (k == own) continue;
-            const double p = unprojected[k] > threshold ? unprojected[k] - threshold : 0;
-            changes[k] = cost * (-p - duals[k]);
-            duals[k] = -p;
-            sum += p;
-            n_sharing += p > 0;
-        }
-        changes[own] = cost * (sum - duals[own]);
-        duals[own] = sum;
-        for (int64_t k = 0; k < n; k += LANES)
-            if (any_lane(load(changes + k)))
-                add_lanes(storage, &X, x, load(changes + k), w + k * X.stride);
-        if (n_sharing > 1 || worst - dual_gain > 1e-12 * worst) kept[n_kept++] = (int32_t)i;
-    }
-    return n_kept;
-}
-
-ROUTINE int64_t sweep_joint(Sweep *sweep, const int32_t *rows, int64_t count, int32_t *kept) {
-    return BY_STORAGE(sweep->X, sweep_joint_as, sweep, rows, count, kept);
 }
 #endif

@@ -14,6 +14,7 @@ from svmfast._linear._certificate import Sums
 from svmfast._linear._design import DesignMatrix, padded
 from svmfast._linear._newton import newton
 from svmfast._linear._passes import ArrayPasses
+from svmfast._linear._plan import Route
 from svmfast._linear._problem import Problem, Stopping
 from svmfast._parallel._context import Context
 from svmfast._parallel._poll import let_signals_in
@@ -113,13 +114,15 @@ def test_newton_needs_only_sums(products_per_factor):
 
 
 METHODS = {
-    "descent": {"descend": True, "in_lanes": False, "allowance": np.inf},
-    "lanes": {"descend": True, "in_lanes": True, "allowance": np.inf},
-    "handed over": {"descend": True, "allowance": 0},
-    "factored": {"descend": False, "products_per_factor": 0},
-    "conjugate": {"descend": False, "products_per_factor": np.inf},
-    "conjugate, then factored": {"descend": False, "products_per_factor": 1},
-    "in groups": {"descend": True, "allowance": 0, "descent_group": 2, "newton_group": 1},
+    "descent": {"routes": (Route(False, np.inf),)},
+    "lanes": {"routes": (Route(True, np.inf),)},
+    "handed over": {"routes": (Route(False, 0),)},
+    "given up at once": {"routes": (Route(False, np.inf, most_moving=0),)},
+    "lanes, then descent": {"routes": (Route(True, 0), Route(False, np.inf))},
+    "factored": {"routes": (), "products_per_factor": 0},
+    "conjugate": {"routes": (), "products_per_factor": np.inf},
+    "conjugate, then factored": {"routes": (), "products_per_factor": 1},
+    "in groups": {"routes": (Route(False, 0),), "descent_group": 2, "newton_group": 1},
 }
 PROBLEMS = {
     "squared hinge": (LinearSVC, {"class_weight": {1: 3}, "intercept_scaling": 2}),
@@ -138,7 +141,7 @@ CASES = [
     (problem, method)
     for problem, (cls, _) in PROBLEMS.items()
     for method in ONLY.get(problem, METHODS)
-    if method != "lanes" or cls is LinearSVC
+    if "lanes" not in method or cls is LinearSVC
 ]
 
 
