@@ -44,11 +44,13 @@ _PRODUCTS = 12
 _KINKED_PRODUCTS = 300
 _SWEEPS = 10
 _SWEEPS_PER_CONDITION = 5
-# With momentum, the rows that the first sweep moves get about this many visits at most, and all rows
-# the worth of this many.
-_MOST_SWEEPS = 70
-_MOST_KINKED_SWEEPS = 30
+# With momentum, the rows that the first sweep moves get this many visits for each unit of the
+# condition's root, up to a limit. All rows get the worth of a few.
+_SWEEPS_PER_ROOT = 15
+_KINKED_SWEEPS_PER_ROOT = 5
+_MOST_SWEEPS = 100
 _WHOLE_SWEEPS = 3
+_LEAST_PROBED = 1000  # with fewer rows, the start of a sweep does not tell how many will move
 _JOINT_VISIT = 3  # over that of one output, as a row has a few rivals
 # Wider than this, a few sweeps in lanes pay even as a start: they leave the Hessians fewer rows.
 _START_WIDTH = 100
@@ -95,8 +97,8 @@ def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
     row_size = design.n_entries / design.n_rows
     rates = _SPARSE if design.sparse else _DENSE
 
-    # The mean of cost * |x|^2 sets the condition number. On tall data, descent's sweeps grow in
-    # proportion to it. On other data they do not, but Newton's products grow with its root.
+    # The mean of cost * |x|^2 sets the condition number. On tall data, descent's sweeps grow
+    # with it. On other data they do not, but Newton's products grow with its root.
     condition = float(dot(design.norms[None], problem.weights[None, :n_rows])[0]) / n_rows
     condition *= max(max(costs) for _, *costs in problem.outputs.tolist()) / score_scale
     is_tall = n_rows > 4 * design.n_features
@@ -114,13 +116,15 @@ def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
 
     routes = []
     cheapest = newton.each_output
-    n_sweeps = _SWEEPS + (_SWEEPS_PER_CONDITION * condition if is_tall else 0)
-    n_sweeps = min(n_sweeps, _MOST_SWEEPS if problem.squared else _MOST_KINKED_SWEEPS)
+    n_sweeps: float = _SWEEPS
+    if is_tall:
+        per_root = _SWEEPS_PER_ROOT if problem.squared else _KINKED_SWEEPS_PER_ROOT
+        n_sweeps = min(n_sweeps + per_root * math.sqrt(condition), _MOST_SWEEPS)
     allowance = cheapest / visit
     if n_outputs == 1 and design.n_entries > _THREADED_ENTRIES:
         allowance /= _THREAD_GAIN
     most_moving = (allowance / n_rows - _WHOLE_SWEEPS) / n_sweeps
-    if most_moving > 0:
+    if most_moving >= 1 or (most_moving > 0 and n_rows > max(_LEAST_PROBED, 4 * design.stride)):
         routes.append(Route(False, allowance, most_moving))
         cheapest = min(cheapest, _SWEEPS * n_rows * visit)
 
@@ -155,6 +159,7 @@ def _newton(problem: Problem, rates: _Rates, n_products: float) -> _NewtonCosts:
         pairs = n_rows * (width + 24) * width / 2
     n_steps = _STEPS if problem.squared else _KINKED_STEPS
     one_pass = rates.in_pass * entries + _ROW_IN_PASS * n_rows + width
+    searches = 0 if problem.squared else 2 * _ROW_IN_PASS * n_rows  # a kink takes more trials
     product = one_pass + 6 * width + _PYTHON_PER_STEP / 4 / n_outputs
     factor = rates.in_hessian * pairs / _STEPS + _FACTOR_SQUARED * width**2
     if not problem.l1:
@@ -166,10 +171,11 @@ def _newton(problem: Problem, rates: _Rates, n_products: float) -> _NewtonCosts:
     if width > MAX_FACTORED or matrix_bytes > room or (problem.l1 and products_per_factor > 0):
         products_per_factor = math.inf
         factor = math.inf
-    step = 2 * one_pass + min(factor, n_products * product) + _PYTHON_PER_STEP / n_outputs
+    direction = min(factor, n_products * product)
     # Against the rest, a class among many leaves few rows free.
     if n_outputs > 1:
-        step *= 0.5
+        direction *= 0.5
+    step = 2 * one_pass + searches + direction + _PYTHON_PER_STEP / n_outputs
     output_bytes = 32 * n_rows + 80 * width
     if factor < math.inf:
         output_bytes += 16 * width**2

@@ -212,6 +212,8 @@ class _Solver:
         for k in rest:
             if n_rounds[k]:
                 solution.w[group[k]] = descent.weights(k)
+            elif start is None:  # half a sweep is no help
+                descent.duals(k)[:] = 0
         return {int(group[k]): descent.duals(k) for k in rest}
 
     def dual_start(self, group: Indices, kept: Any = None) -> tuple[Floats, Floats]:

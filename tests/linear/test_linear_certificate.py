@@ -134,8 +134,8 @@ PLANS = [
     {},
     {"descend": True, "in_lanes": False, "allowance": 20_000},
     {"descend": True, "allowance": 0},
-    {"descend": False, "products_per_factor": 0},
-    {"descend": False, "products_per_factor": np.inf},
+    {"routes": (), "products_per_factor": 0},
+    {"routes": (), "products_per_factor": np.inf},
 ]
 
 
