@@ -1,6 +1,6 @@
 """The outputs of a model that is a plain w."""
 
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from svmfast._parallel._team cimport parallel_for
 from svmfast._simd._routines cimport routines_for
@@ -126,3 +126,41 @@ def linear_outputs(X, coef, const double[::1] intercept, int n_threads):
             parallel_for(multiply_bands, &job, (job.end - job.first + BAND - 1) // BAND, n_threads)
         let_signals_in()
     return result, job.sound
+
+
+def searched_outputs(X, coef):
+    """X @ coef.T for a few rows, or None if a column is out of range. `coef` is canonical CSR, and
+    X is an array, or CSR with sound row offsets. Columns and offsets fit int32."""
+    cdef const double[::1] weights = readable(coef.data, np.float64)
+    cdef const int32_t[::1] features = readable(coef.indices, np.int32)
+    cdef const int32_t[::1] ends = readable(coef.indptr, np.int32)
+    cdef uint32_t n_features = coef.shape[1]
+    result = np.zeros((X.shape[0], coef.shape[0]))
+    cdef double[:, ::1] out = result
+    cdef const double[:, ::1] dense
+    cdef Py_ssize_t i, k, e, low, size
+    if isinstance(X, np.ndarray):
+        dense = readable(X, np.float64)
+        for i in range(out.shape[0]):
+            for k in range(out.shape[1]):
+                for e in range(ends[k], ends[k + 1]):
+                    if <uint32_t>features[e] >= n_features:
+                        return None
+                    out[i, k] += dense[i, features[e]] * weights[e]
+        return result
+    cdef const double[::1] values = readable(X.data, np.float64)
+    cdef const int32_t[::1] columns = readable(X.indices, np.int32)
+    cdef const int32_t[::1] starts = readable(X.indptr, np.int32)
+    for i in range(out.shape[0]):
+        for e in range(starts[i], starts[i + 1]):
+            if <uint32_t>columns[e] >= n_features:
+                return None
+            for k in range(out.shape[1]):
+                low = ends[k]
+                size = ends[k + 1] - low
+                while size > 1:  # bisection, with no branch to mispredict
+                    low += (features[low + size // 2] <= columns[e]) * (size // 2)
+                    size -= size // 2
+                if size and features[low] == columns[e]:
+                    out[i, k] += values[e] * weights[low]
+    return result
