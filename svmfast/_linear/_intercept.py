@@ -147,7 +147,12 @@ def origin_of(objective: Objective, rows: Rows) -> Origin:
     problem = objective.problem
     medians = _median(sample.values)
     offsets = np.zeros(rows.n_features)
-    if (np.abs(medians) > _median(np.abs(sample.values - medians))).any():  # else spare a copy
+    if isinstance(sample.columns, slice):
+        is_worth_a_copy = (np.abs(medians) > _median(np.abs(sample.values - medians))).any()
+    else:  # a few common words are not worth filling in their columns
+        is_most_of_a_row = np.square(medians).sum() > sample.variances.sum()
+        is_worth_a_copy = is_most_of_a_row or is_remote(objective, rows)
+    if is_worth_a_copy:
         offsets[sample.columns] = medians
     moments = rows.moments(offsets)
     if problem.regression:

@@ -91,18 +91,42 @@ def shifted(X: Any, offsets: Floats) -> Any:
     return table
 
 
+class _Entries(NamedTuple):
+    """Some rows of CSR. SciPy's own selection would take as long as a small fit."""
+
+    counts: Indices
+    columns: Indices
+    values: Floats
+
+
+def _entries(X: Any, rows: Indices) -> _Entries:
+    starts = X.indptr[rows]
+    counts = X.indptr[rows + 1] - starts
+    places = np.repeat(starts - counts.cumsum() + counts, counts)
+    places += np.arange(len(places))
+    return _Entries(counts, X.indices[places], X.data[places])
+
+
 def _take(shard: Shard, n_threads: int, places: Indices) -> tuple[Any, Any]:
     rows = shard.rows(places)
-    return shard.X[rows], shard.targets[rows]
+    table = shard.X[rows] if isinstance(shard.X, np.ndarray) else _entries(shard.X, rows)
+    return table, shard.targets[rows]
+
+
+def _as_entries(table: Any) -> Any:
+    if isinstance(table, _Entries):
+        return table
+    is_stored = table != 0
+    return _Entries(is_stored.sum(axis=1), is_stored.nonzero()[1], table[is_stored])
 
 
 def _dense_columns(tables: Sequence[Any]) -> tuple[Floats, Any]:
     if all(isinstance(table, np.ndarray) for table in tables):
         return np.concatenate(tables, dtype=float), slice(None)
-    table = tables[0] if len(tables) == 1 else sp.vstack(list(map(sp.csr_array, tables)), "csr")
-    columns, places = np.unique(table.indices, return_inverse=True)
-    values = np.zeros((table.shape[0], len(columns)))
-    values[np.repeat(np.arange(len(values)), np.diff(table.indptr)), places] = table.data
+    entries = _Entries(*map(np.concatenate, zip(*map(_as_entries, tables), strict=True)))
+    columns, places = np.unique(entries.columns, return_inverse=True)
+    values = np.zeros((len(entries.counts), len(columns)))
+    values[np.repeat(np.arange(len(values)), entries.counts), places] = entries.values
     return values, columns
 
 
@@ -113,14 +137,19 @@ def _power_sums(offsets: Floats, shard: Shard, n_threads: int) -> tuple[float, F
     square = 0.0
     for part in pieces(shard.n_kept, COPIED_NUMBERS / (1 + shard.X.size / len(shard.targets))):
         rows = shard.rows(np.arange(part.start, part.stop))
-        table = shifted(shard.X[rows].astype(float), offsets)
         weights = shard.weights[rows]
-        if isinstance(table, np.ndarray):
+        if isinstance(shard.X, np.ndarray):
+            table = shard.X[rows] - offsets
             total += np.einsum("i,ij->j", weights, table)
             square += float(np.einsum("i,ij,ij->", weights, table, table))
         else:
-            weighted = table.data * np.repeat(weights, np.diff(table.indptr))
-            total += np.bincount(table.indices, weighted, len(offsets))
-            square += float((weighted * table.data).sum())
+            counts, columns, values = _entries(shard.X, rows)
+            values = values - offsets[columns]
+            repeated = np.repeat(weights, counts)
+            # The weight of each column's zeros, with no rounding left in a full column.
+            zeros = weights.sum() - np.bincount(columns, repeated, len(offsets))
+            zeros[np.bincount(columns, minlength=len(offsets)) == len(rows)] = 0
+            total += np.bincount(columns, repeated * values, len(offsets)) - zeros * offsets
+            square += float((repeated * values * values).sum() + (zeros * offsets * offsets).sum())
         weight += float(weights.sum())
     return weight, total, square
