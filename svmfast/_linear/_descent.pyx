@@ -49,6 +49,8 @@ cdef enum:
 WORK_PER_POLL = 1 << 24
 # Rows whose gaps are summed in float32.
 MAX_SLICE = 4096
+# Batches of SCAN_ROWS whose scores are kept at a time, in L2.
+MAX_SCAN_BATCHES = 64
 
 # A round's later sweeps end sooner once their gap is this share of the first sweep's.
 cdef double SETTLED = 0.1
@@ -71,7 +73,8 @@ cdef struct Block:
     int64_t rounds, visits, round_began, next_check, visits_at_check
     int64_t n_sweeps, n_moving  # rows, as the round began
     bint scanning
-    double* scores  # of a slice, in a scan
+    double* scores  # in a scan, of the rows from `position` on
+    int64_t n_scores
     # The last point that was extrapolated from. Before there is one, `n_gains` is -1.
     double* last_w
     double* last_duals
@@ -98,7 +101,7 @@ cdef inline void sum_squares(const cython.floating* w, Py_ssize_t size, Py_ssize
 
 cdef void score_task(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
     cdef Block* block = <Block*>context
-    cdef Py_ssize_t stop = min(end * SCAN_ROWS, block.count - block.position)
+    cdef Py_ssize_t stop = min(end * SCAN_ROWS, block.n_scores)
     first *= SCAN_ROWS
     routines_for(False).linear.dots(
         block.sweep.X, block.rows + block.position + first, <int>(stop - first),
@@ -156,7 +159,7 @@ cdef class Descent:
         self.n_blocks = (self.n_outputs + self.width - 1) // self.width
         self.slice_length = min(MAX_SLICE, 1 + WORK_PER_POLL // 64 // self.row_size)
         self.scan_length = SCAN_ROWS * min(
-            MAX_SLICE // 64, 1 + WORK_PER_POLL // 4 // SCAN_ROWS // self.row_size)
+            MAX_SCAN_BATCHES, 1 + WORK_PER_POLL // 4 // SCAN_ROWS // self.row_size)
         if self.joint and not design.sparse:
             self.w = self.zeros((1, self.width, self.stride)).transpose(0, 2, 1)
         else:
@@ -293,14 +296,12 @@ cdef class Descent:
         cdef double[SCAN_ROWS] costs, duals, best
         cdef double[3] sums = [0, 0, 0]
         cdef int64_t first = block.position
-        cdef int64_t whole_count = block.count
-        cdef int64_t end = min(first + self.scan_length, whole_count)
+        cdef int64_t end = min(first + self.scan_length, block.count)
         cdef const double* scores = block.scores
         cdef int64_t n_kept = block.n_kept
         cdef int j, count
-        block.count = end
+        block.n_scores = end - first
         parallel_for(score_task, block, (end - first - 1) // SCAN_ROWS + 1, self.scan_threads)
-        block.count = whole_count
         block.visits += 1 + (end - first) // SCANNED_PER_VISIT
         block.position = end
         while first < end:

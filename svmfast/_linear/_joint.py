@@ -17,6 +17,7 @@ from svmfast._types import Floats
 
 # Numbers that NumPy works on at a time.
 _BATCH = 2**18
+_KEPT_BATCHES = 8
 
 
 def row_batches(problem: Problem) -> Iterator[slice]:
@@ -96,14 +97,20 @@ class JointPasses:
         self._rates = np.zeros(size)
         self.duals = np.zeros(size)
         self._free = np.zeros(size, bool)  # the classes that share a row's p
+        self._kept_rows: dict[int, Any] = {}
 
-    def _rows(self, rows: Any) -> Any:
-        """Some rows of X in float64, with the bias and the padding."""
+    def _rows(self, rows: slice) -> Any:
+        """Some rows of X in float64, with the bias and the padding. Those of a small X are kept."""
+        if rows.start in self._kept_rows:
+            return self._kept_rows[rows.start]
         design = self._problem.design
         X = design.table[rows]
         end = np.zeros((X.shape[0], design.stride - design.n_features))
         end[:, 0] = design.bias
-        return sp.hstack([X, sp.csr_array(end)], "csr") if design.sparse else np.hstack([X, end])
+        X = sp.hstack([X, sp.csr_array(end)], "csr") if design.sparse else np.hstack([X, end])
+        if design.n_entries <= _KEPT_BATCHES * _BATCH:
+            self._kept_rows[rows.start] = X
+        return X
 
     def _times(self, w: Floats, out: Floats) -> None:
         for rows in row_batches(self._problem):

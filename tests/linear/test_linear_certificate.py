@@ -14,6 +14,7 @@ from svmfast import LinearSVC, LinearSVR
 from svmfast._linear import _solve
 from svmfast._linear._certificate import Sums, objective_and_gap, relative
 from svmfast._linear._joint_certificate import circulation
+from svmfast._linear._plan import Route
 from svmfast._parallel._context import Context
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no better than a constant")
@@ -114,6 +115,7 @@ LOWERED = {
     "_linear._passes.WORK_PER_POLL": 500,
     "_linear._descent.WORK_PER_POLL": 2000,
     "_linear._descent.MAX_SLICE": 9,
+    "_linear._descent.MAX_SCAN_BATCHES": 1,
     "_linear._plan.MAX_FACTORED": 0,
     "_linear._plan._MEMORY": 0,
     "_linear._plan._ROW_MEMORY": 0,
@@ -124,6 +126,8 @@ LOWERED = {
     "_linear._joint._BATCH": 250,
     "_linear._lasso._LEAST_GROWTH": 2,
     "_linear._lasso._TALL": 0,
+    "_linear._lasso_step.MAX_SUPPORT": 3,
+    "_linear._plan._LEAST_PROBED": 0,
     "_linear._training_set._SPARSE_DENSITY": 2,
     "_linear._training_set._BLOCK_ENTRIES": 100,
     "_linear._training_set.COPIED_NUMBERS": 50,
@@ -132,8 +136,8 @@ LOWERED = {
 }
 PLANS = [
     {},
-    {"descend": True, "in_lanes": False, "allowance": 20_000},
-    {"descend": True, "allowance": 0},
+    {"routes": (Route(False, 20_000),)},
+    {"routes": (Route(False, 0),)},
     {"routes": (), "products_per_factor": 0},
     {"routes": (), "products_per_factor": np.inf},
 ]
