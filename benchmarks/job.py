@@ -39,6 +39,8 @@ SIDES = {
     "sklearn": Side("sklearn.svm"),
     "intelex": Side("sklearnex.svm"),
     "snapml": Side("snapml"),
+    "liblinear-multicore": Side("liblinear"),
+    "rehline": Side("rehline"),
     "shap": Side("shap"),
     "libsvm": Side(""),  # programs, and no module
     "liblinear": Side(""),

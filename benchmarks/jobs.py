@@ -8,6 +8,7 @@ import answers
 import command_jobs
 import explanations
 import interrupts
+import linear_peers
 import measures
 import numpy as np
 import processes
@@ -301,7 +302,7 @@ GROUPS = {
     "threads": changed(SUITE, peers=("one-thread", "no-cache"), options={"decision": True}),
     "threads-others": changed(SEEDED, peers=("one-thread",)),
     "linear": LINEAR,
-    "linear-others": changed(LINEAR_OTHERS, peers=SKLEARN),
+    "linear-others": {name: linear_peers.raced(job) for name, job in LINEAR_OTHERS.items()},
     "linear-growth": changed(LINEAR_GROWTH, peers=SKLEARN),
     "growth": GROWTH,
     "large": changed(LARGE | LARGE_REAL, peers=tuple(RELEASES)),

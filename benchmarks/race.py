@@ -25,6 +25,7 @@ from verdicts import is_checked, objection
 
 LONG = 5  # seconds. A peer with a longer call has one turn, and we have with four times that.
 DISTRIBUTIONS = "numpy", "scipy", "scikit-learn", "scikit-learn-intelex", "snapml"
+DISTRIBUTIONS += "liblinear-multicore", "rehline"
 # Every process is a fork of one that has imported these and nothing of svmfast, which saves
 # seconds on each.
 PRELOADED = [

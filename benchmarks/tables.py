@@ -150,7 +150,7 @@ TABLES = {
         ]
     ],
     "linear": [LINEAR],
-    "linear-others": [LINEAR],
+    "linear-others": [[*LINEAR, over("fit", "liblinear-multicore"), over("fit", "rehline")]],
     "linear-growth": [[FIT, over("fit", "sklearn")]],
     "growth": [[VECTORS, FIT, over("fit", "sklearn"), over("fit", "intelex")]],
     "large": [

@@ -209,7 +209,12 @@ TARGETS = {
     "whole-growth": [more_fits],
     "nilearn": [partial(whole_gain, peer="sklearn", least=5)],
     "linear": [partial(gain, peer="sklearn", least=3, mean=20), *LINEAR],
-    "linear-others": [partial(gain, peer="sklearn", least=1), *LINEAR],
+    "linear-others": [
+        partial(gain, peer="sklearn", least=3, mean=12),
+        partial(gain, peer="liblinear-multicore", least=1),
+        partial(gain, peer="rehline", least=1),
+        *LINEAR,
+    ],
     "linear-growth": [growth],
     "growth": [growth],
     "nystroem": [partial(gain, peer="sklearn", least=4, mean=10), memory],
