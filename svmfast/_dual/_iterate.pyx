@@ -17,7 +17,7 @@ from svmfast._simd._memory cimport doubles, ints
 from svmfast._simd._routines cimport item_size
 
 cdef double PACKING_COST = 32  # packing a row costs about as much as this many of its entries
-cdef double MOST_REUSED = 2048  # rows: a working set's, which the next rounds move again
+cdef double MOST_REUSED = 2048  # rows: two working sets', which the next rounds move again
 
 
 def wanted_cache_bytes(KernelReader reader, Py_ssize_t n_variables):

@@ -22,6 +22,9 @@ list_threshold("newton.FIRST_PATIENCE", &FIRST_PATIENCE)
 list_threshold("newton.LEAST_PATIENCE", &LEAST_PATIENCE)
 list_threshold("newton.FIXES_PER_CHANGE", &FIXES_PER_CHANGE)
 list_threshold("newton.LEAST_FLOAT32_SIZE", &LEAST_FLOAT32_SIZE)
+# Threads share a large step, but none of SMO's. So from this size on it has this share of its price.
+cdef double LEAST_SHARED_SIZE = 768
+cdef double SHARED_PRICE = 0.4
 # A Newton step has paid if it gained at this share of SMO's rate. It takes the part of the
 # objective that SMO would be slowest at.
 cdef double GOOD_RATE = 0.2
@@ -49,7 +52,8 @@ cdef class NewtonRound:
     cdef double price(self, double gap) noexcept nogil:
         cdef Py_ssize_t n_free = self.iterate.n_free
         cdef double work = step_work(n_free, self.iterate.active.n, <KernelReader>self.reader(gap))
-        return self.patience * (work + self.iterate.update_work(n_free))
+        work += self.iterate.update_work(n_free)
+        return self.patience * work * (SHARED_PRICE if n_free >= LEAST_SHARED_SIZE else 1)
 
     cdef bint is_due(self, double gap) noexcept nogil:
         return self.saved_work > 0 and self.saved_work >= self.price(gap)

@@ -24,8 +24,9 @@ cdef double SIZE_PER_FREE = 1.6
 # packing the active rows does, which a round pays however few variables move.
 cdef double SIZE_PER_ROOT = 4
 cdef double MIN_SIZE = 128  # below this, a step's latency outweighs its scans
-cdef Py_ssize_t LARGEST_SIDE = 2048  # a float32 block of 16 MB, which a last-level cache can hold
-cdef double MAX_SIZE = LARGEST_SIDE
+# A float32 block of 4 MB. Steps wait for its rows, and from twice the size took twice as long
+# without being much fewer.
+cdef double MAX_SIZE = 1024
 assert MAX_SIZE <= MAX_BLOCK, "the scans' indices would wrap"
 list_threshold("working_set.SIZE_PER_ROOT", &SIZE_PER_ROOT)
 list_threshold("working_set.MIN_SIZE", &MIN_SIZE)
@@ -63,11 +64,13 @@ cdef double SCAN_COST = 16
 cdef double STEP_LATENCY = 400
 # Rows a power of two apart would share their sets in the CPU's caches.
 cdef Py_ssize_t ROW_STAGGER = 64
-cdef Py_ssize_t ROOMY_SIDE = 1152  # a block of 10 MB, which sixteen threads can have each
+# Sides of a square of float64: 10 MB, which sixteen threads can have each, and all the workspace.
+cdef Py_ssize_t ROOMY_SIDE = 1152
+cdef Py_ssize_t LARGEST_SIDE = 2048
 
 
 cpdef Py_ssize_t block_bytes(Py_ssize_t n_variables) noexcept nogil:
-    """A small problem has room for any Newton step, and a larger one for as much as its block."""
+    """A small problem has room for any Newton step, and a larger one for as much as its K."""
     cdef Py_ssize_t side = min(2 * padded(n_variables) + 256, ROOMY_SIDE)
     side = min(max(side, padded(n_variables)), LARGEST_SIDE)
     return side * side * sizeof(double)
