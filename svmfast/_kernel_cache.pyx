@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t
 
 from svmfast._kernel._reader cimport KernelReader
 from svmfast._parallel._team cimport parallel_for
-from svmfast._simd._memory cimport CACHE_LINE, allocate, ints, pointers_to
+from svmfast._simd._memory cimport allocate, ints, pointers_to
 from svmfast._simd._routines cimport CHUNK, item_size, padded, read, write
 from svmfast._simd._thresholds cimport list_threshold
 
@@ -204,11 +204,6 @@ cdef class RowCache:
         self.older[self.n_keys] = key
 
 
-cdef extern from * nogil:
-    # With 0 and 2: for reading, into the L2 cache.
-    void prefetch "__builtin_prefetch"(const void*, int, int)
-
-
 cdef struct Completion:
     void** block
     void** cached
@@ -221,25 +216,7 @@ cdef void complete_block(void** block, void** cached, const int32_t* positions, 
                          KernelReader reader) noexcept nogil:
     cdef Completion completion = Completion(block, cached, positions, size, reader.float32)
     cdef int n_threads = reader.threads_for(CACHE_COST * size * size)
-    parallel_for(gather_rows, &completion, size, n_threads)
     parallel_for(complete_bands, &completion, (size + BAND - 1) // BAND, n_threads)
-
-
-cdef void gather_rows(void* shared, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
-    cdef const Completion* c = <Completion*>shared
-    cdef Py_ssize_t i, line
-    cdef Py_ssize_t length = 0
-    for i in range(c.size):
-        length = max(length, c.positions[i] + 1)
-    cdef Py_ssize_t n_lines = length * item_size(c.float32) // CACHE_LINE
-    for i in range(first, end):
-        if c.cached[i] and n_lines <= c.size:  # memory gives them far sooner in order
-            for line in range(n_lines):
-                prefetch(<char*>c.cached[i] + line * CACHE_LINE, 0, 2)
-        if c.cached[i] and c.float32:
-            gather(<float*>c.cached[i], c.positions, c.size, <float*>c.block[i])
-        elif c.cached[i]:
-            gather(<double*>c.cached[i], c.positions, c.size, <double*>c.block[i])
 
 
 cdef void complete_bands(void* shared, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
@@ -247,22 +224,23 @@ cdef void complete_bands(void* shared, Py_ssize_t first, Py_ssize_t end, int _) 
     cdef Py_ssize_t band
     for band in range(first, end):
         if c.float32:
-            complete_band(<float**>c.block, c.cached, c.size, band * BAND)
+            complete_band(<float**>c.block, <float**>c.cached, c.positions, c.size, band * BAND)
         else:
-            complete_band(<double**>c.block, c.cached, c.size, band * BAND)
+            complete_band(<double**>c.block, <double**>c.cached, c.positions, c.size, band * BAND)
 
 
 cdef void complete_band(
-    cython.floating** block, void** cached, Py_ssize_t size, Py_ssize_t first
+    cython.floating** block, cython.floating** cached, const int32_t* positions,
+    Py_ssize_t size, Py_ssize_t first,
 ) noexcept nogil:
-    """Complete the rows that are not cached. They read the block, where a band's entries lie
-    together, and not the cache, where each would be a miss."""
     cdef Py_ssize_t i, j, k
     cdef Py_ssize_t n_new = 0
     cdef Py_ssize_t packed = 0
     cdef Py_ssize_t[BAND] new
     for i in range(first, min(first + BAND, size)):
-        if not cached[i]:
+        if cached[i]:
+            gather(cached[i], positions, size, block[i])
+        else:
             new[n_new] = i
             n_new += 1
     if n_new == 0:
@@ -272,7 +250,7 @@ cdef void complete_band(
     for j in range(size - 1, -1, -1):  # downwards, so that unpacking overwrites nothing
         if cached[j]:  # K is symmetric, bit for bit
             for k in range(n_new):
-                block[new[k]][j] = block[j][new[k]]
+                block[new[k]][j] = cached[j][positions[new[k]]]
         else:
             packed -= 1
             for k in range(n_new):
