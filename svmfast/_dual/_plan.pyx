@@ -23,8 +23,8 @@ import numpy as np
 cdef double ROWS_COMPUTED = 256
 # A linear kernel's gradient follows from w, which leaves only the blocks: about so many, each with
 # room for the free variables. There is at most one of those for each column of X.
-cdef double LINEAR_BLOCKS = 2
-cdef double LEAST_BLOCK_SIDE = 128  # this and the next are the working set's
+cdef double LINEAR_BLOCKS = 8
+cdef double LEAST_BLOCK_SIDE = 64  # this and the next are the working set's
 cdef double SIDE_PER_FREE = 1.6
 # Rows of a stored pair, which then takes 16 MB at most. A pair of a precomputed K gets 8 MB, lest
 # it be a second copy. A stored pair starts as one working set, and these stay under the largest.

@@ -24,6 +24,8 @@ cdef double SIZE_PER_FREE = 1.6
 # packing the active rows does, which a round pays however few variables move.
 cdef double SIZE_PER_ROOT = 4
 cdef double MIN_SIZE = 128  # below this, a step's latency outweighs its scans
+# A linear kernel's rounds pack no rows, so its block is most of their cost, and is made smaller.
+cdef double LINEAR_SHARE = 0.5
 # A float32 block of 4 MB. Steps wait for its rows, and from twice the size took twice as long
 # without being much fewer.
 cdef double MAX_SIZE = 1024
@@ -154,8 +156,11 @@ cdef class WorkingSet:
                 self.kept[n_free] = self.members[i]
                 n_free += 1
 
-        cdef double wanted = max(SIZE_PER_FREE * n_free, SIZE_PER_ROOT * sqrt(self.active.size))
-        cdef Py_ssize_t size = <Py_ssize_t>min(max(padded(<Py_ssize_t>wanted), MIN_SIZE), MAX_SIZE)
+        cdef double least = max(SIZE_PER_ROOT * sqrt(self.active.size), MIN_SIZE)
+        if self.iterate.precision.float64.keeps_w:
+            least *= LINEAR_SHARE
+        cdef double wanted = max(SIZE_PER_FREE * n_free, least)
+        cdef Py_ssize_t size = <Py_ssize_t>min(padded(<Py_ssize_t>wanted), MAX_SIZE)
         if self.active.size <= size:
             self.size = self.active.size
             for i in range(self.size):
