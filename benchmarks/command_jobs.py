@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import clock
@@ -108,21 +109,16 @@ def heart(folder: r.Folder, n_rows: int) -> Data:
     return Data(X, y, X, y)
 
 
-def letter(folder: r.Folder, n_rows: int) -> Data:
-    """With no more rows to test than to train on."""
-    data = r.letter(folder, n_rows)
-    return data._replace(X_test=data.X_test[:n_rows], y_test=data.y_test[:n_rows])
-
-
 JOBS = {
     "start-train": job(heart, 270, "train", "numpy", "libsvm"),
     "start-predict": job(heart, 270, "predict", "numpy", "libsvm"),
-    **{f"letter-{n}": job(letter, n, "train predict", "libsvm") for n in (2000, 5000, 15_000)},
+    **{f"letter-{n}": job(r.letter, n, "train predict", "libsvm") for n in (2000, 5000, 15_000)},
     "train": job(r.a9a, 32_561, "train", "libsvm"),
     "predict": job(r.a9a, 32_561, "predict", "libsvm"),
     "grid": job(r.a9a, 1000, "grid", "libsvm"),
     "scale": job(r.a9a, 32_561, "scale", "libsvm"),
     # Files of 100 MB and 1 GB.
     **{f"linear-{n}": job(r.text, n, "linear", "liblinear") for n in (44_000, 440_000)},
+    "linear-dense": job(partial(r.clusters, n_columns=50), 95_000, "linear", "liblinear"),  # 100 MB
     "help": job(r.a9a, 10, "--help"),
 }
