@@ -370,10 +370,10 @@ cdef class LassoStep:
         memcpy(self.last_image, self.image, self.depth * sizeof(double))
         for n_sweeps in range(1, MAX_SWEEPS):
             settled = not self.sweep(whole) > threshold
-            if settled and (whole or self.n_ordered == self.n):
-                break
             if self.n_ordered <= max_support and self.work > self.cost_of_factor():
                 return True
+            if settled and (whole or self.n_ordered == self.n):
+                break
             whole = settled or n_sweeps % SWEEPS_PER_ROUND == 0
             n_gains = n_gains + 1 if self.extrapolate(n_gains / (n_gains + INERTIA)) > 0 else 0
         return False

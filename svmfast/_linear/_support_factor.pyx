@@ -8,7 +8,8 @@ from libc.string cimport memmove
 from svmfast._simd._memory cimport doubles, ints
 
 # This share of the diagonal is added to it, so that dependent columns leave the matrix invertible.
-cdef double DAMPING = 1e-11
+# With less, rounding would move the weights visibly where the optimum is not unique.
+cdef double DAMPING = 1e-9
 
 
 @cython.final
