@@ -4,7 +4,7 @@ from svmfast._kernel._reader import KernelReader
 from svmfast._kernel_cache import RowCache
 from svmfast._types import Floats, Indices
 
-def wanted_cache_bytes(reader: KernelReader, n_variables: int) -> float: ...
+def wanted_cache_bytes(reader: KernelReader, n_variables: int) -> int: ...
 
 class Iterate:
     active: ActiveSet

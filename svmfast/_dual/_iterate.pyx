@@ -17,14 +17,14 @@ from svmfast._simd._memory cimport doubles, ints
 from svmfast._simd._routines cimport item_size
 
 cdef double PACKING_COST = 32  # packing a row costs about as much as this many of its entries
-cdef double MOST_REUSED = 2048  # rows: two working sets', which the next rounds move again
+cdef Py_ssize_t MOST_REUSED = 2048  # rows: two working sets', which the next rounds move again
 
 
 def wanted_cache_bytes(KernelReader reader, Py_ssize_t n_variables):
     """With less, rows would be evicted before the rounds come back to them."""
     if not is_worth_caching(reader):
         return 0
-    return min(n_variables / 2.0, MOST_REUSED) * n_variables * item_size(reader.float32)
+    return min(n_variables // 2, MOST_REUSED) * n_variables * item_size(reader.float32)
 
 
 @cython.final

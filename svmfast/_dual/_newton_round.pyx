@@ -22,7 +22,7 @@ list_threshold("newton.FIRST_PATIENCE", &FIRST_PATIENCE)
 list_threshold("newton.LEAST_PATIENCE", &LEAST_PATIENCE)
 list_threshold("newton.FIXES_PER_CHANGE", &FIXES_PER_CHANGE)
 list_threshold("newton.LEAST_FLOAT32_SIZE", &LEAST_FLOAT32_SIZE)
-# Threads share a large step, but none of SMO's. So from this size on it has this share of its price.
+# Threads share a large step, but none of SMO's. From this size on, its price is cut to this share.
 cdef double LEAST_SHARED_SIZE = 768
 cdef double SHARED_PRICE = 0.4
 # A Newton step has paid if it gained at this share of SMO's rate. It takes the part of the

@@ -19,8 +19,8 @@ _LEAST_KEPT = 8000
 # and a violator that the band missed would cost as much again as the whole refit.
 _WARM_BAND = 0.5
 _WARM_FACTOR = 9  # as in _stages.py
-# New labels or targets have made another problem, which stages solve sooner, once they put this many
-# of the old rows past the margin for each support vector.
+# New labels or targets have made another problem, which stages solve sooner, once they put this
+# many of the old rows past the margin for each support vector.
 _MOST_SURPRISES = 0.2
 
 
@@ -55,23 +55,16 @@ class Starter:
         solver.iterate.may_stay_stale = self._may_stay_stale
         problem = solver.active.problem
         is_cold = not self._is_warm
-        if resumed := self._earlier and self._earlier.resume(
-            _stored_key(pair), solver, self._K, guess, tol
-        ):
-            band = Band(
-                solver.active,
-                guess,
-                resumed.old_gradient,
-                resumed.n_jumped,
-                _WARM_FACTOR,
-                _WARM_BAND,
-            )
+        earlier = self._earlier
+        resumed = earlier and earlier.resume(_stored_key(pair), solver, self._K, guess, tol)
+        if resumed:
+            gradient = resumed.old_gradient
+            band = Band(solver.active, guess, gradient, resumed.n_jumped, _WARM_FACTOR, _WARM_BAND)
             is_cold = _is_another_problem(band, resumed.n_new)
             if not (is_cold and self._suits_stages(solver, problem)):
+                is_active = band.is_active if self._options.shrinking else None
                 solver.active.load(resumed.point)
-                solver.start_at(
-                    band.start, tol, band.is_active if self._options.shrinking else None
-                )
+                solver.start_at(band.start, tol, is_active)
                 return
         if is_cold and self._suits_stages(solver, problem):
             problem = copy.deepcopy(problem)  # the stages overwrite the solver's own

@@ -98,7 +98,7 @@ class EarlierGradients(NamedTuple):
 
         usual = np.abs(coef).sum() / max(np.count_nonzero(coef), 1)
         n_jumped = float(np.minimum(np.abs(lacks[changed]) / usual, 1).sum()) if usual else 0.0
-        return Resumed(point, point.gradient - gone_sums, n_jumped, np.count_nonzero(source < 0))
+        return Resumed(point, point.gradient - gone_sums, n_jumped, int(np.sum(source < 0)))
 
     def _change_of_kernel(self, K: FormulaOperator) -> float:
         """How far the sums can have moved with the kernel, in units of the old |w|."""
