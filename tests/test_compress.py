@@ -33,7 +33,7 @@ NEW = ALL[1500:]
 
 def fitted(cls=SVC, n_classes=2, rows=X, **params):
     model = cls(**({"nu": 0.6} if cls is svmfast.NuSVC else {}) | params)
-    return model.fit(rows, target_for(model, t, n_classes))
+    return model.fit(rows, target_for(model, t[: rows.shape[0]], n_classes))
 
 
 def agreement_on(rows, model, small):
@@ -60,6 +60,14 @@ def test_forward_selection_takes_the_best_column_each_time():
     assert not selection.gains().any()
     columns, coef = selection.solution(4)
     assert_allclose(coef, np.linalg.lstsq(A[:, columns], targets, None)[0])
+
+    elimination = selection.elimination()
+    left = list(selection.chosen)
+    for place in 3, 0, 7:
+        costs = [error([c for c in left if c != out]).sum() for out in selection.chosen]
+        assert_allclose(elimination.gains(), costs - error(left).sum(), atol=1e-9)
+        elimination.choose(place)
+        left.remove(selection.chosen[place])
 
 
 @pytest.mark.parametrize("block_numbers", [2**22, 2**14])
@@ -111,13 +119,25 @@ def test_libsvm_predicts_from_the_file(tmp_path):
 
 
 @pytest.mark.parametrize("cls", [SVC, SVR])
-def test_one_vector_less_does_not_suffice(cls):
+def test_one_vector_less_does_not_suffice(cls, monkeypatch):
     model = fitted(cls)
+    n_reordered = len(compress(model, NEW).support_)
+    monkeypatch.setattr(_search, "_SURPLUS", 1)  # so that every size has the same order
     small = compress(model, NEW)
+    assert n_reordered <= len(small.support_)
     n_vectors = len(small.support_)
     assert_same_bits(compress(model, NEW, n_vectors=n_vectors), small)
-    assert compress(model, NEW, n_vectors=n_vectors - 1).agreement_ < 0.99
+    needed = 0.99 + (np.sqrt(0.99 * 0.01 / 1000) if cls is SVC else 0)
+    assert compress(model, NEW, n_vectors=n_vectors - 1).agreement_ < needed <= small.agreement_
     assert len(compress(model, NEW, agreement=0.9).support_) < n_vectors
+
+
+@pytest.mark.parametrize("params", [{}, {"cls": QuantileSVR, "quantile": [0.2, 0.8]}], ids=str)
+def test_reordering_helps(params, monkeypatch):
+    model = fitted(**{"cls": SVR, "C": 5} | params)
+    reordered = compress(model, NEW, n_vectors=30).agreement_
+    monkeypatch.setattr(_search, "_SURPLUS", 1)
+    assert 1 - reordered < 0.95 * (1 - compress(model, NEW, n_vectors=30).agreement_)
 
 
 def test_more_candidates_are_tried_where_few_fail(monkeypatch):
@@ -141,7 +161,7 @@ def test_every_named_kernel(kernel):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_containers_and_threads_change_no_bit(n_classes):
-    X, _ = recipe(1500, 30, 0.1)
+    X = np.c_[ALL[:500], recipe(500, 30, 0.05)[0][:, 3:]]
     expected = compress(fitted(SVC, n_classes, X, n_threads=1), X, agreement=0.95)
     for table in sp.csr_matrix(X), pd.DataFrame(X).add_prefix("x"):
         small = compress(fitted(SVC, n_classes, table, n_threads=3), table, agreement=0.95)

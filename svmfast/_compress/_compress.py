@@ -47,7 +47,8 @@ def compress(
         agrees more on them than on new ones.
     agreement : float, default=0.99
         The share of the model's labels to keep, or for regression the R^2 against its predictions.
-        No class may lose more than ten times the share that all may.
+        A share must be passed by its standard error, and no class may lose more than ten times the
+        share that all may.
     n_vectors : int, default=None
         Keep this many instead, whatever they agree on: at most 4,000, and fewer if the rest would
         add nothing.
@@ -134,7 +135,7 @@ def _reached(svm: Any, X: Any, agreement: float, n_vectors: int | None) -> Reach
         return reached
     shortfall = f"reach an agreement of only {reached.agreement:.6g}"
     if reached.agreement >= agreement:
-        shortfall = "lose too many labels of a small class"
+        shortfall = "reach it only within the error of so few rows, or lose too much of a class"
     warnings.warn(
         f"No vector can go at agreement={agreement:g}: {reached.model.coef.shape[1]:,} of the "
         f"{n_original:,} {shortfall}. The copy is whole. Lower agreement, or give n_vectors.",

@@ -29,10 +29,10 @@ from svmfast._types import Floats, Indices, Table
 
 # A label changes only near the boundary. A row counts half where its output is as near 0 as this
 # share of the rows have theirs.
-_NEAR_SHARE = 0.1
-# The weight of the squared distance from w, in rows. From 0.001 to 0.1, about as many labels
-# were kept on magic, a9a and digits.
-_DISTANCE_WEIGHT = 1e-2
+_NEAR_SHARE = 0.03
+# The weight of the squared distance from w, in rows. From 0.01 to 1, about as many labels
+# were kept on magic, a9a and generated clusters.
+_DISTANCE_WEIGHT = 0.1
 _SAMPLE_VECTORS = 64
 _BLOCK_NUMBERS = 2**22
 _SOFT_COUNT = 1000  # rows that each one stands for, so that Platt's smoothing adds nothing
@@ -68,10 +68,14 @@ class _Part(NamedTuple):
     def of(self, packed: Floats) -> Floats:
         return packed[self.places, self.members]
 
+    def only(self, some: Indices) -> "_Part":
+        return _Part(self.members[some], self.places[:, some])
+
 
 def _parts(model: Model, labels: Indices) -> Iterator[_Part]:
     if model.n_support is None:
-        yield _Part(np.arange(len(labels)), np.arange(len(model.coef))[:, None])
+        outputs = np.arange(len(model.coef))[:, None]
+        yield _Part(np.arange(len(labels)), np.broadcast_to(outputs, (len(outputs), len(labels))))
         return
     members = [np.flatnonzero(labels == label) for label in range(len(model.n_support))]
     for i, j in class_pairs(len(members)):
@@ -206,14 +210,53 @@ class Imitation:
             best = int(gains.argmax())
             if not gains[best] > 0:
                 break
-            for problem in self._of_class[self._labels[best]]:
-                selection = problem.selection
-                selection.choose(int(problem.candidates.members.searchsorted(best)))
-                if len(selection.chosen) > len(problem.steps):
-                    problem.steps.append(len(self._chosen))
-                    self._update_gains(problem)
-            self._chosen.append(best)
+            self._add(best)
         return min(len(self._chosen), n_vectors)
+
+    def _add(self, candidate: int) -> None:
+        for problem in self._of_class[self._labels[candidate]]:
+            selection = problem.selection
+            selection.choose(int(problem.candidates.members.searchsorted(candidate)))
+            if len(selection.chosen) > len(problem.steps):
+                problem.steps.append(len(self._chosen))
+                self._update_gains(problem)
+        self._chosen.append(candidate)
+
+    def reorder(self) -> None:
+        """Put the chosen vectors in the order of their worth beside one another. An early choice
+        is often of little use once the later ones are there."""
+        order = self._elimination_order()[::-1]
+        self._chosen = []
+        for problem in self._problems:
+            problem.selection.restart()
+            problem.steps.clear()
+            self._update_gains(problem)
+        for candidate in order:
+            self._context.poll()
+            self._add(candidate)
+
+    def _elimination_order(self) -> list[int]:
+        """The chosen vectors, each the one whose removal then adds least to the error."""
+        costs = np.zeros(self._gains.shape)
+        uses: dict[int, list[tuple[ForwardSelection, int, _Part]]] = {v: [] for v in self._chosen}
+        for problem in self._problems:
+            elimination = problem.selection.elimination()
+            own = problem.candidates.only(np.array(problem.selection.chosen, np.intp))
+            costs[own.places[0], own.members] = elimination.gains()
+            for column, candidate in enumerate(own.members.tolist()):
+                uses[candidate].append((elimination, column, own))
+        is_left = np.isin(np.arange(costs.shape[1]), self._chosen)
+        order = []
+        for _ in self._chosen:
+            self._context.poll()
+            (left,) = is_left.nonzero()
+            cheapest = int(left[costs.sum(axis=0)[left].argmin()])
+            for elimination, column, own in uses[cheapest]:
+                elimination.choose(column)
+                costs[own.places[0], own.members] = elimination.gains()
+            is_left[cheapest] = False
+            order.append(cheapest)
+        return order
 
     def model(self, n_vectors: int) -> Model:
         """With the first vectors that were chosen. Its sigmoids are still the original's."""
@@ -224,13 +267,11 @@ class Imitation:
         moves = []
         for problem in self._problems:
             self._context.poll()
-            members, places = problem.candidates
             n_own = bisect.bisect_left(problem.steps, n_vectors)
             columns, solution = problem.selection.solution(n_own)
-            if model.n_support is not None:
-                places = places[:, columns]
-            coef[places, members[columns]] = solution.T
-            moves.append(problem.means[len(members) :] - problem.means[columns] @ solution)
+            own = problem.candidates.only(columns)
+            coef[own.places, own.members] = solution.T
+            moves.append(problem.means[-solution.shape[1] :] - problem.means[columns] @ solution)
         chosen = np.sort(self._chosen[:n_vectors]).astype(np.intp)
         kept = self._candidates[chosen]
         n_support = None

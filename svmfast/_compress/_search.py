@@ -29,6 +29,9 @@ _ROWS_PER_HELD_OUT = 3
 # keep 99% of the labels where one row in a hundred is the one that matters.
 _CLASS_ALLOWANCE = 10
 _GROWTH = 1.25  # from one size that is tried to the next
+# The better half of twice as many vectors agrees about as well as a third more of the first ones.
+_SURPLUS = 2
+_MOST_REORDERED = 2000  # the work goes with the cube
 
 
 class Reached(NamedTuple):
@@ -65,7 +68,9 @@ class Search:
         with serial_blas():
             n_wanted = max(_FIRST_CANDIDATES, _CANDIDATES_PER_VECTOR * n_vectors)
             imitation = self._imitation(self._candidates(n_wanted))
-            return self._finished(self._judged(imitation.model(imitation.choose(n_vectors)), 0))
+            n_vectors = imitation.choose(n_vectors)
+            _reorder(imitation, n_vectors)
+            return self._finished(self._judged(imitation.model(n_vectors), 0))
 
     def with_agreement(self, agreement: float) -> Reached:
         """The smallest imitation that suffices, or else the largest that was tried. It has fewer
@@ -86,8 +91,7 @@ class Search:
                 candidates = more
 
     def _smallest(self, imitation: Imitation, most: int, agreement: float) -> Reached:
-        """Sizes grow until one suffices. Bisection then finds one that does, where one vector less
-        does not."""
+        """Sizes grow until one suffices, and then the vectors are put in a better order."""
         too_few = 0
         for wanted in _growing_sizes(most):
             enough = imitation.choose(wanted)
@@ -95,7 +99,19 @@ class Search:
             if best.suffices or enough < wanted:
                 break
             too_few = enough
-        while best.suffices and enough - too_few > 1:
+        if not best.suffices:
+            return best
+        best = self._bisected(imitation, too_few, best, agreement)
+        if _reorder(imitation, best.model.coef.shape[1]):
+            best = self._bisected(imitation, 0, best, agreement)
+        return best
+
+    def _bisected(
+        self, imitation: Imitation, too_few: int, best: Reached, agreement: float
+    ) -> Reached:
+        """A size up to that of `best` which suffices, where one vector less does not."""
+        enough = best.model.coef.shape[1]
+        while enough - too_few > 1:
             middle = (too_few + enough) // 2
             reached = self._judged(imitation.model(middle), agreement)
             if reached.suffices:
@@ -136,7 +152,10 @@ class Search:
         agreement = float(np.mean(~is_lost))
         allowed = _CLASS_ALLOWANCE * (1 - wanted) * np.bincount(expected)
         keeps_each_class = bool((np.bincount(expected, is_lost) <= allowed).all())
-        return Reached(model, agreement, agreement >= wanted and keeps_each_class)
+        # Of many sizes, the first to reach a share has had some luck. So it must pass it by a
+        # standard error.
+        needed = min(wanted + math.sqrt(wanted * (1 - wanted) / len(expected)), 1)
+        return Reached(model, agreement, agreement >= needed and keeps_each_class)
 
     def _finished(self, reached: Reached) -> Reached:
         if self._model.sigmoids is None:
@@ -145,6 +164,16 @@ class Search:
         outputs = Outputs.of(predictor, self._X, self._outputs.labels, self._context)
         sigmoids = imitating_sigmoids(self._model, self._outputs, outputs)
         return reached._replace(model=reached.model._replace(sigmoids=sigmoids))
+
+
+def _reorder(imitation: Imitation, n_vectors: int) -> bool:
+    """Choose more than will stay, and reorder them, unless they are too many."""
+    n_wanted = min(_SURPLUS * n_vectors, _MOST_REORDERED)
+    if n_wanted <= n_vectors:
+        return False
+    imitation.choose(n_wanted)
+    imitation.reorder()
+    return True
 
 
 def _turns(labels: Indices) -> Indices:
