@@ -148,7 +148,7 @@ class CrossValidation:
         data = self._data
         parameters = self._parameters
         Cs = Cs or [parameters.C]
-        all_gammas = gammas or [float(parameters.gamma)]
+        all_gammas: list[Any] = gammas or [parameters.gamma]
         has_gamma = "gamma" in KINDS[parameters.kernel].parameters
         axes = all_gammas if has_gamma else all_gammas[:1], epsilons or [parameters.epsilon]
         totals = np.empty((len(axes[0]), len(axes[1]), len(self._folds), len(Cs)))

@@ -72,9 +72,8 @@ class LinearTrainer:
             by_class = dict(enumerate(factors.tolist())) if (factors != 1).any() else None
             parameters = parameters._replace(classes=np.arange(len(present)), class_weight=by_class)
         X: Any = self.X[rows]
-        if (
-            parameters.joint or parameters.free_intercept
-        ):  # other fits ask no more of CSR than ours has
+        # Other fits ask no more of CSR than ours has, and so need no SciPy.
+        if parameters.joint or parameters.free_intercept:
             X = X.table()
         context = data.context if rows is ALL_ROWS else data.context._replace(verbose=False)
         model, report = fit(X, y, np.ones(len(y)), parameters, context, start)

@@ -49,8 +49,10 @@ class CSR:
         return cls(np.empty(0), np.empty(0, np.int32), np.zeros(n_rows + 1, np.int64), 1)
 
     def __getitem__(self, rows: slice | Indices) -> "CSR":
-        """Some rows. A slice has no step, and gives views."""
+        """Rows by their numbers, or a slice of them, which gives views unless it has a step."""
         entries: Any
+        if isinstance(rows, slice) and rows.step is not None:
+            rows = np.arange(self.shape[0])[rows]
         if isinstance(rows, slice):
             first, end, _ = rows.indices(self.shape[0])
             entries = slice(self.indptr[first], self.indptr[end])

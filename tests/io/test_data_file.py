@@ -242,6 +242,7 @@ def test_our_csr_does_what_scipys_does(monkeypatch):
     X = CSR.of(dense)
     rows = np.array([8, 0, 3, 3])
     assert_array_equal(X[rows].toarray(), dense[rows])
+    assert_array_equal(X[::4].toarray(), dense[::4])
     assert_array_equal(X[2:50].toarray(), dense[2:])
     assert_array_equal(X.with_width(3).toarray(), dense[:, :3])
     assert_array_equal(X.columns(np.array([5, 1, 5])), dense[:, [5, 1, 5]])
