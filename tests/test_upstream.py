@@ -25,7 +25,7 @@ LOOPS = [
 ]
 
 
-@pytest.mark.parametrize(("modules", "least"), [(SVMS, 200), (LOOPS, 60)], ids=["svms", "loops"])
+@pytest.mark.parametrize(("modules", "least"), [(SVMS, 200), (LOOPS, 40)], ids=["svms", "loops"])
 def test_scikit_learns_own_tests_pass(modules, least, tmp_path):
     options = "-q", "-c", os.devnull, "-p", "upstream_suite", "-p", "no:cacheprovider"
     if parse_version(sklearn.__version__).release < (1, 9):

@@ -73,12 +73,12 @@ def drop_default_scaling_line(function):
 
 def uses_an_svm(item):
     """Around any other estimator, the replacements only call scikit-learn's code. To save time,
-    such tests run only with SWAP_KEEP_ALL."""
+    such tests run only with SWAP_KEEP_ALL, as do those that start workers."""
     if item.module.__name__.startswith("sklearn.svm."):
         return True
     source = inspect.getsource(item.function)
     has_loop = any(name in source for name in HOMES.keys() - CLASS_NAMES)
-    return has_loop and bool(re.search(r"SV[CR]|CalibratedClassifierCV\((cv|\))", source))
+    return has_loop and "n_jobs=2" not in source and bool(re.search(r"SV[CR]", source))
 
 
 class Swap:

@@ -124,7 +124,10 @@ class MultiOutputRegressor(StoredMetaEstimator, multioutput.MultiOutputRegressor
 
 
 def _has_probabilities(model: Any) -> bool:
-    return all(each.predict_proba for each in getattr(model, "estimators_", [model.estimator]))
+    for each in getattr(model, "estimators_", [model.estimator]):
+        if not hasattr(each, "predict_proba"):
+            raise AttributeError(f"{type(each).__name__!r} object has no attribute 'predict_proba'")
+    return True
 
 
 @public

@@ -18,6 +18,7 @@ from svmfast._parallel._pieces import NUMBERS, pieces
 cdef int MAX_STEPS = 100
 cdef double GRADIENT_TOLERANCE = 1e-5
 cdef double RIDGE = 1e-12  # keeps the Hessian invertible when all decision values are equal
+cdef double SHORT_STEP = 1e-2  # a last step this short needs no check, and doubles the digits
 cdef double MAX_PRODUCT = 1e100
 # A usual A for decision values with a margin of 1. Newton's method is slow to get there from 0.
 cdef double USUAL_SLOPE = -3
@@ -83,11 +84,14 @@ cdef void fit_sigmoid(double* values, const double* counts, Py_ssize_t n,
     if trial.loss < at.loss:
         at = trial
     for _ in range(MAX_STEPS):
-        if max(fabs(at.gradient_a), fabs(at.gradient_b)) < GRADIENT_TOLERANCE:
-            break
         determinant = max(at.aa * at.bb - at.ab * at.ab, RIDGE * at.aa * at.bb)
         step_a = (at.ab * at.gradient_b - at.bb * at.gradient_a) / determinant
         step_b = (at.ab * at.gradient_a - at.aa * at.gradient_b) / determinant
+        if max(fabs(at.gradient_a), fabs(at.gradient_b)) < GRADIENT_TOLERANCE:
+            if max(fabs(step_a), fabs(step_b)) < SHORT_STEP:
+                at.a += step_a
+                at.b += step_b
+            break
         slope = at.gradient_a * step_a + at.gradient_b * step_b
         length = 1
         while length > 1e-10:

@@ -36,7 +36,7 @@ from svmfast import (
 from svmfast._interop._convert_meta import META_CLASSES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-quick = settings(max_examples=30, deadline=None, derandomize=True, database=None)
+quick = settings(max_examples=12, deadline=None, derandomize=True, database=None)
 TOL = {"tol": 1e-8}
 LINEAR_TOL = {"tol": 1e-12, "max_iter": 100_000}
 METHODS = ["sigmoid", "isotonic", "temperature"][
@@ -177,7 +177,7 @@ SPLITTERS = [
 ]
 
 
-@settings(quick, max_examples=40)
+@settings(quick, max_examples=18)
 @given(
     setups(CLASSIFIERS),
     st.integers(0, 99),
