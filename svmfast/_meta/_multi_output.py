@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validat
 
 from svmfast._data._containers import computed
 from svmfast._estimators._docs import public
+from svmfast._estimators._linear import LinearSVC
 from svmfast._estimators._stored import StoredEstimator, all_or_nothing
 from svmfast._estimators._validation import check_weights
 from svmfast._jobs._job import Fit
@@ -125,8 +126,9 @@ class MultiOutputRegressor(StoredMetaEstimator, multioutput.MultiOutputRegressor
 
 def _has_probabilities(model: Any) -> bool:
     for each in getattr(model, "estimators_", [model.estimator]):
-        if not hasattr(each, "predict_proba"):
-            raise AttributeError(f"{type(each).__name__!r} object has no attribute 'predict_proba'")
+        if isinstance(each, LinearSVC) and not each.probability:  # in the words of scikit-learn's
+            raise AttributeError("'LinearSVC' object has no attribute 'predict_proba'")
+        each.predict_proba  # noqa: B018
     return True
 
 
