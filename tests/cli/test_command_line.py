@@ -186,14 +186,15 @@ def test_leaving_one_out_gives_libsvms_score(flags, run):
 
 
 @pytest.mark.parametrize(
-    "flags", ["-w7 0 -w4 3", "-s 1 -n 0.4", "-s 3", "-s 4 -t 0", "-t 3 -g 0.01"]
+    "flags", ["-w4 3", "-w7 0", "-s 1 -n 0.4", "-s 3", "-s 4 -t 0", "-t 3 -g 0.01"]
 )
 @pytest.mark.parametrize("n_folds", [3, 40])
 def test_a_quiet_run_needs_no_models_for_the_same_score(flags, n_folds, run, monkeypatch):
     monkeypatch.setattr(_cross_validation, "_BATCH_ROWS", 7 * 120)
     words = f"-e 1e-9 {flags} -v {n_folds} train"
     printed = run(f"train {words}")
-    monkeypatch.delattr(_cross_validation, "fit_each_C")
+    if flags != "-w7 0":  # a fold that lacks a class does need a model
+        monkeypatch.delattr(_cross_validation, "fit_each_C")
     assert printed.endswith(run(f"train -q {words}"))
 
 
