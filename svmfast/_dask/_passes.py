@@ -1,4 +1,4 @@
-"""The Passes of `_linear/_newton.py`, as sums over the partitions of a Cluster.
+"""The Passes of `_linear/_newton.pyi`, as sums over the partitions of a Cluster.
 
 A worker keeps a partition's Passes between tasks, but only to save time. Each task is told the
 whole state of the solver, and brings the Passes there if they are behind or new. So Dask may move a

@@ -11,13 +11,12 @@ scaling down the heavier sign. docs/theory.md derives all three.
 Duals that are not feasible prove nothing, and their gap is infinite.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from svmfast._linear._vectors import dot, l1_terms, l2_objective_and_gap, nonnegative
+from svmfast._linear._vectors import objectives_and_gaps
 from svmfast._types import Floats
 
 # What rounding may leave of a sum that is exactly 0, as a share of the size of its terms.
@@ -63,43 +62,6 @@ class FreeIntercept(NamedTuple):
         w[:, self.columns] = 0
         return w
 
-    def estimate(self, w: Floats, sums: Sums, l1: bool) -> tuple[Floats, Floats]:
-        """The objective, and about the gap that balancing the duals would leave. It takes no pass,
-        and only says when to ask for a certificate."""
-        objective, gap = objective_and_gap(self.penalised(w), sums, l1)
-        imbalance = np.abs(sums.dual_weights[:, self.columns]).sum(axis=1)
-        if l1:
-            gap = gap + imbalance * (objective - sums.loss + imbalance / 2)
-        elif not self.squared:  # duals at their bounds leave them, at a cost of first order
-            gap = gap + imbalance / self.bias * sums.loss / np.maximum(4 * sums.squares, 1e-300)
-        return objective, gap
-
-
-def objective_and_gap(w: Floats, sums: Sums, l1: bool = False) -> tuple[Floats, Floats]:
-    """The primal objective, and how far the dual objective lies below it. Where a term is negative
-    beyond rounding, the gap is NaN."""
-    if not l1:
-        return l2_objective_and_gap(w, sums, ROUNDING)
-    penalty, largest = l1_terms(w, sums.dual_weights)
-    objective = sums.loss + penalty
-    scale = 1 / largest
-    row_gap = scale * sums.row_gap + (1 - scale) * (sums.loss - scale * sums.squares)
-    gap = row_gap + penalty - scale * dot(w, sums.dual_weights)
-    return objective, nonnegative(gap, objective, ROUNDING)
-
-
-def relative(primal: Floats, gap: Floats) -> list[float]:
-    """gap / primal. It is infinite if the gap is negative or NaN, and after an overflow."""
-    ratios = []
-    for objective, excess in zip(primal.tolist(), gap.tolist(), strict=True):
-        if 0 < objective < math.inf and excess >= 0:
-            ratios.append(excess / objective)
-        elif objective == 0 and excess == 0:
-            ratios.append(0.0)
-        else:
-            ratios.append(math.inf)
-    return ratios
-
 
 def balancing_scales(totals: DualTotals) -> Floats:
     """Each output's factors for its positive and its negative duals, which make their sum 0."""
@@ -127,6 +89,6 @@ def certificate_of(
         feasible &= np.abs(totals.positive - totals.negative) <= ROUNDING * dual_norm
         sums = sums._replace(dual_weights=free.penalised(sums.dual_weights))
         w = free.penalised(w)
-    objective, gap = objective_and_gap(w, sums, l1)
-    ratios = np.where(feasible, relative(objective, gap), np.inf)
-    return Certificate(ratios, objective, dual_norm, dual_bias)
+    objectives, gaps = objectives_and_gaps(w, sums, l1, ROUNDING)
+    gaps[~feasible] = np.inf
+    return Certificate(gaps, objectives, dual_norm, dual_bias)

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from svmfast._linear._certificate import ROUNDING, Certificate, objective_and_gap, relative
+from svmfast._linear._certificate import ROUNDING, Certificate
 from svmfast._linear._joint import joint_sums, row_batches, row_costs
 from svmfast._linear._passes import ArrayPasses
 from svmfast._linear._problem import Problem
+from svmfast._linear._vectors import objectives_and_gaps
 from svmfast._parallel._context import Context
 from svmfast._parallel._poll import let_signals_in
 from svmfast._types import Floats
@@ -38,8 +39,8 @@ def certify_joint(
     if free is not None:
         sums = sums._replace(dual_weights=free.penalised(sums.dual_weights))
         point = free.penalised(point)
-    objective, gap = objective_and_gap(point, sums)
-    ratio = relative(objective, gap)[0] if feasible else np.inf
+    objective, gap = objectives_and_gaps(point, sums, False, ROUNDING)
+    ratio = gap[0] if feasible else np.inf
     shares = np.full(len(w), objective[0] / len(w))
     return Certificate(np.full(len(w), ratio), shares, dual_norm, dual_bias)
 

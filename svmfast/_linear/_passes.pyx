@@ -10,11 +10,14 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
-from svmfast._parallel._team cimport parallel_for
+from svmfast._parallel._team cimport Task, parallel_for
 from svmfast._simd._memory cimport allocate, ints
 from svmfast._simd._routines cimport read
 from svmfast._simd._linear cimport PAD, PANEL_ROWS, Design, LinearRoutines, Loss, Output
 from svmfast._linear._design cimport DesignMatrix, address, loss_of
+from svmfast._linear._iterates cimport CompiledPasses
+from svmfast._linear._row_space cimport RowSystem, row_products, row_system, solve_row_system
+from svmfast._linear._vectors cimport RowSums
 
 import numpy as np
 
@@ -37,6 +40,8 @@ PART_ENTRIES = 32768
 WORK_PER_POLL = 1 << 25
 # A poll takes as long as a tiny pass. So passes poll only once their work is that over this.
 POLL_DIVISOR = 64
+# A step in the row space loses as many digits as the Hessian's trace has.
+MAX_ROW_SPACE_TRACE = 1e12
 
 
 # One thread's room for a chunk.
@@ -231,8 +236,20 @@ cdef void gather_task(void* context, Py_ssize_t first, Py_ssize_t end, int threa
         (<ArrayPasses>context).gather_row(item)
 
 
+cdef void factor_task(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
+    cdef Py_ssize_t item
+    for item in range(first, end):
+        (<ArrayPasses>context).factor_one(item)
+
+
+cdef void rows_task(void* context, Py_ssize_t first, Py_ssize_t end, int thread) noexcept nogil:
+    cdef Py_ssize_t item
+    for item in range(first, end):
+        (<ArrayPasses>context).solve_one_in_row_space(item, thread)
+
+
 @cython.final
-cdef class ArrayPasses:
+cdef class ArrayPasses(CompiledPasses):
     """`duals` has a row for each of the problem's outputs, once `evaluate` has run.
 
     For a loss that is not squared, they follow the scores from `centres`. `sigma` is the penalty
@@ -242,14 +259,16 @@ cdef class ArrayPasses:
     cdef object problem, poll, hessians
     cdef list memory
     cdef readonly object duals, scores
-    cdef object active_array, centres, sigmas
+    cdef object centres
     cdef const Design* X
     cdef const LinearRoutines* routines
     cdef Loss loss
     cdef const Output* outputs
     cdef Py_ssize_t n_rows, length, stride, n_outputs, n_entries
-    cdef int n_threads, vector_parts, matrix_parts
-    cdef const int32_t[::1] active
+    cdef int n_threads, most_threads, vector_parts, matrix_parts
+    cdef int32_t* active
+    cdef Py_ssize_t n_active, chunk_entries
+    cdef double work_per_poll, least_polled_work, max_trace
 
     # Outputs x rows. `in_hessian` marks the rows that are in the Hessian.
     cdef double* score
@@ -262,6 +281,10 @@ cdef class ArrayPasses:
     cdef double* spare_sums
     cdef double* matrices
     cdef Scratch* scratch
+    cdef const double* norms
+    cdef double* products  # of the rows with each other
+    cdef RowSystem* systems
+    cdef double* zeros  # for each output
 
     # The pass under way.
     cdef Action action
@@ -269,9 +292,11 @@ cdef class ArrayPasses:
     cdef DualVector* dual_vectors
     cdef double dual_bound
     cdef double* gathered
+    cdef double* solutions
+    cdef Py_ssize_t first_solved
     cdef Py_ssize_t n_parts, n_groups, chunk
     cdef Py_ssize_t stage, n_stages  # Ctrl-C can come in between stages
-    cdef bint shares_chunks, by_changes
+    cdef bint shares_chunks, by_changes, has_polled
     cdef double unpolled_work
 
     def __init__(self, problem, int n_threads, poll):
@@ -280,7 +305,13 @@ cdef class ArrayPasses:
         self.poll = poll
         self.memory = []
         self.X = &design.c
+        self.norms = address(design.norms)
         self.routines = design.routines
+        self.chunk_entries = CHUNK_ENTRIES
+        self.work_per_poll = WORK_PER_POLL
+        self.least_polled_work = WORK_PER_POLL // POLL_DIVISOR
+        self.max_trace = MAX_ROW_SPACE_TRACE
+        self.most_threads = n_threads
         self.loss = loss_of(problem)
         self.outputs = <Output*>address(problem.outputs)
         self.n_outputs = len(problem.outputs)
@@ -300,19 +331,31 @@ cdef class ArrayPasses:
             self.scratch[thread] = Scratch(
                 ints(self.memory, chunk), ints(self.memory, chunk), self.doubles(chunk),
                 self.doubles(chunk), self.doubles(chunk), NULL)
-        self.set_active(np.arange(self.n_outputs, dtype=np.int32))
-
-    cdef set_active(self, outputs):
-        self.active_array = outputs
-        self.active = outputs
+        self.active = ints(self.memory, self.n_outputs)
+        self.revive()
 
     cdef double* doubles(self, Py_ssize_t n) except NULL:
         return <double*>allocate(self.memory, n * sizeof(double))
 
-    cdef int threads_for(self, double work) except -1:
-        if self.n_threads == 1:
+    cdef int threads_for(self, double work, int most) except -1 nogil:
+        if most == 1:
             return 1
-        return threads_for_pass(<Py_ssize_t>(work / 4), self.n_threads)
+        with gil:
+            return threads_for_pass(<Py_ssize_t>(work / 4), most)
+
+    cdef int spend(self, double work) except -1 nogil:
+        self.unpolled_work += work
+        if self.unpolled_work > self.least_polled_work:
+            self.unpolled_work = 0
+            self.has_polled = True
+            with gil:
+                self.poll()
+        return 0
+
+    cdef bint has_worked(self) noexcept nogil:
+        cdef bint result = self.has_polled
+        self.has_polled = False
+        return result
 
     cdef inline bint is_free(self, Py_ssize_t at) noexcept nogil:
         return (self.dual[at] != 0) & (self.loss.squared | (fabs(self.dual[at]) < 1))
@@ -337,7 +380,7 @@ cdef class ArrayPasses:
         cdef Py_ssize_t part = item // self.n_groups
         cdef Py_ssize_t group = item % self.n_groups
         cdef Py_ssize_t n_vectors = self.length // PAD
-        cdef Py_ssize_t n_active = self.active.shape[0]
+        cdef Py_ssize_t n_active = self.n_active
         cdef Py_ssize_t start = n_vectors * part // self.n_parts * PAD
         cdef Py_ssize_t end = min(n_vectors * (part + 1) // self.n_parts * PAD, self.n_rows)
         cdef Py_ssize_t place
@@ -360,64 +403,83 @@ cdef class ArrayPasses:
                 visit.sums = self.sums_of(visit.output, part)
                 self.action(self, &visit)
 
-    cdef walk_all(self, Action action, int n_parts, bint together, double work):
+    cdef int walk_all(self, Action action, int n_parts, bint together, double work) except -1 nogil:
         """`work` is that of one output, and `together` makes the outputs take turns on a chunk."""
-        cdef Py_ssize_t n_active = self.active.shape[0]
-        cdef int n_threads = self.threads_for(work * n_active)
+        cdef Py_ssize_t stage
+        work *= self.n_active
+        cdef int n_threads = self.threads_for(work, self.n_threads)
         self.action = action
         self.n_parts = n_parts
-        self.n_groups = n_active
+        self.n_groups = self.n_active
         self.chunk = MAX_CHUNK
         if not self.X.starts and action != hessian_chunk:
-            self.chunk = min(max(CHUNK_ENTRIES // self.stride // PAD, 1) * PAD, MAX_CHUNK)
+            self.chunk = min(max(self.chunk_entries // self.stride // PAD, 1) * PAD, MAX_CHUNK)
         if together:
-            self.n_groups = min(n_active, (n_threads + n_parts - 1) // n_parts)
-        self.n_stages = 1 + <Py_ssize_t>(work * n_active / <double>WORK_PER_POLL)
+            self.n_groups = min(self.n_active, (n_threads + n_parts - 1) // n_parts)
+        self.n_stages = 1 + <Py_ssize_t>(work / self.work_per_poll)
         for stage in range(self.n_stages):
             self.stage = stage
-            with nogil:
-                parallel_for(walk_task, <void*>self, self.n_parts * self.n_groups, n_threads)
-            self.unpolled_work += work * n_active / self.n_stages
-            if self.unpolled_work > WORK_PER_POLL // POLL_DIVISOR:
-                self.unpolled_work = 0
-                self.poll()
+            parallel_for(walk_task, <void*>self, self.n_parts * self.n_groups, n_threads)
+            self.spend(work / self.n_stages)
+        return 0
 
-    cdef run(self, Action action, argument, Py_ssize_t first, Py_ssize_t end, bint reads_X=True):
+    cdef int run(self, Action action, const double* argument, Py_ssize_t first, Py_ssize_t end,
+                 bint reads_X) except -1 nogil:
         """A pass, after zeroing entries `first` to `end` of each part's sums."""
         cdef Py_ssize_t place, part
-        if argument is not None:
-            argument = np.ascontiguousarray(argument, np.float64)
-            self.argument = address(argument)
-        for place in range(self.active.shape[0]):
+        self.argument = argument
+        for place in range(self.n_active):
             for part in range(self.vector_parts):
                 memset(self.sums_of(self.active[place], part) + first, 0, (end - first) * 8)
-        self.walk_all(action, self.vector_parts, reads_X and self.shares_chunks,
-                      self.n_entries if reads_X else 4 * self.n_rows)
+        return self.walk_all(action, self.vector_parts, reads_X and self.shares_chunks,
+                             self.n_entries if reads_X else 4 * self.n_rows)
+
+    cdef int run_on(self, Action action, argument, Py_ssize_t first, Py_ssize_t end,
+                    bint reads_X=True) except -1:
+        """`run`, with an array or None."""
+        cdef const double* values = NULL
+        if argument is not None:
+            argument = np.ascontiguousarray(argument, np.float64)
+            values = address(argument)
+        with nogil:
+            return self.run(action, values, first, end, reads_X)
+
+    cdef void add_parts(self, Py_ssize_t place, Py_ssize_t first, Py_ssize_t count,
+                        double* out) noexcept nogil:
+        """Some entries of an active output's sums."""
+        cdef const double* sums
+        cdef Py_ssize_t part, k
+        memcpy(out, self.sums_of(self.active[place], 0) + first, count * sizeof(double))
+        for part in range(1, self.vector_parts):
+            sums = self.sums_of(self.active[place], part) + first
+            for k in range(count):
+                out[k] += sums[k]
 
     cdef total(self, Py_ssize_t first, Py_ssize_t count, bint times_sigma=False):
-        """Some entries of the active outputs' sums, added over the parts."""
-        result = np.empty((self.active.shape[0], count))
+        """`add_parts` for all active outputs."""
+        result = np.empty((self.n_active, count))
         cdef double* out = address(result)
-        cdef const double* sums
         cdef double factor
-        cdef Py_ssize_t place, part, k
-        with nogil:
-            for place in range(self.active.shape[0]):
-                memcpy(out, self.sums_of(self.active[place], 0) + first, count * sizeof(double))
-                for part in range(1, self.vector_parts):
-                    sums = self.sums_of(self.active[place], part) + first
-                    for k in range(count):
-                        out[k] += sums[k]
-                if times_sigma:
-                    factor = self.sigma[self.active[place]]
-                    for k in range(count):
-                        out[k] *= factor
-                out += count
+        cdef Py_ssize_t place, k
+        for place in range(self.n_active):
+            self.add_parts(place, first, count, out)
+            if times_sigma:
+                factor = self.sigma[self.active[place]]
+                for k in range(count):
+                    out[k] *= factor
+            out += count
         return result
 
     cdef sums(self):
         numbers = self.total(0, 3).T
         return Sums(numbers[0], numbers[1], numbers[2], self.total(PAD, self.stride))
+
+    cdef int read_sums(self, RowSums* sums, double* dual_weights) except -1 nogil:
+        cdef Py_ssize_t place
+        for place in range(self.n_active):
+            self.add_parts(place, 0, 3, <double*>(sums + place))
+            self.add_parts(place, PAD, self.stride, dual_weights + place * self.stride)
+        return 0
 
     def certify(self, w, duals, scales=None, bint keep_scores=False):
         """The Sums and DualTotals of any weights and any duals: a vector of either precision for
@@ -442,12 +504,13 @@ cdef class ArrayPasses:
         if keep_scores:
             self.scores = np.zeros((self.n_outputs, self.length))
             self.score = address(self.scores)
-        self.run(certify_chunk, w, 0, PAD + self.stride)
+        self.run_on(certify_chunk, w, 0, PAD + self.stride)
         totals = self.total(DUAL_TOTALS, 3).T
         return self.sums(), DualTotals(totals[0], totals[1], totals[2])
 
-    def prepare(self, sigma=2.0, centres=None):
+    def prepare(self, double sigma=2.0, centres=None):
         """Make room for Newton's method."""
+        cdef Py_ssize_t output
         cdef Py_ssize_t size = self.n_outputs * self.length
         self.duals = np.zeros((self.n_outputs, self.length))
         self.score = self.doubles(size)
@@ -456,51 +519,89 @@ cdef class ArrayPasses:
         if centres is not None and not self.loss.squared:
             for place, vector in enumerate(centres):
                 self.centres[place, :self.n_rows] = vector[:self.n_rows]
-        self.sigmas = np.full(self.n_outputs, sigma, np.float64)
         self.dual = address(self.duals)
         self.centre = address(self.centres)
-        self.sigma = address(self.sigmas)
+        self.zeros = self.doubles(self.n_outputs)
+        self.sigma = self.doubles(self.n_outputs)
+        for output in range(self.n_outputs):
+            self.sigma[output] = sigma
         return self
 
     def keep(self, mask):
-        self.set_active(self.active_array[mask])
+        cdef bytes flags = np.asarray(mask, bool).tobytes()
+        self.keep_only(flags)
+
+    cdef int keep_only(self, const uint8_t* mask) except -1 nogil:
+        cdef Py_ssize_t place
+        cdef Py_ssize_t n_kept = 0
+        for place in range(self.n_active):
+            self.active[n_kept] = self.active[place]
+            n_kept += mask[place]
+        self.n_active = n_kept
+        return 0
 
     def revive(self):
         """Undo every `keep`."""
-        if self.active.shape[0] < self.n_outputs:
-            self.set_active(np.arange(self.n_outputs, dtype=np.int32))
+        cdef int32_t output
+        self.n_active = self.n_outputs
+        for output in range(self.n_outputs):
+            self.active[output] = output
         return self
 
     def evaluate(self, w):
-        self.run(evaluate_chunk, w, 0, PAD + self.stride)
+        self.run_on(evaluate_chunk, w, 0, PAD + self.stride)
         return self.sums()
+
+    cdef int evaluate_at(self, const double* w) except -1 nogil:
+        return self.run(evaluate_chunk, w, 0, PAD + self.stride, True)
 
     def aim(self, direction):
-        self.run(aim_chunk, direction, 0, 0)
+        self.run_on(aim_chunk, direction, 0, 0)
+
+    cdef int aim_at(self, const double* direction) except -1 nogil:
+        return self.run(aim_chunk, direction, 0, 0, True)
 
     def along(self, steps):
-        self.run(along_chunk, steps, 0, PAD, False)
+        self.run_on(along_chunk, steps, 0, PAD, False)
         return self.total(0, 3)
 
-    def move(self, steps):
-        return self.moved(steps, not self.loss.squared)  # with a kink, most duals stay at a bound
+    cdef int measure_line(self, const double* steps, double* losses) except -1 nogil:
+        cdef Py_ssize_t place
+        self.run(along_chunk, steps, 0, PAD, False)
+        for place in range(self.n_active):
+            self.add_parts(place, 0, 3, losses + 3 * place)
+        return 0
 
-    cdef moved(self, steps, bint by_changes):
-        self.by_changes = by_changes
-        self.run(move_chunk, steps, 0, PAD if by_changes else PAD + self.stride)
+    def move(self, steps):
+        steps = np.ascontiguousarray(steps, np.float64)
+        cdef const double* values = address(steps)
+        with nogil:
+            self.move_by(values)
         return self.sums()
 
+    cdef int move_by(self, const double* steps) except -1 nogil:
+        return self.moved(steps, not self.loss.squared)  # with a kink, most duals stay at a bound
+
+    cdef int moved(self, const double* steps, bint by_changes) except -1 nogil:
+        self.by_changes = by_changes
+        return self.run(move_chunk, steps, 0, PAD if by_changes else PAD + self.stride, True)
+
     def recentre(self, factors):
-        """Where the factor is not 0, make the duals the centres, and multiply the sigma."""
+        factors = np.ascontiguousarray(factors, np.float64)
+        cdef const double* values = address(factors)
+        with nogil:
+            self.recentre_by(values)
+        return self.sums()
+
+    cdef int recentre_by(self, const double* factors) except -1 nogil:
         cdef Py_ssize_t place, output
-        cdef double factor
-        for place, factor in enumerate(factors):
-            if factor:
+        for place in range(self.n_active):
+            if factors[place]:
                 output = self.active[place]
                 memcpy(self.centre + output * self.length, self.dual + output * self.length,
                        self.length * sizeof(double))
-                self.sigma[output] *= factor
-        return self.moved(np.zeros(len(factors)), False)
+                self.sigma[output] *= factors[place]
+        return self.moved(self.zeros, False)
 
     def diagonal(self):
         return self.curvature(diagonal_chunk, None)
@@ -516,41 +617,113 @@ cdef class ArrayPasses:
                 self.spare_sums = self.doubles(
                     self.n_outputs * self.vector_parts * (PAD + self.stride))
             self.part_sums = self.spare_sums
-        self.run(action, argument, PAD, PAD + self.stride)
+        self.run_on(action, argument, PAD, PAD + self.stride)
         result = self.total(PAD, self.stride, True)
         self.part_sums = own_sums
         return result
 
     def hessian(self):
         """The result's memory serves the next call too."""
-        cdef Py_ssize_t place, output, thread
+        with nogil:
+            self.update_hessians()
+        return self.hessians[:self.n_active]
+
+    cdef make_room_for_hessians(self):
+        cdef Py_ssize_t thread
+        self.in_hessian = <uint8_t*>allocate(self.memory, self.n_outputs * self.length)
+        self.matrix_parts = count_matrix_parts(self.problem.design, self.n_outputs)
+        self.matrices = self.doubles(self.n_outputs * self.matrix_parts * self.stride * self.stride)
+        for thread in range(self.n_threads):
+            self.scratch[thread].panel = self.doubles((PANEL_ROWS + 1) * self.stride)
+        self.hessians = np.zeros((self.n_outputs, self.stride, self.stride))
+        self.gathered = address(self.hessians)
+
+    cdef int update_hessians(self) except -1 nogil:
+        cdef Py_ssize_t place, output
         cdef Py_ssize_t size = self.stride * self.stride
-        cdef Py_ssize_t n_active = self.active.shape[0]
-        cdef double n_free, n_wrong
+        cdef double[2] counts  # of the free rows, and of those that the Hessian has wrong
         cdef double n_changes = 0
         cdef double row_size = <double>self.n_entries / self.n_rows
         cdef bint new = not self.in_hessian
         if new:
-            self.in_hessian = <uint8_t*>allocate(self.memory, self.n_outputs * self.length)
-            self.matrix_parts = count_matrix_parts(self.problem.design, self.n_outputs)
-            self.matrices = self.doubles(self.n_outputs * self.matrix_parts * size)
-            for thread in range(self.n_threads):
-                self.scratch[thread].panel = self.doubles((PANEL_ROWS + 1) * self.stride)
-            self.hessians = np.zeros((self.n_outputs, self.stride, self.stride))
-        self.run(count_free_chunk, None, 0, PAD, False)
-        for place, (n_free, n_wrong) in enumerate(self.total(0, 2).tolist()):
+            with gil:
+                self.make_room_for_hessians()
+        self.run(count_free_chunk, NULL, 0, PAD, False)
+        for place in range(self.n_active):
             output = self.active[place]
-            n_changes += min(n_free, n_wrong)
-            if n_free <= n_wrong and not new:  # starting afresh is cheaper, and sheds rounding
+            self.add_parts(place, 0, 2, counts)
+            n_changes += min(counts[0], counts[1]) / self.n_active
+            if counts[0] <= counts[1] and not new:  # starting afresh is cheaper, and sheds rounding
                 memset(self.in_hessian + output * self.length, 0, self.length)
                 memset(self.matrix(output, 0), 0, self.matrix_parts * size * sizeof(double))
         self.walk_all(hessian_chunk, self.matrix_parts, False,
-                      4 * self.n_rows + n_changes / n_active * row_size * (1 + row_size / 16))
-        self.gathered = address(self.hessians)
-        cdef int n_threads = self.threads_for(n_active * size)
-        with nogil:
-            parallel_for(gather_task, <void*>self, n_active * self.stride, n_threads)
-        return self.hessians[:n_active]
+                      4 * self.n_rows + n_changes * row_size * (1 + row_size / 16))
+        cdef int n_threads = self.threads_for(self.n_active * size, self.n_threads)
+        parallel_for(gather_task, <void*>self, self.n_active * self.stride, n_threads)
+        return 0
+
+    cdef int solve_each(self, Task task, double* x, double side, int most_threads) except -1 nogil:
+        """A thread takes whole systems, each of at most this side."""
+        cdef double work = side * side * side / 16
+        cdef Py_ssize_t count
+        cdef int n_threads = self.threads_for(
+            self.n_active * work, min(most_threads, self.n_active))
+        cdef Py_ssize_t per_poll = n_threads * (1 + <Py_ssize_t>(4 * self.work_per_poll / work))
+        self.solutions = x
+        self.first_solved = 0
+        while self.first_solved < self.n_active:
+            count = min(self.n_active - self.first_solved, per_poll)
+            parallel_for(task, <void*>self, count, n_threads)
+            self.first_solved += count
+            self.spend(count * work)
+        return 0
+
+    cdef int solve_factored(self, double* x) except -1 nogil:
+        self.update_hessians()
+        return self.solve_each(factor_task, x, self.stride, self.most_threads)
+
+    cdef void factor_one(self, Py_ssize_t item) noexcept nogil:
+        cdef Py_ssize_t at = (self.first_solved + item) * self.stride
+        self.routines.solve(self.gathered + at * self.stride, self.stride, self.solutions + at)
+
+    cdef bint solve_in_row_space(self, double* x) except -1 nogil:
+        cdef Py_ssize_t place, output, row
+        cdef double trace
+        for place in range(self.n_active):
+            output = self.active[place]
+            trace = 0
+            for row in range(self.n_rows):
+                if self.is_free(output * self.length + row):
+                    trace += self.cost(output, row) * self.norms[row]
+            if not self.sigma[output] * trace < self.max_trace:
+                return False
+        if not self.products:
+            with gil:
+                self.make_room_in_row_space()
+        self.solve_each(rows_task, x, self.length, self.n_threads)
+        return True
+
+    cdef make_room_in_row_space(self):
+        cdef Py_ssize_t thread
+        cdef Py_ssize_t count = min(self.n_threads, self.n_outputs)
+        self.systems = <RowSystem*>allocate(self.memory, count * sizeof(RowSystem))
+        for thread in range(count):
+            self.systems[thread] = row_system(self.memory, self.length)
+        self.products = row_products(self.memory, self.X, self.routines, self.n_rows)
+
+    cdef void solve_one_in_row_space(self, Py_ssize_t item, int thread) noexcept nogil:
+        cdef Py_ssize_t place = self.first_solved + item
+        cdef Py_ssize_t output = self.active[place]
+        cdef RowSystem* system = self.systems + thread
+        cdef int32_t row
+        cdef int count = 0
+        for row in range(self.n_rows):
+            if self.is_free(output * self.length + row):
+                system.rows[count] = row
+                system.factors[count] = self.sigma[output] * self.cost(output, row)
+                count += 1
+        solve_row_system(system, count, self.X, self.routines, self.products, self.n_rows,
+                         self.solutions + place * self.stride)
 
     cdef void gather_row(self, Py_ssize_t item) noexcept nogil:
         """One row of one Hessian, from the diagonal on, added over the parts."""

@@ -22,15 +22,19 @@ class _Rates(NamedTuple):
     in_hessian: float  # for each pair of entries in a row
     in_sweep: float
     in_lanes: float
+    in_row_products: float  # for each row
 
 
-_DENSE = _Rates(in_pass=0.3, in_hessian=0.06, in_sweep=0.8, in_lanes=1.0)
-_SPARSE = _Rates(in_pass=0.8, in_hessian=1.0, in_sweep=2.5, in_lanes=5.0)
+_DENSE = _Rates(in_pass=0.3, in_hessian=0.06, in_sweep=0.8, in_lanes=1.0, in_row_products=0.08)
+_SPARSE = _Rates(in_pass=0.8, in_hessian=1.0, in_sweep=2.5, in_lanes=5.0, in_row_products=0.15)
 _ROW_IN_PASS = 6.0
 _ROW_IN_SWEEP = 35.0
 _FACTOR_CUBED = 0.012
 _FACTOR_SQUARED = 1.5
-_PYTHON_PER_STEP = 45_000.0
+_STEP = 1000.0
+_WEIGHT_IN_STEP = 3.0
+_PYTHON_PER_STEP = 45_000.0  # with conjugate gradients, or Crammer and Singer's passes
+_PYTHON_PER_DESCENT = 50_000.0  # beyond that of Newton's method
 _JOINT_SCORE = 150.0  # NumPy's work in a step, for each row and class
 # Newton's passes share out over threads, and a lone block of descent does not. The plan must not
 # depend on their number, so it counts on a little.
@@ -63,6 +67,9 @@ _ROW_MEMORY = 128 * 2**20
 _LEAST_DESCENT_TOL = 1e-13
 # A wider factor would keep Ctrl-C waiting.
 MAX_FACTORED = 2100
+# So would dearer products of the rows. Each thread also has a matrix with a side of these rows.
+_MOST_FOR_ROW_PRODUCTS = 2e7
+_MAX_ROW_SPACE = 512
 _MAX_SHARD_GROUP = 16  # each output takes 25 bytes a row on the workers
 # Float32 serves while its rounding, which grows with cost * |x|^2, is well below the tolerance.
 _FLOAT32_ROUNDING = 1e-7
@@ -81,12 +88,14 @@ class Plan(NamedTuple):
     descent_group: int  # outputs at a time
     products_per_factor: float  # below 1: always factor; infinite: never
     newton_group: int
+    in_row_space: bool = False  # whether Newton's method factors a matrix of rows by rows instead
 
 
 class _NewtonCosts(NamedTuple):
     each_output: float
     products_per_factor: float
     group: int
+    in_row_space: bool = False
 
 
 def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
@@ -112,10 +121,10 @@ def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
         route = Route(False, newton.each_output / (_JOINT_VISIT * visit))
         return Plan((route,), n_outputs, newton.products_per_factor, n_outputs)
     if problem.l1 or (problem.squared and tol < _LEAST_DESCENT_TOL):
-        return Plan((), n_outputs, newton.products_per_factor, newton.group)
+        return Plan((), n_outputs, newton.products_per_factor, newton.group, newton.in_row_space)
 
     routes = []
-    cheapest = newton.each_output
+    cheapest = newton.each_output - _PYTHON_PER_DESCENT / n_outputs
     n_sweeps: float = _SWEEPS
     if is_tall:
         per_root = _SWEEPS_PER_ROOT if problem.squared else _KINKED_SWEEPS_PER_ROOT
@@ -133,8 +142,12 @@ def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
     in_lanes = n_lanes * visit > 2 * lanes_visit and _FLOAT32_ROUNDING * (1 + condition) < 10 * tol
     if n_outputs <= n_lanes and design.n_entries > _THREADED_ENTRIES:
         lanes_visit *= _THREAD_GAIN
-    n_sweeps = _SWEEPS + _SWEEPS_PER_CONDITION * condition
-    if design.stride <= _START_WIDTH and n_sweeps * n_rows * lanes_visit > cheapest * n_lanes:
+    n_sweeps = _SWEEPS
+    if design.stride <= _START_WIDTH:
+        n_sweeps += _SWEEPS_PER_CONDITION * condition
+    elif not newton.in_row_space:
+        n_sweeps = 0
+    if n_sweeps * n_rows * lanes_visit > cheapest * n_lanes:
         in_lanes = False
     if in_lanes:
         routes.insert(0, Route(True, cheapest / lanes_visit))
@@ -143,7 +156,7 @@ def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
         _MEMORY // (8 * design.stride), _ROW_MEMORY // (4 * n_rows if in_lanes else 20 * n_rows)
     )
     group = max(fitting // n_together, 2) * n_together
-    return Plan(tuple(routes), group, newton.products_per_factor, newton.group)
+    return Plan(tuple(routes), group, newton.products_per_factor, newton.group, newton.in_row_space)
 
 
 def _newton(problem: Problem, rates: _Rates, n_products: float) -> _NewtonCosts:
@@ -154,7 +167,8 @@ def _newton(problem: Problem, rates: _Rates, n_products: float) -> _NewtonCosts:
     width = design.stride
     entries = design.n_entries
     if design.sparse:
-        pairs = float(np.square(np.diff(design.starts), dtype=float).sum()) / 2
+        sizes = np.subtract(design.starts[None, 1:], design.starts[:-1], dtype=float)
+        pairs = float(dot(sizes, sizes)[0]) / 2
     else:
         pairs = n_rows * (width + 24) * width / 2
     n_steps = _STEPS if problem.squared else _KINKED_STEPS
@@ -171,16 +185,29 @@ def _newton(problem: Problem, rates: _Rates, n_products: float) -> _NewtonCosts:
     if width > MAX_FACTORED or matrix_bytes > room or (problem.l1 and products_per_factor > 0):
         products_per_factor = math.inf
         factor = math.inf
-    direction = min(factor, n_products * product)
+    direction = min(factor, n_products * product + _PYTHON_PER_STEP / n_outputs)
+    by_rows = _row_space_step(problem, rates, n_steps) + 2 * one_pass
+    in_row_space = by_rows < direction
+    direction = min(direction, by_rows)
     # Against the rest, a class among many leaves few rows free.
     if n_outputs > 1:
         direction *= 0.5
-    step = 2 * one_pass + searches + direction + _PYTHON_PER_STEP / n_outputs
+    step = 2 * one_pass + searches + direction + _WEIGHT_IN_STEP * width + _STEP
     output_bytes = 32 * n_rows + 80 * width
     if factor < math.inf:
         output_bytes += 16 * width**2
     group = max((room + min(8 * n_rows * n_outputs, _ROW_MEMORY)) // output_bytes, 1)
-    return _NewtonCosts(n_steps * step, products_per_factor, group)
+    return _NewtonCosts(n_steps * step, products_per_factor, group, in_row_space)
+
+
+def _row_space_step(problem: Problem, rates: _Rates, n_steps: int) -> float:
+    """As if all rows were free. All steps of all outputs share the rows' products."""
+    n_rows: int = problem.design.n_rows
+    products: float = rates.in_row_products * n_rows * problem.design.n_entries
+    if problem.l1 or n_rows > _MAX_ROW_SPACE or products > _MOST_FOR_ROW_PRODUCTS:
+        return math.inf
+    factor = _FACTOR_SQUARED * n_rows**2 + _FACTOR_CUBED * n_rows**3
+    return factor + products / (n_steps * len(problem.outputs))
 
 
 def _joint_newton(problem: Problem, rates: _Rates) -> _NewtonCosts:

@@ -255,6 +255,7 @@ class _Solver:
             stopping=self.stopping_of(group, tol_factor),
             context=self.context,
             products_per_factor=self.plan.products_per_factor,
+            in_row_space=self.plan.in_row_space,
             free=problem.free,
             recentre=None if problem.squared else passes.recentre,
         )

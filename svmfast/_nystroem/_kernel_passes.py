@@ -1,4 +1,4 @@
-"""The Passes of `_linear/_newton.py`, over rows whose features are their kernel values.
+"""The Passes of `_linear/_newton.pyi`, over rows whose features are their kernel values.
 
 The values are computed again in each pass, inside the tiles' sums, and never kept. A row keeps 17
 bytes for each output: its decision value, the rate of that along the line, and whether it is free

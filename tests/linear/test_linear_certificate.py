@@ -12,8 +12,9 @@ from support import draw, recipe, target_for
 
 from svmfast import LinearSVC, LinearSVR
 from svmfast._linear import _solve
-from svmfast._linear._certificate import Sums, objective_and_gap, relative
+from svmfast._linear._certificate import ROUNDING, Sums
 from svmfast._linear._joint_certificate import circulation
+from svmfast._linear._vectors import objectives_and_gaps
 from svmfast._linear._plan import Route
 from svmfast._parallel._context import Context
 
@@ -94,7 +95,7 @@ def test_a_failed_certificate_reaches_the_user(monkeypatch, name):
 def test_only_rounding_is_forgiven(l1, row_gap, gap):
     w = np.zeros((1, 8))
     sums = Sums(np.ones(1), np.array([row_gap]), np.zeros(1), w)
-    assert relative(*objective_and_gap(w, sums, l1)) == [gap]
+    assert objectives_and_gaps(w, sums, l1, ROUNDING)[1] == [gap]
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -120,6 +121,9 @@ LOWERED = {
     "_linear._plan._MEMORY": 0,
     "_linear._plan._ROW_MEMORY": 0,
     "_linear._plan._START_WIDTH": 0,
+    "_linear._plan._MAX_ROW_SPACE": 0,
+    "_linear._plan._PYTHON_PER_DESCENT": 0,
+    "_linear._passes.MAX_ROW_SPACE_TRACE": 100,
     "_linear._plan._PYTHON_PER_STEP": 0,
     "_linear._solve._BATCH": 1,
     "_linear._solve._SMALL_LASSO": 1,
@@ -138,8 +142,8 @@ PLANS = [
     {},
     {"routes": (Route(False, 20_000),)},
     {"routes": (Route(False, 0),)},
-    {"routes": (), "products_per_factor": 0},
-    {"routes": (), "products_per_factor": np.inf},
+    {"routes": (), "products_per_factor": 0, "in_row_space": False},
+    {"routes": (), "products_per_factor": np.inf, "in_row_space": False},
 ]
 
 

@@ -113,6 +113,20 @@ def test_newton_needs_only_sums(products_per_factor):
     assert_allclose(*solutions, atol=1e-6)
 
 
+@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize(("n", "d"), [(1, 1), (9, 40), (16, 7), (45, 131)])
+@pytest.mark.parametrize("unit", [1, 1e8])  # the second is too large, and takes the Hessian's steps
+def test_steps_in_the_row_space_are_those_of_the_hessian(instruction_set, storage, n, d, unit):
+    X = STORAGES[storage](unit * draw(n, d, 0.3, 1))
+    problem = three_classes(X, np.arange(n) % 3, 1 + np.arange(n) % 2)
+    solutions = np.zeros((2, 3, problem.design.stride))
+    for w, in_row_space in zip(solutions, [False, True], strict=True):
+        passes = ArrayPasses(problem, 2, let_signals_in).prepare()
+        newton(passes, w, Stopping(1e-9, 2, lambda gap: None), Context(2), in_row_space=in_row_space)
+    assert solutions.any()
+    assert_allclose(*solutions, atol=1e-10 / unit)
+
+
 METHODS = {
     "descent": {"routes": (Route(False, np.inf),)},
     "lanes": {"routes": (Route(True, np.inf),)},
@@ -122,6 +136,7 @@ METHODS = {
     "factored": {"routes": (), "products_per_factor": 0},
     "conjugate": {"routes": (), "products_per_factor": np.inf},
     "conjugate, then factored": {"routes": (), "products_per_factor": 1},
+    "in the row space": {"routes": (), "in_row_space": True},
     "in groups": {"routes": (Route(False, 0),), "descent_group": 2, "newton_group": 1},
 }
 PROBLEMS = {
@@ -147,8 +162,9 @@ CASES = [
 
 def fitted_by(monkeypatch, method, model, *data):
     plan = _solve.make_plan
+    changes = {"in_row_space": False, **METHODS[method]}
     with monkeypatch.context() as patch:
-        patch.setattr(_solve, "make_plan", lambda *a: plan(*a)._replace(**METHODS[method]))
+        patch.setattr(_solve, "make_plan", lambda *a: plan(*a)._replace(**changes))
         return model.fit(*data)
 
 
@@ -182,7 +198,8 @@ def test_each_method_reaches_the_gap_that_it_reports(
 
 @pytest.mark.parametrize(("problem", "method"), CASES)
 def test_threads_change_no_bit(monkeypatch, problem, method):
-    X = draw(5000, 60, 0.1 if len(method) % 2 else 1, 0)
+    shape = (150, 1500) if method == "in the row space" else (5000, 60)
+    X = draw(*shape, 0.1 if len(method) % 2 else 1, 0)
     cls, params = PROBLEMS[problem]
     y = target_for(cls(), X[:, :20].sum(axis=1), 18 if method == "lanes" else 3)
     one, three = (
