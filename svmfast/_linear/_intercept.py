@@ -10,12 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmfast._linalg._compiled_cholesky import solve_shifted
 from svmfast._linear._certificate import Certificate
-from svmfast._linear._design import padded
-from svmfast._linear._problem import Problem, pad
+from svmfast._linear._columns import squared_distance
+from svmfast._linear._problem import Problem
 from svmfast._linear._rows import Moments, Rows, Sample
-from svmfast._linear._vectors import dot
 from svmfast._model._plain_weights import largest_outputs
 from svmfast._types import Floats
 
@@ -81,7 +79,8 @@ def constant_loss(objective: Objective, rows: Rows) -> float:
     weight = math.fsum(totals)
     if problem.regression:
         errors = np.maximum(_deviations(rows.sample()) - problem.epsilon, 0)
-        return float(outputs[0][1] * weight * np.mean(errors**2 if problem.squared else errors))
+        losses = errors * errors if problem.squared else errors
+        return float(outputs[0][1] * weight * losses.sum() / len(losses))
     if problem.joint:
         return float(outputs[0][1] * min(weight, 2 * (weight - max(totals))))
     loss = 0.0
@@ -145,25 +144,24 @@ def origin_of(objective: Objective, rows: Rows) -> Origin:
     """The medians of a sample. That of a sparse column is 0, unless the column is nearly full."""
     sample = rows.sample()
     problem = objective.problem
-    medians = _median(sample.values)
-    offsets = np.zeros(rows.n_features)
-    if isinstance(sample.columns, slice):
-        is_worth_a_copy = (np.abs(medians) > _median(np.abs(sample.values - medians))).any()
+    medians = sample.medians()
+    if isinstance(sample.table, np.ndarray):  # if most of a column is nearer to its median than 0 is
+        n_near = (np.abs(sample.table - medians) < np.abs(medians)).sum(axis=0)
+        is_worth_a_copy = n_near.max() > len(sample.table) // 2
     else:  # a few common words are not worth filling in their columns
         is_most_of_a_row = np.square(medians).sum() > sample.variances.sum()
         is_worth_a_copy = is_most_of_a_row or is_remote(objective, rows)
-    if is_worth_a_copy:
-        offsets[sample.columns] = medians
+    offsets = medians if is_worth_a_copy else np.zeros(rows.n_features)
     moments = rows.moments(offsets)
     if problem.regression:
         curvature = float(problem.outputs[0, 1] * objective.totals.sum())
         if not problem.squared:
-            curvature /= float(_deviations(sample).mean()) or 1
+            curvature /= float(_deviations(sample).sum()) / len(sample.targets) or 1
     else:
         curvature = constant_loss(objective, rows) / len(problem.outputs)
     share = _WIDE_SHARE if rows.n_rows < _TALL * rows.n_features else 1
     square = share * moments.mean_square + _INVERSE_DAMPING / max(curvature, 1 / _LARGEST_SQUARE)
-    target = float(_median(sample.targets)) if problem.regression else 0.0
+    target = median_and_outlier_limit(sample.targets)[0] if problem.regression else 0.0
     return Origin(offsets, target, math.sqrt(square), moments)
 
 
@@ -217,35 +215,9 @@ def _mean_score_penalty(objective: Objective, origin: Origin, fit: Fit) -> float
 
 def _squared_distance(sample: Sample, ridge: float) -> float:
     """mean' (covariance + ridge)^-1 mean."""
-    mean = sample.mean
-    deviations = sample.deviations
-    n_rows, n_columns = deviations.shape
-    n_correlated = min(_CORRELATED_COLUMNS, n_rows // 2)
-    rest = 0.0
-    if n_columns > n_correlated:
-        variances = sample.variances
-        # A sample's mean has noise, which many columns would add up to an offset.
-        terms = (np.square(mean) - variances / n_rows) / (variances + ridge)
-        largest = np.argsort(-np.abs(mean))[:n_correlated]
-        terms[largest] = 0
-        rest = max(float(terms.sum()), 0)
-        mean = mean[largest]
-        deviations = deviations[:, largest]
-    if not len(mean):
-        return rest
-    # In units of the ridge, the matrix is I plus a padded covariance, as in Newton's method.
-    n_columns = len(mean)
-    side = padded(n_columns)
+    n_correlated = min(_CORRELATED_COLUMNS, len(sample.targets) // 2)
     ridge = max(ridge, 1 / _LARGEST_SQUARE)
-    covariance = np.zeros((1, side, side))
-    covariance[0, :n_columns, :n_columns] = deviations.T @ deviations / (n_rows * ridge)
-    vector = pad(mean)[None]
-    return float(dot(vector, solve_shifted(covariance, vector, 1))[0]) / ridge + rest
-
-
-def _median(values: Floats) -> Any:
-    """One of the values, so that subtracting it from others like it is exact."""
-    return np.partition(values, len(values) // 2, axis=0)[len(values) // 2]
+    return squared_distance(sample.table, sample.mean, sample.variances, ridge, n_correlated)
 
 
 def _deviations(sample: Sample) -> Floats:

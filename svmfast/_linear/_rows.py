@@ -7,28 +7,53 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmfast._data import _sparse as sp
+from svmfast._linear._columns import (
+    column_moments,
+    dense_columns,
+    power_sums,
+    scores_of,
+    shifted_entries,
+)
 from svmfast._linear._shards import Shard, Shards
-from svmfast._linear._vectors import column_moments
 from svmfast._parallel._pieces import COPIED_NUMBERS, pieces
 from svmfast._types import Floats, Indices
 
 SAMPLE_ROWS = 64
 
 
+class Entries(NamedTuple):
+    """Some rows of CSR, in 64 bits. SciPy's own selection would take as long as a small fit."""
+
+    counts: Indices
+    columns: Indices
+    values: Floats
+
+
 class Sample(NamedTuple):
     """Evenly spaced rows."""
 
-    values: Floats  # dense
-    columns: Any  # of X, that those are. If X is sparse, the others are zero in these rows.
+    table: Floats | Entries
     targets: Floats
     mean: Floats
-    deviations: Floats
     variances: Floats
 
     def scores(self, coef: Floats, intercept: Floats) -> Floats:
-        """Rows x outputs. It calls no BLAS, which rounds differently with its threads."""
-        scores: Floats = np.einsum("ij,kj->ik", self.values, coef[:, self.columns]) + intercept
-        return scores
+        """Rows x outputs."""
+        return scores_of(self.table, coef) + intercept
+
+    def medians(self) -> Floats:
+        """Each is one of its column's values, so that subtracting it from others like it is exact."""
+        middle = len(self.targets) // 2
+        if not isinstance(self.table, Entries):
+            medians: Floats = np.partition(self.table, middle, axis=0)[middle]
+            return medians
+        medians = np.zeros(len(self.mean))
+        common = (np.bincount(self.table.columns) >= len(self.targets) - middle).nonzero()[0]
+        if len(common):
+            values = dense_columns(self.table, len(medians), common)
+            values.partition(middle, axis=0)
+            medians[common] = values[middle]
+        return medians
 
 
 class Moments(NamedTuple):
@@ -58,98 +83,78 @@ class Rows:
                 places.append(np.arange(-first % step, count, step))
                 first += count
             tables, targets = zip(*self._shards.each(_take, places), strict=True)
-            values, columns = _dense_columns(tables)
+            table = _joined(tables)
             all_targets = np.concatenate(targets, dtype=float)
-            self._sample = Sample(values, columns, all_targets, *column_moments(values))
+            self._sample = Sample(table, all_targets, *column_moments(table, self.n_features))
         return self._sample
 
     def moments(self, offsets: Floats) -> Moments:
         """Those of the rows less the offsets."""
         sums = self._shards.each(functools.partial(_power_sums, offsets))
         weights, totals, squares = zip(*sums, strict=True)
-        return Moments(np.sum(totals, axis=0) / sum(weights), sum(squares) / sum(weights))
+        return Moments(functools.reduce(np.add, totals) / sum(weights), sum(squares) / sum(weights))
 
 
 def shifted(X: Any, offsets: Floats) -> Any:
     """X - offsets in float64, or X itself if they are all 0. CSR stays canonical CSR."""
-    if not offsets.any():
+    moved = offsets.nonzero()[0]
+    if not len(moved) or not X.shape[0]:
         return X
-    size = COPIED_NUMBERS / (1 + X.size / max(X.shape[0], 1))
+    size = COPIED_NUMBERS / (1 + X.size / X.shape[0])
     if isinstance(X, np.ndarray):
         result = np.empty(X.shape)
         for rows in pieces(len(X), size):
             np.subtract(X[rows], offsets, out=result[rows])
         return result
-    X = sp.csr_array(X)
-    row = sp.csr_array(offsets[None])
-    blocks = [
-        X[rows] - sp.csr_array(np.ones((rows.stop - rows.start, 1))) @ row
-        for rows in pieces(X.shape[0], size)
-    ]
-    table = sp.vstack(blocks or [X], "csr")
-    table.sort_indices()
-    return table
+    index_type = np.int32 if X.nnz + X.shape[0] * len(moved) < 2**31 else np.int64
+    blocks = [(np.zeros(1, index_type), np.zeros(0, index_type), np.zeros(0))]
+    for rows in pieces(X.shape[0], size):
+        entries = _table(X, np.arange(rows.start, rows.stop))
+        counts, columns, values = shifted_entries(entries, moved, offsets)
+        blocks.append((counts, columns.astype(index_type), values))
+    counts, columns, values = map(np.concatenate, zip(*blocks, strict=True))
+    return sp.csr_array((values, columns, counts.cumsum(dtype=index_type)), X.shape)
 
 
-class _Entries(NamedTuple):
-    """Some rows of CSR. SciPy's own selection would take as long as a small fit."""
-
-    counts: Indices
-    columns: Indices
-    values: Floats
-
-
-def _entries(X: Any, rows: Indices) -> _Entries:
+def _table(X: Any, rows: Indices) -> Floats | Entries:
+    if isinstance(X, np.ndarray):
+        return np.ascontiguousarray(X[rows], float)
     starts = X.indptr[rows]
-    counts = X.indptr[rows + 1] - starts
-    places = np.repeat(starts - counts.cumsum() + counts, counts)
+    counts = np.subtract(X.indptr[1:][rows], starts, dtype=np.int64)
+    places = (starts - counts.cumsum() + counts).repeat(counts)
     places += np.arange(len(places))
-    return _Entries(counts, X.indices[places], X.data[places])
+    return Entries(counts, X.indices[places].astype(np.int64), X.data[places].astype(float))
 
 
 def _take(shard: Shard, n_threads: int, places: Indices) -> tuple[Any, Any]:
     rows = shard.rows(places)
-    table = shard.X[rows] if isinstance(shard.X, np.ndarray) else _entries(shard.X, rows)
-    return table, shard.targets[rows]
+    return _table(shard.X, rows), shard.targets[rows]
 
 
 def _as_entries(table: Any) -> Any:
-    if isinstance(table, _Entries):
+    if isinstance(table, Entries):
         return table
     is_stored = table != 0
-    return _Entries(is_stored.sum(axis=1), is_stored.nonzero()[1], table[is_stored])
+    return Entries(is_stored.sum(axis=1), is_stored.nonzero()[1], table[is_stored])
 
 
-def _dense_columns(tables: Sequence[Any]) -> tuple[Floats, Any]:
+def _joined(tables: Sequence[Any]) -> Any:
+    if len(tables) == 1:
+        return tables[0]
     if all(isinstance(table, np.ndarray) for table in tables):
-        return np.concatenate(tables, dtype=float), slice(None)
-    entries = _Entries(*map(np.concatenate, zip(*map(_as_entries, tables), strict=True)))
-    columns, places = np.unique(entries.columns, return_inverse=True)
-    values = np.zeros((len(entries.counts), len(columns)))
-    values[np.repeat(np.arange(len(values)), entries.counts), places] = entries.values
-    return values, columns
+        return np.concatenate(tables)
+    return Entries(*map(np.concatenate, zip(*map(_as_entries, tables), strict=True)))
 
 
 def _power_sums(offsets: Floats, shard: Shard, n_threads: int) -> tuple[float, Floats, float]:
-    """It calls no BLAS, which rounds differently with its threads."""
     weight = 0.0
     total = np.zeros(len(offsets))
     square = 0.0
     for part in pieces(shard.n_kept, COPIED_NUMBERS / (1 + shard.X.size / len(shard.targets))):
         rows = shard.rows(np.arange(part.start, part.stop))
-        weights = shard.weights[rows]
-        if isinstance(shard.X, np.ndarray):
-            table = shard.X[rows] - offsets
-            total += np.einsum("i,ij->j", weights, table)
-            square += float(np.einsum("i,ij,ij->", weights, table, table))
-        else:
-            counts, columns, values = _entries(shard.X, rows)
-            values = values - offsets[columns]
-            repeated = np.repeat(weights, counts)
-            # The weight of each column's zeros, with no rounding left in a full column.
-            zeros = weights.sum() - np.bincount(columns, repeated, len(offsets))
-            zeros[np.bincount(columns, minlength=len(offsets)) == len(rows)] = 0
-            total += np.bincount(columns, repeated * values, len(offsets)) - zeros * offsets
-            square += float((repeated * values * values).sum() + (zeros * offsets * offsets).sum())
+        weights = np.asarray(shard.weights[rows], float)
+        totals, squares = power_sums(_table(shard.X, rows), weights, offsets)
+        total += totals
+        square += squares
         weight += float(weights.sum())
     return weight, total, square

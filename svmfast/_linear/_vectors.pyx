@@ -43,30 +43,3 @@ def objectives_and_gaps(w, sums, bint l1, double rounding):
         objectives[k] = found.objective
         gaps[k] = relative(found)
     return objectives, gaps
-
-
-def column_moments(values):
-    """The columns' means, the values less those, and the columns' variances."""
-    deviation_array = np.array(values, np.float64, order="C")
-    cdef Py_ssize_t i, j, n_rows, n
-    n_rows, n = values.shape
-    mean_array = np.zeros(n)
-    variance_array = np.zeros(n)
-    if n == 0:
-        return mean_array, deviation_array, variance_array
-    cdef double* deviations = address(deviation_array)
-    cdef double* means = address(mean_array)
-    cdef double* variances = address(variance_array)
-    with nogil:
-        for i in range(n_rows):
-            for j in range(n):
-                means[j] += deviations[i * n + j]
-        for j in range(n):
-            means[j] /= n_rows
-        for i in range(n_rows):
-            for j in range(n):
-                deviations[i * n + j] -= means[j]
-                variances[j] += deviations[i * n + j] * deviations[i * n + j]
-        for j in range(n):
-            variances[j] /= n_rows
-    return mean_array, deviation_array, variance_array
