@@ -55,7 +55,11 @@ _KINKED_SWEEPS_PER_ROOT = 5
 _MOST_SWEEPS = 100
 _WHOLE_SWEEPS = 3
 _LEAST_PROBED = 1000  # with fewer rows, the start of a sweep does not tell how many will move
+_LEAST_MOVING = 0.005  # a smaller share of the rows would be too rare to try for
 _JOINT_VISIT = 3  # over that of one output, as a row has a few rivals
+# At a large condition number, a sharp kink lets each of Newton's first steps free only a few rows.
+# So it is rounded off more at first, up to this factor.
+_MOST_ROUNDING = 64
 # Wider than this, a few sweeps in lanes pay even as a start: they leave the Hessians fewer rows.
 _START_WIDTH = 100
 # Bytes for the outputs that are solved together. Hessians may also have what a float32 copy of X
@@ -65,6 +69,9 @@ _MEMORY = 40 * 2**20
 _ROW_MEMORY = 128 * 2**20
 # Below this, rounding hides the gap from descent's estimate, and a squared loss is Newton's.
 _LEAST_DESCENT_TOL = 1e-13
+# A squared loss's gap bounds w only by its root. Descent stops just within it, wherever the rows'
+# order has led, while factored steps land on the optimum. So below this they are preferred.
+_LEAST_TOL_BESIDE_FACTOR = 1e-8
 # A wider factor would keep Ctrl-C waiting.
 MAX_FACTORED = 2100
 # So would dearer products of the rows. Each thread also has a matrix with a side of these rows.
@@ -89,6 +96,7 @@ class Plan(NamedTuple):
     products_per_factor: float  # below 1: always factor; infinite: never
     newton_group: int
     in_row_space: bool = False  # whether Newton's method factors a matrix of rows by rows instead
+    first_sigma: float = 1.0  # of a cold method of multipliers, in units of the scores
 
 
 class _NewtonCosts(NamedTuple):
@@ -120,8 +128,11 @@ def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
     if problem.joint:
         route = Route(False, newton.each_output / (_JOINT_VISIT * visit))
         return Plan((route,), n_outputs, newton.products_per_factor, n_outputs)
-    if problem.l1 or (problem.squared and tol < _LEAST_DESCENT_TOL):
-        return Plan((), n_outputs, newton.products_per_factor, newton.group, newton.in_row_space)
+    steps = newton.products_per_factor, newton.group, newton.in_row_space
+    is_factored = newton.in_row_space or not newton.products_per_factor
+    least_tol = _LEAST_TOL_BESIDE_FACTOR if is_factored else _LEAST_DESCENT_TOL
+    if problem.l1 or (problem.squared and tol < least_tol):
+        return Plan((), n_outputs, *steps)
 
     routes = []
     cheapest = newton.each_output - _PYTHON_PER_DESCENT / n_outputs
@@ -133,7 +144,8 @@ def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
     if n_outputs == 1 and design.n_entries > _THREADED_ENTRIES:
         allowance /= _THREAD_GAIN
     most_moving = (allowance / n_rows - _WHOLE_SWEEPS) / n_sweeps
-    if most_moving >= 1 or (most_moving > 0 and n_rows > max(_LEAST_PROBED, 4 * design.stride)):
+    is_probed = n_rows > max(_LEAST_PROBED, 4 * design.stride)
+    if most_moving >= (_LEAST_MOVING if is_probed else 1):
         routes.append(Route(False, allowance, most_moving))
         cheapest = min(cheapest, _SWEEPS * n_rows * visit)
 
@@ -156,7 +168,8 @@ def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
         _MEMORY // (8 * design.stride), _ROW_MEMORY // (4 * n_rows if in_lanes else 20 * n_rows)
     )
     group = max(fitting // n_together, 2) * n_together
-    return Plan(tuple(routes), group, newton.products_per_factor, newton.group, newton.in_row_space)
+    first_sigma = 1 / min(max(math.sqrt(condition), 1), _MOST_ROUNDING)
+    return Plan(tuple(routes), group, *steps, first_sigma)
 
 
 def _newton(problem: Problem, rates: _Rates, n_products: float) -> _NewtonCosts:

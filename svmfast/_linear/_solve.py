@@ -245,7 +245,9 @@ class _Solver:
         passes = ArrayPasses(problem, self.context.n_threads, self.context.poll)
         if problem.squared:
             return passes.prepare()
-        return passes.prepare(1 / self.score_scale, centres)
+        is_cold = centres is None or not any(map(np.any, centres))
+        sigma = self.plan.first_sigma if is_cold else 1
+        return passes.prepare(sigma / self.score_scale, centres)
 
     def newton_steps(self, passes: Any, group: Indices, w: Floats, tol_factor: float) -> Indices:
         """Improve w in place. Returns each output's number of steps."""

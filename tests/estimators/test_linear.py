@@ -96,6 +96,15 @@ def test_the_problem_and_the_attributes_are_scikit_learns(make, n_classes, param
     assert_allclose(values_of(ours, data[0]), values_of(theirs, data[0]), atol=2e-3)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_at_a_tight_tolerance_the_order_of_the_rows_does_not_matter(make, seed):
+    table = np.repeat([[1.0, 3], [2, 1], [3, 3], [4, 1]], 4, axis=0)
+    target = np.repeat([1, 2, 1, 2], 4)
+    order = np.random.default_rng(seed).permutation(16)
+    models = make(tol=1e-12).fit(table, target), make(tol=1e-12).fit(table[order], target[order])
+    assert_allclose(*(values_of(model, table) for model in models), rtol=1e-7)
+
+
 def test_balanced_classes_count_their_weights():
     weights = 1.0 + y3
     totals = np.bincount(y3, weights)
