@@ -59,15 +59,17 @@ class FreeIntercept(NamedTuple):
     def penalised(self, w: Floats) -> Floats:
         """A copy without those entries."""
         w = w.copy()
-        w[:, self.columns] = 0
+        for column in self.columns:
+            w[:, column] = 0
         return w
 
 
 def balancing_scales(totals: DualTotals) -> Floats:
     """Each output's factors for its positive and its negative duals, which make their sum 0."""
-    by_sign = np.column_stack([totals.positive, totals.negative])
-    lighter = by_sign.min(axis=1, keepdims=True)
-    scales: Floats = np.divide(lighter, by_sign, np.ones(by_sign.shape), where=by_sign > lighter)
+    scales = np.empty((len(totals.positive), 2))
+    for k, sizes in enumerate(zip(totals.positive.tolist(), totals.negative.tolist(), strict=True)):
+        lighter = min(sizes)
+        scales[k] = [lighter / size if size > lighter else 1 for size in sizes]
     return scales
 
 

@@ -164,7 +164,7 @@ cdef void find_largest(const double* values, Py_ssize_t n, Py_ssize_t count,
 
 
 def squared_distance(table, mean_array, variance_array, double ridge, Py_ssize_t n_correlated):
-    """mean' (covariance + ridge)^-1 mean, as if only the columns with the largest means covaried."""
+    """mean' (covariance + ridge)^-1 mean, as if only the columns of largest mean covaried."""
     cdef Table X = table_of(table, len(mean_array))
     cdef const double* mean = address(mean_array)
     cdef const double* variances = address(variance_array)
@@ -173,7 +173,7 @@ def squared_distance(table, mean_array, variance_array, double ridge, Py_ssize_t
     cdef list memory = []
     cdef int64_t* largest = <int64_t*>doubles(memory, count + 1)
     cdef double* terms = doubles(memory, X.n_features)
-    cdef Py_ssize_t i, j, k
+    cdef Py_ssize_t _, j, k
     find_largest(mean, X.n_features, count, largest)
     for j in range(X.n_features):
         # A sample's mean has noise, which many columns would add up to an offset.
@@ -193,7 +193,7 @@ def squared_distance(table, mean_array, variance_array, double ridge, Py_ssize_t
     gather(&X, largest, count, side, row)
     for k in range(count):
         vector[k] = mean[largest[k]]
-    for i in range(X.n_rows):
+    for _ in range(X.n_rows):
         for k in range(side):
             row[k] -= vector[k]
         for j in range(count):

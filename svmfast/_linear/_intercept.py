@@ -145,7 +145,7 @@ def origin_of(objective: Objective, rows: Rows) -> Origin:
     sample = rows.sample()
     problem = objective.problem
     medians = sample.medians()
-    if isinstance(sample.table, np.ndarray):  # if most of a column is nearer to its median than 0 is
+    if isinstance(sample.table, np.ndarray):  # is most of a column nearer its median than 0 is?
         n_near = (np.abs(sample.table - medians) < np.abs(medians)).sum(axis=0)
         is_worth_a_copy = n_near.max() > len(sample.table) // 2
     else:  # a few common words are not worth filling in their columns

@@ -35,6 +35,7 @@ _STEP = 1000.0
 _WEIGHT_IN_STEP = 3.0
 _PYTHON_PER_STEP = 45_000.0  # with conjugate gradients, or Crammer and Singer's passes
 _PYTHON_PER_DESCENT = 50_000.0  # beyond that of Newton's method
+_FREE_DESCENTS = 3  # a free intercept takes several, each with a certificate
 _JOINT_SCORE = 150.0  # NumPy's work in a step, for each row and class
 # Newton's passes share out over threads, and a lone block of descent does not. The plan must not
 # depend on their number, so it counts on a little.
@@ -135,7 +136,8 @@ def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
         return Plan((), n_outputs, *steps)
 
     routes = []
-    cheapest = newton.each_output - _PYTHON_PER_DESCENT / n_outputs
+    n_descents = _FREE_DESCENTS if problem.free_intercept else 1
+    cheapest = newton.each_output - n_descents * _PYTHON_PER_DESCENT / n_outputs
     n_sweeps: float = _SWEEPS
     if is_tall:
         per_root = _SWEEPS_PER_ROOT if problem.squared else _KINKED_SWEEPS_PER_ROOT

@@ -42,7 +42,7 @@ class Sample(NamedTuple):
         return scores_of(self.table, coef) + intercept
 
     def medians(self) -> Floats:
-        """Each is one of its column's values, so that subtracting it from others like it is exact."""
+        """Each is a value of its column, so that subtracting it from others like it is exact."""
         middle = len(self.targets) // 2
         if not isinstance(self.table, Entries):
             medians: Floats = np.partition(self.table, middle, axis=0)[middle]

@@ -97,10 +97,10 @@ def without_outliers(targets: Floats) -> tuple[float, float]:
     """
     middle, limit = median_and_outlier_limit(targets[:: len(targets) // _SAMPLE_ROWS + 1])
     deviations = np.abs(targets - middle)
-    whole = float(deviations.mean())
+    whole = float(deviations.sum()) / len(targets)
     if whole == 0:
         return abs(middle) or 1.0, 1.0
-    clipped = float(np.minimum(deviations, limit).mean())
+    clipped = float(np.minimum(deviations, limit).sum()) / len(targets)
     if clipped == 0:
         return whole, 1.0
     return clipped, clipped / whole

@@ -14,8 +14,8 @@ from svmfast import LinearSVC, LinearSVR
 from svmfast._linear import _solve
 from svmfast._linear._certificate import ROUNDING, Sums
 from svmfast._linear._joint_certificate import circulation
-from svmfast._linear._vectors import objectives_and_gaps
 from svmfast._linear._plan import Route
+from svmfast._linear._vectors import objectives_and_gaps
 from svmfast._parallel._context import Context
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no better than a constant")
@@ -147,6 +147,15 @@ PLANS = [
 ]
 
 
+def circulating(judge, duals):
+    """Flows can be balanced in many ways, each with its own bound. The judge checks this one."""
+    own = judge.signs > 0
+    rivals = np.where(own, 0, duals.T.astype(float))
+    flows = -own.T.astype(float) @ (judge.costs * rivals)
+    rivals *= own @ (circulation(flows) / np.maximum(flows, 1e-300))
+    return (rivals - own * rivals.sum(axis=1, keepdims=True)).T
+
+
 @pytest.mark.parametrize("name", MODELS)
 @settings(max_examples=20, derandomize=True, deadline=None, database=None, phases=[Phase.generate])
 @example(seed=140)  # conjugate gradients on a hinge with a free intercept
@@ -175,7 +184,10 @@ def test_every_path_reaches_the_gap_that_it_reports(name, seed):
             model.fit(table + offsets, target[order], weights[order])
             judge = Judge(model, table + offsets, target[order], weights[order])
             primal = judge.primal(model)
-            excess = primal - judge.dual(model._made["duals"])
+            duals = model._made["duals"]
+            if judge.joint and judge.bias == np.inf:
+                duals = circulating(judge, duals)
+            excess = primal - judge.dual(duals)
             assert np.max(model.duality_gap_) <= model.tol
             assert (excess <= (model.duality_gap_ + 3e-6) * primal + 1e-12).all()
 

@@ -122,7 +122,9 @@ def test_steps_in_the_row_space_are_those_of_the_hessian(instruction_set, storag
     solutions = np.zeros((2, 3, problem.design.stride))
     for w, in_row_space in zip(solutions, [False, True], strict=True):
         passes = ArrayPasses(problem, 2, let_signals_in).prepare()
-        newton(passes, w, Stopping(1e-9, 2, lambda gap: None), Context(2), in_row_space=in_row_space)
+        newton(
+            passes, w, Stopping(1e-9, 2, lambda gap: None), Context(2), in_row_space=in_row_space
+        )
     assert solutions.any()
     assert_allclose(*solutions, atol=1e-10 / unit)
 
