@@ -20,7 +20,7 @@ BlockFunction = Callable[[Indices, Indices], Floats]
 CANDIDATES = 64
 # A candidate is passed over if those taken with it leave it this share of its residual.
 _ALIKE = 0.1
-_STRIP_NUMBERS = 2**15  # of the new rows, that a thread makes at once. They stay in the L2 cache.
+_STRIP_NUMBERS = 2**15  # of the new rows, that a thread reduces at once. They stay in the L2 cache.
 _ROUNDING = 8 * np.finfo(float).eps
 # A residual this many times its rounding below 0 shows that A is indefinite.
 _INDEFINITE = 1e8
@@ -57,9 +57,15 @@ class PivotedCholesky:
         let_signals_in()
         factor = self.factor
         rows = self._block(candidates, self._every)
-        known = factor[:, candidates]
+        known = factor[:, candidates].T
+
+        def reduce(strip: slice) -> None:
+            rows[:, strip] -= known @ factor[:, strip]
+
+        strips = list(pieces(len(self._every), _STRIP_NUMBERS / len(candidates)))
+        for_each(reduce, strips, 2 * rows.size * len(factor), self._n_threads)
         lengths = np.sqrt(self.residual[candidates])
-        cosines = (rows[:, candidates] - known.T @ known) / lengths / lengths[:, None]
+        cosines = rows[:, candidates] / lengths / lengths[:, None]
         np.fill_diagonal(cosines, 1)
         # The slope keeps rounding from breaking ties. It would be an error in the factor itself.
         slope = np.diag(1e-9 * np.arange(len(candidates)))
@@ -69,17 +75,8 @@ class PivotedCholesky:
 
         corner = np.linalg.cholesky(cosines[np.ix_(kept, kept)].T).T * lengths[kept]
         new = self._rows[len(factor) : len(factor) + n_kept]
-        # The kept rows are unlike each other, so the corner is well conditioned.
-        inverse = scipy.linalg.lapack.dtrtri(corner)[0].T
-        known = np.ascontiguousarray(known[:, kept].T)
-
-        def extend(strip: slice) -> None:
-            part = new[:, strip]
-            np.matmul(inverse, rows[kept, strip] - known @ factor[:, strip], out=part)
-            self.residual[strip] -= np.einsum("ij,ij->j", part, part)
-
-        strips = list(pieces(len(self._every), _STRIP_NUMBERS / n_kept))
-        for_each(extend, strips, 2 * new.size * (len(factor) + n_kept), self._n_threads)
+        new[:] = scipy.linalg.solve_triangular(corner, rows[kept], "T", check_finite=False)
+        self.residual -= np.einsum("ij,ij->j", new, new)
         new[:, pivots] = np.triu(corner)
         self.residual[pivots] = 0
         self.pivots = np.append(self.pivots, pivots)
