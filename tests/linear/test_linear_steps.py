@@ -9,11 +9,12 @@ from support import draw
 
 from svmfast import LinearSVC
 from svmfast._linear import _solve
+from svmfast._linear._columns import squared_distance
 from svmfast._linear._design import DesignMatrix
 from svmfast._linear._lasso_step import LassoStep
 from svmfast._linear._passes import ArrayPasses
 from svmfast._linear._problem import Problem, pad
-from svmfast._linear._rows import Rows
+from svmfast._linear._rows import Rows, shifted
 from svmfast._linear._shards import OneShard, Shard
 from svmfast._parallel._poll import let_signals_in
 
@@ -90,4 +91,41 @@ def test_moments_about_offsets(container):
     mean, mean_square = rows.moments(offsets)
     assert_allclose(mean, np.average(X - offsets, 0, weights))
     assert_allclose(mean_square, np.average(np.square(X - offsets).sum(axis=1), 0, weights))
-    assert_array_equal(rows.sample().values, X)
+    assert_array_equal(rows.sample().scores(np.eye(7), np.zeros(7)), X)
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+@pytest.mark.parametrize(("n", "d"), [(1, 3), (6, 40), (7, 9), (50, 70)])
+def test_the_statistics_of_a_sample(storage, n, d):
+    random = np.random.default_rng(0)
+    X = np.float32(random.normal(1, 1, (n, d)) * (random.random((n, d)) < random.random(d)))
+    X = X.astype(float)
+    ones = np.ones(n)
+    sample = Rows(OneShard(Shard(STORAGES[storage](X), ones, ones, None), 1), [n], d).sample()
+    mean = X.mean(axis=0)
+    assert_allclose(sample.mean, mean)
+    assert_allclose(sample.variances, X.var(axis=0), atol=1e-15)
+    assert_array_equal(sample.medians(), np.sort(X, axis=0)[n // 2])
+    for coef in random.normal(size=(1, d)), random.normal(size=(d, 3)).T:
+        assert_allclose(sample.scores(coef, coef[:, 0]), X @ coef.T + coef[:, 0])
+
+    for count in 0, 2, 11:
+        largest, others = np.split(np.argsort(-np.abs(mean), kind="stable"), [count])
+        deviations = (X - mean)[:, largest]
+        matrix = deviations.T @ deviations / n + 0.3 * np.eye(len(largest))
+        terms = (mean**2 - X.var(axis=0) / n) / (X.var(axis=0) + 0.3)
+        distance = mean[largest] @ np.linalg.solve(matrix, mean[largest])
+        found = squared_distance(sample.table, sample.mean, sample.variances, 0.3, count)
+        assert_allclose(found, distance + max(terms[others].sum(), 0))
+
+
+@pytest.mark.parametrize("copied_numbers", [20, 2**20])
+def test_shifted_sparse_rows_stay_canonical(monkeypatch, copied_numbers):
+    monkeypatch.setattr("svmfast._linear._rows.COPIED_NUMBERS", copied_numbers)
+    X = np.round(draw(30, 7, 0.4, 0))
+    X[4] = 0
+    offsets = np.array([1, 0, 0, -1, 0.5, 0, 1])
+    result = shifted(sp.csr_array(X), offsets)
+    expected = sp.csr_array(X - offsets)
+    for name in "data", "indices", "indptr":
+        assert_array_equal(getattr(result, name), getattr(expected, name))
