@@ -15,7 +15,7 @@ from svmfast._kernel._stored_sums import StoredSums
 from svmfast._parallel._context import Context
 from svmfast._types import Floats, Indices, Table
 
-# Nearly every row is a quantile's support vector, so its fit reads as much of K as this many others.
+# Nearly every row is a quantile's support vector, so its fit reads as much of K as so many others.
 _FITS_PER_QUANTILE = 4
 # That of 600 dense columns. Three quantiles on 3,000 rows took 1.7 times as long from stored sums
 # with 300 columns, and two thirds as long with 1,000.

@@ -15,7 +15,16 @@ from support import need, recipe, run_python, target_for
 import svmfast
 
 DOCS = Path(__file__).parents[2] / "docs"
-CLASSES = [cls for name in svmfast.__all__ if hasattr(cls := getattr(svmfast, name), "fit")]
+WRAPPERS = (  # they need an estimator to wrap
+    svmfast.MultiOutputClassifier,
+    svmfast.MultiOutputRegressor,
+    svmfast.OneVsRestClassifier,
+)
+CLASSES = [
+    cls
+    for name in svmfast.__all__
+    if hasattr(cls := getattr(svmfast, name), "fit") and not issubclass(cls, WRAPPERS)
+]
 
 
 @pytest.fixture(autouse=True)
