@@ -67,7 +67,7 @@ def select(names: list[str]) -> dict[str, list[str]]:
 def save(run: Run, path: Path) -> None:
     """A run that is cut short leaves a whole file."""
     draft = path.with_suffix(".part")
-    draft.write_text(json.dumps(run, indent=1) + "\n", "utf-8")
+    draft.write_text(json.dumps(run, indent=1, default=float) + "\n", "utf-8")
     draft.replace(path)
 
 

@@ -30,7 +30,7 @@ DISTRIBUTIONS += "liblinear-multicore", "rehline"
 # seconds on each.
 PRELOADED = [
     *("sklearn.svm", "sklearn.datasets", "sklearn.model_selection", "sklearn.feature_selection"),
-    *("sklearn.kernel_ridge", "sklearn.kernel_approximation", "sklearn.pipeline"),
+    *("sklearn.kernel_ridge", "sklearn.kernel_approximation", "sklearn.pipeline", "pandas"),
 ]
 
 
