@@ -302,7 +302,10 @@ def _copy_of_matrix(K: Any, fitted: Any) -> Any:
         copy.data[~(np.repeat(fitted, np.diff(K.indptr)) & fitted[K.indices])] = 0
         copy.eliminate_zeros()
         return copy
-    copy = np.zeros(K.shape, K.dtype)
+    copy = np.empty(K.shape, K.dtype)
+    dropped = np.flatnonzero(~fitted)
     for rows in pieces(len(K), NUMBERS / len(K)):
-        np.copyto(copy[rows], K[rows], where=fitted[rows, None] & fitted)
+        copy[rows] = K[rows]
+        copy[rows, dropped] = 0
+        copy[rows][~fitted[rows]] = 0
     return copy

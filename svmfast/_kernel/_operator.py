@@ -1,6 +1,7 @@
 """K[i, j] = k(A[i], B[j]): by formula, as a matrix, or by a function."""
 
 import abc
+import threading
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +29,11 @@ _LEAST_NEAR_ROWS = 20_000
 
 def every_row(n_rows: int) -> Indices:
     return np.arange(n_rows, dtype=np.int32)
+
+
+def _is_run(numbers: Indices) -> bool:
+    """Whether they are consecutive. A slice is copied many times sooner than indexed entries."""
+    return len(numbers) > 0 and bool((numbers[1:] - numbers[:-1] == 1).all())
 
 
 def stored_alike(X: Table, Y: Table, n_threads: int) -> tuple[Samples, Samples]:
@@ -209,8 +215,12 @@ class PrecomputedOperator(KernelOperator):
     def __init__(self, matrix: Any, context: Context) -> None:
         super().__init__(Kernel("precomputed"), matrix.shape, context)
         self.matrix = matrix
+        self._copying = threading.Lock()
 
     def block(self, rows: Indices, columns: Indices) -> Floats:
+        if isinstance(self.matrix, np.ndarray) and _is_run(rows) and _is_run(columns):
+            part = self.matrix[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+            return np.array(part, np.float64, order="C")
         entries = self.matrix[np.ix_(rows, columns)]
         dense: Floats = entries if isinstance(entries, np.ndarray) else entries.toarray()
         return dense.astype(np.float64, copy=False)
@@ -220,4 +230,19 @@ class PrecomputedOperator(KernelOperator):
 
     def reader(self) -> KernelReader:
         roundoff = self._roundoff_of_sums()
-        return PrecomputedReader(self.matrix, roundoff, self.context.n_threads, self.context.poll)
+        matrix = self._by_rows()
+        return PrecomputedReader(matrix, roundoff, self.context.n_threads, self.context.poll)
+
+    def _by_rows(self) -> Any:
+        """The solver reads rows, which is many times slower in Fortran's order. It caches none, so
+        a copy in C's order may take a share of `cache_size`."""
+        matrix = self.matrix
+        if matrix.strides[1] == matrix.itemsize or matrix.nbytes > self.context.cache_bytes / 2:
+            return matrix
+        with self._copying:
+            if "by rows" not in self._shared:
+                by_rows = np.empty(matrix.shape, matrix.dtype)
+                for columns in pieces(len(matrix), _BLOCK_LENGTH):
+                    by_rows[:, columns] = matrix[:, columns]
+                self._shared["by rows"] = by_rows
+        return self._shared["by rows"]

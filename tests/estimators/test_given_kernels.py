@@ -74,6 +74,7 @@ def test_a_matrix_is_read_where_it_lies(layout, monkeypatch):
     assert peak_of(lambda: model.fit(matrix, y).predict(matrix)) < K.nbytes / 2
     assert_same_bits(model, expected)
     assert_array_equal(model.decision_function(matrix), expected.decision_function(K))
+    assert_same_bits(model.set_params(cache_size=200).fit(matrix, y), expected)  # room for a copy
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=list(LAYOUTS))
