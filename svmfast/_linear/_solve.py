@@ -27,6 +27,8 @@ from svmfast._types import Floats, Indices, Poll
 # fails multiplies it by this again.
 _DESCENT_TOL_FACTOR = 0.7
 _MAX_CERTIFICATES = 12
+# An output in float64, with its start and its momentum, takes the memory of this many in lanes.
+_LANES_PER_OUTPUT = 8
 # With a free intercept, Newton's method estimates too. It tries these shares of `tol` in turn.
 FREE_TOL_FACTORS = 0.5, 1e-2, 1e-4
 # Numbers that the weights of a certificate have at a time.
@@ -164,16 +166,17 @@ class _Solver:
 
     def by_routes(self, group: Indices, warm: bool) -> None:
         """Each kind of descent, and then Newton's method, for what the last has left unfinished."""
-        start = self.dual_start(group) if warm else None
-        duals = None
-        for route in self.plan.routes:
-            if duals is not None:
-                start = self.dual_start(group, np.array(list(duals.values())))
-            duals = self.by_descent(group, route, start)
-            if not duals:
-                return
-            group = np.array(list(duals))
-        self.by_newton(group, duals)
+        first, *later = self.plan.routes
+        duals = self.by_descent(group, first, self.dual_start(group) if warm else None)
+        for route in later:
+            left: dict[int, Any] = {}
+            size = max(self.plan.descent_group // _LANES_PER_OUTPUT, 2)
+            for outputs in batches(np.array(list(duals), int), size):
+                start = self.dual_start(outputs, np.array([duals[k] for k in outputs]))
+                left |= self.by_descent(outputs, route, start)
+            duals = left
+        if duals:
+            self.by_newton(np.array(list(duals)), duals)
 
     def by_descent(self, group: Indices, route: Route, start: Any) -> dict[int, Any]:
         """Returns the duals of the outputs that have not converged, in order."""

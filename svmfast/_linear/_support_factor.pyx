@@ -1,4 +1,4 @@
-"""Cholesky's factor R'R of some rows and columns of a matrix, its `members`, as they come and go."""
+"""Cholesky's factor R'R of some rows and columns of a matrix, which may come and go."""
 
 cimport cython
 from libc.math cimport sqrt
