@@ -67,8 +67,8 @@ class Stages(NamedTuple):
         has_room = n_stored >= (min(width, self.n_rows) if start is None else self.n_rows)
         if n_outputs > 1 and has_room and isinstance(self.shards, OneShard):
             shard = self.shards.shard
-            if len(strides) > 1 and (result := self._on_support(problem, shard, int(n_stored))):
-                return result
+            if len(strides) > 1 and (solved := self._on_support(problem, shard, int(n_stored))):
+                return solved
             first = math.ceil(self.n_rows / n_stored)
             result = self._on_features(problem, _thinned(shard, first), first, start)
             if first == 1:
