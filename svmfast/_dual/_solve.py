@@ -176,7 +176,7 @@ class _Schedule:
         n_pieces: int,
         n_workers: int,
     ) -> None:
-        """As many as have room share the pieces and the threads. Each has a solver for the tasks."""
+        """As many as have room share the pieces and the threads. Each has its own solver."""
         plan = self._plan
         context = self._K.context
         capacity = max(plan.size(tasks.start, tasks.stop), 1)

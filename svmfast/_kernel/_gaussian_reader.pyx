@@ -28,7 +28,7 @@ cdef enum:
     # Measuring a column against a box costs about three entries. Larger groups have larger boxes.
     GROUP = 256
     SLAB = 4080  # whole chunks of columns, which stay in the L2 cache from strip to strip
-    LEAST_IN_RUNS = CHUNK // 2  # columns. Sorting fewer costs more than their bound is worth.
+    LEAST_IN_RUNS = 4 * CHUNK  # columns: two signs at two levels can then each fill a chunk
 
 cdef double LEAST_GROUPS = 4  # with fewer, the boxes would cover most of the data
 list_threshold("near.LEAST_GROUPS", &LEAST_GROUPS)
@@ -86,7 +86,7 @@ cdef class GaussianReader(FormulaReader):
                     double* out, double* errors, const int32_t* places) except? -1 nogil:
         cdef bint in_runs = self.float32 and n_columns >= LEAST_IN_RUNS
         self.skipping = self.n_cells > 0 and n_rows >= LEAST_GROUPS * GROUP
-        if n_columns < LEAST_IN_RUNS or not (self.skipping or in_runs):
+        if n_columns < CHUNK or not (self.skipping or in_runs):
             self.accumulate(rows, n_rows, columns, n_columns, weights, out)
             return self.drift(columns, n_columns, weights)
         self.rows = rows
