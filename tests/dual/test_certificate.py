@@ -39,11 +39,11 @@ def fit_corrupted(model, X, y, corrupt, monkeypatch):
     """Pause the solve, and corrupt it as the driver takes over."""
     finish, calls = _solve.finish, []
 
-    def corrupt_and_finish(K, solver):
+    def corrupt_and_finish(K, solver, gamma_share):
         solver.is_optimal()  # which puts the gradient in the variables' order
         corrupt(solver)
         calls.append(solver.run(0) and solver.is_optimal())
-        return 0 if calls[-1] else finish(K, solver)
+        return 0 if calls[-1] else finish(K, solver, gamma_share)
 
     monkeypatch.setattr(_solve, "finish", corrupt_and_finish)
     with replaced({"batch.FIRST_ATTEMPT": 0}):
