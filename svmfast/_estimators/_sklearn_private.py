@@ -1,6 +1,6 @@
 """The uses of scikit-learn's private names: parameters, and its SVMs' state.
 
-The others are in `_jobs/_sklearn_private.py` and `_parallel/_openmp.py`.
+The others are in the files of this name in `_jobs/` and `_meta/`, and in `_parallel/_openmp.py`.
 """
 
 import copy

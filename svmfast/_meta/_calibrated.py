@@ -119,19 +119,6 @@ class CalibratedClassifierCV(StoredMetaEstimator, calibration.CalibratedClassifi
         result = predict_proba(self, X)
         return super().predict_proba(X) if result is None else result
 
-    def predict(self, X: Any) -> Any:
-        """Predict the likeliest class, which can differ from the estimator's own choice.
-
-        {takes_samples}
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples,)
-            Members of `classes_`.
-        """
-        places = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[places]
-
 
 class _Data(NamedTuple):
     """What the fits and the calibrators take, checked."""
