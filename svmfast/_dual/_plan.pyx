@@ -27,7 +27,7 @@ cdef double LINEAR_BLOCKS = 8
 cdef double LEAST_BLOCK_SIDE = 64  # this and the next are the working set's
 cdef double SIDE_PER_FREE = 1.6
 # Rows of a stored pair, which then takes 16 MB at most. A pair of a precomputed K gets 8 MB, lest
-# it be a second copy. A stored pair starts as one working set, and these stay under the largest.
+# it be a second copy. A stored pair starts as one working set, so these stay under MAX_BLOCK.
 cdef double MAX_STORED = 1440
 cdef double MAX_STORED_PRECOMPUTED = 1024
 # Rows of a group: enough to fill the tiles, and few enough that a block stays in the L2 cache.
