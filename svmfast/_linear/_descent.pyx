@@ -71,7 +71,8 @@ cdef struct Block:
     bint running
     int64_t count, position, n_kept
     int64_t rounds, visits, round_began, next_check, visits_at_check
-    int64_t n_sweeps, n_moving  # rows, as the round began
+    int64_t n_sweeps
+    int64_t n_moving  # rows, as the round began
     bint scanning
     double* scores  # in a scan, of the rows from `position` on
     int64_t n_scores
@@ -191,9 +192,6 @@ cdef class Descent:
             elif in_lanes and not design.sparse:
                 block.sweep.dense_rows = allocate(self.memory, 4 * SWEEP_ROWS * row_length)
             block.rows = <int32_t*>allocate(self.memory, 4 * self.n_rows)
-            if not in_lanes:
-                block.last_w = doubles(self.memory, self.stride * self.width)
-                block.last_duals = doubles(self.memory, self.n_rows * self.width)
             if self.width == 1:
                 block.scores = doubles(self.memory, min(self.scan_length, padded(self.n_rows)))
             block.n_moving = self.n_rows
@@ -226,6 +224,7 @@ cdef class Descent:
         rounds so far.
         """
         cdef Py_ssize_t b, k, n_running
+        cdef list memory = []  # the momentum's, which is gone before a certificate takes its own
         self.tol = tol
         self.allowance = route.allowance
         self.most_moving = route.most_moving
@@ -234,7 +233,7 @@ cdef class Descent:
             b = k // self.width
             if not self.blocks[b].running and self.blocks[b].rounds < self.max_rounds:
                 self.blocks[b].running = True
-                self.blocks[b].n_gains = -1
+                self.reset_momentum(self.blocks + b, memory)
                 self.begin_sweep(self.blocks + b, True)
         n_threads = threads_for_pass(self.n_rows * self.row_size, n_threads)
         while True:
@@ -250,6 +249,12 @@ cdef class Descent:
             with nogil:
                 parallel_for(advance_task, <void*>self, self.n_blocks, n_threads)
             report(self.estimates()[0].max())
+
+    cdef reset_momentum(self, Block* block, list memory):
+        block.n_gains = -1
+        if not self.float32:
+            block.last_w = doubles(memory, self.stride * self.width)
+            block.last_duals = doubles(memory, self.n_rows * self.width)
 
     cdef estimates(self):
         cdef Py_ssize_t k, lane
