@@ -9,7 +9,7 @@ from svmfast._interop._convert_estimator import SKLEARN_CLASSES
 from svmfast._jobs._job import last_step
 from svmfast._meta._calibrated import CalibratedClassifierCV, thawed
 from svmfast._meta._multi_output import MultiOutputClassifier, MultiOutputRegressor
-from svmfast._meta._one_vs_rest import OneVsRestClassifier
+from svmfast._meta._one_vs_rest import OneVsRestClassifier, misleads_sklearn
 
 # scikit-learn's class for each of ours.
 META_CLASSES: dict[Any, Any] = {
@@ -40,6 +40,12 @@ def meta_from_sklearn(thing: Any) -> Any:
 
 
 def _as_instance_of(cls: Any, model: Any) -> Any:
+    if isinstance(model, META_CLASSES[OneVsRestClassifier]) and misleads_sklearn(model):
+        raise ValueError(
+            "The first label was constant in training. scikit-learn's OneVsRestClassifier then "
+            "needs a decision value above 0.5 for every other label, and svmfast's above 0, so the "
+            "converted model would predict differently. Fit it without that label."
+        )
     other = object.__new__(cls)
     vars(other).update(vars(model))
     return other

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn import multiclass
-from sklearn.base import ClassifierMixin
+from sklearn.base import ClassifierMixin, is_classifier
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils.metaestimators import available_if
 
@@ -112,6 +112,8 @@ class OneVsRestClassifier(StoredMetaEstimator, multiclass.OneVsRestClassifier): 
             In the form of the training y.
         """
         labels = predict(self, X)
+        if labels is None and misleads_sklearn(self):
+            return _labels(self, super().decision_function(X) > 0)
         return super().predict(X) if labels is None else labels
 
     @_if_members_have("decision_function")
@@ -199,19 +201,34 @@ def predict(model: Any, X: Any, stand_in: StandIn | None = None) -> Any:
     joint = _joint(model, X, stand_in)
     if joint is None:
         return None
-    binarizer = model.label_binarizer_
     scores = joint.outputs(X)
-    if binarizer.y_type_ == "multiclass":
+    if model.label_binarizer_.y_type_ == "multiclass":
         return model.classes_[scores.argmax(axis=1)]
-    is_positive = scores > threshold_for(joint.estimators[0])
-    if binarizer.sparse_input_ or (not model.multilabel_ and joint.n_outputs > 1):
+    return _labels(model, scores > threshold_for(model))
+
+
+def _labels(model: Any, is_positive: Any) -> Any:
+    binarizer = model.label_binarizer_
+    if binarizer.sparse_input_ or (not model.multilabel_ and is_positive.shape[1] > 1):
         return binarizer.inverse_transform(sp.csc_matrix(is_positive, dtype=int))
     return is_positive.astype(int) if model.multilabel_ else model.classes_.take(is_positive[:, 0])
 
 
-def threshold_for(first_member: Any) -> float:
-    """The score above which a label is given. As in scikit-learn, the first member settles it."""
-    return 0.0 if isinstance(last_step(first_member), ClassifierMixin) else 0.5
+def threshold_for(model: Any) -> float:
+    """The score above which a label is given. The members' kind settles it."""
+    if isinstance(model, OneVsRestClassifier) and misleads_sklearn(model):
+        return 0.0
+    return 0.0 if isinstance(last_step(model.estimators_[0]), ClassifierMixin) else 0.5
+
+
+def misleads_sklearn(model: Any) -> bool:
+    """Whether the first label is constant. scikit-learn's class then takes the decision values of
+    all the others for probabilities, and gives a label only above 0.5."""
+    members = getattr(model, "estimators_", [])
+    if len(members) < 2 or not isinstance(members[0], ConstantPredictor):
+        return False
+    varying = [last_step(each) for each in members if not isinstance(each, ConstantPredictor)]
+    return bool(varying) and is_classifier(varying[0]) and hasattr(varying[0], "decision_function")
 
 
 def decision_function(model: Any, X: Any, stand_in: StandIn | None = None) -> Any:

@@ -67,7 +67,8 @@ def factor_of(kernel: Kernel, landmarks: Table, context: Context) -> Floats:
             return np.triu(upper_cholesky(K.copy()))
         except np.linalg.LinAlgError:  # this order of sums rounds a tiny pivot below 0
             lengths = np.sqrt(K.diagonal())
-            return absolute_factor(K / lengths / lengths[:, None], np.finfo(float).eps) * lengths
+            rounding = len(K) * np.finfo(float).eps
+            return absolute_factor(K / lengths / lengths[:, None], rounding) * lengths
 
 
 def _by_pivoting(

@@ -77,6 +77,10 @@ def test_skops_needs_only_public_names(cls):
     expected = model.predict(X)
     data = io.dumps(model)
     trusted = [f"svmfast.{each.__name__}" for each in CLASSES]
+    if cls is svmfast.CalibratedClassifierCV:  # as scikit-learn's own class needs
+        trusted += [
+            f"sklearn.calibration._{n}" for n in ("CalibratedClassifier", "SigmoidCalibration")
+        ]
     assert_array_equal(io.loads(data, trusted=trusted).predict(X), expected)
 
 

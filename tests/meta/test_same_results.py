@@ -34,6 +34,7 @@ from svmfast import (
     OneVsRestClassifier,
 )
 from svmfast._interop._convert_meta import META_CLASSES
+from svmfast._meta._one_vs_rest import misleads_sklearn
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 quick = settings(max_examples=12, deadline=None, derandomize=True, database=None)
@@ -102,7 +103,9 @@ def assert_same(model, y, container=np.asarray, weights=None, atol=1e-4, **param
         # scikit-learn asks only the first member, and a constant one has every method.
         works = all(hasattr(each, name) for each in (theirs, *getattr(theirs, "estimators_", ())))
         assert hasattr(model, name) == (works or name == "predict")
-        if hasattr(model, name):
+        if name == "predict" and isinstance(model, OneVsRestClassifier) and misleads_sklearn(model):
+            assert_array_equal(dense(model.predict(rows)), model.decision_function(rows) > 0)
+        elif hasattr(model, name):
             # The second shows that the members are ordinary ones.
             by_their_code = getattr(type(theirs), name)(model, rows)
             found = getattr(model, name)(rows)

@@ -152,7 +152,7 @@ def _one_vs_rest(graph: Graph, operator: Any, members: list[Member], raw_scores:
     is_raw = raw_scores or not all(hasattr(each.estimator, "predict_proba") for each in members)
     decisions = positive_scores(raw=True)
     scores = decisions if is_raw else positive_scores(raw=False)
-    margins = node("Sub", decisions, threshold_for(model.estimators_[0]))
+    margins = node("Sub", decisions, threshold_for(model))
     if model.multilabel_:
         graph.write(node("Greater", margins, 0), operator.outputs[0])
     elif len(model.estimators_) == 1:
