@@ -105,19 +105,24 @@ def has_valid_offsets(X: Any) -> bool:
 
 
 def _as_sparse_table(X: Any) -> Table:
-    if not _is_sparse_table(X):
-        return canonical_csr(X).astype(np.float64, copy=False)
-    return X if isinstance(X, sp.csr_array) else sp.csr_array(X)
+    if X.format == "csr" and X.ndim == 2:
+        values = X.data.astype(np.float64) if is_contiguous(X.data, np.float32) else X.data
+        if _is_sparse_table(X, values):
+            if values is not X.data:
+                return sp.csr_array((values, X.indices, X.indptr), X.shape)
+            return X if isinstance(X, sp.csr_array) else sp.csr_array(X)
+        del values
+    return canonical_csr(X).astype(np.float64, copy=False)
 
 
-def _is_sparse_table(X: Any) -> bool:
+def _is_sparse_table(X: Any, values: Any) -> bool:
     """One compiled pass, where SciPy's checks would be much of a small call's time."""
-    if X.format != "csr" or X.ndim != 2 or not is_contiguous(X.data, np.float64):
+    if not is_contiguous(values, np.float64):
         return False
     index_type = np.int32 if getattr(X.indices, "dtype", None) == np.int32 else np.int64
     return (
         is_contiguous(X.indices, index_type)
         and is_contiguous(X.indptr, index_type)
-        and X.data.ndim == X.indices.ndim == X.indptr.ndim == 1
-        and is_canonical(X.data, X.indices, X.indptr, *X.shape)
+        and values.ndim == X.indices.ndim == X.indptr.ndim == 1
+        and is_canonical(values, X.indices, X.indptr, *X.shape)
     )

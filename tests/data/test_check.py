@@ -30,6 +30,7 @@ CONTAINERS = {
     "objects": lambda A: A.astype(object),
     "frame": pd.DataFrame,
     "CSR": sp.csr_matrix,
+    "CSR of float32": lambda A: sp.csr_matrix(np.float32(A)),
     "COO of float32": lambda A: sp.coo_array(np.float32(A)),
 }
 
