@@ -32,6 +32,7 @@ class LinearFolds:
         self._context = context
         self._estimator = blank_copy(inputs.steps.estimator)
         self._estimator.warm_start = False  # which would keep the duals
+        self._is_classifier = is_classifier(self._estimator)
         self._starts: dict[tuple[int, ...], Start] = {}
 
     def values(self, fits: Sequence[Fit]) -> list[FoldValues | None]:
@@ -52,7 +53,7 @@ class LinearFolds:
         X_train, X_test = self._samples(train, inputs.rows(own.test), own.columns)
         y = estimator._targets(inputs.y(own, train), len(train))
         weights = inputs.weights(own, train)
-        classes = estimator.classes_ if is_classifier(estimator) else None
+        classes = estimator.classes_ if self._is_classifier else None
         key = id(own.y), id(own.columns), id(own.params), 0 if classes is None else len(classes)
         is_close = len(train) >= (1 - _MAX_LEFT_OUT) * self._X.shape[0]
         start = self._starts.get(key) if is_close else None

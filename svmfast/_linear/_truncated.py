@@ -26,7 +26,7 @@ def truncated_direction(
     """
 
     def multiply(vectors: Floats) -> Floats:
-        products = passes.product(vectors)
+        products: Floats = passes.product(vectors)
         products += vectors
         return products
 

@@ -203,7 +203,7 @@ def test_threads_change_no_bit(monkeypatch, problem, method):
     shape = (150, 1500) if method == "in the row space" else (5000, 60)
     X = draw(*shape, 0.1 if len(method) % 2 else 1, 0)
     cls, params = PROBLEMS[problem]
-    y = target_for(cls(), X[:, :20].sum(axis=1), 18 if method == "lanes" else 3)
+    y = target_for(cls(), X[:, : X.shape[1] // 3].sum(axis=1), 18 if method == "lanes" else 3)
     one, three = (
         fitted_by(monkeypatch, method, cls(C=0.02, tol=1e-2, n_threads=n, **params), X, y)
         for n in (1, 3)
