@@ -207,7 +207,7 @@ class _Solver:
                 break
             if problem.free_intercept:
                 # The method of multipliers: centre the penalty on the intercept as it is now.
-                for k in going:
+                for k in going.tolist():
                     shift = solution.certificate.dual_bias[group[k]]
                     descent.weights(k)[problem.design.n_features] += shift
                 tol *= _DESCENT_TOL_FACTOR

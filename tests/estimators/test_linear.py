@@ -88,7 +88,8 @@ def test_the_problem_and_the_attributes_are_scikit_learns(make, n_classes, param
         *data
     )
     assert isinstance(ours, type(theirs))
-    assert ours.get_params().keys() - theirs.get_params().keys() == {"n_threads", "warm_start"}
+    added = {"n_threads", "warm_start"} | ({"probability"} if type(ours) is LinearSVC else set())
+    assert ours.get_params().keys() - theirs.get_params().keys() == added
     for name, value in vars(theirs).items():
         if name.endswith("_"):
             assert type(getattr(ours, name)) is type(value)
