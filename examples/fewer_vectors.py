@@ -1,4 +1,8 @@
-"""Noisy classes give thousands of support vectors. A few of them draw nearly the same boundary."""
+"""A smaller model
+===============
+
+Noisy classes give thousands of support vectors. A few of them draw nearly the same boundary.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

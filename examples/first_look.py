@@ -1,4 +1,8 @@
-"""A fit, its report and its two pictures. Give a file name to save them, as for the README."""
+"""A first look at a fit
+=====================
+
+A fit, its report and its two pictures. Give a file name to save them.
+"""
 
 import sys
 

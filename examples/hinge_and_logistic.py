@@ -1,4 +1,8 @@
-"""Hinge loss is exactly 0 beyond the margin, so an SVM ignores those rows. Log loss never is."""
+"""Hinge loss and log loss
+=======================
+
+Hinge loss is exactly 0 beyond the margin, so an SVM ignores those rows. Log loss never is.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

@@ -1,4 +1,7 @@
-"""The kernel Fisher discriminant is ridge regression on the labels, with an intercept.
+"""The kernel Fisher discriminant
+==============================
+
+The kernel Fisher discriminant is ridge regression on the labels, with an intercept.
 
 KernelRidge has no intercept, so the kernel is centred instead, and the targets sum to 0.
 """

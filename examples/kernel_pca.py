@@ -1,4 +1,8 @@
-"""Kernel PCA is the eigenvectors of the centred kernel matrix. It pulls two rings apart."""
+"""Kernel PCA
+==========
+
+Kernel PCA is the eigenvectors of the centred kernel matrix. It pulls two rings apart.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

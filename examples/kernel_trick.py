@@ -1,4 +1,8 @@
-"""A polynomial kernel is a linear machine on explicit features, without their cost."""
+"""The kernel trick
+================
+
+A polynomial kernel is a linear machine on explicit features, without their cost.
+"""
 
 import numpy as np
 from sklearn.datasets import make_circles

@@ -1,4 +1,8 @@
-"""The four kernels on the same data, each with Mercer's test. The sigmoid fails it."""
+"""Four kernels
+============
+
+The four kernels on the same data, each with Mercer's test. The sigmoid fails it.
+"""
 
 import matplotlib.pyplot as plt
 from sklearn.datasets import make_moons

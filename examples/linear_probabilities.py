@@ -1,4 +1,8 @@
-"""An SVM's score is no probability. With probability=True, 0.8 comes true eight times in ten."""
+"""Probabilities from a linear SVM
+===============================
+
+An SVM's score is no probability. With probability=True, 0.8 comes true eight times in ten.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

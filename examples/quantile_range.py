@@ -1,4 +1,8 @@
-"""A range that widens with the noise: three quantiles from one fit, checked on new rows."""
+"""A range from quantiles
+======================
+
+A range that widens with the noise: three quantiles from one fit, checked on new rows.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

@@ -1,4 +1,7 @@
-"""Train on scikit-learn's bundled digits, beside scikit-learn: is a digit odd or even?
+"""Beside scikit-learn
+===================
+
+Train on scikit-learn's bundled digits, beside scikit-learn: is a digit odd or even?
 
 Each training image is also shifted a pixel in every direction, which gives 10,800 rows.
 """

@@ -1,4 +1,8 @@
-"""Hard against soft margin. As C falls the margin widens, and more rows pay to stand inside it."""
+"""Hard and soft margins
+=====================
+
+Hard against soft margin. As C falls the margin widens, and more rows pay to stand inside it.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

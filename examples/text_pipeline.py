@@ -1,4 +1,8 @@
-"""Text as sparse TF-IDF rows into a linear SVM, whose weights name the words that decide."""
+"""Classifying text
+================
+
+Text as sparse TF-IDF rows into a linear SVM, whose weights name the words that decide.
+"""
 
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline

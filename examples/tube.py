@@ -1,4 +1,8 @@
-"""A regression's tube: rows inside it cost nothing, and only the others shape the curve."""
+"""A regression's tube
+===================
+
+A regression's tube: rows inside it cost nothing, and only the others shape the curve.
+"""
 
 import matplotlib.pyplot as plt
 import numpy as np

@@ -1,4 +1,8 @@
-"""Why a tumour was called malignant, and which measurements matter over many."""
+"""Explaining a prediction
+=======================
+
+Why a tumour was called malignant, and which measurements matter over many.
+"""
 
 import matplotlib.pyplot as plt
 from sklearn.datasets import load_breast_cancer

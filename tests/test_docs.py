@@ -47,9 +47,9 @@ def test_links(page):
         assert not anchor or anchor in anchors(target), anchor
 
 
-@pytest.mark.parametrize("name", PUBLIC)
-def test_the_reference_lists(name):
-    assert re.search(rf"`{name}\b", (ROOT / "docs" / "api.md").read_text("utf-8"))
+def test_the_menu_lists_every_page():
+    menu = (ROOT / "README.md").read_text("utf-8").split("## Manual")[1]
+    assert [page.name for page in PAGES[1:] if f"{page.name})" not in menu] == []
 
 
 @pytest.mark.parametrize("name", OURS)

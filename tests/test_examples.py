@@ -17,6 +17,12 @@ def first_look(report, **_):
     assert set(report.kkt_set) == {"outside", "on", "bound"}
 
 
+def c_and_gamma(train, test, **_):
+    assert max(test, key=test.get) == (1, 2)
+    assert max(train, key=train.get) == (1000, 50)
+    assert min(train, key=train.get) == (1, 0.05)
+
+
 def soft_margin(reports, **_):
     hard, firm, soft = reports.values()
     assert hard.margin_width < firm.margin_width < soft.margin_width

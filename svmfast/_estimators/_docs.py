@@ -51,7 +51,7 @@ kernel : str or callable, default="rbf"
     verbose : bool, default=False
         Whether long fits show a progress bar.
     max_iter : int, default=-1
-        The most pair steps for each problem, or -1 for no limit.
+        The most SMO iterations for each problem, or -1 for no limit.
     warm_start : bool, default=False
         Whether `fit` starts from the last solution, made feasible for the new parameters. That
         also resumes a fit that `max_iter` stopped. Rows may have been added, removed, reordered or
@@ -174,7 +174,7 @@ components_ : {ndarray, sparse matrix} of shape (n_landmarks, n_features)
     verbose : bool, default=False
         Whether to show a progress bar.
     max_iter : int, default=-1
-        The most pair steps for each problem, or -1 for no limit.
+        The most SMO iterations for each problem, or -1 for no limit.
     n_threads : int, default=None
         Threads that the local tasks share. None takes the physical cores that OMP_NUM_THREADS,
         threadpoolctl and the CPU quota allow. The results do not depend on it.""",
@@ -196,7 +196,7 @@ components_ : {ndarray, sparse matrix} of shape (n_landmarks, n_features)
     refit_time_ : float
         The seconds that fit took.
     n_iter_ : ndarray of shape (n_problems,) for classifiers, else int
-        The pair steps that fit took.
+        The SMO iterations that fit took.
     n_splits_ : int
         The number of folds.
     {features}""",
@@ -215,8 +215,9 @@ components_ : {ndarray, sparse matrix} of shape (n_landmarks, n_features)
     {gamma}
     kkt_gap_ : ndarray of shape (n_problems,)
         The largest violation of the optimality conditions, in float64 over all variables.
+        NaN in a model that was converted or read from a LIBSVM file.
     n_iter_ : ndarray of shape (n_problems,) for classifiers, else int
-        The pair steps taken.
+        The SMO iterations taken.
     fit_status_ : int
         0 if every problem converged, else 1.
     shape_fit_ : tuple of int

@@ -1,4 +1,4 @@
-"""Bounds for the kernels that the table marks as `gaussian`. docs/theory.md derives them."""
+"""Bounds for the kernels that the table marks as `gaussian`. docs/proofs.md derives them."""
 
 import math
 from typing import NamedTuple

@@ -1,6 +1,6 @@
 """Large products of the Gaussian kernel, whose entries are positive and fall with distance.
 
-Two things follow, both derived in docs/theory.md.
+Two things follow, both derived in docs/proofs.md.
 
 An entry's rounding is in proportion to the entry. So columns are summed in *runs* of one sign and
 one level of rounding. A run's sum is then also its sum of absolute values, which bounds its error.

@@ -6,7 +6,7 @@ With b = cost * dual, the *dual weights* are X'b. Under the l2 penalty,
 
 No term is negative, so nothing cancels. Under the l1 penalty, b is first scaled down until no
 dual weight exceeds 1. A free intercept adds the constraint sum(b) = 0, which is met by
-scaling down the heavier sign. docs/theory.md derives all three.
+scaling down the heavier sign. docs/theory.md and docs/proofs.md derive all three.
 
 Duals that are not feasible prove nothing, and their gap is infinite.
 """

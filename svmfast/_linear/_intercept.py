@@ -2,7 +2,7 @@
 
 The *harm* is how far the penalised fit's objective, without its intercept's penalty, lies above the
 free fit's. It is judged against the loss of the best constant prediction, so that it reads as a
-fall in R^2. docs/theory.md derives the estimate that spares most fits a second solve.
+fall in R^2. docs/proofs.md derives the estimate that spares most fits a second solve.
 """
 
 import math

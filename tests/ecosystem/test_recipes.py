@@ -45,11 +45,11 @@ def run_page(name, library):
 
 
 @pytest.mark.parametrize("library", ["skops", "mlflow"])
-def test_the_guides_recipe(library):
+def test_the_serving_recipe(library):
     need(library)
-    names = run_page("guide.md", library)
+    names = run_page("serving.md", library)
     loaded = names[f"from_{library}"]
-    X = names["X_test"]
+    X = names["X"]
     assert type(loaded[-1]) is svmfast.SVC
     assert_array_equal(loaded.predict_proba(X), names["pipeline"].predict_proba(X))
 
