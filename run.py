@@ -5,6 +5,7 @@ python3 run.py test [ARGUMENTS]    run pytest on an installed build
 python3 run.py newest [ARGS]       the tests on the newest (pre-)releases, deprecations as errors
 python3 run.py oldest [ARGS]       the tests on the lowest versions that pyproject.toml allows
 python3 run.py ecosystem [ARGS]    the tests with nilearn, MNE, ONNX, skops, MLflow and others
+python3 run.py docs                the manual as a site in build/site, with warnings as errors
 python3 run.py lint                ruff, cython-lint and mypy
 python3 run.py sanitize [ARGS]     the tests with bounds checks and sanitizers (GCC, Linux)
 python3 run.py cross NAME [ARGS]   build and test for windows (Wine) or arm64 (qemu), on Debian
@@ -95,6 +96,19 @@ def lint() -> None:
     call(programs / "mypy")
 
 
+def is_built(name: str) -> bool:
+    """Whether svmfast was installed into the environment `name` after its source last changed."""
+    records = (ROOT / name).glob("[Ll]ib/**/site-packages/svmfast-*.dist-info/RECORD")
+    files = [path for path in ROOT.glob("svmfast/**/*.*") if path.suffix != ".pyc"]
+    changed = max(path.stat().st_mtime for path in (*files, ROOT / "setup.py"))
+    return any(record.stat().st_mtime > changed for record in records)
+
+
+def docs() -> None:
+    wanted = requirements("docs") if is_built(".venv") else [".[docs]"]
+    call(install(".venv", *wanted) / "python", ROOT / "docs" / "site" / "build.py")
+
+
 def sanitize(*arguments: str) -> None:
     python = install(".venv-checked", ".[test]", SVMFAST_CHECKED="1") / "python"
     # Python itself is not instrumented, so the runtimes must be loaded before it starts.
@@ -123,7 +137,8 @@ def wheel() -> None:
 
 
 if __name__ == "__main__":
-    functions = demo, test, newest, oldest, ecosystem, lint, sanitize, cross, benchmark, wheel
+    checks = test, newest, oldest, ecosystem, lint, sanitize, cross
+    functions = demo, docs, benchmark, wheel, *checks
     commands = {function.__name__: function for function in functions} | {"race": benchmark}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
