@@ -86,7 +86,8 @@ def write_reference() -> None:
             write(f"api/{name}.rst", heading(short, "=") + reference_page(name, thing))
             kind = "Classes" if inspect.isclass(thing) else "Functions"
             sections.setdefault(kind if module is svmfast else module.__name__, []).append(name)
-    text = heading("API", "=") + "These names are the whole public interface.\n\n"
+    text = heading("API", "=")
+    text += "With :doc:`import svmfast.onnx <../other-tools>`, this is the public interface.\n\n"
     for title, names in sections.items():
         text += heading(title, "-") + ".. autosummary::\n   :toctree:\n   :signatures: none\n\n"
         text += "".join(f"   ~{name}\n" for name in names) + "\n"

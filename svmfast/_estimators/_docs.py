@@ -209,13 +209,14 @@ components_ : {ndarray, sparse matrix} of shape (n_landmarks, n_features)
     dual_coef_ : {ndarray, sparse matrix} of shape (n_classes - 1, n_vectors) or (1, n_vectors)
         The signed coefficients, alpha y, in scikit-learn's layout.
     intercept_ : ndarray of shape (n_problems,)
-        The constant of each decision function. Each pair of classes is one problem.
+        The constant of each decision function. Each pair of classes is one problem. It is the mean
+        over the free support vectors, or with none, the midpoint of what the KKT conditions allow.
     coef_ : {ndarray, sparse matrix} of shape (n_problems, n_features)
-        The weights w, for the linear kernel only.
+        The weights w, for the linear kernel only. Read-only.
     {gamma}
     kkt_gap_ : ndarray of shape (n_problems,)
         The largest violation of the optimality conditions, in float64 over all variables.
-        NaN in a model that was converted or read from a LIBSVM file.
+        Never below 0, and NaN in a model that was converted or read from a LIBSVM file.
     n_iter_ : ndarray of shape (n_problems,) for classifiers, else int
         The SMO iterations taken.
     fit_status_ : int
