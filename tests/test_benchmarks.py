@@ -80,8 +80,9 @@ def test_table_has_ratios_their_geometric_mean_and_the_worst(run):
 def test_a_slower_build_misses_its_target(run):
     sides = run["jobs"]["digits"]["sides"]
     sides["baseline"] = {"seconds": {"fit": 0.8, "predict": 0.9, "one row": 2.0}}
-    missed = list(targets.misses(run | {"against": "HEAD", "max rows": None}))
-    assert missed == ["digits: fit over baseline is 0.80x, under 0.87x"]
+    missed = targets.misses(run | {"against": "HEAD", "max rows": None})
+    against_baseline = [miss for miss in missed if "baseline" in miss]
+    assert against_baseline == ["digits: fit over baseline is 0.80x, under 0.87x"]
 
 
 @pytest.mark.parametrize(

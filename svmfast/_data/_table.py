@@ -44,7 +44,7 @@ def as_float_rows(X: Any) -> Any:
 
 
 def take_rows(X: Table, rows: Indices, n_threads: int) -> Table:
-    """X[rows], for distinct int32 rows. Threads share the first touch of the memory, which is slow."""
+    """X[rows], for distinct int32 rows. Threads share the slow first touch of the memory."""
     if not isinstance(X, np.ndarray):
         return sp.csr_array(
             gather_sparse(X.data, X.indices, X.indptr, rows), (len(rows), X.shape[1])

@@ -319,7 +319,9 @@ class KernelSVM(KeepsPredictor):
         else:
             function, training_rows = self._callable
             n_features = count_rows(training_rows)
-            if self._in_parts and can_be_cut(X) and count_rows(X):
+            if isinstance(function, KernelOperator):  # a search's own, whose X is row numbers
+                X = OperatorRows(function, X)
+            elif self._in_parts and can_be_cut(X) and count_rows(X):
                 K = CallableOperator(function, X, training_rows, context)
                 X = OperatorRows(K, every_row(count_rows(X)))
             else:

@@ -97,6 +97,18 @@ def convergence_warning(estimator: Any, report: Report) -> Warning | None:
     return warning
 
 
+def report_warning(estimator: Any, report: Report) -> Warning | None:
+    warning = convergence_warning(estimator, report)
+    if warning is not None or not report.is_spoilt_by_intercept:
+        return warning
+    return UserWarning(
+        f"{type(estimator).__name__} penalises its intercept like a weight, and here that "
+        f"spoils the fit: the data lies far from the origin. Centre it, raise "
+        f"intercept_scaling from {estimator.intercept_scaling:g}, or use svmfast's own class "
+        'with intercept_scaling="auto".'
+    )
+
+
 @documented
 class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
     """A subclass checks its targets, and states its loss."""
@@ -199,16 +211,9 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         self._made = {"duals": report.duals}
         keep_calibration(self, report.calibration)
 
-        warning = convergence_warning(self, report)
+        warning = report_warning(self, report)
         if warning is not None:
             return warning
-        if report.is_spoilt_by_intercept:
-            return UserWarning(
-                f"{type(self).__name__} penalises its intercept like a weight, and here that "
-                f"spoils the fit: the data lies far from the origin. Centre it, raise "
-                f"intercept_scaling from {self.intercept_scaling:g}, or use svmfast's own class "
-                'with intercept_scaling="auto".'
-            )
         if y is None or not has_defaults(self, default_epsilon=0.0):
             return None
         weights = with_class_weights(y, weights, parameters)

@@ -116,7 +116,7 @@ def check_for_kernel(estimator: Any, X: Any) -> Any:
 
 
 def as_user_csr(table: Any, shape: tuple[int, int] | None = None) -> Any:
-    """CSR of the class that scikit-learn's configuration asks for. It takes what that class does."""
+    """CSR of the class that scikit-learn's configuration asks for, from that class's arguments."""
     wants_array = sklearn.get_config().get("sparse_interface") == "sparray"
     return sp.csr_array(table, shape) if wants_array else sp.csr_matrix(table, shape)
 

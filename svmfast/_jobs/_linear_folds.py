@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from svmfast._data._stack import stack
-from svmfast._estimators._linear import convergence_warning
+from svmfast._estimators._linear import report_warning
 from svmfast._jobs._inputs import Inputs, blank_copy
 from svmfast._jobs._job import Fit
 from svmfast._jobs._outputs import FoldValues
@@ -58,7 +58,7 @@ class LinearFolds:
         is_close = len(train) >= (1 - _MAX_LEFT_OUT) * self._X.shape[0]
         start = self._starts.get(key) if is_close else None
         model, report = fit(X_train, y, weights, estimator._parameters(), self._context, start)
-        warning = convergence_warning(estimator, report)
+        warning = report_warning(estimator, report)
         if is_close and start is None and warning is None:
             is_free = report.intercept_scaling == math.inf
             self._starts = {key: Start(model.coef, model.intercept, None, is_free)}

@@ -51,12 +51,11 @@ class WideData:
         def fitted_at(C: float) -> Any:
             fitted = blank_copy(estimator)
             fitted.C = C
-            fitted.kernel = data.K.block
             fitted.shape_fit_ = (shared.n_rows,)
-            every = every_row(shared.n_rows)
-            inputs = Inputs(every, data.K, data.targets, parameters._replace(C=C), context, True)
+            inputs = Inputs(None, data.K, data.targets, parameters._replace(C=C), context, False)
             model, report = path.fit(C)
             fitted._keep(inputs, model._replace(kernel=Kernel("precomputed")), report)
+            fitted._callable = data.K, every_row(shared.n_rows)
             return fitted
 
         return fitted_at

@@ -27,7 +27,7 @@ def labelled(labels, C, **more):
     return Variant(labels, np.minimum(C * labels, 0), np.maximum(C * labels, 0), TOL, **more)
 
 
-def numpy_steps(K, variant, b):
+def numpy_steps(K, variant, b, relaxation):
     """The point after a step with second-order selection, for each i that ties for the highest,
     and each j whose gain is within the accuracy of the solver's ranking."""
     gradient = variant.p - K @ b
@@ -38,7 +38,7 @@ def numpy_steps(K, variant, b):
         gains = violations**2 / curvatures
         for j in np.flatnonzero(gains > 0.9 * gains.max()):
             room = min(variant.upper[i] - b[i], b[j] - variant.lower[j])
-            length = min(violations[j] / curvatures[j], room)
+            length = min(relaxation * violations[j] / curvatures[j], room)
             yield b + length * (np.arange(len(b)) == i) - length * (np.arange(len(b)) == j)
 
 
@@ -50,9 +50,8 @@ def test_the_steps_are_those_of_textbook_smo(instruction_set):
     for n_steps in range(1, 60):
         (solution,) = solve(operator_on(X), problems, SolverOptions(max_iter=n_steps)).solutions
         assert solution.n_steps == n_steps
-        assert (
-            min(np.abs(each - solution.coef[0]).max() for each in numpy_steps(K, variant, b)) < 1e-9
-        )
+        steps = numpy_steps(K, variant, b, 1 if n_steps <= 32 else 1.3)  # as _smo.pyx over-relaxes
+        assert min(np.abs(each - solution.coef[0]).max() for each in steps) < 1e-9
         b = solution.coef[0]
 
 

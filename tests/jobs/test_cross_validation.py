@@ -472,4 +472,10 @@ def test_ten_times_the_permutations_take_no_more_memory():
         tracemalloc.stop()
         return most
 
-    assert peak(300) < 1.5 * peak(30)
+    assert peak(600) < 1.5 * peak(60)  # both have several full batches
+
+
+def test_a_penalised_intercept_that_spoils_the_folds_warns_once():
+    X, y = data_for(SVC())
+    with pytest.warns(UserWarning, match="5 of 5 fits warned.*penalises its intercept"):
+        svmfast.cross_val_predict(LinearSVC(intercept_scaling=1), X[:, :1] + 100, y)
