@@ -34,8 +34,9 @@ def _fitted(job: Job, fit: Fit, shared: SharedSamples, inputs: Inputs, context: 
     train = inputs.rows(fit.train)
     places = np.full(shared.n_rows, -1)
     places[train] = np.arange(len(train))
-    if fit.columns is not None or np.count_nonzero(places >= 0) < len(train):
-        raise ValueError("The fit has its own columns, or a row twice.")
+    # The rows' order settles that of the support vectors, and Platt's folds.
+    if fit.columns is not None or (np.diff(train) <= 0).any():
+        raise ValueError("The fit has its own columns, or its own order of rows.")
     estimator = blank_copy(inputs.steps.estimator)
     vars(estimator).update(copy.deepcopy(vars(estimator)))  # no two share a dict or a generator
     parameters = estimator._parameters()

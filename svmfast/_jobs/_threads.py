@@ -69,6 +69,8 @@ def _is_known_part(part: Any, last: Any) -> bool:
     """An estimator, or the value of a parameter."""
     if not hasattr(part, "fit"):
         return not callable(part) or _library_of(part) in ("sklearn", "numpy")
+    if not (getattr(part, "copy", True) and getattr(part, "copy_X", True)):
+        return False  # it would write into an X that all the fits read
     draws = getattr(part, "random_state", 0) is None and (part is not last or _has_landmarks(last))
     return _library_of(part) in ("sklearn", "svmfast") and not draws
 

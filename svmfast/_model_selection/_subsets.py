@@ -1,5 +1,6 @@
 """score_subsets."""
 
+import collections
 import itertools
 from collections.abc import Iterable, Iterator, Sized
 from typing import Any
@@ -88,7 +89,7 @@ def score_subsets(
         return np.reshape(rows, (-1, len(splits)))
 
     scores: list[float] = []
-    failures: list[dict[str, Any]] = []
+    errors: collections.Counter[str | None] = collections.Counter()  # None counts the others
 
     def fits() -> Iterator[Fit]:
         for columns in all_columns:
@@ -98,13 +99,12 @@ def score_subsets(
 
     def collect(number: int, result: Result) -> None:
         scores[number] = result.test_scores
-        if result.fit_error is not None:
-            failures.append({"fit_error": result.fit_error})
+        errors[result.fit_error] += 1
 
     job = Job(estimator, X, scorer=check_scoring(estimator, scoring), error_score=np.nan)
     run(job, fits(), collect, n_fits=n_fits, n_jobs=n_jobs)
-    if failures:
-        report_failures(failures + [{"fit_error": None}] * (len(scores) - len(failures)), np.nan)
+    records = ([{"fit_error": error}] * count for error, count in errors.items())
+    report_failures(list(itertools.chain.from_iterable(records)), np.nan)
     return np.array(scores, np.float64).reshape(-1, len(splits))
 
 

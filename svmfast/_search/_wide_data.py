@@ -34,7 +34,7 @@ class WideData:
         shared = self._shared.get(estimator.kernel) if isinstance(estimator.kernel, str) else None
         if shared is None or not shared.stores_sums(estimator._parameters()):
             return False
-        return len(np.unique(rows)) == len(rows)
+        return bool((np.diff(rows) > 0).all())  # another order would draw other folds for Platt
 
     def fitter_along(
         self, estimator: Any, rows: Indices, train: SearchData, Cs: list[float]

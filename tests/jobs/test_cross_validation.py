@@ -27,6 +27,8 @@ import svmfast
 from svmfast import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
 from svmfast._dual import _folds
 from svmfast._jobs import _run
+from svmfast._jobs._job import Job
+from svmfast._jobs._threads import suits_threads
 
 TOL = 1e-7
 CLOSE = {"rtol": 0, "atol": 2e-5}
@@ -251,7 +253,7 @@ def test_returned_estimators_are_ordinary_and_optimal(alone, model, n_columns):
         model,
         X,
         y,
-        cv=ms.ShuffleSplit(6, random_state=0),
+        cv=ms.KFold(10, shuffle=True, random_state=0),
         scoring=lambda fitted, X, y=None: len(fitted.predict(X)),
         params={"sample_weight": weights},
         return_estimator=True,
@@ -479,3 +481,17 @@ def test_a_penalised_intercept_that_spoils_the_folds_warns_once():
     X, y = data_for(SVC())
     with pytest.warns(UserWarning, match="5 of 5 fits warned.*penalises its intercept"):
         svmfast.cross_val_predict(LinearSVC(intercept_scaling=1), X[:, :1] + 100, y)
+
+
+def test_shuffled_training_rows_draw_platts_folds_as_in_the_loop():
+    X, y = data_for(SVC(), 100)
+    model = SVC(probability=True, random_state=0, tol=TOL)
+    options = {"cv": ms.ShuffleSplit(3, random_state=0), "scoring": "neg_log_loss"}
+    ours = svmfast.cross_val_score(model, X, y, **options)
+    np.testing.assert_allclose(ours, ms.cross_val_score(model, X, y, **options), **CLOSE)
+
+
+@pytest.mark.parametrize("copy", [False, True])
+def test_a_step_that_writes_into_X_gets_no_threads(copy):
+    job = Job(make_pipeline(StandardScaler(copy=copy), SVR()), np.zeros((300, 2000)))
+    assert suits_threads(job, None) == copy
