@@ -3,16 +3,19 @@
 from libc.float cimport DBL_EPSILON
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
+
+from svmfast._simd._memory cimport pointers_to
 
 import numpy as np
 
 
 cdef enum:
-    RUN = 256  # columns that are standardised at a time
+    RUN = 1024  # columns that are standardised at a time, whose factors stay in the L1 cache
 
 
 cdef struct Part:  # of the stack
+    const double** sources  # each row as it is in X
     double* values
     Py_ssize_t n_rows, n_fitted, n_columns, width
 
@@ -33,51 +36,53 @@ def stack(const double[:, ::1] X, const int64_t[::1] rows, const int64_t[::1] ro
     cdef double[:, ::1] out = result
     cdef double[::1] variance = variances
     cdef double[:, ::1] moments = np.empty((2, width))
-    cdef const int64_t* own_columns = NULL
+    cdef list memory = []
+    cdef const double** sources = <const double**>pointers_to(memory, np.diff(row_starts).max())
     cdef Part part
     cdef Py_ssize_t i, row
     with nogil:
         for i in range(n_parts):
-            part = Part(&out[row_starts[i], 0], row_starts[i + 1] - row_starts[i], n_fitted[i],
-                        width, width)
-            if columns is not None:
-                own_columns = &columns[column_starts[i]]
-                part.n_columns = column_starts[i + 1] - column_starts[i]
+            part = Part(sources, &out[row_starts[i], 0], row_starts[i + 1] - row_starts[i],
+                        n_fitted[i], width, width)
             for row in range(part.n_rows):
-                copy_row(&X[rows[row_starts[i] + row], 0], own_columns, part, row)
+                sources[row] = &X[rows[row_starts[i] + row], 0]
+            if columns is not None:
+                part.n_columns = column_starts[i + 1] - column_starts[i]
+                gather(part, &columns[column_starts[i]])
             find_moments(part, &moments[0, 0], &moments[1, 0])
-            if centres or scales:
+            if centres or scales or columns is None:
                 standardise(part, &moments[0, 0], &moments[1, 0], centres, scales)
             variance[i] = pooled_variance(part.n_columns, &moments[0, 0], &moments[1, 0])
     return result, variances
 
 
-cdef inline void copy_row(const double* source, const int64_t* columns, Part part,
-                          Py_ssize_t row) noexcept nogil:
-    cdef double* out = part.values + row * part.width
-    cdef Py_ssize_t j
-    if columns == NULL:
-        memcpy(out, source, part.width * sizeof(double))
-        return
-    for j in range(part.n_columns):
-        out[j] = source[columns[j]]
-    for j in range(part.n_columns, part.width):
-        out[j] = 0
+cdef void gather(Part part, const int64_t* columns) noexcept nogil:
+    """Copy the part's columns, which are its sources from then on."""
+    cdef double* out
+    cdef Py_ssize_t i, j
+    for i in range(part.n_rows):
+        out = part.values + i * part.width
+        for j in range(part.n_columns):
+            out[j] = part.sources[i][columns[j]]
+        for j in range(part.n_columns, part.width):
+            out[j] = 0
+        part.sources[i] = out
 
 
 cdef void find_moments(Part part, double* means, double* variances) noexcept nogil:
+    cdef const double* first = part.sources[0]
     cdef const double* row
     cdef Py_ssize_t i, j
     memset(means, 0, part.n_columns * sizeof(double))
     memset(variances, 0, part.n_columns * sizeof(double))
     for i in range(part.n_fitted):  # from the first row, so that a constant's mean is exact
-        row = part.values + i * part.width
+        row = part.sources[i]
         for j in range(part.n_columns):
-            means[j] += row[j] - part.values[j]
+            means[j] += row[j] - first[j]
     for j in range(part.n_columns):
-        means[j] = part.values[j] + means[j] / part.n_fitted
+        means[j] = first[j] + means[j] / part.n_fitted
     for i in range(part.n_fitted):
-        row = part.values + i * part.width
+        row = part.sources[i]
         for j in range(part.n_columns):
             variances[j] += (row[j] - means[j]) * (row[j] - means[j])
     for j in range(part.n_columns):
@@ -90,6 +95,7 @@ cdef void standardise(Part part, double* means, double* variances, bint centres,
     rounding is not scaled."""
     cdef double rounding, origin, factor
     cdef double[RUN] origins, factors
+    cdef const double* source
     cdef double* row
     cdef Py_ssize_t run, first, count, i, j
     for run in range((part.n_columns + RUN - 1) // RUN):
@@ -106,9 +112,10 @@ cdef void standardise(Part part, double* means, double* variances, bint centres,
             origins[j] = origin
             factors[j] = factor
         for i in range(part.n_rows):
+            source = part.sources[i] + first
             row = part.values + i * part.width + first
             for j in range(count):
-                row[j] = (row[j] - origins[j]) * factors[j]
+                row[j] = (source[j] - origins[j]) * factors[j]
 
 
 cdef double pooled_variance(Py_ssize_t n, const double* means,

@@ -27,6 +27,15 @@ CLASSES = [
 ]
 
 
+def trusted_for(cls):
+    """A calibrated model also needs what scikit-learn's own does."""
+    names = [f"svmfast.{each.__name__}" for each in CLASSES]
+    if cls is svmfast.CalibratedClassifierCV:
+        names.append("sklearn.calibration._CalibratedClassifier")
+        names.append("sklearn.calibration._SigmoidCalibration")
+    return names
+
+
 @pytest.fixture(autouse=True)
 def offline(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -76,12 +85,7 @@ def test_skops_needs_only_public_names(cls):
     model = cls().fit(X, np.digitize(t, [-0.5, 0.5]) if is_classifier(cls()) else t)
     expected = model.predict(X)
     data = io.dumps(model)
-    trusted = [f"svmfast.{each.__name__}" for each in CLASSES]
-    if cls is svmfast.CalibratedClassifierCV:  # as scikit-learn's own class needs
-        trusted += [
-            f"sklearn.calibration._{n}" for n in ("CalibratedClassifier", "SigmoidCalibration")
-        ]
-    assert_array_equal(io.loads(data, trusted=trusted).predict(X), expected)
+    assert_array_equal(io.loads(data, trusted=trusted_for(cls)).predict(X), expected)
 
 
 STATES = [
@@ -138,8 +142,8 @@ def test_mlflow_stores_every_class():
     flavour = need("mlflow.sklearn")
     X, t = recipe(60)
     models = [cls().fit(X, target_for(cls(), t)) for cls in CLASSES]
-    trusted = [f"svmfast.{cls.__name__}" for cls in CLASSES]
     for place, model in enumerate(models):
+        trusted = trusted_for(type(model))
         flavour.save_model(model, f"model{place}", pip_requirements=[], skops_trusted_types=trusted)
         assert_array_equal(flavour.load_model(f"model{place}").predict(X), model.predict(X))
 
