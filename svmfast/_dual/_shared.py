@@ -6,9 +6,9 @@ from svmfast._data import _rows
 from svmfast._data._samples import Samples, as_stored, to_samples
 from svmfast._dual._formulations import Parameters, Targets
 from svmfast._dual._scaled_linear import ScaledLinear, suits
-from svmfast._dual._training_set import Centre, TrainingSet
+from svmfast._dual._training_set import Centre, TrainingSet, simplified
 from svmfast._kernel._gamma import choose_kernel, follows_distances, reciprocal
-from svmfast._kernel._kernels import Kernel, as_linear
+from svmfast._kernel._kernels import Kernel
 from svmfast._kernel._operator import KernelOperator
 from svmfast._kernel._stored_sums import StoredSums
 from svmfast._parallel._context import Context
@@ -151,9 +151,5 @@ class SharedSamples:
     def _prepared(self) -> tuple[StoredSums, Centre | None]:
         n_threads = self._context.n_threads
         samples = to_samples(self._X, n_threads)
-        simplest, samples = as_linear(Kernel(self._kernel_name), samples, n_threads)
-        centre = None
-        if simplest.kind.linear:
-            samples, products, square = samples.near_origin(n_threads)
-            centre = Centre(products, square) if square else None
+        _, samples, centre = simplified(Kernel(self._kernel_name), samples, n_threads)
         return StoredSums(samples, self._n_fits, self._context, self._has_one_kernel), centre

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmfast._data._samples import to_samples
+from svmfast._data._samples import Samples, to_samples
 from svmfast._dual._formulations import Parameters, Targets
 from svmfast._dual._problems import Problems, SolverOptions
 from svmfast._dual._solve import Solved, Start, solve
@@ -71,6 +71,17 @@ class TrainingSet(NamedTuple):
         return solved
 
 
+def simplified(
+    kernel: Kernel, samples: Samples, n_threads: int
+) -> tuple[Kernel, Samples, Centre | None]:
+    """The kernel and samples that the solver sees, and the centre that they were moved by."""
+    simplest, samples = as_linear(kernel, samples, n_threads)
+    if not simplest.kind.linear:
+        return simplest, samples, None
+    samples, products, square = samples.near_origin(n_threads)
+    return simplest, samples, Centre(products, square) if square else None
+
+
 def training_set(
     X: Table | KernelOperator, targets: Targets, parameters: Parameters, context: Context
 ) -> TrainingSet:
@@ -91,11 +102,7 @@ def training_set(
     kernel = choose_kernel(
         parameters.kernel, parameters.gamma, parameters.degree, parameters.coef0, samples, n_threads
     )
-    simplest, samples = as_linear(kernel, samples, n_threads)
-    centre = None
-    if simplest.kind.linear:
-        samples, products, square = samples.near_origin(n_threads)
-        centre = Centre(products, square) if square else None
+    simplest, samples, centre = simplified(kernel, samples, n_threads)
     K = FormulaOperator(simplest, samples, samples, context)
     n_outputs = len(parameters.quantiles)
     if n_outputs > 1 and not simplest.kind.linear and K.reader().entry_cost >= _LEAST_STORED_COST:

@@ -63,8 +63,13 @@ _DUALS = {
 }
 
 
-def _check_method(penalty: str, loss: str, dual: Any) -> None:
+def check_method(estimator: Any) -> None:
     """Refuse what scikit-learn refuses, so that a model can go back to it."""
+    if getattr(estimator, "multi_class", "ovr") != "ovr":
+        return
+    penalty = getattr(estimator, "penalty", "l2")
+    loss = estimator.loss
+    dual = estimator.dual
     allowed = _DUALS.get((penalty, loss))
     if allowed is None or not (dual == "auto" or dual in allowed):
         raise ValueError(
@@ -173,8 +178,7 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         {returns_self}
         """
         check_parameters(self, self._constraints)
-        if getattr(self, "multi_class", "ovr") == "ovr":
-            _check_method(getattr(self, "penalty", "l2"), self.loss, self.dual)
+        check_method(self)
         context = Context(thread_count(self.n_threads), verbose=bool(self.verbose))
         with all_or_nothing(self) as before:
             if fits_on_workers(self, X):

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import _safe_indexing  # public, despite its name
 
+from svmfast._data._check import count_rows
 from svmfast._estimators._sklearn_private import metadata_of_rows
 from svmfast._estimators._warnings import collected_warnings
 from svmfast._jobs._job import Fit, Job, Result
@@ -75,7 +76,7 @@ def evaluate(job: Job, fit: Fit, X: Any, estimator: Any, result: Result) -> None
 def _training_rows(X: Any, fit: Fit) -> Indices:
     if fit.train is not None:
         return fit.train
-    return np.arange(X.shape[0] if hasattr(X, "shape") else len(X))
+    return np.arange(count_rows(X))
 
 
 def _score(job: Job, fit: Fit, X: Any, estimator: Any, rows: Any) -> Any:

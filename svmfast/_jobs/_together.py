@@ -15,7 +15,7 @@ from svmfast._data._gram_check import check_gram
 from svmfast._dual._folds import may_start_warm
 from svmfast._dual._shared import SharedSamples
 from svmfast._estimators._kernel_svm import KernelSVM
-from svmfast._estimators._linear import LinearSVM, _check_method
+from svmfast._estimators._linear import LinearSVM, check_method
 from svmfast._estimators._sklearn_private import check_parameters
 from svmfast._estimators._validation import check_for_kernel, check_X
 from svmfast._jobs._by_models import by_model
@@ -101,8 +101,7 @@ class _LinearFits(Together):
         outputs = outputs_for(job, estimator)
         if outputs is None or is_dask(job.X):
             raise TypeError("The fits have nothing to share.")
-        if getattr(estimator, "multi_class", "ovr") == "ovr":
-            _check_method(getattr(estimator, "penalty", "l2"), estimator.loss, estimator.dual)
+        check_method(estimator)
         self._X = as_float_rows(check_X(estimator, job.X, reset=True, in_place=True))
         super().__init__(job, steps, self._X, outputs)
 
