@@ -56,8 +56,8 @@ cdef enum:
 # A gap that grows this far beyond its target means an unbounded problem. Stop before it overflows.
 cdef double RUNAWAY = 1e15
 cdef double LEAST_CURVATURE = 1e-100  # for a pair of rows of zeros
-# A round that has taken a step for each member is one whose steps undo each other. They then go this
-# far past their best length, which spares a fifth of them.
+# A round that has taken a step for each member is one whose steps undo each other. They then go
+# this far past their best length, which spares a fifth of them.
 cdef double OVER_RELAXATION = 1.3
 # In a stored problem's first round few members move, so that begins after this many steps.
 cdef int64_t PLAIN_WHOLE_STEPS = 32

@@ -34,8 +34,8 @@ cdef class Snapshot:
             addresses.append(0)
         spans = [span_of(each) for each in self.arrays]
         self.addresses = sizes_from(addresses)
-        self.starts = sizes_from([start for start, size in spans])
-        self.sizes = sizes_from([size for start, size in spans])
+        self.starts = sizes_from([start for start, _ in spans])
+        self.sizes = sizes_from([size for _, size in spans])
         self.contents = b"".join([(<char*>start)[:size] for start, size in spans])
 
     def is_current(self):
