@@ -44,8 +44,8 @@ GROUPS = {
     "tiles": {
         "tiles.SLAB_BYTES": 1,
         "tiles.MIRROR_COST": 1,
-        "sparse_dots.COMMON_SHARE": 0.2,
-        "sparse_dots.SLAB_COLUMNS": 1,
+        "sparse_sums.COMMON_SHARE": 0.2,
+        "sparse_sums.SLAB_COLUMNS": 1,
         "combine.LEAST_SIMD_TERMS": 1,
         "svmfast._kernel._operator._BLOCK_LENGTH": 50,
         "svmfast._model._sums._TILES_COST": 0,

@@ -28,6 +28,7 @@ cdef class ColumnReader(FormulaReader):
         identity = ScaledFormula(Kernel("linear"), 1, False)
         super().__init__(identity, as_they_are(as_stored(X)), as_they_are(empty), n_threads, poll)
         self.keeps_w = False
+        self.has_few_dots = False
 
     cdef void sum_features(self, const int32_t* rows, const int32_t* columns, int count,
                            const TileBuffers* buffers) noexcept nogil:

@@ -3,15 +3,13 @@
 from libc.stdint cimport int32_t, int64_t
 
 from svmfast._kernel._reader cimport KernelReader
-from svmfast._kernel._sparse_dots cimport SparseDots
+from svmfast._kernel._sparse_sums cimport SparseSums
 from svmfast._simd._routines cimport Formula, Matrix
 
 
 cdef struct TileBuffers:  # one thread's
     void* panel
     void* tile
-    int32_t* slot_of
-    int32_t* used
     void* mirrored  # a transposed part of the tile
     int thread
 
@@ -38,11 +36,11 @@ cdef struct TileTask:  # one of `weights`, `stored` and `segments` is set
 cdef class FormulaReader(KernelReader):
     cdef Formula formula
     cdef Matrix A, B
-    cdef bint by_distances, by_counts, is_symmetric
-    cdef SparseDots sparse_dots  # or None
+    cdef bint by_distances, is_symmetric
+    cdef bint has_few_dots  # whether its sums are dot products of dense rows, in one run
+    cdef SparseSums sparse_sums  # or None
     cdef Py_ssize_t slab_size
     # For distances of sparse samples, as `sparse_distances` takes them.
-    cdef int product_sum
     cdef const double* own_of_A
     cdef const double* own_of_B
     cdef double distance_reach
@@ -59,8 +57,11 @@ cdef class FormulaReader(KernelReader):
     cdef void weigh_segments(self, Py_ssize_t chunk, void** lines, Py_ssize_t first_row,
                              int n_lanes, double* sums) noexcept nogil
     cdef int begin_slab(self, const int32_t* columns, Py_ssize_t count) except -1 nogil
-    cdef Py_ssize_t pack(self, const int32_t* rows, int n_lanes, double* terms,
-                         const TileBuffers* buffers) noexcept nogil
+    cdef void pack(self, const int32_t* rows, int n_lanes, double* terms,
+                   const TileBuffers* buffers) noexcept nogil
+    cdef void weigh_chunk(self, const int32_t* rows, const double* terms, const int32_t* columns,
+                          int count, const double* weights, double* sums,
+                          const TileBuffers* buffers) noexcept nogil
     cdef void sum_features(self, const int32_t* rows, const int32_t* columns, int count,
                            const TileBuffers* buffers) noexcept nogil
     cdef void through_w(self) noexcept nogil

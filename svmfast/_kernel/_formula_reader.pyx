@@ -13,11 +13,12 @@ from libc.string cimport memcpy, memset
 
 from svmfast._data._pairs cimport packed_pair
 from svmfast._kernel._reader cimport POLL_WORK, SCALAR_COST, KernelReader
-from svmfast._kernel._sparse_dots cimport CommonFeatures, SparseDots, SplitSamples, split
+from svmfast._kernel._sparse_sums cimport CommonFeatures, SparseSums, SplitSamples, split
 from svmfast._parallel._team cimport parallel_for
 from svmfast._simd._memory cimport allocate, doubles, ints, pointers_to
 from svmfast._simd._routines cimport (
-    CHUNK, FEATURE_RUN, MAX_WIDTH, Matrix, Routines, formula_of, item_size, padded, read, write,
+    CHUNK, DOTS, FEATURE_RUN, MAX_WIDTH, Matrix, Routines, formula_of, item_size, padded, read,
+    write,
 )
 from svmfast._simd._thresholds cimport list_threshold
 
@@ -52,7 +53,7 @@ cdef class PreparedSamples:
     `values` stand for those of `samples`. `terms`, which _simd/formulas.h defines, have their
     type. `roundoff` is float64, and KernelReader says what it bounds.
 
-    Sparse samples need `common` for dot products, and for distances `own_products`, each row's
+    Sparse samples need the columns' `common`, and for distances `own_products`, each row's
     with itself. `is_whole` says that all their products are whole numbers, which are not rounded.
     """
 
@@ -219,7 +220,6 @@ cdef class FormulaReader(KernelReader):
         self.keeps_w = kind.linear
         self.column_roundoff = B.roundoff
         self.by_distances = formula.by_distances
-        self.by_counts = A.binary and B.binary
         self.is_symmetric = A is B
         self.A = A.matrix
         self.B = B.matrix
@@ -229,12 +229,18 @@ cdef class FormulaReader(KernelReader):
 
         cdef bint sparse = B.matrix.columns != NULL
         cdef double sum_cost = (kind.cost + sparse) * B.row_length
-        cdef Py_ssize_t n_slots = A.panel_lines + 1
-        if computes_sums and B.common is not None and not self.by_counts:
-            self.sparse_dots = SparseDots(A.in_parts(), B.in_parts(), self.float32, self.n_threads)
-            sum_cost = self.sparse_dots.cost
-            n_slots = B.common.count + 1
-        self.product_sum = formula_of(formula.kernel, formula.scale, False).sum
+        cdef Py_ssize_t n_lines = A.panel_lines + 1
+        if computes_sums and sparse:
+            self.sparse_sums = SparseSums(formula_of(formula.kernel, formula.scale, False).sum,
+                                          B.common, A.binary and B.binary, self.float32)
+            if self.sparse_sums.has_rare:
+                self.sparse_sums.set_up_parts(A.in_parts(), B.in_parts(), B.n_rows, self.n_threads)
+                sum_cost = self.sparse_sums.cost
+            else:
+                self.sparse_sums.set_up(&self.A, &self.B, A.panel_lines, self.n_threads)
+            n_lines = self.sparse_sums.n_lines
+        self.has_few_dots = (computes_sums and not sparse and self.formula.sum == DOTS
+                             and B.matrix.n_features <= FEATURE_RUN)
         if sparse and self.by_distances:
             self.own_of_A = A.own_products
             self.own_of_B = B.own_products
@@ -248,8 +254,8 @@ cdef class FormulaReader(KernelReader):
             self.entry_cost *= 2
         cdef double column_bytes = self.entry_cost * sizeof(float)
         self.slab_size = CHUNK * (1 + <Py_ssize_t>(SLAB_BYTES / column_bytes / CHUNK))
-        if self.sparse_dots is not None:
-            self.slab_size = min(self.slab_size, self.sparse_dots.max_columns)
+        if self.sparse_sums is not None and self.sparse_sums.has_rare:
+            self.slab_size = min(self.slab_size, self.sparse_sums.max_columns)
 
         cdef Py_ssize_t thread
         cdef Py_ssize_t n_features = A.matrix.n_features
@@ -259,10 +265,7 @@ cdef class FormulaReader(KernelReader):
             self.buffers[thread].thread = <int>thread
             self.buffers[thread].mirrored = allocate(self.memory, self.routines.width * line_bytes)
             self.buffers[thread].tile = allocate(self.memory, CHUNK * line_bytes)
-            self.buffers[thread].panel = allocate(self.memory, n_slots * line_bytes)
-            if sparse and self.sparse_dots is None:
-                self.buffers[thread].used = ints(self.memory, n_slots)
-                self.buffers[thread].slot_of = ints(self.memory, n_features)
+            self.buffers[thread].panel = allocate(self.memory, n_lines * line_bytes)
         if self.keeps_w:
             self.w = doubles(self.memory, n_features)
 
@@ -376,7 +379,7 @@ cdef class FormulaReader(KernelReader):
         cdef Py_ssize_t end = self.end_column
         cdef int n_lanes = <int>min(routines.width, task.n_rows - first_row)
         cdef Py_ssize_t size = item_size(self.float32)
-        cdef Py_ssize_t i, j, chunk, at, n_used
+        cdef Py_ssize_t i, j, chunk, at
         cdef int count
         cdef int32_t[MAX_WIDTH] rows
         cdef double[MAX_WIDTH] terms, sums
@@ -394,17 +397,17 @@ cdef class FormulaReader(KernelReader):
             memcpy(sums, task.out + first_row, n_lanes * sizeof(double))
         for j in range(CHUNK):
             lines[j] = <char*>buffers.tile + j * routines.width * size
-        n_used = self.pack(rows, n_lanes, terms, buffers)
+        self.pack(rows, n_lanes, terms, buffers)
 
         for chunk in range((end - first + CHUNK - 1) // CHUNK):
             at = first + chunk * CHUNK
             columns = task.columns + at
             count = <int>min(CHUNK, end - at)
-            self.sum_features(rows, columns, count, buffers)
             if task.weights:
-                routines.finish_and_weigh(&self.formula, buffers.tile, count, self.B.terms,
-                                          columns, terms, task.weights + at, sums)
-            elif task.segments:
+                self.weigh_chunk(rows, terms, columns, count, task.weights + at, sums, buffers)
+                continue
+            self.sum_features(rows, columns, count, buffers)
+            if task.segments:
                 routines.finish(&self.formula, buffers.tile, count, self.B.terms, columns,
                                 terms, lines, 0)
                 self.weigh_segments(at // CHUNK, lines, first_row, n_lanes, sums)
@@ -421,8 +424,6 @@ cdef class FormulaReader(KernelReader):
 
         if task.weights:
             memcpy(task.out + first_row, sums, n_lanes * sizeof(double))
-        for i in range(n_used):
-            buffers.slot_of[buffers.used[i]] = 0
 
     cdef void store_mirrored(self, Py_ssize_t at, int count, Py_ssize_t first_row, int n_lanes,
                              const TileBuffers* buffers) noexcept nogil:
@@ -467,41 +468,42 @@ cdef class FormulaReader(KernelReader):
 
     cdef int begin_slab(self, const int32_t* columns, Py_ssize_t count) except -1 nogil:
         """Up to `slab_size` columns, which the strips then read in place."""
-        if self.sparse_dots is not None:
-            self.sparse_dots.load_slab(columns, count)
+        if self.sparse_sums is not None:
+            self.sparse_sums.load_slab(columns, count)
         return 0
 
-    cdef Py_ssize_t pack(self, const int32_t* rows, int n_lanes, double* terms,
-                         const TileBuffers* buffers) noexcept nogil:
-        """Make a strip's panel and terms. Returns how many slots the caller must clear."""
+    cdef void pack(self, const int32_t* rows, int n_lanes, double* terms,
+                   const TileBuffers* buffers) noexcept nogil:
+        """Make a strip's panel and terms."""
         cdef Py_ssize_t i
         for i in range(self.routines.width):
             write(terms, i, read(self.A.terms, rows[i], self.float32), self.float32)
-        if self.sparse_dots is not None:
-            self.sparse_dots.pack(rows, n_lanes, buffers.panel, buffers.thread)
-            return 0
-        if self.A.columns:
-            return self.routines.pack_sparse(&self.A, rows, n_lanes, buffers.panel,
-                                             buffers.slot_of, buffers.used, self.by_counts)
-        self.routines.pack_dense(&self.A, rows, buffers.panel)
-        return 0
+        if self.sparse_sums is None:
+            self.routines.pack_dense(&self.A, rows, buffers.panel)
+        else:
+            self.sparse_sums.pack(rows, n_lanes, buffers.panel, buffers.thread)
+
+    cdef void weigh_chunk(self, const int32_t* rows, const double* terms, const int32_t* columns,
+                          int count, const double* weights, double* sums,
+                          const TileBuffers* buffers) noexcept nogil:
+        """sums += K[rows][:, columns] @ weights, for a packed strip."""
+        if self.has_few_dots:
+            self.routines.weigh_dots(&self.formula, &self.B, columns, count, buffers.panel, terms,
+                                     weights, sums)
+        else:
+            self.sum_features(rows, columns, count, buffers)
+            self.routines.finish_and_weigh(&self.formula, buffers.tile, count, self.B.terms,
+                                           columns, terms, weights, sums)
 
     cdef void sum_features(self, const int32_t* rows, const int32_t* columns, int count,
                            const TileBuffers* buffers) noexcept nogil:
-        """Fill the tile with the sums over features: the one place where storage matters."""
+        """Fill the tile with the sums over features."""
         cdef const Matrix* B = &self.B
         cdef const Routines* routines = self.routines
-        if not B.columns:
+        if self.sparse_sums is None:
             routines.dense_sums(self.formula.sum, B, columns, count, buffers.panel, buffers.tile)
             return
-        if self.sparse_dots is not None:
-            self.sparse_dots.fill_tile(columns, count, buffers.panel, buffers.tile, buffers.thread)
-        elif self.by_counts:
-            routines.sparse_counts(self.product_sum, B, columns, count, buffers.panel,
-                                   buffers.slot_of, buffers.tile)
-        else:
-            routines.sparse_sums(self.product_sum, B, columns, count, buffers.panel,
-                                 buffers.slot_of, buffers.tile)
+        self.sparse_sums.fill_tile(columns, count, buffers.panel, buffers.tile, buffers.thread)
         if self.by_distances:
             routines.sparse_distances(self.formula.sum, B, columns, count, &self.A, rows,
                                       self.own_of_B, self.own_of_A, self.distance_reach,

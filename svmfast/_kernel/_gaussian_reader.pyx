@@ -56,7 +56,7 @@ cdef class GaussianReader(FormulaReader):
         cdef list memory = self.memory
         cdef int thread
         self.floor = floor
-        if self.sparse_dots is None:
+        if self.sparse_sums is None:
             self.slab_size = SLAB
         self.slab_size = min(self.slab_size, SLAB)
         self.unit_diagonal = True
@@ -229,7 +229,6 @@ cdef class GaussianReader(FormulaReader):
                           const TileBuffers* buffers) noexcept nogil:
         cdef Py_ssize_t i, run
         cdef Py_ssize_t at = 0
-        cdef Py_ssize_t n_used
         cdef Py_ssize_t width = self.routines.width
         cdef int32_t[MAX_WIDTH] places, rows
         cdef double[MAX_WIDTH] terms, sums, totals, magnitudes, errors
@@ -243,7 +242,7 @@ cdef class GaussianReader(FormulaReader):
             totals[i] = 0
             magnitudes[i] = 0
             errors[i] = 0
-        n_used = self.pack(rows, n_lanes, terms, buffers)
+        self.pack(rows, n_lanes, terms, buffers)
 
         at = 0
         for run in range(N_RUNS):
@@ -251,10 +250,8 @@ cdef class GaussianReader(FormulaReader):
                 continue
             while at < slab.ends[run]:
                 count = <int>min(CHUNK, slab.ends[run] - at)
-                self.sum_features(rows, slab.columns + at, count, buffers)
-                self.routines.finish_and_weigh(
-                    &self.formula, buffers.tile, count, self.B.terms,
-                    slab.columns + at, terms, slab.weights + at, sums)
+                self.weigh_chunk(rows, terms, slab.columns + at, count, slab.weights + at, sums,
+                                 buffers)
                 at += count
             units = self.run_units[run]
             for i in range(width):
@@ -270,5 +267,3 @@ cdef class GaussianReader(FormulaReader):
                 self.errors[self.places[places[i]]] += (
                     errors[i] + magnitudes[i] * self.row_units[rows[i]]
                     + self.floor * self.slab_weight)
-        for i in range(n_used):
-            buffers.slot_of[buffers.used[i]] = 0

@@ -15,7 +15,7 @@ from svmfast._kernel._kernels import (
     overflow_error,
     unit_roundoff,
 )
-from svmfast._kernel._sparse_dots import CommonFeatures
+from svmfast._kernel._sparse_sums import CommonFeatures
 from svmfast._parallel._lazy import cached_property
 from svmfast._parallel._threads import threads_for_pass
 from svmfast._types import Floats
@@ -63,8 +63,7 @@ class PreparedColumns:
         # Dense rows have only dot products to gain from: no other product is much cheaper.
         self._always_distances = has_distance and kind.product != "dots" and samples.columns is None
         self._by_distances = self._always_distances or (has_distance and self._products_cancel())
-        has_sparse_dots = kind.product == "dots" and samples.columns is not None
-        self._common = CommonFeatures(samples) if has_sparse_dots else None
+        self._common = None if samples.columns is None else CommonFeatures(samples)
         self.float64 = self.prepare(samples, False, n_threads)
 
     @cached_property

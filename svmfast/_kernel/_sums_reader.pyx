@@ -64,12 +64,11 @@ cdef class SumsReader(FormulaReader):
         self.keeps_w = False
         self.entry_cost = ENTRY_COST
 
-    cdef Py_ssize_t pack(self, const int32_t* rows, int n_lanes, double* terms,
-                         const TileBuffers* buffers) noexcept nogil:
+    cdef void pack(self, const int32_t* rows, int n_lanes, double* terms,
+                   const TileBuffers* buffers) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(self.routines.width):
             terms[i] = (<const double*>self.A.terms)[rows[i]]
-        return 0
 
     cdef void sum_features(self, const int32_t* rows, const int32_t* columns, int count,
                            const TileBuffers* buffers) noexcept nogil:

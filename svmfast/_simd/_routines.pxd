@@ -32,7 +32,7 @@ cdef extern from "simd.h" nogil:
         uint32_t first_group
         uint32_t n_values
 
-    ctypedef struct Slab:
+    ctypedef struct Transposed:
         void* groups
         Span* spans
         int32_t* used
@@ -44,28 +44,32 @@ cdef extern from "simd.h" nogil:
         const char** sums
         const LinearRoutines* linear
         void (*pack_dense)(const Matrix*, const int32_t*, void*) noexcept nogil
-        int32_t (*pack_sparse)(
+        int32_t (*pack_in_slots)(
             const Matrix*, const int32_t*, int, void*, int32_t*, int32_t*, int) noexcept nogil
+        void (*pack_in_lines)(const Matrix*, const int32_t*, int, void*, int) noexcept nogil
         void (*dense_sums)(
             int, const Matrix*, const int32_t*, int, const void*, void*) noexcept nogil
-        void (*sparse_sums)(int, const Matrix*, const int32_t*, int, const void*, const int32_t*,
-                            void*) noexcept nogil
-        void (*sparse_counts)(int, const Matrix*, const int32_t*, int, const void*, const int32_t*,
-                              void*) noexcept nogil
+        void (*sparse_sums)(
+            int, const Matrix*, int64_t, int, const void*, const int32_t*, void*) noexcept nogil
+        void (*sparse_counts)(int, double, const Matrix*, int64_t, int, const void*,
+                              const int32_t*, void*) noexcept nogil
         void (*sparse_distances)(
             int, const Matrix*, const int32_t*, int, const Matrix*, const int32_t*, const double*,
             const double*, double, void*) noexcept nogil
-        int32_t (*transpose_slab)(const Matrix*, const int32_t*, int, Slab*) noexcept nogil
-        void (*rare_dots)(const Matrix*, const int32_t*, int, const Slab*, void*) noexcept nogil
-        void (*pack_common)(const Matrix*, const int32_t*, int, void*) noexcept nogil
-        void (*add_common_dots)(const Matrix*, const int32_t*, int, const void*, const Slab*,
-                                const void*, int64_t, void*) noexcept nogil
+        int32_t (*transpose_slab)(const Matrix*, const int32_t*, int, Transposed*) noexcept nogil
+        void (*rare_dots)(
+            const Matrix*, const int32_t*, int, const Transposed*, void*) noexcept nogil
+        void (*add_common_dots)(const Matrix*, int64_t, int, const void*, const Transposed*,
+                                const void*, void*) noexcept nogil
         void (*row_sums)(int, const Matrix*, int64_t, int64_t, const void*, void*) noexcept nogil
         void (*finish)(
             const Formula*, const void*, int, const void*, const int32_t*, const void*,
             void**, int64_t) noexcept nogil
         void (*finish_and_weigh)(
             const Formula*, const void*, int, const void*, const int32_t*, const void*,
+            const double*, double*) noexcept nogil
+        void (*weigh_dots)(
+            const Formula*, const Matrix*, const int32_t*, int, const void*, const void*,
             const double*, double*) noexcept nogil
         void (*weigh)(void**, const int32_t*, int, int64_t, const double*, double*) noexcept nogil
         int (*step_and_peak)(

@@ -9,13 +9,6 @@
  */
 #define INDEX_MASK BY_PRECISION((word)MAX_BLOCK - 1, ((word)1 << 36) - 1)
 
-INLINE words lane_numbers(void) {
-    static const word numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    words first;
-    memcpy(&first, numbers, sizeof first);
-    return first;
-}
-
 INLINE vec key_of(vec x, words index) { return from_bits((bits_of(x) & ~INDEX_MASK) | index); }
 
 INLINE real largest_of(const vec *x) {

@@ -25,7 +25,8 @@ enum {
     /* Features summed in registers before a spill. A longer run loosens the bound on
      * rounding, and pushes its part of the panel out of L1. */
     FEATURE_RUN = 96,
-    /* See Slab. */
+    /* Sparse values come in groups of this many, filled up with zeros, so that loops end
+     * predictably. */
     GROUP_LENGTH = 4,
     /* A multiple of every table's `width`. Scanned arrays are padded to it. */
     MAX_WIDTH = 64,
@@ -68,13 +69,13 @@ typedef struct {
     uint32_t n_values;
 } Span;
 
-/* Under 65,000 sparse samples, transposed. Each feature's values lie in groups of GROUP_LENGTH. */
+/* Under 65,000 sparse samples, with each feature's values together, in groups. */
 typedef struct {
     void *groups;  /* each takes GROUP_LENGTH numbers, and two bytes for each of those */
     Span *spans;   /* of each feature */
     int32_t *used; /* the features that have values, with room for one more */
     int64_t n_lines; /* GROUP_LENGTH more than the samples */
-} Slab;
+} Transposed;
 
 typedef struct {
     int width;
@@ -87,16 +88,20 @@ typedef struct {
     /* Give each feature that the sparse samples use a slot, from 1 up, and fill that line of
      * the panel. Slot 0 stays zero. Lists the features in `used`; returns their number.
      * With `flags`, a line of the panel is one vector, with a byte that is 1 for each value. */
-    int32_t (*pack_sparse)(const Matrix *A, const int32_t *rows, int count, void *panel,
-                           int32_t *slot_of, int32_t *used, int flags);
+    int32_t (*pack_in_slots)(const Matrix *A, const int32_t *rows, int count, void *panel,
+                             int32_t *slot_of, int32_t *used, int flags);
+    /* The same with a line for every feature. */
+    void (*pack_in_lines)(const Matrix *A, const int32_t *rows, int count, void *panel, int flags);
 
-    /* Fill a tile with sums, from a panel and `count` columns. Sparse samples take products. */
+    /* Fill a tile with sums, from a panel and `count` columns. */
     void (*dense_sums)(int sum, const Matrix *B, const int32_t *columns, int count,
                        const void *panel, void *tile);
-    void (*sparse_sums)(int sum, const Matrix *B, const int32_t *columns, int count,
-                        const void *panel, const int32_t *slot_of, void *tile);
-    /* The same from a panel of flags, if A and B store one value throughout. */
-    void (*sparse_counts)(int sum, const Matrix *B, const int32_t *columns, int count,
+    /* The same with products of sparse samples. The columns are those of a *slab* from `first` on:
+     * a matrix whose rows are whole groups. Without `slot_of`, its features are the panel's lines. */
+    void (*sparse_sums)(int sum, const Matrix *slab, int64_t first, int count, const void *panel,
+                        const int32_t *slot_of, void *tile);
+    /* The same from a panel of flags, if A and B store only this `value`. */
+    void (*sparse_counts)(int sum, double value, const Matrix *slab, int64_t first, int count,
                           const void *panel, const int32_t *slot_of, void *tile);
     /* Turn a tile of their products into distances, given each sample's product with itself. A
      * distance that is not surely beyond `reach` is summed again from differences. */
@@ -104,18 +109,17 @@ typedef struct {
                              const Matrix *A, const int32_t *rows, const double *own_of_B,
                              const double *own_of_A, double reach, void *tile);
 
-    /* Dot products of sparse samples in two parts, as _kernel/_sparse_dots.pyx explains. */
+    /* Dot products of sparse samples in two parts, as _kernel/_sparse_sums.pyx explains. */
 
     /* Sort the values of `count` columns by feature. The spans come as zeros. Returns how many
      * features it has listed in `used`. */
-    int32_t (*transpose_slab)(const Matrix *B, const int32_t *columns, int count, Slab *);
-    /* The products of `count` rows with that slab. `dots` has room for its `n_lines`. */
-    void (*rare_dots)(const Matrix *A, const int32_t *rows, int count, const Slab *, void *dots);
-    /* Make a panel of sparse samples, with a line for every feature. */
-    void (*pack_common)(const Matrix *A, const int32_t *rows, int count, void *panel);
-    /* Fill a tile with the products from that panel, plus `dots` from `place` in the slab on. */
-    void (*add_common_dots)(const Matrix *B, const int32_t *columns, int count, const void *panel,
-                            const Slab *, const void *dots, int64_t place, void *tile);
+    int32_t (*transpose_slab)(const Matrix *B, const int32_t *columns, int count, Transposed *);
+    /* The products of `count` rows with those columns. `dots` has room for their `n_lines`. */
+    void (*rare_dots)(const Matrix *A, const int32_t *rows, int count, const Transposed *,
+                      void *dots);
+    /* `sparse_sums` of DOTS, plus those `dots`. */
+    void (*add_common_dots)(const Matrix *slab, int64_t first, int count, const void *panel,
+                            const Transposed *, const void *dots, void *tile);
 
     /* One row of sums: out[j] is that of dense x and B[j]. It runs in another order than a tile's. */
     void (*row_sums)(int sum, const Matrix *B, int64_t first, int64_t end, const void *x,
@@ -129,6 +133,11 @@ typedef struct {
     void (*finish_and_weigh)(const Formula *, const void *tile, int count,
                              const void *column_terms, const int32_t *columns,
                              const void *row_terms, const double *weights, double *sums);
+    /* `dense_sums` of DOTS and `finish_and_weigh` at once, with the same bits and no tile. B has at
+     * most FEATURE_RUN features. */
+    void (*weigh_dots)(const Formula *, const Matrix *B, const int32_t *columns, int count,
+                       const void *panel, const void *row_terms, const double *weights,
+                       double *sums);
     /* sums += weights[j] times the line at stored[picks[j]] + offset, with the same bits. */
     void (*weigh)(void *const *stored, const int32_t *picks, int count, int64_t offset,
                   const double *weights, double *sums);

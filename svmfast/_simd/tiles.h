@@ -56,56 +56,38 @@ ROUTINE void pack_dense(const Matrix *A, const int32_t *rows, void *panel) {
     }
 }
 
-ROUTINE int32_t pack_sparse(const Matrix *A, const int32_t *rows, int count, void *panel_,
-                            int32_t *slot_of, int32_t *used, int flags) {
-    const real *values = A->values;
-    real *panel = panel_;
-    word *bytes = panel_;
-    int32_t n_used = 0;
-    for (int lane = 0; lane < count; lane++) {
-        const int64_t end = A->starts[rows[lane] + 1];
-        for (int64_t e = A->starts[rows[lane]]; e < end; e++) {
-            const int32_t feature = A->columns[e];
-            int64_t slot = slot_of[feature];
-            if (slot == 0) {
-                used[n_used] = feature;
-                n_used++;
-                slot_of[feature] = n_used;
-                slot = n_used;
-                if (flags) memset(bytes + slot * LANES, 0, sizeof(words));
-                else EACH_VECTOR(v) store(panel + slot * WIDTH + v * LANES, splat(0));
-            }
-            if (flags) bytes[slot * LANES + lane % LANES] |= (word)1 << 8 * (lane / LANES);
-            else panel[slot * WIDTH + lane] = values[e];
-        }
+/* `height` lines of sums over the features from `first` to `end`, in registers. Those past `count`
+ * repeat the first. */
+INLINE void sum_lines(const int kind, const int height, const Matrix *B, const int32_t *columns,
+                      int count, const real *panel, int64_t first, int64_t end,
+                      vec sum[][VECTORS]) {
+    const real *sample[HEIGHT];
+    UNROLL for (int h = 0; h < height; h++) {
+        sample[h] = (const real *)B->values + columns[h < count ? h : 0] * B->n_features;
+        EACH_VECTOR(v) sum[h][v] = splat(0);
     }
-    return n_used;
+    int64_t k = first;
+    do {
+        UNROLL for (int h = 0; h < height; h++) {
+            const vec z = splat(sample[h][k]);
+            EACH_VECTOR(v) {
+                const vec x = load(panel + k * WIDTH + v * LANES);
+                sum[h][v] = add_term(kind, z, x, sum[h][v]);
+            }
+        }
+        k++;
+    } while (k < end);
 }
 
 INLINE void dense_tile(const int kind, const Matrix *B, const int32_t *columns, int count,
                        const real *panel, real *tile) {
-    const int64_t d = B->n_features;
+    const Matrix samples = *B; /* a copy, which no store to the tile can change */
+    const int64_t d = samples.n_features;
     for (int64_t first = 0; first < d; first += FEATURE_RUN) {
         const int64_t end = first + FEATURE_RUN < d ? first + FEATURE_RUN : d;
         for (int j = 0; j < count; j += HEIGHT) {
-            const real *sample[HEIGHT];
             vec sum[HEIGHT][VECTORS];
-            UNROLL for (int h = 0; h < HEIGHT; h++) {
-                const int line = j + h < count ? j + h : j; /* spare lines repeat the first */
-                sample[h] = (const real *)B->values + columns[line] * d;
-                EACH_VECTOR(v) sum[h][v] = splat(0);
-            }
-            int64_t k = first;
-            do {
-                UNROLL for (int h = 0; h < HEIGHT; h++) {
-                    const vec z = splat(sample[h][k]);
-                    EACH_VECTOR(v) {
-                        const vec x = load(panel + k * WIDTH + v * LANES);
-                        sum[h][v] = add_term(kind, z, x, sum[h][v]);
-                    }
-                }
-                k++;
-            } while (k < end);
+            sum_lines(kind, HEIGHT, &samples, columns + j, count - j, panel, first, end, sum);
             real *to = tile + j * WIDTH;
             if (first > 0)
                 UNROLL for (int h = 0; h < HEIGHT; h++)
@@ -113,24 +95,6 @@ INLINE void dense_tile(const int kind, const Matrix *B, const int32_t *columns, 
             UNROLL for (int h = 0; h < HEIGHT; h++)
                 EACH_VECTOR(v) store(to + h * WIDTH + v * LANES, sum[h][v]);
         }
-    }
-}
-
-INLINE void sparse_tile(const int kind, const Matrix *B, const int32_t *columns, int count,
-                        const void *panel, const int32_t *slot_of, void *tile) {
-    const real *values = B->values;
-    const int32_t *features = B->columns;
-    const int64_t *starts = B->starts;
-    for (int j = 0; j < count; j++) {
-        vec sum[VECTORS];
-        EACH_VECTOR(v) sum[v] = splat(0);
-        const int64_t end = starts[columns[j] + 1];
-        for (int64_t e = starts[columns[j]]; e < end; e++) {
-            const real *x = (const real *)panel + (int64_t)slot_of[features[e]] * WIDTH;
-            const vec z = splat(values[e]);
-            EACH_VECTOR(v) sum[v] = add_term(kind, z, load(x + v * LANES), sum[v]);
-        }
-        EACH_VECTOR(v) store((real *)tile + j * WIDTH + v * LANES, sum[v]);
     }
 }
 
@@ -148,86 +112,6 @@ ROUTINE void dense_sums(int sum, const Matrix *B, const int32_t *columns, int co
     static void (*const tiles[])(const Matrix *, const int32_t *, int, const void *, void *) = {
         EACH_DENSE_SUM(TILE_ENTRY)};
     tiles[sum](B, columns, count, panel, tile);
-}
-
-ROUTINE void sparse_sums(int sum, const Matrix *B, const int32_t *columns, int count,
-                         const void *panel, const int32_t *slot_of, void *tile) {
-#define SPARSE_TILE(name) \
-    if (sum == name) sparse_tile(name, B, columns, count, panel, slot_of, tile);
-    EACH_PRODUCT(SPARSE_TILE)
-}
-
-/* Byte v of a lane counts for that lane of vector v, so one addition serves all the rows. A
- * count becomes a number as the low bits of `shift`. */
-ROUTINE void sparse_counts(int sum, const Matrix *B, const int32_t *columns, int count,
-                           const void *panel, const int32_t *slot_of, void *tile) {
-    const int32_t *features = B->columns;
-    const int64_t *starts = B->starts;
-    const real value = *(const real *)B->values;
-    const real term = one_term(sum, value, value);
-    const vec shift = splat(BY_PRECISION(0x1p23f, 0x1p52));
-    for (int64_t j = 0; j < count; j++) {
-        vec total[VECTORS];
-        EACH_VECTOR(v) total[v] = splat(0);
-        const int64_t end = starts[columns[j] + 1];
-        int64_t e = starts[columns[j]];
-        while (e < end) {
-            words counts = bits_of(splat(0));
-            const int64_t stop = end - e > UINT8_MAX ? e + UINT8_MAX : end;
-            do {
-                const int64_t slot = slot_of[features[e]];
-                counts += bits_of(load((const real *)panel + slot * LANES));
-                e++;
-            } while (e < stop);
-            EACH_VECTOR(v)
-                total[v] += from_bits((counts >> 8 * v & UINT8_MAX) | bits_of(shift)) - shift;
-        }
-        EACH_VECTOR(v) store((real *)tile + j * WIDTH + v * LANES, total[v] * term);
-    }
-}
-
-/* The sum over the features that either of two sparse samples stores. */
-INLINE real merged_sum(const int kind, const Matrix *a, int64_t i, const Matrix *b, int64_t j) {
-    const real *x = a->values;
-    const real *z = b->values;
-    const int64_t a_end = a->starts[i + 1];
-    const int64_t b_end = b->starts[j + 1];
-    int64_t e = a->starts[i];
-    int64_t f = b->starts[j];
-    real total = 0;
-    while (e < a_end || f < b_end) {
-        int in_a = e < a_end;
-        int in_b = f < b_end;
-        if (in_a && in_b) {
-            in_a = a->columns[e] <= b->columns[f];
-            in_b = b->columns[f] <= a->columns[e];
-        }
-        total += one_term(kind, in_a ? x[e] : 0, in_b ? z[f] : 0);
-        e += in_a;
-        f += in_b;
-    }
-    return total;
-}
-
-INLINE void distance_tile(const int kind, const Matrix *B, const int32_t *columns, int count,
-                          const Matrix *A, const int32_t *rows, const double *own_of_B,
-                          const double *own_of_A, double reach, real *tile) {
-    const double rounding = 0x1p-20; /* of a product of under 2^31 terms, and far more */
-    for (int j = 0; j < count; j++)
-        for (int i = 0; i < WIDTH; i++) {
-            const double both = own_of_B[columns[j]] + own_of_A[rows[i]];
-            const double distance = both - 2 * tile[j * WIDTH + i];
-            if (distance > reach + rounding * both) tile[j * WIDTH + i] = (real)distance;
-            else tile[j * WIDTH + i] = merged_sum(kind, B, columns[j], A, rows[i]);
-        }
-}
-
-ROUTINE void sparse_distances(int sum, const Matrix *B, const int32_t *columns, int count,
-                              const Matrix *A, const int32_t *rows, const double *own_of_B,
-                              const double *own_of_A, double reach, void *tile) {
-#define DISTANCE_TILE(name) \
-    if (sum == name) distance_tile(name, B, columns, count, A, rows, own_of_B, own_of_A, reach, tile);
-    EACH_DISTANCE(DISTANCE_TILE)
 }
 
 INLINE real sparse_row_sum(const int kind, const real *x, const Matrix *B, int64_t j) {
@@ -328,6 +212,42 @@ ROUTINE void finish_and_weigh(const Formula *formula, const void *tile, int coun
         finish_as(name##_kind, 1, formula, tile, count, column_terms, columns, row_terms, \
                   NULL, 0, weights, sums);
     EACH_FORMULA(WEIGH)
+}
+
+/* The formula needs some of the registers. */
+#define FUSED_HEIGHT (HEIGHT < 4 ? HEIGHT : 4)
+
+INLINE void weigh_dots_as(const int kind, const Formula *formula, const Matrix *B,
+                          const int32_t *columns, int count, const real *panel,
+                          const real *row_terms, const double *weights, double *sums) {
+    const Formula f = *formula;
+    const real *column_terms = B->terms;
+    vec sum[VECTORS];
+    EACH_VECTOR(v) sum[v] = splat(0);
+    for (int first = 0; first < count; first += FUSED_HEIGHT) {
+        vec dots[FUSED_HEIGHT][VECTORS];
+        sum_lines(DOTS, FUSED_HEIGHT, B, columns + first, count - first, panel, 0, B->n_features,
+                  dots);
+        UNROLL for (int h = 0; h < FUSED_HEIGHT; h++) {
+            const int j = first + h;
+            vec terms[VECTORS];
+            vec *k = dots[h];
+            if (j >= count) break;
+            EACH_VECTOR(v) terms[v] = load(row_terms + v * LANES);
+            EACH_FORMULA(APPLY)
+            EACH_VECTOR(v) sum[v] = madd(splat((real)weights[j]), k[v], sum[v]);
+        }
+    }
+    add_to_sums(sum, sums);
+}
+
+ROUTINE void weigh_dots(const Formula *formula, const Matrix *B, const int32_t *columns, int count,
+                        const void *panel, const void *row_terms, const double *weights,
+                        double *sums) {
+#define WEIGH_DOTS(name)              \
+    if (formula->kind == name##_kind) \
+        weigh_dots_as(name##_kind, formula, B, columns, count, panel, row_terms, weights, sums);
+    EACH_FORMULA(WEIGH_DOTS)
 }
 
 ROUTINE void weigh(void *const *stored, const int32_t *picks, int count, int64_t offset,

@@ -12,9 +12,9 @@ from thresholds import replaced
 
 from svmfast._data._samples import to_samples
 from svmfast._kernel._formula_reader import SparseWeights
-from svmfast._kernel._kernels import KINDS, Kernel
+from svmfast._kernel._kernels import KINDS, Kernel, unit_roundoff
 from svmfast._kernel._operator import FormulaOperator, every_row
-from svmfast._kernel._sparse_dots import CommonFeatures
+from svmfast._kernel._sparse_sums import CommonFeatures
 from svmfast._parallel._context import Context
 
 KERNELS = [
@@ -139,6 +139,30 @@ def test_rows_of_ones_are_counted(instruction_set, kernel):
     check_tiles(kernel, A[:35] / 2, A)
 
 
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: f"{kernel.name}{kernel.degree}")
+@pytest.mark.parametrize("common_share", [0, 1])
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_sparse_rows_with_fixed_lines_or_without(instruction_set, kernel, common_share, is_binary):
+    A = draw(70, 90, 0.1, 0)
+    A[0] = 0
+    if is_binary:
+        A = (A != 0) * 1.0
+    with replaced({"sparse_sums.COMMON_SHARE": common_share}):
+        K = check_tiles(kernel._replace(gamma=kernel.gamma / 9), A[:65], A)
+        assert CommonFeatures(K.B).are_all == (common_share == 0)
+
+
+@pytest.mark.parametrize("float32", [False, True])
+def test_powers_of_two_are_within_six_units(instruction_set, float32):
+    """With one column, centred on 0, the tiles' exponent is exactly a row's term."""
+    X = np.r_[0, np.linspace(-12, 12, 20_001)][:, None]
+    K = training_operator(Kernel("rbf", 0.35), X)
+    entries = K.formula_reader(float32).transposed_block(every_row(len(X)), every_row(1))[0]
+    truth = np.exp2(K.columns.prepared(float32).terms.astype(np.longdouble))
+    assert np.abs(entries / truth - 1).max() <= 6 * unit_roundoff(float32)
+    assert entries[0] == 1
+
+
 def documents(n_rows, length, seed):
     """Counts of 2,000 words by Zipf's law. One row is empty, and one has every word."""
     words = np.random.default_rng(seed).zipf(1.2, (n_rows, length)) % 2000
@@ -148,13 +172,13 @@ def documents(n_rows, length, seed):
     return counts
 
 
-@pytest.mark.parametrize("common_share", [0, 1 / 32, 1])
+@pytest.mark.parametrize("common_share", [1 / 32, 0.3, 1])
 @pytest.mark.parametrize("slab_columns", [1, 1536])
 def test_dots_of_common_and_rare_features(instruction_set, common_share, slab_columns):
     A = documents(70, 60, 0) / 7
     B = documents(150, 60, 1) / 7
     thresholds = {"COMMON_SHARE": common_share, "SLAB_COLUMNS": slab_columns}
-    with replaced({f"sparse_dots.{name}": value for name, value in thresholds.items()}):
+    with replaced({f"sparse_sums.{name}": value for name, value in thresholds.items()}):
         K = check_tiles(Kernel("rbf", 0.05), A, B)
         assert CommonFeatures(K.B).count == np.sum((B != 0).mean(axis=0) > common_share)
         some = np.random.default_rng(0).integers(150, size=200, dtype=np.int32)

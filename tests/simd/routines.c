@@ -50,27 +50,57 @@ static void expect_tile(const char *routine, int sum) {
         }
 }
 
+/* The columns' samples, each in whole groups. */
+static Matrix gathered(void) {
+    static int32_t features[COUNT * (FEATURES + GROUP_LENGTH)];
+    static int64_t starts[COUNT + 1];
+    void *values = numbers(COUNT * (FEATURES + GROUP_LENGTH));
+    int n = 0;
+    for (int j = 0; j < COUNT; j++) {
+        for (int k = 0; k < FEATURES; k++) {
+            features[n] = k;
+            put(values, n, X[columns[j]][k]);
+            n += X[columns[j]][k] != 0;
+        }
+        for (; n % GROUP_LENGTH; n++) features[n] = FEATURES;
+        starts[j + 1] = n;
+    }
+    return (Matrix){values, features, starts, NULL, FEATURES};
+}
+
+/* Fills the tile from a panel with slots, or with fixed lines. */
+static void sparse_products(int product, const Matrix *sparse, int has_slots, int flags) {
+    static int32_t used[FEATURES];
+    int32_t slots[FEATURES + 1] = {0};
+    int32_t *slot_of = has_slots ? slots : NULL;
+    const Matrix slab = gathered();
+    for (int i = 0; i < (FEATURES + 1) * width; i++) put(panel, i, 0);
+    if (has_slots) routines->pack_in_slots(sparse, rows, width, panel, slot_of, used, flags);
+    else routines->pack_in_lines(sparse, rows, width, panel, flags);
+    if (flags) routines->sparse_counts(product, 0.25, &slab, 0, COUNT, panel, slot_of, tile);
+    else routines->sparse_sums(product, &slab, 0, COUNT, panel, slot_of, tile);
+}
+
 /* With every feature in both parts, the tile gets twice the dot products. */
-static void check_sparse_dots(const Matrix *sparse) {
+static void check_rare_dots(const Matrix *sparse) {
     static int32_t used[FEATURES + 1];
     Span spans[FEATURES] = {{0}};
-    Slab slab = {numbers(2 * (COUNT + GROUP_LENGTH) * FEATURES), spans, used, 0};
+    Transposed transposed = {numbers(2 * (COUNT + GROUP_LENGTH) * FEATURES), spans, used, 0};
     void *dots = numbers((GROUP_LENGTH + COUNT) * width);
-    routines->transpose_slab(sparse, columns, COUNT, &slab);
-    routines->rare_dots(sparse, rows, width, &slab, dots);
-    routines->pack_common(sparse, rows, width, panel);
-    routines->add_common_dots(sparse, columns, COUNT, panel, &slab, dots, 0, tile);
+    routines->transpose_slab(sparse, columns, COUNT, &transposed);
+    routines->rare_dots(sparse, rows, width, &transposed, dots);
+    sparse_products(DOTS, sparse, 0, 0);
+    const Matrix common = gathered();
+    routines->add_common_dots(&common, 0, COUNT, panel, &transposed, dots, tile);
     for (int i = 0; i < COUNT * width; i++) put(tile, i, get(tile, i) / 2);
     expect_tile("the two parts of sparse dots", DOTS);
-    for (int i = 0; i < width; i++) put(panel, i, 0); /* slot 0 */
 }
 
 /* The sums stay in `tile`, for `check_formula`. */
 static void check_tiles(int sum) {
     const int positive = sum == MINIMA || sum == HARMONIC || sum == CHI_SQUARES;
     const double shift = positive ? 0.5 : 0;
-    static int32_t features[ROWS * FEATURES], used[FEATURES];
-    int32_t slot_of[FEATURES] = {0};
+    static int32_t features[ROWS * FEATURES];
     int64_t starts[ROWS + 1] = {0};
     int64_t n = 0;
     void *all = numbers(ROWS * FEATURES);
@@ -93,10 +123,10 @@ static void check_tiles(int sum) {
         routines->dense_sums(sum, &dense, columns, COUNT, panel, tile);
         expect_tile("dense_sums", sum);
     }
-    for (int i = 0; i < width; i++) put(panel, i, 0); /* slot 0 */
-    routines->pack_sparse(&sparse, rows, width, panel, slot_of, used, 0);
     const int product = sum == SQUARES ? DOTS : sum == ABSOLUTES ? OVERLAPS : sum == CHI_SQUARES ? HARMONIC : sum;
-    routines->sparse_sums(product, &sparse, columns, COUNT, panel, slot_of, tile);
+    sparse_products(product, &sparse, 0, 0);
+    expect_tile("the sums of sparse rows in fixed lines", product);
+    sparse_products(product, &sparse, 1, 0);
     if (sum >= SQUARES) {
         double own[ROWS] = {0};
         for (int i = 0; i < ROWS; i++)
@@ -104,15 +134,15 @@ static void check_tiles(int sum) {
         routines->sparse_distances(sum, &sparse, columns, COUNT, &sparse, rows, own, own, own[0], tile);
     }
     expect_tile("the sums of sparse rows", sum);
-    if (sum == DOTS) check_sparse_dots(&sparse);
+    if (sum == DOTS) check_rare_dots(&sparse);
     if (sum >= SQUARES) return;
     for (int i = 0; i < ROWS * FEATURES; i++) put(stored, i, 0.25);
     for (int i = 0; i < ROWS; i++)
         for (int k = 0; k < FEATURES; k++) X[i][k] = X[i][k] ? 0.25 : 0;
-    for (int k = 0; k < FEATURES; k++) slot_of[k] = 0;
-    routines->pack_sparse(&sparse, rows, width, panel, slot_of, used, 1);
-    routines->sparse_counts(sum, &sparse, columns, COUNT, panel, slot_of, tile);
-    expect_tile("sparse_counts", sum);
+    for (int has_slots = 0; has_slots < 2; has_slots++) {
+        sparse_products(sum, &sparse, has_slots, 1);
+        expect_tile("sparse_counts", sum);
+    }
 }
 
 enum { LINEAR, POLYNOMIAL, RBF, SIGMOID, TANIMOTO }; /* as in formulas.h */
@@ -142,6 +172,26 @@ static void check_formula(int kind) {
         expect("finish_and_weigh", fused[i], sum);
         expect("weigh, bit for bit", from_rows[i] == fused[i], 1);
     }
+}
+
+static void check_weigh_dots(int kind) {
+    enum { FEW = 5 };
+    const Formula formula = {kind, 3, 0.75, 0.25, DOTS};
+    double weights[CHUNK];
+    double fused[MAX_WIDTH] = {0};
+    double from_tile[MAX_WIDTH] = {0};
+    void *values = numbers(ROWS * FEW);
+    void *terms = numbers(ROWS);
+    void *dots = numbers(CHUNK * MAX_WIDTH);
+    const Matrix dense = {values, NULL, NULL, terms, FEW};
+    for (int i = 0; i < ROWS * FEW; i++) put(values, i, draw());
+    for (int i = 0; i < ROWS; i++) put(terms, i, draw() - 2);
+    for (int j = 0; j < CHUNK; j++) weights[j] = draw();
+    routines->pack_dense(&dense, rows, panel);
+    routines->weigh_dots(&formula, &dense, columns, COUNT, panel, terms, weights, fused);
+    routines->dense_sums(DOTS, &dense, columns, COUNT, panel, dots);
+    routines->finish_and_weigh(&formula, dots, COUNT, terms, columns, terms, weights, from_tile);
+    for (int i = 0; i < width; i++) expect("weigh_dots, bit for bit", from_tile[i] == fused[i], 1);
 }
 
 /* The highest gradient of all is not in I_up, nor the lowest in I_low, so the scans must pass over
@@ -200,6 +250,7 @@ int main(void) {
         width = routines->width;
         for (int sum = CHI_SQUARES; sum >= DOTS; sum--) check_tiles(sum);
         for (int kind = LINEAR; kind <= TANIMOTO; kind++) check_formula(kind);
+        for (int kind = LINEAR; kind <= TANIMOTO; kind++) check_weigh_dots(kind);
         for (int highest = 10; highest < ROWS; highest++) check_scans(highest, ROWS + 9 - highest);
     }
     printf("%d\n", table);

@@ -1,4 +1,4 @@
-/* Dot products of sparse samples that are split by feature. simd.h describes each routine. */
+/* The part of sparse dot products that comes from rare features. simd.h describes each routine. */
 
 /* Some of a feature's values in a transposed slab. Most features have few values, and a loop over
  * just those would end unpredictably. So the last group is filled up with zeros. */
@@ -7,13 +7,18 @@ typedef struct {
     real value[GROUP_LENGTH];
 } Group;
 
-ROUTINE int32_t transpose_slab(const Matrix *B, const int32_t *columns, int count, Slab *slab) {
+ROUTINE int32_t transpose_slab(const Matrix *B, const int32_t *columns, int count,
+                               Transposed *slab) {
     const real *values = B->values;
     const int32_t *features = B->columns;
     Group *groups = slab->groups;
     Span *spans = slab->spans;
     int32_t *used = slab->used;
     int32_t n_used = 0;
+    for (int j = 0; j < count; j++) {
+        PREFETCH(features + B->starts[columns[j]]);
+        PREFETCH(values + B->starts[columns[j]]);
+    }
     for (int j = 0; j < count; j++) {
         const int64_t end = B->starts[columns[j] + 1];
         for (int64_t e = B->starts[columns[j]]; e < end; e++) {
@@ -56,7 +61,8 @@ INLINE void add_groups(const Group *groups, const uint32_t *picks, const real *f
 }
 
 /* The groups that a row meets are first listed, BATCH at a time whether or not there are so many. */
-INLINE void add_row_dots_with_slab(const Matrix *A, int64_t row, const Slab *slab, real *lane) {
+INLINE void add_row_dots_with_slab(const Matrix *A, int64_t row, const Transposed *slab,
+                                   real *lane) {
     enum { BATCH = 16, FULL = 256 };
     uint32_t picks[FULL + BATCH];
     real factors[FULL + BATCH];
@@ -87,44 +93,12 @@ INLINE void add_row_dots_with_slab(const Matrix *A, int64_t row, const Slab *sla
 }
 
 /* Each vector of the lines has a plane of its own, which its rows fill while it is in cache. */
-ROUTINE void rare_dots(const Matrix *A, const int32_t *rows, int count, const Slab *slab,
+ROUTINE void rare_dots(const Matrix *A, const int32_t *rows, int count, const Transposed *slab,
                        void *dots) {
     for (int v = 0; v < VECTORS; v++) {
         real *plane = (real *)dots + v * slab->n_lines * LANES;
         for (int j = 0; j < slab->n_lines; j++) store(plane + j * LANES, splat(0));
         for (int i = 0; i < LANES && v * LANES + i < count; i++)
             add_row_dots_with_slab(A, rows[v * LANES + i], slab, plane + i);
-    }
-}
-
-ROUTINE void pack_common(const Matrix *A, const int32_t *rows, int count, void *panel) {
-    const real *values = A->values;
-    memset(panel, 0, A->n_features * WIDTH * sizeof(real));
-    for (int lane = 0; lane < count; lane++) {
-        const int64_t end = A->starts[rows[lane] + 1];
-        for (int64_t e = A->starts[rows[lane]]; e < end; e++)
-            ((real *)panel)[(int64_t)A->columns[e] * WIDTH + lane] = values[e];
-    }
-}
-
-ROUTINE void add_common_dots(const Matrix *B, const int32_t *columns, int count, const void *panel,
-                             const Slab *slab, const void *dots, int64_t place, void *tile) {
-    const real *values = B->values;
-    const int32_t *features = B->columns;
-    const int64_t *starts = B->starts;
-    const int64_t plane_size = slab->n_lines * LANES;
-    const real *rare = (const real *)dots + (GROUP_LENGTH + place) * LANES;
-    for (int j = 0; j < count; j++) {
-        vec sum[VECTORS];
-        EACH_VECTOR(v) sum[v] = splat(0);
-        const int64_t end = starts[columns[j] + 1];
-        for (int64_t e = starts[columns[j]]; e < end; e++) {
-            const real *x = (const real *)panel + (int64_t)features[e] * WIDTH;
-            EACH_VECTOR(v) sum[v] = madd(splat(values[e]), load(x + v * LANES), sum[v]);
-        }
-        EACH_VECTOR(v) {
-            sum[v] += load(rare + v * plane_size + j * LANES);
-            store((real *)tile + j * WIDTH + v * LANES, sum[v]);
-        }
     }
 }
