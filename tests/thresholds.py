@@ -44,6 +44,7 @@ GROUPS = {
     "tiles": {
         "tiles.SLAB_BYTES": 1,
         "tiles.MIRROR_COST": 1,
+        "certificate.LEAST_MIRRORED": 1,
         "sparse_sums.COMMON_SHARE": 0.2,
         "sparse_sums.SLAB_COLUMNS": 1,
         "combine.LEAST_SIMD_TERMS": 1,

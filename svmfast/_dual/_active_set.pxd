@@ -63,6 +63,8 @@ cdef class ActiveSet:
     cpdef void clear(self) noexcept nogil
     # Set a coefficient. The caller updates the active gradient.
     cdef void set_coef(self, int32_t variable, double value) noexcept nogil
+    # Bring these variables' entries into the CPU's cache. Branches on them would wait for each.
+    cdef void fetch(self, const int32_t* variables, Py_ssize_t count) noexcept nogil
     cdef void set_offsets(self, Py_ssize_t position) noexcept nogil
     # Find each group's extremes, and return the gap among the active variables.
     cdef double measure_gap(self) noexcept nogil

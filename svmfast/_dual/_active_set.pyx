@@ -13,7 +13,7 @@ from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t
 
 from svmfast._kernel._reader cimport KernelReader
-from svmfast._simd._memory cimport CACHE_LINE, Longs, Workspace, allocate, doubles, ints
+from svmfast._simd._memory cimport CACHE_LINE, Longs, Workspace, allocate, doubles, ints, prefetch
 from svmfast._simd._routines cimport MAX_WIDTH, routines_for
 
 import numpy as np
@@ -157,6 +157,20 @@ cdef class ActiveSet:
         self.coef[variable] = value
         if self.position[variable] >= 0:
             self.set_offsets(self.position[variable])
+
+    cdef void fetch(self, const int32_t* variables, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t i, v
+        for i in range(count):
+            v = variables[i]
+            prefetch(self.coef + v)
+            prefetch(self.lower + v)
+            prefetch(self.upper + v)
+            prefetch(self.rows + v)
+            prefetch(self.logged_after + v)
+            prefetch(self.variable_at + self.position[v])
+            prefetch(self.gradient + self.position[v])
+            prefetch(self.up + self.position[v])
+            prefetch(self.low + self.position[v])
 
     cdef void set_offsets(self, Py_ssize_t position) noexcept nogil:
         cdef int32_t v = self.variable_at[position]

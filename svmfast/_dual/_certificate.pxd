@@ -35,6 +35,8 @@ cdef class Certificate:
     cdef void choose_sample(self, Py_ssize_t size) noexcept nogil
     cdef void choose_doubtful(self) noexcept nogil
     cdef int compute(self, KernelReader kernel) except -1 nogil
+    cdef int compute_doubtful(self) except -1 nogil
+    cdef Py_ssize_t put_support_first(self) noexcept nogil
     cdef void read_stored(self) noexcept nogil
     cdef bint agrees(self) noexcept nogil
     cdef void adopt(self) noexcept nogil

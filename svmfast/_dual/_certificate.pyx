@@ -30,10 +30,22 @@ cdef double SAMPLE_WORK = 0.005
 cdef double MAX_SAMPLE = 256
 list_threshold("certificate.SAMPLE_WORK", &SAMPLE_WORK)
 list_threshold("certificate.MAX_SAMPLE", &MAX_SAMPLE)
+# Chosen variables. With fewer, three products cost more than the triangle saves.
+cdef double LEAST_MIRRORED = 256
+list_threshold("certificate.LEAST_MIRRORED", &LEAST_MIRRORED)
 # The bounds leave out the rounding of the additions to an entry, of which there is one a round.
 cdef double ADDITIONS = 1e4
 # A group's sum may be off by this share of its coefficients' sizes. Each step rounds it once.
 cdef double SUM_ROUNDING = 1e-8
+
+
+ctypedef fused item:
+    int32_t
+    double
+
+
+cdef inline void swap(item* items, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    items[i], items[j] = items[j], items[i]
 
 
 cdef inline uint64_t next_random(uint64_t* state) noexcept nogil:
@@ -72,7 +84,7 @@ cdef class Certificate:
             self.choose_doubtful()
             if self.n_chosen == 0:
                 break
-            self.compute(self.float64)
+            self.compute_doubtful()
             if self.agrees():
                 self.adopt()
             else:
@@ -193,6 +205,41 @@ cdef class Certificate:
         kernel.add(self.chosen_rows, self.n_chosen, self.support_rows, self.n_support, self.weights,
                    self.fresh, NULL, NULL)
         return 0
+
+    cdef int compute_doubtful(self) except -1 nogil:
+        """The free variables are among both the chosen and the support vectors. If they are many,
+        they go to the front of both lists, where their block of K is symmetric."""
+        cdef Py_ssize_t i, n_both
+        if not self.float64.mirrors or self.n_chosen < LEAST_MIRRORED:
+            return self.compute(self.float64)
+        n_both = self.put_support_first()
+        for i in range(self.n_chosen):
+            self.fresh[i] = self.active.p[self.chosen[i]]
+        self.float64.accumulate_square(self.chosen_rows, n_both, self.weights, self.fresh)
+        self.float64.add(self.chosen_rows, n_both, self.support_rows + n_both,
+                         self.n_support - n_both, self.weights + n_both, self.fresh, NULL, NULL)
+        self.float64.add(self.chosen_rows + n_both, self.n_chosen - n_both, self.support_rows,
+                         self.n_support, self.weights, self.fresh + n_both, NULL, NULL)
+        return 0
+
+    cdef Py_ssize_t put_support_first(self) noexcept nogil:
+        """Returns the number of chosen support vectors. The chosen must ascend."""
+        cdef Py_ssize_t i
+        cdef Py_ssize_t j = 0
+        cdef Py_ssize_t n_both = 0
+        self.list_support()
+        for i in range(self.n_chosen):
+            if self.active.coef[self.chosen[i]] == 0:
+                continue
+            while self.support[j] != self.chosen[i]:
+                j += 1
+            swap(self.chosen, i, n_both)
+            swap(self.chosen_rows, i, n_both)
+            swap(self.support, j, n_both)
+            swap(self.support_rows, j, n_both)
+            swap(self.weights, j, n_both)
+            n_both += 1
+        return n_both
 
     cdef void read_stored(self) noexcept nogil:
         cdef const double* row

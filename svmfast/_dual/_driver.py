@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from svmfast._dual import _interior
+from svmfast._dual._descent import descent_start
 from svmfast._dual._feasible import feasible
 from svmfast._dual._problems import Outcome, Problem
 from svmfast._dual._watch import HardMargin, StallWatch
@@ -31,6 +32,14 @@ _STALLED_ALLOWANCE = 64
 _LEAST_FACTOR_BYTES = 32e6
 # Certificates that fail in float64 fail by rounding. More tries than this would be luck.
 _MAX_CERTIFICATES = 12
+# Descent is tried from this width on, where the free variables can fill a working set, or from this
+# many times the root of the variables. With less, SMO's blocks cost less than a vain attempt.
+_WIDE = 640
+_WIDTH_PER_ROOT = 3
+# It needs few sweeps if the mean of C |x|^2 is this small, or if rows are nearly orthogonal. That
+# shows in so many free variables, which also make SMO's blocks dear.
+_GOOD_CONDITION = 2
+_MANY_FREE = 400
 
 
 def interior_work_on_samples(K: KernelOperator, n_variables: int) -> float:
@@ -70,6 +79,9 @@ class _Driver:
 
     def finish(self) -> Outcome:
         solver = self._solver
+        may_descend = solver.paused and self._hard_margin is None
+        if may_descend and self._try_descent() and solver.is_optimal():
+            return Outcome.CONVERGED
         while True:
             if not solver.paused:
                 if reason := self._after_failed_certificate():
@@ -79,6 +91,30 @@ class _Driver:
                 return Outcome.CONVERGED if solver.is_optimal() else reason
             if solver.run(self._next_review) and solver.is_optimal():
                 return Outcome.CONVERGED
+
+    def _try_descent(self) -> bool:
+        """Give a linear solve on wide data a start by coordinate descent, once that looks like
+        paying. Returns whether SMO has ended before."""
+        K = self._K
+        solver = self._solver
+        problem = self._problem
+        if not (isinstance(K, FormulaOperator) and K.kernel.kind.linear):
+            return False
+        if K.A.width < min(_WIDE, _WIDTH_PER_ROOT * math.sqrt(len(problem.rows))):
+            return False
+        squares = K.A.squared_norms(K.context.n_threads)[problem.rows]
+        condition = np.mean(np.maximum(problem.upper, -problem.lower) * squares)
+        has_C = not problem.totals[0]  # with nu, the bounds say nothing
+        while not (has_C and condition < _GOOD_CONDITION) and solver.iterate.n_free < _MANY_FREE:
+            if solver.iterate.work >= self._next_review:
+                return False
+            if solver.run(solver.iterate.work + 1):  # one round
+                return True
+        coef = solver.active.point.coef
+        better = descent_start(problem, K.A, coef, solver.gap, solver.tol, K.context.poll)
+        if better is not None:
+            solver.restart_at(better)
+        return False
 
     def _after_failed_certificate(self) -> Outcome | None:
         """The reason to give up, if there is one."""

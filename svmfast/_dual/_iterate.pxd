@@ -15,7 +15,7 @@ cdef class Iterate:
     cdef readonly RowCache cache  # None where computing a row again is quicker than reading it
     # Since `reset`: the work counted, and the objective gained. Neither depends on threads.
     cdef readonly double work, gain
-    cdef Py_ssize_t n_free
+    cdef readonly Py_ssize_t n_free
     cdef Py_ssize_t n_free_changes  # the variables that the last update freed or brought to a bound
     # Whether a shrunk variable's gradient may stay stale if it is far from violating.
     cdef public bint may_stay_stale

@@ -11,6 +11,7 @@ class Iterate:
     precision: Precision
     cache: RowCache | None
     work: float
+    n_free: int
     gain: float
     may_stay_stale: bool
     def __init__(self, precision: Precision, capacity: int, cache_bytes: float) -> None: ...

@@ -143,14 +143,18 @@ cdef class Iterate:
 
     cdef void recount(self) noexcept nogil:
         """Start the counts and the cache afresh, for new positions or a new precision."""
-        cdef Py_ssize_t v
-        cdef double coef
+        cdef int32_t* support = self.active.leaving  # which only `shrink` uses otherwise
+        cdef const double* coef = self.active.coef
+        cdef Py_ssize_t i, v
+        cdef Py_ssize_t n_support = 0
+        for v in range(self.active.n):  # a branch here would often be mispredicted
+            support[n_support] = <int32_t>v
+            n_support += coef[v] != 0
         self.n_free = 0
         self.precision.clear_noise()
-        for v in range(self.active.n):
-            coef = self.active.coef[v]
-            if coef != 0:
-                self.n_free += is_free(coef, self.active.lower[v], self.active.upper[v])
-                self.precision.note_move(self.active.rows[v], 0, coef)
+        for i in range(n_support):
+            v = support[i]
+            self.n_free += is_free(coef[v], self.active.lower[v], self.active.upper[v])
+            self.precision.note_move(self.active.rows[v], 0, coef[v])
         if self.cache is not None:
             self.cache.reset(self.active.n, self.precision.gradient_in_float32)

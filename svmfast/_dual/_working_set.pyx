@@ -177,6 +177,7 @@ cdef class WorkingSet:
         for i in range(n_kept):
             self.members[self.size] = self.kept[i]
             self.size += 1
+        self.active.fetch(self.members, self.size)
         for i in range(self.size):
             self.active.set_offsets(self.active.position[self.members[i]])
 
@@ -287,5 +288,7 @@ cdef class WorkingSet:
         cdef Py_ssize_t i
         self.iterate.gain += self.gain
         self.iterate.work += (n_steps + CHUNK) * self.step_cost
+        if not self.is_whole:
+            self.active.fetch(self.members, self.size)
         for i in range(self.size):
             self.iterate.move(self.members[i], self.coef[i])

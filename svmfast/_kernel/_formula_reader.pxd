@@ -4,6 +4,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from svmfast._kernel._reader cimport KernelReader
 from svmfast._kernel._sparse_sums cimport SparseSums
+from svmfast._simd._memory cimport Workspace
 from svmfast._simd._routines cimport Formula, Matrix
 
 
@@ -31,6 +32,10 @@ cdef struct TileTask:  # one of `weights`, `stored` and `segments` is set
     const Segments* segments
     double* out
     bint is_mirrored  # rows and columns are the same, and only a triangle is computed
+    # With `weights`, what the other triangle gives to `out`: from each of the present strips, for
+    # the present slab, and in all.
+    double* strip_sums
+    double* mirrored_sums
 
 
 cdef class FormulaReader(KernelReader):
@@ -46,12 +51,16 @@ cdef class FormulaReader(KernelReader):
     cdef double distance_reach
     cdef TileBuffers* buffers
     cdef double* w
+    cdef Workspace mirror_memory
     # What the threads of a parallel loop work on.
     cdef const TileTask* task
     cdef Py_ssize_t first_strip, first_column, end_column
 
     cdef int run(self, const TileTask* task) except -1 nogil
     cdef void do_strip(self, Py_ssize_t first_row, const TileBuffers* buffers) noexcept nogil
+    cdef void weigh_mirrored(self, Py_ssize_t at, int count, void** lines, Py_ssize_t first_row,
+                             double* sums) noexcept nogil
+    cdef void add_strip_sums(self, Py_ssize_t n_strips) noexcept nogil
     cdef void store_mirrored(self, Py_ssize_t at, int count, Py_ssize_t first_row, int n_lanes,
                              const TileBuffers* buffers) noexcept nogil
     cdef void weigh_segments(self, Py_ssize_t chunk, void** lines, Py_ssize_t first_row,

@@ -15,10 +15,10 @@ from svmfast._data._pairs cimport packed_pair
 from svmfast._kernel._reader cimport POLL_WORK, SCALAR_COST, KernelReader
 from svmfast._kernel._sparse_sums cimport CommonFeatures, SparseSums, SplitSamples, split
 from svmfast._parallel._team cimport parallel_for
-from svmfast._simd._memory cimport allocate, doubles, ints, pointers_to
+from svmfast._simd._memory cimport CACHE_LINE, Workspace, allocate, doubles, ints, pointers_to
 from svmfast._simd._routines cimport (
-    CHUNK, DOTS, FEATURE_RUN, MAX_WIDTH, Matrix, Routines, formula_of, item_size, padded, read,
-    write,
+    CHUNK, DOTS, FEATURE_RUN, MAX_WIDTH, Matrix, Routines, formula_of, in_order, item_size, padded,
+    read, write,
 )
 from svmfast._simd._thresholds cimport list_threshold
 
@@ -35,6 +35,7 @@ list_threshold("tiles.SLAB_BYTES", &SLAB_BYTES)
 # From this cost of an entry up, computing half a symmetric block and copying the rest is quicker.
 cdef double MIRROR_COST = 96
 list_threshold("tiles.MIRROR_COST", &MIRROR_COST)
+cdef Py_ssize_t MOST_MIRRORED_STRIPS = 128  # of a product, at a time. Each has a sum for each column.
 # An entry under 2 to this power is less than its bound on rounding, however it was rounded.
 cdef double NEGLIGIBLE_EXPONENT = -64
 
@@ -160,7 +161,7 @@ cdef class SparseWeights:
 cdef inline TileTask new_task(const int32_t* rows, Py_ssize_t n_rows, const int32_t* columns,
                               Py_ssize_t n_columns) noexcept nogil:
     """The caller says what is to be done with these entries."""
-    return TileTask(rows, columns, n_rows, n_columns, NULL, NULL, NULL, NULL, False)
+    return TileTask(rows, columns, n_rows, n_columns, NULL, NULL, NULL, NULL, False, NULL, NULL)
 
 
 cdef inline void add_row(
@@ -226,6 +227,7 @@ cdef class FormulaReader(KernelReader):
         self.formula = formula_of(formula.kernel, formula.scale, self.by_distances)
         self.n_threads = max(1, min(n_threads, padded(A.n_rows) // self.routines.width))
         self.memory += [A, B]
+        self.mirror_memory = Workspace()
 
         cdef bint sparse = B.matrix.columns != NULL
         cdef double sum_cost = (kind.cost + sparse) * B.row_length
@@ -252,6 +254,7 @@ cdef class FormulaReader(KernelReader):
         self.entry_cost = SCALAR_COST / 2 + sum_cost  # the formula, and the sum
         if not self.float32:
             self.entry_cost *= 2
+        self.mirrors = self.entry_cost >= MIRROR_COST
         cdef double column_bytes = self.entry_cost * sizeof(float)
         self.slab_size = CHUNK * (1 + <Py_ssize_t>(SLAB_BYTES / column_bytes / CHUNK))
         if self.sparse_sums is not None and self.sparse_sums.has_rare:
@@ -307,6 +310,14 @@ cdef class FormulaReader(KernelReader):
                                 &weights[0], &out[0])
         return result
 
+    def square_product(self, const int32_t[::1] samples, const double[::1] weights):
+        """K[samples][:, samples] @ weights"""
+        result = np.zeros(samples.shape[0])
+        cdef double[::1] out = result
+        with nogil:
+            self.accumulate_square(&samples[0], samples.shape[0], &weights[0], &out[0])
+        return result
+
     def weighted_sums(self, const int32_t[::1] rows, const int32_t[::1] columns,
                       SparseWeights weights):
         """weights @ K[rows][:, columns].T. Each entry of K is computed once for all outputs."""
@@ -333,6 +344,26 @@ cdef class FormulaReader(KernelReader):
             return self.spend((n_rows + n_columns) * self.entry_cost * SCALAR_COST / 4.0)
         return self.run(&task)
 
+    cdef int accumulate_square(self, const int32_t* samples, Py_ssize_t n, const double* weights,
+                               double* out) except -1 nogil:
+        cdef TileTask task = new_task(samples, n, samples, n)
+        cdef Py_ssize_t i
+        cdef Py_ssize_t n_strips = min((n - 1) // self.routines.width + 1, MOST_MIRRORED_STRIPS)
+        cdef Py_ssize_t strip_bytes = n_strips * min(self.slab_size, n) * sizeof(double)
+        if not self.mirrors or self.keeps_w or n == 0:
+            return self.accumulate(samples, n, samples, n, weights, out)
+        self.mirror_memory.reserve(strip_bytes + n * sizeof(double) + CACHE_LINE, 0)
+        task.strip_sums = <double*>self.mirror_memory.take(strip_bytes)
+        task.mirrored_sums = <double*>self.mirror_memory.take(n * sizeof(double))
+        memset(task.mirrored_sums, 0, n * sizeof(double))
+        task.weights = weights
+        task.out = out
+        task.is_mirrored = True
+        self.run(&task)
+        for i in range(n):
+            out[i] += task.mirrored_sums[i]
+        return 0
+
     cdef int fill(self, const int32_t* rows, Py_ssize_t n_rows,
                   const int32_t* columns, Py_ssize_t n_columns, void** out) except -1 nogil:
         cdef TileTask task = new_task(rows, n_rows, columns, n_columns)
@@ -342,7 +373,7 @@ cdef class FormulaReader(KernelReader):
     cdef int fill_square(self, const int32_t* samples, Py_ssize_t n, void** out) except -1 nogil:
         cdef TileTask task = new_task(samples, n, samples, n)
         task.stored = out
-        task.is_mirrored = self.entry_cost >= MIRROR_COST
+        task.is_mirrored = self.mirrors
         return self.run(&task)
 
     cdef int run(self, const TileTask* task) except -1 nogil:
@@ -364,8 +395,12 @@ cdef class FormulaReader(KernelReader):
             while self.first_strip < n_strips:
                 count = self.n_threads * (1 + <Py_ssize_t>(POLL_WORK / strip_work))
                 count = min(count, n_strips - self.first_strip)
+                if task.strip_sums:
+                    count = min(count, MOST_MIRRORED_STRIPS)
                 n_threads = self.threads_for((strip_work + packing_work) * count)
                 parallel_for(do_strips, <void*>self, count, n_threads)
+                if task.strip_sums:
+                    self.add_strip_sums(count)
                 self.spend(strip_work * count)
                 self.first_strip += count
         self.n_entries += task.n_rows * task.n_columns
@@ -403,11 +438,15 @@ cdef class FormulaReader(KernelReader):
             at = first + chunk * CHUNK
             columns = task.columns + at
             count = <int>min(CHUNK, end - at)
-            if task.weights:
+            if task.weights and not task.is_mirrored:
                 self.weigh_chunk(rows, terms, columns, count, task.weights + at, sums, buffers)
                 continue
             self.sum_features(rows, columns, count, buffers)
-            if task.segments:
+            if task.weights:
+                routines.finish(&self.formula, buffers.tile, count, self.B.terms, columns,
+                                terms, lines, 0)
+                self.weigh_mirrored(at, count, lines, first_row, sums)
+            elif task.segments:
                 routines.finish(&self.formula, buffers.tile, count, self.B.terms, columns,
                                 terms, lines, 0)
                 self.weigh_segments(at // CHUNK, lines, first_row, n_lanes, sums)
@@ -424,6 +463,32 @@ cdef class FormulaReader(KernelReader):
 
         if task.weights:
             memcpy(task.out + first_row, sums, n_lanes * sizeof(double))
+
+    cdef void weigh_mirrored(self, Py_ssize_t at, int count, void** lines, Py_ssize_t first_row,
+                             double* sums) noexcept nogil:
+        """Weigh a finished tile, and its transpose but for the columns that are the strip's own
+        rows. The last strip, which may have spare lanes, has no others."""
+        cdef const TileTask* task = self.task
+        cdef Py_ssize_t width = self.routines.width
+        cdef Py_ssize_t n_own = max(first_row + width - at, 0)
+        cdef Py_ssize_t strip = first_row // width - self.first_strip
+        cdef double* column_sums = task.strip_sums + strip * (self.end_column - self.first_column)
+        self.routines.weigh(lines, in_order, count, 0, task.weights + at, sums)
+        if n_own < count:
+            column_sums += at + n_own - self.first_column
+            memset(column_sums, 0, (count - n_own) * sizeof(double))
+            self.routines.add_row_dots(lines[n_own], count - n_own, task.weights + first_row,
+                                       column_sums)
+
+    cdef void add_strip_sums(self, Py_ssize_t n_strips) noexcept nogil:
+        """In the strips' order, whichever threads did them."""
+        cdef Py_ssize_t strip, first, j
+        cdef const double* column_sums
+        for strip in range(n_strips):
+            first = max((self.first_strip + strip + 1) * self.routines.width, self.first_column)
+            column_sums = self.task.strip_sums + strip * (self.end_column - self.first_column)
+            for j in range(first, self.end_column):
+                self.task.mirrored_sums[j] += column_sums[j - self.first_column]
 
     cdef void store_mirrored(self, Py_ssize_t at, int count, Py_ssize_t first_row, int n_lanes,
                              const TileBuffers* buffers) noexcept nogil:

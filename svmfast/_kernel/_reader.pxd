@@ -11,6 +11,7 @@ cdef class KernelReader:
     cdef readonly double entry_cost  # in float32 multiply-adds, the unit of all work
     cdef readonly bint keeps_w  # products go through w, and cost far less than entries
     cdef readonly bint unit_diagonal  # K is semidefinite, with no entry above 1
+    cdef bint mirrors  # a square costs about half of its entries
     cdef readonly double work
     cdef readonly int64_t n_entries  # computed so far
     # K[i, j], with its share of a weighted sum, is off by at most roundoff[i] * column_roundoff[j].
@@ -26,6 +27,9 @@ cdef class KernelReader:
     cdef int accumulate(self, const int32_t* rows, Py_ssize_t n_rows,
                         const int32_t* columns, Py_ssize_t n_columns,
                         const double* weights, double* out) except -1 nogil
+    # `accumulate` of samples against themselves. It may round differently.
+    cdef int accumulate_square(self, const int32_t* samples, Py_ssize_t n, const double* weights,
+                               double* out) except -1 nogil
     # `accumulate` with an error bound. That of out[i] is what is added to errors[places[i]], plus
     # roundoff[rows[i]] times the returned `drift`. Float64 has only the second part, and needs
     # no `errors`.

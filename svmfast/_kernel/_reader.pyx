@@ -51,6 +51,10 @@ cdef class KernelReader:
                         const double* weights, double* out) except -1 nogil:
         raise NotImplementedError
 
+    cdef int accumulate_square(self, const int32_t* samples, Py_ssize_t n, const double* weights,
+                               double* out) except -1 nogil:
+        return self.accumulate(samples, n, samples, n, weights, out)
+
     cdef double add(self, const int32_t* rows, Py_ssize_t n_rows,
                     const int32_t* columns, Py_ssize_t n_columns, const double* weights,
                     double* out, double* errors, const int32_t* places) except? -1 nogil:

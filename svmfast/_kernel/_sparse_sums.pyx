@@ -21,7 +21,7 @@ from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from svmfast._kernel._reader cimport SCALAR_COST
-from svmfast._simd._memory cimport CACHE_LINE, Workspace, allocate, ints
+from svmfast._simd._memory cimport CACHE_LINE, Workspace, allocate, ints, prefetch
 from svmfast._simd._routines cimport (
     CHUNK, DOTS, GROUP_LENGTH, Matrix, Span, item_size, read, routines_for,
 )
@@ -37,10 +37,6 @@ list_threshold("sparse_sums.SLAB_COLUMNS", &SLAB_COLUMNS)
 
 cdef enum:
     AHEAD = 8  # columns, whose values are fetched while one is copied
-
-
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void*)
 
 
 @cython.final

@@ -26,7 +26,7 @@ from svmfast._simd._linear cimport (
     LISTED_RIVALS, MAX_LANES, PAD, SWEEP_ROWS, LinearRoutines, Loss, Output, Sweep, Sweeper
 )
 from svmfast._linear._design cimport DesignMatrix, address, loss_of
-from svmfast._linear._shuffle cimport shuffle
+from svmfast._data._shuffle cimport shuffle
 
 import numpy as np
 

@@ -19,7 +19,7 @@ from svmfast._simd._linear cimport (
     DENSE_DOUBLE, DENSE_FLOAT, PAD, SPARSE, SPARSE_ONES, Design, LinearRoutines
 )
 from svmfast._linear._design cimport DesignMatrix, address
-from svmfast._linear._shuffle cimport shuffle
+from svmfast._data._shuffle cimport shuffle
 from svmfast._linear._support_factor cimport SupportFactor
 
 import numpy as np

@@ -30,6 +30,10 @@ cdef enum:
     CACHE_LINE = 64
 
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void*)  # no address can fault
+
+
 # Memory that serves one set of buffers after another, and so is paged in only once.
 @cython.final
 cdef class Workspace:

@@ -27,7 +27,7 @@ KERNELS = ["rbf", "rbf", "linear", "poly", "laplacian", "tanimoto", "precomputed
 
 
 def test_every_compiled_threshold_can_be_lowered():
-    ours = [name for name in _thresholds.names() if not name.startswith("certificate.")]
+    ours = [name for name in _thresholds.names() if "SAMPLE" not in name]
     assert sorted(COMPILED) == ours
 
 

@@ -212,6 +212,22 @@ def test_a_mirrored_square_has_the_bits_of_a_computed_one(instruction_set, n_row
             assert_array_equal(reader.transposed_block(rows, rows), computed)
 
 
+@pytest.mark.parametrize("n_rows", [1, 47, 64, 65, 211, 4500])
+@pytest.mark.parametrize("density", [1, 0.02])
+def test_a_mirrored_product_is_the_plain_one(instruction_set, n_rows, density):
+    random = np.random.default_rng(0)
+    rows = random.integers(150, size=n_rows, dtype=np.int32)
+    weights = random.normal(size=n_rows)
+    X = draw(150, 60 if density < 1 else 4, density, 0)
+    with replaced({"tiles.MIRROR_COST": 1, "tiles.SLAB_BYTES": 2e4, "entries.THREAD_WORK": 1}):
+        K = training_operator(Kernel("rbf", 0.5), X)
+        product = K.formula_reader().square_product(rows, weights)
+        threaded = K.using(Context(3)).formula_reader().square_product(rows, weights)
+    truth = reference(K.kernel, X, X) @ np.bincount(rows, weights, 150)
+    assert np.abs(product - truth[rows]).max() < 1e-11
+    assert_array_equal(threaded, product)
+
+
 def test_rbf_underflows_to_zero(instruction_set):
     K = training_operator(Kernel("rbf", 1.0), np.array([[1.0], [40.0]]))
     assert K.block(every_row(2), every_row(2))[0, 1] == 0
