@@ -17,7 +17,7 @@ from svmfast._parallel._pieces import spaced
 from svmfast._types import Floats, Indices
 
 # Far columns are skipped if no more than this share of the entries is near. Boxes take in more.
-MAX_NEAR_SHARE = 0.5
+MAX_NEAR_SHARE = 0.75
 # With more features, a few halvings leave a box as wide as the data in most of them.
 _MAX_FEATURES = 32
 _PROBES = 96  # rows, and as many columns, which tell that share to about a twentieth
