@@ -6,16 +6,17 @@ bounds. Without them, refits took 1.9 to 2.7 times as long. Pickles hold them, a
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from svmfast._data._samples import to_samples
-from svmfast._dual._problems import Point
+from svmfast._dual._problems import Point, Problem
 from svmfast._dual._stages import fill_in_gradient
 from svmfast._kernel._gaussian import change_of_width
 from svmfast._kernel._kernels import Kernel
 from svmfast._kernel._operator import FormulaOperator
+from svmfast._parallel._pieces import spaced
 from svmfast._smo import Solver
 from svmfast._types import Floats, Indices, Table
 
@@ -23,9 +24,12 @@ Pair = tuple[int, int]  # of ranges
 Gradients = dict[Pair, tuple[Indices, Floats, Floats, Floats]]
 
 _EPS = float(np.finfo(float).eps)
-# Errors grow from fit to fit. A sum is computed afresh once its error is this share of the usual
-# distance from the margin, since the certificate would recompute it at three times the cost.
+# Errors grow from fit to fit. A sum is computed afresh once its error is this share of its distance
+# from the margin, or of the usual one, since the certificate would recompute it at three times the
+# cost. That helps only if the error is also this many times a fresh sum's.
 _MAX_ERROR_SHARE = 0.25
+_MAX_ERROR_GROWTH = 2.5
+_PROBES = 255  # that a median is drawn from
 
 
 def gradient_to_keep(solver: Solver) -> tuple[Indices, Floats, Floats, Floats]:
@@ -91,10 +95,8 @@ class EarlierGradients(NamedTuple):
         source = _surest_places(old_ids, errors, n_ids)[new_ids]
         gradient = problem.p - (sums[source] - gone_sums)
         point = Point(known_coef, gradient, errors[source] + gone_errors)
-        is_support = known_coef != 0
-        margin = np.median(gradient[is_support]) if is_support.any() else 0
-        is_usable = point.errors <= _MAX_ERROR_SHARE * np.median(np.abs(gradient - margin))
-        fill_in_gradient(solver, problem, point, np.flatnonzero((source < 0) | ~is_usable), tol)
+        is_missing = (source < 0) | _are_worn(solver, problem, point, tol)
+        fill_in_gradient(solver, problem, point, np.flatnonzero(is_missing), tol)
 
         usual = np.abs(coef).sum() / max(np.count_nonzero(coef), 1)
         n_jumped = float(np.minimum(np.abs(lacks[changed]) / usual, 1).sum()) if usual else 0.0
@@ -119,6 +121,20 @@ class EarlierGradients(NamedTuple):
         samples = to_samples(self.vectors[vectors], K.context.n_threads, K.A)
         reader = FormulaOperator(K.kernel, K.A, samples, K.context).reader()
         return reader.bounded_product(rows, np.arange(len(vectors), dtype=np.int32), coef)
+
+
+def _are_worn(solver: Solver, problem: Problem, point: Point, tol: float) -> Any:
+    """A mask of the gradients whose errors are large, and would be much smaller afresh."""
+    support = np.flatnonzero(point.coef != 0)
+    margin = np.median(spaced(point.gradient[support], _PROBES)) if len(support) else 0
+    distances = np.abs(point.gradient - margin)
+    usual_distance = np.median(spaced(distances, _PROBES))
+    are_large = ~(point.errors <= _MAX_ERROR_SHARE * np.maximum(distances, usual_distance))
+    if not are_large.any():
+        return are_large
+    some = spaced(problem.rows[are_large], _PROBES).copy()
+    _, fresh_errors = solver.iterate.product(some, problem.rows[support], point.coef[support], tol)
+    return are_large & ~(point.errors <= _MAX_ERROR_GROWTH * np.median(fresh_errors))
 
 
 def _first_places(ids: Indices, n_ids: int) -> Indices:
