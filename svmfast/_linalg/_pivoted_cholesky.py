@@ -73,10 +73,17 @@ class PivotedCholesky:
         kept = order[:n_kept] - 1
         pivots = candidates[kept]
 
-        corner = np.linalg.cholesky(cosines[np.ix_(kept, kept)].T).T * lengths[kept]
+        # The kept candidates are unlike each other, so their cosines' factor has a safe inverse.
+        of_cosines = np.linalg.cholesky(cosines[np.ix_(kept, kept)].T).T
+        corner = of_cosines * lengths[kept]
+        inverse = scipy.linalg.lapack.dtrtri(of_cosines.T, lower=True)[0] / lengths[kept]
         new = self._rows[len(factor) : len(factor) + n_kept]
-        new[:] = scipy.linalg.solve_triangular(corner, rows[kept], "T", check_finite=False)
-        self.residual -= np.einsum("ij,ij->j", new, new)
+
+        def divide(strip: slice) -> None:
+            np.matmul(inverse, rows[kept, strip], out=new[:, strip])
+            self.residual[strip] -= np.einsum("ij,ij->j", new[:, strip], new[:, strip])
+
+        for_each(divide, strips, 4 * new.size * n_kept, self._n_threads)
         new[:, pivots] = np.triu(corner)
         self.residual[pivots] = 0
         self.pivots = np.append(self.pivots, pivots)

@@ -267,8 +267,14 @@ cdef class Newton:
             if not n_running:
                 return 0
         for k in range(now.n_active):
-            if self.brackets[k].running:
-                now.steps[k] = self.brackets[k].low
+            if not self.brackets[k].running:
+                continue
+            now.steps[k] = self.brackets[k].low
+            # Rounding can hide so small a gain. A whole step still lowers the gap, which it leaves
+            # large only in the steepest directions.
+            if now.steps[k] == 0 and self.slopes[k] < now.tol * now.measured[k].objective:
+                now.steps[k] = 1
+                self.slopes[k] = 0
         return 0
 
 

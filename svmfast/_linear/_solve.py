@@ -287,6 +287,7 @@ class _Solver:
             context = Context(self.context.n_threads // n_members, poll=poll)
             with np.errstate(all="ignore"):
                 for group in queue:
+                    poll()
                     self.lasso_group(group, whole_hessian, context)
 
         run_team(work, n_members)

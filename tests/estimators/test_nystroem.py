@@ -489,6 +489,15 @@ def test_far_from_the_origin_poly_keeps_its_quadratic_terms(offset, density):
     assert model.score(X, labels) > 0.95
 
 
+def test_newton_lowers_the_gap_where_rounding_hides_its_gain():
+    """Kernel values near 1e16 leave the line search blind for about one draw in twenty."""
+    X = np.c_[draw(300, 2, 1, 1), draw(300, 8, 0.1, 0)[:, 2:], np.full(300, 1e4)]
+    labels = np.square(X[:, :2]).sum(axis=1) > np.median(np.square(X[:, :2]).sum(axis=1))
+    for seed in range(70):
+        model = NystroemSVC(kernel="poly", degree=2, gamma=1, n_components=50, random_state=seed)
+        assert model.fit(X, labels).duality_gap_ <= model.tol
+
+
 def test_the_certificate_notices_an_intercept_that_is_off(monkeypatch):
     def misled(passes, w, *arguments, free, **more):
         result = newton(passes, w, *arguments, free=free, **more)
