@@ -167,7 +167,7 @@ cdef class Descent:
             prefetch(<double*>self.X.values + self.X.starts[self.rows[v]])
 
     cdef double step(self, int32_t v) noexcept nogil:
-        """Returns how far the variable was from optimal, which is negative if it rests at a bound."""
+        """Returns how far the variable was from optimal. That is negative if it rests."""
         cdef int group = v >= self.split
         cdef double old = self.coef[v]
         cdef double score, change

@@ -3,7 +3,7 @@ from typing import Any
 from svmfast._data._samples import Samples
 from svmfast._kernel._kernels import ScaledFormula
 from svmfast._kernel._reader import KernelReader
-from svmfast._kernel._sparse_dots import CommonFeatures
+from svmfast._kernel._sparse_sums import CommonFeatures
 from svmfast._types import Floats, Indices, Poll
 
 SUM_LENGTH: int

@@ -35,7 +35,8 @@ list_threshold("tiles.SLAB_BYTES", &SLAB_BYTES)
 # From this cost of an entry up, computing half a symmetric block and copying the rest is quicker.
 cdef double MIRROR_COST = 96
 list_threshold("tiles.MIRROR_COST", &MIRROR_COST)
-cdef Py_ssize_t MOST_MIRRORED_STRIPS = 128  # of a product, at a time. Each has a sum for each column.
+# At a time, in a mirrored product. Each has a sum for each column of the slab.
+cdef Py_ssize_t MOST_MIRRORED_STRIPS = 128
 # An entry under 2 to this power is less than its bound on rounding, however it was rounded.
 cdef double NEGLIGIBLE_EXPONENT = -64
 

@@ -1,8 +1,8 @@
 """Sums over the features of sparse samples.
 
 A slab's columns are first copied together, so that every strip reads them as one stream. A tile
-spends a whole line on each of their values, even if no row of its strip has that feature. That suits
-only the *common* features, which have fixed lines in a panel. In narrow data all are common.
+spends a whole line on each of their values, even if no row of its strip has that feature. That
+suits only the *common* features, which have fixed lines in a panel. In narrow data all are common.
 
 In text, most stored values belong to *rare* features. Their part of a dot product is a plain sparse
 matrix product, which touches only the pairs of values that meet: the slab is transposed, and each
