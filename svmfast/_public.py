@@ -6,7 +6,7 @@ passed on. l1_min_c is scikit-learn's own, offered so that one import line serve
 
 from sklearn.svm import l1_min_c as l1_min_c
 
-from svmfast._compress import compress as compress
+from svmfast._compress._compress import compress as compress
 from svmfast._diagnose import diagnose as diagnose
 from svmfast._estimators._classification import SVC as SVC
 from svmfast._estimators._classification import NuSVC as NuSVC

@@ -16,7 +16,7 @@ import numpy as np
 import scipy.special
 
 from svmfast._compress._selection import ForwardSelection
-from svmfast._data._check import widened
+from svmfast._data._table import widened
 from svmfast._dual._formulations import FORMULATIONS
 from svmfast._kernel._operator import FormulaOperator, every_row, stored_alike
 from svmfast._linalg._products import add_gram

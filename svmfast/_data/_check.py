@@ -9,25 +9,9 @@ from svmfast._data import _sparse as sp
 from svmfast._data._containers import computed
 from svmfast._data._missing import refuse_missing_numbers
 from svmfast._data._soundness import all_finite
-from svmfast._data._table import as_float_rows, as_table, widened
+from svmfast._data._table import as_table
 from svmfast._parallel._pieces import COPIED_NUMBERS, pieces
 from svmfast._types import Table
-
-__all__ = [
-    "MAX_CLASSES",
-    "MAX_DENSE_COLUMNS",
-    "MAX_ROWS",
-    "NO_WEIGHT",
-    "REAL_DTYPES",
-    "as_float_rows",
-    "as_samples",
-    "as_table",
-    "check_size",
-    "count_rows",
-    "in_memory",
-    "require_finite",
-    "widened",
-]
 
 # Row and column numbers are int32 in compiled code, and NuSVR has two variables a row.
 MAX_ROWS = 2**30 - 1

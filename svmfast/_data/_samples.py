@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmfast._data import _rows
+from svmfast._data import _copies, _rows, _storage
 from svmfast._data import _sparse as sp
 from svmfast._parallel._pieces import NUMBERS, pieces, spaced
 from svmfast._parallel._threads import threads_for_pass
@@ -65,7 +65,7 @@ class Samples:
         """For each row, the first one that equals it."""
         if self._first_copies is None:
             n_threads = threads_for_pass(len(self.values), n_threads)
-            self._first_copies = _rows.first_copies(self, n_threads)
+            self._first_copies = _copies.first_copies(self, n_threads)
         return self._first_copies
 
     def squared_norms(self, n_threads: int) -> Floats:
@@ -118,7 +118,7 @@ def as_stored(X: Table) -> Samples:
     """X in the storage that it came in, without a copy of its values."""
     n_rows, n_features = X.shape
     if isinstance(X, np.ndarray):
-        starts = _rows.dense_starts(n_rows, n_features)
+        starts = _storage.dense_starts(n_rows, n_features)
         return Samples(X.reshape(-1), starts, None, n_features)
     return Samples(np.ascontiguousarray(X.data), X.indptr.astype(np.int64), X.indices, n_features)
 
@@ -130,15 +130,15 @@ def to_samples(X: Table, n_threads: int, like: Samples | None = None) -> Samples
     if like is not None:
         wants_sparse = like.columns is not None
     elif is_dense:
-        wants_sparse = not _rows.has_nonzeros(X, _SPARSE_DENSITY * size)
+        wants_sparse = not _storage.has_nonzeros(X, _SPARSE_DENSITY * size)
     else:
         wants_sparse = X.nnz < _SPARSE_DENSITY * size
     if not wants_sparse:
         return as_stored(X if is_dense else X.toarray())
     if is_dense:
         n_threads = threads_for_pass(size, n_threads)
-        starts = _rows.nonzero_starts(X, n_threads)
-        values, columns = _rows.compress(X, starts, n_threads)
+        starts = _storage.nonzero_starts(X, n_threads)
+        values, columns = _storage.compress(X, starts, n_threads)
         return renumbered(Samples(values, starts, columns, X.shape[1]), like)
     return renumbered(as_stored(X), like)
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from svmfast._data import _sparse as sp
-from svmfast._data._rows import gather, gather_sparse
 from svmfast._data._soundness import is_canonical
+from svmfast._data._storage import gather, gather_sparse
 from svmfast._parallel._pieces import NUMBERS, pieces
 from svmfast._parallel._threads import threads_for_pass
 from svmfast._types import Indices, Table

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmfast._data._check import as_table
 from svmfast._data._samples import to_samples
+from svmfast._data._table import as_table
 from svmfast._diagnose._decision_values import FormulaValues
 from svmfast._diagnose._diagnosis import ClassDiagnoses, Diagnosis, PairDiagnoses
 from svmfast._diagnose._fitted import FittedSVM

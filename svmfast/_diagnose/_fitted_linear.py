@@ -8,8 +8,8 @@ import scipy.sparse as sp
 import sklearn.svm
 from sklearn.base import is_classifier
 
-from svmfast._data._check import as_float_rows, as_table
 from svmfast._data._class_weights import class_weights
+from svmfast._data._table import as_float_rows, as_table
 from svmfast._diagnose._fitted import encode_labels
 from svmfast._estimators._nystroem import NystroemSVM
 from svmfast._estimators._validation import check_targets, check_weights, check_X

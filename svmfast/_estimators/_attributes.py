@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from svmfast._data import _sparse as sp
-from svmfast._data._check import as_table
+from svmfast._data._table import as_table
 from svmfast._dual._fit import Report
 from svmfast._estimators import _validation
 from svmfast._kernel._kernels import Kernel

@@ -13,9 +13,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import is_classifier
 
-from svmfast._data._check import as_table, check_size
+from svmfast._data._check import check_size
 from svmfast._data._containers import is_dask
 from svmfast._data._missing import refuse_missing_numbers
+from svmfast._data._table import as_table
 from svmfast._estimators._validation import check_targets, check_weights, check_X, encode_classes
 from svmfast._linear._shards import Shard, Shards
 from svmfast._nystroem._fit import shard_of

@@ -11,8 +11,9 @@ import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._data._check import count_rows, widened
+from svmfast._data._check import count_rows
 from svmfast._data._gram_check import call_kernel, check_gram
+from svmfast._data._table import widened
 from svmfast._dual._fit import Report, fit
 from svmfast._dual._formulations import FORMULATIONS, Parameters, Targets
 from svmfast._dual._path import CPath

@@ -12,8 +12,8 @@ import sklearn.svm
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._data._check import as_float_rows
 from svmfast._data._containers import is_dask
+from svmfast._data._table import as_float_rows
 from svmfast._estimators._dask_input import cluster_of, fits_on_workers, predict_lazily
 from svmfast._estimators._docs import documented, public
 from svmfast._estimators._probabilities import (

@@ -9,8 +9,8 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._data._check import as_table
 from svmfast._data._containers import is_dask
+from svmfast._data._table import as_table
 from svmfast._estimators._dask_input import cluster_of, fits_on_workers, predict_lazily
 from svmfast._estimators._docs import documented, public
 from svmfast._estimators._kernel_svm import KERNEL_CONSTRAINTS

@@ -12,11 +12,12 @@ from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._data._check import as_table, require_finite
+from svmfast._data._check import require_finite
 from svmfast._data._containers import computed
 from svmfast._data._frames import read_series
 from svmfast._data._gram_check import warn_if_asymmetric
 from svmfast._data._missing import refuse_missing_targets
+from svmfast._data._table import as_table
 from svmfast._estimators._docs import public
 from svmfast._estimators._prediction import KeepsPredictor, content
 from svmfast._estimators._ridge_kernels import (

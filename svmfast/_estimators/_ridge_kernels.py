@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.metrics.pairwise import pairwise_kernels
 
-from svmfast._data._check import as_table
 from svmfast._data._samples import as_stored
+from svmfast._data._table import as_table
 from svmfast._kernel._callable import CallableOperator
 from svmfast._kernel._kernels import FORMULAS, KINDS, Kernel
 from svmfast._parallel._context import Context

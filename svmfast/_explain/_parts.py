@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._data._check import as_table
+from svmfast._data._table import as_table
 from svmfast._diagnose._unwrap import check_refitted
 from svmfast._estimators._attributes import public_sign
 from svmfast._estimators._from_sklearn import kernel_svm_from_sklearn, our_kernel_svm_class

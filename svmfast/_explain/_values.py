@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svmfast._data._check import as_table
 from svmfast._data._samples import Samples, as_stored
+from svmfast._data._table import as_table
 from svmfast._explain import _quadrature
 from svmfast._explain._games import LARGEST_DEGREE
 from svmfast._explain._players import Players

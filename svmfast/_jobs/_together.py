@@ -9,9 +9,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from svmfast._data._check import as_float_rows, count_rows
+from svmfast._data._check import count_rows
 from svmfast._data._containers import is_dask
 from svmfast._data._gram_check import check_gram
+from svmfast._data._table import as_float_rows
 from svmfast._dual._folds import may_start_warm
 from svmfast._dual._shared import SharedSamples
 from svmfast._estimators._kernel_svm import KernelSVM

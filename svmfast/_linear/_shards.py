@@ -7,8 +7,9 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from svmfast._data._check import NO_WEIGHT, as_table, require_finite
+from svmfast._data._check import NO_WEIGHT, require_finite
 from svmfast._data._samples import as_stored
+from svmfast._data._table import as_table
 from svmfast._parallel._pieces import COPIED_NUMBERS, pieces
 from svmfast._types import Floats, Indices, Table
 

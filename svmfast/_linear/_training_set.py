@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmfast._data import _rows
 from svmfast._data import _sparse as sp
+from svmfast._data import _storage
 from svmfast._data._check import require_finite
 from svmfast._linear._design import DesignMatrix
 from svmfast._linear._problem import Parameters
@@ -122,9 +122,9 @@ def _compressed(X: Any, n_threads: int) -> Any:
     entries = []
     for rows in pieces(len(X), _BLOCK_ENTRIES / X.shape[1]):
         block = X[rows].astype(np.float64, copy=False)
-        starts = _rows.nonzero_starts(block, n_threads)
+        starts = _storage.nonzero_starts(block, n_threads)
         counts.append(starts[1:] + counts[-1][-1])
-        entries.append(_rows.compress(block, starts, n_threads))
+        entries.append(_storage.compress(block, starts, n_threads))
     values, columns = map(np.concatenate, zip(*entries, strict=True))
     offsets = np.concatenate(counts).astype(np.int32 if len(values) < 2**31 else np.int64)
     return sp.csr_array((values, columns, offsets), X.shape)

@@ -2,6 +2,7 @@
 
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
+from svmfast._data._row_pointers cimport RowPointers, pointers_to
 from svmfast._parallel._team cimport parallel_for
 from svmfast._simd._routines cimport routines_for
 from svmfast._simd._linear cimport DENSE_DOUBLE, DENSE_FLOAT, SPARSE, Design, Projector
@@ -164,3 +165,41 @@ def searched_outputs(X, coef):
                 if size and features[low] == columns[e]:
                     out[i, k] += values[e] * weights[low]
     return result
+
+
+cdef struct ProjectJob:
+    RowPointers rows, weights
+    Py_ssize_t n_outputs
+    double* out
+
+
+def project(samples, weights, Py_ssize_t n_outputs, int n_threads):
+    """samples @ weights, transposed, where `weights` is CSR with a row per feature.
+
+    Terms are added in column order, so dense and sparse samples give the same bits.
+    """
+    cdef Py_ssize_t n = len(samples.starts) - 1
+    result = np.zeros((n, n_outputs))
+    cdef double[:, ::1] out = result
+    cdef RowPointers rows = pointers_to(samples.values, samples.columns, samples.starts)
+    cdef RowPointers weight_rows = pointers_to(weights.values, weights.columns, weights.starts)
+    cdef ProjectJob job
+    if n and n_outputs:
+        job = ProjectJob(rows, weight_rows, n_outputs, &out[0, 0])
+        with nogil:
+            parallel_for(project_rows, &job, n, n_threads)
+    return np.ascontiguousarray(result.T)
+
+
+cdef void project_rows(void* context, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef ProjectJob job = (<ProjectJob*>context)[0]
+    cdef RowPointers rows = job.rows
+    cdef RowPointers weights = job.weights
+    cdef Py_ssize_t i, e, f, k
+    cdef double* out
+    for i in range(first, end):
+        out = job.out + i * job.n_outputs
+        for e in range(rows.starts[i], rows.starts[i + 1]):
+            k = rows.columns[e] if rows.columns else e - rows.starts[i]
+            for f in range(weights.starts[k], weights.starts[k + 1]):
+                out[weights.columns[f]] += rows.values[e] * weights.values[f]

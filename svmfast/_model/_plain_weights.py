@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from svmfast._data import _sparse as sp
-from svmfast._data._check import as_table, require_finite
-from svmfast._data._table import has_valid_offsets
+from svmfast._data._check import require_finite
+from svmfast._data._table import as_table, has_valid_offsets
 from svmfast._model._linear import linear_outputs, searched_outputs
 from svmfast._parallel._pieces import NUMBERS, pieces
 from svmfast._types import Floats, Indices

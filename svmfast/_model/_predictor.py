@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmfast._data._check import as_table, require_finite
+from svmfast._data._check import require_finite
 from svmfast._data._soundness import all_finite
+from svmfast._data._table import as_table
 from svmfast._kernel._operator import KernelOperator
 from svmfast._model import _calibration, _pairwise
 from svmfast._model._model import Model, reordered_pairs

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from svmfast._data import _rows
 from svmfast._data import _sparse as sp
-from svmfast._data._check import require_finite, widened
+from svmfast._data._check import require_finite
 from svmfast._data._samples import Samples, as_stored, renumbered, to_samples
+from svmfast._data._table import widened
 from svmfast._kernel._columns import ColumnReader
 from svmfast._kernel._features import polynomial_features
 from svmfast._kernel._formula_reader import SparseWeights
@@ -17,7 +17,7 @@ from svmfast._kernel._kernels import as_linear
 from svmfast._kernel._operator import FormulaOperator, every_row
 from svmfast._kernel._preparation import MAX_FLOAT32_ROUNDOFF
 from svmfast._model._combine import RowByRow, weigh_values
-from svmfast._model._linear import linear_outputs
+from svmfast._model._linear import linear_outputs, project
 from svmfast._model._model import Model
 from svmfast._model._plain_weights import plain_decision
 from svmfast._parallel._context import Context
@@ -115,7 +115,7 @@ class SparseProjection(Sum):
             if samples.columns is not None:
                 samples = renumbered(samples, self._like)
         n_threads = threads_for_pass(X.size * self._n_outputs, n_threads)
-        return _rows.project(samples, self._weights, self._n_outputs, n_threads)
+        return project(samples, self._weights, self._n_outputs, n_threads)
 
 
 class FeatureSum(Sum):

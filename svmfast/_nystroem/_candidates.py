@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmfast._data._check import as_table
+from svmfast._data._table import as_table
 from svmfast._kernel._kernels import Kernel
 from svmfast._linear._shards import Shard, Shards, Summary, read_rows
 from svmfast._nystroem._features import Landmarks

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from svmfast._data._check import as_table
+from svmfast._data._table import as_table
 from svmfast._kernel._kernels import Kernel
 from svmfast._kernel._operator import KernelOperator, every_row
 from svmfast._linalg._blas_cholesky import cholesky as upper_cholesky

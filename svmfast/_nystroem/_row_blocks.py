@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from svmfast._data._check import as_table
 from svmfast._data._samples import to_samples
+from svmfast._data._table import as_table
 from svmfast._kernel._formula_reader import FormulaReader, SparseWeights
 from svmfast._kernel._kernels import Kernel
 from svmfast._kernel._operator import FormulaOperator, every_row

@@ -12,8 +12,8 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from svmfast._data._check import as_table
 from svmfast._data._samples import Samples, to_samples
+from svmfast._data._table import as_table
 from svmfast._kernel._kernels import Kernel
 from svmfast._nystroem._landmarks import Quotas, choose_landmarks
 from svmfast._parallel._context import Context

@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from support import draw
 
-from svmfast._data import _rows
+from svmfast._data import _copies
 from svmfast._data._samples import to_samples
 
 
@@ -19,4 +19,4 @@ def test_row_passes(density):
     assert_allclose(samples.sizes(2).variance, X.var(), rtol=1e-13)
     assert_allclose(samples.squared_norms(2), (X**2).sum(axis=1), rtol=1e-13)
     first = (X[:, None] == X).all(axis=2).argmax(axis=1)
-    assert_array_equal(_rows.first_copies(samples, 2), first)
+    assert_array_equal(_copies.first_copies(samples, 2), first)

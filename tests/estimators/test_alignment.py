@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from support import recipe, target_for, values_of
 
 from svmfast import SVC, KernelRidge, LinearSVC, LinearSVR, NystroemSVC
-from svmfast._data._check import as_table
+from svmfast._data._table import as_table
 
 X, t = recipe(200, 30, 0.1)
 

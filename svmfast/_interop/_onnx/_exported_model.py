@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from svmfast._data._check import as_table
+from svmfast._data._table import as_table
 from svmfast._estimators._kernel_svm import KernelSVM
 from svmfast._estimators._linear import LinearSVM
 from svmfast._estimators._ridge import KernelRidge
