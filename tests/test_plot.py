@@ -18,11 +18,18 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    OneHotEncoder,
+    OrdinalEncoder,
+    PowerTransformer,
+    StandardScaler,
+)
 
 import svmfast
 from svmfast import (
@@ -350,3 +357,38 @@ def test_importing_needs_no_matplotlib(tmp_path):
         "import sys, svmfast; svmfast.plot, svmfast.kernels; sys.exit('matplotlib' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+def drawn_points(ax):
+    drawn = [each for each in ax.collections if isinstance(each, PathCollection)]
+    return np.unique(np.vstack([each.get_offsets() for each in drawn]), axis=0)
+
+
+@pytest.mark.parametrize("step", [FunctionTransformer(np.log), PowerTransformer("box-cox")])
+def test_a_boundary_stays_where_the_pipeline_is_defined(ax, step):
+    positive = X - X.min(axis=0) + 0.01
+    plot.boundary(make_pipeline(step, SVC()).fit(positive, Y), positive, Y, ax=ax)
+    assert_array_equal(drawn_points(ax), np.unique(positive, axis=0))
+    assert any(isinstance(each, ContourSet) for each in ax.collections)
+
+
+@pytest.mark.parametrize(
+    ("step", "rows"),
+    [
+        (SimpleImputer(), np.where(X > 4, np.nan, X)),
+        (OrdinalEncoder(), X.round()),
+        (OrdinalEncoder(), np.where(X > 1, "high", "low")),
+    ],
+)
+def test_gaps_and_categories_are_drawn_as_the_pipeline_leaves_them(ax, step, rows):
+    model = make_pipeline(step, SVC()).fit(rows, Y)
+    plot.boundary(model, rows, Y, ax=ax)
+    assert_array_equal(drawn_points(ax), np.unique(step.transform(rows), axis=0))
+
+
+def test_numbered_categories_are_no_axis(ax):
+    rows = X.round()
+    with pytest.raises(ValueError, match="two features that are continuous"):
+        plot.boundary(make_pipeline(OneHotEncoder(), SVC()).fit(rows, Y), rows, Y, ax=ax)
+    model = make_pipeline(OneHotEncoder(), SVR()).fit(rows[:, :1], X[:, 1])
+    assert plot.tube(model, rows[:, :1], X[:, 1], ax=ax).get_xlabel() == "prediction"

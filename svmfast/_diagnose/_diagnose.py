@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from svmfast._data._samples import to_samples
 from svmfast._data._table import as_table
 from svmfast._diagnose._decision_values import FormulaValues
-from svmfast._diagnose._diagnosis import ClassDiagnoses, Diagnosis, PairDiagnoses
+from svmfast._diagnose._diagnosis import ClassDiagnoses, Diagnosis, PairDiagnoses, each_report
 from svmfast._diagnose._fitted import FittedSVM
 from svmfast._diagnose._fitted_linear import FittedLinear, is_linear_svm
 from svmfast._diagnose._linear_optimality import diagnose_linear
@@ -101,7 +101,7 @@ def diagnose(
         except ValueError:
             if use_class_weight and not reports:  # neither reading fits the data
                 raise
-    return min(reports, key=_worst_violation)
+    return min(reports, key=lambda report: worst_violation(each_report(report)))
 
 
 def _may_have_ignored_class_weight(model: Any) -> bool:
@@ -110,10 +110,6 @@ def _may_have_ignored_class_weight(model: Any) -> bool:
     is_nu_svc = isinstance(model, NuSVC) or our_kernel_svm_class(model) is NuSVC
     is_recorded = "nu" in getattr(model, "_fitted", {})
     return is_nu_svc and not is_recorded and bool((model.class_weight_ != 1).any())
-
-
-def _worst_violation(report: Diagnosis | dict[Any, Diagnosis]) -> float:
-    return worst_violation(report.values() if isinstance(report, dict) else [report])
 
 
 def _linear_diagnosis(svm: Any, X: Any, y: Any, sample_weight: Any) -> Diagnosis | ClassDiagnoses:

@@ -2,6 +2,7 @@
 
 import abc
 import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -64,6 +65,10 @@ class Diagnosis:
             if count or (name in ("on", "bound") and self.kkt_violation is not None):
                 lines.append(f"  {label:<32}{count:,} of {len(self.rows):,} rows")
         return "\n".join([self.title, *lines, *_wrapped(self.notes)])
+
+
+def each_report(report: Diagnosis | dict[Any, Diagnosis]) -> Iterable[Diagnosis]:
+    return report.values() if isinstance(report, dict) else [report]
 
 
 class Diagnoses(dict[Any, Diagnosis], abc.ABC):

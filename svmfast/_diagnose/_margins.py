@@ -7,7 +7,6 @@ import numpy as np
 import sklearn.svm
 from sklearn.base import is_classifier
 
-from svmfast._estimators._linear import LinearSVC
 from svmfast._estimators._nystroem import NystroemSVC
 from svmfast._types import Floats, Indices
 
@@ -50,6 +49,6 @@ def class_indices(model: Any, y: Any) -> Indices:
 
 
 def _is_one_vs_rest(model: Any) -> bool:
-    if isinstance(model, LinearSVC | sklearn.svm.LinearSVC):
+    if isinstance(model, sklearn.svm.LinearSVC):  # ours derives from it
         return bool(model.multi_class == "ovr")
     return isinstance(model, NystroemSVC)

@@ -7,11 +7,13 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import get_tags
 
 from svmfast._data._containers import computed
+from svmfast._diagnose import diagnose
+from svmfast._diagnose._diagnosis import each_report
 from svmfast._diagnose._margins import class_margins
 from svmfast._diagnose._unwrap import check_svm, unwrap
 from svmfast._types import Floats
 from svmfast.plot._axes import axes, literal
-from svmfast.plot._rows import SETS, as_points, like, reports_of, set_ranks
+from svmfast.plot._rows import SETS, axis_values, like, set_ranks, takes_point
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,8 +36,8 @@ def boundary(
     model : estimator
         A classifier of at most 10 classes or a one-class model, as `svmfast.diagnose` takes it.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
-        The samples that were passed to `fit`. They have two features, or else a pipeline leaves
-        two, and those are drawn.
+        The samples that were passed to `fit`. They have two continuous features, or else a
+        pipeline leaves two, and those are drawn.
     y : array-like of shape (n_samples,), default=None
         Their labels. Ignored for OneClassSVM.
     sample_weight : float or array-like of shape (n_samples,), default=None
@@ -59,9 +61,14 @@ def boundary(
         raise ValueError("boundary cannot draw a regression. svmfast.plot.tube takes this model.")
     if get_tags(svm).input_tags.pairwise:
         raise ValueError(f"boundary cannot draw a precomputed kernel. {advice}")
-    if np.shape(X)[1:] != (2,):
-        if np.shape(transformed)[1:] != (2,):
-            raise ValueError(f"boundary needs two features; X has shape {np.shape(X)}. {advice}")
+    points = _plane_points(model, X)
+    if points is None:
+        points = _plane_points(svm, transformed)
+        if points is None:
+            raise ValueError(
+                "boundary needs two features that are continuous and have no missing values; X has "
+                f"shape {np.shape(X)}. {advice}"
+            )
         model = svm
         X = transformed
     classes = getattr(svm, "classes_", ())
@@ -69,8 +76,7 @@ def boundary(
         raise ValueError(
             f"boundary draws at most {_MAX_CLASSES} classes; got {len(classes)}. {advice}"
         )
-    points = as_points(X)
-    reports = reports_of(model, X, y, sample_weight)
+    reports = each_report(diagnose(model, X, y, sample_weight))
     ranks = set_ranks(reports, len(points))
     labels = np.zeros(len(points), int)
     if len(classes):
@@ -82,7 +88,11 @@ def boundary(
     start = low - padding
     if get_tags(svm).input_tags.positive_only:  # the kernel's domain ends where the samples may
         start = np.maximum(start, 0) if svm is model else low
-    across, up = np.meshgrid(*np.linspace(start, high + padding, _GRID).T)
+    end = high + padding
+    if not (takes_point(model, X, start) and takes_point(model, X, end)):
+        start = low
+        end = high
+    across, up = np.meshgrid(*np.linspace(start, end, _GRID).T)
     _, grid, _ = unwrap(model, like(X, np.column_stack([across.ravel(), up.ravel()])))
     on_grid = class_margins(svm, grid)
 
@@ -93,6 +103,10 @@ def boundary(
     names = list(getattr(X, "columns", ["feature 0", "feature 1"]))
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
     return ax
+
+
+def _plane_points(model: Any, X: Any) -> Floats | None:
+    return axis_values(model, X) if np.shape(X)[1:] == (2,) else None
 
 
 def _draw_region(

@@ -6,6 +6,8 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from svmfast._data._containers import computed
+from svmfast._diagnose import diagnose
+from svmfast._diagnose._diagnosis import each_report
 from svmfast._diagnose._fitted_linear import is_linear_svm
 from svmfast._diagnose._linear_optimality import ON_MARGIN
 from svmfast._diagnose._margins import class_indices, class_margins
@@ -13,7 +15,7 @@ from svmfast._diagnose._unwrap import knows_its_rows, unwrap
 from svmfast._estimators._validation import check_targets, check_weights
 from svmfast._types import Floats
 from svmfast.plot._axes import axes
-from svmfast.plot._rows import SETS, reports_of, set_ranks
+from svmfast.plot._rows import SETS, set_ranks
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -87,7 +89,7 @@ def margins(
 
 def _margins_by_kkt_set(svm: Any, X: Any, y: Any, sample_weight: Any) -> list[Floats]:
     """The training rows' least margins, for each of _KKT_SETS."""
-    reports = reports_of(svm, X, y, sample_weight)
+    reports = each_report(diagnose(svm, X, y, sample_weight))
     least = np.full(svm.shape_fit_[0], np.inf)
     for report in reports:
         assert report.functional_margins is not None

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from svmfast._diagnose import diagnose
 from svmfast._diagnose._diagnosis import Diagnosis
+from svmfast._diagnose._unwrap import unwrap
 from svmfast._types import Floats
+
+_SHARE = 1 / np.pi  # of the way across a feature's range, where no category lies
 
 
 class SetStyle(NamedTuple):
@@ -32,11 +34,6 @@ TUBE_SETS = {
 }
 
 
-def reports_of(model: Any, X: Any, y: Any, sample_weight: Any) -> Iterable[Diagnosis]:
-    report = diagnose(model, X, y, sample_weight)
-    return report.values() if isinstance(report, dict) else [report]
-
-
 def set_ranks(reports: Iterable[Diagnosis], n_rows: int) -> Any:
     """Each row's last place in SETS over all its problems, or -1 if it was dropped."""
     ranks = np.full(n_rows, -1)
@@ -46,7 +43,29 @@ def set_ranks(reports: Iterable[Diagnosis], n_rows: int) -> Any:
     return ranks
 
 
-def as_points(X: Any) -> Floats:
+def axis_values(model: Any, X: Any, rows: Any = slice(None)) -> Floats | None:
+    """The rows as points, unless X has words, gaps, or numbers that stand for categories."""
+    try:
+        points: Floats = _as_floats(X)[rows]
+    except (TypeError, ValueError):
+        return None
+    if not np.isfinite(points).all():
+        return None
+    between = _SHARE * points.min(axis=0) + (1 - _SHARE) * points.max(axis=0)
+    return points if takes_point(model, X, between) else None
+
+
+def takes_point(model: Any, X: Any, point: Floats) -> bool:
+    """Whether the steps before the SVM give finite numbers for it, as a logarithm may not."""
+    try:
+        with np.errstate(all="ignore"):
+            _, transformed, _ = unwrap(model, like(X, point[None]))
+        return bool(np.isfinite(_as_floats(transformed)).all())
+    except ValueError:
+        return False
+
+
+def _as_floats(X: Any) -> Floats:
     return np.asarray(X.toarray() if sp.issparse(X) else X, float)
 
 

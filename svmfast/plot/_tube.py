@@ -9,9 +9,8 @@ from sklearn.utils import get_tags
 from svmfast._data._containers import computed
 from svmfast._diagnose import diagnose
 from svmfast._diagnose._unwrap import check_svm, in_target_units, unwrap
-from svmfast._types import Floats
 from svmfast.plot._axes import axes, literal
-from svmfast.plot._rows import TUBE_SETS, as_points, like
+from svmfast.plot._rows import TUBE_SETS, axis_values, like
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +21,7 @@ _GRID = 500  # points along the curve: about one for each pixel
 def tube(model: Any, X: Any, y: Any, sample_weight: Any = None, ax: "Axes | None" = None) -> "Axes":
     """Draw a regression's tube, in which errors cost nothing, and the training rows by KKT set.
 
-    With one numeric feature, it draws the targets and the fitted curve against that feature.
+    With one continuous feature, it draws the targets and the fitted curve against that feature.
     Otherwise it draws the residuals against the predictions. Both are in the units of y.
 
     Parameters
@@ -59,9 +58,9 @@ def tube(model: Any, X: Any, y: Any, sample_weight: Any = None, ax: "Axes | None
     up = np.asarray(y, float).ravel()[kept]
     offsets = np.array([[-report.epsilon], [0], [report.epsilon]])
 
-    feature = _lone_feature(svm, X, kept)
+    feature = axis_values(model, X, kept) if _has_one_feature(svm, X) else None
     if feature is not None:
-        across = feature
+        across = feature[:, 0]
         grid = np.linspace(across.min(), across.max(), _GRID)
         _, points, _ = unwrap(model, like(X, grid[:, None]))
         lines = in_target_units(model, svm.predict(points) + offsets)
@@ -70,9 +69,8 @@ def tube(model: Any, X: Any, y: Any, sample_weight: Any = None, ax: "Axes | None
         predicted = svm.predict(transformed)[kept]
         across = in_target_units(model, predicted)
         up = up - across
-        lines = in_target_units(
-            model, np.linspace(predicted.min(), predicted.max(), _GRID) + offsets
-        )
+        span = np.linspace(predicted.min(), predicted.max(), _GRID)
+        lines = in_target_units(model, span + offsets)
         grid = lines[1]
         lines = lines - grid
         names = "prediction", "residual: target less prediction"
@@ -94,13 +92,6 @@ def tube(model: Any, X: Any, y: Any, sample_weight: Any = None, ax: "Axes | None
     return ax
 
 
-def _lone_feature(svm: Any, X: Any, rows: Any) -> Floats | None:
-    """These rows' values, if X is one column of numbers without gaps."""
+def _has_one_feature(svm: Any, X: Any) -> bool:
     shape = X.shape if hasattr(X, "shape") else (len(X), *np.shape(X[0]))
-    if shape[1:] != (1,) or get_tags(svm).input_tags.pairwise:
-        return None
-    try:
-        feature = as_points(X)[rows, 0]
-    except ValueError:  # words, which a pipeline encodes
-        return None
-    return feature if np.isfinite(feature).all() else None
+    return shape[1:] == (1,) and not get_tags(svm).input_tags.pairwise
