@@ -64,6 +64,14 @@ def widened(X: Table, width: int) -> Table:
     return sp.csr_array((X.data, X.indices, X.indptr), (X.shape[0], width))
 
 
+def take_columns(X: Any, columns: Indices) -> Any:
+    """X[:, columns] of CSR, for ascending columns. SciPy would take memory for the whole width."""
+    is_kept = np.isin(X.indices, columns)
+    starts = np.append(0, np.cumsum(is_kept))[X.indptr]
+    places = np.searchsorted(columns, X.indices[is_kept])
+    return sp.csr_array((X.data[is_kept], places, starts), (X.shape[0], len(columns)))
+
+
 def is_contiguous(array: Any, dtype: type) -> bool:
     """Whether compiled code can read it through a pointer to `dtype`."""
     if not isinstance(array, np.ndarray) or array.dtype != dtype:

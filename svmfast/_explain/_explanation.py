@@ -5,8 +5,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
+from numpy.lib import NumpyVersion
 
+from svmfast._data._table import take_columns
 from svmfast._estimators._docs import public
 from svmfast._types import Floats, Indices, Table
 
@@ -61,6 +64,11 @@ class Explanation:
         n_rows, n_features = self.data.shape
         if isinstance(table, np.ndarray):
             return table.reshape(n_rows, -1, n_features).transpose(0, 2, 1)
+        if NumpyVersion(scipy.__version__) < "1.15.0":
+            raise ImportError(
+                "Sparse values of several outputs have three axes, which needs SciPy 1.15; this is "
+                f"{scipy.__version__}. Use for_output(name).values or to_shap(), or upgrade SciPy."
+            )
         entries = table.tocoo()
         outputs, features = np.divmod(entries.col, n_features)
         shape = n_rows, n_features, len(self._base)
@@ -88,9 +96,8 @@ class Explanation:
         explanation : Explanation
             Its `values` have two axes.
         """
-        if name not in (self.output_names or ()):
+        if self.output_names is None or name not in self.output_names:
             raise ValueError(f"There is no output {name!r}: output_names is {self.output_names}.")
-        assert self.output_names is not None
         output = self.output_names.index(name)
         n_features = self.data.shape[1]
         table = self._table[:, output * n_features : (output + 1) * n_features]
@@ -114,9 +121,9 @@ class Explanation:
             data = self.data.copy()
         else:
             features = np.union1d(self._table.indices % n_features, self.data.indices)
-            data = _dense_columns(self.data, features)
+            data = take_columns(self.data, features).toarray()
             columns = np.add.outer(features, n_features * np.arange(len(self._base)))
-            values = _dense_columns(self._table, columns.T.ravel())
+            values = take_columns(self._table, columns.T.ravel()).toarray()
             if self.output_names is not None:
                 values = values.reshape(n_rows, -1, len(features)).transpose(0, 2, 1)
         labels = None if self.output_names is None else list(map(output_label, self.output_names))
@@ -166,10 +173,3 @@ class Explanation:
 
 def output_label(name: Any) -> str:
     return " vs ".join(map(str, name)) if isinstance(name, tuple) else str(name)
-
-
-def _dense_columns(table: Table, columns: Indices) -> Floats:
-    """`columns` ascend, and hold every entry. SciPy's indexing takes memory for the whole width."""
-    places = np.searchsorted(columns, table.indices)
-    narrow = sp.csr_array((table.data, places, table.indptr), (table.shape[0], len(columns)))
-    return np.asarray(narrow.toarray())

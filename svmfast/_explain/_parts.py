@@ -164,12 +164,9 @@ def _kernel_sum(estimator: Any, context: Context) -> KernelSum:
     if isinstance(estimator, sklearn.svm.LinearSVC | sklearn.svm.LinearSVR):
         check_is_fitted(estimator, "coef_")
         coef = estimator.coef_
-        return KernelSum(
-            _LINEAR, None, as_table(coef) if sp.issparse(coef) else np.atleast_2d(coef)
-        )
-    if (
-        type(estimator).__name__ == "_ConstantPredictor"
-    ):  # one-vs-rest's, for a label of all or none
+        w = as_table(coef) if sp.issparse(coef) else np.atleast_2d(coef)
+        return KernelSum(_LINEAR, None, w)
+    if type(estimator).__name__ == "_ConstantPredictor":  # one-vs-rest's, for a constant label
         return KernelSum(_LINEAR, None, sp.csr_array((1, estimator.n_features_in_)))
     if isinstance(estimator, KernelRidge | sklearn.kernel_ridge.KernelRidge):
         return _from_model(_ridge_model(estimator), estimator, context)
@@ -195,8 +192,7 @@ def _ridge_model(ridge: Any) -> Model:
     """A linear fit on the columns themselves has a w that is more exact than its dual sum."""
     check_is_fitted(ridge)
     if isinstance(ridge, KernelRidge) and ridge.kernel == "linear":
-        model = ridge._make_model()
-        return model._replace(kernel=_LINEAR)
+        return ridge._make_model()._replace(kernel=_LINEAR)
     settings = KernelRidge(
         kernel=ridge.kernel, gamma=ridge.gamma, degree=ridge.degree, coef0=ridge.coef0
     )
@@ -211,9 +207,8 @@ def _from_model(model: Model, estimator: Any, context: Context) -> KernelSum:
     if model.vectors is None:
         return KernelSum(_LINEAR, None, model.coef)
     if not model.vectors.shape[0]:
-        return KernelSum(
-            _LINEAR, None, sp.csr_array((len(model.intercept), model.vectors.shape[1]))
-        )
+        zeros = sp.csr_array((len(model.intercept), model.vectors.shape[1]))
+        return KernelSum(_LINEAR, None, zeros)
     if model.kernel.kind.linear:
         return KernelSum(_LINEAR, None, public_sign(model) * model.primal_weights(context))
     return KernelSum(model.kernel, model.vectors, public_sign(model) * model.by_output())

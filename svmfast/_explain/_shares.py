@@ -1,7 +1,7 @@
 """Sharing the games among threads, and weighing each vector's shares by its coefficients.
 
-A *wave* is some rows with some vectors. Threads fill in its shares, and then one product adds them
-up. The waves follow from sizes alone, so the thread count changes no bit.
+A *batch* is some rows with some vectors. Threads fill in its shares, and then one product adds them
+up. The batches follow from sizes alone, so the thread count changes no bit.
 """
 
 import math
@@ -18,9 +18,9 @@ from svmfast._parallel._pieces import pieces
 from svmfast._parallel._tasks import run_team
 from svmfast._types import Floats, Indices, Poll, Table
 
-# Shares in a wave, which take 32 MB.
-_WAVE_SIZE = 2**22
-# With more coefficients for each vector, waves shrink, since Ctrl-C must wait for the product.
+# Shares in a batch, which take 32 MB.
+_BATCH_SIZE = 2**22
+# With more coefficients for each vector, batches shrink, since Ctrl-C must wait for the product.
 _FEW_COEFFICIENTS = 25
 # A thread takes at least this many columns of pairs of rows at a time. That is several times
 # the work of starting it, and still spreads a single row of a small model.
@@ -64,26 +64,26 @@ class Job(NamedTuple):
 
 def kernel_values(
     game: Game,
-    rows: tuple[Samples, Samples],
+    X: Samples,
+    background: Samples,
     vectors: Samples,
     owners: Indices,
     coef: Table,
     n_threads: int,
     advance: Advance,
 ) -> Table:
-    """The Shapley values of coef @ K(vectors, x), as rows by the players of each output in turn.
-    `rows` is X and the background."""
-    job = _job(game, *rows, vectors, owners)
-    n_rows = len(job.X)
+    """The Shapley values of coef @ K(vectors, x), as rows by the players of each output in turn."""
+    job = _job(game, X, background, vectors, owners)
+    n_rows = len(X)
     n_outputs = coef.shape[0]
-    coef = sp.csc_array(coef) / len(job.background)
-    wave_size = _WAVE_SIZE / max(1, coef.nnz / len(vectors) / _FEW_COEFFICIENTS)
-    n_blocks = max(1, int(wave_size / job.most_entries / BLOCK_VECTORS))
+    coef = sp.csc_array(coef) / len(background)
+    batch_size = _BATCH_SIZE / max(1, coef.nnz / len(vectors) / _FEW_COEFFICIENTS)
+    n_blocks = max(1, int(batch_size / job.most_entries / BLOCK_VECTORS))
     values = np.zeros((n_outputs, job.starts[-1]))
-    for some_rows in pieces(n_rows, wave_size / job.most_entries / max(len(vectors), n_outputs)):
+    for some_rows in pieces(n_rows, batch_size / job.most_entries / max(len(vectors), n_outputs)):
         entries = slice(job.starts[some_rows.start], job.starts[some_rows.stop])
         for some_vectors in pieces(len(vectors), n_blocks * BLOCK_VECTORS):
-            shares = _wave(job, some_rows, some_vectors, n_threads, advance)
+            shares = _batch(job, some_rows, some_vectors, n_threads, advance)
             values[:, entries] += coef[:, some_vectors] @ shares
 
     n_players = int(owners[-1]) + 1
@@ -118,7 +118,7 @@ def repeated_row(values: Any, columns: Indices, shape: tuple[int, int]) -> Table
     return sp.csr_array((np.tile(values, n_rows), np.tile(columns, n_rows), starts), shape)
 
 
-def _wave(job: Job, rows: slice, vectors: slice, n_threads: int, advance: Advance) -> Floats:
+def _batch(job: Job, rows: slice, vectors: slice, n_threads: int, advance: Advance) -> Floats:
     """The shares, as vectors by entries."""
     n_vectors = vectors.stop - vectors.start
     shares = np.empty((n_vectors, job.starts[rows.stop] - job.starts[rows.start]))

@@ -116,10 +116,13 @@ def _merged_for_cosine(model: KernelSum, players: Players) -> KernelSum:
 
 def _played(model: KernelSum, players: Players, n_threads: int, advance: Advance) -> Table:
     """The model's vectors are narrowed."""
-    rows = _samples(players.X), _samples(players.background)
+    X = _samples(players.X)
+    background = _samples(players.background)
     vectors = _samples(model.vectors)
     game = _game(model.kernel, _tolerance(model.coef))
-    return kernel_values(game, rows, vectors, players.owners, model.coef, n_threads, advance)
+    return kernel_values(
+        game, X, background, vectors, players.owners, model.coef, n_threads, advance
+    )
 
 
 def _samples(table: Table) -> Samples:

@@ -1,10 +1,9 @@
 """Checking that a model which leaves for other arithmetic predicts the same there."""
 
-from typing import Any
-
 import numpy as np
 
 from svmfast._data import _sparse as sp
+from svmfast._data._table import take_columns
 from svmfast._kernel._operator import FormulaOperator, every_row, stored_alike
 from svmfast._model._combine import weigh_vectors
 from svmfast._model._model import Model
@@ -78,21 +77,14 @@ def _dot_products(vectors: Table, rows: Table) -> Floats:
             return np.asarray(vectors @ rows.T)
         return np.asarray(np.einsum("ik,jk->ij", vectors, rows))  # BLAS would have to be held
     used = np.unique(rows.indices)  # a transpose would take memory for every column
-    return np.asarray((_columns(vectors, used) @ _columns(rows, used).T).toarray())
-
-
-def _columns(table: Any, chosen: Any) -> Any:
-    kept = np.isin(table.indices, chosen)
-    starts = np.concatenate([[0], np.cumsum(kept)])[table.indptr]
-    places = np.searchsorted(chosen, table.indices[kept])
-    return sp.csr_array((table.data[kept], places, starts), (table.shape[0], len(chosen)))
+    return np.asarray((take_columns(vectors, used) @ take_columns(rows, used).T).toarray())
 
 
 def check_same_values(
     expected: Floats, found: Floats, coef: Floats, intercept: Floats | float, destination: str
 ) -> None:
     """Values are compared and not labels, which any rounding changes on the boundary itself."""
-    deviation = expected.std(axis=0)
+    deviation = (expected - expected[0]).std(axis=0)  # a huge intercept would overflow
     allowed = (
         _TOLERANCE * deviation
         + _OUTPUT_ROUNDING * np.abs(expected).max(axis=0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from svmfast._data._check import require_finite
 from svmfast._data._soundness import all_finite
-from svmfast._data._table import as_table
+from svmfast._data._table import as_table, is_contiguous
 from svmfast._kernel._operator import KernelOperator
 from svmfast._model import _calibration, _pairwise
 from svmfast._model._model import Model, reordered_pairs
@@ -240,7 +240,7 @@ class Predictor:
 def _is_table(X: Any) -> bool:
     """Whether a kernel matrix can be read as it is."""
     if isinstance(X, np.ndarray):
-        return bool(X.dtype == np.float64 and X.flags.c_contiguous and X.flags.aligned)
+        return is_contiguous(X, np.float64)
     return not isinstance(X, OperatorRows)
 
 

@@ -500,6 +500,7 @@ def test_the_long_names_that_svm_train_understands(run):
 
 @needs_libsvm
 @pytest.mark.parametrize("flags", ["-s 2 -n 1", "-w7 0", "-w30 0", "-b 1 -w-2 0"])
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_a_model_with_an_infinite_rho_predicts_as_in_libsvm(flags, run):
     libsvm("train", *flags.split(), "train", "theirs")
     assert re.search("rho .*inf", Path("theirs").read_text())

@@ -139,6 +139,17 @@ def test_targets_of_several_classes():
     assert assert_exact(model, decide).output_names == ["0: a vs b", "0: a vs c", "0: b vs c", 1]
 
 
+def test_an_older_scipy_gives_sparse_values_one_output_at_a_time(monkeypatch):
+    model = LinearSVC().fit(X, THREE)
+    expected = explain(model, ROWS, BACKGROUND).values
+    explanation = explain(model, sp.csr_array(ROWS), BACKGROUND)
+    monkeypatch.setattr(scipy, "__version__", "1.14.1")
+    with pytest.raises(ImportError, match=r"needs SciPy 1\.15.*for_output"):
+        _ = explanation.values
+    first = explanation.for_output(explanation.output_names[0])
+    assert_allclose(first.values.toarray(), expected[:, :, 0])
+
+
 @pytest.mark.skipif(scipy.__version__ < "1.15", reason="needs sparse arrays of three axes")
 def test_sparse_values_of_several_outputs():
     model = LinearSVC().fit(X, THREE)

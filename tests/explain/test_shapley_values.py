@@ -129,7 +129,7 @@ def test_threads_change_no_bit_and_pieces_only_rounding(kernel, density, monkeyp
     model = SVC(kernel=kernel).fit(sp.csr_array(X), np.digitize(y, [-0.5, 0.5]))
     whole = explain(model, X[:5], X[:9]).values
     monkeypatch.setattr(_shares, "_TASK_SIZE", 1)
-    monkeypatch.setattr(_shares, "_WAVE_SIZE", 1400)
+    monkeypatch.setattr(_shares, "_BATCH_SIZE", 1400)
     monkeypatch.setattr(_explain, "_PIECE_VALUES", 120)
     values = explain(model, X[:5], X[:9], n_threads=1).values
     assert_allclose(values, whole, rtol=0, atol=1e-13)
@@ -222,14 +222,14 @@ def test_ctrl_c_ends_one_long_row(n_threads, monkeypatch):
     X, y = draw("minmax", 64, 1000)
     model = SVR(kernel="minmax", epsilon=0).fit(X, y)
     background = np.tile(X[1:] ** 8, (30, 1))
-    wave = _shares._wave
+    batch = _shares._batch
 
-    def interrupted_wave(*arguments):
+    def interrupted_batch(*arguments):
         signal.setitimer(signal.ITIMER_REAL, 0.05)
-        wave(*arguments)
-        pytest.fail("The wave ran to its end.")
+        batch(*arguments)
+        pytest.fail("The batch ran to its end.")
 
-    monkeypatch.setattr(_shares, "_wave", interrupted_wave)
+    monkeypatch.setattr(_shares, "_batch", interrupted_batch)
     handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
