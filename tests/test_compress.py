@@ -76,7 +76,7 @@ def test_the_coefficients_are_those_of_least_squares(block_numbers, monkeypatch)
     monkeypatch.setattr(_imitation, "_DISTANCE_WEIGHT", 0)
     model = fitted(SVR)
     small = compress(model, NEW, n_vectors=20)
-    is_held_out = _search._turns(np.zeros(len(NEW), int)) % 3 == 1
+    is_held_out = _search._ranks_in_class(np.zeros(len(NEW), int)) % 3 == 1
     rows = NEW[~is_held_out]
     columns = np.c_[kernel_block(model, model.gamma_, rows, small.support_vectors_), [1] * 2000]
     expected = np.linalg.lstsq(columns, model.predict(rows), None)[0]
@@ -204,7 +204,7 @@ def test_several_quantiles():
 def test_the_sigmoid_is_fitted_to_the_originals_probabilities():
     model = fitted(probability=True, random_state=0)
     small = compress(model, NEW, n_vectors=4)
-    rows = NEW[_search._turns(model.predict(NEW)) % 3 != 1]
+    rows = NEW[_search._ranks_in_class(model.predict(NEW)) % 3 != 1]
     wanted = model.predict_proba(rows)[:, 0]
     values = -small.decision_function(rows)
 

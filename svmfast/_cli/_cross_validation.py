@@ -15,6 +15,7 @@ from svmfast._cli._warnings import solve_warnings
 from svmfast._dual._fit import fit_each_C
 from svmfast._dual._fold_sets import Fold, pose_target
 from svmfast._dual._folds import FoldSolver
+from svmfast._dual._formulations import Parameters
 from svmfast._dual._path import CPath
 from svmfast._dual._shared import SharedSamples
 from svmfast._kernel._kernels import KINDS
@@ -49,11 +50,9 @@ class CrossValidation:
         """Each row's prediction from the other folds, and with `summarize` svm-train's lines."""
         data = self._data
         shared = self._shared(len(self._folds))
-        is_plain = data.task != "novelty" and self._parameters.random_state is None
-        is_plain = is_plain and len(data.classes) != 1
-        found = (
-            self._without_models(shared) if is_plain and not summarize else itertools.repeat(None)
-        )
+        has_sigmoids = self._parameters.random_state is not None
+        needs_models = summarize or has_sigmoids or data.task == "novelty" or len(data.classes) == 1
+        found = itertools.repeat(None) if needs_models else self._without_models(shared)
         predicted = np.empty(len(data.y))
         lines: list[str] = []
         for held_out, own in zip(data.with_progress_bar(self._folds, "fold"), found, strict=False):
@@ -136,7 +135,8 @@ class CrossValidation:
             return np.where(predictor.labels(X, context), 1.0, -1.0)
         if model.sigmoids is None:
             return data.classes[present[predictor.labels(X, context)]]
-        return data.classes[present[order[predictor.probabilities(X, context)[:, order].argmax(1)]]]
+        likeliest = order[predictor.probabilities(X, context)[:, order].argmax(axis=1)]
+        return data.classes[present[likeliest]]
 
     def grid_scores(
         self, Cs: list[float] | None, gammas: list[float] | None, epsilons: list[float] | None
@@ -150,8 +150,9 @@ class CrossValidation:
         Cs = Cs or [parameters.C]
         all_gammas: list[Any] = gammas or [parameters.gamma]
         has_gamma = "gamma" in KINDS[parameters.kernel].parameters
-        axes = all_gammas if has_gamma else all_gammas[:1], epsilons or [parameters.epsilon]
-        totals = np.empty((len(axes[0]), len(axes[1]), len(self._folds), len(Cs)))
+        fitted_gammas = all_gammas if has_gamma else all_gammas[:1]
+        all_epsilons = epsilons or [parameters.epsilon]
+        totals = np.empty((len(fitted_gammas), len(all_epsilons), len(self._folds), len(Cs)))
         places = list(np.ndindex(totals.shape[:3]))
         shared = self._shared(totals.size)
         n_workers = min(self._context.n_threads, len(places))
@@ -167,8 +168,9 @@ class CrossValidation:
                     place = next(tasks, None)
                 if place is None:
                     return
-                point = {"gamma": axes[0][place[0]], "epsilon": axes[1][place[1]]}
-                totals[place], count = self._path(shared, self._folds[place[2]], Cs, point, context)
+                i, j, fold = place
+                point = parameters._replace(gamma=fitted_gammas[i], epsilon=all_epsilons[j])
+                totals[place], count = self._path(shared, self._folds[fold], Cs, point, context)
                 n_short.append(count)
 
         run_team(work, n_workers)
@@ -180,14 +182,14 @@ class CrossValidation:
             )
         means = totals.sum(axis=2).transpose(2, 0, 1) / len(data.y)
         scores = means if data.task == "regression" else means * 100
-        return np.broadcast_to(scores, (len(Cs), len(all_gammas), len(axes[1])))
+        return np.broadcast_to(scores, (len(Cs), len(all_gammas), len(all_epsilons)))
 
     def _path(
         self,
         shared: SharedSamples,
         held_out: Indices,
         Cs: list[float],
-        point: dict[str, Any],
+        parameters: Parameters,
         context: Context,
     ) -> tuple[list[float], int]:
         """For each C, the fold's squared errors or right labels in all. And the number of fits that
@@ -198,7 +200,6 @@ class CrossValidation:
         _, present = data.targets_of(rows)
         if len(present) == 1:
             return [float(np.count_nonzero(y == data.classes[present]))] * len(Cs), 0
-        parameters = self._parameters._replace(**point)
         targets = self._trainer.targets(rows, parameters)
         ascending = sorted(set(Cs))
         path = CPath(shared.training_set(rows, targets, parameters, context), parameters, ascending)

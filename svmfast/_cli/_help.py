@@ -18,8 +18,8 @@ _DATA_HELP = """\
 A data file has a row per line, "label index:value ...", with rising indices.
 It may be compressed as .gz, .bz2 or .xz. A file named - is standard input or output."""
 
+_QUIET_HELP = "  -q           quiet: no progress bar, and nothing on standard output"
 _SHARED_HELP = """\
-  -q           quiet: no progress bar, and nothing on standard output but -v's result
   --threads N  number of threads (default: all cores, or OMP_NUM_THREADS)
   --version    show the version
   --help       show this text"""
@@ -37,7 +37,7 @@ Options:
   -y LOW HIGH  also scale the labels, to these limits
   -s FILE      save the ranges to this file
   -r FILE      scale by the ranges and limits in this file
-{_SHARED_HELP.split(chr(10), 1)[1]}
+{_SHARED_HELP}
 
 Example: svmfast scale -s ranges train.txt > train.scaled
          svmfast scale -r ranges test.txt > test.scaled"""
@@ -65,7 +65,8 @@ Options:
   -wLABEL X    multiply that class's C by X, as in -w1 5 or -w-1 0.5
   -v N         print the score of N-fold cross-validation, and save no model
   -C           search for C (-s 2), or for C and -p (-s 11), and save no model
-{_SHARED_HELP.replace("-v's result", "-v's or -C's result")}
+{_QUIET_HELP} but -v's or -C's result
+{_SHARED_HELP}
 
 Example: svmfast linear -B 1 -c 0.5 train.txt my.model"""
 
@@ -96,6 +97,7 @@ Options:
   -b 0|1       also fit probabilities (default 0)
   -wLABEL X    weigh that class by X in C-SVC and nu-SVC, as in -w1 5 or -w-1 0.5
   -v N         print the score of N-fold cross-validation, and save no model
+{_QUIET_HELP} but -v's result
 {_SHARED_HELP}
 
 Example: svmfast train -c 8 -g 0.05 train.txt my.model"""
@@ -113,7 +115,8 @@ Options:
                one of LIBLINEAR's (default 0)
   --decision-values
                also write the decision values, in LIBSVM's order and sign
-{_SHARED_HELP.replace(" but -v's result", "")}
+{_QUIET_HELP}
+{_SHARED_HELP}
 
 Example: svmfast predict test.txt my.model predictions.txt"""
 
@@ -137,7 +140,8 @@ Options:
                the training file's name plus ".out", in the current directory)
   -png FILE    draw a heat map of the scores; needs Matplotlib
   -t, -d, -r, -n, -m, -e, -h, -wLABEL   as in svmfast train
-{_SHARED_HELP.replace("-v's result", "the last line")}
+{_QUIET_HELP} but the last line
+{_SHARED_HELP}
 
 Example: svmfast grid -log2c -1,7,2 -log2g -1,-9,-2 train.txt"""
 

@@ -49,21 +49,21 @@ class TrainingData:
         if task != "novelty":
             self.rows.require(np.isfinite(self.y), "the label is NaN or infinite")
         if task == "classification":
-            self._find_classes(f"or regression use {regression_flags}")
+            self._find_classes(regression_flags)
 
-    def _find_classes(self, advice: str) -> None:
+    def _find_classes(self, regression_flags: str) -> None:
         """LIBSVM's order is that of first appearance, except that +1 comes before -1."""
         y = self.y
         self.rows.require(
             (np.floor(y) == y) & (y >= MIN_INT) & (y <= MAX_INT),
-            f"a class label must be a 32-bit integer; f{advice}",
+            f"a class label must be a 32-bit integer; for regression use {regression_flags}",
         )
         ascending = np.sort(y)  # np.unique would import more of NumPy
         classes = ascending[np.append(True, ascending[1:] != ascending[:-1])]
         if len(classes) > MAX_CLASSES:
             raise ValueError(
                 f"{self.path} has {len(classes):,} classes; svmfast takes at most "
-                f"{MAX_CLASSES:,}. F{advice}."
+                f"{MAX_CLASSES:,}. For regression use {regression_flags}."
             )
         self.classes = classes.astype(np.int64)
         self.targets = np.searchsorted(classes, y)

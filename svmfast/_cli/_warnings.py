@@ -79,8 +79,7 @@ def _has_defaults(fit: Fit) -> bool:
     a gamma, which is the likelier cause, and which `svmfast grid` is there to find."""
     if "gamma" in fit.model.kernel.kind.parameters:
         return False
-    defaults = Arguments()
     has_tube = "epsilon" in FORMULATIONS[fit.parameters.formulation].parameters
-    if has_tube and fit.parameters.epsilon != defaults.epsilon:
+    if has_tube and fit.parameters.epsilon != Arguments.epsilon:
         return False
-    return fit.parameters.C == defaults.C
+    return fit.parameters.C == Arguments.C

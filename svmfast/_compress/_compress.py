@@ -22,6 +22,7 @@ Estimator = TypeVar("Estimator")
 
 MOST_CLASSES = 256  # each pair is a least-squares problem of its own
 LEAST_ROWS = 30
+_OF_THE_FIT = "fit_status_", "n_iter_", "nu_"  # attributes that stay as they were
 
 
 @public
@@ -151,8 +152,7 @@ def _estimator_of(svm: Any, reached: Reached | None) -> Any:
         model = reached.model
         unknown = np.full(len(model.intercept), np.nan)
         attributes = attributes_of(model, Report(unknown, np.zeros(len(unknown), int), unknown))
-        of_the_fit = {name: vars(result)[name] for name in ("fit_status_", "n_iter_")}
-        of_the_fit |= {"nu_": svm.nu_} if hasattr(svm, "nu_") else {}
+        of_the_fit = {name: value for name, value in vars(result).items() if name in _OF_THE_FIT}
         result._adopt(attributes | of_the_fit, model.kernel)
         if svm._loaded is not None:  # a file's density marks and Laplace scale are the original's
             result._loaded = {k: v for k, v in svm._loaded.items() if k == "label_order"}

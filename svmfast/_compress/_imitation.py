@@ -108,8 +108,9 @@ class Imitation:
         candidates: Indices,
         context: Context,
     ) -> None:
-        model = self._model = predictor.model
+        model = predictor.model
         assert model.vectors is not None
+        self._model = model
         self._context = context
         self._candidates = candidates
         self._labels = vector_labels(model)[candidates]
@@ -126,8 +127,9 @@ class Imitation:
 
         n_problems = 1 if model.n_support is None else len(model.intercept)
         intercepts = model.intercept.reshape(n_problems, -1, 1)
-        parts = _parts(model, outputs.labels), _parts(model, self._labels)
-        self._problems = [self._pose(*each) for each in zip(*parts, intercepts, strict=True)]
+        row_parts = _parts(model, outputs.labels)
+        vector_parts = _parts(model, self._labels)
+        self._problems = list(map(self._pose, row_parts, vector_parts, intercepts))
         self._of_class: list[list[_Problem]] = [[] for _ in range(self._labels.max() + 1)]
         self._gains = np.zeros((len(model.coef), len(candidates)))  # packed
         for problem in self._problems:

@@ -52,10 +52,10 @@ class Search:
         labels = np.zeros(X.shape[0], np.intp)
         if self._has_labels:
             labels = predictor.labels(X, context, break_ties)
-        turns = _turns(labels)
+        ranks = _ranks_in_class(labels)
         sizes = np.bincount(labels)[labels]
-        is_used = turns < np.maximum(sizes * _MOST_ROWS / len(labels), _LEAST_CLASS_ROWS)
-        is_held_out = turns % _ROWS_PER_HELD_OUT == 1
+        is_used = ranks < np.maximum(sizes * _MOST_ROWS / len(labels), _LEAST_CLASS_ROWS)
+        is_held_out = ranks % _ROWS_PER_HELD_OUT == 1
         self._held_out = X[np.flatnonzero(is_used & is_held_out)]
         if not self._held_out.shape[0]:
             raise ValueError("X has too few rows to hold any out: it needs two of some class.")
@@ -128,7 +128,7 @@ class Search:
         entries = np.square(sizes.sum()) + max(len(sizes) - 2, 0) * np.square(sizes).sum()
         share = min(n_wanted / len(labels), math.sqrt(_MOST_ENTRIES / entries))
         counts = np.maximum(share * sizes, _LEAST_CLASS_CANDIDATES)
-        return np.flatnonzero(_turns(labels) < counts[labels])
+        return np.flatnonzero(_ranks_in_class(labels) < counts[labels])
 
     def _imitation(self, candidates: Indices) -> Imitation:
         return Imitation(self._predictor, self._X, self._outputs, candidates, self._context)
@@ -176,13 +176,13 @@ def _reorder(imitation: Imitation, n_vectors: int) -> bool:
     return True
 
 
-def _turns(labels: Indices) -> Indices:
+def _ranks_in_class(labels: Indices) -> Indices:
     """Each item's place among those with its label, in a fixed shuffled order."""
     shuffled = np.random.default_rng(0).permutation(len(labels))
     order = shuffled[labels[shuffled].argsort(kind="stable")]
-    turns = np.empty(len(labels), np.intp)
-    turns[order] = np.arange(len(labels)) - labels[order].searchsorted(labels[order])
-    return turns
+    ranks = np.empty(len(labels), np.intp)
+    ranks[order] = np.arange(len(labels)) - labels[order].searchsorted(labels[order])
+    return ranks
 
 
 def _growing_sizes(most: int) -> Iterator[int]:

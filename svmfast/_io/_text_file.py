@@ -175,9 +175,8 @@ class TextFile:
         while n_read := file.readinto(memoryview(buffer)[n_held:]):
             n_held += n_read
             end = buffer.rfind(b"\n", 0, n_held) + 1
-            end = max(
-                end, buffer.rfind(b"\r", end, n_held - 1) + 1
-            )  # an LF may yet follow the last
+            # A CR in the last byte does not count, since an LF may yet follow it.
+            end = max(end, buffer.rfind(b"\r", end, n_held - 1) + 1)
             if end:
                 yield memoryview(buffer)[:end]
             rest = buffer[end:n_held]
