@@ -99,7 +99,8 @@ class NystroemSVM(KeepsPredictor):
         {returns_self}
         """
         check_parameters(self, self._constraints)
-        context = Context(thread_count(self.n_threads), self.cache_size * 2**20, bool(self.verbose))
+        cache_bytes = float(self.cache_size) * 2**20
+        context = Context(thread_count(self.n_threads), cache_bytes, bool(self.verbose))
         with all_or_nothing(self):
             if fits_on_workers(self, X):
                 hessian_size = int(self.n_components) ** 2

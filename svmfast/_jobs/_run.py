@@ -14,12 +14,11 @@ from svmfast._estimators._warnings import warn_of
 from svmfast._jobs._alone import fit_alone
 from svmfast._jobs._batches import Batch, batches_of
 from svmfast._jobs._dispatch import run_tasks
-from svmfast._jobs._job import Fit, Job, Result, last_step
-from svmfast._jobs._threads import max_workers, suits_threads
+from svmfast._jobs._job import Fit, Job, Result
+from svmfast._jobs._threads import max_workers, suits_threads, threads_of
 from svmfast._jobs._together import Together, together_for
 from svmfast._parallel._lazy import cached_property
 from svmfast._parallel._poll import let_signals_in
-from svmfast._parallel._threads import thread_count
 
 _UNKNOWN_COUNT = 10
 
@@ -59,7 +58,7 @@ def run(
             batches_of(fits, job, work.n_fits, together),
             collect_batch,
             n_jobs,
-            thread_count(getattr(last_step(job.estimator), "n_threads", None)),
+            threads_of(job),
             max_workers=max_workers(job, together),
             suits_threads=suits_threads(job, together),
         )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sized
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from svmfast._data._check import count_rows
@@ -11,6 +11,7 @@ from svmfast._estimators._kernel_svm import KernelSVM
 from svmfast._jobs._job import Job, last_step
 from svmfast._jobs._sklearn_private import calls_score_method, metric_of, named_scorers
 from svmfast._jobs._together import Together
+from svmfast._parallel._threads import thread_count
 
 # A fit by itself on fewer numbers is mostly Python, for which threads would only take turns.
 _LEAST_NUMBERS = 50_000
@@ -19,6 +20,12 @@ _WORKER_BYTES = 8 * 2**20  # for a batch of small fits
 _USUAL_CACHE = 200
 _LEAST_CACHE = 96
 _MAX_CACHE = 1e9
+
+
+def threads_of(job: Job) -> int:
+    """Those that all its fits share. A fit checks the parameter."""
+    n_threads = getattr(last_step(job.estimator), "n_threads", None)
+    return thread_count(int(n_threads) if isinstance(n_threads, Integral) else None)
 
 
 def max_workers(job: Job, together: Together | None) -> int:
@@ -49,7 +56,8 @@ def suits_threads(job: Job, together: Together | None) -> bool:
     if not all(map(_is_known_scorer, scorers.values())):
         return False
     last = last_step(job.estimator)
-    if getattr(last, "probability", False) is True and last.random_state is None:
+    is_calibrated = getattr(last, "probability", False) not in (False, "deprecated")
+    if is_calibrated and getattr(last, "random_state", 0) is None:
         return False
     is_large = _size_of(job.X) >= _LEAST_NUMBERS
     if together is not None:

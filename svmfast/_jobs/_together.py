@@ -21,7 +21,7 @@ from svmfast._estimators._sklearn_private import check_parameters
 from svmfast._estimators._validation import check_for_kernel, check_X
 from svmfast._jobs._by_models import by_model
 from svmfast._jobs._inputs import Inputs, Steps, steps_of
-from svmfast._jobs._job import Fit, Job, Result
+from svmfast._jobs._job import Fit, Job, Result, is_ours
 from svmfast._jobs._kernel_folds import KernelFolds
 from svmfast._jobs._linear_folds import LinearFolds
 from svmfast._jobs._outputs import FoldValues, Outputs, outputs_for
@@ -41,7 +41,7 @@ def together_for(job: Job, n_fits: int) -> "Together | None":
     """None if the job is of another kind, or has a bad X or parameter."""
     try:
         steps = steps_of(job.estimator)
-        if not isinstance(steps.estimator, KernelSVM | LinearSVM):
+        if not (is_ours(steps.estimator) and isinstance(steps.estimator, KernelSVM | LinearSVM)):
             return None
         estimator = clone(steps.estimator)
         check_parameters(estimator, estimator._constraints)

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn import calibration
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import LeaveOneOut, check_cv
+from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 
 from svmfast._data._containers import computed, is_dask
@@ -18,6 +19,7 @@ from svmfast._estimators._validation import check_classes, check_targets
 from svmfast._jobs._job import Fit, Job, is_ours, last_step
 from svmfast._jobs._run import results_of
 from svmfast._jobs._sklearn_private import in_order_of_classes
+from svmfast._jobs._threads import threads_of
 from svmfast._meta._base import (
     StoredMetaEstimator,
     fits_together,
@@ -33,7 +35,6 @@ from svmfast._meta._sklearn_private import (
     check_own_parameters,
     checked_weights,
 )
-from svmfast._parallel._threads import thread_count
 from svmfast._types import Floats, Indices
 
 
@@ -147,10 +148,12 @@ def fit(
     fits = [Fit(data.y, train, test, data.params) for train, test in data.splits]
     if not is_ensemble:
         _check_partition(data)
-        fits.append(Fit(data.y, params=data.params))
+        # A step with copy=False must not write into the X that the folds are reading.
+        copied_rows = np.arange(len(data.y)) if isinstance(estimator, Pipeline) else None
+        fits.append(Fit(data.y, copied_rows, params=data.params))
     job = Job(estimator, data.X, keeps_estimators=is_ensemble, method="decision_function")
     results = results_of(job, fits, n_fits=len(fits), n_jobs=model.n_jobs)
-    n_threads = thread_count(getattr(last_step(estimator), "n_threads", None))
+    n_threads = threads_of(job)
 
     def pair(member: Any, scores: Floats, rows: Any) -> Any:
         weights = None if data.weights is None else data.weights[rows]

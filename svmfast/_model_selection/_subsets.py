@@ -115,10 +115,12 @@ def _columns_of_each(subsets: Any, X: Any) -> Iterator[Indices]:
     if not isinstance(subsets, Iterable) or isinstance(subsets, str):
         raise TypeError(f"subsets must be a list of subsets of columns; got {subsets!r}.")
     numbers = np.arange(n_columns)
-    number_of = {name: number for number, name in enumerate(getattr(X, "columns", ()))}
+    named = collections.defaultdict(list)
+    for number, name in enumerate(getattr(X, "columns", ())):
+        named[name].append(number)
     for place, subset in enumerate(subsets):
         try:
-            yield _column_numbers(subset, numbers, number_of)
+            yield _column_numbers(subset, numbers, named)
         except (IndexError, ValueError) as error:
             raise ValueError(f"subsets[{place}] is not a subset of X's columns: {error}") from None
 
@@ -131,7 +133,7 @@ def _rows_of(marks: Any, n_columns: int) -> Iterator[Indices]:
     return (marks.indices[first:end] for first, end in itertools.pairwise(marks.indptr))
 
 
-def _column_numbers(subset: Any, numbers: Indices, number_of: dict[Any, int]) -> Indices:
+def _column_numbers(subset: Any, numbers: Indices, named: dict[Any, list[int]]) -> Indices:
     if not isinstance(subset, slice):
         subset = np.asarray(sorted(subset) if isinstance(subset, set | frozenset) else subset)
         if subset.ndim != 1:
@@ -139,11 +141,16 @@ def _column_numbers(subset: Any, numbers: Indices, number_of: dict[Any, int]) ->
         if not len(subset):
             raise ValueError("it is empty.")
         if subset.dtype.kind in "UO":
-            unknown = [name for name in subset.tolist() if name not in number_of]
-            if unknown:
-                raise ValueError(f"no column is named {unknown[0]!r}.")
-            subset = [number_of[name] for name in subset.tolist()]
+            subset = [_number_of(name, named) for name in subset.tolist()]
     columns: Indices = numbers[subset]
     if not len(columns):
         raise ValueError("it is empty.")
     return columns
+
+
+def _number_of(name: Any, named: dict[Any, list[int]]) -> int:
+    if name not in named:
+        raise ValueError(f"no column is named {name!r}.")
+    if len(named[name]) > 1:
+        raise ValueError(f"{len(named[name])} columns are named {name!r}.")
+    return named[name][0]

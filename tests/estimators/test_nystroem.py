@@ -574,3 +574,8 @@ def test_ctrl_c_and_no_need_of_dask(tmp_path):
         print((model.decision_function(X[:50]) == before).all())
     """
     assert run_python(program, tmp_path) == "True\n"
+
+
+def test_cache_size_may_be_a_narrow_integer():
+    model = small(cache_size=np.int16(200)).fit(X, y3)
+    assert_array_equal(model.dual_coef_, small().fit(X, y3).dual_coef_)

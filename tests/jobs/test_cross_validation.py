@@ -495,3 +495,23 @@ def test_shuffled_training_rows_draw_platts_folds_as_in_the_loop():
 def test_a_step_that_writes_into_X_gets_no_threads(copy):
     job = Job(make_pipeline(StandardScaler(copy=copy), SVR()), np.zeros((300, 2000)))
     assert suits_threads(job, None) == copy
+
+
+@pytest.mark.parametrize("probability", [True, np.True_])
+def test_fits_that_draw_from_the_global_generator_get_no_threads(probability):
+    X = np.zeros((300, 2000))
+    assert not suits_threads(Job(SVC(probability=probability), X), None)
+    assert suits_threads(Job(SVC(probability=probability, random_state=0), X), None)
+
+
+@pytest.mark.parametrize("n_threads", [0, -1, 1.5, "all"])
+def test_a_bad_thread_count_is_named(n_threads):
+    X, y = data_for(SVC())
+    with pytest.raises(ValueError, match="'n_threads' parameter"):
+        svmfast.cross_val_score(SVC(n_threads=n_threads), X, y, error_score="raise")
+
+
+def test_a_name_that_two_columns_share_is_no_subset():
+    X, y = data_for(SVC())
+    with pytest.raises(ValueError, match="2 columns are named 'a'"):
+        svmfast.score_subsets(SVC(), pd.DataFrame(X, columns=list("abca")), y, [["a", "b"]])

@@ -108,3 +108,15 @@ def test_refusals(model):
         model.score(X, y * np.nan)
     with pytest.raises(ValueError, match="shape"):
         model.score(X, y[:, :2])
+
+
+@pytest.mark.parametrize("base", [SVR, LinearSVR])
+def test_a_subclass_fits_in_its_own_way(base):
+    class Doubling(base):
+        def fit(self, X, y):
+            return super().fit(X, 2 * y)
+
+    model = MultiOutputRegressor(Doubling(C=2)).fit(X, Y)
+    for member, values, gaps in zip(model.estimators_, FULL.T, GAPS.T, strict=True):
+        alone = Doubling(C=2).fit(X[~gaps], values[~gaps])
+        assert_allclose(member.predict(X), alone.predict(X))

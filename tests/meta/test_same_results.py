@@ -17,7 +17,7 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MaxAbsScaler
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from support import recipe
 
 import svmfast
@@ -314,3 +314,17 @@ def test_one_warning_for_all_the_members(model, y):
         warnings.simplefilter("always")
         model.fit(X, y)
     assert [each.category for each in caught] == [sklearn.exceptions.ConvergenceWarning]
+
+
+@pytest.mark.parametrize("svm", [SVC(**TOL), LinearSVC(**LINEAR_TOL)], ids=str)
+def test_the_last_fit_does_not_scale_the_X_that_the_folds_read(svm):
+    def calibrated(copy):
+        pipeline = make_pipeline(StandardScaler(copy=copy), svm)
+        return CalibratedClassifierCV(pipeline, ensemble=False)
+
+    given = X.copy()
+    y = X[:, 0] > 0
+    model = calibrated(copy=False).fit(given, y)
+    assert_array_equal(given, X)
+    expected = calibrated(copy=True).fit(X, y).predict_proba(ROWS)
+    assert_allclose(model.predict_proba(ROWS.copy()), expected)
