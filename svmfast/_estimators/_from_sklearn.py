@@ -1,16 +1,18 @@
-"""One of scikit-learn's five kernel SVMs as our estimator of the same name."""
+"""One of scikit-learn's seven SVMs as our estimator of the same name."""
 
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from svmfast._estimators._classification import SVC, NuSVC
+from svmfast._estimators._copies import with_settings_of
 from svmfast._estimators._kernel_svm import KernelSVM
+from svmfast._estimators._linear_svm import LinearSVM
 from svmfast._estimators._outliers import OneClassSVM
 from svmfast._estimators._regression import SVR, NuSVR
-from svmfast._estimators._settings import with_settings_of
 from svmfast._estimators._sklearn_private import read_sklearn_svm, sklearn_class
 from svmfast._kernel._kernels import Kernel
 
@@ -49,4 +51,13 @@ def unfitted_svm_from_sklearn(theirs: Any, our_class: Any) -> Any:
     # A subclass of theirs may have these two names for purposes of its own.
     ours.n_threads = None
     ours.warm_start = False
+    return ours
+
+
+def linear_svm_from_sklearn(theirs: Any, our_class: Any) -> LinearSVM:
+    """Our estimator with a copy of their fit."""
+    ours: LinearSVM = our_class._copied(theirs, our_class())
+    unknown = np.full(theirs.coef_.shape[0], np.nan) if is_classifier(theirs) else np.nan
+    ours.duality_gap_ = getattr(theirs, "duality_gap_", unknown)
+    ours.intercept_scaling_ = ours._numeric_scaling
     return ours

@@ -1,7 +1,6 @@
 """What the kernel SVMs share: the steps of a fit, the steps of a prediction, and pickling."""
 
 import abc
-import copy
 from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar, NamedTuple, Self
@@ -22,6 +21,7 @@ from svmfast._dual._training_set import training_set
 from svmfast._dual._warm_start import EarlierFit
 from svmfast._estimators import _validation
 from svmfast._estimators._attributes import LARGE, SMALL, attributes_of, model_of, public_sign
+from svmfast._estimators._copies import shallow_copy
 from svmfast._estimators._docs import documented
 from svmfast._estimators._prediction import KeepsPredictor
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
@@ -140,7 +140,7 @@ class KernelSVM(KeepsPredictor):
         path = CPath(data, inputs.parameters, Cs)
 
         def fitted_at(C: float) -> Any:
-            estimator: Any = copy.copy(self)
+            estimator = shallow_copy(self)
             estimator.C = C
             parameters = inputs.parameters._replace(C=C)
             estimator._keep(inputs._replace(parameters=parameters), *path.fit(C))
@@ -153,8 +153,7 @@ class KernelSVM(KeepsPredictor):
     ) -> Inputs:
         """Validate, and choose how K is read. `known` is a callable kernel's matrix on X, if it
         has been asked for already."""
-        cache_bytes = float(self.cache_size) * 2**20
-        context = Context(thread_count(self.n_threads), cache_bytes, bool(self.verbose))
+        context = self._fit_context(bool(self.verbose))
         X = _validation.check_for_kernel(self, X)
         n_rows = count_rows(X)
         self.shape_fit_ = tuple(X.shape) if hasattr(X, "shape") else (n_rows,)
@@ -165,17 +164,24 @@ class KernelSVM(KeepsPredictor):
 
         if callable(self.kernel):
             X = own_rows(X, targets.weights > 0)
-            matrix, in_parts = known or training_matrix(self.kernel, X, cache_bytes)
-        else:
-            matrix = X
-            in_parts = False
-        if isinstance(matrix, KernelOperator):  # the user's function may not be safe in threads
-            context = context._replace(n_threads=1)
-            return Inputs(X, matrix.using(context), targets, parameters, context, in_parts)
-        check_gram(matrix, context.n_threads)
-        return Inputs(
-            X, PrecomputedOperator(matrix, context), targets, parameters, context, in_parts
-        )
+        K, in_parts = self._users_kernel_matrix(X, context, known)
+        return Inputs(X, K, targets, parameters, K.context, in_parts)
+
+    def _fit_context(self, verbose: bool = False) -> Context:
+        """In a job, it has the calling task's share of the threads."""
+        return Context(thread_count(self.n_threads), float(self.cache_size) * 2**20, verbose)
+
+    def _users_kernel_matrix(
+        self, X: Any, context: Context, known: TrainingMatrix | None = None
+    ) -> tuple[KernelOperator, bool]:
+        """K of a precomputed or callable kernel, and whether it may be asked for in parts."""
+        in_parts = False
+        if callable(self.kernel):
+            X, in_parts = known or training_matrix(self.kernel, X, context.cache_bytes)
+        if isinstance(X, KernelOperator):  # the user's function may not be safe in threads
+            return X.using(context._replace(n_threads=1)), in_parts
+        check_gram(X, context.n_threads)
+        return PrecomputedOperator(X, context), in_parts
 
     def _parameters(self) -> Parameters:
         names = FORMULATIONS[self._formulation].parameters

@@ -14,7 +14,7 @@ from svmfast._data._table import as_table
 from svmfast._estimators._dask_input import cluster_of, fits_on_workers, predict_lazily
 from svmfast._estimators._docs import documented, public
 from svmfast._estimators._kernel_svm import KERNEL_CONSTRAINTS
-from svmfast._estimators._linear import check_two_classes, convergence_warning
+from svmfast._estimators._linear_svm import check_two_classes, convergence_warnings
 from svmfast._estimators._prediction import KeepsPredictor, content
 from svmfast._estimators._probabilities import (
     PROBABILITY_CONSTRAINT,
@@ -23,7 +23,7 @@ from svmfast._estimators._probabilities import (
 )
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._estimators._stored import all_or_nothing
-from svmfast._estimators._useless import has_defaults, useless_fit_warning
+from svmfast._estimators._useless import has_defaults, is_useless, warning_with_cause
 from svmfast._estimators._validation import (
     as_user_csr,
     check_targets,
@@ -105,17 +105,16 @@ class NystroemSVM(KeepsPredictor):
             if fits_on_workers(self, X):
                 hessian_size = int(self.n_components) ** 2
                 with cluster_of(self, X, y, sample_weight, lambda _: hessian_size) as shards:
-                    warning = self._fit(shards, None, None, context)
+                    found = self._fit(shards, None, None, context)
             else:
                 X = check_X(self, X, reset=True, in_place=True)
                 if sample_weight is not None:
                     sample_weight = check_weights(sample_weight, X.shape[0])
-                warning = self._fit(X, self._targets(y, X.shape[0]), sample_weight, context)
-        if warning is not None:
-            warn_of([warning])
+                found = self._fit(X, self._targets(y, X.shape[0]), sample_weight, context)
+        warn_of(found)
         return self
 
-    def _fit(self, samples: Any, y: Any, weights: Any, context: Context) -> Warning | None:
+    def _fit(self, samples: Any, y: Any, weights: Any, context: Context) -> list[Warning]:
         """Fit checked data, and set the attributes."""
         parameters = self._parameters()
         model, report = fit(samples, y, weights, parameters, context)
@@ -132,10 +131,10 @@ class NystroemSVM(KeepsPredictor):
         self._made = {}
         keep_calibration(self, report.calibration)
 
-        warning = convergence_warning(self, report)
-        if warning is None and y is not None and has_defaults(self, default_epsilon=0.0):
-            return self._useless_fit_warning(model, samples, y, weights, parameters.linear, context)
-        return warning
+        found = convergence_warnings(self, report)
+        if found or y is None or not has_defaults(self, default_epsilon=0.0):
+            return found
+        return self._uselessness(model, samples, y, weights, parameters.linear, context)
 
     def _parameters(self) -> Parameters:
         max_iter = min(self.max_iter, 2**62)
@@ -151,9 +150,9 @@ class NystroemSVM(KeepsPredictor):
             seed=check_random_state(self.random_state).randint(2**31 - 1),
         )
 
-    def _useless_fit_warning(
+    def _uselessness(
         self, model: Model, X: Any, y: Any, weights: Any, linear: LinearParameters, context: Context
-    ) -> Warning | None:
+    ) -> list[Warning]:
         """It reads only a sample of X."""
         predictor = Predictor(model, X.shape[1], context)
 
@@ -163,7 +162,9 @@ class NystroemSVM(KeepsPredictor):
         if weights is None:
             weights = np.broadcast_to(1.0, len(y))
         weights = with_class_weights(y, weights, linear)
-        return useless_fit_warning(self, predict, X, y, weights)
+        if not is_useless(self, predict, y, weights):
+            return []
+        return [warning_with_cause(self, X, y, weights)]
 
     @property
     def gamma_(self) -> float:

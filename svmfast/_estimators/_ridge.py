@@ -151,7 +151,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KeepsPredictor):  # type: ig
             self.__dict__["X_fit_"] = X  # an assignment would copy it again
             self._made = {}
         warn_if_asymmetric(report.asymmetry, "the fit is no ridge regression", stacklevel=2)
-        _warn_unless_solved(report)
+        warn_of(_warnings(report))
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -260,7 +260,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KeepsPredictor):  # type: ig
         return tags
 
 
-def _warn_unless_solved(report: Report) -> None:
+def _warnings(report: Report) -> list[Warning]:
     advice = "Scale the data, or raise alpha."
     if report.outcome is Outcome.STALLED:
         message = (
@@ -268,16 +268,17 @@ def _warn_unless_solved(report: Report) -> None:
             f"{report.error:.2g}. Raise alpha, scale the data, or use a positive semidefinite "
             "kernel."
         )
-        warn_of([ConvergenceWarning(message)], stacklevel=3)
-    elif report.outcome is Outcome.SINGULAR:
+        return [ConvergenceWarning(message)]
+    if report.outcome is Outcome.SINGULAR:
         message = f"K + alpha I is singular. Using the least-squares solution. {advice}"
-        warn_of([UserWarning(message)], stacklevel=3)
-    elif report.outcome is Outcome.ILL_CONDITIONED:
+        return [UserWarning(message)]
+    if report.outcome is Outcome.ILL_CONDITIONED:
         message = (
             "K + alpha I is ill-conditioned: rounding may move a prediction by "
             f"{report.error:.1g} times the largest target. {advice}"
         )
-        warn_of([UserWarning(message)], stacklevel=3)
+        return [UserWarning(message)]
+    return []
 
 
 def _copy_of_rows(X: Any, fitted: Any) -> Any:

@@ -21,7 +21,7 @@ from sklearn.utils._param_validation import (
 )
 from sklearn.utils.validation import _check_method_params
 
-from svmfast._estimators._settings import with_settings_of
+from svmfast._estimators._copies import with_settings_of
 
 __all__ = ["Hidden", "Interval", "StrOptions", "validate_parameter_constraints"]  # passed on
 

@@ -1,8 +1,8 @@
 """A fitted kernel SVM as scikit-learn's estimator of the same name."""
 
-import copy
 from typing import Any
 
+from svmfast._estimators._copies import with_requests
 from svmfast._estimators._sklearn_private import build_sklearn_svm
 from svmfast._estimators._subclasses import check_subclass, public_class
 from svmfast._model._comparison import check_same_in_libsvm
@@ -37,10 +37,3 @@ def check_tied_votes(estimator: Any) -> None:
             "This model gives tied votes to the earlier label of its LIBSVM file, and a converted "
             "one would give them to the lowest. Fit it again, or keep svmfast's model."
         )
-
-
-def with_requests(source: Any, target: Any) -> Any:
-    """Keep what `set_fit_request` and its like have set, without its reference to `source`."""
-    if "_metadata_request" in vars(source):
-        target._metadata_request = copy.deepcopy(source._metadata_request, {id(source): target})
-    return target

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from sklearn.base import ClassifierMixin, is_classifier
+from sklearn.base import is_classifier
 
 from svmfast._model import _baseline
 from svmfast._model._baseline import Cause
@@ -34,27 +34,14 @@ def has_defaults(estimator: Any, default_epsilon: float) -> bool:
     )
 
 
-def beats_constant(estimator: Any, error_bound: float, y: Any, weights: Floats) -> bool:
-    classifies = isinstance(estimator, ClassifierMixin)  # is_classifier would show in a tiny fit
-    return _baseline.beats_constant(classifies, error_bound, y, weights)
-
-
 def is_useless(estimator: Any, predict: Callable[[Indices], Any], y: Any, weights: Floats) -> bool:
     """`predict` takes row numbers, and y holds class numbers or targets."""
     classes = estimator.classes_ if is_classifier(estimator) else None
     return _baseline.is_useless(classes, predict, y, weights)
 
 
-def useless_fit_warning(
-    estimator: Any, predict: Callable[[Indices], Any], X: Any, y: Any, weights: Floats
-) -> Warning | None:
-    """X is None if it is not a table of features."""
-    if not is_useless(estimator, predict, y, weights):
-        return None
-    return warning_with_cause(estimator, X, y, weights)
-
-
 def warning_with_cause(estimator: Any, X: Any, y: Any, weights: Floats) -> Warning:
+    """X is None if it is not a table of features."""
     kernel = getattr(estimator, "kernel", "linear")
     epsilon = getattr(estimator, "epsilon", 0)
     cause, size = _baseline.likely_cause(is_classifier(estimator), kernel, epsilon, X, y, weights)

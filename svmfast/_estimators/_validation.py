@@ -144,11 +144,6 @@ def check_targets(estimator: Any, y: Any, n_rows: int, dtype: Any = None) -> Any
     return y
 
 
-def check_classes(y: Any) -> Any:
-    """The distinct labels."""
-    return encode_classes(y)[0]
-
-
 def encode_classes(y: Any) -> tuple[Any, Indices]:
     """The sorted labels, and each row's place among them. A few whole numbers or strings skip the
     full check, which is slow."""

@@ -9,19 +9,19 @@ from sklearn.base import is_classifier
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_kernels
 
 from svmfast._estimators._attributes import model_of
+from svmfast._estimators._copies import with_requests, with_settings_of
 from svmfast._estimators._from_sklearn import (
     KERNEL_SVMS,
     kernel_svm_from_sklearn,
+    linear_svm_from_sklearn,
     unfitted_svm_from_sklearn,
 )
 from svmfast._estimators._kernel_svm import KernelSVM
-from svmfast._estimators._linear import LinearSVC, LinearSVR, from_sklearn_linear
+from svmfast._estimators._linear import LinearSVC, LinearSVR
 from svmfast._estimators._probabilities import refuse_probabilities
 from svmfast._estimators._ridge import KernelRidge
-from svmfast._estimators._settings import with_settings_of
 from svmfast._estimators._sklearn_private import coefficients_in_use, narrow_indices, sklearn_class
 from svmfast._estimators._subclasses import check_subclass
-from svmfast._estimators._to_sklearn import with_requests
 from svmfast._kernel._kernels import KINDS
 from svmfast._model._comparison import check_same_in_libsvm, check_same_values, sample_rows
 from svmfast._parallel._blas import serial_blas
@@ -62,7 +62,7 @@ def estimator_from_sklearn(theirs: Any, our_class: Any) -> Any:
         ours = svm_that_predicts_like(theirs)
         check_same_svm(ours, "svmfast")
     else:
-        ours = from_sklearn_linear(theirs)
+        ours = linear_svm_from_sklearn(theirs, our_class)
     return with_requests(theirs, ours)
 
 

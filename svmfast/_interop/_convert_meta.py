@@ -4,10 +4,11 @@ from typing import Any
 
 from sklearn import calibration, multiclass, multioutput
 
+from svmfast._estimators._copies import shallow_copy
 from svmfast._estimators._subclasses import check_subclass
 from svmfast._interop._convert_estimator import SKLEARN_CLASSES
 from svmfast._jobs._job import last_step
-from svmfast._meta._calibrated import CalibratedClassifierCV, thawed
+from svmfast._meta._calibrated import CalibratedClassifierCV, unfrozen
 from svmfast._meta._multi_output import MultiOutputClassifier, MultiOutputRegressor
 from svmfast._meta._one_vs_rest import OneVsRestClassifier, misleads_sklearn
 
@@ -34,7 +35,7 @@ def meta_from_sklearn(thing: Any) -> Any:
     if type(thing) not in _OUR_CLASSES:
         return None
     is_default = thing.estimator is None  # a calibrator then takes LinearSVC
-    if not (is_default or isinstance(last_step(thawed(thing.estimator)), _SVMS)):
+    if not (is_default or isinstance(last_step(unfrozen(thing.estimator)), _SVMS)):
         return None
     return _as_instance_of(_OUR_CLASSES[type(thing)], thing)
 
@@ -46,6 +47,4 @@ def _as_instance_of(cls: Any, model: Any) -> Any:
             "needs a decision value above 0.5 for every other label, and svmfast's above 0, so the "
             "converted model would predict differently. Fit it without that label."
         )
-    other = object.__new__(cls)
-    vars(other).update(vars(model))
-    return other
+    return shallow_copy(model, cls)

@@ -12,7 +12,7 @@ from svmfast._estimators._attributes import attributes_of
 from svmfast._estimators._docs import public
 from svmfast._estimators._from_sklearn import KERNEL_SVMS, our_kernel_svm_class
 from svmfast._estimators._kernel_svm import KernelSVM
-from svmfast._estimators._linear import LinearSVM
+from svmfast._estimators._linear_svm import LinearSVM
 from svmfast._estimators._subclasses import check_subclass, public_class
 from svmfast._interop._liblinear import integer_labels, linear_estimator_of, linear_file_of
 from svmfast._io._conversion import (

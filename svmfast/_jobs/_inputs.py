@@ -25,7 +25,7 @@ class Steps(NamedTuple):
     weights_name: str  # the argument of `fit` that has the last step's weights
 
 
-def steps_of(estimator: Any) -> Steps:
+def scaler_and_estimator(estimator: Any) -> Steps:
     """Of a lone estimator, or of a pipeline with at most a StandardScaler before it."""
     if type(estimator) is not Pipeline:
         return Steps(Scaler(), estimator, "sample_weight")
@@ -42,13 +42,6 @@ def steps_of(estimator: Any) -> Steps:
     return Steps(scaler, last, f"{name}__sample_weight")
 
 
-def blank_copy(estimator: Any) -> Any:
-    """A shallow copy, in a small part of the time that `copy.copy` takes."""
-    other = object.__new__(type(estimator))
-    vars(other).update(vars(estimator))
-    return other
-
-
 def are_rows(rows: Any) -> bool:
     """Whether they have the form that compiled code takes, whatever their values."""
     if type(rows) is not np.ndarray:
@@ -56,7 +49,7 @@ def are_rows(rows: Any) -> bool:
     return rows.dtype == np.int64 and rows.ndim == 1 and len(rows) > 0 and rows.flags.c_contiguous
 
 
-class Inputs:
+class FoldInputs:
     """Checks each y and each array of weights once. It lasts no longer than its fits do."""
 
     def __init__(self, steps: Steps, n_rows: int) -> None:

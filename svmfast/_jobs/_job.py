@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import sklearn
 from sklearn.pipeline import Pipeline
 
 from svmfast._estimators._stored import StoredEstimator
@@ -63,3 +64,7 @@ def is_ours(estimator: Any) -> bool:
     not, since its methods may do anything."""
     last = last_step(estimator)
     return isinstance(last, StoredEstimator) and type(last).__module__ == "svmfast"
+
+
+def routes_metadata() -> bool:
+    return bool(sklearn.get_config()["enable_metadata_routing"])

@@ -11,7 +11,8 @@ from svmfast._dual._fold_sets import Fold, pose_target
 from svmfast._dual._folds import FoldSolver
 from svmfast._dual._formulations import Posed
 from svmfast._dual._shared import SharedSamples
-from svmfast._jobs._inputs import Inputs, are_rows, blank_copy
+from svmfast._estimators._copies import shallow_copy
+from svmfast._jobs._inputs import FoldInputs, are_rows
 from svmfast._jobs._job import Fit
 from svmfast._jobs._outputs import FoldValues
 from svmfast._parallel._context import Context
@@ -30,11 +31,11 @@ class _Target(NamedTuple):
 class KernelFolds:
     """For one batch."""
 
-    def __init__(self, shared: SharedSamples, inputs: Inputs, context: Context) -> None:
+    def __init__(self, shared: SharedSamples, inputs: FoldInputs, context: Context) -> None:
         self._shared = shared
         self._inputs = inputs
         self._scaler = inputs.steps.scaler
-        self._estimator = blank_copy(inputs.steps.estimator)
+        self._estimator = shallow_copy(inputs.steps.estimator)
         self._parameters = self._estimator._parameters()
         is_balanced = isinstance(getattr(self._estimator, "class_weight", None), str)
         if is_balanced:  # each fold has its own factors

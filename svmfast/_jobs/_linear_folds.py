@@ -8,8 +8,9 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from svmfast._data._stack import stack
-from svmfast._estimators._linear import report_warning
-from svmfast._jobs._inputs import Inputs, blank_copy
+from svmfast._estimators._copies import shallow_copy
+from svmfast._estimators._linear_svm import report_warnings
+from svmfast._jobs._inputs import FoldInputs
 from svmfast._jobs._job import Fit
 from svmfast._jobs._outputs import FoldValues
 from svmfast._linear._fit import fit
@@ -26,11 +27,11 @@ _MAX_LEFT_OUT = 0.15
 class LinearFolds:
     """For one batch. X is C-ordered or CSR, and dense if there is a scaler."""
 
-    def __init__(self, X: Table, inputs: Inputs, context: Context) -> None:
+    def __init__(self, X: Table, inputs: FoldInputs, context: Context) -> None:
         self._X = X
         self._inputs = inputs
         self._context = context
-        self._estimator = blank_copy(inputs.steps.estimator)
+        self._estimator = shallow_copy(inputs.steps.estimator)
         self._estimator.warm_start = False  # which would keep the duals
         self._is_classifier = is_classifier(self._estimator)
         self._starts: dict[tuple[int, ...], Start] = {}
@@ -58,12 +59,12 @@ class LinearFolds:
         is_close = len(train) >= (1 - _MAX_LEFT_OUT) * self._X.shape[0]
         start = self._starts.get(key) if is_close else None
         model, report = fit(X_train, y, weights, estimator._parameters(), self._context, start)
-        warning = report_warning(estimator, report)
-        if is_close and start is None and warning is None:
+        warnings = report_warnings(estimator, report)
+        if is_close and start is None and not warnings:
             is_free = report.intercept_scaling == math.inf
             self._starts = {key: Start(model.coef, model.intercept, None, is_free)}
         values = Predictor(model, X_test.shape[1], self._context).decision(X_test, self._context)
-        return FoldValues(values.T, classes, warning)
+        return FoldValues(values.T, classes, warnings)
 
     def _samples(self, train: Indices, test: Indices, columns: Indices | None) -> tuple[Any, Any]:
         X = self._X

@@ -7,15 +7,14 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import sklearn
 from sklearn import metrics
 from sklearn.base import is_classifier
 from sklearn.utils.metadata_routing import process_routing
 
 from svmfast._dual._stack import starts_of
 from svmfast._estimators._kernel_svm import KernelSVM
-from svmfast._jobs._inputs import Inputs
-from svmfast._jobs._job import Fit, Job, Metadata, Result
+from svmfast._jobs._inputs import FoldInputs
+from svmfast._jobs._job import Fit, Job, Metadata, Result, routes_metadata
 from svmfast._jobs._metrics import QUICK_METRICS, Tested
 from svmfast._jobs._sklearn_private import Metric, calls_score_method, metric_of, named_scorers
 from svmfast._model import _pairwise
@@ -26,7 +25,7 @@ from svmfast._types import Floats, Indices
 class FoldValues(NamedTuple):
     values: Floats  # outputs x test rows, as a Model has them
     classes: Any  # None for a regression
-    warning: Warning | None = None
+    warnings: Sequence[Warning] = ()
 
 
 class Values(NamedTuple):
@@ -75,7 +74,7 @@ class Outputs:
         self._by_pairs = getattr(estimator, "decision_function_shape", "") == "ovo"
 
     def results(
-        self, fits: Sequence[Fit], found: Sequence[FoldValues | None], inputs: Inputs
+        self, fits: Sequence[Fit], found: Sequence[FoldValues | None], inputs: FoldInputs
     ) -> list[Result | None]:
         """None for a fit without values, or that cannot be scored here."""
         alike = collections.defaultdict(list)
@@ -97,8 +96,8 @@ class Outputs:
                 scored = self._results(folds, some_fits[0].score_params)
                 for place, own, result in zip(places, values, scored, strict=True):
                     results[place] = result
-                    if result is not None and own.warning is not None:
-                        result.warnings.append(own.warning)
+                    if result is not None:
+                        result.warnings += own.warnings
         return results
 
     def _results(self, folds: Values, score_params: Metadata) -> Sequence[Result | None]:
@@ -122,7 +121,7 @@ class Outputs:
     def _weights(self, score_params: Metadata) -> dict[str, Any]:
         """Each metric's `sample_weight`. Raises ValueError if it gets anything else."""
         routed = dict.fromkeys(self._metrics, score_params)
-        is_routed = score_params and sklearn.get_config()["enable_metadata_routing"]
+        is_routed = score_params and routes_metadata()
         if is_routed and named_scorers(self._scorer) is not None:
             by_name = process_routing(self._scorer, "score", **score_params)
             routed = {name: by_name[name].score for name in routed}

@@ -11,23 +11,20 @@ from sklearn.pipeline import Pipeline
 
 from svmfast._data._check import count_rows
 from svmfast._data._containers import is_dask
-from svmfast._data._gram_check import check_gram
 from svmfast._data._table import as_float_rows
 from svmfast._dual._folds import may_start_warm
 from svmfast._dual._shared import SharedSamples
 from svmfast._estimators._kernel_svm import KernelSVM
-from svmfast._estimators._linear import LinearSVM, check_method
+from svmfast._estimators._linear_svm import LinearSVM, check_method
 from svmfast._estimators._sklearn_private import check_parameters
 from svmfast._estimators._validation import check_for_kernel, check_X
 from svmfast._jobs._by_models import by_model
-from svmfast._jobs._inputs import Inputs, Steps, steps_of
+from svmfast._jobs._inputs import FoldInputs, Steps, scaler_and_estimator
 from svmfast._jobs._job import Fit, Job, Result, is_ours
 from svmfast._jobs._kernel_folds import KernelFolds
 from svmfast._jobs._linear_folds import LinearFolds
 from svmfast._jobs._outputs import FoldValues, Outputs, outputs_for
-from svmfast._kernel._callable import training_matrix
 from svmfast._kernel._kernels import KINDS
-from svmfast._kernel._operator import KernelOperator, PrecomputedOperator
 from svmfast._parallel._context import Context
 from svmfast._parallel._threads import thread_count
 
@@ -40,7 +37,7 @@ _NUMBERS_PER_COLUMN = 3  # its scaler's moments
 def together_for(job: Job, n_fits: int) -> "Together | None":
     """None if the job is of another kind, or has a bad X or parameter."""
     try:
-        steps = steps_of(job.estimator)
+        steps = scaler_and_estimator(job.estimator)
         if not (is_ours(steps.estimator) and isinstance(steps.estimator, KernelSVM | LinearSVM)):
             return None
         estimator = clone(steps.estimator)
@@ -66,7 +63,7 @@ class Together(abc.ABC):
         self._n_rows, self._n_columns = X.shape
 
     @abc.abstractmethod
-    def _values(self, fits: Sequence[Fit], inputs: Inputs) -> list[FoldValues | None]:
+    def _values(self, fits: Sequence[Fit], inputs: FoldInputs) -> list[FoldValues | None]:
         """The decision values of each fit's test rows."""
 
     def numbers_held(self) -> int:
@@ -82,7 +79,7 @@ class Together(abc.ABC):
         """None for each fit that must be done by itself. The others divide their time equally."""
         if self._outputs is None:
             return [None] * len(fits)
-        inputs = Inputs(self._steps, self._n_rows)
+        inputs = FoldInputs(self._steps, self._n_rows)
         start = time.perf_counter()
         found = self._values(fits, inputs)
         middle = time.perf_counter()
@@ -106,7 +103,7 @@ class _LinearFits(Together):
         self._X = as_float_rows(check_X(estimator, job.X, reset=True, in_place=True))
         super().__init__(job, steps, self._X, outputs)
 
-    def _values(self, fits: Sequence[Fit], inputs: Inputs) -> list[FoldValues | None]:
+    def _values(self, fits: Sequence[Fit], inputs: FoldInputs) -> list[FoldValues | None]:
         context = Context(thread_count(self._steps.estimator.n_threads))
         return LinearFolds(self._X, inputs, context).values(fits)
 
@@ -119,7 +116,7 @@ class _KernelFits(Together):
         self._makes_models = type(job.estimator) is not Pipeline and not callable(estimator.kernel)
         if outputs is None and not self._makes_models:
             raise TypeError("The fits have nothing to share.")
-        context = _context_of(estimator)
+        context = estimator._fit_context()
         samples = _samples(estimator, job.X, context)
         super().__init__(job, steps, samples, outputs)
         parameters = estimator._parameters()
@@ -133,22 +130,17 @@ class _KernelFits(Together):
             return False
         return may_start_warm(self._steps.estimator._parameters(), len(fit.train), self._n_rows)
 
-    def _values(self, fits: Sequence[Fit], inputs: Inputs) -> list[FoldValues | None]:
-        return KernelFolds(self._shared, inputs, _context_of(self._steps.estimator)).values(fits)
+    def _values(self, fits: Sequence[Fit], inputs: FoldInputs) -> list[FoldValues | None]:
+        return KernelFolds(self._shared, inputs, self._steps.estimator._fit_context()).values(fits)
 
     def results(self, fits: Sequence[Fit]) -> list[Result | None]:
         results = super().results(fits)
-        inputs = Inputs(self._steps, self._n_rows)
+        inputs = FoldInputs(self._steps, self._n_rows)
         for place, fit in enumerate(fits):
             if self._makes_models and (self._outputs is None or fit.test is None):
-                context = _context_of(self._steps.estimator)
+                context = self._steps.estimator._fit_context()
                 results[place] = by_model(self._job, fit, self._shared, inputs, context)
         return results
-
-
-def _context_of(estimator: Any) -> Context:
-    """With the calling task's share of the threads."""
-    return Context(thread_count(estimator.n_threads), float(estimator.cache_size) * 2**20)
 
 
 def _samples(estimator: Any, X: Any, context: Context) -> Any:
@@ -156,13 +148,11 @@ def _samples(estimator: Any, X: Any, context: Context) -> Any:
     if estimator.kernel == "precomputed" and not hasattr(X, "shape"):
         raise TypeError("scikit-learn cuts only arrays into folds.")
     X = check_for_kernel(estimator, X)
-    if callable(estimator.kernel):
-        if 8 * count_rows(X) ** 2 > context.cache_bytes:
-            raise ValueError("The callable's matrix does not fit the cache.")
-        X, in_parts = training_matrix(estimator.kernel, X, context.cache_bytes)
-        if isinstance(X, KernelOperator) or not in_parts:
-            raise ValueError("The callable's values may depend on the other rows.")
-    elif estimator.kernel != "precomputed":
+    if not callable(estimator.kernel) and estimator.kernel != "precomputed":
         return X
-    check_gram(X, context.n_threads)
-    return PrecomputedOperator(X, context)
+    if callable(estimator.kernel) and 8 * count_rows(X) ** 2 > context.cache_bytes:
+        raise ValueError("The callable's matrix does not fit the cache.")
+    K, in_parts = estimator._users_kernel_matrix(X, context)
+    if callable(estimator.kernel) and not in_parts:
+        raise ValueError("The callable's values may depend on the other rows.")
+    return K

@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import sklearn
-from sklearn.utils.metadata_routing import process_routing
 
 from svmfast._data._containers import is_dask
 from svmfast._jobs._job import Fit, Job, is_ours
@@ -26,15 +24,6 @@ class StoredMetaEstimator:
 def fits_together(estimator: Any, X: Any) -> bool:
     """A Dask array is left to the estimator, which may fit it where it lies."""
     return is_ours(estimator) and not is_dask(X)
-
-
-def routes_metadata() -> bool:
-    return bool(sklearn.get_config()["enable_metadata_routing"])
-
-
-def routed(model: Any, params: dict[str, Any]) -> Any:
-    """What the arguments of its `fit` give to each part of a meta-estimator."""
-    return process_routing(model, "fit", **params)
 
 
 def fitted_members(

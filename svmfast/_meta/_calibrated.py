@@ -10,25 +10,24 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import LeaveOneOut, check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
+from sklearn.utils.metadata_routing import process_routing
 
 from svmfast._data._containers import computed, is_dask
 from svmfast._estimators._docs import public
 from svmfast._estimators._linear import LinearSVC
 from svmfast._estimators._stored import all_or_nothing
-from svmfast._estimators._validation import check_classes, check_targets
-from svmfast._jobs._job import Fit, Job, is_ours, last_step
+from svmfast._estimators._validation import check_targets, encode_classes
+from svmfast._jobs._held_out import held_out_outputs
+from svmfast._jobs._job import Fit, Job, is_ours, last_step, routes_metadata
 from svmfast._jobs._run import results_of
-from svmfast._jobs._sklearn_private import in_order_of_classes
 from svmfast._jobs._threads import threads_of
 from svmfast._meta._base import (
     StoredMetaEstimator,
     fits_together,
-    routed,
-    routes_metadata,
     take_features,
 )
 from svmfast._meta._calibrators import calibrated, probabilities
-from svmfast._meta._joint import forget_joint, joint_of
+from svmfast._meta._joint_cache import forget_joint, joint_of
 from svmfast._meta._members import StandIn
 from svmfast._meta._sklearn_private import (
     CalibratedClassifier,
@@ -166,7 +165,8 @@ def fit(
         pairs = [pair(r.estimator, r.output, test) for r, test in zip(results, tests, strict=True)]
     else:
         *folds, whole = results
-        pairs = [pair(whole.estimator, _held_out_scores(data, folds), slice(None))]
+        scores = held_out_outputs(folds, _tested_rows(data), "decision_function", data.classes)
+        pairs = [pair(whole.estimator, scores, slice(None))]
     forget_joint(model)
     model.classes_ = data.classes
     model.calibrated_classifiers_ = pairs
@@ -177,17 +177,15 @@ def fit(
 def _checked(model: Any, X: Any, y: Any, sample_weight: Any, fit_params: dict[str, Any]) -> _Data:
     X, y = indexable(computed(X), computed(y))
     y = check_targets(model, y, 0 if y is None else len(y))
-    classes = check_classes(y)
-    labels = np.searchsorted(classes, y)
+    classes, labels = encode_classes(y)
     params, splitter_params = _routed_params(model, sample_weight, fit_params)
     _check_folds(model.cv, labels)
     splits = list(check_cv(model.cv, y, classifier=True).split(X, y, **splitter_params))
     if not splits:
         raise ValueError("cv gives no splits. A generator is empty after its first use.")
-    weights = (
-        None if sample_weight is None else checked_weights(sample_weight, labels, dtype=np.float64)
-    )
-    return _Data(X, y, classes, labels, weights, params, splits)
+    if sample_weight is not None:
+        sample_weight = checked_weights(sample_weight, labels, dtype=np.float64)
+    return _Data(X, y, classes, labels, sample_weight, params, splits)
 
 
 def _routed_params(
@@ -195,7 +193,7 @@ def _routed_params(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """For the estimator's `fit`, and for the splitter."""
     if routes_metadata():
-        parts = routed(model, {"sample_weight": sample_weight, **fit_params})
+        parts = process_routing(model, "fit", sample_weight=sample_weight, **fit_params)
         return dict(parts.estimator.fit), dict(parts.splitter.split)
     if sample_weight is None:
         return fit_params, {}
@@ -224,24 +222,13 @@ def _check_folds(cv: Any, labels: Indices) -> None:
         )
 
 
+def _tested_rows(data: _Data) -> Indices:
+    return np.concatenate([test for _, test in data.splits])
+
+
 def _check_partition(data: _Data) -> None:
-    tests = np.concatenate([test for _, test in data.splits])
-    if not np.array_equal(np.sort(tests), np.arange(len(data.y))):
+    if not np.array_equal(np.sort(_tested_rows(data)), np.arange(len(data.y))):
         raise ValueError("ensemble=False only works for partitions: cv must test each row once.")
-
-
-def _held_out_scores(data: _Data, results: list[Any]) -> Floats:
-    """As `cross_val_predict` gives them."""
-    parts = []
-    for result in results:
-        seen = np.searchsorted(data.classes, result.classes)
-        parts.append(
-            in_order_of_classes(seen, result.output, len(data.classes), "decision_function")
-        )
-    stacked = np.concatenate(parts)
-    scores = np.empty_like(stacked)
-    scores[np.concatenate([test for _, test in data.splits])] = stacked
-    return scores
 
 
 def predict_proba(model: Any, X: Any, stand_in: StandIn | None = None) -> Any:
@@ -249,7 +236,7 @@ def predict_proba(model: Any, X: Any, stand_in: StandIn | None = None) -> Any:
     pairs = getattr(model, "calibrated_classifiers_", ())
     if set(map(type, pairs)) != {CalibratedClassifier} or is_dask(X):
         return None
-    members = [thawed(pair.estimator) for pair in pairs]
+    members = [unfrozen(pair.estimator) for pair in pairs]
     joint = joint_of(model, members, X, stand_in) if len(members) > 1 else None
     if joint is not None and joint.are_classifiers:
         scores: Any = joint.decisions(X)
@@ -262,7 +249,7 @@ def predict_proba(model: Any, X: Any, stand_in: StandIn | None = None) -> Any:
     return total / len(pairs)
 
 
-def thawed(estimator: Any) -> Any:
+def unfrozen(estimator: Any) -> Any:
     return estimator.estimator if type(estimator) is FrozenEstimator else estimator
 
 

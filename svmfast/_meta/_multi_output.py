@@ -11,6 +11,7 @@ from sklearn import multioutput
 from sklearn.base import is_classifier
 from sklearn.metrics import r2_score
 from sklearn.utils import check_consistent_length, get_tags, indexable
+from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
@@ -20,16 +21,14 @@ from svmfast._estimators._docs import public
 from svmfast._estimators._linear import LinearSVC
 from svmfast._estimators._stored import StoredEstimator, all_or_nothing
 from svmfast._estimators._validation import check_weights
-from svmfast._jobs._job import Fit
+from svmfast._jobs._job import Fit, routes_metadata
 from svmfast._meta._base import (
     StoredMetaEstimator,
     fits_together,
     fitted_members,
-    routed,
-    routes_metadata,
     take_features,
 )
-from svmfast._meta._joint import forget_joint, joint_of
+from svmfast._meta._joint_cache import forget_joint, joint_of
 from svmfast._meta._measured import Measured, measured
 from svmfast._meta._members import StandIn
 from svmfast._meta._sklearn_private import check_own_parameters
@@ -287,7 +286,7 @@ def _estimator_params(model: Any, sample_weight: Any, fit_params: dict[str, Any]
     if sample_weight is not None:
         params["sample_weight"] = sample_weight
     if routes_metadata():
-        return dict(routed(model, params).estimator.fit)
+        return dict(process_routing(model, "fit", **params).estimator.fit)
     if sample_weight is not None and not has_fit_parameter(model.estimator, "sample_weight"):
         raise ValueError("Underlying estimator does not support sample weights.")
     return params

@@ -8,22 +8,22 @@ import scipy.sparse as sp
 from sklearn import multiclass
 from sklearn.base import ClassifierMixin, is_classifier
 from sklearn.preprocessing import LabelBinarizer
+from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 
 from svmfast._data._containers import computed
 from svmfast._data._missing import refuse_missing_targets
 from svmfast._estimators._docs import public
 from svmfast._estimators._stored import all_or_nothing
-from svmfast._jobs._job import Fit, last_step
+from svmfast._jobs._job import Fit, last_step, routes_metadata
 from svmfast._meta._base import (
     StoredMetaEstimator,
     fits_together,
     fitted_members,
-    routed,
-    routes_metadata,
     take_features,
 )
-from svmfast._meta._joint import Joint, forget_joint, joint_of
+from svmfast._meta._joint import Joint
+from svmfast._meta._joint_cache import forget_joint, joint_of
 from svmfast._meta._members import StandIn
 from svmfast._meta._sklearn_private import ConstantPredictor, check_own_parameters, constant_member
 
@@ -186,7 +186,7 @@ def _estimator_params(model: Any, fit_params: dict[str, Any]) -> dict[str, Any]:
             "enable_metadata_routing=True, which you can set using `sklearn.set_config`. Extra "
             f"parameters passed are: {set(fit_params)}"
         )
-    return dict(routed(model, fit_params).estimator.fit)
+    return dict(process_routing(model, "fit", **fit_params).estimator.fit)
 
 
 # Each of these gives None if the estimators must predict one by one.

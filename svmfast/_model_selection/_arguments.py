@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
-import sklearn
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from svmfast._jobs._job import NO_METADATA, Fit, Metadata
+from svmfast._jobs._job import NO_METADATA, Fit, Metadata, routes_metadata
 from svmfast._jobs._sklearn_private import constraints_of_function, validate_params
 from svmfast._types import Indices
 
@@ -40,7 +39,7 @@ def route(
     owner: str, estimator: Any, cv: Any, scorer: Any, groups: Any, params: Metadata | None
 ) -> Routed:
     """Without scikit-learn's metadata routing, `params` are for the fits alone."""
-    if not sklearn.get_config()["enable_metadata_routing"]:
+    if not routes_metadata():
         return Routed({"groups": groups}, params or NO_METADATA, NO_METADATA)
     if groups is not None:
         raise ValueError(

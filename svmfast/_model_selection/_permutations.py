@@ -15,7 +15,7 @@ from svmfast._jobs._run import run
 from svmfast._jobs._sklearn_private import shuffled
 from svmfast._model_selection._arguments import checked_like, count_folds, folds, route
 from svmfast._model_selection._docs import documented
-from svmfast._model_selection._strata import RememberedStrata
+from svmfast._model_selection._strata import CachedStratifiedKFold
 from svmfast._types import Floats
 
 
@@ -71,7 +71,7 @@ def permutation_test_score(
     scores: list[float] = []  # of every fit
     ends: list[int] = []  # of each permutation's fits
 
-    splitter = RememberedStrata(cv, y) if RememberedStrata.suits(cv, y) else cv
+    splitter = CachedStratifiedKFold(cv, y) if CachedStratifiedKFold.suits(cv, y) else cv
 
     def permuted() -> Any:
         if groups is None and type(y) is np.ndarray:  # scikit-learn's indexing would show

@@ -10,9 +10,9 @@ from sklearn.model_selection import cross_val_predict as sklearn_cross_val_predi
 from sklearn.utils import indexable
 
 from svmfast._data._check import count_rows
+from svmfast._jobs._held_out import held_out_outputs
 from svmfast._jobs._job import Fit, Job, is_ours
 from svmfast._jobs._run import results_of
-from svmfast._jobs._sklearn_private import in_order_of_classes
 from svmfast._model_selection._arguments import checked_like, folds, route
 from svmfast._model_selection._docs import documented
 from svmfast._types import Indices
@@ -80,18 +80,10 @@ def cross_val_predict(
     job = Job(estimator, X, method=method)
     stream = _restored(fits, n_rows)
     results = results_of(job, stream, n_fits=len(fits), n_jobs=n_jobs, verbose=verbose)
-    outputs = [result.output for result in results]
-    if method != "predict" and is_classifier(estimator):
-        # scikit-learn fits these methods on class numbers, which `class_weight` does not name.
-        classes = np.unique(np.asarray(y))
-        for number, result in enumerate(results):
-            if len(result.classes) < len(classes):
-                seen = np.searchsorted(classes, result.classes)
-                outputs[number] = in_order_of_classes(seen, result.output, len(classes), method)
-    joined = np.concatenate(outputs)
-    predictions = np.empty_like(joined)
-    predictions[tested] = joined
-    return predictions
+    # scikit-learn fits the other methods on class numbers, which `class_weight` does not name.
+    is_by_class = method != "predict" and is_classifier(estimator)
+    classes = np.unique(np.asarray(y)) if is_by_class else None
+    return held_out_outputs(results, tested, method, classes)
 
 
 def _mask_of(rows: Any, n_rows: int) -> Any:

@@ -72,7 +72,14 @@ def cross_validate(
     cv = check_cv(cv, y, classifier=is_classifier(estimator))
     scorer = check_scoring(estimator, scoring=scoring, raise_exc=error_score == "raise")
     routed = route("cross_validate", estimator, cv, scorer, groups, params)
-    job = Job(estimator, X, return_estimator, None, scorer, return_train_score, error_score)
+    job = Job(
+        estimator,
+        X,
+        keeps_estimators=return_estimator,
+        scorer=scorer,
+        scores_training=return_train_score,
+        error_score=error_score,
+    )
     fits: Any = folds(cv, X, y, routed)
     if return_indices:
         fits = list(fits)

@@ -16,7 +16,7 @@ from svmfast._types import Indices
 _MAX_ORDERS = 24  # all those of four classes
 
 
-class RememberedStrata:
+class CachedStratifiedKFold:
     """Has the `split` of `cv`, for permutations of y."""
 
     @staticmethod

@@ -13,8 +13,9 @@ from svmfast._data._gram_check import check_gram
 from svmfast._data._samples import as_stored
 from svmfast._estimators import _validation
 from svmfast._estimators._sklearn_private import metadata_of_rows
+from svmfast._jobs._job import Metadata
 from svmfast._kernel._kernels import KINDS, Kernel
-from svmfast._search._routing import Metadata, Routed
+from svmfast._search._routing import Routed
 from svmfast._types import Floats, Indices
 
 

@@ -7,7 +7,6 @@ failing that, the folds are scored with the weights of their fits.
 
 from typing import Any, NamedTuple
 
-import sklearn
 from sklearn.utils.metadata_routing import (
     MetadataRequest,
     MetadataRouter,
@@ -17,8 +16,8 @@ from sklearn.utils.metadata_routing import (
 )
 
 from svmfast._estimators._sklearn_private import takes_weights
+from svmfast._jobs._job import Metadata, routes_metadata
 
-Metadata = dict[str, Any]
 _UNSET = "sample_weight"
 
 
@@ -80,7 +79,7 @@ def route(own: Any, cv: Any, scorers: dict[str, Any], method: str, passed: Metad
     """Deal out the arguments of the search's `fit` or `score`."""
     passed = {name: value for name, value in passed.items() if value is not None}
     named: Metadata = {name: passed[name] for name in ("sample_weight", "groups") if name in passed}
-    if not sklearn.get_config()["enable_metadata_routing"]:
+    if not routes_metadata():
         others = sorted(passed.keys() - named.keys())
         if others:
             raise TypeError(

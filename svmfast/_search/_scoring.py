@@ -8,7 +8,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring
 
 from svmfast._estimators._sklearn_private import takes_weights
-from svmfast._search._routing import Metadata
+from svmfast._jobs._job import Metadata
 from svmfast._types import Floats
 
 

@@ -15,19 +15,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmfast._data._check import count_rows, in_memory
 from svmfast._data._containers import computed
+from svmfast._estimators._copies import with_settings_of
 from svmfast._estimators._docs import documented
 from svmfast._estimators._kernel_svm import KernelSVM
-from svmfast._estimators._settings import with_settings_of
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._estimators._stored import StoredEstimator, all_or_nothing
 from svmfast._estimators._validation import check_weights
 from svmfast._estimators._warnings import warn_of
+from svmfast._jobs._job import Metadata
 from svmfast._kernel._callable import TrainingMatrix
 from svmfast._search._cross_validate import cross_validate, gram_of_callable
 from svmfast._search._data import SearchData, check_samples, check_targets, search_data
 from svmfast._search._grid import Grid, check_axis, is_list, list_candidates
 from svmfast._search._results import best_index, deciding_score
-from svmfast._search._routing import Metadata, Routed, ScoreTakesWeights, route, router_of
+from svmfast._search._routing import Routed, ScoreTakesWeights, route, router_of
 from svmfast._search._scoring import Scoring, public_scorer
 from svmfast._search._splits import make_splits
 from svmfast._search._warnings import winner_warnings

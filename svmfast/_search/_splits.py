@@ -8,8 +8,8 @@ from sklearn import model_selection
 from sklearn.utils import _safe_indexing  # public, despite its name
 
 from svmfast._estimators._sklearn_private import metadata_of_rows
+from svmfast._jobs._job import Metadata
 from svmfast._search._data import SearchData
-from svmfast._search._routing import Metadata
 from svmfast._types import Indices
 
 Split = tuple[Indices, Indices]

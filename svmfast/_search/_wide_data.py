@@ -8,13 +8,12 @@ from sklearn.base import clone
 
 from svmfast._dual._path import CPath
 from svmfast._dual._shared import SharedSamples
+from svmfast._estimators._copies import shallow_copy
 from svmfast._estimators._kernel_svm import Inputs
 from svmfast._estimators._validation import check_X
-from svmfast._jobs._inputs import blank_copy
 from svmfast._kernel._kernels import Kernel
 from svmfast._kernel._operator import every_row
 from svmfast._parallel._context import Context
-from svmfast._parallel._threads import thread_count
 from svmfast._search._data import SearchData
 from svmfast._types import Indices
 
@@ -42,14 +41,14 @@ class WideData:
         """As the estimator's own `_fitter_along`, for these rows of X."""
         shared = self._shared[estimator.kernel]
         parameters = estimator._parameters()
-        context = Context(thread_count(estimator.n_threads), float(estimator.cache_size) * 2**20)
+        context = estimator._fit_context()
         weights = np.ones(len(rows)) if train.weights is None else train.weights
         targets = estimator._targets(train.y, weights, parameters)
         data = shared.training_set(rows.astype(np.int64), targets, parameters, context)
         path = CPath(data._replace(X=None), parameters, Cs)
 
         def fitted_at(C: float) -> Any:
-            fitted = blank_copy(estimator)
+            fitted = shallow_copy(estimator)
             fitted.C = C
             fitted.shape_fit_ = (shared.n_rows,)
             inputs = Inputs(None, data.K, data.targets, parameters._replace(C=C), context, False)

@@ -29,7 +29,7 @@ from support import recipe
 
 import svmfast
 from svmfast._interop._patch import _methods
-from svmfast._meta import _joint
+from svmfast._meta import _joint_cache
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:.*prob.*deprecated:FutureWarning", "ignore::UserWarning"
@@ -181,7 +181,7 @@ def test_meta_estimators(model, target, method, both):
 def test_members_predict_in_one_pass_and_edits_are_seen():
     model = MultiOutputRegressor(SVR()).fit(X, Y)
     expected = model.predict(X)
-    assert len(_joint._kept[model].joint.groups) == 1
+    assert len(_joint_cache._kept[model].joint.groups) == 1
     model.estimators_[1]._intercept_ += 1
     assert_allclose(model.predict(X), expected + np.array([0, 1, 0]))
 

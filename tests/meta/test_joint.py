@@ -28,7 +28,7 @@ from svmfast import (
     OneVsRestClassifier,
 )
 from svmfast._interop._convert_meta import META_CLASSES
-from svmfast._meta import _joint
+from svmfast._meta import _joint, _joint_cache
 from svmfast._meta._snapshot import Snapshot
 
 X, t = recipe(90)
@@ -37,7 +37,7 @@ y = np.digitize(t, [-0.5, 0.5])
 
 
 def joint_of(model):
-    return _joint._kept[model].joint
+    return _joint_cache._kept[model].joint
 
 
 def assert_like_members(model, rows):

@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from svmfast._data._table import as_table
 from svmfast._estimators._kernel_svm import KernelSVM
-from svmfast._estimators._linear import LinearSVM
+from svmfast._estimators._linear_svm import LinearSVM
 from svmfast._estimators._ridge import KernelRidge
 from svmfast._interop._onnx._graph import NumPyGraph
 from svmfast._interop._onnx._outputs import KERNELS, dense, outputs

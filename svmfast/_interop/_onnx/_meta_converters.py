@@ -37,7 +37,7 @@ from svmfast._interop._onnx._frames import join_float64_frames
 from svmfast._interop._onnx._graph import Graph
 from svmfast._interop._onnx._members import Member, is_exported_by_us, written_members
 from svmfast._jobs._job import last_step
-from svmfast._meta._calibrated import CalibratedClassifierCV, thawed
+from svmfast._meta._calibrated import CalibratedClassifierCV, unfrozen
 from svmfast._meta._multi_output import MultiOutputClassifier, MultiOutputRegressor
 from svmfast._meta._one_vs_rest import OneVsRestClassifier, threshold_for
 from svmfast._meta._sklearn_private import ConstantPredictor
@@ -54,7 +54,7 @@ def _members_of(model: Any) -> list[Any]:
     """Those that read X."""
     check_is_fitted(model)
     if isinstance(model, calibration.CalibratedClassifierCV):
-        return [thawed(pair.estimator) for pair in model.calibrated_classifiers_]
+        return [unfrozen(pair.estimator) for pair in model.calibrated_classifiers_]
     return [each for each in model.estimators_ if not isinstance(each, ConstantPredictor)]
 
 

@@ -10,10 +10,10 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
+from svmfast._estimators._copies import with_requests
 from svmfast._estimators._kernel_svm import KernelSVM
 from svmfast._estimators._ridge import KernelRidge
 from svmfast._estimators._sklearn_private import check_values, constraints_of, fill_sklearn_svm
-from svmfast._estimators._to_sklearn import with_requests
 from svmfast._interop._convert_estimator import SKLEARN_CLASSES
 from svmfast._interop._patch._delegates import keep_delegate
 from svmfast._jobs._job import is_ours, last_step

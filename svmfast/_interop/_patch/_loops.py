@@ -19,8 +19,8 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from svmfast._estimators._sklearn_private import check_values
 from svmfast._interop._patch._fits import Swap, draw_seeds, shuffles_unseeded, swap_for
 from svmfast._interop._patch._splits import DrawingSplitter, repeated_splits
+from svmfast._jobs._job import routes_metadata
 from svmfast._jobs._sklearn_private import constraints_of_function, metric_of
-from svmfast._meta._base import routes_metadata
 from svmfast._model_selection._permutations import permutation_test_score
 from svmfast._model_selection._predictions import cross_val_predict
 from svmfast._model_selection._scores import cross_val_score, cross_validate
