@@ -88,7 +88,7 @@ class OneVsRestClassifier(StoredMetaEstimator, multiclass.OneVsRestClassifier): 
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The training samples.
         y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_labels)
-            Classes, or a 0 or 1 for each label.
+            Classes, or a 0 or 1 for each label. -1 may stand for 0.
         **fit_params : dict
             For the estimator's `fit`. They need metadata routing.
 
@@ -154,29 +154,41 @@ def fit(model: Any, estimator: Any, /, X: Any, y: Any, **fit_params: Any) -> int
         refuse_missing_targets(y)
     binarizer = LabelBinarizer(sparse_output=True)
     Y = binarizer.fit_transform(y).tocsc()
-    Y.eliminate_zeros()
-    n_rows, n_columns = Y.shape
-    is_constant = np.isin(np.diff(Y.indptr), [0, n_rows])
-
-    def target(column: int) -> Any:
-        values = np.zeros(n_rows, Y.dtype)
-        values[Y.indices[Y.indptr[column] : Y.indptr[column + 1]]] = 1
-        return values
-
-    varying = np.flatnonzero(~is_constant).tolist()
-    fits = (Fit(target(column), params=params) for column in varying)
+    n_columns = Y.shape[1]
+    is_constant = [_is_constant(_column(Y, column)) for column in range(n_columns)]
+    varying = [column for column in range(n_columns) if not is_constant[column]]
+    fits = (Fit(_column(Y, column), params=params) for column in varying)
     fitted = iter(fitted_members(model, estimator, X, fits, len(varying)))
     forget_joint(model)
     model.label_binarizer_ = binarizer
     model.classes_ = binarizer.classes_
+    absent = _value_for_absent(Y) if any(is_constant) else 0
     model.estimators_ = [
-        constant_member(X, target(column), model.classes_[column])
+        constant_member(X, (_column(Y, column) > absent).astype(int), model.classes_[column])
         if is_constant[column]
         else next(fitted)
         for column in range(n_columns)
     ]
     take_features(model, model.estimators_[0])
     return len(varying)
+
+
+def _column(Y: Any, column: int) -> Any:
+    """Of a CSC matrix, in a small part of the time that SciPy's indexing takes."""
+    own = slice(Y.indptr[column], Y.indptr[column + 1])
+    values = np.zeros(Y.shape[0], Y.dtype)
+    values[Y.indices[own]] = Y.data[own]
+    return values
+
+
+def _is_constant(values: Any) -> bool:
+    return bool((values == values[0]).all())
+
+
+def _value_for_absent(Y: Any) -> Any:
+    """Labels may be marked by any two whole numbers, such as -1 and 1. The larger means present."""
+    least = Y.min()
+    return least if least < Y.max() else 0
 
 
 def _estimator_params(model: Any, fit_params: dict[str, Any]) -> dict[str, Any]:
