@@ -100,6 +100,11 @@ def report_warnings(estimator: Any, report: Report) -> list[Warning]:
     return [UserWarning(message)]
 
 
+def training_of(X: Any, y: Any, weights: Floats, parameters: Parameters) -> Training:
+    n_classes = 0 if parameters.classes is None else len(parameters.classes)
+    return Training(X, y, with_class_weights(y, weights, parameters), n_classes)
+
+
 @documented
 class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
     """A subclass checks its targets, and states its loss."""
@@ -203,9 +208,7 @@ class LinearSVM(StoredEstimator, metaclass=abc.ABCMeta):
         found = report_warnings(self, report)
         if found or y is None or not has_defaults(self, default_epsilon=0.0):
             return found
-        weights = with_class_weights(y, weights, parameters)
-        n_classes = 0 if parameters.classes is None else len(parameters.classes)
-        training = Training(samples, y, weights, n_classes)
+        training = training_of(samples, y, weights, parameters)
         cause = why_useless(model, training, report.training_error, parameters.epsilon, context)
         return [] if cause is None else [useless_warning(self, *cause)]
 

@@ -1,6 +1,7 @@
 """NystroemSVC and NystroemSVR."""
 
 import abc
+import math
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -14,7 +15,7 @@ from svmfast._data._table import as_table
 from svmfast._estimators._dask_input import cluster_of, fits_on_workers, predict_lazily
 from svmfast._estimators._docs import documented, public
 from svmfast._estimators._kernel_svm import KERNEL_CONSTRAINTS
-from svmfast._estimators._linear_svm import check_two_classes, convergence_warnings
+from svmfast._estimators._linear_svm import check_two_classes, convergence_warnings, training_of
 from svmfast._estimators._prediction import KeepsPredictor, content
 from svmfast._estimators._probabilities import (
     PROBABILITY_CONSTRAINT,
@@ -23,7 +24,7 @@ from svmfast._estimators._probabilities import (
 )
 from svmfast._estimators._sklearn_private import Interval, StrOptions, check_parameters
 from svmfast._estimators._stored import all_or_nothing
-from svmfast._estimators._useless import has_defaults, is_useless, warning_with_cause
+from svmfast._estimators._useless import has_defaults, useless_warning
 from svmfast._estimators._validation import (
     as_user_csr,
     check_targets,
@@ -33,15 +34,12 @@ from svmfast._estimators._validation import (
 )
 from svmfast._estimators._warnings import warn_of
 from svmfast._kernel._kernels import FORMULAS, Kernel
-from svmfast._linear._pose import with_class_weights
 from svmfast._linear._problem import Parameters as LinearParameters
-from svmfast._model._baseline import predictions
 from svmfast._model._model import Model
-from svmfast._model._predictor import Predictor
+from svmfast._model._useless import why_useless
 from svmfast._nystroem._fit import Parameters, fit
 from svmfast._parallel._context import Context
 from svmfast._parallel._threads import thread_count
-from svmfast._types import Indices
 
 _SHARED = "degree", "gamma", "coef0", "tol", "cache_size", "verbose", "n_threads"
 _CONSTRAINTS: dict[str, Any] = {name: KERNEL_CONSTRAINTS[name] for name in _SHARED} | {
@@ -134,7 +132,11 @@ class NystroemSVM(KeepsPredictor):
         found = convergence_warnings(self, report)
         if found or y is None or not has_defaults(self, default_epsilon=0.0):
             return found
-        return self._uselessness(model, samples, y, weights, parameters.linear, context)
+        if weights is None:
+            weights = np.broadcast_to(1.0, len(y))
+        training = training_of(samples, y, weights, parameters.linear)
+        cause = why_useless(model, training, math.inf, parameters.linear.epsilon, context)
+        return [] if cause is None else [useless_warning(self, *cause)]
 
     def _parameters(self) -> Parameters:
         max_iter = min(self.max_iter, 2**62)
@@ -149,22 +151,6 @@ class NystroemSVM(KeepsPredictor):
             n_components=int(self.n_components),
             seed=check_random_state(self.random_state).randint(2**31 - 1),
         )
-
-    def _uselessness(
-        self, model: Model, X: Any, y: Any, weights: Any, linear: LinearParameters, context: Context
-    ) -> list[Warning]:
-        """It reads only a sample of X."""
-        predictor = Predictor(model, X.shape[1], context)
-
-        def predict(rows: Indices) -> Any:
-            return predictions(predictor, linear.classes, X[rows], context)
-
-        if weights is None:
-            weights = np.broadcast_to(1.0, len(y))
-        weights = with_class_weights(y, weights, linear)
-        if not is_useless(self, predict, y, weights):
-            return []
-        return [warning_with_cause(self, X, y, weights)]
 
     @property
     def gamma_(self) -> float:

@@ -14,9 +14,9 @@ from svmfast._estimators._docs import public
 from svmfast._estimators._kernel_svm import C_CONSTRAINT, KERNEL_CONSTRAINTS, Inputs
 from svmfast._estimators._regression import KernelRegressor
 from svmfast._estimators._sklearn_private import Interval
-from svmfast._estimators._useless import has_defaults, warning_with_cause
+from svmfast._estimators._useless import has_defaults, useless_warning
 from svmfast._estimators._validation import check_targets
-from svmfast._model._baseline import keeps_the_pinball_loss
+from svmfast._model._baseline import keeps_the_pinball_loss, likely_cause
 from svmfast._model._model import Model
 from svmfast._model._predictor import Predictor
 from svmfast._types import Floats, Indices
@@ -122,7 +122,8 @@ class QuantileSVR(KernelRegressor):
         if not keeps_the_pinball_loss(report.training_error, y, weights, quantiles):
             return []
         features = None if model.vectors is None else inputs.X
-        return [warning_with_cause(self, features, y, weights)]
+        cause = likely_cause(False, self.kernel, 0, features, y, weights)
+        return [useless_warning(self, *cause)]
 
     def predict(self, X: Any) -> Floats:
         """Predict the quantiles, in float64.

@@ -1,13 +1,8 @@
 """The warning for a model that is optimal, and yet no better than a constant on its own rows."""
 
-from collections.abc import Callable
 from typing import Any
 
-from sklearn.base import is_classifier
-
-from svmfast._model import _baseline
 from svmfast._model._baseline import Cause
-from svmfast._types import Floats, Indices
 
 _ADVICE = {
     Cause.WIDE_TUBE: "Most targets lie within epsilon={epsilon:g} of one value: their spread is "
@@ -32,20 +27,6 @@ def has_defaults(estimator: Any, default_epsilon: float) -> bool:
         and getattr(estimator, "gamma", "scale") == "scale"
         and getattr(estimator, "epsilon", default_epsilon) == default_epsilon
     )
-
-
-def is_useless(estimator: Any, predict: Callable[[Indices], Any], y: Any, weights: Floats) -> bool:
-    """`predict` takes row numbers, and y holds class numbers or targets."""
-    classes = estimator.classes_ if is_classifier(estimator) else None
-    return _baseline.is_useless(classes, predict, y, weights)
-
-
-def warning_with_cause(estimator: Any, X: Any, y: Any, weights: Floats) -> Warning:
-    """X is None if it is not a table of features."""
-    kernel = getattr(estimator, "kernel", "linear")
-    epsilon = getattr(estimator, "epsilon", 0)
-    cause, size = _baseline.likely_cause(is_classifier(estimator), kernel, epsilon, X, y, weights)
-    return useless_warning(estimator, cause, size)
 
 
 def useless_warning(estimator: Any, cause: Cause, size: float) -> Warning:

@@ -10,8 +10,8 @@ import scipy.sparse as sp
 from sklearn.base import is_classifier
 from sklearn.utils import _safe_indexing  # public, despite its name
 
-from svmfast._estimators._useless import is_useless
 from svmfast._kernel._callable import TrainingMatrix
+from svmfast._model._baseline import is_useless
 from svmfast._search._data import SearchData
 from svmfast._search._grid import Candidate, uses_gamma
 from svmfast._search._splits import Split
@@ -64,13 +64,15 @@ def _is_constant_on_own_rows(
         winner = copy.copy(winner)
         winner._callable = None
         X = gram.matrix
+    classes = None
     if is_classifier(winner):
+        classes = winner.classes_
         weights = weights * winner.class_weight_[targets]
 
     def predict(rows: Indices) -> Any:
         return winner.predict(_safe_indexing(X, rows))
 
-    return is_useless(winner, predict, targets, weights)
+    return is_useless(classes, predict, targets, weights)
 
 
 def _is_constant_on_test_rows(
