@@ -33,9 +33,10 @@ cdef class RowCache:
     cdef int accumulate(self, KernelReader reader, const int32_t* rows, const int32_t* keys,
                         const int32_t* columns, Py_ssize_t n_columns, const double* weights,
                         double* out) except -1 nogil
-    # Keep these ascending columns of each row whose `wanted[key]` is not negative.
-    cdef void narrow(self, const int32_t* columns, Py_ssize_t length,
-                     const int32_t* wanted) noexcept nogil
+    # Keep these ascending columns of each row whose `wanted[key]` is not negative. The
+    # reader lends its threads.
+    cdef void narrow(self, const int32_t* columns, Py_ssize_t length, const int32_t* wanted,
+                     KernelReader reader) noexcept nogil
 
     cdef int fetch(self, KernelReader reader, const int32_t* rows, const int32_t* keys,
                    const int32_t* columns, Py_ssize_t count) except -1 nogil
@@ -46,7 +47,8 @@ cdef class RowCache:
 
 
 cdef bint is_worth_caching(KernelReader reader) noexcept
-# Finish a working set's block from the `cached` rows, in which member i has column positions[i].
-# A member whose cached row is NULL holds its entries with the other such members, packed.
+# Finish a working set's block from the `cached` rows of this length, in which member i has column
+# positions[i]. A member whose cached row is NULL holds its entries with the other such members,
+# packed.
 cdef void complete_block(void** block, void** cached, const int32_t* positions, Py_ssize_t size,
-                         KernelReader reader) noexcept nogil
+                         Py_ssize_t length, KernelReader reader) noexcept nogil

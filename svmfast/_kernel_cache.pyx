@@ -9,9 +9,9 @@ the rows in place, so more of them fit.
 cimport cython
 from libc.stdint cimport int32_t
 
-from svmfast._kernel._reader cimport KernelReader
+from svmfast._kernel._reader cimport SCALAR_COST, KernelReader
 from svmfast._parallel._team cimport parallel_for
-from svmfast._simd._memory cimport allocate, ints, pointers_to
+from svmfast._simd._memory cimport CACHE_LINE, allocate, ints, pointers_to, prefetch
 from svmfast._simd._routines cimport CHUNK, item_size, padded, read, write
 from svmfast._simd._thresholds cimport list_threshold
 
@@ -41,6 +41,29 @@ cdef inline void gather(
     cdef Py_ssize_t i
     for i in range(n):
         to[i] = row[columns[i]]
+
+
+cdef struct Narrowing:
+    void** sources
+    void** targets
+    const int32_t* columns
+    Py_ssize_t length
+    bint float32
+
+
+cdef void narrow_rows(void* shared, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef const Narrowing* job = <Narrowing*>shared
+    cdef Py_ssize_t i
+    for i in range(first, end):
+        if job.float32:
+            gather(<float*>job.sources[i], job.columns, job.length, <float*>job.targets[i])
+        else:
+            gather(<double*>job.sources[i], job.columns, job.length, <double*>job.targets[i])
+
+
+cdef void move_rows(Narrowing* job, Py_ssize_t count, KernelReader reader) noexcept nogil:
+    cdef double work = <double>SCALAR_COST * count * job.length
+    parallel_for(narrow_rows, job, count, reader.threads_for(work))
 
 
 @cython.final
@@ -81,9 +104,9 @@ cdef class RowCache:
         for i in range(self.length):
             write(row, i, values[i], self.float32)
 
-    def keep(self, const int32_t[::1] columns, const int32_t[::1] wanted):
+    def keep(self, const int32_t[::1] columns, const int32_t[::1] wanted, KernelReader reader):
         """`narrow` for Python."""
-        self.narrow(&columns[0], columns.shape[0], &wanted[0])
+        self.narrow(&columns[0], columns.shape[0], &wanted[0], reader)
 
     cpdef void reset(self, Py_ssize_t length, bint float32) noexcept nogil:
         cdef Py_ssize_t slot
@@ -157,31 +180,42 @@ cdef class RowCache:
                 n_new += 1
         return reader.fill(rows, self.length, self.new_columns, n_new, self.new_rows)
 
-    cdef void narrow(self, const int32_t* columns, Py_ssize_t length,
-                     const int32_t* wanted) noexcept nogil:
+    cdef void narrow(self, const int32_t* columns, Py_ssize_t length, const int32_t* wanted,
+                     KernelReader reader) noexcept nogil:
+        """Every number moves to an earlier place or stays, so ascending order is safe. Rows that
+        all go to where earlier ones have left can move side by side."""
+        cdef Narrowing job = Narrowing(self.found_rows, self.new_rows, columns, length, self.float32)
         cdef Py_ssize_t slot
         cdef Py_ssize_t n_slots = self.n_slots
         cdef Py_ssize_t stride = self.stride
         cdef Py_ssize_t rows_per_slab = self.rows_per_slab
+        cdef Py_ssize_t count = 0
+        cdef Py_ssize_t first_unmoved = 0  # in bytes, as if the slabs lay end to end
+        cdef Py_ssize_t end
         cdef int32_t key
-        cdef void* row
         self.lay_out(length)
         self.n_slots = 0
-        # Every number moves to a lower address or stays, so ascending order is safe.
         for slot in range(n_slots):
             key = self.key_of[slot]
             if wanted[key] < 0:
                 self.slot_of[key] = -1
                 self.unlink(key)
                 continue
-            row = self.slabs[slot // rows_per_slab] + slot % rows_per_slab * stride
-            if self.float32:
-                gather(<float*>row, columns, length, <float*>self.address(self.n_slots))
-            else:
-                gather(<double*>row, columns, length, <double*>self.address(self.n_slots))
+            end = self.n_slots // self.rows_per_slab * self.slab_bytes
+            end += (self.n_slots % self.rows_per_slab + 1) * self.stride
+            if count and end > first_unmoved:
+                move_rows(&job, count, reader)
+                count = 0
+            if count == 0:
+                first_unmoved = slot // rows_per_slab * self.slab_bytes
+                first_unmoved += slot % rows_per_slab * stride
+            job.sources[count] = self.slabs[slot // rows_per_slab] + slot % rows_per_slab * stride
+            job.targets[count] = self.address(self.n_slots)
+            count += 1
             self.slot_of[key] = <int32_t>self.n_slots
             self.key_of[self.n_slots] = key
             self.n_slots += 1
+        move_rows(&job, count, reader)
 
     cdef void lay_out(self, Py_ssize_t length) noexcept nogil:
         self.length = length
@@ -209,38 +243,54 @@ cdef struct Completion:
     void** cached
     const int32_t* positions
     Py_ssize_t size
+    Py_ssize_t fetched_bytes  # of a cached row
     bint float32
 
 
 cdef void complete_block(void** block, void** cached, const int32_t* positions, Py_ssize_t size,
-                         KernelReader reader) noexcept nogil:
-    cdef Completion completion = Completion(block, cached, positions, size, reader.float32)
+                         Py_ssize_t length, KernelReader reader) noexcept nogil:
+    cdef Completion job = Completion(block, cached, positions, size, 0, reader.float32)
     cdef int n_threads = reader.threads_for(CACHE_COST * size * size)
-    parallel_for(complete_bands, &completion, (size + BAND - 1) // BAND, n_threads)
+    # If most lines of a row are needed, memory gives them sooner in order.
+    if length * item_size(reader.float32) < size * CACHE_LINE:
+        job.fetched_bytes = length * item_size(reader.float32)
+    parallel_for(gather_cached, &job, size, n_threads)
+    parallel_for(complete_bands, &job, (size + BAND - 1) // BAND, n_threads)
+
+
+cdef void gather_cached(void* shared, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
+    cdef const Completion* job = <Completion*>shared
+    cdef Py_ssize_t i, line
+    for i in range(first, end):
+        if not job.cached[i]:
+            continue
+        for line in range(job.fetched_bytes // CACHE_LINE):
+            prefetch(<char*>job.cached[i] + line * CACHE_LINE)
+        if job.float32:
+            gather(<float*>job.cached[i], job.positions, job.size, <float*>job.block[i])
+        else:
+            gather(<double*>job.cached[i], job.positions, job.size, <double*>job.block[i])
 
 
 cdef void complete_bands(void* shared, Py_ssize_t first, Py_ssize_t end, int _) noexcept nogil:
-    cdef const Completion* c = <Completion*>shared
+    cdef const Completion* job = <Completion*>shared
     cdef Py_ssize_t band
     for band in range(first, end):
-        if c.float32:
-            complete_band(<float**>c.block, <float**>c.cached, c.positions, c.size, band * BAND)
+        if job.float32:
+            complete_band(<float**>job.block, job.cached, job.size, band * BAND)
         else:
-            complete_band(<double**>c.block, <double**>c.cached, c.positions, c.size, band * BAND)
+            complete_band(<double**>job.block, job.cached, job.size, band * BAND)
 
 
-cdef void complete_band(
-    cython.floating** block, cython.floating** cached, const int32_t* positions,
-    Py_ssize_t size, Py_ssize_t first,
-) noexcept nogil:
+cdef void complete_band(cython.floating** block, void** cached, Py_ssize_t size,
+                        Py_ssize_t first) noexcept nogil:
+    """Its rows that are not cached, once the others are in the block."""
     cdef Py_ssize_t i, j, k
     cdef Py_ssize_t n_new = 0
     cdef Py_ssize_t packed = 0
     cdef Py_ssize_t[BAND] new
     for i in range(first, min(first + BAND, size)):
-        if cached[i]:
-            gather(cached[i], positions, size, block[i])
-        else:
+        if not cached[i]:
             new[n_new] = i
             n_new += 1
     if n_new == 0:
@@ -248,9 +298,10 @@ cdef void complete_band(
     for j in range(size):
         packed += not cached[j]
     for j in range(size - 1, -1, -1):  # downwards, so that unpacking overwrites nothing
+        prefetch(block[max(j - BAND, 0)] + first)
         if cached[j]:  # K is symmetric, bit for bit
             for k in range(n_new):
-                block[new[k]][j] = cached[j][positions[new[k]]]
+                block[new[k]][j] = block[j][new[k]]
         else:
             packed -= 1
             for k in range(n_new):

@@ -54,7 +54,7 @@ cdef class ActiveSet:
     cdef Doubles weights, sums
 
     cdef Py_ssize_t capacity
-    cdef list memory
+    cdef object memory
 
     cdef inline int group_of(self, Py_ssize_t variable) noexcept nogil:
         return variable >= self.split

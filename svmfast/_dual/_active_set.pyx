@@ -11,9 +11,10 @@ cimport cython
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memset
 
 from svmfast._kernel._reader cimport KernelReader
-from svmfast._simd._memory cimport CACHE_LINE, Longs, Workspace, allocate, doubles, ints, prefetch
+from svmfast._simd._memory cimport CACHE_LINE, Workspace, prefetch
 from svmfast._simd._routines cimport MAX_WIDTH, routines_for
 
 import numpy as np
@@ -50,43 +51,42 @@ cdef class ActiveSet:
 
     def __init__(self, Py_ssize_t capacity):
         cdef Py_ssize_t room = capacity + MAX_WIDTH
-        cdef list memory = []
+        cdef Py_ssize_t doubles = room * sizeof(double)
+        cdef Py_ssize_t ints = room * sizeof(int32_t)
+        cdef Py_ssize_t starts = (MAX_SHRINKINGS + 1) * sizeof(int64_t)
+        # One allocation gets huge pages, where many would each fault in small ones.
+        cdef Workspace arrays = Workspace()
+        arrays.reserve((12 + SHRINK_SHARE) * (doubles + ints) + 2 * starts + 28 * CACHE_LINE, 0)
         self.capacity = capacity
-        self.memory = memory
-        self.rows = ints(memory, room)
-        self.p = doubles(memory, room)
-        self.lower = doubles(memory, room)
-        self.upper = doubles(memory, room)
-        self.coef = doubles(memory, room)
-        self.error = doubles(memory, room)
-        self.position = ints(memory, room)
-        self.variable_at = ints(memory, room)
-        self.row_at = ints(memory, room)
-        self.gradient = doubles(memory, room)
-        self.up = doubles(memory, room)
-        self.low = doubles(memory, room)
-        self.shrunk_start = <Longs>allocate(memory, (MAX_SHRINKINGS + 1) * sizeof(int64_t))
-        self.log_start = <Longs>allocate(memory, (MAX_SHRINKINGS + 1) * sizeof(int64_t))
-        self.logged_after = ints(memory, room)
-        self.is_changed = ints(memory, room)
-
-        # These are written before they are read. To clear them would take as long as an easy solve.
-        cdef Workspace lists = Workspace()
-        memory.append(lists)
-        lists.reserve(room * ((6 + SHRINK_SHARE) * sizeof(int32_t)
-                              + (4 + SHRINK_SHARE) * sizeof(double)) + 12 * CACHE_LINE, 0)
-        self.staying = <int32_t*>lists.take(room * sizeof(int32_t))
-        self.leaving = <int32_t*>lists.take(room * sizeof(int32_t))
-        self.shrunk = <int32_t*>lists.take(room * sizeof(int32_t))
-        self.shrunk_gradient = <double*>lists.take(room * sizeof(double))
-        self.logged = <int32_t*>lists.take(SHRINK_SHARE * room * sizeof(int32_t))
-        self.logged_coef = <double*>lists.take(SHRINK_SHARE * room * sizeof(double))
-        self.changed = <int32_t*>lists.take(room * sizeof(int32_t))
-        self.old_coef = <double*>lists.take(room * sizeof(double))
-        self.product_rows = <int32_t*>lists.take(room * sizeof(int32_t))
-        self.product_columns = <int32_t*>lists.take(room * sizeof(int32_t))
-        self.weights = <double*>lists.take(room * sizeof(double))
-        self.sums = <double*>lists.take(room * sizeof(double))
+        self.memory = arrays
+        self.rows = <int32_t*>arrays.take(ints)
+        self.p = <double*>arrays.take(doubles)
+        self.lower = <double*>arrays.take(doubles)
+        self.upper = <double*>arrays.take(doubles)
+        self.coef = <double*>arrays.take(doubles)
+        self.error = <double*>arrays.take(doubles)
+        self.position = <int32_t*>arrays.take(ints)
+        self.variable_at = <int32_t*>arrays.take(ints)
+        self.row_at = <int32_t*>arrays.take(ints)
+        self.gradient = <double*>memset(arrays.take(doubles), 0, doubles)  # for its padding
+        self.up = <double*>arrays.take(doubles)
+        self.low = <double*>arrays.take(doubles)
+        self.logged_after = <int32_t*>arrays.take(ints)
+        self.is_changed = <int32_t*>arrays.take(ints)
+        self.shrunk_start = <int64_t*>memset(arrays.take(starts), 0, starts)
+        self.log_start = <int64_t*>arrays.take(starts)
+        self.staying = <int32_t*>arrays.take(ints)
+        self.leaving = <int32_t*>arrays.take(ints)
+        self.shrunk = <int32_t*>arrays.take(ints)
+        self.shrunk_gradient = <double*>arrays.take(doubles)
+        self.changed = <int32_t*>arrays.take(ints)
+        self.old_coef = <double*>arrays.take(doubles)
+        self.product_rows = <int32_t*>arrays.take(ints)
+        self.product_columns = <int32_t*>arrays.take(ints)
+        self.weights = <double*>arrays.take(doubles)
+        self.sums = <double*>arrays.take(doubles)
+        self.logged = <int32_t*>arrays.take(SHRINK_SHARE * ints)
+        self.logged_coef = <double*>arrays.take(SHRINK_SHARE * doubles)
 
     @property
     def problem(self):

@@ -116,7 +116,8 @@ cdef class Iterate:
     cdef void shrink(self) noexcept nogil:
         cdef bint has_shrunk = self.active.shrink(<KernelReader>self.precision.gradient_reader())
         if has_shrunk and self.cache is not None:
-            self.cache.narrow(self.active.staying, self.active.size, self.active.position)
+            self.cache.narrow(self.active.staying, self.active.size, self.active.position,
+                              self.precision.float64)
 
     cdef int unshrink(self) except -1 nogil:
         cdef double likely_move = INFINITY

@@ -15,7 +15,7 @@ from svmfast._dual._feasible import feasible
 from svmfast._dual._problems import Point, Problem
 from svmfast._parallel._poll import let_signals_in
 from svmfast._smo import Solver
-from svmfast._types import Floats, Indices
+from svmfast._types import Indices
 
 _FIRST_STAGE = 1000  # variables, at least. A smaller stage says too little about the next.
 # Of _band.pyx. Half as much often misses some variables, which costs another update of the whole
@@ -68,7 +68,7 @@ def start_in_stages(
         if not has_ended:
             solver.is_optimal()  # which brings the gradient up to date
         solver.iterate.may_stay_stale = may_stay_stale
-        pays = has_ended and _pays(stage, solver.active.point.coef, share)
+        pays = has_ended and _pays(solver, share)
         if not pays and share == first_share:  # so small a solution is no head start
             return False
         foresee(solver, share**2 if pays else 0)
@@ -141,12 +141,11 @@ def may_pay(problem: Problem) -> bool:
     return bool(most / (above + below) * len(problem.rows) >= _LEAST_BOUND)
 
 
-def _pays(stage: Problem, coef: Floats, share: float) -> bool:
+def _pays(solver: Solver, share: float) -> bool:
     """Stages spare the rounds that bring variables to their bounds, and repeat the work on the free
     ones. The first kind grow in proportion to the rows, and the second about as their root."""
-    is_support = coef != 0
-    n_free = np.count_nonzero(is_support & (stage.lower < coef) & (coef < stage.upper))
-    n_bound = (np.count_nonzero(is_support) - n_free) / share
+    n_free = solver.iterate.n_free
+    n_bound = (np.count_nonzero(solver.active.point.coef != 0) - n_free) / share
     return bool(n_bound >= max(_LEAST_BOUND, _BOUND_PER_FREE * n_free / math.sqrt(share)))
 
 

@@ -228,7 +228,8 @@ cdef class WorkingSet:
 
         reader.fill_square(self.uncached, n_uncached, self.uncached_rows)
         if n_uncached < self.size:
-            complete_block(self.rows, self.cached_rows, self.positions, self.size, reader)
+            complete_block(self.rows, self.cached_rows, self.positions, self.size,
+                           self.active.size, reader)
         self.iterate.work += self.size ** 2 * reader.entry_cost
         for i in range(self.size):
             write(self.diagonal, i, read(self.rows[i], i, reader.float32), reader.float32)

@@ -23,6 +23,8 @@ cdef class GaussianReader(FormulaReader):
     cdef double reach, floor
     cdef Py_ssize_t n_cells, n_order
     cdef int32_t* order  # the rows' places, cell by cell
+    cdef int32_t* ordered_rows  # the rows that `order` was made for
+    cdef Py_ssize_t n_ordered
     cdef Py_ssize_t* cell_start
     cdef object order_memory
 

@@ -14,7 +14,7 @@ Groups and slabs depend on the arguments alone, so the thread count changes no b
 cimport cython
 from libc.math cimport INFINITY, fabs, frexp
 from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.string cimport memcmp, memcpy, memset
 
 from svmfast._kernel._formula_reader cimport FormulaReader, TileBuffers
 from svmfast._kernel._reader cimport POLL_WORK
@@ -128,13 +128,20 @@ cdef class GaussianReader(FormulaReader):
         return 0
 
     cdef int sort_rows(self) except -1 nogil:
-        """A counting sort by cell."""
+        """A counting sort by cell. Most rounds have the rows of the one before."""
         cdef Py_ssize_t i, cell
+        cdef size_t n_bytes = self.n_rows * sizeof(int32_t)
+        if self.n_rows == self.n_ordered and memcmp(self.rows, self.ordered_rows, n_bytes) == 0:
+            return 0
+        self.n_ordered = 0
         if self.n_rows > self.n_order:
             with gil:
                 self.order_memory = []
                 self.order = ints(self.order_memory, self.n_rows)
+                self.ordered_rows = ints(self.order_memory, self.n_rows)
                 self.n_order = self.n_rows
+        memcpy(self.ordered_rows, self.rows, n_bytes)
+        self.n_ordered = self.n_rows
         memset(self.cell_start, 0, (self.n_cells + 1) * sizeof(Py_ssize_t))
         for i in range(self.n_rows):
             self.cell_start[self.cells[self.rows[i]] + 1] += 1

@@ -4,7 +4,9 @@ from collections import OrderedDict
 
 import numpy as np
 import pytest
+from thresholds import replaced
 
+from svmfast._kernel._reader import KernelReader
 from svmfast._kernel_cache import RowCache
 
 LENGTH, ROW_BYTES = 64, 64 * 8
@@ -22,6 +24,26 @@ def test_the_least_recently_used_row_goes_first():
     cache.put(4, row(4))
     assert [cache.get(key) for key in (2, 3, 1, 4)] == [None, row(3), row(1), row(4)]
     assert (cache.hits, cache.misses) == (4, 4)
+
+
+def threads(n_threads):
+    return KernelReader(False, np.ones(1), n_threads, None)
+
+
+@pytest.mark.parametrize("float32", [False, True])
+@pytest.mark.parametrize("kept_share", [0.3, 0.85, 1])
+def test_threads_narrow_many_rows_in_many_slabs(float32, kept_share):
+    random, n = np.random.default_rng(0), 700
+    columns = np.flatnonzero(random.random(n) < kept_share).astype(np.int32)
+    wanted = np.where(random.random(n) < 0.9, 0, -1).astype(np.int32)
+    with replaced({"kernel_cache.SLAB_BYTES": 1e5, "entries.THREAD_WORK": 1}):
+        cache = RowCache(n, 1e7)
+        cache.reset(n, float32)
+        for key in range(400):
+            cache.put(key, 1000 * key + np.arange(n))
+        cache.keep(columns, wanted, threads(4))
+    for key in range(400):
+        assert cache.get(key) == (None if wanted[key] else (1000 * key + columns).tolist())
 
 
 def test_it_follows_a_model_through_narrowing():
@@ -42,7 +64,7 @@ def test_it_follows_a_model_through_narrowing():
         if step % 500 == 0:
             kept = np.flatnonzero(random.random(len(columns)) < 0.7).astype(np.int32)
             wanted = np.where(random.random(n) < 0.8, 0, -1).astype(np.int32)
-            cache.keep(kept, wanted)
+            cache.keep(kept, wanted, threads(1))
             columns = columns[kept]
             model = OrderedDict.fromkeys(key for key in model if wanted[key] == 0)
         assert cache.n_bytes <= 10 * n * 4
