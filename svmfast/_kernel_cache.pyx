@@ -184,7 +184,8 @@ cdef class RowCache:
                      KernelReader reader) noexcept nogil:
         """Every number moves to an earlier place or stays, so ascending order is safe. Rows that
         all go to where earlier ones have left can move side by side."""
-        cdef Narrowing job = Narrowing(self.found_rows, self.new_rows, columns, length, self.float32)
+        cdef Narrowing job = Narrowing(
+            self.found_rows, self.new_rows, columns, length, self.float32)
         cdef Py_ssize_t slot
         cdef Py_ssize_t n_slots = self.n_slots
         cdef Py_ssize_t stride = self.stride

@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t
 from svmfast._dual._active_set cimport ActiveSet
 from svmfast._dual._certificate cimport Certificate
 from svmfast._dual._iterate cimport Iterate
+from svmfast._dual._momentum cimport Momentum
 from svmfast._dual._newton_round cimport NewtonRound
 from svmfast._dual._working_set cimport WorkingSet
 
@@ -13,6 +14,7 @@ cdef class Solver:
     cdef readonly ActiveSet active
     cdef readonly Iterate iterate
     cdef readonly NewtonRound newton
+    cdef readonly Momentum momentum
     cdef readonly Certificate certificate
     cdef WorkingSet working_set
 

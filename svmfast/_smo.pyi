@@ -3,6 +3,7 @@ from typing import Any
 from svmfast._dual._active_set import ActiveSet
 from svmfast._dual._certificate import Certificate
 from svmfast._dual._iterate import Iterate
+from svmfast._dual._momentum import Momentum
 from svmfast._dual._newton_round import NewtonRound
 from svmfast._types import Floats
 
@@ -10,6 +11,7 @@ class Solver:
     active: ActiveSet
     iterate: Iterate
     newton: NewtonRound
+    momentum: Momentum
     certificate: Certificate
     tol: float
     gap: float

@@ -29,9 +29,9 @@ Updating all of g after each pair step would be bound by memory. So the solver w
 3. Take SMO steps on pairs within B.                                     `take_steps`, below
 4. Update g for the variables that have moved, in one product with K.    _dual/_iterate.pyx
 
-Where SMO crawls, a round is a Newton step instead (_dual/_newton_round.pyx). Rounds may read K in
-float32 (_dual/_precision.pyx). Only a float64 certificate over all variables ends a solve
-(_dual/_certificate.pyx).
+Where SMO crawls, a round is a Newton step instead (_dual/_newton_round.pyx), or is followed by a
+longer step the same way (_dual/_momentum.pyx). Rounds may read K in float32 (_dual/_precision.pyx).
+Only a float64 certificate over all variables ends a solve (_dual/_certificate.pyx).
 
 References: Platt, "Sequential minimal optimization" (1998); Joachims, "Making large-scale SVM
 learning practical" (1999), for working sets and shrinking; Fan, Chen and Lin, JMLR 6 (2005), for
@@ -45,6 +45,7 @@ from libc.stdint cimport INT64_MAX, int64_t
 
 from svmfast._dual._certificate cimport Certificate
 from svmfast._dual._iterate cimport Iterate
+from svmfast._dual._momentum cimport Momentum
 from svmfast._dual._newton_round cimport NewtonRound
 from svmfast._dual._working_set cimport WorkingSet
 from svmfast._simd._routines cimport read
@@ -78,6 +79,7 @@ cdef class Solver:
         self.active = iterate.active
         self.working_set = WorkingSet(iterate)
         self.newton = NewtonRound(iterate, self.working_set.workspace)
+        self.momentum = Momentum(iterate)
         self.certificate = Certificate(iterate)
         self.max_steps = INT64_MAX if max_iter < 0 else max_iter
         self.shrinking = shrinking
@@ -158,7 +160,7 @@ cdef class Solver:
         self.iterate.update_gradient()
         self.newton.note_smo_round(self.working_set.gain, self.iterate.work - work_before,
                                    n_steps * self.working_set.step_cost)
-        return 0
+        return self.momentum.follow(self.working_set.size)
 
     cdef int64_t take_steps(self, WorkingSet B, double target, int64_t max_steps) except -1 nogil:
         """The inner loop: step on pairs until the gap within B is at most `target`.

@@ -19,6 +19,7 @@ GROUPS = {
         "newton.LEAST_PATIENCE": 0.05,
         "newton.FIXES_PER_CHANGE": 0,
     },
+    "momentum": {"momentum.LEAST_FREE": 4, "momentum.MOST_HELD_BACK": 2},
     "newton's memory": {"newton.MAX_STEP_BYTES": 1.2e6},
     "stored pairs": {
         "plan.ROWS_COMPUTED": 20,

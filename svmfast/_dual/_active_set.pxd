@@ -4,7 +4,7 @@
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from svmfast._kernel._reader cimport KernelReader
 from svmfast._simd._memory cimport Doubles, Ints, Longs
@@ -27,6 +27,7 @@ cdef class ActiveSet:
 
     # By position. _smo.pyx explains the offsets `up` and `low`.
     cdef Py_ssize_t size
+    cdef int64_t layout  # counts the changes of the positions
     cdef Py_ssize_t[3] group_start
     cdef Ints variable_at, row_at
     cdef Doubles gradient, up, low

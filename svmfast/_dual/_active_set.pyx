@@ -317,6 +317,7 @@ cdef class ActiveSet:
             self.low[i] = self.low[old]
             self.position[self.variable_at[i]] = <int32_t>i
         self.size = size
+        self.layout += 1
         for group in range(self.n_groups):
             self.group_start[group + 1] = group_end[group]
         return True
@@ -338,6 +339,7 @@ cdef class ActiveSet:
             self.is_changed[i] = 0
         fill_offsets(self.n, self.coef, self.lower, self.upper, self.epsilon, self.up, self.low)
         self.size = self.n
+        self.layout += 1
         self.drift = 0
         self.n_shrinkings = 0
         self.n_logged = 0

@@ -62,6 +62,7 @@ cdef class Descent:
     cdef double[2] excess, multiplier  # of each group
     cdef int32_t* order  # the variables that are not shrunk
     cdef Py_ssize_t n_active
+    cdef double shrinks_beyond  # this distance from violating
     cdef double gap, n_visits, unpolled
     cdef uint64_t random
 
@@ -127,11 +128,11 @@ cdef class Descent:
         for v in range(self.n):
             self.order[v] = v
         self.n_active = self.n
-        self.gap = INFINITY
+        self.shrinks_beyond = INFINITY
 
     cdef int sweep(self) except -1 nogil:
-        """Step on each active variable. Shrink those that rest further from violating than the last
-        sweep's worst."""
+        """Step on each active variable. Shrink those that rest further from violating than the
+        last sweep's worst."""
         cdef Py_ssize_t i, group
         cdef Py_ssize_t count = self.n_active
         cdef double violation
@@ -143,7 +144,7 @@ cdef class Descent:
             violation = self.step(self.order[i])
             worst = max(worst, violation)
             self.order[self.n_active] = self.order[i]
-            self.n_active += violation > -self.gap / 2
+            self.n_active += violation > -self.shrinks_beyond
             self.unpolled += self.row_length + 1
             if self.unpolled > ENTRIES_PER_POLL:
                 self.unpolled = 0
@@ -153,6 +154,7 @@ cdef class Descent:
             self.multiplier[group] += self.penalty * self.excess[group]
             worst = max(worst, fabs(self.penalty * self.excess[group]))
         self.gap = 2 * worst
+        self.shrinks_beyond = worst
         self.n_visits += max(count, 1)
         return 0
 

@@ -32,6 +32,8 @@ cdef class Iterate:
     # Set one coefficient. `update_gradient` must follow before the gradient is read.
     cdef void move(self, int32_t variable, double value) noexcept nogil
     cdef int update_gradient(self) except -1 nogil
+    # In its place, if the caller has brought the gradient in step.
+    cdef void drop_moves(self) noexcept nogil
     # Set all coefficients, and the gradient. `is_active` is NULL, or marks those not to shrink.
     cdef int move_to(self, const double* coef, const unsigned char* is_active) except -1 nogil
     cdef void shrink(self) noexcept nogil

@@ -80,6 +80,9 @@ cdef class Iterate:
         return self.apply_moves(<KernelReader>self.precision.gradient_reader(),
                                 self.cache is not None)
 
+    cdef void drop_moves(self) noexcept nogil:
+        self.n_moved = 0
+
     cdef int move_to(self, const double* coef, const unsigned char* is_active) except -1 nogil:
         """Most of a start's rows are not needed again, so they bypass the cache."""
         cdef int32_t v

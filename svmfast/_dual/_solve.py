@@ -260,6 +260,7 @@ def _counts_of(solver: Solver) -> dict[str, int]:
         "cache_hits": cache.hits if cache else 0,
         "cache_misses": cache.misses if cache else 0,
         "newton_steps": solver.newton.n_taken,
+        "momentum_steps": solver.momentum.n_taken,
         "sampled_gradients": solver.certificate.n_sampled,
         "sampled_entries": solver.certificate.n_sampled_entries,
         "disagreements": solver.certificate.n_disagreements,

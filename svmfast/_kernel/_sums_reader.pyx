@@ -62,6 +62,7 @@ cdef class SumsReader(FormulaReader):
         self.sums = &sums[0, 0]
         self.n = sums.shape[0]
         self.keeps_w = False
+        self.mirrors = False
         self.entry_cost = ENTRY_COST
 
     cdef void pack(self, const int32_t* rows, int n_lanes, double* terms,

@@ -1,0 +1,2 @@
+class Momentum:
+    n_taken: int
