@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 
 from svmfast._data._targets import centred_targets
-from svmfast._model._predictor import Predictor
-from svmfast._parallel._context import Context
 from svmfast._parallel._pieces import spaced
 from svmfast._types import Floats, Indices
 
@@ -49,13 +47,6 @@ def beats_constant(is_classifier: bool, error_bound: float, y: Any, weights: Flo
         return bool(error_bound < _KEPT_SHARE * (sum(totals) - max(totals)))
     _, _, distances = centred_targets(y, weights)
     return bool(error_bound < _KEPT_SHARE * distances)
-
-
-def predictions(predictor: Predictor, classes: Any, X: Any, context: Context) -> Any:
-    """What `is_useless` wants of some samples: members of `classes`, or targets if that is None."""
-    if classes is None:
-        return predictor.decision(X, context)[:, 0]
-    return classes[predictor.labels(X, context)]
 
 
 def is_useless(classes: Any, predict: Callable[[Indices], Any], y: Any, weights: Floats) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmfast._kernel._operator import KernelOperator
-from svmfast._model._baseline import Cause, beats_constant, is_useless, likely_cause, predictions
+from svmfast._model._baseline import Cause, beats_constant, is_useless, likely_cause
 from svmfast._model._model import Model
 from svmfast._model._predictor import OperatorRows, Predictor
 from svmfast._parallel._context import Context
@@ -36,7 +36,9 @@ def why_useless(
 
     def predict(rows: Indices) -> Any:
         some = OperatorRows(X, rows.astype(np.int32)) if is_operator else X[rows]
-        return predictions(predictor, classes, some, context)
+        if n_classes:
+            return predictor.labels(some, context)
+        return predictor.decision(some, context)[:, 0]
 
     if not is_useless(classes, predict, y, weights):
         return None
