@@ -18,7 +18,7 @@ if find_spec("svmfast._smo") is None:
 
 register_moved_modules()
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [  # noqa: F405
     "SVC",

@@ -28,7 +28,13 @@ def refuse_missing_numbers(original: Any, converted: Any, name: str) -> None:
 def refuse_missing_targets(y: Any) -> None:
     """NumPy would make a class of NaT, and one called "nan" of a NaN in a list of strings."""
     _refuse_masked(y, "y")
-    array = np.asarray(y)
+    try:
+        array = np.asarray(y)
+    except ValueError:
+        raise ValueError(
+            "The rows of y differ in length. For lists of tags, make a table of 0 and 1 with "
+            "sklearn.preprocessing.MultiLabelBinarizer."
+        ) from None
     if array.dtype.kind in "mM" and np.isnat(array).any():
         raise ValueError("Input y contains NaT, a missing time.")
     if array.dtype.kind in "OT" or (array.dtype.kind in "SU" and not isinstance(y, np.ndarray)):

@@ -1,4 +1,4 @@
-"""The nodes and weights of the games in games.h. docs/explanations.md has their bounds."""
+"""The nodes and weights of the games in games.h. docs/proofs.md has their bounds."""
 
 import functools
 import math

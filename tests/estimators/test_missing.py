@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from support import ESTIMATORS, recipe, target_for
 
-from svmfast import SVC, SVCCV, SVR, SVRCV, KernelRidge, NuSVC, NuSVR, diagnose
+from svmfast import SVC, SVCCV, SVR, SVRCV, KernelRidge, NuSVC, NuSVR, OneVsRestClassifier, diagnose
 from svmfast.kernels import check_mercer, gram, polynomial_feature_map
 
 X, T = recipe(40)
@@ -76,3 +76,9 @@ def test_whole_data_in_those_forms_is_read():
     for data in WHOLE.astype("m8[s]"), np.ma.array(WHOLE, mask=False):
         assert_array_equal(SVR().fit(data, data[:, 0]).predict(data), expected)
     assert SVC().fit(X, ["nan", "None"] * 20).classes_.tolist() == ["None", "nan"]
+
+
+@pytest.mark.parametrize("model", [SVC(), OneVsRestClassifier(SVC())])
+def test_lists_of_tags_are_named(model):
+    with pytest.raises(ValueError, match="MultiLabelBinarizer"):
+        model.fit(np.eye(3), [["a"], ["a", "b"], ["b"]])
