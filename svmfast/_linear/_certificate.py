@@ -79,10 +79,13 @@ def certificate_of(
     l1: bool = False,
     free: FreeIntercept | None = None,
     bias: float = 1.0,
+    totals: DualTotals | None = None,
 ) -> Certificate:
     """The certificate of w. `add_up` makes a pass over all rows, with the duals as they are, or
-    times the `balancing_scales` that it is given."""
-    sums, totals = add_up(None)
+    times the `balancing_scales` that it is given. With a `free` intercept, the duals' own `totals`
+    spare the first of two passes."""
+    if free is None or totals is None:
+        sums, totals = add_up(None)
     dual_norm = totals.positive + totals.negative
     dual_bias = bias * (totals.positive - totals.negative)
     feasible = totals.n_infeasible == 0

@@ -9,7 +9,7 @@ def lanes() -> int: ...
 
 class Descent:
     def __init__(
-        self, problem: Problem, in_lanes: bool, start: tuple[Floats, Floats] | None = None
+        self, problem: Problem, route: Route, start: tuple[Floats, Floats] | None = None
     ) -> None: ...
     def weights(self, output: int) -> Any: ...
     def duals(self, output: int) -> Any: ...
@@ -17,7 +17,6 @@ class Descent:
         self,
         wanted: Indices,
         tol: float,
-        route: Route,
         max_rounds: int,
         n_threads: int,
         report: Callable[[float], None],

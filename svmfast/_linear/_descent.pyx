@@ -23,9 +23,10 @@ from svmfast._parallel._team cimport parallel_for
 from svmfast._simd._memory cimport allocate, doubles, ints
 from svmfast._simd._routines cimport routines_for
 from svmfast._simd._linear cimport (
-    LISTED_RIVALS, MAX_LANES, PAD, SWEEP_ROWS, LinearRoutines, Loss, Output, Sweep, Sweeper
+    LISTED_RIVALS, MAX_LANES, PAD, SWEEP_ROWS, Design, LinearRoutines, Loss, Output, Sweep, Sweeper
 )
 from svmfast._linear._design cimport DesignMatrix, address, loss_of
+from svmfast._linear._recentring cimport Recentring
 from svmfast._data._shuffle cimport shuffle
 
 import numpy as np
@@ -82,7 +83,7 @@ cdef struct Block:
     int64_t n_gains, visits_at_last
     double[MAX_LANES] gaps  # relative, as the last whole sweep saw them
     double[MAX_LANES] thresholds  # the sum of row gaps at which the round ends
-    double[MAX_LANES] row_gaps_at_check
+    double[MAX_LANES] gaps_at_check  # absolute
 
 
 def lanes():
@@ -119,11 +120,12 @@ cdef void advance_task(void* context, Py_ssize_t first, Py_ssize_t end, int thre
 cdef class Descent:
     """Starts from zero, or from `start`: weights, and the feasible duals that they come from.
 
-    If an intercept differs from its dual weight, its penalty is centred on that difference.
+    If an intercept differs from its dual weight, the difference is its centre (`_recentring`).
     """
 
     cdef object problem, w, all_duals
     cdef list memory
+    cdef Recentring recentring  # or None
     cdef Loss loss
     cdef const LinearRoutines* routines
     cdef Sweeper sweeper
@@ -134,7 +136,8 @@ cdef class Descent:
     cdef double tol, allowance, most_moving
     cdef int scan_threads
 
-    def __init__(self, problem, bint in_lanes, start=None):
+    def __init__(self, problem, route, start=None):
+        cdef bint in_lanes = route.in_lanes
         cdef DesignMatrix design = problem.design
         self.problem = problem
         self.loss = loss_of(problem)
@@ -144,6 +147,8 @@ cdef class Descent:
         self.n_outputs = len(problem.outputs)
         self.float32 = in_lanes
         self.joint = problem.joint
+        self.allowance = route.allowance
+        self.most_moving = route.most_moving
         routines = routines_for(in_lanes).linear
         self.routines = routines
         self.width = routines.lanes if in_lanes else 1
@@ -170,13 +175,19 @@ cdef class Descent:
 
         row_length = (self.stride + MAX_LANES - 1) // MAX_LANES * MAX_LANES
         cdef const Output* outputs = <Output*>address(problem.outputs)
+        cdef const Design* X = &design.c
         cdef const double* norms = address(design.norms)
+        if problem.free_intercept or route.bias_share < 1:
+            self.recentring = Recentring(
+                problem, self.width, in_lanes, route.bias_share * design.bias)
+            X = &self.recentring.X
+            norms = self.recentring.norms
         cdef unsigned char[:, ::1] w = self.w.ravel("K").view(np.uint8).reshape(self.n_blocks, -1)
         cdef unsigned char[:, :, ::1] duals = self.all_duals.view(np.uint8)
         cdef Block* block
         for b in range(self.n_blocks):
             block = self.blocks + b
-            block.sweep.X = &design.c
+            block.sweep.X = X
             block.sweep.loss = &self.loss
             block.sweep.norms = norms
             block.sweep.outputs = outputs + b * self.width
@@ -217,24 +228,20 @@ cdef class Descent:
         """A view of one output's duals."""
         return self.all_duals[output // self.width, :, output % self.width]
 
-    def run(self, wanted, double tol, route, max_rounds, int n_threads, report):
+    def run(self, wanted, double tol, max_rounds, int n_threads, report):
         """Work on the blocks of the `wanted` outputs, until their gaps look to be within `tol`.
 
-        A block gives up beyond the `route`'s limits. Returns each output's estimated gap and its
+        A block gives up beyond the route's limits. Returns each output's estimated gap and its
         rounds so far.
         """
         cdef Py_ssize_t b, k, n_running
         cdef list memory = []  # the momentum's, which is gone before a certificate takes its own
         self.tol = tol
-        self.allowance = route.allowance
-        self.most_moving = route.most_moving
         self.max_rounds = min(max_rounds, 2**62)
         for k in wanted:
             b = k // self.width
             if not self.blocks[b].running and self.blocks[b].rounds < self.max_rounds:
-                self.blocks[b].running = True
-                self.reset_momentum(self.blocks + b, memory)
-                self.begin_sweep(self.blocks + b, True)
+                self.resume(self.blocks + b, memory)
         n_threads = threads_for_pass(self.n_rows * self.row_size, n_threads)
         while True:
             n_running = 0
@@ -250,7 +257,12 @@ cdef class Descent:
                 parallel_for(advance_task, <void*>self, self.n_blocks, n_threads)
             report(self.estimates()[0].max())
 
-    cdef reset_momentum(self, Block* block, list memory):
+    cdef resume(self, Block* block, list memory):
+        if self.recentring is not None and block.rounds:
+            self.recentring.convert(&block.sweep, True)
+            self.recentring.recentre(&block.sweep, NULL)
+        self.begin_sweep(block, True)
+        block.running = True
         block.n_gains = -1
         if not self.float32:
             block.last_w = doubles(memory, self.stride * self.width)
@@ -349,7 +361,11 @@ cdef class Descent:
             block.rounds += 1
             block.n_moving = block.n_kept
             block.round_began = block.visits
+            if self.recentring is not None:
+                self.recentring.measure(&block.sweep)
             block.running = self.worth_going_on(block, n_lanes) and block.rounds < self.max_rounds
+            if self.recentring is not None:
+                self.end_round(block)
         for lane in range(n_lanes):
             if not block.sweep.row_gaps[lane] <= block.thresholds[lane]:
                 settled = False
@@ -365,6 +381,12 @@ cdef class Descent:
         if block.running and not (self.float32 or block.scanning):
             self.extrapolate(block)
 
+    cdef void end_round(self, Block* block) noexcept nogil:
+        if not block.running:
+            self.recentring.convert(&block.sweep, False)
+        elif not self.recentring.recentre(&block.sweep, block.last_w):
+            block.n_gains = -1
+
     cdef void extrapolate(self, Block* block) noexcept nogil:
         if block.n_sweeps < PLAIN_SWEEPS:
             return
@@ -378,8 +400,8 @@ cdef class Descent:
 
     cdef bint worth_going_on(self, Block* block, int n_lanes) noexcept nogil:
         """Estimate the gaps after a whole sweep, and now and then the visits still to come."""
-        cdef double[MAX_LANES] squares
-        cdef double row_gap, primal, fall
+        cdef double[MAX_LANES] squares, gaps
+        cdef double gap, primal, fall
         cdef double rest = 0
         cdef Py_ssize_t lane
         cdef Py_ssize_t n_unfinished = 0
@@ -390,13 +412,16 @@ cdef class Descent:
             for lane in range(1, PAD):
                 squares[0] += squares[lane]
         for lane in range(n_lanes):
-            row_gap = block.sweep.row_gaps[lane]
+            gap = block.sweep.row_gaps[lane]
             primal = block.sweep.losses[lane] + squares[lane] / 2
-            block.gaps[lane] = row_gap / primal if primal != 0 else 0
-            block.thresholds[lane] = max(SETTLED * row_gap, self.tol * primal / 2)
+            if self.recentring is not None:
+                self.recentring.correct(&block.sweep, lane, &gap, &primal)
+            gaps[lane] = gap
+            block.gaps[lane] = gap / primal if primal != 0 else 0
+            block.thresholds[lane] = max(SETTLED * gap, self.tol * primal / 2)
             if not block.gaps[lane] <= self.tol:
                 n_unfinished += 1
-                fall = log(block.row_gaps_at_check[lane] / row_gap)
+                fall = log(block.gaps_at_check[lane] / gap)
                 rest += log(block.gaps[lane] / self.tol) / fall if fall > 0 else INFINITY
         if n_unfinished == 0:
             return False
@@ -411,5 +436,5 @@ cdef class Descent:
         block.next_check = block.rounds + 1 + block.rounds // 2
         block.visits_at_check = block.visits
         for lane in range(n_lanes):
-            block.row_gaps_at_check[lane] = block.sweep.row_gaps[lane]
+            block.gaps_at_check[lane] = gaps[lane]
         return not hopeless

@@ -6,6 +6,7 @@ import numpy as np
 
 from svmfast._linear._design import DesignMatrix
 from svmfast._linear._intercept import (
+    MAX_EXCESS,
     NEGLIGIBLE_HARM,
     Fit,
     Objective,
@@ -16,11 +17,12 @@ from svmfast._linear._intercept import (
     is_harmed,
     is_remote,
     origin_of,
+    tolerated_harm,
 )
 from svmfast._linear._problem import Parameters, Problem, Stopping, pad
 from svmfast._linear._rows import Rows, shifted
 from svmfast._linear._sharded import ShardedDesign
-from svmfast._linear._solve import solve, zero_solution
+from svmfast._linear._solve import certify, solve, zero_solution
 from svmfast._linear._training_set import rows_of
 from svmfast._linear._warm_start import Start, resume
 from svmfast._parallel._context import Context
@@ -94,10 +96,16 @@ class Driver:
         driver = Driver(objective, self.rows, stopping, self.context, duals is not None)
         return driver._solve(self._origin, stopping, Start(fit.coef, fit.intercept, duals))
 
-    def _solve(self, origin: Origin | None, stopping: Stopping, start: Start | None) -> Fit:
+    def _solve(
+        self,
+        origin: Origin | None,
+        stopping: Stopping,
+        start: Start | None,
+        needs_duals: bool = False,
+    ) -> Fit:
         """The intercept is free if there is an origin."""
         problem = self.problem if origin is None else self._centred(origin)
-        solution = zero_solution(problem, self.keep_duals)
+        solution = zero_solution(problem, self.keep_duals or needs_duals)
         warm = start is not None and resume(solution, start, problem, origin)
         solve(problem, stopping, self.context, solution, warm)
         n_features = problem.design.n_features
@@ -134,14 +142,30 @@ class Driver:
         was_free = start is not None and start.free_intercept
         penalised = None
         if not is_remote(objective, rows):
-            penalised = self._solve(None, self.stopping, None if was_free else start)
-            if estimated_harm(objective, rows, penalised, self.stopping.tol) < NEGLIGIBLE_HARM:
+            can_prove = self.problem.regression and isinstance(self.problem.design, DesignMatrix)
+            penalised = self._solve(None, self.stopping, None if was_free else start, can_prove)
+            harm = estimated_harm(objective, rows, penalised, self.stopping.tol)
+            if harm < NEGLIGIBLE_HARM:
+                return penalised, None
+            if can_prove and harm < MAX_EXCESS and self._is_surely_unharmed(penalised):
                 return penalised, None
         origin = origin_of(objective, rows)
         free = self._solve(origin, self.stopping, start if was_free else None)
         if penalised is None or is_harmed(objective, rows, origin, penalised, free):
             return free, origin
         return penalised, None
+
+    def _is_surely_unharmed(self, penalised: Fit) -> bool:
+        """A regressor's gap in the free problem bounds its harm, and takes only a certificate."""
+        problem = self.problem._replace(free_intercept=True)
+        design = problem.design
+        w = np.zeros((1, design.stride))
+        w[:, : design.n_features] = penalised.coef
+        w[:, design.n_features] = penalised.intercept / design.bias
+        certificate = certify(problem, w, penalised.duals, self.context)
+        primal = float(certificate.objective[0])
+        gap = float(certificate.gap[0]) * primal
+        return gap <= tolerated_harm(self.objective, self.rows, primal - gap)
 
     def _refine(self, fit: Fit, origin: Origin | None) -> Fit:
         """Solve further if the scores are so close that an error within `tol` decides labels.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from svmfast._linear._certifying import CertifyingPass
 from svmfast._linear._joint import JointPasses, make_feasible
 from svmfast._linear._passes import ArrayPasses
 from svmfast._linear._problem import Problem
@@ -60,11 +61,8 @@ def _of_scores(
         with serial_blas():
             passes.evaluate(w)
     else:
-        passes = ArrayPasses(problem, context.n_threads, context.poll)
-        if problem.squared:
-            passes.prepare()
-        else:
-            passes.prepare(_SIGMA / score_scale, centres)
+        sigma = 2 if problem.squared else _SIGMA / score_scale
+        passes = ArrayPasses(problem, context.n_threads, context.poll, sigma, centres)
         passes.evaluate(w)
     duals: Floats = passes.duals[:, :n_rows]
     return duals
@@ -78,8 +76,8 @@ def _halves(problem: Problem) -> Floats:
 
 def _scaled(problem: Problem, old_w: Floats, duals: Floats, context: Context) -> DualStart:
     """The best multiple of the duals. It is the same for all of Crammer and Singer's classes."""
-    passes = ArrayPasses(problem, context.n_threads, context.poll)
-    sums, totals = passes.certify(np.zeros(old_w.shape), duals)
+    passes = CertifyingPass(problem, duals, context.n_threads, context.poll)
+    sums, totals = passes.certify(np.zeros(old_w.shape))
     w = sums.dual_weights
     intercept = problem.design.n_features
     if problem.free_intercept:

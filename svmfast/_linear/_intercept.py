@@ -22,7 +22,7 @@ from svmfast._types import Floats
 _REGRESSION_HARM = 0.01
 _CLASSIFICATION_HARM = 0.02
 # In regression the errors themselves matter too. This share is of the free fit's objective.
-_MAX_EXCESS = 0.1
+MAX_EXCESS = 0.1
 # An estimated harm below this share settles the matter. The estimate is good to a small factor.
 NEGLIGIBLE_HARM = 0.005
 # A column that lies this many deviations from 0 is harm enough: it multiplies the condition number
@@ -134,10 +134,17 @@ def estimated_harm(objective: Objective, rows: Rows, fit: Fit, tol: float) -> fl
     bound = (unsure + gain + penalised_gain * weight_growth * objective.largest_square) / whole
     if bound < NEGLIGIBLE_HARM:
         return bound
-    distance = _squared_distance(rows.sample(), 1 / (curvature * weight_growth))
+    ridge = 1 / (curvature * weight_growth)
+    distance = _squared_distance(rows.sample(), ridge)
     variance = float(rows.sample().variances.sum())
     own = 1 if regression else 1 - 1 / max(variance / rows.n_features / bias**2, 1)
-    return (unsure + gain * (own**2 + distance)) / whole
+    estimate = gain * (own**2 + distance)
+    if objective.problem.l1 and estimate >= NEGLIGIBLE_HARM * whole:
+        # Where the rows do not vary, as in the sum of a one-hot group, weights change no loss. They
+        # can save only their own penalty. Two ridges leave such directions out of the distance.
+        varying = 2 * _squared_distance(rows.sample(), 2 * ridge) - distance
+        estimate = min(estimate, gain * (own**2 + max(varying, 0)) + float(np.abs(fit.coef).sum()))
+    return (unsure + estimate) / whole
 
 
 def origin_of(objective: Objective, rows: Rows) -> Origin:
@@ -178,9 +185,9 @@ def is_harmed(objective: Objective, rows: Rows, origin: Origin, penalised: Fit, 
     )
     least = free.total_objective
     harm = penalised.total_objective - float(sizes.sum()) - least
-    constant = constant_loss(objective, rows)
     if objective.problem.regression:
-        return harm > min(_REGRESSION_HARM * constant, _MAX_EXCESS * least)
+        return harm > tolerated_harm(objective, rows, least)
+    constant = constant_loss(objective, rows)
     harm += _mean_score_penalty(objective, origin, penalised) - _mean_score_penalty(
         objective, origin, free
     )
@@ -189,6 +196,11 @@ def is_harmed(objective: Objective, rows: Rows, origin: Origin, penalised: Fit, 
     # Among a few rows that is less than one row's loss, and counts only if a label is wrong.
     n_rows = max(rows.n_rows, float(objective.totals.sum()))  # a weight may stand for repeated rows
     return harm > constant / n_rows or _has_wrong_labels(penalised, rows.sample())
+
+
+def tolerated_harm(objective: Objective, rows: Rows, least: float) -> float:
+    """In regression, where the free fit's objective is `least`."""
+    return min(_REGRESSION_HARM * constant_loss(objective, rows), MAX_EXCESS * least)
 
 
 def _has_wrong_labels(fit: Fit, sample: Sample) -> bool:

@@ -8,6 +8,7 @@ from svmfast._linear._vectors cimport Gap, RowSums
 cdef class CompiledPasses:
     cdef int evaluate_at(self, const double* w) except -1 nogil
     cdef int aim_at(self, const double* direction) except -1 nogil
+    # Nobody reads the losses of a negative step.
     cdef int measure_line(self, const double* steps, double* losses) except -1 nogil
     cdef int move_by(self, const double* steps) except -1 nogil
     # Where the factor is not 0, make the duals the centres, and multiply the sigma.

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from svmfast._linear._certificate import ROUNDING, Certificate
+from svmfast._linear._certifying import CertifyingPass
 from svmfast._linear._joint import joint_sums, row_batches, row_costs
-from svmfast._linear._passes import ArrayPasses
 from svmfast._linear._problem import Problem
 from svmfast._linear._vectors import objectives_and_gaps
 from svmfast._parallel._context import Context
@@ -23,17 +23,19 @@ def certify_joint(
     problem: Problem, w: Floats, duals: Sequence[Any], context: Context
 ) -> Certificate:
     """The gap is the same for each class, and each has an equal share of the objective."""
-    passes = ArrayPasses(problem, context.n_threads, context.poll)
+    passes = CertifyingPass(problem, duals, context.n_threads, context.poll)
     free = problem.free
-    sums, totals = passes.certify(w, duals, keep_scores=True)
+    totals = passes.totals()
     dual_norm = totals.positive + totals.negative
     dual_bias = problem.design.bias * (totals.positive - totals.negative)
     feasible = not totals.n_infeasible.any() and _rows_add_up(problem, duals)
     if free is not None and feasible:
         duals = list(balanced_duals(problem, duals))
-        sums, totals = passes.certify(w, duals, keep_scores=True)
+        passes = CertifyingPass(problem, duals, context.n_threads, context.poll)
+        totals = passes.totals()
         imbalance = np.abs(totals.positive - totals.negative).max()
         feasible = not totals.n_infeasible.any() and imbalance <= ROUNDING * dual_norm.sum()
+    sums, _ = passes.certify(w, keep_scores=True)
     sums = joint_sums(problem, passes.scores, duals, sums.dual_weights)
     point = w.reshape(1, -1)
     if free is not None:

@@ -148,6 +148,7 @@ cdef class Newton:
     cdef double* downhill
     cdef double* slopes  # how fast the objective falls along the direction, at first
     cdef double* factors
+    cdef double* trials  # the steps to measure, or -1 where the search has ended
     cdef Bracket* brackets
 
     def __init__(self, Iterates now, passes, double products_per_factor, bint in_row_space,
@@ -162,6 +163,7 @@ cdef class Newton:
         self.downhill = doubles(now.memory, now.n_active * now.n)
         self.slopes = doubles(now.memory, now.n_active)
         self.factors = doubles(now.memory, now.n_active)
+        self.trials = doubles(now.memory, now.n_active)
         self.brackets = <Bracket*>allocate(now.memory, now.n_active * sizeof(Bracket))
         for k in range(now.n_active):
             self.centrings[k].promised = INFINITY
@@ -259,7 +261,9 @@ cdef class Newton:
             now.steps[k] = 1 if bracket.running else 0
         now.passes.aim_at(now.direction)
         for _ in range(MAX_TRIALS):
-            now.passes.measure_line(now.steps, now.losses)
+            for k in range(now.n_active):
+                self.trials[k] = now.steps[k] if self.brackets[k].running else -1
+            now.passes.measure_line(self.trials, now.losses)
             n_running = 0
             for k in range(now.n_active):
                 now.steps[k] = next_trial(self.brackets + k, now.steps[k], now.losses + 3 * k)

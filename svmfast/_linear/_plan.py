@@ -58,6 +58,11 @@ _WHOLE_SWEEPS = 3
 _LEAST_PROBED = 1000  # with fewer rows, the start of a sweep does not tell how many will move
 _LEAST_MOVING = 0.005  # a smaller share of the rows would be too rare to try for
 _JOINT_VISIT = 3  # over that of one output, as a row has a few rivals
+# Descent is quickest if the constant column's square is about this share of the rest of a row's.
+# Shortening it by less than the greatest share gains nothing, and below the least, digits cancel.
+_BIAS_SQUARE = 0.3
+_GREATEST_BIAS_SHARE = 0.25
+_LEAST_BIAS_SHARE = 1e-6
 # At a large condition number, a sharp kink lets each of Newton's first steps free only a few rows.
 # So it is rounded off more at first, up to this factor.
 _MOST_ROUNDING = 64
@@ -89,6 +94,7 @@ class Route(NamedTuple):
     in_lanes: bool
     allowance: float  # visits of rows that cost as much as that method on one output
     most_moving: float = 1.0  # the share of the rows that the first sweep may move
+    bias_share: float = 1.0  # what `_recentring` shortens the constant column to
 
 
 class Plan(NamedTuple):
@@ -127,7 +133,7 @@ def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
 
     visit = _ROW_IN_SWEEP + rates.in_sweep * row_size
     if problem.joint:
-        route = Route(False, newton.each_output / (_JOINT_VISIT * visit))
+        route = Route(False, newton.each_output / (_JOINT_VISIT * visit), 1, _bias_share(problem))
         return Plan((route,), n_outputs, newton.products_per_factor, n_outputs)
     steps = newton.products_per_factor, newton.group, newton.in_row_space
     is_factored = newton.in_row_space or not newton.products_per_factor
@@ -172,6 +178,16 @@ def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
     group = max(fitting // n_together, 2) * n_together
     first_sigma = 1 / min(max(math.sqrt(condition), 1), _MOST_ROUNDING)
     return Plan(tuple(routes), group, *steps, first_sigma)
+
+
+def _bias_share(problem: Problem) -> float:
+    """Only Crammer and Singer's problem needs it. Newton's method is quick on the others."""
+    design = problem.design
+    if problem.free_intercept or not design.bias:
+        return 1
+    square = float(design.norms.sum()) / design.n_rows / design.bias**2 - 1
+    share = math.sqrt(max(_BIAS_SQUARE * square, _LEAST_BIAS_SHARE**2))
+    return share if share < _GREATEST_BIAS_SHARE else 1
 
 
 def _newton(problem: Problem, rates: _Rates, n_products: float) -> _NewtonCosts:

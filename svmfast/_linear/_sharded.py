@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmfast._linear._certificate import DualTotals, Sums
+from svmfast._linear._certifying import CertifyingPass
 from svmfast._linear._design import DesignMatrix, padded
 from svmfast._linear._intercept import Origin
 from svmfast._linear._passes import ArrayPasses
@@ -61,7 +62,9 @@ def _sums(
 ) -> tuple[Sums, DualTotals]:
     passes = make(shard, n_threads)
     passes.evaluate(w)
-    return passes.certify(w, list(passes.duals), scales)
+    return CertifyingPass(passes.problem, passes.duals, n_threads, let_signals_in).certify(
+        w, scales
+    )
 
 
 def _passes(
@@ -83,4 +86,4 @@ def _passes(
         X = np.require(X, np.float32 if X.dtype == np.float32 else np.float64, ["C", "A", "E"])
     design = DesignMatrix(X, bias, n_threads)
     problem = problem._replace(design=design, targets=pad(targets), weights=pad(weights))
-    return ArrayPasses(problem, n_threads, let_signals_in).prepare()
+    return ArrayPasses(problem, n_threads, let_signals_in)

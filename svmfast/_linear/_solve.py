@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from svmfast._linear._certificate import Certificate, certificate_of
+from svmfast._linear._certifying import CertifyingPass
 from svmfast._linear._descent import Descent
 from svmfast._linear._dual_start import dual_start
 from svmfast._linear._intercept import median_and_outlier_limit
@@ -76,12 +77,15 @@ def certify(problem: Problem, w: Floats, duals: Sequence[Any], context: Context)
     """The certificate of these weights and duals, made afresh in float64 over all rows."""
     if problem.joint:
         return certify_joint(problem, w, duals, context)
+    totals = None
     if isinstance(problem.design, ShardedDesign):
         add_up = functools.partial(sharded_sums, problem, w)
     else:
-        passes = ArrayPasses(problem, context.n_threads, context.poll)
-        add_up = functools.partial(passes.certify, w, duals)
-    return certificate_of(w, add_up, problem.l1, problem.free, problem.design.bias)
+        passes = CertifyingPass(problem, duals, context.n_threads, context.poll)
+        add_up = functools.partial(passes.certify, w)
+        if problem.free_intercept:
+            totals = passes.totals()
+    return certificate_of(w, add_up, problem.l1, problem.free, problem.design.bias, totals)
 
 
 def batches(items: Indices, size: int) -> Iterator[Indices]:
@@ -182,7 +186,7 @@ class _Solver:
         """Returns the duals of the outputs that have not converged, in order."""
         problem = self.problem.only(group)
         solution = self.solution
-        descent = Descent(problem, route.in_lanes, start)
+        descent = Descent(problem, route, start)
         batch = len(group) if problem.joint else _BATCH // problem.design.stride
         going = np.arange(len(group))
         handed_over = []
@@ -192,7 +196,7 @@ class _Solver:
         for _ in range(_MAX_CERTIFICATES):
             tol *= _DESCENT_TOL_FACTOR
             estimates, n_rounds = descent.run(
-                going, tol, route, rounds, self.context.n_threads, self.report
+                going, tol, rounds, self.context.n_threads, self.report
             )
             solution.n_iter[group[going]] = (earlier + n_rounds)[going]
             close = estimates[going] <= self.stopping.tol
@@ -205,11 +209,7 @@ class _Solver:
             going = group.searchsorted(np.concatenate(failed))
             if not len(going):
                 break
-            if problem.free_intercept:
-                # The method of multipliers: centre the penalty on the intercept as it is now.
-                for k in going.tolist():
-                    shift = solution.certificate.dual_bias[group[k]]
-                    descent.weights(k)[problem.design.n_features] += shift
+            if problem.free_intercept:  # its estimate is rougher
                 tol *= _DESCENT_TOL_FACTOR
         rest = sorted([*handed_over, *going.tolist()])
         for k in rest:
@@ -245,12 +245,14 @@ class _Solver:
     def passes_in_memory(self, problem: Problem, centres: Sequence[Any] | None) -> Any:
         if problem.joint:
             return JointPasses(problem, centres)
-        passes = ArrayPasses(problem, self.context.n_threads, self.context.poll)
+        context = self.context
         if problem.squared:
-            return passes.prepare()
+            return ArrayPasses(problem, context.n_threads, context.poll)
         is_cold = centres is None or not any(map(np.any, centres))
         sigma = self.plan.first_sigma if is_cold else 1
-        return passes.prepare(sigma / self.score_scale, centres)
+        return ArrayPasses(
+            problem, context.n_threads, context.poll, sigma / self.score_scale, centres
+        )
 
     def newton_steps(self, passes: Any, group: Indices, w: Floats, tol_factor: float) -> Indices:
         """Improve w in place. Returns each output's number of steps."""
@@ -295,7 +297,7 @@ class _Solver:
     def lasso_group(self, group: Indices, whole_hessian: bool, context: Context) -> None:
         problem = self.problem.only(group)
         w = self.solution.w[group]
-        passes = ArrayPasses(problem, context.n_threads, context.poll).prepare()
+        passes = ArrayPasses(problem, context.n_threads, context.poll)
         for tol_factor in self.tol_factors:
             stopping = self.stopping_of(group, tol_factor)
             n_steps = lasso(problem, passes.revive(), w, stopping, whole_hessian, context.poll)

@@ -14,6 +14,7 @@ from sklearn.preprocessing import scale
 from support import draw, recipe, target_for, values_of
 
 from svmfast import SVC, SVR, LinearSVC, LinearSVR, from_sklearn
+from svmfast._linear._driver import Driver
 
 X, t = recipe()
 MODELS = {
@@ -118,6 +119,50 @@ def test_a_wrong_label_among_two_rows_frees_the_intercept():
 def test_a_harmless_fit_is_solved_once(monkeypatch, load):
     monkeypatch.delattr("svmfast._linear._driver.origin_of")
     assert LinearSVC().fit(*load(return_X_y=True)).intercept_scaling_ == 1
+
+
+def one_hot(n_rows, n_groups, n_levels):
+    levels = np.random.default_rng(0).integers(n_levels, size=(n_rows, n_groups))
+    return np.eye(n_levels)[levels].reshape(n_rows, -1)
+
+
+@pytest.mark.parametrize("loss", ["epsilon_insensitive", "squared_epsilon_insensitive"])
+def test_a_proof_of_no_harm_spares_a_solve_and_changes_no_choice(monkeypatch, loss):
+    table = one_hot(60, 20, 40)
+    target = scale(table @ np.random.default_rng(1).normal(size=table.shape[1]))
+    offsets = np.linspace(0, 3, 31)
+
+    def choices():
+        return [LinearSVR(loss=loss).fit(table, target + b).intercept_scaling_ for b in offsets]
+
+    proofs = []
+    prove = Driver._is_surely_unharmed
+
+    def recorded(*arguments):
+        proofs.append(prove(*arguments))
+        return proofs[-1]
+
+    monkeypatch.setattr("svmfast._linear._driver.MAX_EXCESS", np.inf)  # always try
+    monkeypatch.setattr(Driver, "_is_surely_unharmed", recorded)
+    with_proofs = choices()
+    monkeypatch.setattr(Driver, "_is_surely_unharmed", lambda *_: False)
+    assert with_proofs == choices()
+    assert set(proofs) == {True, False}
+
+
+def test_one_hot_groups_are_no_offset_under_l1():
+    """Each adds up to 1, so its weights can stand in for the intercept. That saves no loss."""
+    table = one_hot(3000, 8, 3)
+    score = table @ np.random.default_rng(1).normal(size=24) + 2 * draw(3000, 1, 1, 2)[:, 0]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        LinearSVC("l1", intercept_scaling=1).fit(table, score > np.quantile(score, 0.8))
+
+
+def test_a_narrow_column_off_the_origin_is_an_offset_under_l1():
+    column = draw(3000, 1, 1, 0)
+    with pytest.warns(UserWarning, match="penalises its intercept"):
+        LinearSVC("l1", intercept_scaling=1).fit(3 + 0.001 * column, column[:, 0] > 0)
 
 
 @pytest.mark.parametrize("scaling", ["auto", 1])

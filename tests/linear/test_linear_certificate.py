@@ -110,10 +110,10 @@ def test_circulation(seed):
 
 # Each size threshold, and a value that tiny problems cross.
 LOWERED = {
-    "_linear._passes.CHUNK_ENTRIES": 1,
-    "_linear._passes.PART_ENTRIES": 1,
-    "_linear._passes.PART_DEPTH": 0,
-    "_linear._passes.WORK_PER_POLL": 500,
+    "_linear._walk.CHUNK_ENTRIES": 1,
+    "_linear._walk.PART_ENTRIES": 1,
+    "_linear._walk.PART_DEPTH": 0,
+    "_linear._walk.WORK_PER_POLL": 500,
     "_linear._descent.WORK_PER_POLL": 2000,
     "_linear._descent.MAX_SLICE": 9,
     "_linear._descent.MAX_SCAN_BATCHES": 1,

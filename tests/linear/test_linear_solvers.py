@@ -48,7 +48,7 @@ def test_passes_are_sums_over_rows(instruction_set, storage, n, d):
     costs = weights * np.where(signs > 0, problem.outputs[:, 1:2], 1)
     w, direction = random.normal(size=(2, 3, Z.shape[1])) * (np.arange(Z.shape[1]) <= d)
 
-    passes = ArrayPasses(problem, 2, let_signals_in).prepare()
+    passes = ArrayPasses(problem, 2, let_signals_in)
     sums = passes.evaluate(w)
     for steps in [0.1, 0.5, 2], [0.01, 0, -0.01], None:  # the Hessian is built, and then updated
         errors = np.maximum(1 - signs * (w @ Z.T), 0)
@@ -103,7 +103,7 @@ def test_newton_needs_only_sums(products_per_factor):
     solutions = []
     for pieces in [slice(None)], [slice(7), slice(7, 400), slice(400, None)]:
         problems = [three_classes(X[rows], y[rows], np.ones(600)[rows]) for rows in pieces]
-        passes = Scattered([ArrayPasses(each, 1, let_signals_in).prepare() for each in problems])
+        passes = Scattered([ArrayPasses(each, 1, let_signals_in) for each in problems])
         stopping = Stopping(1e-14, 50, lambda gap: None)
         solutions.append(np.zeros((3, 8)))
         gaps, _ = newton(
@@ -121,7 +121,7 @@ def test_steps_in_the_row_space_are_those_of_the_hessian(instruction_set, storag
     problem = three_classes(X, np.arange(n) % 3, 1 + np.arange(n) % 2)
     solutions = np.zeros((2, 3, problem.design.stride))
     for w, in_row_space in zip(solutions, [False, True], strict=True):
-        passes = ArrayPasses(problem, 2, let_signals_in).prepare()
+        passes = ArrayPasses(problem, 2, let_signals_in)
         newton(
             passes, w, Stopping(1e-9, 2, lambda gap: None), Context(2), in_row_space=in_row_space
         )
@@ -210,3 +210,41 @@ def test_threads_change_no_bit(monkeypatch, problem, method):
     )
     for name in "coef_", "intercept_", "duality_gap_", "n_iter_":
         assert_array_equal(getattr(one, name), getattr(three, name))
+
+
+@pytest.mark.parametrize("density", [1, 0.15])
+@pytest.mark.parametrize("unit", [1e-2, 1e-4])
+@pytest.mark.parametrize("majority", [0, 0.6])  # the second needs intercepts of the margin's size
+@pytest.mark.filterwarnings("ignore:.*no better than a constant")
+def test_descent_solves_crammer_and_singer_beside_a_long_constant_column(
+    monkeypatch, density, unit, majority
+):
+    table = draw(200, 30, density, 0)
+    labels = target_for(LinearSVC(), table[:, :9].sum(axis=1), 5)
+    labels[: int(majority * 200)] = labels[0]
+    model = LinearSVC(multi_class="crammer_singer", intercept_scaling=2, warm_start=True)
+    monkeypatch.setattr("svmfast._linear._plan._JOINT_VISIT", 0.1)  # a larger allowance
+    monkeypatch.delattr(_solve._Solver, "by_newton")
+    judge = Judge(model.fit(unit * table, labels), unit * table, labels)
+    assert np.max(model.duality_gap_) <= model.tol
+    assert np.max(1 - judge.dual(model._made["duals"]) / judge.primal(model)) <= 2 * model.tol
+
+
+@pytest.mark.parametrize("method", ["descent", "lanes"])
+def test_descent_frees_an_intercept_before_its_first_certificate(monkeypatch, method):
+    table = draw(100, 300, 1, 0)
+    labels = target_for(LinearSVC(), table[:, :9].sum(axis=1), 4)
+    monkeypatch.setattr(_solve, "_MAX_CERTIFICATES", 1)
+    monkeypatch.delattr(_solve._Solver, "by_newton")
+    model = fitted_by(monkeypatch, method, LinearSVC(loss="hinge"), table + 100, labels)
+    assert model.intercept_scaling_ == np.inf
+    assert np.max(model.duality_gap_) <= model.tol
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.filterwarnings("ignore:.*no better than a constant")
+def test_newtons_method_does_not_wait_for_the_rounding_of_the_rows_gaps():
+    table = draw(2000, 2, 1, 0)
+    labels = np.arange(2000) % 10
+    usual = LinearSVC().fit(table, labels)
+    assert LinearSVC(tol=1e-22).fit(table, labels).n_iter_ <= usual.n_iter_ + 2

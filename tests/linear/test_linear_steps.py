@@ -30,7 +30,7 @@ def test_sparse_ones_give_the_bits_of_other_values(instruction_set):
         outputs = np.array([[0, 2, 1], [1, 0.5, 1], [2, 1, 1]], float)
         rows = pad(np.arange(300) % 3), pad(np.ones(300)), DesignMatrix(unit * X, 1.5, 1)
         problem = Problem(outputs, True, False, 0.0, *rows)
-        passes = ArrayPasses(problem, 1, let_signals_in).prepare()
+        passes = ArrayPasses(problem, 1, let_signals_in)
         sums = passes.evaluate(w / unit)
         hessians = np.triu(passes.hessian())[:, :40, :40]
         results.append([sums.loss, sums.dual_weights[:, :40] / unit, hessians / unit**2])
