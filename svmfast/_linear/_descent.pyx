@@ -23,7 +23,7 @@ from svmfast._parallel._team cimport parallel_for
 from svmfast._simd._memory cimport allocate, doubles, ints
 from svmfast._simd._routines cimport routines_for
 from svmfast._simd._linear cimport (
-    LISTED_RIVALS, MAX_LANES, PAD, SWEEP_ROWS, Design, LinearRoutines, Loss, Output, Sweep, Sweeper
+    LISTED_RIVALS, MAX_LANES, PAD, SWEEP_ROWS, LinearRoutines, Loss, Output, Sweep, Sweeper
 )
 from svmfast._linear._design cimport DesignMatrix, address, loss_of
 from svmfast._linear._recentring cimport Recentring
@@ -67,6 +67,7 @@ cdef double TRIAL = 0.25
 
 cdef struct Block:
     Sweep sweep
+    void* recentring  # a Recentring, or null
     int32_t* rows
     uint64_t random
     bint running
@@ -125,7 +126,6 @@ cdef class Descent:
 
     cdef object problem, w, all_duals
     cdef list memory
-    cdef Recentring recentring  # or None
     cdef Loss loss
     cdef const LinearRoutines* routines
     cdef Sweeper sweeper
@@ -175,19 +175,13 @@ cdef class Descent:
 
         row_length = (self.stride + MAX_LANES - 1) // MAX_LANES * MAX_LANES
         cdef const Output* outputs = <Output*>address(problem.outputs)
-        cdef const Design* X = &design.c
         cdef const double* norms = address(design.norms)
-        if problem.free_intercept or route.bias_share < 1:
-            self.recentring = Recentring(
-                problem, self.width, in_lanes, route.bias_share * design.bias)
-            X = &self.recentring.X
-            norms = self.recentring.norms
         cdef unsigned char[:, ::1] w = self.w.ravel("K").view(np.uint8).reshape(self.n_blocks, -1)
         cdef unsigned char[:, :, ::1] duals = self.all_duals.view(np.uint8)
         cdef Block* block
         for b in range(self.n_blocks):
             block = self.blocks + b
-            block.sweep.X = X
+            block.sweep.X = &design.c
             block.sweep.loss = &self.loss
             block.sweep.norms = norms
             block.sweep.outputs = outputs + b * self.width
@@ -202,6 +196,8 @@ cdef class Descent:
                 block.sweep.changes = doubles(self.memory, self.width)
             elif in_lanes and not design.sparse:
                 block.sweep.dense_rows = allocate(self.memory, 4 * SWEEP_ROWS * row_length)
+            if problem.free_intercept or route.bias_share < 1:
+                self.attach(block, Recentring(problem, self.width, in_lanes, route.bias_share))
             block.rows = <int32_t*>allocate(self.memory, 4 * self.n_rows)
             if self.width == 1:
                 block.scores = doubles(self.memory, min(self.scan_length, padded(self.n_rows)))
@@ -211,6 +207,12 @@ cdef class Descent:
             for k, (weights, vector) in enumerate(zip(*start, strict=True)):
                 self.weights(k)[:] = weights
                 self.duals(k)[:] = vector[:self.n_rows]
+
+    cdef attach(self, Block* block, Recentring recentring):
+        self.memory.append(recentring)
+        block.recentring = <void*>recentring
+        block.sweep.X = &recentring.X
+        block.sweep.norms = recentring.norms
 
     cdef zeros(self, shape):
         """An array that starts on a cache line."""
@@ -258,9 +260,9 @@ cdef class Descent:
             report(self.estimates()[0].max())
 
     cdef resume(self, Block* block, list memory):
-        if self.recentring is not None and block.rounds:
-            self.recentring.convert(&block.sweep, True)
-            self.recentring.recentre(&block.sweep, NULL)
+        if block.recentring and block.rounds:
+            (<Recentring>block.recentring).convert(&block.sweep, True)
+            (<Recentring>block.recentring).recentre(&block.sweep, NULL)
         self.begin_sweep(block, True)
         block.running = True
         block.n_gains = -1
@@ -361,10 +363,10 @@ cdef class Descent:
             block.rounds += 1
             block.n_moving = block.n_kept
             block.round_began = block.visits
-            if self.recentring is not None:
-                self.recentring.measure(&block.sweep)
+            if block.recentring:
+                (<Recentring>block.recentring).measure(&block.sweep)
             block.running = self.worth_going_on(block, n_lanes) and block.rounds < self.max_rounds
-            if self.recentring is not None:
+            if block.recentring:
                 self.end_round(block)
         for lane in range(n_lanes):
             if not block.sweep.row_gaps[lane] <= block.thresholds[lane]:
@@ -383,8 +385,8 @@ cdef class Descent:
 
     cdef void end_round(self, Block* block) noexcept nogil:
         if not block.running:
-            self.recentring.convert(&block.sweep, False)
-        elif not self.recentring.recentre(&block.sweep, block.last_w):
+            (<Recentring>block.recentring).convert(&block.sweep, False)
+        elif not (<Recentring>block.recentring).recentre(&block.sweep, block.last_w):
             block.n_gains = -1
 
     cdef void extrapolate(self, Block* block) noexcept nogil:
@@ -414,8 +416,8 @@ cdef class Descent:
         for lane in range(n_lanes):
             gap = block.sweep.row_gaps[lane]
             primal = block.sweep.losses[lane] + squares[lane] / 2
-            if self.recentring is not None:
-                self.recentring.correct(&block.sweep, lane, &gap, &primal)
+            if block.recentring:
+                (<Recentring>block.recentring).correct(&block.sweep, lane, &gap, &primal)
             gaps[lane] = gap
             block.gaps[lane] = gap / primal if primal != 0 else 0
             block.thresholds[lane] = max(SETTLED * gap, self.tol * primal / 2)

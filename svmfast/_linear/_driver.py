@@ -180,6 +180,8 @@ class Driver:
         if not share <= _WORTH_SOLVING:
             return fit
         least = _LEAST_GAP**2 if squared and not self.problem.l1 else _LEAST_GAP
+        if _WORTH_SOLVING * fit.worst_gap < least:
+            return fit
         tol = max(self.stopping.tol * share * (share if squared else _WORTH_SOLVING), least)
         start = Start(fit.coef, fit.intercept, fit.duals)
         n_iter = fit.n_iter

@@ -63,6 +63,7 @@ _JOINT_VISIT = 3  # over that of one output, as a row has a few rivals
 _BIAS_SQUARE = 0.3
 _GREATEST_BIAS_SHARE = 0.25
 _LEAST_BIAS_SHARE = 1e-6
+_LEAST_IN_LANES = 0.03  # which have float32
 # At a large condition number, a sharp kink lets each of Newton's first steps free only a few rows.
 # So it is rounded off more at first, up to this factor.
 _MOST_ROUNDING = 64
@@ -132,8 +133,9 @@ def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
     newton = _joint_newton(problem, rates) if problem.joint else _newton(problem, rates, n_products)
 
     visit = _ROW_IN_SWEEP + rates.in_sweep * row_size
+    bias_share = _bias_share(problem)
     if problem.joint:
-        route = Route(False, newton.each_output / (_JOINT_VISIT * visit), 1, _bias_share(problem))
+        route = Route(False, newton.each_output / (_JOINT_VISIT * visit), 1, bias_share)
         return Plan((route,), n_outputs, newton.products_per_factor, n_outputs)
     steps = newton.products_per_factor, newton.group, newton.in_row_space
     is_factored = newton.in_row_space or not newton.products_per_factor
@@ -154,7 +156,7 @@ def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
     most_moving = (allowance / n_rows - _WHOLE_SWEEPS) / n_sweeps
     is_probed = n_rows > max(_LEAST_PROBED, 4 * design.stride)
     if most_moving >= (_LEAST_MOVING if is_probed else 1):
-        routes.append(Route(False, allowance, most_moving))
+        routes.append(Route(False, allowance, most_moving, bias_share))
         cheapest = min(cheapest, _SWEEPS * n_rows * visit)
 
     lanes_visit = _ROW_IN_SWEEP + rates.in_lanes * row_size
@@ -170,7 +172,7 @@ def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
     if n_sweeps * n_rows * lanes_visit > cheapest * n_lanes:
         in_lanes = False
     if in_lanes:
-        routes.insert(0, Route(True, cheapest / lanes_visit))
+        routes.insert(0, Route(True, cheapest / lanes_visit, 1, max(bias_share, _LEAST_IN_LANES)))
     n_together = n_lanes if in_lanes else 1
     fitting = min(
         _MEMORY // (8 * design.stride), _ROW_MEMORY // (4 * n_rows if in_lanes else 20 * n_rows)
@@ -181,9 +183,11 @@ def make_plan(problem: Problem, tol: float, score_scale: float) -> Plan:
 
 
 def _bias_share(problem: Problem) -> float:
-    """Only Crammer and Singer's problem needs it. Newton's method is quick on the others."""
+    """On small values or with a small C, it gained 2.5 times for Crammer and Singer's problem, 1.2
+    times for the hinge with a free intercept, and nothing for the others."""
     design = problem.design
-    if problem.free_intercept or not design.bias:
+    is_free_hinge = problem.free_intercept and not (problem.squared or problem.regression)
+    if not (design.bias and (problem.joint or is_free_hinge)):
         return 1
     square = float(design.norms.sum()) / design.n_rows / design.bias**2 - 1
     share = math.sqrt(max(_BIAS_SQUARE * square, _LEAST_BIAS_SHARE**2))

@@ -1,19 +1,18 @@
 cimport cython
 
-from svmfast._simd._linear cimport Design, Output, Sweep
+from svmfast._simd._linear cimport Design, Sweep
 
 
 @cython.final
 cdef class Recentring:
     cdef list memory
     cdef bint free, joint, float32
-    cdef Py_ssize_t n_rows, first, step  # where a block's w has its intercepts
-    cdef const Output* outputs  # the problem's first
+    cdef Py_ssize_t n_rows, first, step  # where the block's w has its intercepts
 
     # What the sweeps read. Their constant column shrinks from `bias` to `least_bias`.
     cdef Design X
     cdef double* norms
-    cdef const double* squares  # of the rows without that column
+    cdef const double* whole_norms  # the problem's
     cdef double bias, least_bias
 
     # For each output, as `measure` found them.
