@@ -7,7 +7,7 @@ from svmfast._simd._memory cimport allocate
 from svmfast._simd._routines cimport read
 from svmfast._simd._linear cimport PAD
 from svmfast._linear._design cimport address
-from svmfast._linear._walk cimport Action, RowWalk, Visit
+from svmfast._linear._walk cimport RowWalk, Visit
 
 import numpy as np
 
@@ -16,6 +16,12 @@ from svmfast._linear._certificate import ROUNDING, DualTotals
 
 cdef enum:
     DUAL_TOTALS = 3  # their place among a part's numbers, after those of the Sums
+
+
+# The actions.
+cdef enum:
+    TOTAL
+    CERTIFY
 
 
 # Duals that another method keeps, in its own layout.
@@ -74,10 +80,16 @@ cdef class CertifyingPass(RowWalk):
                 entry = DualVector(&doubles[0], doubles.strides[0] // 8, False, 1, 1)
             self.dual_vectors[place] = entry
 
+    cdef void visit(self, Visit* visit) noexcept nogil:
+        if self.action == TOTAL:
+            total_chunk(self, visit)
+        elif self.action == CERTIFY:
+            certify_chunk(self, visit)
+
     def totals(self):
         """The DualTotals alone, which take no reading of X."""
         self.scale(None)
-        self.run_on(<Action>total_chunk, None, 0, PAD, False)
+        self.run_on(TOTAL, None, 0, PAD, False)
         return self.read_totals()
 
     def certify(self, w, scales=None, bint keep_scores=False):
@@ -87,7 +99,7 @@ cdef class CertifyingPass(RowWalk):
         if keep_scores:
             self.scores = np.zeros((self.n_outputs, self.length))
             self.score = address(self.scores)
-        self.run_on(<Action>certify_chunk, w, 0, PAD + self.stride, True)
+        self.run_on(CERTIFY, w, 0, PAD + self.stride, True)
         return self.sums(), self.read_totals()
 
     cdef scale(self, scales):

@@ -12,6 +12,7 @@ import numpy as np
 
 from svmfast._linear._certificate import Certificate
 from svmfast._linear._columns import squared_distance
+from svmfast._linear._outliers import clipped_deviations, median_and_outlier_limit
 from svmfast._linear._problem import Problem
 from svmfast._linear._rows import Moments, Rows, Sample
 from svmfast._model._plain_weights import largest_outputs
@@ -37,8 +38,6 @@ _INVERSE_DAMPING = 30
 _TALL = 4
 _WIDE_SHARE = 1 / 16
 _LARGEST_SQUARE = 1e280
-# A target is an outlier if it lies this many times further out than the range of the middle 80%.
-_OUTLIER_FACTOR = 10
 
 
 class Objective(NamedTuple):
@@ -78,7 +77,7 @@ def constant_loss(objective: Objective, rows: Rows) -> float:
     outputs = problem.outputs.tolist()
     weight = math.fsum(totals)
     if problem.regression:
-        errors = np.maximum(_deviations(rows.sample()) - problem.epsilon, 0)
+        errors = np.maximum(clipped_deviations(rows.sample().targets) - problem.epsilon, 0)
         losses = errors * errors if problem.squared else errors
         return float(outputs[0][1] * weight * losses.sum() / len(losses))
     if problem.joint:
@@ -163,7 +162,7 @@ def origin_of(objective: Objective, rows: Rows) -> Origin:
     if problem.regression:
         curvature = float(problem.outputs[0, 1] * objective.totals.sum())
         if not problem.squared:
-            curvature /= float(_deviations(sample).sum()) / len(sample.targets) or 1
+            curvature /= float(clipped_deviations(sample.targets).sum()) / len(sample.targets) or 1
     else:
         curvature = constant_loss(objective, rows) / len(problem.outputs)
     share = _WIDE_SHARE if rows.n_rows < _TALL * rows.n_features else 1
@@ -230,17 +229,3 @@ def _squared_distance(sample: Sample, ridge: float) -> float:
     n_correlated = min(_CORRELATED_COLUMNS, len(sample.targets) // 2)
     ridge = max(ridge, 1 / _LARGEST_SQUARE)
     return squared_distance(sample.table, sample.mean, sample.variances, ridge, n_correlated)
-
-
-def _deviations(sample: Sample) -> Floats:
-    """Those of the targets from their median, with outliers clipped."""
-    middle, limit = median_and_outlier_limit(sample.targets)
-    deviations: Floats = np.abs(np.sort(sample.targets) - middle)
-    return np.minimum(deviations, limit) if limit > 0 else deviations
-
-
-def median_and_outlier_limit(targets: Floats) -> tuple[float, float]:
-    """A target that is further than the limit from the median is an outlier."""
-    ordered = np.sort(targets)
-    n = len(ordered)
-    return float(ordered[n // 2]), _OUTLIER_FACTOR * float(ordered[n * 9 // 10] - ordered[n // 10])

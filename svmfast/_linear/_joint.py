@@ -150,9 +150,8 @@ class JointPasses:
         for rows in row_batches(self._problem):
             self._scores[:, rows] += steps[0] * self._rates[:, rows]
             self.duals[:, rows], self._free[:, rows] = self._duals_at(rows, self._scores[:, rows])
-            dual_weights += (self.duals[:, rows] * row_costs(self._problem, rows)) @ self._rows(
-                rows
-            )
+            factors = self.duals[:, rows] * row_costs(self._problem, rows)
+            dual_weights += factors @ self._rows(rows)
         return joint_sums(self._problem, self._scores, list(self.duals), dual_weights)
 
     def recentre(self, factors: list[float]) -> Sums:
@@ -189,10 +188,8 @@ class JointPasses:
         total = np.zeros(self._shape)
         for rows in row_batches(self._problem):
             X = self._rows(rows)
-            total += (
-                self._curvature_times(rows, vectors.reshape(self._shape) @ X.T, self._free[:, rows])
-                @ X
-            )
+            rates = vectors.reshape(self._shape) @ X.T
+            total += self._curvature_times(rows, rates, self._free[:, rows]) @ X
         return total.reshape(1, -1)
 
     def keep(self, mask: Any) -> None:

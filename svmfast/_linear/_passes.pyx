@@ -11,7 +11,7 @@ from svmfast._simd._linear cimport PAD, PANEL_ROWS, Output
 from svmfast._linear._design cimport DesignMatrix, address
 from svmfast._linear._row_space cimport RowSystem, row_products, row_system, solve_row_system
 from svmfast._linear._vectors cimport RowSums
-from svmfast._linear._walk cimport MAX_CHUNK, Action, RowWalk, Scratch, Visit
+from svmfast._linear._walk cimport MAX_CHUNK, RowWalk, Scratch, Visit
 
 import numpy as np
 
@@ -19,6 +19,18 @@ from svmfast._linear._walk import count_parts
 
 # A step in the row space loses as many digits as the Hessian's trace has.
 MAX_ROW_SPACE_TRACE = 1e12
+
+
+# The actions.
+cdef enum:
+    EVALUATE
+    AIM
+    ALONG
+    MOVE
+    DIAGONAL
+    PRODUCT
+    COUNT_FREE
+    HESSIAN
 
 
 cdef inline int pick_free(ArrayPasses self, Visit* visit) noexcept nogil:
@@ -200,6 +212,24 @@ cdef class ArrayPasses(RowWalk):
         for output in range(self.n_outputs):
             self.sigma[output] = sigma
 
+    cdef void visit(self, Visit* visit) noexcept nogil:
+        if self.action == EVALUATE:
+            evaluate_chunk(self, visit)
+        elif self.action == AIM:
+            aim_chunk(self, visit)
+        elif self.action == ALONG:
+            along_chunk(self, visit)
+        elif self.action == MOVE:
+            move_chunk(self, visit)
+        elif self.action == DIAGONAL:
+            diagonal_chunk(self, visit)
+        elif self.action == PRODUCT:
+            product_chunk(self, visit)
+        elif self.action == COUNT_FREE:
+            count_free_chunk(self, visit)
+        elif self.action == HESSIAN:
+            hessian_chunk(self, visit)
+
     cdef inline bint is_free(self, Py_ssize_t at) noexcept nogil:
         return (self.dual[at] != 0) & (self.loss.squared | (fabs(self.dual[at]) < 1))
 
@@ -221,25 +251,25 @@ cdef class ArrayPasses(RowWalk):
         return 0
 
     def evaluate(self, w):
-        self.run_on(<Action>evaluate_chunk, w, 0, PAD + self.stride, True)
+        self.run_on(EVALUATE, w, 0, PAD + self.stride, True)
         return self.sums()
 
     cdef int evaluate_at(self, const double* w) except -1 nogil:
-        return self.run(<Action>evaluate_chunk, w, 0, PAD + self.stride, True)
+        return self.run(EVALUATE, w, 0, PAD + self.stride, True)
 
     def aim(self, direction):
-        self.run_on(<Action>aim_chunk, direction, 0, 0, True)
+        self.run_on(AIM, direction, 0, 0, True)
 
     cdef int aim_at(self, const double* direction) except -1 nogil:
-        return self.run(<Action>aim_chunk, direction, 0, 0, True)
+        return self.run(AIM, direction, 0, 0, True)
 
     def along(self, steps):
-        self.run_on(<Action>along_chunk, steps, 0, PAD, False)
+        self.run_on(ALONG, steps, 0, PAD, False)
         return self.total(0, 3)
 
     cdef int measure_line(self, const double* steps, double* losses) except -1 nogil:
         cdef Py_ssize_t place
-        self.run(<Action>along_chunk, steps, 0, PAD, False)
+        self.run(ALONG, steps, 0, PAD, False)
         for place in range(self.n_active):
             self.add_parts(place, 0, 3, losses + 3 * place)
         return 0
@@ -257,7 +287,7 @@ cdef class ArrayPasses(RowWalk):
     cdef int moved(self, const double* steps, bint by_changes) except -1 nogil:
         self.by_changes = by_changes
         cdef Py_ssize_t end = PAD if by_changes else PAD + self.stride
-        return self.run(<Action>move_chunk, steps, 0, end, True)
+        return self.run(MOVE, steps, 0, end, True)
 
     def recentre(self, factors):
         factors = np.ascontiguousarray(factors, np.float64)
@@ -277,12 +307,12 @@ cdef class ArrayPasses(RowWalk):
         return self.moved(self.zeros, False)
 
     def diagonal(self):
-        return self.curvature(<Action>diagonal_chunk, None)
+        return self.curvature(DIAGONAL, None)
 
     def product(self, vectors):
-        return self.curvature(<Action>product_chunk, vectors)
+        return self.curvature(PRODUCT, vectors)
 
-    cdef curvature(self, Action action, argument):
+    cdef curvature(self, int action, argument):
         # It borrows the room of the dual weights, which the next `move` may want to build on.
         cdef double* own_sums = self.part_sums
         if not self.loss.squared:
@@ -326,7 +356,7 @@ cdef class ArrayPasses(RowWalk):
         if new:
             with gil:
                 self.make_room_for_hessians()
-        self.run(<Action>count_free_chunk, NULL, 0, PAD, False)
+        self.run(COUNT_FREE, NULL, 0, PAD, False)
         for place in range(self.n_active):
             output = self.active[place]
             self.add_parts(place, 0, 2, counts)
@@ -334,7 +364,7 @@ cdef class ArrayPasses(RowWalk):
             if counts[0] <= counts[1] and not new:  # starting afresh is cheaper, and sheds rounding
                 memset(self.in_hessian + output * self.length, 0, self.length)
                 memset(self.matrix(output, 0), 0, self.matrix_parts * size * sizeof(double))
-        self.walk_all(<Action>hessian_chunk, self.matrix_parts, False, MAX_CHUNK,
+        self.walk_all(HESSIAN, self.matrix_parts, False, MAX_CHUNK,
                       4 * self.n_rows + n_changes * row_size * (1 + row_size / 16))
         cdef int n_threads = self.threads_for(self.n_active * size, self.n_threads)
         parallel_for(gather_task, <void*>self, self.n_active * self.stride, n_threads)

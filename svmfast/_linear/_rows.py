@@ -117,12 +117,17 @@ def shifted(X: Any, offsets: Floats) -> Any:
 
 
 def _table(X: Any, rows: Indices) -> Floats | Entries:
+    """The rows ascend."""
     if isinstance(X, np.ndarray):
         return np.ascontiguousarray(X[rows], float)
     starts = X.indptr[rows]
     counts = np.subtract(X.indptr[1:][rows], starts, dtype=np.int64)
-    places = (starts - counts.cumsum() + counts).repeat(counts)
-    places += np.arange(len(places))
+    places: Any
+    if len(rows) and rows[-1] - rows[0] == len(rows) - 1:
+        places = slice(starts[0], starts[-1] + counts[-1])
+    else:
+        places = (starts - counts.cumsum() + counts).repeat(counts)
+        places += np.arange(len(places))
     return Entries(counts, X.indices[places].astype(np.int64), X.data[places].astype(float))
 
 

@@ -10,11 +10,11 @@ from svmfast._linear._certificate import Certificate, certificate_of
 from svmfast._linear._certifying import CertifyingPass
 from svmfast._linear._descent import Descent
 from svmfast._linear._dual_start import dual_start
-from svmfast._linear._intercept import median_and_outlier_limit
 from svmfast._linear._joint import JointPasses
 from svmfast._linear._joint_certificate import certify_joint
 from svmfast._linear._lasso import lasso
 from svmfast._linear._newton import newton
+from svmfast._linear._outliers import without_outliers
 from svmfast._linear._passes import ArrayPasses
 from svmfast._linear._plan import Route, make_plan, plan_for_shards
 from svmfast._linear._problem import Problem, Stopping
@@ -36,7 +36,6 @@ FREE_TOL_FACTORS = 0.5, 1e-2, 1e-4
 _BATCH = 2**19
 # Entries, over all outputs, that take about as long as the Python of a step.
 _SMALL_LASSO = 2**18
-_SAMPLE_ROWS = 1000
 
 
 class Solution(NamedTuple):
@@ -93,23 +92,6 @@ def batches(items: Indices, size: int) -> Iterator[Indices]:
     count = -(-len(items) // max(size, 1))
     for batch in range(count):
         yield items[len(items) * batch // count : len(items) * (batch + 1) // count]
-
-
-def without_outliers(targets: Floats) -> tuple[float, float]:
-    """The targets' mean deviation if outliers were clipped, and its share of the true one.
-
-    A row far outside its tube moves w no more than a near one. Yet it can be nearly all of the
-    objective, and then any weights are within `tol`. So the tolerance shrinks by that share.
-    """
-    middle, limit = median_and_outlier_limit(targets[:: len(targets) // _SAMPLE_ROWS + 1])
-    deviations = np.abs(targets - middle)
-    whole = float(deviations.sum()) / len(targets)
-    if whole == 0:
-        return abs(middle) or 1.0, 1.0
-    clipped = float(np.minimum(deviations, limit).sum()) / len(targets)
-    if clipped == 0:
-        return whole, 1.0
-    return clipped, clipped / whole
 
 
 class _Solver:

@@ -136,7 +136,8 @@ def _without_empty_columns(X: Any) -> tuple[Any, Indices | None]:
         return X, None
     used = np.zeros(X.shape[1], bool)
     places = np.empty(X.shape[1], X.indices.dtype)
-    used[X.indices] = True
-    columns = np.flatnonzero(used)
+    indices = X.indices.astype(np.intp, copy=False)  # NumPy is slower to index with others
+    used[indices] = True
+    columns = used.nonzero()[0]
     places[columns] = np.arange(len(columns))
-    return sp.csr_array((X.data, places[X.indices], X.indptr), (X.shape[0], len(columns))), columns
+    return sp.csr_array((X.data, places[indices], X.indptr), (X.shape[0], len(columns))), columns

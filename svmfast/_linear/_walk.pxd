@@ -30,10 +30,6 @@ cdef struct Visit:
     Scratch* scratch
 
 
-# Its first argument is the walk.
-ctypedef void (*Action)(void*, Visit*) noexcept nogil
-
-
 cdef class RowWalk(CompiledPasses):
     cdef readonly object problem
     cdef object poll
@@ -53,20 +49,22 @@ cdef class RowWalk(CompiledPasses):
     cdef bint has_polled
 
     # The pass under way.
-    cdef Action action
+    cdef int action  # one of the subclass's
     cdef const double* argument
     cdef Py_ssize_t n_parts, n_groups, chunk
     cdef Py_ssize_t stage, n_stages  # Ctrl-C can come in between stages
 
+    # Do the `action`. A subclass must say how.
+    cdef void visit(self, Visit* visit) noexcept nogil
     cdef double* doubles(self, Py_ssize_t n) except NULL
     cdef int threads_for(self, double work, int most) except -1 nogil
     cdef int spend(self, double work) except -1 nogil
     cdef void walk(self, Py_ssize_t item, int thread) noexcept nogil
-    cdef int walk_all(self, Action action, int n_parts, bint together, Py_ssize_t chunk,
+    cdef int walk_all(self, int action, int n_parts, bint together, Py_ssize_t chunk,
                       double work) except -1 nogil
-    cdef int run(self, Action action, const double* argument, Py_ssize_t first, Py_ssize_t end,
+    cdef int run(self, int action, const double* argument, Py_ssize_t first, Py_ssize_t end,
                  bint reads_X) except -1 nogil
-    cdef int run_on(self, Action action, argument, Py_ssize_t first, Py_ssize_t end,
+    cdef int run_on(self, int action, argument, Py_ssize_t first, Py_ssize_t end,
                     bint reads_X) except -1
     cdef void add_up(self, Visit* visit, const double* scores, const double* duals,
                      const double* before) noexcept nogil

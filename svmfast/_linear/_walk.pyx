@@ -88,6 +88,9 @@ cdef class RowWalk(CompiledPasses):
         self.active = ints(self.memory, self.n_outputs)
         self.revive()
 
+    cdef void visit(self, Visit* visit) noexcept nogil:
+        pass
+
     cdef double* doubles(self, Py_ssize_t n) except NULL:
         return <double*>allocate(self.memory, n * sizeof(double))
 
@@ -159,9 +162,9 @@ cdef class RowWalk(CompiledPasses):
                 visit.output = self.active[place]
                 visit.at = visit.output * self.length + visit.first
                 visit.sums = self.sums_of(visit.output, part)
-                self.action(<void*>self, &visit)
+                self.visit(&visit)
 
-    cdef int walk_all(self, Action action, int n_parts, bint together, Py_ssize_t chunk,
+    cdef int walk_all(self, int action, int n_parts, bint together, Py_ssize_t chunk,
                       double work) except -1 nogil:
         """`work` is that of one output, and `together` makes the outputs take turns on a chunk."""
         cdef Py_ssize_t stage
@@ -180,7 +183,7 @@ cdef class RowWalk(CompiledPasses):
             self.spend(work / self.n_stages)
         return 0
 
-    cdef int run(self, Action action, const double* argument, Py_ssize_t first, Py_ssize_t end,
+    cdef int run(self, int action, const double* argument, Py_ssize_t first, Py_ssize_t end,
                  bint reads_X) except -1 nogil:
         """A pass, after zeroing entries `first` to `end` of each part's sums."""
         cdef Py_ssize_t place, part
@@ -191,7 +194,7 @@ cdef class RowWalk(CompiledPasses):
         return self.walk_all(action, self.vector_parts, reads_X and self.shares_chunks,
                              self.usual_chunk, self.n_entries if reads_X else 4 * self.n_rows)
 
-    cdef int run_on(self, Action action, argument, Py_ssize_t first, Py_ssize_t end,
+    cdef int run_on(self, int action, argument, Py_ssize_t first, Py_ssize_t end,
                     bint reads_X) except -1:
         """`run`, with an array or None."""
         cdef const double* values = NULL

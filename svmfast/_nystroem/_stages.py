@@ -8,9 +8,10 @@ import numpy as np
 
 from svmfast._linear._certificate import FreeIntercept, certificate_of
 from svmfast._linear._newton import newton
+from svmfast._linear._outliers import without_outliers
 from svmfast._linear._problem import Problem, Stopping
 from svmfast._linear._shards import OneShard, Shard, Shards
-from svmfast._linear._solve import FREE_TOL_FACTORS, batches, without_outliers
+from svmfast._linear._solve import FREE_TOL_FACTORS, batches
 from svmfast._nystroem._features import FeatureMap, Whitening
 from svmfast._nystroem._kernel_passes import KernelPasses
 from svmfast._nystroem._stored_features import StoredFeatures

@@ -248,3 +248,18 @@ def test_newtons_method_does_not_wait_for_the_rounding_of_the_rows_gaps():
     labels = np.arange(2000) % 10
     usual = LinearSVC().fit(table, labels)
     assert LinearSVC(tol=1e-22).fit(table, labels).n_iter_ <= usual.n_iter_ + 2
+
+
+@pytest.mark.filterwarnings("ignore:.*no better than a constant")
+@pytest.mark.parametrize("in_lanes", [False, True])
+def test_each_block_shortens_the_column_of_its_free_intercepts(monkeypatch, in_lanes):
+    table = draw(400, 300, 1, 0) / 17
+    labels = target_for(LinearSVC(), table[:, :9].sum(axis=1), 19)
+    route = Route(in_lanes, np.inf, bias_share=0.03)
+    monkeypatch.setitem(METHODS, "shortened", {"routes": (route,)})
+    models = [LinearSVC(loss="hinge", C=0.01, n_threads=n, warm_start=True) for n in (1, 2)]
+    one, two = (fitted_by(monkeypatch, "shortened", each, table + 100, labels) for each in models)
+    judge = Judge(one, table + 100, labels)
+    assert one.intercept_scaling_ == np.inf
+    assert np.max(1 - judge.dual(one._made["duals"]) / judge.primal(one)) <= 2 * one.tol
+    assert np.array_equal(one.coef_, two.coef_)
