@@ -58,7 +58,7 @@ PLATFORMS = {
         "bin/python3",
         f"lib/python{PYTHON}/site-packages",
         "",
-        options=("--ignore=common/test_memory.py",),  # qemu ignores limits on memory
+        options=("--ignore=parallel/test_memory.py",),  # qemu ignores limits on memory
     ),
 }
 

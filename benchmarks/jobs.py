@@ -1,4 +1,4 @@
-"""The jobs, by group and name. A group is one section of docs/performance.md."""
+"""The jobs, by group and name. docs/performance.md has a table for many of the groups."""
 
 from dataclasses import replace
 from functools import partial
@@ -264,9 +264,9 @@ ONE_ROW = {
     "KernelRidge": kernel(r.noise, 1000, "KernelRidge", **NARROW),
 }
 SEARCH = {
-    f"{name}-{n_rows}": kernel(recipe, n_rows)
+    f"{name}-{n_rows}": replace(kernel(recipe, n_rows), peers=peers)
     for name, recipe in {"magic": r.magic, "letter": r.letter}.items()
-    for n_rows in (3000, 10_000)
+    for n_rows, peers in ((3000, ("grid-search", "sklearn")), (10_000, ("grid-search",)))
 }
 KERNELS = {
     name: kernel(
@@ -315,7 +315,7 @@ GROUPS = {
     "dask": changed(DASK, measure=processes.on_dask, peers=("one-worker",)),
     "one-row": changed(ONE_ROW, peers=()),
     "sweep": sweep.jobs(),
-    "search": changed(SEARCH, measure=measures.search, peers=("grid-search", "sklearn")),
+    "search": changed(SEARCH, measure=measures.search),
     "whole": whole_jobs.JOBS,
     "whole-others": whole_jobs.OTHERS,
     "whole-growth": whole_jobs.GROWTH,

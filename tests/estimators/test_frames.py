@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
@@ -12,6 +11,8 @@ from sklearn.base import clone
 import svmfast
 from svmfast._data._frames import read_frame
 from svmfast._estimators import _validation
+
+pl = pytest.importorskip("polars")  # it does not load under Wine
 
 X = np.random.default_rng(0).integers(0, 4, (40, 3)).astype(float)
 y = np.digitize(X @ [1, -1, 0.5], [0, 1.4])

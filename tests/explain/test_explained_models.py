@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 import scipy
 import scipy.sparse as sp
@@ -226,9 +225,10 @@ def test_a_frame_with_words_and_gaps():
         explain(model, frame[frame.columns[::-1]], frame)
 
 
-@pytest.mark.parametrize("as_frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("library", ["pandas", "polars"])
 @pytest.mark.filterwarnings("error")
-def test_frames_and_the_sampled_background(as_frame):
+def test_frames_and_the_sampled_background(library):
+    as_frame = pytest.importorskip(library).DataFrame
     frame = as_frame(dict(zip(NAMES, X.T, strict=True)))
     explanation = explain(SVR().fit(frame, T), frame[:3], frame, background_size=9)
     assert explanation.feature_names == NAMES
