@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from svmfast._linear._design import DesignMatrix
+from svmfast._linear._hard_margin import finish_separable
 from svmfast._linear._intercept import (
     MAX_EXCESS,
     NEGLIGIBLE_HARM,
@@ -108,6 +109,7 @@ class Driver:
         solution = zero_solution(problem, self.keep_duals or needs_duals)
         warm = start is not None and resume(solution, start, problem, origin)
         solve(problem, stopping, self.context, solution, warm)
+        finish_separable(problem, stopping, self.context, solution)
         n_features = problem.design.n_features
         coef = solution.w[:, :n_features]
         intercept = solution.w[:, n_features] * problem.design.bias
