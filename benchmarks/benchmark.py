@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import interrupts
+import page
 import race
 from commits import ROOT
 from job import BASELINE, OURS, SIDES
@@ -27,7 +28,8 @@ def make_parser() -> argparse.ArgumentParser:
         "names",
         nargs="*",
         metavar="NAME",
-        help="GROUP, JOB or GROUP/JOB. The default is suite with --data, and seeded without.",
+        help="GROUP, JOB or GROUP/JOB; or page, for all the groups of docs/performance.md. The "
+        "default is suite with --data, and seeded without.",
     )
     add("--data", type=Path, metavar="FOLDER", help="the folder of the public data sets")
     add("--against", metavar="BUILD", help="race a commit, or a folder with a built svmfast")
@@ -53,8 +55,9 @@ def select(names: list[str]) -> dict[str, list[str]]:
     """The jobs of each group. A bare job's name stands for the first that has it."""
     chosen: dict[str, list[str]] = {}
     for name in names:
-        if name in GROUPS:
-            chosen[name] = list(GROUPS[name])
+        if name in GROUPS or name == "page":
+            for group in page.groups_of(page.PAGE) if name == "page" else [name]:
+                chosen[group] = list(GROUPS[group])
             continue
         matches = [(g, job) for g in GROUPS for job in GROUPS[g] if name in (job, f"{g}/{job}")]
         if not matches:
@@ -79,9 +82,7 @@ def main() -> None:
             print(*(f"{group}/{name}" for name in names), sep="\n")
         return
     if options.page:
-        import page  # needs matplotlib
-
-        page.update(ROOT / "docs" / "performance.md", options.page)
+        page.update(page.PAGE, options.page)
         return
     if options.quick and not options.against:
         parser.error("--quick needs --against")

@@ -316,22 +316,25 @@ def longest_waits(run: Run) -> str:
     return markdown(headings, rows)
 
 
-def method(run: Run) -> str:
+def circumstances(run: Run) -> str:
     machine = run["machine"]
     versions = ", ".join(f"{name} {version}" for name, version in run["versions"].items())
     rival = f" against {run['against']}" if run["against"] else ""
     return (
-        f"`python3 run.py benchmark {run['group']}`: commit {run['commit']}{rival}, on "
-        f"{run['date']}, best of up to {run['turns']} turns.\n"
-        f"{machine['cores']} cores ({machine['cpu']}), and {run['threads']} threads by default.\n"
-        f"{versions}."
+        f"Commit {run['commit']}{rival}, on {run['date']}. {machine['cores']} cores "
+        f"({machine['cpu']}), and {run['threads']} threads by default.\n{versions}."
     )
 
 
 def report(run: Run) -> str:
-    """The method line, the tables, and the jobs whose times do not count."""
+    return f"{circumstances(run)}\n\n{findings(run)}"
+
+
+def findings(run: Run) -> str:
+    """The group's name, its tables, and the jobs whose times do not count."""
     results = accepted(run)
-    parts = [method(run)]
+    turns = "one turn" if run["turns"] == 1 else f"the best of up to {run['turns']} turns"
+    parts = [f"Group `{run['group']}`, {turns}:"]
     if run["group"] == "ctrl-c":
         parts.append(longest_waits(run))
     elif run["against"]:

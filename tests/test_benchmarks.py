@@ -2,8 +2,6 @@
 
 import copy
 import json
-import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -22,7 +20,6 @@ from job import Trial
 import svmfast
 
 ROOT = Path(__file__).parents[1]
-PAGE = ROOT / "docs" / "performance.md"
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the harness forks")
 
@@ -138,26 +135,30 @@ def test_a_rejected_time_is_in_no_table_and_fails_the_run(run):
     assert list(targets.misses(run)) == ["digits: the gap is 1"]
 
 
-def test_only_a_full_run_replaces_its_section_of_the_page(run, tmp_path):
-    copied = Path(shutil.copy(PAGE, tmp_path))
-    before = copied.read_text("utf-8")
+def marked(**sections):
+    return "".join(f"<!-- results: {k} -->\n{text}<!-- end -->\n" for k, text in sections.items())
+
+
+@pytest.mark.parametrize(
+    "fault", [None, {"whole": False}, {"max rows": 5}, {"commit": "b"}, {"machine": {}}]
+)
+def test_only_one_full_run_is_written_into_the_page(run, tmp_path, fault):
+    path = tmp_path / "page.md"
+    before = marked(machine="", everyday="old\n", frames="")
+    path.write_text(before)
+    run |= {"max rows": None, "whole": True, "commit": "a"}
+    other = run | {"group": "frames"} | (fault or {})
     (tmp_path / "everyday.json").write_text(json.dumps(run))
-    page.update(copied, tmp_path)
-    assert copied.read_text("utf-8") == before
-
-    run |= {"max rows": None, "whole": True}
-    (tmp_path / "everyday.json").write_text(json.dumps(run))
-    page.update(copied, tmp_path)
-    head, rest = before.split("<!-- results: everyday -->")
-    tail = rest[rest.index("<!-- end -->") :]
-    expected = f"{head}<!-- results: everyday -->\n\n{tables.report(run)}\n\n{tail}"
-    assert copied.read_text("utf-8") == expected
-
-
-def test_each_group_has_one_section_of_the_page():
-    markers = re.findall(r"<!-- (?:results: )?(\S+) -->", PAGE.read_text("utf-8"))
-    assert sorted(markers[::2]) == sorted(jobs.GROUPS.keys() - {"seeded", "extremes"})
-    assert markers[1::2] == ["end"] * len(markers[::2])
+    (tmp_path / "frames.json").write_text(json.dumps(other))
+    if fault:
+        with pytest.raises(ValueError, match="frames"):
+            page.update(path, tmp_path)
+        assert path.read_text("utf-8") == before
+        return
+    page.update(path, tmp_path)
+    texts = tables.circumstances(run), tables.findings(run), tables.findings(other)
+    machine, everyday, frames = (f"\n{text}\n\n" for text in texts)
+    assert path.read_text("utf-8") == marked(machine=machine, everyday=everyday, frames=frames)
 
 
 def test_ctrl_c_is_measured_for_every_public_call(monkeypatch):
