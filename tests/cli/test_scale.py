@@ -183,7 +183,7 @@ def test_a_failed_output_leaves_the_old_range_file():
     with open("/dev/full", "wb") as full, start("scale -s ranges train", stdout=full) as process:
         error = process.communicate()[1]
     assert process.returncode == 1
-    assert error == b"svmfast scale: standard output: No space left on device\n"
+    assert error.splitlines() == [b"svmfast scale: standard output: No space left on device"]
     assert Path("ranges").read_text() == RANGES
 
 

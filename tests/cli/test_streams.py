@@ -26,9 +26,9 @@ for command in COMMANDS:
     loaded = SLOW & (set(sys.modules) - before)
     assert not loaded, (command, loaded)
 """
-LIBRARIES = {"sklearn", "scipy", "threadpoolctl", "tqdm", "matplotlib", "concurrent"}
-if sys.platform == "linux":  # elsewhere it counts the cores
-    LIBRARIES.add("joblib")
+LIBRARIES = {"sklearn", "scipy", "threadpoolctl", "tqdm", "matplotlib"}
+if sys.platform == "linux":  # elsewhere joblib counts the cores, and it imports the other
+    LIBRARIES |= {"joblib", "concurrent"}
 
 
 def test_a_plain_command_imports_no_library_but_numpy(tmp_path):
