@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from svmfast._linear._design import DesignMatrix
-from svmfast._linear._hard_margin import finish_separable
+from svmfast._linear._hard_margin import solve_with_hard_margins
 from svmfast._linear._intercept import (
     MAX_EXCESS,
     NEGLIGIBLE_HARM,
@@ -23,7 +23,7 @@ from svmfast._linear._intercept import (
 from svmfast._linear._problem import Parameters, Problem, Stopping, pad
 from svmfast._linear._rows import Rows, shifted
 from svmfast._linear._sharded import ShardedDesign
-from svmfast._linear._solve import certify, solve, zero_solution
+from svmfast._linear._solve import certify, zero_solution
 from svmfast._linear._training_set import rows_of
 from svmfast._linear._warm_start import Start, resume
 from svmfast._parallel._context import Context
@@ -108,8 +108,7 @@ class Driver:
         problem = self.problem if origin is None else self._centred(origin)
         solution = zero_solution(problem, self.keep_duals or needs_duals)
         warm = start is not None and resume(solution, start, problem, origin)
-        solve(problem, stopping, self.context, solution, warm)
-        finish_separable(problem, stopping, self.context, solution)
+        solve_with_hard_margins(problem, stopping, self.context, solution, warm)
         n_features = problem.design.n_features
         coef = solution.w[:, :n_features]
         intercept = solution.w[:, n_features] * problem.design.bias

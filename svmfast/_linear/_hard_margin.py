@@ -1,4 +1,4 @@
-"""Finishing a hinge loss on separable rows, where a large C has stopped the solver.
+"""The hinge loss on separable rows, at a C that is far larger than they need.
 
 There the multipliers are far below C. So C magnifies each shortfall from the margin, even one of
 rounding, while any cost above the multipliers' sum has the same optimum. docs/proofs.md has more.
@@ -14,18 +14,24 @@ from svmfast._types import Indices
 
 # The least cost is lowered to this many times the objective. The multipliers add up to twice it.
 _COST_PER_OBJECTIVE = 8
-# A solve is worth trying if it lowers the costs to this share.
-_GREATEST_SHARE = 0.25
+# Newton's method is broken off once the costs can fall to this share. If it ends by itself without
+# converging, the second share is worth another solve.
+_EARLY_SHARE = 1e-3
+_LATE_SHARE = 0.25
 # This share of `tol` goes to that solve, and w then grows by as much, which costs twice that.
 _TOL_SHARE = 0.25
 
 
-def finish_separable(
-    problem: Problem, stopping: Stopping, context: Context, solution: Solution
+def solve_with_hard_margins(
+    problem: Problem, stopping: Stopping, context: Context, solution: Solution, warm: bool = False
 ) -> None:
-    """Improve the outputs of the solution that have not converged, if their rows are separable."""
+    """Like `solve`, but the outputs that turn out to be separable may get a lower cost."""
     if problem.regression or problem.squared or isinstance(problem.design, ShardedDesign):
+        solve(problem, stopping, context, solution, warm)
         return
+    enough = _least_cost(problem) / _COST_PER_OBJECTIVE
+    early = stopping._replace(least_objective=_EARLY_SHARE * enough)
+    solve(problem, early, context, solution, warm)
     unconverged = np.flatnonzero(solution.certificate.gap > stopping.tol)
     if not len(unconverged):
         return
@@ -33,20 +39,23 @@ def finish_separable(
         _solve_with_lower_costs(problem.only(group), group, stopping, context, solution)
 
 
+def _least_cost(problem: Problem) -> float:
+    weight = problem.weights.min(initial=np.inf, where=problem.weights > 0)
+    return float(weight * problem.outputs[:, 1:].min())
+
+
 def _solve_with_lower_costs(
     problem: Problem, group: Indices, stopping: Stopping, context: Context, solution: Solution
 ) -> None:
     """The problem is that of the `group` of the solution's outputs."""
-    least_cost = problem.weights[problem.weights > 0].min() * problem.outputs[:, 1:].min()
-    share = _COST_PER_OBJECTIVE * solution.certificate.objective[group].sum() / least_cost
+    share = _COST_PER_OBJECTIVE * solution.certificate.objective[group].sum() / _least_cost(problem)
     n_steps = stopping.max_iter - solution.n_iter[group].max()
-    if not (0 < share <= _GREATEST_SHARE and n_steps > 0):
+    if not (0 < share <= _LATE_SHARE and n_steps > 0):
         return
     lower = problem._replace(outputs=problem.outputs * [1, share, share])
     stopping = stopping._replace(tol=_TOL_SHARE * stopping.tol, max_iter=n_steps)
     found = zero_solution(lower)._replace(duals=np.zeros((len(group), lower.design.n_rows)))
-    solve(lower, stopping, context, found)
-    finish_separable(lower, stopping, context, found)  # its objective may allow a lower cost still
+    solve_with_hard_margins(lower, stopping, context, found)
 
     w = np.ascontiguousarray(found.w) * (1 + stopping.tol)  # now no row falls short of the margin
     duals = found.duals * share

@@ -30,7 +30,7 @@ cdef class Iterates:
     cdef object report
     cdef double[:, :] w
     cdef Py_ssize_t n, n_active, step
-    cdef double tol, rounding
+    cdef double tol, least_objective, rounding
     cdef bint l1
 
     # For each active output, in order.

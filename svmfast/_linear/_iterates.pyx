@@ -71,6 +71,7 @@ cdef class Iterates:
         self.n_active = count
         self.step = -1
         self.tol = stopping.tol
+        self.least_objective = stopping.least_objective
         self.report = stopping.report
         self.rounding = ROUNDING
         self.l1 = l1
@@ -176,6 +177,8 @@ cdef class Iterates:
                     tol = self.tol
                     break
         if self.step >= self.max_steps[output]:
+            return False
+        if self.measured[place].objective < self.least_objective:
             return False
         return ratio > tol and self.step < self.last_progress[output] + PATIENCE
 

@@ -75,6 +75,7 @@ class Stopping(NamedTuple):
     tol: float
     max_iter: Any  # Newton's method also takes an array, with a number for each output
     report: Callable[[float], None]  # gets the largest relative gap now and then
+    least_objective: float = 0.0  # Newton's method leaves an output that falls below it
 
 
 def pad(values: Any) -> Floats:

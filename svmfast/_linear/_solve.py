@@ -133,7 +133,8 @@ class _Solver:
     def stopping_of(self, outputs: Indices, tol_factor: float) -> Stopping:
         """For Newton's method, with the steps that these outputs have left."""
         steps = self.stopping.max_iter - self.solution.n_iter[outputs]
-        return Stopping(self.stopping.tol * tol_factor, steps, self.report)
+        tol = self.stopping.tol * tol_factor
+        return self.stopping._replace(tol=tol, max_iter=steps, report=self.report)
 
     def accept(
         self, outputs: Indices, w: Floats, duals: Sequence[Any], context: Context
