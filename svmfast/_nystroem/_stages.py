@@ -104,7 +104,7 @@ class Stages(NamedTuple):
 
     def _on_values(self, problem: Problem, stride: int, w: Floats) -> StageResult:
         """Improve w in place by Newton's method, on kernel values that each pass computes again."""
-        tol, max_iter, report = self._stopping(stride)
+        tol, max_iter, report, _ = self._stopping(stride)
         sigma = 2.0 if problem.squared else 1.0
         if problem.regression and not problem.squared:
             spread, share = spread_of_targets(self.shards)
@@ -169,7 +169,7 @@ class Stages(NamedTuple):
         if support_share * self.n_rows > min(capacity, _MAX_SUPPORT_SHARE * self.n_rows):
             return None
 
-        tol, max_iter, report = self.stopping
+        tol, max_iter, report, _ = self.stopping
         random = np.random.default_rng(0)
         n_steps = np.zeros(len(solution.w), int)
         while (quota := min((capacity - len(stored.rows)) // len(solution.w), width)) > 0:
