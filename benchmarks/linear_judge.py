@@ -1,4 +1,4 @@
-"""The objectives of LinearSVC and LinearSVR in plain NumPy. It duals nothing with the solvers."""
+"""The objectives of LinearSVC and LinearSVR in plain NumPy. It shares nothing with the solvers."""
 
 import numpy as np
 import scipy.sparse as sp

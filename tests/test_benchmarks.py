@@ -161,6 +161,14 @@ def test_only_one_full_run_is_written_into_the_page(run, tmp_path, fault):
     assert path.read_text("utf-8") == marked(machine=machine, everyday=everyday, frames=frames)
 
 
+def test_the_page_shows_the_stored_run():
+    runs = page.read_runs(page.groups_of(page.PAGE), ROOT / "benchmarks" / "results")
+    text = page.PAGE.read_text("utf-8")
+    for group, run in runs.items():
+        assert list(run["jobs"]) == list(jobs.GROUPS[group]) or group == "sweep"
+        assert tables.findings(run) in text
+
+
 def test_ctrl_c_is_measured_for_every_public_call(monkeypatch):
     assert interrupts.uncovered() == []
     monkeypatch.setattr(svmfast, "__all__", [*svmfast.__all__, "novelty"])
