@@ -78,7 +78,7 @@ def number_labels(y, Py_ssize_t most):
         are_places &= label == n_classes - 1
     if n_classes < len(labels):
         classes = classes[:n_classes]
-    if are_places and y.dtype == numbers.dtype:  # a large fit is spared the copy
+    if are_places and y.dtype == numbers.dtype and y.flags.aligned:  # spares a large fit the copy
         return classes, y
     for i in range(n):
         own[i] = place_of[own[i]]

@@ -11,6 +11,7 @@ from support import recipe, target_for, values_of
 
 from svmfast import SVC, KernelRidge, LinearSVC, LinearSVR, NystroemSVC
 from svmfast._data._table import as_table
+from svmfast._data._targets import number_labels
 
 X, t = recipe(200, 30, 0.1)
 
@@ -27,6 +28,13 @@ def test_tables_are_aligned():
     assert as_table(at_odd_addresses(X)).flags.aligned
     table = as_table(at_odd_addresses(sp.csr_array(X)))
     assert all(array.flags.aligned for array in (table.data, table.indices, table.indptr))
+
+
+def test_class_numbers_are_aligned():
+    y = np.arange(20, dtype=np.intp) % 3
+    _, numbers = number_labels(at_odd_addresses(y), 3)
+    assert numbers.flags.aligned
+    assert_array_equal(numbers, y)
 
 
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
