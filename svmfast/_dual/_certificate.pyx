@@ -30,6 +30,8 @@ cdef double SAMPLE_WORK = 0.005
 cdef double MAX_SAMPLE = 256
 list_threshold("certificate.SAMPLE_WORK", &SAMPLE_WORK)
 list_threshold("certificate.MAX_SAMPLE", &MAX_SAMPLE)
+# A small problem's work is mostly steps. Its sample computes at most this share of its stored K.
+cdef double SAMPLE_ENTRIES = 0.015
 # Chosen variables. With fewer, three products cost more than the triangle saves.
 cdef double LEAST_MIRRORED = 256
 list_threshold("certificate.LEAST_MIRRORED", &LEAST_MIRRORED)
@@ -134,10 +136,15 @@ cdef class Certificate:
         cdef int64_t n_entries
         cdef double work = self.iterate.work
         cdef double row_work = self.from_samples.entry_cost * (self.n_support + strip)
+        cdef double most = MAX_SAMPLE
+        cdef Py_ssize_t n_rows
         if self.stored is not None:
             work += self.stored.n_first * (self.stored.n - self.stored.n_first) * (
                 self.from_samples.entry_cost)
-        cdef double affordable = min(SAMPLE_WORK * work / row_work, MAX_SAMPLE)
+            # NuSVR has two variables for each row of K.
+            n_rows = min(self.stored.n, self.from_samples.roundoff.shape[0])
+            most = min(most, SAMPLE_ENTRIES * n_rows * n_rows / (self.n_support + strip))
+        cdef double affordable = min(SAMPLE_WORK * work / row_work, most)
         cdef Py_ssize_t n_strips = <Py_ssize_t>(affordable / strip)
         if n_strips == 0 and self.stored is not None:
             row_work = self.stored.entry_cost * (self.n_support + self.active.n)

@@ -105,7 +105,10 @@ def test_a_coefficient_outside_its_box_is_not_certified(monkeypatch):
 
 
 @pytest.mark.parametrize("cls", ESTIMATORS)
-@pytest.mark.parametrize(("n_rows", "n_features"), [(SMALL, 4), (LARGE, 4), (LARGE, 150)])
+@pytest.mark.parametrize(
+    ("n_rows", "n_features"), [(SMALL // 2, 4), (SMALL, 4), (LARGE, 4), (LARGE, 150)]
+)
+@pytest.mark.usefixtures("instruction_set")
 def test_a_sound_solve_is_sampled_for_under_two_percent_of_its_entries(cls, n_rows, n_features):
     X, t = recipe(n_rows, n_features)
     y = target_for(cls(), t)
