@@ -193,6 +193,8 @@ def _ridge_model(ridge: Any) -> Model:
     check_is_fitted(ridge)
     if isinstance(ridge, KernelRidge) and ridge.kernel == "linear":
         return ridge._make_model()._replace(kernel=_LINEAR)
+    if ridge.kernel in ("poly", "polynomial") and ridge.degree % 1 != 0:
+        raise ValueError(f"explain takes a whole degree; got {ridge.degree}. {USE_SHAP}")
     settings = KernelRidge(
         kernel=ridge.kernel, gamma=ridge.gamma, degree=ridge.degree, coef0=ridge.coef0
     )
