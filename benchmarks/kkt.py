@@ -11,6 +11,10 @@ import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
 BLOCK = 4_000_000  # kernel entries at a time
+# A coefficient within this share of a bound is on it. A bound is a product of up to three factors,
+# in any order. NuSVC's coefficients are also rescaled, by a long sum.
+BOUND_ROUNDING = 2 * np.finfo(float).eps
+RESCALED_ROUNDING = 1e-12
 DISTANCES = {
     "laplacian": lambda a, b: abs(a - b),
     "chi2": lambda a, b: ratio((a - b) ** 2, a + b, 0),
@@ -110,9 +114,9 @@ def kernel_product(model, X, kept=slice(None)):
     return product
 
 
-def violation(gradient, coef, low, high):
+def violation(gradient, coef, low, high, accuracy=BOUND_ROUNDING):
     """The highest gradient in I_up less the lowest in I_low. coef must be in its box."""
-    rounding = 1e-12 * np.maximum(np.abs(coef), np.finfo(float).tiny)  # for NuSVC's rescaling
+    rounding = accuracy * np.maximum(np.abs(coef), np.finfo(float).tiny)
     if (coef < low - rounding).any() or (coef > high + rounding).any():
         return np.inf
     highest = gradient[coef < high - rounding].max(initial=-np.inf)
@@ -152,8 +156,8 @@ def classifier_gaps(model, product, y, weights):
             first = sign > 0
             second = sign < 0
             yield max(
-                violation(gradient[first], coef[first], 0, bound[first]),
-                violation(gradient[second], coef[second], -bound[second], 0),
+                violation(gradient[first], coef[first], 0, bound[first], RESCALED_ROUNDING),
+                violation(gradient[second], coef[second], -bound[second], 0, RESCALED_ROUNDING),
             )
         else:
             box = sign * bound * model.C
