@@ -16,6 +16,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text())
 PYTHON = "3.11"  # later ones need calls that Debian's Wine lacks
+ARM64_COMPILER = "aarch64-linux-gnu-gcc"
 REPORT = """
 from svmfast._parallel._threads import thread_count
 from svmfast._simd._routines import instruction_sets
@@ -115,9 +116,8 @@ def build(platform: Platform, prefix: Path) -> None:
         folders = f"include_dirs = {prefix}/include\nlibrary_dirs = {prefix}/libs"
         (source / "setup.cfg").write_text(f"[build_ext]\n{folders}\n")
     else:
-        compiler = "aarch64-linux-gnu-gcc"
-        variables = {"CC": f"{compiler} -I{prefix}/include/python{PYTHON}"}
-        variables["LDSHARED"] = f"{compiler} -shared"
+        variables = {"CC": f"{ARM64_COMPILER} -I{prefix}/include/python{PYTHON}"}
+        variables["LDSHARED"] = f"{ARM64_COMPILER} -shared"
     alone = "--no-deps", "--no-build-isolation", "--upgrade"
     call(*pip, *alone, "--target", site, ".", cwd=source, **variables)
     if platform.launcher == "wine":
@@ -149,6 +149,8 @@ def main(name: str = "", *arguments: str) -> None:
     os.environ["WINEDLLOVERRIDES"] = "ucrtbase,vcomp140=n,b;winedbg.exe=d"
     set_up(platform, prefix)
     build(platform, prefix)
+    if name == "arm64":  # the benchmarks' simulation compiles a library, and loads it
+        os.environ["CC"] = ARM64_COMPILER
     python = python_of(platform, prefix)
     call(*python, "-c", REPORT, cwd=ROOT / "tests")
     call(*python, "-m", "pytest", *platform.options, *arguments, cwd=ROOT / "tests")
