@@ -1,5 +1,6 @@
 """Data and checks that the tests share."""
 
+import contextlib
 import importlib
 import os
 import subprocess
@@ -85,6 +86,21 @@ def run_python(code, folder):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+@contextlib.contextmanager
+def dask_client(**options):
+    """Of a real cluster of two worker processes."""
+    distributed = pytest.importorskip("distributed")
+    dask = pytest.importorskip("dask")
+    # By default a cluster drops a killed worker whose restart takes 15 s, as it can under qemu.
+    patience = dask.config.set({"distributed.deploy.lost-worker-timeout": "5m"})
+    cluster = distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, **options
+    )
+    with patience, cluster, distributed.Client(cluster, set_as_default=False) as client:
+        yield client
+        client.wait_for_workers(2, timeout=60)  # closing during a worker's restart can hang
 
 
 def need(name):

@@ -13,7 +13,7 @@ from linear_judge import Judge
 from numpy.testing import assert_allclose, assert_array_equal
 from nystroem_judge import NystroemJudge
 from sklearn.base import clone, is_classifier
-from support import draw, recipe, target_for, values_of
+from support import dask_client, draw, recipe, target_for, values_of
 
 from svmfast import LinearSVC, LinearSVR, NystroemSVC, NystroemSVR
 from svmfast._nystroem._kernel_passes import KernelPasses
@@ -42,11 +42,8 @@ def distributed():
 
 
 @pytest.fixture(scope="module")
-def started(distributed):
-    cluster = distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    )
-    with cluster, distributed.Client(cluster, set_as_default=False) as client:
+def started():
+    with dask_client() as client:
         yield client
 
 

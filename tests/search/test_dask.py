@@ -9,6 +9,7 @@ import joblib
 import numpy as np
 import pytest
 from sklearn.datasets import make_classification
+from support import dask_client
 
 import svmfast
 from svmfast import SVCCV
@@ -22,16 +23,9 @@ GRID = {"Cs": [0.1, 1, 10], "gammas": [0.003, 0.01, 0.03, 0.1]}
 
 @pytest.fixture(scope="module")
 def started():
-    cluster = distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        env={"OMP_NUM_THREADS": "4"},  # so that it is not Dask that keeps a task to one thread
-    )
-    with cluster, distributed.Client(cluster, set_as_default=False) as client:
+    # With 4 allowed, it is not Dask that keeps a task to one thread.
+    with dask_client(env={"OMP_NUM_THREADS": "4"}) as client:
         yield client
-        client.wait_for_workers(2, timeout=60)  # closing during a worker's restart can hang
 
 
 @pytest.fixture
